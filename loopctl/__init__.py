@@ -1,0 +1,3 @@
+"""Make AI agents finish a job, and prove that they did."""
+
+__version__ = "0.1.0"

@@ -1,0 +1,1 @@
+"""The check: running it as typed, and reading what it printed."""

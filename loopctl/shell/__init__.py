@@ -1,0 +1,1 @@
+"""Running other programs: lifetime, confinement and secrets."""

@@ -1,0 +1,1 @@
+"""The work directory: snapshots, protected files, worktrees and copies."""
