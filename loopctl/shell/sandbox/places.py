@@ -1,0 +1,130 @@
+"""Where package managers keep their caches, and where programs keep logins."""
+
+import os
+import re
+import shutil
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+# By the program that uses them. A last name that starts with a dot, without a slash, is a file.
+_CACHES = {
+    "python3": "{cache}/pip {cache}/uv {xdg_cache}/uv",
+    "poetry": "{cache}/pypoetry",
+    "pdm": "{cache}/pdm",
+    "pipenv": "{cache}/pipenv",
+    "npm": "{home}/.npm/ {cache}/node-gyp {xdg_cache}/node/corepack",
+    "yarn": "{cache}/yarn {cache}/Yarn {home}/.yarn/berry",
+    "pnpm": "{cache}/pnpm {pnpm}/store",
+    "bun": "{home}/.bun/install/cache",
+    "deno": "{cache}/deno",
+    "cargo": "{cargo}/registry {cargo}/git {cargo}/.package-cache {cargo}/.package-cache-mutate "
+    "{cargo}/.global-cache",
+    "go": "{cache}/go-build {go}/pkg/mod {go}/pkg/sumdb",
+    "java": "{home}/.m2/repository {home}/.m2/wrapper {gradle}/caches {gradle}/wrapper "
+    "{gradle}/daemon {gradle}/native {gradle}/notifications {gradle}/workers {gradle}/.tmp/",
+    "dotnet": "{home}/.nuget/packages",
+    "composer": "{cache}/composer",
+    "ccache": "{cache}/ccache",
+}
+_CACHE_VARIABLES = (
+    "PIP_CACHE_DIR UV_CACHE_DIR POETRY_CACHE_DIR npm_config_cache NPM_CONFIG_CACHE "
+    "YARN_CACHE_FOLDER CARGO_TARGET_DIR GOCACHE GOMODCACHE CCACHE_DIR"
+)
+_LOGINS = """
+    {home}/.ssh {home}/.gnupg {home}/.netrc {home}/.git-credentials {config}/git/credentials
+    {home}/.aws {home}/.azure {home}/.oci {home}/.kube {home}/.docker {config}/containers/auth.json
+    {config}/gcloud {config}/gh {config}/glab-cli {config}/hub {config}/doctl {config}/rclone
+    {config}/op {config}/sops {home}/.password-store {data}/keyrings {home}/Library/Keychains
+    {home}/.vault-token {home}/.terraform.d/credentials.tfrc.json {home}/.pgpass {home}/.my.cnf
+    {home}/.pypirc {config}/pypoetry/auth.toml {data}/uv/credentials {home}/.gem/credentials
+    {cargo}/credentials {cargo}/credentials.toml {xdg_cache}/huggingface/token
+    {xdg_cache}/huggingface/stored_tokens
+    {config}/anthropic {home}/.config/anthropic {home}/.anthropic {home}/.claude {home}/.claude.json
+    {home}/.codex {home}/.gemini {home}/.qwen {home}/.cursor {home}/.copilot {home}/.pi
+    {config}/github-copilot {config}/goose {data}/amp {data}/opencode {home}/.aider.conf.yml
+    {home}/.bash_history {home}/.zsh_history {home}/.mozilla {config}/google-chrome
+    {config}/chromium
+"""
+_LOGIN_VARIABLES = (
+    "ANTHROPIC_CONFIG_DIR ANTHROPIC_IDENTITY_TOKEN_FILE CLAUDE_CONFIG_DIR CODEX_HOME GH_CONFIG_DIR "
+    "AWS_SHARED_CREDENTIALS_FILE AWS_WEB_IDENTITY_TOKEN_FILE GOOGLE_APPLICATION_CREDENTIALS "
+    "CLOUDSDK_CONFIG AZURE_CONFIG_DIR KUBECONFIG DOCKER_CONFIG GNUPGHOME NETRC SSH_AUTH_SOCK"
+)
+# Installs need these files for their registry's address, so only one with a login is hidden.
+_SETTINGS = "{home}/.npmrc {home}/.yarnrc.yml {home}/.m2/settings.xml {gradle}/gradle.properties"
+_LOGIN_IN_SETTINGS = rb"(?i)_auth|npmAuth|password|token"
+# Whoever reaches one of these can have an unconfined program started.
+_SERVICES = """
+    /run/docker.sock /run/podman /run/containerd /run/dbus /run/systemd/private {runtime}/bus
+    {runtime}/systemd {runtime}/docker.sock {runtime}/podman {runtime}/gnupg {runtime}/keyring
+"""
+
+
+def caches() -> list[str]:
+    """The package caches. Those of installed programs are made, as a rule needs a real path."""
+    found = _named_by(_CACHE_VARIABLES)
+    for path in found:
+        _make(path + "/")
+    for program, templates in _CACHES.items():
+        paths = _expand(templates)
+        found += paths
+        missing = [path for path in paths if not os.path.exists(path)]
+        if missing and (program == "python3" or shutil.which(program)):
+            for path in missing:
+                _make(path)
+    return found
+
+
+def credentials() -> list[str]:
+    """The places that hold logins, and the sockets that act with the user's full rights."""
+    found = _expand(_LOGINS) + _expand(_SERVICES) + _named_by(_LOGIN_VARIABLES)
+    for path in _expand(_SETTINGS):
+        with suppress(OSError):
+            if re.search(_LOGIN_IN_SETTINGS, Path(path).read_bytes()):
+                found.append(path)
+    return found
+
+
+def user_git_config() -> list[str]:
+    return _expand("{home}/.gitconfig {config}/git/config") + _named_by("GIT_CONFIG_GLOBAL")
+
+
+def _expand(templates: str) -> list[str]:
+    home = os.path.expanduser("~")
+    mac = sys.platform == "darwin"
+
+    def folder(variable: str, default: str) -> str:
+        return (_named_by(variable) or [os.path.join(home, default)])[0]
+
+    xdg_cache = folder("XDG_CACHE_HOME", ".cache")
+    data = folder("XDG_DATA_HOME", ".local/share")
+    folders = {
+        "home": home,
+        "xdg_cache": xdg_cache,
+        "cache": f"{home}/Library/Caches" if mac else xdg_cache,
+        "config": folder("XDG_CONFIG_HOME", ".config"),
+        "data": data,
+        "runtime": folder("XDG_RUNTIME_DIR", f"/run/user/{os.getuid()}"),
+        "pnpm": folder("PNPM_HOME", "Library/pnpm" if mac else f"{data}/pnpm"),
+        "cargo": folder("CARGO_HOME", ".cargo"),
+        "go": folder("GOPATH", "go"),
+        "gradle": folder("GRADLE_USER_HOME", ".gradle"),
+    }
+    return [template.format_map(folders) for template in templates.split()]
+
+
+def _named_by(variables: str) -> list[str]:
+    values = (os.environ.get(name, "") for name in variables.split())
+    paths = (path for value in values for path in value.split(os.pathsep))
+    return [path for path in paths if os.path.isabs(path) and path != os.devnull]
+
+
+def _make(path: str) -> None:
+    with suppress(OSError):  # with a read-only HOME the programs do without their caches
+        folder, name = os.path.split(path)
+        if name.startswith("."):
+            os.makedirs(folder, exist_ok=True)
+            Path(path).touch()
+        else:
+            os.makedirs(path, exist_ok=True)
