@@ -1,0 +1,273 @@
+"""Runs a check so that no failure in it is lost, and reads what its exit code means.
+
+`set -e` misses failures (`cd x && pytest`, `! grep`), and `pipefail` can turn a failure into a
+pass (`! pytest | grep FAILED`). So neither is used: the check runs as plain bash would run it,
+with a note after each command whose failure bash would drop. A note can only fail the check.
+"""
+
+import re
+import shlex
+import shutil
+from collections import Counter
+
+from loopctl.shell import syntax
+from loopctl.shell.syntax import Block, Command, Pipeline, Statement, program
+from loopctl.workspace.protect import roles
+
+# The check runs in a subshell and its notes signal the parent, so that `exit 0`, `exec`, a trap
+# or a subshell of its own cannot drop them. A note takes $?, PIPESTATUS, the text, one rule for
+# each stage and one for the whole, and $_; it hands $? and $_ on unchanged.
+_PRELUDE = """\
+_loopctl_note() {
+  local codes="$2 $1 " rules="$4" code
+  while [ -n "$rules" ]; do
+    code=${codes%% *}; codes=${codes#* }
+    case ${rules:0:1}$code in
+      -*|?0|[pg]141|g1) ;;
+      *) printf 'loopctl: exit %s fails the check: %s\\n' "$code" "$3" >&2
+         _loopctl_code=${_loopctl_code:-$code}; kill -USR1 $$; break ;;
+    esac
+    rules=${rules:1}
+  done
+  return "$1"
+}
+_loopctl_drain() { local code=$?; cat >/dev/null; return "$code"; }
+_loopctl_code= _loopctl_lost=0
+trap _loopctl_lost=1 USR1
+"""
+_ENDING = """
+_loopctl_code=$?
+[ "$_loopctl_code" = 0 ] || exit "$_loopctl_code"
+exit "$_loopctl_lost"
+"""
+# The rules: which exit codes of a stage are no failure.
+_ANY, _ONLY_ZERO, _CLOSED_PIPE, _NO_MATCH = "-", "z", "p", "g"
+
+_SEARCHES = {"grep", "egrep", "fgrep", "rg", "pgrep"}
+_QUESTIONS = {"[", "[[", "((", "test", "command", "which", "type", "hash", *_SEARCHES}
+_SET_UP = {".", "source", "export", "unset", "set", "cd", "rm", "mkdir", "cp", "mv", "ln", "touch"}
+_STOPPERS = {"kill", "pkill", "killall"}
+_MAY_NEVER_END = {"yes", "cat", "tail", "tr", "seq", "od", "base64", "journalctl", "ping", ""}
+
+
+def check_argv(command: str) -> list[str]:
+    """The argv that runs `command` as a check. It fails whenever `bash -c` would, and more."""
+    script = syntax.parse(command)
+    if not script.complete:
+        return ["bash", "-e", "-c", command]
+    noted = _Notes(command, script.statements).apply()
+    if noted == command:
+        return ["bash", "-c", command]
+    # On one line, so that bash's messages keep the check's own line numbers.
+    body = f'( eval {shlex.quote(noted)} && exit "${{_loopctl_code:-0}}" )'
+    if re.search(r"\bset\s+-\w*e|errexit|\bERR\b", command):  # && would switch these off
+        body = f"( eval {shlex.quote(noted)} )"
+    return ["bash", "-c", f'eval "$1"; shift; {body}{_ENDING}', "bash", _PRELUDE]
+
+
+def expects_failure(command: str) -> bool:
+    """Whether the check negates or tolerates an exit code, so that failures may be its aim."""
+    statements = syntax.parse(command).statements
+    chains = list(syntax.pipelines(statements))
+    blocks = [statements, *(b for c in syntax.commands(statements) for b in c.bodies)]
+    return (
+        any(p.negated or any(c.conditions for c in p.commands) for p in chains)
+        or any(
+            _tolerated(s.pipelines, i) for b in blocks for s in b for i in range(len(s.pipelines))
+        )
+        or bool(re.search(r"\$\{?\?|PIPESTATUS", command))
+    )
+
+
+def missing_program(command: str, exit_code: int, output_tail: str) -> str | None:
+    """The program that a failed check needs and that is not installed, if that is the cause."""
+    if exit_code == 0:
+        return None
+    calls = [c for c in syntax.commands(syntax.parse(command).statements) if program(c)]
+    named = {name for call in calls for name in (call.words[0], syntax.unwrap(call.words)[0])}
+    delegates = any(program(call) in roles.TASK_RUNNERS | roles.SHELLS for call in calls)
+    gave_up = exit_code == 127 or bool(re.search(r"(Error|exit code:?|exit) 127\b", output_tail))
+    for line in reversed(output_tail.splitlines()):
+        line = line.strip()[:500]
+        if found := re.fullmatch(r"\S*python[\d.]*: No module named (\w+)", line):
+            asked = delegates or any(found[1] in call.words for call in calls)
+            if asked and found[1] in roles.PYTHON_TOOLS:
+                return found[1]
+        elif found := re.fullmatch(_NOT_FOUND, line):
+            speaker, name = found["speaker"] or "", found["name"]
+            if name in named and (exit_code == 127 or not shutil.which(name)):
+                return name
+            # A misspelt command in the script under repair is for the agent to fix.
+            starter = re.fullmatch(r"(\S*/)?(\w{0,2}sh|g?make(\[\d+\])?|env|timeout)", speaker)
+            if gave_up and ((starter and delegates) or roles.is_check_script(speaker)):
+                return name
+    return None
+
+
+_NOT_FOUND = (
+    r"(?:(?P<speaker>\S+): (?:eval: )?(?:(?:line )?\d+: )?(?:exec: |failed to run command )?"
+    r"|error: Failed to spawn: (?=`)|Command not found: )"
+    r"['‘`]?(?P<name>[\w.+-]+)['’`]?"
+    r"(?(speaker): (?:(?:[Cc]ommand )?not found|No such file or directory))"
+)
+
+
+class _Notes:
+    """Finds the places where bash would drop a failure, and writes a note at each."""
+
+    def __init__(self, text: str, statements: Block) -> None:
+        self.text = text
+        self.statements = statements
+        self.commands = list(syntax.commands(statements))
+        self.inserts: list[tuple[int, str]] = []
+        self.plain_calls: Counter[str] = Counter()
+        self.kills = bool(re.search(r"\b(p?kill|killall)\b", text))
+        self.awaits_all = not self.kills and any(c.words == ["wait"] for c in self.commands)
+
+    def apply(self) -> str:
+        self.block(self.statements, passes_on=True)
+        calls = Counter(program(command) for command in self.commands)
+        for command in reversed(self.commands):
+            # A function that is also called as a condition may fail on purpose.
+            name = command.words[0] if command.kind == "function" else ""
+            if name and 0 < calls[name] == self.plain_calls[name]:
+                self.block(command.bodies[0], passes_on=True)
+        pieces, done = [], 0
+        for at, insert in sorted(self.inserts, key=lambda pair: pair[0]):
+            pieces += [self.text[done:at], insert]
+            done = at
+        return "".join(pieces) + self.text[done:]
+
+    def source(self, statement: Statement) -> str:
+        return self.text[statement.pipelines[0].start : statement.pipelines[-1].end]
+
+    def block(self, block: Block, passes_on: bool, asked: bool = False) -> None:
+        """`passes_on`: the last statement's exit code is judged further out."""
+        saved = re.fullmatch(r'exit "?\$\{?(\w+)\}?"?', self.source(block[-1])) if block else None
+        for statement, following in zip(block, [*block[1:], None], strict=False):
+            text = self.source(following) if following else ""
+            if (
+                saved
+                and self.source(statement) == f"{saved[1]}=$?"
+                and "$?" not in "".join(map(self.source, block[block.index(statement) + 1 :]))
+            ):
+                return  # what stands between `rc=$?` and `exit $rc` only cleans up
+            if "PIPESTATUS" in text or (statement.background and not self.awaits_all):
+                continue
+            # Printing an exit code does not deal with it.
+            handled = re.search(r"\$\{?\?", text) and not re.fullmatch(
+                r"(echo|printf)[^>|&]*", text
+            )
+            judged = passes_on and not following and not statement.background
+            for index in range(len(statement.pipelines)):
+                self.pipeline(statement.pipelines, index, judged, asked or bool(handled))
+
+    def pipeline(self, chain: list[Pipeline], index: int, judged: bool, asked: bool) -> None:
+        pipeline = chain[index]
+        *feeders, last = pipeline.commands
+        if _tolerated(chain, index):
+            return
+        asked = asked or _is_condition(chain, index)
+        # Nobody means to ask whether `tee` worked: there, the question is about what feeds it.
+        strict = not (asked or pipeline.negated)
+        feeders_count = strict or program(last) in ("tee", "tail", "cat")
+        rules = "".join(_feeder_rule(c) if feeders_count else _ANY for c in feeders) + _ANY
+        caught = judged or asked or any(p.then == "||" for p in chain[index:])
+        rules += _ANY if caught else self.own_rule(pipeline)
+        noted = bool(rules.strip(_ANY))
+        if noted:
+            self.inserts.append((pipeline.start, "{ "))
+        for position, command in enumerate(pipeline.commands):
+            if strict:
+                self.inside(command)
+            elif command.kind == "group" and not pipeline.negated:
+                self.block(command.bodies[0], passes_on=True, asked=True)
+            if noted and feeders_count and self.cuts_short(pipeline.commands[:position], command):
+                self.inserts += [(command.start, "{ "), (command.end, "; _loopctl_drain; }")]
+        if noted:
+            shown = shlex.quote(" ".join(self.text[pipeline.start : pipeline.end].split())[:120])
+            note = f'_loopctl_note "$?" "${{PIPESTATUS[*]}}" {shown} {rules} "$_" && : "$_"'
+            if not feeders:  # after a compound command, PIPESTATUS is that of a pipeline inside
+                note = note.replace('"${PIPESTATUS[*]}"', "0", 1)
+            self.inserts.append((pipeline.end, f"; {note}; }}"))
+
+    def inside(self, command: Command) -> None:
+        self.plain_calls[program(command)] += 1
+        if command.kind != "function":
+            for condition in command.conditions:
+                self.block(condition, passes_on=True, asked=True)
+            for body in command.bodies:
+                self.block(body, passes_on=command.kind == "group")
+
+    def own_rule(self, pipeline: Pipeline) -> str:
+        last = pipeline.commands[-1]
+        name = program(last)
+        if pipeline.negated:
+            return _ONLY_ZERO
+        if last.kind not in ("simple", "group"):
+            return _ANY  # its statements have notes of their own
+        counts = name == "let" or (
+            name == "((" and re.search(r"\+\+|--|[^=!<>]=[^=]", last.words[1])
+        )
+        if counts or name in _STOPPERS or (name == "wait" and self.kills):
+            return _ANY
+        if name in ("exit", "return", "break", "continue", "read"):
+            return _ANY
+        if not last.words and last.substitutions and last.substitutions[-1]:  # n=$(grep -c x f)
+            inner = last.substitutions[-1][-1].pipelines[-1].commands[-1]
+            return _NO_MATCH if program(inner) in _SEARCHES else _ONLY_ZERO
+        return _ONLY_ZERO
+
+    def cuts_short(self, feeders: list[Command], reader: Command) -> bool:
+        """Whether `reader` may close its pipe on a program whose exit code is still to come."""
+        if not feeders or program(feeders[0]) in _MAY_NEVER_END or "pipefail" in self.text:
+            return False
+        quits = any(re.match(r"-[a-zA-Z]*[qml]|--quiet|--max-count", w) for w in reader.words)
+        return program(reader) == "head" or (program(reader) in _SEARCHES and quits)
+
+
+def _feeder_rule(command: Command) -> str:
+    if program(command) == "yes":
+        return _ANY
+    searches = program(command) in _SEARCHES or command.words[:2] == ["git", "grep"]
+    return _NO_MATCH if searches else _CLOSED_PIPE
+
+
+def _fails(pipelines: list[Pipeline]) -> bool:
+    """Whether these give up on purpose, as `exit 1` or `{ echo no; false; }` do."""
+    return any(
+        c.words == ["false"]
+        or (program(c) in ("exit", "return") and c.words[1:] not in ([], ["0"]))
+        for c in syntax.commands([Statement(pipelines, False)])
+    )
+
+
+def _tolerated(chain: list[Pipeline], index: int) -> bool:
+    """Whether a failure here leads to a `||` that carries on."""
+    for at in range(index, len(chain) - 1):
+        if chain[at].then == "||":
+            handler = chain[at + 1 :]
+            return not (_fails(handler) or handler[0].commands[0].words == ["exit"])
+    return False
+
+
+def _is_condition(chain: list[Pipeline], index: int) -> bool:
+    """Whether the left of an `&&` asks a question, as in `[ -f .env ] && . ./.env`."""
+    if chain[index].then != "&&":
+        return False
+    rest = chain[index + 1 :]
+    after = [pipeline.commands[0] for pipeline in rest]
+    if _fails(rest[:1]) or program(after[0]) in ("break", "continue"):
+        return True
+    if all(c.kind == "simple" and not c.words and not c.substitutions for c in after):
+        return True
+    actions = [c for c in after if program(c) not in _QUESTIONS]
+    return (
+        program(chain[index].commands[-1]) in _QUESTIONS
+        and program(after[-1]) not in _QUESTIONS
+        and all(
+            program(c) in {*_SET_UP, *_STOPPERS, "exit", "return", "break", "continue"}
+            or {"install", "ci", "venv"} & set(c.words[1:4])
+            for c in actions
+        )
+    )
