@@ -45,7 +45,7 @@ class Sandbox:
         self._policy = Policy(directory, state=state, scratch=scratch, write=write, hide=hide)
         system = linux.Landlock if name == "Landlock" else macos.Seatbelt
         self._system = system(self._policy, network)
-        self._guard = Guard(self._policy, state / "set-aside", self._system.locks_git_files)
+        self._guard = Guard(self._policy, state / "set-aside", self._system.locks)
 
     @contextmanager
     def confine(

@@ -14,6 +14,7 @@ CONTROL_NAMES = ("hooks", "config", "config.worktree", "commondir")
 class Repository(NamedTuple):
     storage: list[Path]
     controls: list[Path]  # these need not exist: making one is as bad as changing one
+    shared: Path | None = None  # for a linked worktree, the main checkout's git folder
 
 
 def find_repository(directory: Path) -> Repository:
@@ -31,7 +32,8 @@ def find_repository(directory: Path) -> Repository:
         or _follow(own / "gitdir") == top / ".git"
         or any(own.is_relative_to(parent / ".git/modules") for parent in top.parents)
     )
-    return Repository([_common_folder(own)] if trusted else [], controls)
+    common = _common_folder(own)
+    return Repository([common] if trusted else [], controls, None if common == own else common)
 
 
 def _controls_of_checkout(top: Path) -> Iterator[Path]:

@@ -5,7 +5,7 @@ import shutil
 import stat
 import tempfile
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
@@ -20,12 +20,12 @@ class Copy(NamedTuple):
 
 
 class Guard:
-    def __init__(self, policy: Policy, aside: Path, locked: bool) -> None:
+    def __init__(self, policy: Policy, aside: Path, locks: Callable[[str], bool]) -> None:
         self._files = [Path(path) for path in policy.git_files]
         folders = {folder for path in policy.git_files for folder in policy.movable_parents(path)}
         self._folders = [Path(folder) for folder in sorted(folders)]
         self._aside = aside
-        self._locked = locked
+        self._locks = locks
         self._mutex = threading.Lock()
         self._running = 0
         self._copies: dict[Path, Copy | None] = {}
@@ -59,7 +59,7 @@ class Guard:
         self._copies = {
             path: _copy(path)
             for path in self._files
-            if not self._locked or os.path.islink(path) or not os.path.exists(path)
+            if not self._locks(str(path)) or os.path.islink(path) or not os.path.exists(path)
         }
         self._git_folders = {
             path: path.lstat() for path in self._folders if path.name == ".git" and path.is_dir()

@@ -28,7 +28,7 @@ class Function(_ctypes.CFuncPtr):
 
 
 def call(name: str, *arguments: int | bytes | None) -> int:
-    address = _ctypes.dlsym(_ctypes.dlopen(None), name)  # type: ignore[attr-defined,arg-type]
+    address = _ctypes.dlsym(_ctypes.dlopen(None), name)  # type: ignore[arg-type]
     result: int = Function(address)(*arguments)
     if result < 0:
         number = _ctypes.get_errno()
@@ -73,6 +73,8 @@ def isolate(network: bool) -> None:
         call("unshare", namespaces)
     except PermissionError:
         user, group = posix.geteuid(), posix.getegid()
+        if user == 0:  # in a user namespace root would lose its access to other owners' files
+            raise
         call("unshare", namespaces | NEW_USERS)
         for name, text in (
             ("setgroups", "deny"),

@@ -42,7 +42,7 @@ class Landlock:
     def __init__(self, policy: Policy, network: bool) -> None:
         self._policy = policy
         self._network = network
-        self.locks_git_files = self._isolated = has_namespaces(network)
+        self._isolated = has_namespaces(network)
         if self._isolated:
             return
         if not network:
@@ -58,18 +58,24 @@ class Landlock:
                     "(LOOPCTL_HOME places loopctl's state), or set `sandbox: off`."
                 )
 
+    def locks(self, git_file: str) -> bool:
+        """Whether the kernel keeps commands from changing this hooks folder or config file."""
+        # Git makes lock files beside its config, so a grant cannot go around that. A linked
+        # worktree has a folder of its own for them.
+        return self._isolated or os.path.dirname(git_file) == self._policy.shared_git_folder
+
     def wrap(self, argv: list[str], env: dict[str, str]) -> tuple[list[str], dict[str, str]]:
         rules = self._existing_rules()
+        temporary = os.path.realpath(env.get("TMPDIR") or "/tmp")
+        usable = self._policy.access(temporary) is Access.WRITE
         if self._isolated:
             orders = ["isolate=" + ("" if self._network else "network"), *self._mounts(rules)]
         else:
             exceptions = self._exceptions(rules)
             orders = [f"except-{rules[path].name.lower()}={path}" for path in exceptions]
             # Nothing new can be made in a folder that a grant goes around.
-            temporary = os.path.realpath(env.get("TMPDIR") or "/tmp")
-            if any(inside(path, temporary) for path in exceptions):
-                env = {**env, "TMPDIR": self._policy.scratch}
-        if self._policy.access(os.path.realpath(env.get("TMPDIR") or "/tmp")) is not Access.WRITE:
+            usable = usable and not any(inside(path, temporary) for path in exceptions)
+        if not usable:
             env = {**env, "TMPDIR": self._policy.scratch}
         orders += [f"{access.name.lower()}={path}" for path, access in rules.items() if access]
         return [*_launcher(), *orders, "--", *argv], env
@@ -93,15 +99,13 @@ class Landlock:
         return [f"{verb}={path}" for path, verb in sorted(mounts.items())]
 
     def _exceptions(self, rules: dict[str, Access]) -> list[str]:
-        """What grants must go around. Doing so inside a repository would stop ordinary work."""
+        """What grants must go around. Doing so in the work directory would stop all work."""
         policy = self._policy
         return [
             path
             for path, access in rules.items()
             if access < policy.access(os.path.dirname(path))
             and (os.path.isdir(path) or os.path.isfile(path))  # a socket is never opened
-            and not (
-                access is Access.READ
-                and (path in policy.git_files or inside(path, policy.directory))
-            )
+            and (access is Access.HIDDEN or not inside(path, policy.directory))
+            and (path not in policy.git_files or self.locks(path))
         ]

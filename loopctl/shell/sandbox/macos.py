@@ -25,8 +25,6 @@ _RULES = {
 
 
 class Seatbelt:
-    locks_git_files = True
-
     def __init__(self, policy: Policy, network: bool) -> None:
         lines = [_START] if network else [_START, _NO_NETWORK]
         pinned = set()
@@ -37,6 +35,9 @@ class Seatbelt:
                 pinned.update(policy.movable_parents(path))
         lines += [f"(deny file-write-unlink (literal {_quote(path)}))" for path in sorted(pinned)]
         self._profile = "\n".join(lines)
+
+    def locks(self, git_file: str) -> bool:
+        return True
 
     def wrap(self, argv: list[str], env: dict[str, str]) -> tuple[list[str], dict[str, str]]:
         return [PROGRAM, "-p", self._profile, "--", *argv], env

@@ -43,9 +43,11 @@ class Policy:
         self.scratch = realpath(scratch)
         self.rules = {"/": Access.READ}
         repository = git.find_repository(Path(self.directory))
-        temporary = ["/tmp", "/var/tmp", "/dev/shm", os.environ.get("TMPDIR") or "/tmp"]
+        self.shared_git_folder = str(repository.shared or "")
+        temporary = ["/tmp", "/var/tmp", "/dev/shm"]
 
         # Of two rules for one path the later holds.
+        self._add(Access.WRITE, [os.environ.get("TMPDIR") or "/tmp"])
         self._add(Access.READ, [os.path.expanduser("~")])  # it may lie in a temporary folder
         self._add(Access.WRITE, [*temporary, *places.caches(), *repository.storage])
         self._add(Access.HIDDEN, places.credentials())
@@ -61,7 +63,7 @@ class Policy:
         self.git_files = sorted(
             {
                 end
-                for path in map(Path, (*repository.controls, *places.user_git_config()))
+                for path in (*repository.controls, *map(Path, places.user_git_config()))
                 for end in (realpath(path), os.path.join(realpath(path.parent), path.name))
                 if self.access(end) is Access.WRITE and not end.endswith("/..")
             }
