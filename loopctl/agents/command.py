@@ -1,0 +1,53 @@
+"""Any program as an agent: the prompt is its stdin, and its stdout is the reply."""
+
+import shutil
+import time
+
+from loopctl.agents.protocol import LONGEST_REPLY, Reply, Task
+from loopctl.engine.context import Context
+from loopctl.errors import Halt
+from loopctl.shell.process import excerpt
+from loopctl.spec.model import Agent
+from loopctl.text import one_line
+
+CANNOT_START = (126, 127)  # the shell's codes for "not executable" and "not found"
+
+
+def problem(agent: Agent) -> str | None:
+    return None  # only the shell can tell what a command line will start
+
+
+def work(context: Context, task: Task) -> Reply:
+    command = task.agent.command or ""
+    shown = 0.0
+
+    def show(line: bytes) -> None:
+        nonlocal shown
+        if time.monotonic() - shown > 1 and line.strip():
+            shown = time.monotonic()
+            context.say(line[:400].decode(errors="replace"))
+
+    output = context.shell(
+        command,
+        stdin=full_prompt(task),
+        env={"LOOPCTL_AGENT": task.agent.name},
+        split=True,
+        on_line=show,
+    )
+    text, _ = excerpt(output.out, LONGEST_REPLY - 100)
+    if output.exit_code == 0:
+        return Reply(text)
+    assert output.err
+    errors = excerpt(output.err, 2000)[0].strip().rpartition("\n")[2]
+    program = command.split()[0].strip("'\"")
+    found = shutil.which(context.site.directory / program if "/" in program else program)
+    if output.exit_code in CANNOT_START and f"{program}: " in errors and not found:
+        message = f"The agent {task.agent.name} cannot start: {one_line(errors, 300)}"
+        raise Halt("error", "agent_unavailable", message, context.key)
+    cause = f": {one_line(errors, 200)}" if errors else ""
+    return Reply(text, "crashed", f"exited with code {output.exit_code}{cause}")
+
+
+def full_prompt(task: Task) -> str:
+    """The task for a program that has no separate place for a role."""
+    return f"Your role: {task.agent.role}\n\n{task.prompt}" if task.agent.role else task.prompt

@@ -1,0 +1,45 @@
+"""What model calls cost, from the price table that ships with genai-prices."""
+
+from functools import cache
+
+import msgspec
+
+from loopctl.events import Usage
+
+PROVIDERS = {"bedrock": "aws", "vertex": "google"}
+
+
+def is_priced(model: str) -> bool:
+    return _find(model) is not None
+
+
+def priced(model: str, usage: Usage, searches: int = 0) -> Usage:
+    """`usage` with its cost filled in, which is 0 for a model with no known price."""
+    import genai_prices
+
+    found = _find(model)
+    if found is None:
+        return usage
+    counts = genai_prices.Usage(
+        input_tokens=usage.input + usage.cache_read + usage.cache_write,
+        cache_read_tokens=usage.cache_read,
+        cache_write_tokens=usage.cache_write,
+        output_tokens=usage.output,
+        web_searches=searches or None,
+    )
+    price = genai_prices.calc_price(counts, found[0], provider_id=found[1])
+    return msgspec.structs.replace(usage, usd=float(price.total_price))
+
+
+@cache
+def _find(model: str) -> tuple[str, str | None] | None:
+    import genai_prices
+
+    name = model.rpartition("/")[2]  # agent programs write provider/model
+    for provider in (None, *PROVIDERS.values()):
+        try:
+            genai_prices.calc_price(genai_prices.Usage(input_tokens=1), name, provider_id=provider)
+        except LookupError:
+            continue
+        return name, provider
+    return None

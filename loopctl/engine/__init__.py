@@ -1,0 +1,1 @@
+"""The engine: named steps that are recorded, replayed and run within a budget."""

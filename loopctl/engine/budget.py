@@ -1,0 +1,74 @@
+"""A run's one budget. A model call reserves its worst case first, so the limits are hard."""
+
+import math
+import threading
+from bisect import bisect_right
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from loopctl.errors import Halt
+from loopctl.scope import TICK, Scope
+from loopctl.state import State
+
+SHORTEST_REPLY = 256  # tokens; a call with room for less is not worth making
+
+
+class Budget:
+    def __init__(self, state: State) -> None:
+        self._state = state
+        self._released = threading.Condition()
+        self._reserved: list[tuple[int, float]] = []
+
+    def left(self) -> tuple[float, float]:
+        """The tokens and dollars that are not spent."""
+        limits, usage = self._state.limits, self._state.usage
+        tokens = math.inf if limits.tokens is None else limits.tokens - usage.tokens
+        return tokens, limits.usd - usage.usd
+
+    def check(self, key: str) -> None:
+        """Stop the run if nothing is left."""
+        tokens, usd = self.left()
+        if tokens <= 0 or usd <= 0:
+            raise self.exhausted("tokens" if tokens <= 0 else "usd", key)
+
+    def exhausted(self, reason: str, key: str) -> Halt:
+        limits, usage = self._state.limits, self._state.usage
+        spent = {
+            "tokens": f"{usage.tokens:,} of {limits.tokens or 0:,} tokens",
+            "usd": f"${usage.usd:.2f} of ${limits.usd:.2f}",
+        }[reason]
+        return Halt("stopped", reason, f"{spent} spent, and the next call would not fit.", key)
+
+    @contextmanager
+    def reserve(
+        self, key: str, scope: Scope, input: int, output: int, price: Callable[[int], float]
+    ) -> Iterator[int]:
+        """Set aside room for a call, and yield how many output tokens it may use.
+
+        `price` gives the call's highest cost for a number of output tokens. The caller records
+        what it spent before the block ends.
+        """
+        with self._released:
+            while True:
+                tokens, usd = self.left()
+                tokens -= sum(held for held, _ in self._reserved)
+                usd -= sum(held for _, held in self._reserved)
+                room = int(min(output, tokens - input))
+                short_of = "tokens" if room < SHORTEST_REPLY else "usd"
+                if room > 0 and price(room) > usd:
+                    room = bisect_right(range(room), usd, key=price) - 1
+                # Calls under way will give back most of their share, so wait for a full one.
+                if room == output or (room >= SHORTEST_REPLY and not self._reserved):
+                    break
+                if not self._reserved:
+                    raise self.exhausted(short_of, key)
+                self._released.wait(TICK)
+                scope.check()
+            share = (input + room, price(room))
+            self._reserved.append(share)
+        try:
+            yield room
+        finally:
+            with self._released:
+                self._reserved.remove(share)
+                self._released.notify_all()

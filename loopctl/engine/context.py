@@ -1,0 +1,201 @@
+"""What a step is given: its key, its place, and the ways to act within the run."""
+
+import re
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Literal, NamedTuple, TypeVar
+
+from loopctl import events as e
+from loopctl.engine.budget import Budget
+from loopctl.engine.journal import Journal
+from loopctl.engine.site import Site
+from loopctl.errors import Halt
+from loopctl.scope import TICK, Scope
+from loopctl.shell import process
+from loopctl.state import State
+from loopctl.store import Store
+from loopctl.text import one_line
+
+T = TypeVar("T")
+
+
+class Run:
+    """What all the steps of one run share."""
+
+    def __init__(self, store: Store, journal: Journal, max_agents: int) -> None:
+        self.store = store
+        self.journal = journal
+        self.state = journal.state
+        self.id = journal.state.run
+        self.budget = Budget(journal.state)
+        self.scope = Scope()
+        self.closing: Halt | None = None  # set to let steps under way finish, and start no more
+        self.seats = threading.Semaphore(max_agents)
+
+
+@dataclass(slots=True)
+class Branch:
+    """One pass through one line of steps."""
+
+    keys: dict[str, None] = field(default_factory=dict)  # those used so far, in order
+    halt: Halt | None = None  # raised again at every later step, in case graph code swallows it
+
+
+class Output(NamedTuple):
+    exit_code: int
+    out: Path
+    err: Path | None
+
+
+@dataclass(slots=True)
+class Context:
+    run: Run
+    site: Site
+    scope: Scope
+    key: str = ""
+    round: int = 0
+    branch: Branch = field(default_factory=Branch)
+
+    @property
+    def state(self) -> State:
+        return self.run.state
+
+    def at(self, name: str) -> "Context":
+        key = f"{self.key}/{name}" if self.key else name
+        return Context(self.run, self.site, self.scope, key, self.round, self.branch)
+
+    def within(self, timeout: float | None) -> "Context":
+        """The same place, with a scope of its own."""
+        return replace(self, scope=Scope(self.scope, timeout))
+
+    def check(self) -> None:
+        """Raise unless new work may start."""
+        self.scope.check()
+        if halt := self.run.closing or self.branch.halt:
+            raise halt.with_traceback(None)
+
+    def say(self, text: str) -> None:
+        """Show what the step is doing."""
+        self.run.journal.add(e.Activity(self.key, one_line(text)))
+
+    def notice(self, text: str) -> None:
+        self.run.journal.add(e.Notice(self.key, text))
+
+    def spend(self, model: str, usage: e.Usage) -> None:
+        before = self.state.usage.tokens
+        self.run.journal.add(e.Spent(self.key, model, usage))
+        warn = self.state.limits.warn_tokens
+        if warn is not None and before < warn <= before + usage.tokens:
+            self.notice(f"Warning: the run has passed {warn:,} tokens (warn_tokens).")
+
+    def sleep(self, seconds: float) -> None:
+        end = time.time() + seconds  # the wall clock, which goes on while a laptop sleeps
+        while (left := end - time.time()) > 0:
+            self.check()
+            time.sleep(min(left, TICK))
+
+    def wait(self, seconds: float, why: str) -> None:
+        """Sleep visibly, at no cost to the time budget or to any timeout."""
+        self.run.journal.write(e.Idle(self.key, time.time() + seconds, why), sync=False)
+        self.scope.extend(seconds)
+        self.sleep(seconds)
+
+    def interruptibly(self, call: Callable[[], T]) -> T:
+        """Make a blocking call in a thread that is abandoned if the scope stops."""
+        results: list[T] = []
+        errors: list[BaseException] = []
+
+        def target() -> None:
+            try:
+                results.append(call())
+            except BaseException as error:
+                errors.append(error)
+
+        thread = threading.Thread(target=target, daemon=True)
+        thread.start()
+        while thread.join(TICK) or thread.is_alive():  # type: ignore[func-returns-value]
+            self.scope.check()
+        if errors:
+            raise errors[0]
+        return results[0]
+
+    @contextmanager
+    def seat(self) -> Iterator[None]:
+        """Be one of the run's `max_agents`."""
+        while not self.run.seats.acquire(timeout=TICK):
+            self.check()
+        try:
+            yield
+        finally:
+            self.run.seats.release()
+
+    def snapshot(self, by: Literal["run", "check", "user"]) -> str | None:
+        """Record the work directory, crediting what changed to `by`, and return its tree."""
+        snapshots = self.site.snapshots
+        if snapshots is None:
+            return None
+        with snapshots.lock:
+            tree = snapshots.take()
+            known = self.state.snapshots
+            is_real = str(self.site.directory) == self.state.directory  # and not an agent's copy
+            if is_real and (not known or known[-1].tree != tree):
+                self.run.journal.add(e.Snapshot(tree, by, self.state.round))
+            for note in snapshots.news():
+                if all(note != notice.text for notice in self.state.notices):
+                    self.notice(note)
+        return tree
+
+    def shell(
+        self,
+        command: str | list[str],
+        *,
+        confined: bool = False,
+        stdin: str | None = None,
+        env: dict[str, str] | None = None,
+        split: bool = False,
+        on_line: Callable[[bytes], None] | None = None,
+        on_error_line: Callable[[bytes], None] | None = None,
+        keep: bool = True,
+    ) -> Output:
+        """Run a command in the work directory, until it ends or the scope stops.
+
+        `split` gives stderr a log of its own. Logs are among the run's files, or without `keep`
+        in the scratch folder.
+        """
+        site, store = self.site, self.run.store
+        argv = ["bash", "-c", command] if isinstance(command, str) else command
+        variables = {
+            **site.environment(confined),
+            "LOOPCTL_RUN": self.run.id,
+            "LOOPCTL_ROUND": str(self.round),
+            **(env or {}),
+        }
+        folder = store.folder(self.run.id) if keep else site.scratch
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        stem = re.sub(r"\W+", "-", self.key, flags=re.ASCII)[-60:]
+        stem += "-" + e.digest([self.key, time.time_ns()])[:8]
+        out = process.Log(folder / f"{stem}.log", on_line)
+        err = process.Log(folder / f"{stem}.err.log", on_error_line) if split else None
+        with ExitStack() as stack:
+            if keep:
+                names = [log.path.name for log in (out, err) if log]
+                self.run.journal.add(*(e.Logged(self.key, name) for name in names))
+                for name in names:
+                    stack.callback(store.publish, self.run.id, name)
+            if confined and site.sandbox:
+                argv, variables = stack.enter_context(site.sandbox.confine(argv, variables))
+            code = process.run(
+                argv,
+                cwd=site.directory,
+                env=variables,
+                run_id=self.run.id,
+                scope=self.scope,
+                out=out,
+                err=err,
+                stdin=None if stdin is None else site.share(f"{stem}.in", stdin),
+            )
+        return Output(code, out.path, err.path if err else None)

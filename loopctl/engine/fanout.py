@@ -1,0 +1,87 @@
+"""Running branches side by side, in threads."""
+
+import threading
+from collections import deque
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Generic, TypeVar
+
+from loopctl.engine.context import Branch, Context
+from loopctl.engine.steps import Waiting
+from loopctl.scope import TICK
+
+T = TypeVar("T")
+
+MOST_THREADS = 1000
+
+
+def fan_out(
+    context: Context, branches: Sequence[tuple[str, Callable[[Context], T]]], limit: int
+) -> list[T]:
+    """Run each named branch under `context.key`, `limit` at a time. Results keep the given order.
+
+    A branch that fails stops no other, so that a retry has only the failures left to do.
+    """
+    return _FanOut(context, branches, min(limit, MOST_THREADS)).run()
+
+
+class _FanOut(Generic[T]):
+    def __init__(
+        self, context: Context, branches: Sequence[tuple[str, Callable[[Context], T]]], limit: int
+    ) -> None:
+        self.context = context
+        self.branches = branches
+        self.limit = limit
+        self.queue = deque(range(len(branches)))
+        self.results: dict[int, T] = {}
+        self.errors: dict[int, BaseException] = {}
+        self.parked: dict[int, Waiting] = {}  # a waiting branch holds no thread
+
+    def run(self) -> list[T]:
+        threads: list[threading.Thread] = []
+        while True:
+            threads = [thread for thread in threads if thread.is_alive()]
+            for index, waiting in list(self.parked.items()):
+                if waiting.ready():
+                    del self.parked[index]
+                    self.queue.append(index)
+            for _ in range(min(self.limit - len(threads), len(self.queue))):
+                threads.append(threading.Thread(target=self.work, daemon=True))
+                threads[-1].start()
+            if not threads:
+                return self.outcome()
+            threads[0].join(TICK)
+
+    def work(self) -> None:
+        while True:
+            try:
+                index = self.queue.popleft()
+            except IndexError:
+                return
+            name, function = self.branches[index]
+            context = replace(self.context.at(name), branch=Branch())
+            try:
+                result = function(context)
+                if context.branch.halt:
+                    raise context.branch.halt
+                self.results[index] = result
+            except Waiting as waiting:
+                self.parked[index] = waiting
+            except BaseException as error:
+                self.errors[index] = error
+
+    def outcome(self) -> list[T]:
+        if self.errors:
+            # A stop outranks a failure: the failure is raised again when the run goes on.
+            first = min(self.errors, key=lambda i: (isinstance(self.errors[i], Exception), i))
+            raise self.errors[first]
+        if self.parked:
+            waits = [self.parked[index] for index in sorted(self.parked)]
+            shown = min(waits, key=lambda wait: wait.reason == "sleep")
+            raise Waiting(
+                shown.reason or "",
+                shown.message,
+                shown.key or "",
+                lambda: any(wait.ready() for wait in waits),
+            )
+        return [self.results[index] for index in range(len(self.branches))]

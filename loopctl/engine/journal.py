@@ -1,0 +1,118 @@
+"""Writing a run's events. Threads that write at the same moment share one commit."""
+
+import threading
+import time
+
+from loopctl import events as e
+from loopctl.errors import Halt
+from loopctl.shell.secrets import mask_json
+from loopctl.state import State
+from loopctl.store import Replaced, Store
+
+_SUMMARISED = (e.RunCreated, e.RunStarted, e.RunStopped, e.Spent)
+
+
+def sealed(event: e.Event) -> tuple[e.Event, bytes]:
+    """The event as it is stored, with its time and without secrets, and its encoding."""
+    event.at = event.at or time.time()
+    body = e.encode(event)
+    masked = mask_json(body)
+    return (event, body) if masked is body else (e.decode(masked), masked)
+
+
+def post(store: Store, run: str, *events: e.Event) -> None:
+    """Add events to a run from outside its driver."""
+    store.append(run, [sealed(event)[1] for event in events])
+
+
+class Journal:
+    """The driver's end of a journal. With no store it only folds, for a rehearsal."""
+
+    def __init__(self, store: Store | None, state: State, owner: str | None = None) -> None:
+        self.state = state
+        self._store = store
+        self._owner = owner
+        self._fold_lock = threading.Lock()
+        self._commit_lock = threading.Lock()
+        self._pending: list[bytes] = []
+        self._unseen: list[e.Event] = []
+        self._stored = state.length
+        self._added = self._committed = self._synced = 0
+        self._summary_due = False
+        self._closed: Halt | None = None
+
+    def add(self, *events: e.Event) -> None:
+        """Fold events now, and leave them for the next commit."""
+        stored = [sealed(event) for event in events]
+        with self._fold_lock:
+            if self._closed:
+                raise self._closed
+            for event, body in stored:
+                rounds = len(self.state.rounds)
+                self.state.apply(event)
+                self._pending.append(body)
+                self._unseen.append(event)
+                if isinstance(event, _SUMMARISED) or rounds != len(self.state.rounds):
+                    self._summary_due = True
+            self._added += len(events)
+
+    def write(self, *events: e.Event, sync: bool = True) -> None:
+        """Record events before going on. Without `sync` they survive all but a power cut."""
+        self.add(*events)
+        mine = self._added
+        with self._commit_lock:
+            if mine > (self._synced if sync else self._committed):
+                self._commit(sync)
+
+    def poll(self) -> list[e.Event]:
+        """Commit, take in what other processes added, and return all events since the last poll."""
+        with self._commit_lock:
+            if self._pending:
+                self._commit(sync=False)
+            elif self._store and not self._closed:
+                self._take_in(self._store.events(self.state.run, after=self._stored))
+        return self.unseen()
+
+    def unseen(self) -> list[e.Event]:
+        with self._fold_lock:
+            events, self._unseen = self._unseen, []
+        return events
+
+    def close(self, stopped: e.RunStopped) -> None:
+        """Write the last event. A step that was abandoned can add nothing after it."""
+        with self._commit_lock:
+            self.add(stopped)
+            self._closed = Halt(stopped.status, stopped.reason)
+            self._commit(sync=True, last=True)
+
+    def _commit(self, sync: bool, last: bool = False) -> None:
+        if self._closed and not last:
+            raise self._closed
+        with self._fold_lock:
+            bodies, self._pending, added = self._pending, [], self._added
+            summary = self.state.summary() if self._summary_due else None
+            self._summary_due = False
+        if self._store and bodies:
+            try:
+                run = self.state.run
+                before = self._store.append(
+                    run, bodies, summary=summary, owner=self._owner, sync=sync
+                )
+                if before > self._stored:
+                    self._take_in(self._store.events(run, after=self._stored, upto=before))
+            except Exception as error:
+                # Going on would leave a gap in the journal; `resume` starts from what is stored.
+                why = "another process took the run over" if isinstance(error, Replaced) else error
+                self._closed = Halt("error", "internal", f"Cannot write the journal: {why}.")
+                raise self._closed from error
+            self._stored += len(bodies)
+        self._committed = added
+        if sync:
+            self._synced = added
+
+    def _take_in(self, events: list[e.Event]) -> None:
+        with self._fold_lock:
+            for event in events:
+                self.state.apply(event)
+            self._unseen += events
+            self._stored += len(events)

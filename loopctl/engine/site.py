@@ -1,0 +1,70 @@
+"""The place where steps do their work: a directory, and the rules that hold in it."""
+
+import os
+import shutil
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from loopctl.shell.process import create
+from loopctl.shell.secrets import without_secrets
+from loopctl.workspace.git import REPOSITORY_VARIABLES
+from loopctl.workspace.snapshots import Snapshots
+
+if TYPE_CHECKING:
+    from loopctl.shell.sandbox import Sandbox
+    from loopctl.spec.model import Spec
+    from loopctl.workspace.protect import Protection
+
+
+@dataclass(frozen=True)
+class Site:
+    directory: Path
+    scratch: Path  # a temporary folder that confined commands can read, unlike the store
+    home: Path
+    spec: "Spec"
+    prompts: dict[str, str]
+    variables: dict[str, str] = field(default_factory=dict)
+    snapshots: Snapshots | None = None
+    protection: "Protection | None" = None
+
+    @cached_property
+    def sandbox(self) -> "Sandbox | None":
+        settings = self.spec.sandbox
+        if not settings.enabled:
+            return None
+        from loopctl.shell.sandbox import Sandbox
+
+        return Sandbox(
+            self.directory,
+            state=self.home,
+            scratch=self.scratch,
+            write=settings.write,
+            network=settings.network,
+        )
+
+    @cached_property
+    def _inherited(self) -> dict[str, str]:
+        return {
+            name: value
+            for name, value in os.environ.items()
+            if name not in REPOSITORY_VARIABLES and not name.startswith("LOOPCTL_INPUT_")
+        }
+
+    def environment(self, confined: bool) -> dict[str, str]:
+        env = self._inherited
+        if confined and self.spec.sandbox.enabled:
+            env = without_secrets(env, keep=self.spec.sandbox.pass_env)
+        return {**env, "PWD": str(self.directory), **self.variables}
+
+    def share(self, name: str, content: str | Path) -> Path:
+        """Put text, or a copy of a file, where commands and agents can read it."""
+        self.scratch.mkdir(mode=0o700, exist_ok=True)
+        with create(self.scratch / name) as file:
+            if isinstance(content, str):
+                file.write(content.encode(errors="replace"))
+            else:
+                with content.open("rb") as source:
+                    shutil.copyfileobj(source, file)
+        return self.scratch / name

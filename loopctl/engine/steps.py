@@ -1,0 +1,182 @@
+"""A step: look its key up in the journal, or else run it and record how it ended."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cache
+from typing import Any, Literal, TypeVar
+
+import msgspec
+
+from loopctl import events as e
+from loopctl.engine.context import Context
+from loopctl.errors import Declined, Expired, Halt, StepFailed
+from loopctl.scope import Interrupted
+from loopctl.state import Step
+
+T = TypeVar("T")
+
+LARGEST_RESULT = 32 << 20
+LONGEST_BACKOFF = 60.0
+FAILURES: dict[str, type[StepFailed]] = {
+    "failed": StepFailed,
+    "declined": Declined,
+    "expired": Expired,
+}
+
+
+class Failure(Exception):
+    """Raised inside a step to fail this attempt. Any other exception is a fault of loopctl's."""
+
+
+class Waiting(Halt):
+    """This branch cannot move until `ready()` holds. Other branches go on."""
+
+    def __init__(self, reason: str, message: str, key: str, ready: Callable[[], bool]) -> None:
+        super().__init__("waiting", reason, message, key)
+        self.ready = ready
+
+
+class Misfit(Halt):
+    """The code asks for a step in a way that the journal contradicts."""
+
+    def __init__(self, key: str, cause: str) -> None:
+        super().__init__("failed", "step_failed", f"{key}: {cause}", key)
+
+
+def step(
+    context: Context,
+    work: Callable[[Context], T],
+    returns: type[T] | Any,
+    *,
+    kind: str,
+    label: str = "",
+    args: object = None,
+    idempotent: bool = True,
+    retries: int = 0,
+    backoff: float = 0.5,
+) -> T:
+    """Run `work` once for `context.key`, whatever crashes or resumes happen around it.
+
+    The result always comes back through its JSON form, so a replay sees what the first pass saw.
+    """
+    key, journal = context.key, context.run.journal
+    fingerprint = "" if args is None else e.digest(args)
+    record = recorded(context, kind, fingerprint)
+    if record and record.status in ("done", "compensated"):
+        return _decoder(returns)(record.result)  # type: ignore[no-any-return]
+    if record and record.status in ("running", "needs_review") and not idempotent:
+        raise _needs_review(context, record)
+    keys_before = len(context.branch.keys)
+    while True:
+        try:
+            context.check()
+            # If this start is lost in a power cut, an idempotent step simply runs again.
+            journal.write(e.StepStarted(key, kind, fingerprint, label), sync=not idempotent)
+            result = e.encode(work(context))
+            if len(result) > LARGEST_RESULT:
+                raise Failure(f"its result is over {LARGEST_RESULT >> 20} MB; return a file's path")
+        except (Failure, StepFailed) as failure:
+            failed = _failed(key, failure)
+            failures = context.state.steps[key].failures
+            failed.final = failures >= retries or failed.status != "failed"
+            journal.write(failed)
+            if failed.final:
+                raise FAILURES[failed.status](key, failed.error) from None
+            while len(context.branch.keys) > keys_before:
+                context.branch.keys.popitem()
+            context.sleep(min(backoff * 2**failures, LONGEST_BACKOFF))
+        except BaseException as error:
+            raise _unwinding(context, error) from error.__cause__
+        else:
+            journal.write(e.StepDone(key, msgspec.Raw(result)))
+            return _decoder(returns)(context.state.steps[key].result)  # type: ignore[no-any-return]
+
+
+@contextmanager
+def group(context: Context, kind: str, label: str = "") -> Iterator[None]:
+    """A step that only holds other steps. It is entered on every pass, and they do the replaying."""
+    key, journal = context.key, context.run.journal
+    _use_key(context)
+    record = context.state.steps.get(key)
+    replayed = record is not None and record.status == "done"
+    if not replayed:
+        if record is None:
+            context.check()
+        journal.add(e.StepStarted(key, kind, label=label))
+    try:
+        yield
+    except StepFailed as failure:
+        journal.add(_failed(key, failure, final=False))
+        raise
+    except (Halt, Interrupted) as error:
+        raise _unwinding(context, error) from error.__cause__
+    if not replayed:
+        journal.add(e.StepDone(key))
+
+
+def recorded(context: Context, kind: str, fingerprint: str = "") -> Step | None:
+    """What the journal holds for this key. A failure that is final is raised again."""
+    _use_key(context)
+    record = context.state.steps.get(context.key)
+    if record is None or record.status == "pending":
+        return None
+    if (record.kind, record.args) != (kind, fingerprint):
+        if record.began < context.state.redone:
+            return None  # its arguments came from a step that was compensated and has run again
+        context.branch.halt = Misfit(
+            context.key,
+            "this step was recorded with other arguments. Compute values that vary, such as "
+            "the time, inside a step.",
+        )
+        raise context.branch.halt
+    if record.final:
+        raise FAILURES[record.status](record.key, record.error or "")
+    return record
+
+
+def _use_key(context: Context) -> None:
+    if context.key in context.branch.keys:
+        context.branch.halt = Misfit(context.key, "two steps have this key; give each its own.")
+        raise context.branch.halt
+    context.branch.keys[context.key] = None
+
+
+def _failed(key: str, failure: Exception, final: bool = True) -> e.AttemptFailed:
+    status: Literal["failed", "declined", "expired"] = "failed"
+    if isinstance(failure, Declined | Expired):
+        status = "declined" if isinstance(failure, Declined) else "expired"
+    return e.AttemptFailed(key, str(failure), final, status)
+
+
+def _needs_review(context: Context, record: Step) -> Waiting:
+    if record.status != "needs_review":
+        context.run.journal.write(e.StepWaiting(record.key, "needs_review"))
+    message = f"{record.key} was cut off, and may or may not have had its effect."
+    context.branch.halt = waiting = Waiting("needs_review", message, record.key, lambda: False)
+    return waiting
+
+
+def _unwinding(context: Context, error: BaseException) -> BaseException:
+    """Note why a step is being left unfinished, and return what to raise."""
+    key, journal = context.key, context.run.journal
+    is_open = key in context.state.open
+    if isinstance(error, Interrupted):
+        if is_open:
+            journal.add(e.AttemptFailed(key, str(error), final=False))
+        return error
+    if isinstance(error, Waiting) and is_open:
+        journal.add(e.StepWaiting(key, "inside"))
+    halt = error if isinstance(error, Halt) else internal(error, key)
+    context.branch.halt = halt
+    return halt
+
+
+def internal(error: BaseException, key: str | None = None) -> Halt:
+    halt = Halt("error", "internal", f"{type(error).__name__}: {error}", key)
+    halt.__cause__ = error
+    return halt
+
+
+@cache
+def _decoder(returns: Any) -> Callable[[msgspec.Raw], Any]:
+    return msgspec.json.Decoder(returns).decode

@@ -1,0 +1,265 @@
+"""What a run's journal holds. This is a stored format: add fields with defaults, rename nothing."""
+
+import hashlib
+import re
+from typing import Any, Literal
+
+import msgspec
+from msgspec import Raw, Struct
+
+from loopctl.errors import Status
+
+NULL = Raw(b"null")
+
+
+class Score(Struct, frozen=True):
+    passed: int = 0
+    failed: int = 0
+    skipped: int = 0
+    total: int = 0
+    tests: bool = True  # False when `failed` counts a linter's or compiler's errors
+
+    def __str__(self) -> str:
+        if self.tests:
+            return f"{self.passed}/{self.total} passing"
+        return f"{self.failed} error{'s' * (self.failed != 1)}"
+
+
+class Usage(Struct, frozen=True, omit_defaults=True):
+    input: int = 0  # leaves out the cache's tokens
+    cache_read: int = 0
+    cache_write: int = 0
+    output: int = 0
+    usd: float = 0.0
+
+    @property
+    def tokens(self) -> int:
+        return self.input + self.cache_read + self.cache_write + self.output
+
+    def __add__(self, other: "Usage") -> "Usage":
+        mine, theirs = msgspec.structs.astuple(self), msgspec.structs.astuple(other)
+        return Usage(*(a + b for a, b in zip(mine, theirs, strict=True)))
+
+
+class Limits(Struct, frozen=True):
+    usd: float
+    time: float
+    tokens: int | None = None
+    warn_tokens: int | None = None
+
+
+class Definition(Struct, omit_defaults=True):
+    """A loop or graph as it stood when a run began."""
+
+    name: str
+    spec: dict[str, Any]  # a dumped Spec, with every model id filled in
+    prompts: dict[str, str]
+    path: str | None = None  # the file that it was read from
+    text: str | None = None  # that file
+    graph: str | None = None  # the graph's id
+    entry: str | None = None  # the one of `sources` that defines the graph
+    sources: dict[str, str] = {}  # the graph's file and the local modules that it imports
+    children: dict[str, "Definition"] = {}  # what the graph calls, by the name in the call
+
+    @property
+    def version(self) -> str:
+        children = {name: child.version for name, child in self.children.items()}
+        return digest([self.spec, self.prompts, self.graph, self.sources, children])[:12]
+
+
+class Round(Struct):
+    """How a round ended: the result of its `decide` step."""
+
+    round: int
+    passed: bool
+    exit_code: int | None
+    score: Score | None = None
+    changed: list[str] = []
+    restored: list[str] = []
+    streak: int = 0
+    stalled: int = 0  # rounds in a row that changed nothing
+    notes: list[str] = []
+
+
+class Card(Struct):
+    """What a person is asked to approve."""
+
+    plan: str
+    files: list[str]
+    binding: str  # a digest of the plan and of the files' contents
+
+
+def _snake_case(name: str) -> str:
+    return re.sub(r"(?<!^)(?=[A-Z])", "_", name).lower()
+
+
+class BaseEvent(Struct, tag=_snake_case, kw_only=True, omit_defaults=True, gc=False):
+    at: float = 0.0  # Unix time, set when the event is recorded
+
+
+class RunCreated(BaseEvent):
+    definition: Definition
+    inputs: dict[str, Any]
+    directory: str
+    limits: Limits
+    schedule: str | None = None
+    forked_from: str | None = None
+    remembered: str | None = None  # the last verified reply, for `remember: true`
+
+
+class RunStarted(BaseEvent):
+    """A process began to drive the run."""
+
+    host: str
+    pid: int
+    directory: str
+
+
+class RunStopped(BaseEvent):
+    status: Status
+    reason: str | None = None
+    message: str = ""
+    key: str | None = None
+    result: Any = None
+
+
+class Requested(BaseEvent):
+    """Another process asks the driver to stop."""
+
+    action: Literal["pause", "cancel"]
+
+
+class LimitsChanged(BaseEvent):
+    limits: Limits
+
+
+class StepStarted(BaseEvent):
+    key: str
+    kind: str
+    args: str = ""  # a digest, to notice a key that is replayed with other arguments
+    label: str = ""
+    inherited: bool = False  # copied from the run that this one was forked from
+
+
+class StepDone(BaseEvent):
+    key: str
+    result: Raw = NULL
+
+
+class AttemptFailed(BaseEvent):
+    key: str
+    error: str
+    final: bool = True
+    status: Literal["failed", "declined", "expired"] = "failed"
+
+
+class StepWaiting(BaseEvent):
+    key: str
+    reason: str  # approval, needs_review or sleep
+    until: float | None = None
+    card: Card | None = None
+
+
+class StepCompensated(BaseEvent):
+    key: str
+
+
+class StepsReset(BaseEvent):
+    """These steps run again, whatever they recorded."""
+
+    keys: list[str]
+
+
+class Answered(BaseEvent):
+    key: str
+    approved: bool
+    binding: str
+    by: str
+    why: str = ""
+
+
+class Sealed(BaseEvent):
+    """What an approval's files held when the run last touched them."""
+
+    key: str
+    binding: str
+
+
+class Spent(BaseEvent):
+    key: str
+    model: str
+    usage: Usage
+
+
+class Idle(BaseEvent):
+    """Time that does not count as work, such as the wait for a rate limit."""
+
+    key: str
+    until: float
+    why: str
+
+
+class Activity(BaseEvent):
+    """What an agent is doing."""
+
+    key: str
+    text: str
+
+
+class Notice(BaseEvent):
+    """Something that the user should see."""
+
+    key: str
+    text: str
+
+
+class Searched(BaseEvent):
+    key: str
+    urls: list[str]
+    error: str | None = None
+
+
+class Logged(BaseEvent):
+    key: str
+    file: str  # a name among the run's files
+
+
+class Snapshot(BaseEvent):
+    """The work directory changed. `by` is who changed it since the snapshot before."""
+
+    tree: str
+    by: Literal["run", "check", "user"]
+    round: int = 0
+
+
+class Restored(BaseEvent):
+    key: str
+    paths: list[str]
+
+
+class Undone(BaseEvent):
+    before: str
+    after: str
+
+
+class Delivered(BaseEvent):
+    """The verified result was left as a git branch."""
+
+    branch: str
+
+
+Event = (
+    RunCreated | RunStarted | RunStopped | Requested | LimitsChanged
+    | StepStarted | StepDone | AttemptFailed | StepWaiting | StepCompensated | StepsReset
+    | Answered | Sealed | Spent | Idle | Activity | Notice | Searched | Logged
+    | Snapshot | Restored | Undone | Delivered
+)  # fmt: skip
+
+encode = msgspec.json.Encoder().encode
+decode = msgspec.json.Decoder(Event).decode
+_encode_sorted = msgspec.json.Encoder(order="sorted").encode
+
+
+def digest(value: object) -> str:
+    """A short hash of a JSON value."""
+    return hashlib.sha256(_encode_sorted(value)).hexdigest()[:20]

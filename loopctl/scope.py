@@ -1,0 +1,39 @@
+"""Stopping work that is under way: cancellation and deadlines, nested."""
+
+import time
+
+TICK = 0.05  # how often blocking work looks for a reason to stop
+
+
+class Interrupted(BaseException):
+    """Unwinds the work inside `scope`. Whoever made that scope catches it."""
+
+    def __init__(self, scope: "Scope", why: str) -> None:
+        super().__init__(why)
+        self.scope = scope
+
+
+class Scope:
+    def __init__(self, parent: "Scope | None" = None, timeout: float | None = None) -> None:
+        self._parent = parent
+        self._deadline = None if timeout is None else time.monotonic() + timeout
+        self.cause: BaseException | None = None
+
+    def stop(self, cause: BaseException) -> None:
+        """Make all work inside this scope raise `cause`. The first cause stands."""
+        self.cause = self.cause or cause
+
+    def check(self) -> None:
+        if self._parent:
+            self._parent.check()
+        if self._deadline is not None and time.monotonic() >= self._deadline:
+            self.stop(Interrupted(self, "timed out"))
+        if self.cause:
+            raise self.cause.with_traceback(None)
+
+    def extend(self, seconds: float) -> None:
+        """Move the deadlines around this work, for a wait that is not its fault."""
+        if self._deadline is not None:
+            self._deadline += seconds
+        if self._parent:
+            self._parent.extend(seconds)

@@ -1,0 +1,110 @@
+"""Which environment variables are secrets, and keeping their values out of what is recorded."""
+
+import os
+import re
+from collections.abc import Collection
+from functools import cache
+from typing import Any
+
+import msgspec
+
+_SECRET_NAME = re.compile(
+    r"(^|_)(KEYS?|PASS|PAT|AUTH|DSN|JWT|COOKIE|WEBHOOK|CUSTOM_HEADERS)(_|$)|_PWD$"
+    r"|TOKEN(?!IZER|S)|SECRET|PASSW(OR)?D|PASSPHRASE|CREDENTIAL|APIKEY|ACCESSKEY|PRIVATEKEY",
+    re.IGNORECASE,
+)
+_URL_PASSWORD = re.compile(r"://[^/\s:@]*:([^/\s@]+)@")
+SHORTEST = 8  # masking a shorter value, or a plain word, would garble ordinary text
+
+
+def is_secret(name: str, value: str) -> bool:
+    if name.startswith(("LOOPCTL_INPUT_", "GIT_CONFIG_KEY_")):
+        return False
+    return bool(_SECRET_NAME.search(name) or _URL_PASSWORD.search(value))
+
+
+def without_secrets(env: dict[str, str], keep: Collection[str] = ()) -> dict[str, str]:
+    return {
+        name: value for name, value in env.items() if name in keep or not is_secret(name, value)
+    }
+
+
+@cache
+def _masks() -> dict[str, str]:
+    """Each secret value and what stands in for it, longest first."""
+    masks = {}
+    for name, value in os.environ.items():
+        if is_secret(name, value):
+            masks[value] = f"[secret {name}]"
+            if password := _URL_PASSWORD.search(value):
+                masks.setdefault(password[1], f"[secret in {name}]")
+    return {
+        value: masks[value]
+        for value in sorted(masks, key=len, reverse=True)
+        if len(value) >= SHORTEST
+        and value.replace("\n", "").isprintable()
+        and not re.fullmatch(r"[a-z]{,10}", value)
+        and not (value.startswith("/") and os.path.exists(value))
+    }
+
+
+def mask(text: str) -> str:
+    for value, stand_in in _masks().items():
+        text = text.replace(value, stand_in)
+    return text
+
+
+def unmask(text: str) -> str:
+    """Put secrets back. Only for text that the user wrote: an agent could ask for any of them."""
+    for value, stand_in in _masks().items():
+        text = text.replace(stand_in, value)
+    return text
+
+
+def map_text(value: Any, change: Any) -> Any:
+    """Apply `change` to every string in a JSON value."""
+    if isinstance(value, str):
+        return change(value)
+    if isinstance(value, list):
+        return [map_text(item, change) for item in value]
+    if isinstance(value, dict):
+        return {change(key): map_text(item, change) for key, item in value.items()}
+    return value
+
+
+@cache
+def _json_forms() -> list[bytes]:
+    return [msgspec.json.encode(value)[1:-1] for value in _masks()]
+
+
+def mask_json(body: bytes) -> bytes:
+    for form in _json_forms():
+        if form in body:
+            return msgspec.json.encode(map_text(msgspec.json.decode(body), mask))
+    return body
+
+
+class StreamMask:
+    """Masks a stream of bytes, also where a secret is split between two chunks."""
+
+    def __init__(self) -> None:
+        self._masks = [(value.encode(), text.encode()) for value, text in _masks().items()]
+        self.held = b""
+
+    def feed(self, chunk: bytes) -> bytes:
+        if not self._masks:
+            return chunk
+        data = self.held + chunk
+        for value, stand_in in self._masks:
+            data = data.replace(value, stand_in)
+        cut = min(_partial_start(data, value) for value, _ in self._masks)
+        self.held = data[cut:]
+        return data[:cut]
+
+
+def _partial_start(data: bytes, value: bytes) -> int:
+    """Where `data` ends in the beginning of `value`, or its length."""
+    at = data.find(value[:1], max(0, len(data) - len(value) + 1))
+    while at != -1 and not value.startswith(data[at:]):
+        at = data.find(value[:1], at + 1)
+    return len(data) if at == -1 else at

@@ -1,0 +1,170 @@
+"""The store's interface, and the SQL that every database shares."""
+
+import shutil
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Sequence
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from loopctl.errors import Status, UsageError
+from loopctl.events import Event, decode
+from loopctl.store.migrations import MIGRATIONS
+
+
+class Summary(msgspec.Struct):
+    """A run's row in listings. The journal is the truth; this is kept in step with it."""
+
+    id: str
+    loop: str
+    version: str
+    directory: str
+    inputs: str  # a digest
+    schedule: str | None
+    created: float
+    status: Status
+    reason: str | None
+    rounds: int
+    tokens: int
+    usd: float
+    seconds: float
+    stuck: str  # the keys of unfinished steps, each between newlines
+    wake_at: float | None  # when a timer or an approval's deadline comes
+
+
+COLUMNS = Summary.__struct_fields__
+_SAVE_SUMMARY = (
+    f"INSERT INTO runs ({', '.join(COLUMNS)}) VALUES ({', '.join('?' * len(COLUMNS))}) "
+    "ON CONFLICT (id) DO UPDATE SET "
+    + ", ".join(f"{name} = excluded.{name}" for name in COLUMNS[COLUMNS.index("status") :])
+)
+
+
+class Replaced(Exception):
+    """Another process drives this run now, so this one may write nothing."""
+
+
+class Store(ABC):
+    CLUSTERED = ""
+    LOCK_ROW = ""
+
+    def __init__(self, home: Path) -> None:
+        self.home = home
+
+    @abstractmethod
+    def execute(self, sql: str, parameters: Sequence[object] = ()) -> list[Any]:
+        """Run one statement with `?` placeholders and return its rows."""
+
+    @abstractmethod
+    def execute_many(self, sql: str, rows: Sequence[Sequence[object]]) -> None: ...
+
+    @abstractmethod
+    def transaction(self, sync: bool = True) -> AbstractContextManager[None]:
+        """A write transaction, which may nest. Without `sync` it survives all but a power cut."""
+
+    @abstractmethod
+    def hold(self, run: str) -> AbstractContextManager[None]:
+        """Mark a run as driven by this process, or raise UsageError if another drives it."""
+
+    @abstractmethod
+    def is_held(self, run: str) -> bool: ...
+
+    def migrate(self) -> None:
+        with self.transaction():
+            self.execute("CREATE TABLE IF NOT EXISTS migrations (name TEXT PRIMARY KEY)")
+            applied = {name for (name,) in self.execute("SELECT name FROM migrations")}
+            if applied - MIGRATIONS.keys():
+                raise UsageError("The store was written by a newer loopctl. Upgrade this one.")
+            for name, statements in MIGRATIONS.items():
+                if name not in applied:
+                    for statement in statements:
+                        self.execute(statement.format(clustered=self.CLUSTERED))
+                    self.execute("INSERT INTO migrations VALUES (?)", [name])
+
+    # Journals
+
+    def append(
+        self,
+        run: str,
+        bodies: Sequence[bytes],
+        *,
+        summary: Summary | None = None,
+        owner: str | None = None,
+        sync: bool = True,
+    ) -> int:
+        """Add encoded events to a journal, and return how many it held before.
+
+        A driver passes the `owner` that it claimed the run with, which fences off a stale one.
+        """
+        with self.transaction(sync):
+            if summary:
+                self.execute(_SAVE_SUMMARY, msgspec.structs.astuple(summary))
+            [(current,)] = self.execute(
+                f"SELECT owner FROM runs WHERE id = ?{self.LOCK_ROW}", [run]
+            )
+            if owner is not None and owner != current:
+                raise Replaced(run)
+            last = self.length(run)
+            rows = [(run, seq, body.decode()) for seq, body in enumerate(bodies, last + 1)]
+            self.execute_many("INSERT INTO events VALUES (?, ?, ?)", rows)
+        return last
+
+    def claim(self, run: str, owner: str) -> None:
+        with self.transaction():
+            self.execute("UPDATE runs SET owner = ? WHERE id = ?", [owner, run])
+
+    def length(self, run: str) -> int:
+        return self.execute("SELECT max(seq) FROM events WHERE run = ?", [run])[0][0] or 0
+
+    def events(self, run: str, after: int = 0, upto: int = 2**31 - 1) -> list[Event]:
+        sql = "SELECT body FROM events WHERE run = ? AND seq > ? AND seq <= ? ORDER BY seq"
+        return [decode(body) for (body,) in self.execute(sql, [run, after, upto])]
+
+    # Listings
+
+    def runs(
+        self,
+        *,
+        statuses: Collection[str] = (),
+        prefix: str | None = None,
+        stuck_at: str | None = None,
+        before: float | None = None,
+        limit: int | None = None,
+        **equal: str | None,
+    ) -> list[Summary]:
+        """Runs, newest first. `equal` filters by column. A crashed run is stored as running."""
+        filters: dict[str, list[object]] = {
+            f"{column} = ?": [value] for column, value in equal.items() if value is not None
+        }
+        if statuses:
+            filters[f"status IN ({', '.join('?' * len(statuses))})"] = [*statuses]
+        if prefix is not None:
+            filters["id >= ? AND id < ?"] = [prefix, prefix + "z"]
+        if stuck_at is not None:
+            filters["replace(stuck, ?, '') <> stuck"] = [f"\n{stuck_at}\n"]
+        if before is not None:
+            filters["created < ?"] = [before]
+        where = " AND ".join(filters) or "1 = 1"
+        sql = f"SELECT {', '.join(COLUMNS)} FROM runs WHERE {where} ORDER BY created DESC LIMIT ?"
+        values = [value for values in filters.values() for value in values]
+        return [Summary(*row) for row in self.execute(sql, [*values, limit or 2**62])]
+
+    def delete(self, run: str) -> None:
+        with self.transaction():
+            self.execute("DELETE FROM events WHERE run = ?", [run])
+            self.execute("DELETE FROM runs WHERE id = ?", [run])
+        shutil.rmtree(self.folder(run), ignore_errors=True)
+
+    # Files, for output that is too large for an event
+
+    def folder(self, run: str) -> Path:
+        return self.home / "runs" / run
+
+    def file(self, run: str, name: str) -> Path:
+        """Where to read one of a run's files on this machine."""
+        return self.folder(run) / name
+
+    def publish(self, run: str, name: str) -> None:  # noqa: B027
+        """Make a finished file in `folder` readable by every user of the store."""

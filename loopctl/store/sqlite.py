@@ -1,0 +1,75 @@
+"""The default store: one SQLite file in the state folder."""
+
+import sqlite3
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+from loopctl.errors import UsageError
+from loopctl.store.base import Store
+from loopctl.store.locks import Locked, is_locked, lock
+from loopctl.store.migrations import MIGRATIONS
+
+PATIENCE = 60  # seconds to wait for another writer
+
+
+class SqliteStore(Store):
+    CLUSTERED = "WITHOUT ROWID"
+
+    def __init__(self, home: Path) -> None:
+        super().__init__(home)
+        self._lock = threading.RLock()
+        self._syncing = True
+        try:
+            home.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self._db = sqlite3.connect(
+                home / "loopctl.db", PATIENCE, isolation_level=None, check_same_thread=False
+            )
+            self._db.execute("PRAGMA synchronous = FULL")
+            if self.execute("PRAGMA user_version") != [(len(MIGRATIONS),)]:
+                self._set_up()
+        except (OSError, sqlite3.Error) as error:
+            raise UsageError(f"Cannot open the store in {home} ($LOOPCTL_HOME): {error}") from None
+
+    def _set_up(self) -> None:
+        # SQLite does not wait for other processes while it changes the journal mode.
+        with lock(self.home / "locks" / "schema", patience=PATIENCE):
+            self.home.chmod(0o700)
+            self.execute("PRAGMA journal_mode = WAL")
+            self.migrate()
+            self.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")
+
+    def execute(self, sql: str, parameters: Sequence[object] = ()) -> list[Any]:
+        with self._lock:
+            return self._db.execute(sql, parameters).fetchall()
+
+    def execute_many(self, sql: str, rows: Sequence[Sequence[object]]) -> None:
+        with self._lock:
+            self._db.executemany(sql, rows)
+
+    @contextmanager
+    def transaction(self, sync: bool = True) -> Iterator[None]:
+        with self._lock:
+            if self._db.in_transaction:
+                yield
+                return
+            if sync != self._syncing:
+                self._db.execute(f"PRAGMA synchronous = {'FULL' if sync else 'NORMAL'}")
+                self._syncing = sync
+            self._db.execute("BEGIN IMMEDIATE")
+            with self._db:
+                yield
+
+    @contextmanager
+    def hold(self, run: str) -> Iterator[None]:
+        with ExitStack() as stack:
+            try:
+                stack.enter_context(lock(self.folder(run) / "lock"))
+            except Locked:
+                raise UsageError(f"Run {run} is live in another process.") from None
+            yield
+
+    def is_held(self, run: str) -> bool:
+        return is_locked(self.folder(run) / "lock")

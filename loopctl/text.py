@@ -1,0 +1,37 @@
+"""Small helpers for text that came from agents, checks and users."""
+
+import re
+from collections.abc import Sequence
+
+_ESCAPES = re.compile(
+    r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)"
+    r"|[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
+)
+
+
+def plain(text: str) -> str:
+    """Without terminal escapes, control characters and direction overrides."""
+    return _ESCAPES.sub("", text)
+
+
+def clip(text: str, limit: int) -> str:
+    """At most about `limit` bytes, keeping both ends."""
+    data = text.encode(errors="replace")
+    if len(data) > limit:
+        data = data[: limit // 2] + b" [...] " + data[-(limit // 2) :]
+    return data.decode(errors="ignore")
+
+
+def one_line(text: str, limit: int = 120) -> str:
+    line = " ".join(plain(text[: limit * 8]).split())
+    return line if len(line) <= limit else line[: limit - 1] + "…"
+
+
+def some(names: Sequence[str], limit: int = 5) -> str:
+    """The first few names, and how many more there are."""
+    more = f" and {len(names) - limit:,} more" if len(names) > limit else ""
+    return ", ".join(names[:limit]) + more
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
