@@ -1,0 +1,95 @@
+"""Read a JUnit XML report as a stream: with captured output, one can be as large as a log."""
+
+import re
+from pathlib import Path
+from xml.parsers import expat
+
+from loopctl.check.excerpt import pytest_error
+from loopctl.check.log import MARGIN, PIECE
+from loopctl.check.readers.javascript import is_script
+from loopctl.check.tally import Tally
+
+MAX_DEPTH = 100
+MAX_TAG = 8 * 1024 * 1024  # the parser holds a whole tag, with its attributes, in memory
+
+# What runners write as a test case when a file did not load or a hook failed.
+_NOT_A_TEST = (
+    r"collection failure|_FailedTest|initializationError|Test suite failed to run"
+    r'|\[(?:build|setup) failed\]|\bTestMain\b|setUp(?:Class|Module)|"(?:before|after) \w++" hook'
+)
+
+
+def read_junit(path: Path) -> Tally | None:
+    """None if the file is missing, cut short or not a JUnit report."""
+    if not path.is_file():
+        return None
+    report = _Report()
+    parser = expat.ParserCreate()
+    parser.buffer_text = True
+    parser.StartElementHandler = report.start
+    parser.EndElementHandler = report.end
+    parser.CharacterDataHandler = report.text
+    parser.EntityDeclHandler = _refuse
+    try:
+        with path.open("rb") as file:
+            while piece := file.read(PIECE):
+                parser.Parse(piece)
+                if file.tell() - parser.CurrentByteIndex > MAX_TAG:
+                    return None
+        parser.Parse(b"", True)
+    except (OSError, ValueError, LookupError, expat.ExpatError):
+        return None
+    return report.tally
+
+
+def _refuse(*_: object) -> None:
+    raise ValueError("not a JUnit report")
+
+
+class _Report:
+    """Counts the cases themselves: the totals in the attributes include subtests and retries."""
+
+    def __init__(self) -> None:
+        self.tally = Tally(ran=0, from_report=True)
+        self.depth = 0
+        self.case: dict[str, str] = {}
+        self.outcomes: set[str] = set()
+        self.message = self.body = ""
+        self.in_failure = False
+
+    def start(self, tag: str, attributes: dict[str, str]) -> None:
+        self.depth += 1
+        if self.depth > MAX_DEPTH or (self.depth == 1 and tag not in ("testsuites", "testsuite")):
+            _refuse()
+        if tag == "testcase":
+            self.case, self.outcomes, self.message, self.body = attributes, set(), "", ""
+        elif tag in ("failure", "error", "skipped"):
+            self.in_failure = not self.outcomes
+            self.outcomes.add(tag)
+            self.message = self.message or attributes.get("message", "")[:MARGIN]
+
+    def text(self, text: str) -> None:
+        if self.in_failure and len(self.body) < MARGIN:
+            self.body += text[:MARGIN]
+
+    def end(self, tag: str) -> None:
+        self.depth -= 1
+        self.in_failure = False
+        if tag == "testcase":
+            self.add_case()
+
+    def add_case(self) -> None:
+        name = self.case.get("name", "")
+        if "skipped" in self.outcomes or self.case.get("status") in ("notrun", "disabled"):
+            self.tally.add_tests(skipped=1, ran=0)
+        elif not self.outcomes:
+            self.tally.add_tests(passed=1, ran=int(not is_script(name)))
+        else:
+            title = f"{self.case.get('classname', '')} {name}".strip()
+            if is_script(name) or re.search(_NOT_A_TEST, f"{title} {self.message[:40]}"):
+                self.tally.add_broken()
+            else:  # an <error> may be a fixture's, on top of the test's own case
+                self.tally.add_tests(failed=1, ran=int("failure" in self.outcomes))
+            shown = self.message[:40] in self.body
+            report = self.body if shown else f"{self.message}\n{self.body}"
+            self.tally.add_failure(title, lambda: pytest_error(report))

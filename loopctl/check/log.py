@@ -1,0 +1,72 @@
+"""A check's log as plain text, a piece at a time, so that its size does not matter."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+PIECE = 256 * 1024
+MARGIN = 32 * 1024
+
+_ESCAPE = rb"\x1b(?:\[[0-?]*+[ -/]*+[@-~]|\][^\x07\x1b\n]*+(?:\x07|\x1b\\)|[()][0-~])"
+
+
+class Window(NamedTuple):
+    """One piece, `text[start:end]`, with some of its neighbours for what straddles an edge."""
+
+    text: bytes
+    start: int
+    end: int
+
+
+class Log:
+    """Can be gone through many times. The text starts and ends with a newline, which lets
+    patterns anchor on "\\n": a literal prefix is searched for much faster than "^"."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        # A child that outlives the check may still be writing: read only what is there now.
+        self.size = path.stat().st_size
+        self._kept = list(self._windows()) if self.size <= PIECE else None
+
+    def __iter__(self) -> Iterator[Window]:
+        return self._windows() if self._kept is None else iter(self._kept)
+
+    def tail(self, size: int) -> bytes:
+        if self._kept is not None:
+            return self._kept[-1].text[-size:]
+        with self.path.open("rb") as file:
+            file.seek(max(0, self.size - size))
+            return _plain(file.read(size))
+
+    def _windows(self) -> Iterator[Window]:
+        with self.path.open("rb") as file:
+
+            def piece() -> bytes:
+                return _plain(file.read(PIECE) + file.readline(MARGIN))
+
+            before, current = b"", b"\n" + piece()
+            while file.tell() < self.size and file.peek(1):
+                following = piece()
+                if len(following) < MARGIN:  # too short to be a margin
+                    current += following
+                    if len(current) < 2 * PIECE:
+                        continue
+                    following = b""
+                text = b"".join((before, current, following[:MARGIN]))
+                yield Window(text, len(before), len(before) + len(current))
+                before, current = current[-MARGIN:], following
+            text = b"".join((before, current, b"\n"))
+            yield Window(text, len(before), len(text))
+
+
+def _plain(data: bytes) -> bytes:
+    if b"\x1b" in data:
+        data = re.sub(_ESCAPE, b"", data)
+    if b"\r" in data:
+        data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    return data
+
+
+def decode(data: bytes) -> str:
+    return data.decode(errors="replace")
