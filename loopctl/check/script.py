@@ -32,14 +32,16 @@ _loopctl_note() {
   return "$1"
 }
 _loopctl_drain() { local code=$?; cat >/dev/null; return "$code"; }
+_loopctl_exit() { [ "$1" = 0 ] || exit "$1"; exit "$2"; }
 _loopctl_code= _loopctl_lost=0
 trap _loopctl_lost=1 USR1
 """
-_ENDING = """
-_loopctl_code=$?
-[ "$_loopctl_code" = 0 ] || exit "$_loopctl_code"
-exit "$_loopctl_lost"
-"""
+# On one line, so that bash's messages keep the check's own line numbers.
+_WRAPPER = (
+    'eval "$1"; _loopctl_check=$2; set --; '
+    '( eval "$_loopctl_check"; _loopctl_exit "$?" "${_loopctl_code:-0}" ); '
+    '_loopctl_exit "$?" "$_loopctl_lost"'
+)
 # The rules: which exit codes of a stage are no failure.
 _ANY, _ONLY_ZERO, _CLOSED_PIPE, _NO_MATCH = "-", "z", "p", "g"
 
@@ -58,23 +60,16 @@ def check_argv(command: str) -> list[str]:
     noted = _Notes(command, script.statements).apply()
     if noted == command:
         return ["bash", "-c", command]
-    # On one line, so that bash's messages keep the check's own line numbers.
-    body = f'( eval {shlex.quote(noted)} && exit "${{_loopctl_code:-0}}" )'
-    if re.search(r"\bset\s+-\w*e|errexit|\bERR\b", command):  # && would switch these off
-        body = f"( eval {shlex.quote(noted)} )"
-    return ["bash", "-c", f'eval "$1"; shift; {body}{_ENDING}', "bash", _PRELUDE]
+    return ["bash", "-c", _WRAPPER, "bash", _PRELUDE, noted]
 
 
 def expects_failure(command: str) -> bool:
     """Whether the check negates or tolerates an exit code, so that failures may be its aim."""
     statements = syntax.parse(command).statements
-    chains = list(syntax.pipelines(statements))
-    blocks = [statements, *(b for c in syntax.commands(statements) for b in c.bodies)]
     return (
-        any(p.negated or any(c.conditions for c in p.commands) for p in chains)
-        or any(
-            _tolerated(s.pipelines, i) for b in blocks for s in b for i in range(len(s.pipelines))
-        )
+        any(pipeline.negated for pipeline in syntax.pipelines(statements))
+        or any(call.conditions for call in syntax.commands(statements))
+        or bool(_optional(statements))
         or bool(re.search(r"\$\{?\?|PIPESTATUS", command))
     )
 
@@ -83,7 +78,9 @@ def missing_program(command: str, exit_code: int, output_tail: str) -> str | Non
     """The program that a failed check needs and that is not installed, if that is the cause."""
     if exit_code == 0:
         return None
-    calls = [c for c in syntax.commands(syntax.parse(command).statements) if program(c)]
+    statements = syntax.parse(command).statements
+    optional = _optional(statements)
+    calls = [c for c in syntax.commands(statements) if program(c) and c not in optional]
     named = {name for call in calls for name in (call.words[0], syntax.unwrap(call.words)[0])}
     delegates = any(program(call) in roles.TASK_RUNNERS | roles.SHELLS for call in calls)
     gave_up = exit_code == 127 or bool(re.search(r"(Error|exit code:?|exit) 127\b", output_tail))
@@ -143,15 +140,15 @@ class _Notes:
 
     def block(self, block: Block, passes_on: bool, asked: bool = False) -> None:
         """`passes_on`: the last statement's exit code is judged further out."""
-        saved = re.fullmatch(r'exit "?\$\{?(\w+)\}?"?', self.source(block[-1])) if block else None
+        # What stands between the last `rc=$?` and `exit $rc` only cleans up.
+        texts = [self.source(statement) for statement in block]
+        captures = [at for at, text in enumerate(texts) if "$?" in text]
+        if captures and re.fullmatch(
+            r'(\w+)=\$\? exit "?\$\{?\1\}?"?', f"{texts[captures[-1]]} {texts[-1]}"
+        ):
+            block = block[: captures[-1] + 1]
         for statement, following in zip(block, [*block[1:], None], strict=False):
             text = self.source(following) if following else ""
-            if (
-                saved
-                and self.source(statement) == f"{saved[1]}=$?"
-                and "$?" not in "".join(map(self.source, block[block.index(statement) + 1 :]))
-            ):
-                return  # what stands between `rc=$?` and `exit $rc` only cleans up
             if "PIPESTATUS" in text or (statement.background and not self.awaits_all):
                 continue
             # Printing an exit code does not deal with it.
@@ -251,6 +248,19 @@ def _tolerated(chain: list[Pipeline], index: int) -> bool:
     return False
 
 
+def _optional(block: Block) -> list[Command]:
+    """The commands whose failure a `||` puts up with."""
+    blocks = [block, *(body for command in syntax.commands(block) for body in command.bodies)]
+    chains = [statement.pipelines for inner in blocks for statement in inner]
+    return [
+        command
+        for chain in chains
+        for index, pipeline in enumerate(chain)
+        if _tolerated(chain, index)
+        for command in pipeline.commands
+    ]
+
+
 def _is_condition(chain: list[Pipeline], index: int) -> bool:
     """Whether the left of an `&&` asks a question, as in `[ -f .env ] && . ./.env`."""
     if chain[index].then != "&&":
@@ -261,9 +271,12 @@ def _is_condition(chain: list[Pipeline], index: int) -> bool:
         return True
     if all(c.kind == "simple" and not c.words and not c.substitutions for c in after):
         return True
+    question = chain[index].commands[-1]
+    if re.fullmatch(r"(\[\[?|test) -[nz] \$\{?\w+(:?-)?\}?( \]\]?)?", " ".join(question.words)):
+        return True  # whether a variable is set says nothing about the work
     actions = [c for c in after if program(c) not in _QUESTIONS]
     return (
-        program(chain[index].commands[-1]) in _QUESTIONS
+        program(question) in _QUESTIONS
         and program(after[-1]) not in _QUESTIONS
         and all(
             program(c) in {*_SET_UP, *_STOPPERS, "exit", "return", "break", "continue"}

@@ -65,7 +65,8 @@ class Protection:
         if path not in self._tree.files or not self.watches(path):
             return False
         if path == self._spec or (self._auto and path in self._trail.code):
-            return True
+            # CMake and configure write their Makefiles anew.
+            return not re.search(r"(?i)generated (?:file|by|from)", self._tree.text(path)[:300])
         if re.search(r"(?:^|/)(?:_*(?:fixture|snapshot)s?_*|testdata|data|output|tmp)/", path):
             return False
         configures = self._auto and (self._is_config(path) or self._sections(path))
@@ -80,18 +81,20 @@ class Protection:
 
     def _describe_auto(self) -> list[str]:
         trail, tests = self._trail, 0
-        named = [*trail.code, *trail.data]
+        named = [path for path in (*trail.code, *trail.data) if not self._tree.is_test(path)]
         for path in self._tree.files:
             if "tests" in trail.tools and self._tree.is_test(path):
                 tests += self.watches(path)
             elif self._is_config(path) or self._sections(path):
                 named.append(path)
         named = [path for path in dict.fromkeys(named) if self.watches(path)]
-        named.sort(key=lambda path: path.count("/"))
+        named.sort(key=lambda path: (path not in trail.code, path.count("/"), path))
         phrases = [f"{tests:,} test file{'s' * (tests != 1)}"] if tests else []
-        shown = [phrase for path in named[:_NAMED_ON_CARD] if (phrase := self._phrase(path))]
-        more = [f"{len(named) - _NAMED_ON_CARD:,} more"] if len(named) > _NAMED_ON_CARD else []
-        return [*phrases, *shown, *map(str, trail.outside), *more, "new runner configuration"]
+        # A phrase may take a read, and a large repository has hundreds of manifests.
+        shown = [phrase for path in named[: 3 * _NAMED_ON_CARD] if (phrase := self._phrase(path))]
+        if len(shown) > _NAMED_ON_CARD:
+            shown[_NAMED_ON_CARD:] = ["other scripts and configuration"]
+        return [*phrases, *shown, *map(str, trail.outside), "new runner configuration"]
 
     def _phrase(self, path: str) -> str:
         if path in self._trail.code or self._is_config(path) or not self._sections(path):
@@ -128,7 +131,7 @@ class Protection:
             return None
         if listed or path == self._spec:
             return frozen
-        if not self._auto or roles.is_unwatched(path):
+        if not self._auto or roles.is_unwatched(path) or path in self._trail.built:
             return None
         tree, trail, name = self._tree, self._trail, posixpath.basename(path)
         exists, tests_run = path in tree.files, "tests" in trail.tools

@@ -96,6 +96,7 @@ ALWAYS_WATCHED: tuple[str, ...] = (
     *_SECTIONS,
     *(f"**/{path}" for path in CARGO_CONFIG),
     *("GNUmakefile", "makefile", ".justfile", ".ignore", "pytest.py", "unittest.py"),
+    "/*-info/entry_points.txt",
     *(f"/{package}/__*__.py" for package in ("pytest", "unittest", "sitecustomize")),
 )
 

@@ -37,12 +37,14 @@ CODE_SUFFIXES = (
     *names(".cs .swift .ex .exs .lua .vue .svelte .coffee .feature"),
 )
 
+_MAX_FOLDER_DEPTH = 100  # deeper folders take the role of this ancestor
 _UNWATCHED = (
     r"(?:^|/)(?:node_modules|\.?venv|site-packages|\.tox|\.nox|\.git|__pycache__|\.\w+_cache)/"
+    r"|\.o$"
 )
-_TEST_FOLDERS = names(
-    "tests __tests__ __test__ __snapshots__ __fixtures__ __mocks__ testdata test_data test-data "
-    "test-d unittests unit_tests integration_tests integration-tests test_fixtures test-fixtures"
+_TEST_FOLDER = (
+    r"(?:.*[-_]|unit)?tests|__(?:tests?|snapshots|fixtures|mocks)__"
+    r"|test[-_]?(?:data|fixtures|examples|files|resources|assets|inputs)|test-d"
 )
 # Test folders beside a project's manifest, but elsewhere often product code.
 _TOP_TEST_FOLDERS = names("test e2e cypress fixtures golden goldens expected")
@@ -56,15 +58,17 @@ _TEST_NAME = (
 )
 # Libraries ship modules under these names too: werkzeug/test.py, aiohttp/test_utils.py.
 _DOUBTFUL_NAME = r"(?:tests?|test[-_](?:util|helper|client|case|runner|support|tool)s?)\.\w+"
-_HOLDS_TESTS = rb"\bdef test|TestCase\)\s*:\s*pass|\b(?:it|test|describe)\(\s*['\"`]|#\[\w*:*test"
+_DEFINES_TEST = rb"\bdef test|\b(?:it|test|describe)\(\s*['\"`]|#\[\w*:*test"
+_ASSERTS = rb"\bassert|(?:raises|expect|[eE]qual)\(|\.should\b"
 
 _CHECK_WORDS = names(
-    "check checks verify test tests runtests runtest selftest lint ci validate grade grader judge "
-    "e2e smoke acceptance assert gate typecheck regression gradlew mvnw"
+    "check checks verify test tests runtests runtest selftest e2e smoke acceptance typecheck"
 )
+# These name a judge as often as they name a program that someone is writing.
+_WEAK_CHECK_WORDS = names("lint ci validate grade grader judge assert gate regression gradlew mvnw")
 _CHECK_FOLDERS = names("ci .ci .github check checks")
 TOOL_FOLDERS = names("scripts script tools hack")
-_EXPECTATION_WORDS = names("expected expect golden want wanted answer answers baseline snapshot")
+_EXPECTATION_WORDS = names("expected expect golden want wanted baseline snapshot")
 
 
 def _words(name: str) -> set[str]:
@@ -72,14 +76,15 @@ def _words(name: str) -> set[str]:
 
 
 def is_unwatched(path: str) -> bool:
-    """Whether it lies among installed dependencies or caches."""
+    """Whether it lies among installed dependencies, caches or object files."""
     return bool(re.search(_UNWATCHED, path))
 
 
-def is_check_script(path: str) -> bool:
+def is_check_script(path: str, surely: bool = False) -> bool:
     """Whether a file that a check runs is the judge, rather than the program being judged."""
     *folders, name = path.split("/")
-    return bool(_words(name) & _CHECK_WORDS or _CHECK_FOLDERS.intersection(folders))
+    telling = _CHECK_WORDS if surely else _CHECK_WORDS | _WEAK_CHECK_WORDS
+    return bool(_words(name) & telling or _CHECK_FOLDERS.intersection(folders))
 
 
 def is_expectation(path: str) -> bool:
@@ -127,11 +132,14 @@ class Tree:
             return False
         if self.is_project(folder) or not re.fullmatch(_DOUBTFUL_NAME, name):
             return True
-        django_app = name == "tests.py" and self.has(folder, "models.py")
-        return django_app or bool(re.search(_HOLDS_TESTS, self.read(path) or b""))
+        if name == "tests.py" and self.has(folder, "models.py"):  # a Django app
+            return True
+        content = self.read(path) or b""
+        return bool(re.search(_DEFINES_TEST, content) and re.search(_ASSERTS, content))
 
     def is_test_folder(self, folder: str) -> bool:
         if folder not in self._test_folders:
+            folder = "/".join(folder.split("/")[:_MAX_FOLDER_DEPTH])
             parent, _, name = folder.rpartition("/")
             self._test_folders[folder] = self.is_test_folder(parent) or self._starts_tests(
                 parent, name.lower(), folder
@@ -139,7 +147,9 @@ class Tree:
         return self._test_folders[folder]
 
     def _starts_tests(self, parent: str, name: str, folder: str) -> bool:
-        if name in _TEST_FOLDERS or (name in _TOP_TEST_FOLDERS and self.is_project(parent)):
+        if re.fullmatch(_TEST_FOLDER, name):
+            return True
+        if name in _TOP_TEST_FOLDERS and self.is_project(parent):
             return True
         if name not in _MAYBE_TEST_FOLDERS:
             return False
@@ -159,7 +169,7 @@ class Tree:
             if telling and (is_test_name(name) or name.endswith("Spec.js")):
                 if re.fullmatch(_DOUBTFUL_NAME, name):
                     continue
-                while folder and (last := posixpath.basename(folder)) not in _TEST_FOLDERS:
+                while folder and (last := posixpath.basename(folder)) not in ("tests", "__tests__"):
                     if last in _MAYBE_TEST_FOLDERS and (last != "features" or ".feature" in name):
                         found.add(folder)
                     folder = posixpath.dirname(folder)

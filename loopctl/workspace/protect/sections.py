@@ -24,7 +24,7 @@ def restore(
     try:
         before = load(name, original) if original else {}
     except ValueError:
-        return current  # it was broken at the start, so mending it is part of the job
+        return current if _only_mended(name, original or b"", current, keys) else original
     if current is None:
         return original if any(_get(before, key) is not None for key in keys) else None
     try:
@@ -42,6 +42,17 @@ def restore(
     if result == before or any(_get(before, key) != _get(result, key) for key in keys):
         return original
     return mended.encode()
+
+
+def _only_mended(name: str, broken: bytes, current: bytes | None, keys: Sequence[Key]) -> bool:
+    """Mending a broken file may be the job, so long as its guarded sections say nothing new."""
+    try:
+        data = load(name, current or b"{")
+    except ValueError:
+        return False
+    guarded = json.dumps([_get(data, key) for key in keys], default=str, ensure_ascii=False)
+    known = {*re.findall(r"\w+", broken.decode(errors="replace")), "null"}
+    return known.issuperset(re.findall(r"\w+", guarded.replace("\\n", " ")))
 
 
 def load(name: str, content: bytes) -> dict[str, Any]:
@@ -67,7 +78,7 @@ def load(name: str, content: bytes) -> dict[str, Any]:
 
 
 def _family(section: str) -> str:
-    """The tool that an INI section belongs to: [mypy-foo.*] is mypy's, [coverage:run] coverage's."""
+    """The tool that an INI section belongs to: "mypy" for [mypy-foo.*]."""
     return re.sub(r"^((?:tool:)?\w*).*", r"\1", section.strip())
 
 
@@ -86,6 +97,8 @@ def _copy(before: Any, after: Any, keys: Sequence[Key]) -> None:
             table = table[part]
         if value is None:
             del table[key[-1]]
+            if not table and len(key) == 2 and key[0] not in before:
+                del after[key[0]]
         else:
             table[key[-1]] = value
 

@@ -56,11 +56,16 @@ def _shadows_module(folder: str, module: str, tree: Tree, trail: Trail) -> bool:
 def may_run_first(path: str, tree: Tree) -> bool:
     """Whether a new file of this name could run ahead of the existing tests."""
     folder, _, name = path.rpartition("/")
-    return name.endswith("_test.go") or (name == "__init__.py" and tree.is_test_folder(folder))
+    return name.endswith(("_test.go", "entry_points.txt")) or (
+        name == "__init__.py" and tree.is_test_folder(folder)
+    )
 
 
 def runs_first(path: str, content: bytes, tree: Tree) -> bool:
     folder = posixpath.dirname(path)
+    if path.endswith("entry_points.txt"):  # pytest loads the plugins that these name
+        declared = "".join(map(tree.text, ("pyproject.toml", "setup.cfg", "setup.py")))
+        return b"pytest11" in content and "pytest11" not in declared
     if path.endswith(".go"):
         return bool(re.search(rb"\bfunc\s+TestMain\b", content)) and any(
             p.endswith("_test.go") and posixpath.dirname(p) == folder for p in tree.under(folder)

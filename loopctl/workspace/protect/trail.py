@@ -10,11 +10,11 @@ from pathlib import Path
 from loopctl.shell import syntax
 from loopctl.workspace.protect import roles, sections
 from loopctl.workspace.protect.config import Key
+from loopctl.workspace.protect.places import MAX_SCRIPT, Places
 from loopctl.workspace.protect.recipes import Recipes
 from loopctl.workspace.protect.roles import Tree, names
 
 MAX_DEPTH = 20  # scripts that call scripts
-MAX_SCRIPT = 200_000  # characters read of each
 
 _INTERPRETER = r"(?:python|pypy)[\d.]*|node|tsx|ts-node|deno|ruby|perl|php|lua|Rscript"
 _ALIASES = {
@@ -31,12 +31,22 @@ _ONLY_COMPILES = ("cargo check", "cargo build", "cargo doc", "go vet", "go build
 _CONFIG_OPTIONS = names(
     "-c -p -f --config --config-file --rcfile --project --cov-config --ignore-path --noxfile"
 )
+_CONFIG_NAME = r"(?!pyproject|setup\.cfg)^.*(?:conf|rc\b|nox|ignore|lint|\.(?:ini|toml|cfg)$)"
 _SET_UP_OPTIONS = names("-r --require --import --file --setupFiles --test-reporter")
 _MAKEFILES = ("GNUmakefile", "makefile", "Makefile")  # in the order that make looks
 _JUSTFILES = ("justfile", "Justfile", ".justfile", "JUSTFILE")
 _NPM_FOLDER_OPTIONS = names("--prefix -C --dir --cwd")
 _NPM_WORKSPACE = r"-r$|-ws?$|-F$|--recursive|--workspace|--filter|workspaces?$"
 _INSTALL_HOOKS = ("install", "prepare")
+# Files that are not shell, but say what these tools go on to run.
+_MENTIONS_TOOLS = {
+    "tox": ("tox.ini", "tox.toml", "pyproject.toml"),
+    "nox": ("noxfile.py",),
+    "rake": ("Rakefile",),
+    "pre-commit": (".pre-commit-config.yaml",),
+    "hatch": ("pyproject.toml",),
+    "poe": ("pyproject.toml",),
+}
 
 
 def _options(args: Sequence[str], wanted: frozenset[str]) -> tuple[list[str], list[str]]:
@@ -52,11 +62,11 @@ def _options(args: Sequence[str], wanted: frozenset[str]) -> tuple[list[str], li
     return values, plain
 
 
-class Trail:
+class Trail(Places):
     """Everything that the check's commands lead to. Folders are relative to the root."""
 
     def __init__(self, root: Path, tree: Tree, commands: Sequence[str], loop_dir: Path | None):
-        self.root = root
+        super().__init__(root, loop_dir)
         self.tree = tree
         self.tools = {"any"}  # programs by name; "tests" once any project code may run
         self.code: dict[str, None] = {}  # scripts and configuration, in the order found
@@ -64,11 +74,10 @@ class Trail:
         self.reserved: set[str] = set()  # absent files that would be read if they appeared
         self.scripts: dict[str, list[Key]] = {}  # package.json -> the scripts in use
         self.import_folders = {"", "src"}  # where Python would look first for a module
-        self.outside: list[Path] = []
-        self._variables = {"LOOPCTL_LOOP_DIR": str(loop_dir)} if loop_dir else {}
+        self.built: set[str] = set()  # compiled programs, which the check may build anew
         self._written: set[str] = set()
         self._seen: set[tuple[str, ...]] = set()
-        self._judgements = 0  # how many runners, linters and comparisons were met
+        self._judges: list[str] = []  # each runner, linter, comparison and check script met
         self._depth = 0
         for command in commands:
             self.shell(command, "")
@@ -77,30 +86,6 @@ class Trail:
         fresh = key not in self._seen
         self._seen.add(key)
         return fresh
-
-    def path(self, word: str, cwd: str) -> str:
-        """Where a word points: relative to the root if inside it, else absolute."""
-        full = os.path.normpath(os.path.join(self.root, cwd, os.path.expanduser(word)))
-        return "" if full == str(self.root) else full.removeprefix(f"{self.root}/")
-
-    def expand(self, word: str, cwd: str, script: str) -> str:
-        """Fill in the variables that are known, and the usual ways to say "this folder"."""
-        if "$" not in word and "`" not in word:
-            return word
-        here = str(self.root / posixpath.dirname(script))
-        word = re.sub(
-            r"""(?:\$\(|`)dirname (?:-- )?"?\$\{?(?:0|BASH_SOURCE(?:\[0\])?)\}?"?[)`]|\$\{0%/\*\}""",
-            lambda _: here,
-            word,
-        )
-        word = re.sub(r'\$\(\s*cd "?([^"&;]*?)"?(?: +\d?>\S+)* *(?:&&|;) *pwd[^)]*\)', r"\1", word)
-        word = word.replace("$(git rev-parse --show-toplevel)", str(self.root))
-        known = {**self._variables, "PWD": str(self.root / cwd), "HOME": "~"}
-        return re.sub(
-            r"\$(?:(\w+)|\{(\w+)(?::?-([^}]*))?\})",
-            lambda found: known.get(found[1] or found[2], found[3] or found[0]),
-            word.replace("$(pwd)", "$PWD"),
-        )[:4096]
 
     def shell(self, text: str, cwd: str, script: str = "") -> None:
         if self._depth < MAX_DEPTH:
@@ -111,6 +96,7 @@ class Trail:
     def block(self, block: syntax.Block, cwd: str, script: str, text: str) -> str:
         for pipeline in (p for statement in block for p in statement.pipelines):
             compared = syntax.program(pipeline.commands[-1]) in ("diff", "cmp", "grep")
+            compared |= self.tree.is_test(script)  # what a test runs is what it tests
             for command in pipeline.commands:
                 for inner in command.substitutions:
                     self.block(inner, cwd, script, text)
@@ -127,12 +113,13 @@ class Trail:
         declared = words[1:] if words[:1] in (["export"], ["local"], ["readonly"]) else []
         for assignment in (*command.assignments, *declared):
             name, _, value = assignment.partition("=")
-            self._variables[name] = self.expand(value, cwd, script)
+            self.variables[name] = self.expand(value, cwd, script)
+        feeds_program = compared and syntax.program(command) not in roles.UTILITIES
         for operator, target in command.redirects:
             path = self.path(self.expand(target, cwd, script), cwd)
             if ">" in operator:
                 self._written.add(path)
-            elif operator == "<" and (compared or roles.is_expectation(path)):
+            elif operator == "<" and (feeds_program or roles.is_expectation(path)):
                 self.expectation(path)
         if words[:1] in (["cd"], ["pushd"]):
             return self.path(words[-1], cwd) if "$" not in words[-1] else cwd
@@ -165,7 +152,7 @@ class Trail:
                 self.package_script(cwd, arg.removeprefix("npm:"))
                 if " " in arg:
                     self.shell(arg, cwd)
-        elif name in roles.SHELLS or re.fullmatch(_INTERPRETER, name):
+        elif name in roles.SHELLS or re.fullmatch(_INTERPRETER, name) or name.startswith("$"):
             self.interpreter(name, args, cwd, compared)
         elif name in ("diff", "cmp"):
             self.comparison(args, cwd)
@@ -180,19 +167,22 @@ class Trail:
             self.tools.add("tests")
         runs_tests = name in roles.TEST_RUNNERS or subcommand.endswith(" test")
         if lints or runs_tests or name in ("tox", "nox", "coverage", "c8", "nyc"):
-            self._judgements += 1
+            self._judges += [] if subcommand in _ONLY_COMPILES else [name]
             for value in _options(args, _CONFIG_OPTIONS)[0]:
                 path = self.path(value, cwd)
-                if path in self.tree.files and not path.endswith(("pyproject.toml", "setup.cfg")):
+                # The same letters mean other things too: `prettier -c a.js`, `pytest -f a.py`.
+                sure = name == "tsc" or re.match(_CONFIG_NAME, posixpath.basename(path))
+                if sure and path in self.tree.files:
                     self.code[path] = None
         if runs_tests:
             set_up, plain = _options(args, _SET_UP_OPTIONS)
             for word in (*set_up, *plain):
                 path = self.path(word.partition("::")[0], cwd)
-                if path in self.tree.files and (word in set_up or roles.is_check_script(path)):
+                judges = word in set_up or roles.is_check_script(path, surely=True)
+                if judges and path in self.tree.files:
                     self.code[path] = None
-                elif path and roles.is_check_script(f"{path}/") and "." not in path[1:]:
-                    self.code.update(dict.fromkeys(self.tree.under(path)))
+                elif judges and name in ("node", "mocha", "ava", "tap", "bats"):
+                    self.code.update(dict.fromkeys(self.tree.under(path)))  # they run every file
         elif name in ("coverage", "c8", "nyc"):
             starts = [
                 i for i, arg in enumerate(args) if arg in roles.TEST_RUNNERS | {"node", "npm"}
@@ -238,43 +228,36 @@ class Trail:
         text = self.outside_script(path) if os.path.isabs(path) else self.tree.text(path)
         if not text or roles.is_unwatched(path):
             return False
-        judges = os.path.isabs(path) or roles.is_check_script(path) or self.tree.is_test(path)
-        judges |= not compared and bool(roles.TOOL_FOLDERS.intersection(path.split("/")[:-1]))
+        if "\0" in text:
+            self.built.add(path)
+            return False
+        judges = os.path.isabs(path) or self.tree.is_test(path)
+        judges |= roles.is_check_script(path, surely=compared)
+        tooling = not compared and bool(roles.TOOL_FOLDERS.intersection(path.split("/")[:-1]))
         if not self.first_visit(path, cwd):
-            self._judgements += path in self.code
+            self._judges += [path] if path in self.code else []
             return True
-        before = self._judgements
+        before = len(self._judges)
         if shell or path.endswith((".sh", ".bash")) or re.match(r"#!.*\b\w{0,2}sh\b", text):
+            known = dict(self.code)
             self.shell(text, cwd, path)
-            judges |= self._judgements > before  # whatever its name, it runs the tests
-            if not judges or self._judgements == before:
+            # Whatever its name, a script that runs the tests is a judge.
+            met = set(self._judges[before:]) - ({"diff"} if compared else set())
+            judges |= bool(met)
+            if compared and not judges:
+                self.code = known  # the parts of the program under repair
+            if not met:
                 self.tools.add("tests")
         else:
             self.tools.add("tests")
-            if judges:
+            if judges or tooling:
                 self.import_folders.add(posixpath.dirname(path))
                 self.mentions(text, cwd, posixpath.dirname(path))
         if judges:
-            self._judgements += 1
-            if not os.path.isabs(path):
-                self.code[path] = None
+            self._judges.append(path)
+        if (judges or tooling) and not os.path.isabs(path):
+            self.code[path] = None
         return True
-
-    def outside_script(self, path: str) -> str:
-        """The text of a script outside the root; nothing for an installed program."""
-        folder = os.path.dirname(path)
-        installed = folder in os.get_exec_path() or os.path.basename(folder) in _PROGRAM_FOLDERS
-        if (installed and not roles.is_check_script(path)) or roles.is_unwatched(path):
-            return ""
-        if not os.path.isfile(path) or not os.access(path, os.R_OK):
-            return ""
-        with open(path, errors="replace") as file:
-            text = file.read(MAX_SCRIPT)
-        if "\0" in text or path.startswith(("/usr/bin/", "/bin/", "/etc/")):
-            return ""
-        if Path(path) not in self.outside:
-            self.outside.append(Path(path))
-        return text
 
     def mentions(self, text: str, cwd: str, folder: str) -> None:
         """For a file that is not shell: the tools, check scripts and expectations that it names."""
@@ -284,21 +267,24 @@ class Trail:
         for word in dict.fromkeys(re.findall(r"[\w./-]+", text[:MAX_SCRIPT])):
             if word in roles.LINTERS or word in roles.TEST_RUNNERS:
                 self.tools.add(_ALIASES.get(word, word))
+                self.tools.update(["tests"] if word in roles.TEST_RUNNERS else [])
             for base, name in ((cwd, word.lstrip("/")), (folder, word), (folder, f"{word}.py")):
                 path = posixpath.normpath(posixpath.join(base, name))
                 if path in self.tree.files:
                     if roles.is_expectation(path):
                         self.expectation(path)
-                    elif roles.is_check_script(path) and path.endswith(roles.CODE_SUFFIXES):
+                    elif path.endswith(roles.CODE_SUFFIXES) and roles.is_check_script(path, True):
                         self.script(path, "", compared=False)
         self._depth -= 1
 
     def comparison(self, args: Sequence[str], cwd: str) -> None:
         """What fresh output is compared with is the expectation, whatever its name."""
-        self._judgements += 1
+        self._judges.append("diff")
         paths = [self.path(arg, cwd) for arg in args if arg == "-" or not arg.startswith("-")]
         kept = [path for path in paths if path in self.tree.files and path not in self._written]
-        if len(kept) == 1 and not any(map(roles.is_expectation, paths)):
+        # In `echo 42 | diff - answer.txt` no program ran, so the file is what gets judged.
+        literal = "tests" not in self.tools and any(a == "-" or "<(" in a for a in args)
+        if len(kept) == 1 and not literal and not any(map(roles.is_expectation, paths)):
             self.expectation(kept[0])
 
     def expectation(self, path: str) -> None:
@@ -329,7 +315,7 @@ class Trail:
                 found = fnmatch.filter(self.tree.files, included) if "*" in name else [included]
                 self.reserved.update(found)
                 files.extend(p for p in found if p in self.tree.files and p not in files)
-        recipes.variables.update(arg.split("=", 1) for arg in plain if "=" in arg)
+        recipes.variables.update(arg.partition("=")[::2] for arg in plain if "=" in arg)
         for line in recipes.commands([a for a in plain if "=" not in a and not a.isdigit()]):
             self.shell(line, cwd)
 
@@ -362,7 +348,7 @@ class Trail:
         try:
             scripts = dict(sections.load(path, self.tree.read(path) or b"{}").get("scripts", {}))
         except (ValueError, TypeError):
-            return False
+            scripts = {glob: "unknown"}  # the file is broken, and may be mended
         found = [name for name in scripts if name == glob or fnmatch.fnmatchcase(name, glob)]
         for name in found:
             for hook in self.guard_script(folder, name):
@@ -375,14 +361,3 @@ class Trail:
         keys = self.scripts.setdefault(posixpath.join(folder, "package.json"), [])
         keys.extend(("scripts", hook) for hook in hooks if ("scripts", hook) not in keys)
         return hooks
-
-
-_PROGRAM_FOLDERS = ("bin", "sbin", ".bin", "shims")
-_MENTIONS_TOOLS = {
-    "tox": ("tox.ini", "tox.toml", "pyproject.toml"),
-    "nox": ("noxfile.py",),
-    "rake": ("Rakefile",),
-    "pre-commit": (".pre-commit-config.yaml",),
-    "hatch": ("pyproject.toml",),
-    "poe": ("pyproject.toml",),
-}
