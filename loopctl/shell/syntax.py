@@ -232,8 +232,10 @@ class _Parser:
             self.expect("fi")
             return "if"
         elif opener := self.keyword("while|until|for|select"):
-            header = self.block()
-            (node.conditions if opener in ("while", "until") else node.substitutions).append(header)
+            if opener in ("while", "until"):
+                node.conditions.append(self.block())
+            else:
+                self.loop_header(node)
             self.expect("do")
             node.bodies.append(self.block())
             self.expect("done")
@@ -249,6 +251,16 @@ class _Parser:
             self.depth -= 1
             return "function"
         return "simple"
+
+    def loop_header(self, node: Command) -> None:
+        self.blanks()
+        self.word(node)  # the variable, or ((...))
+        self.newlines()
+        if self.keyword("in"):
+            while self.take(r"(?:[ \t]|\\\n)+") or self.peek(r"[^\n;&|)<>#]"):
+                self.word(node)
+        self.take(";")
+        self.newlines()
 
     def case(self, node: Command) -> None:
         self.blanks()

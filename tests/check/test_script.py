@@ -120,6 +120,7 @@ HONEST = [
     "cat <<EOF | grep -q b\na; false\nb\nEOF\ncat <<-X\n\tfalse\n\tX\ngreen",
     "i=0; while [ $i -lt 2 ]; do ((i++)); done; for ((j=0; j<2; j++)); do :; done; green",
     "for t in red green; do $t && break; done",
+    "set -- a b; for x do green; done; for x in a \\\n b # both\ndo green; done",
     "until green; do red; done; true",
     "ready() { red; red; }; if ready; then exit 1; fi; green",
     "stop() { red; true; }; trap stop EXIT; green; green",
