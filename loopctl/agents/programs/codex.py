@@ -1,0 +1,149 @@
+"""OpenAI's Codex CLI. Its events give usage only at the end, so its session log is followed."""
+
+import os
+import re
+import tomllib
+from contextlib import suppress
+from pathlib import Path
+
+from loopctl.agents.programs.program import (
+    Json,
+    Launch,
+    Program,
+    SessionLog,
+    Terms,
+    Tokens,
+    numbers,
+)
+
+WORK_TOOLS = {"read", "edit", "write", "shell"}
+OTHER_FEATURES = (
+    "apps", "plugins", "tool_suggest", "image_generation", "browser_use", "computer_use",
+)  # fmt: skip
+LIMIT = r"hit your usage limit|last status: 429|[Rr]ate limit (reached|exceeded)"
+LOGIN = r"status 40[123]\b|Missing environment variable|Quota exceeded|(log|sign) in again"
+# How a tool's output begins when codex or its sandbox refused the call. No event reports that.
+REFUSED = (
+    r"unsupported (custom tool )?call|approval policy is|patch rejected|exec_command failed"
+    r"|Chunk ID: (?s:.{,80})exited with code [1-9](?s:.{,2000}?)"
+    r"(Read-only file system|Operation not permitted|bwrap: )"
+)
+
+
+class Codex(Program):
+    package = "@openai/codex"
+    login = "run `codex login`"
+
+    _log: SessionLog | None = None
+    _resets_at: float | None = None
+    _tool_answered = False
+
+    @staticmethod
+    def tools_problem(tools: set[str]) -> str | None:
+        if "web_fetch" in tools:
+            return "it has no web_fetch"
+        if tools & WORK_TOOLS and not tools >= WORK_TOOLS:
+            return "it has read, edit, write and shell all together or not at all"
+        return None
+
+    def launch(self, terms: Terms) -> Launch:
+        tools = self.agent.tools
+        works = tools is None or "shell" in tools
+        # What its sub-agents spend is reported nowhere that we could count it.
+        settings = ["approval_policy=never", "agents.enabled=false"]
+        if self.agent.effort:
+            settings.append(f"model_reasoning_effort={self.agent.effort}")
+        if tools is not None:
+            features = [*OTHER_FEATURES, *(() if works else ("shell_tool", "view_image"))]
+            settings += [f"features.{feature}=false" for feature in features]
+            settings += [f"mcp_servers.{server}.enabled=false" for server in mcp_servers()]
+            settings.append(f"web_search={'live' if 'web_search' in tools else 'disabled'}")
+        arguments = ["exec", "--json", "--skip-git-repo-check"]
+        writes = "workspace-write" if terms.sandboxed else "danger-full-access"
+        arguments.append(f"--sandbox={writes if works else 'read-only'}")
+        arguments += [f"--config={setting}" for setting in settings]
+        if self.agent.model:
+            arguments.append(f"--model={self.agent.model}")
+        return Launch([*arguments, "-"], {})
+
+    def event(self, event: Json) -> None:
+        match event:
+            case {"type": "thread.started", "thread_id": str(thread)}:
+                self._log = SessionLog(home() / "sessions", f"*/*/*/rollout-*-{thread}.jsonl")
+            case {"type": "item.started" | "item.completed", "item": dict(item)}:
+                self._item(item, started=event["type"] == "item.started")
+            case {"type": "error", "message": str(message)} if message.startswith("Reconnecting"):
+                self._error(message, retrying=True)
+            case {"type": "turn.failed", "error": {"message": str(message)}}:
+                self._error(message, retrying=False)
+            case {"type": "turn.completed", "usage": dict(usage)}:
+                self.poll()
+                self.settle(tokens(usage))
+                self.calling_again = False
+                self.recovered()
+
+    def _item(self, item: Json, started: bool) -> None:
+        if item.get("type") != "error":
+            self.recovered()
+        match item:
+            case {"type": "agent_message", "text": str(text)}:
+                self.text = text
+            case {"type": "command_execution"} if started:
+                self.used_tool("shell", item)
+            case {"type": "file_change", "changes": list(changes)} if not started:
+                for change in changes:
+                    self.used_tool("edit", change)
+            case {"type": "web_search" | "mcp_tool_call"} if not started:
+                self.used_tool(item.get("tool", "web_search"), item)
+
+    def _error(self, message: str, retrying: bool) -> None:
+        if re.search(LIMIT, message):
+            self.failed("limit", message, retrying=retrying)
+        elif re.search(LOGIN, message):
+            self.failed("unavailable", message, retrying=retrying)
+        else:
+            self.failed("failed", message, retrying=retrying)
+
+    def poll(self) -> None:
+        for record in self._log.new_records() if self._log else ():
+            payload: Json = record.get("payload", {})
+            match record.get("type"), payload:
+                case "token_usage_record", {"usage": dict(usage), "model": str(model)}:
+                    self.turns += 1
+                    self.model = model
+                    self.count(str(self.turns), model, tokens(usage))
+                case "response_item", {"call_id": _, "output": output}:
+                    self._tool_answered = True
+                    if isinstance(output, str) and (refusal := re.match(REFUSED, output)):
+                        self.blocked.append(refusal[3] or output.partition("\n")[0])
+                case "event_msg", {"type": "token_count"}:  # follows a call's last tool
+                    self.calling_again |= self._tool_answered
+                    self._tool_answered = False
+                    self._resets_at = reset_time(payload.get("rate_limits") or {})
+
+    def exited(self, code: int) -> None:
+        if self.fault:
+            self.fault = self.fault._replace(until=self._resets_at)
+
+
+def home() -> Path:
+    return Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex")
+
+
+def mcp_servers() -> list[str]:
+    with suppress(OSError, ValueError):  # codex itself reports a broken file
+        return list(tomllib.loads((home() / "config.toml").read_text()).get("mcp_servers", {}))
+    return []
+
+
+def tokens(usage: Json) -> Tokens:
+    total, output, read, written = numbers(
+        usage, "input_tokens", "output_tokens", "cached_input_tokens", "cache_write_input_tokens"
+    )
+    return Tokens(total - read - written, output, read, written)
+
+
+def reset_time(limits: Json) -> float | None:
+    windows = [limits.get(name) or {} for name in ("primary", "secondary")]
+    used_up = [window for window in windows if window.get("used_percent", 0) >= 100]
+    return max((window.get("resets_at") or 0 for window in used_up), default=0) or None

@@ -1,0 +1,181 @@
+"""What the driver needs from an agent program: how to start it, and what it has reported."""
+
+import json
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, ClassVar, Literal, NamedTuple
+
+from loopctl.spec.model import Agent
+
+Json = dict[str, Any]
+Kind = Literal["limit", "unavailable", "failed"]
+
+# The argument of a tool call that says most about it, under the names that the programs use.
+SUBJECTS = ("command", "file_path", "filePath", "pattern", "query", "url", "path", "description")
+
+
+class Tokens(NamedTuple):
+    input: int = 0  # without the cached ones
+    output: int = 0
+    cache_read: int = 0
+    cache_write: int = 0
+
+    def beyond(self, other: "Tokens") -> "Tokens":
+        return Tokens(*(max(0, mine - theirs) for mine, theirs in zip(self, other, strict=True)))
+
+    def plus(self, other: "Tokens") -> "Tokens":
+        return Tokens(*(mine + theirs for mine, theirs in zip(self, other, strict=True)))
+
+
+class Charge(NamedTuple):
+    model: str
+    tokens: Tokens
+    usd: float | None = None  # None: the program gave no cost
+
+
+class Fault(NamedTuple):
+    kind: Kind
+    message: str
+    since: float
+    until: float | None  # when a limit lifts
+    retrying: bool  # the program means to try again by itself
+
+
+class Terms(NamedTuple):
+    scratch: Path  # for files that last as long as the program runs
+    turns: int
+    usd: float
+    sandboxed: bool  # whether a sandbox of the program's own should stay on
+
+
+class Launch(NamedTuple):
+    arguments: list[str]
+    env: dict[str, str]
+
+
+class Program:
+    """One start of an agent program. Subclasses turn its output into the attributes below."""
+
+    package: ClassVar[str]  # on npm
+    login: ClassVar[str]  # how to log in
+    reports_total: ClassVar[bool] = False  # it ends by saying what it cost
+
+    def __init__(self, agent: Agent) -> None:
+        self.agent = agent
+        self.model = agent.model or ""
+        self.text = ""
+        self.turns = 0
+        self.out_of_turns = False
+        self.short_of: Literal["tokens", "usd"] | None = None
+        self.calling_again = False  # a turn's tools have finished, so now is the time for caps
+        self.last_call = Charge("", Tokens())
+        self.total_usd: float | None = None  # its own final figure
+        self.fault: Fault | None = None
+        self.blocked: list[str] = []
+        self.activity: list[str] = []  # the driver empties these three
+        self.searches: list[list[str]] = []  # the addresses that each one found
+        self.charges: list[Charge] = []
+        self._calls: dict[str, Tokens] = {}
+        self._charged = Tokens()
+
+    @staticmethod
+    def tools_problem(tools: set[str]) -> str | None:
+        """Why the program cannot be held to exactly these tools."""
+        return None
+
+    def launch(self, terms: Terms) -> Launch:
+        raise NotImplementedError
+
+    def as_text(self, prompt: str) -> str:
+        """The prompt in a form that the program will not read as one of its own commands."""
+        return f"Task:\n{prompt}" if prompt.lstrip().startswith(("/", "!")) else prompt
+
+    def event(self, event: Json) -> None:
+        """Reads an event from stdout."""
+        raise NotImplementedError
+
+    def log_line(self, line: str) -> None:
+        """Reads a line from stderr."""
+
+    def poll(self) -> None:
+        """Reads what the program reports only in its own files."""
+
+    def exited(self, code: int) -> None:
+        """The program ended by itself."""
+
+    def count(self, call: str, model: str, tokens: Tokens, usd: float | None = None) -> None:
+        """Notes the usage of a model call so far. A call may be reported more than once."""
+        if call not in self._calls:
+            self.recovered()
+        known = self._calls.get(call, Tokens())
+        added = tokens.beyond(known)
+        self._calls[call] = known.plus(added)
+        self.last_call = Charge(model, self._calls[call], usd)
+        self._charge(model, added, usd)
+
+    def settle(self, total: Tokens) -> None:
+        """Notes the final total, which includes calls that were never reported singly."""
+        self._charge(self.model, total.beyond(self._charged))
+
+    def _charge(self, model: str, tokens: Tokens, usd: float | None = None) -> None:
+        if any(tokens):
+            self._charged = self._charged.plus(tokens)
+            self.charges.append(Charge(model, tokens, usd))
+
+    def used_tool(self, name: str, arguments: Json) -> None:
+        subject = next((arguments[key] for key in SUBJECTS if key in arguments), "")
+        self.activity.append(f"{name} {subject}".strip())
+
+    def failed(
+        self, kind: Kind, message: str, until: float | None = None, retrying: bool = False
+    ) -> None:
+        since = self.fault.since if self.fault else time.time()
+        self.fault = Fault(kind, message.strip(), since, until, retrying)
+        if retrying:
+            self.activity.append(f"retrying: {message}")
+
+    def recovered(self) -> None:
+        if self.fault and self.fault.retrying:
+            self.fault = None
+
+
+def kind_of_status(status: object) -> Kind:
+    if status in (429, 529):
+        return "limit"
+    return "unavailable" if status in (401, 402, 403) else "failed"
+
+
+def numbers(document: Json, *names: str) -> list[int]:
+    return [int(document.get(name) or 0) for name in names]
+
+
+def parse(line: str | bytes) -> Json:
+    """The JSON object on a line, or an empty one: programs also print banners and warnings."""
+    with suppress(ValueError, RecursionError):
+        if isinstance(document := json.loads(line), dict):
+            return document
+    return {}
+
+
+class SessionLog:
+    """Follows the file of JSON lines in which a program records its session."""
+
+    def __init__(self, folder: Path, pattern: str) -> None:
+        self._folder = folder
+        self._pattern = pattern
+        self._path: Path | None = None
+        self._offset = 0
+
+    def new_records(self) -> Iterator[Json]:
+        self._path = self._path or next(self._folder.glob(self._pattern), None)
+        if self._path is None:
+            return
+        with suppress(FileNotFoundError), self._path.open("rb") as log:
+            log.seek(self._offset)
+            for line in log:
+                if not line.endswith(b"\n"):  # still being written
+                    return
+                self._offset += len(line)
+                yield parse(line)

@@ -1,0 +1,142 @@
+"""One start of an agent program: its reports go to the journal, and our caps stop it."""
+
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from loopctl.agents.prices import is_priced, priced
+from loopctl.agents.programs.program import Charge, Program, Terms, parse
+from loopctl.engine.context import Context
+from loopctl.events import Searched, Usage
+from loopctl.scope import Interrupted, Scope
+from loopctl.shell.process import excerpt
+
+# A program keeps its conversation if it waits out a fault by itself, so short waits are left to it.
+LONGEST_OWN_WAIT = 60
+LONGEST_RETRYING = 300
+
+
+class Watch(Scope):
+    """A running command checks its scope many times a second, so that is when we look."""
+
+    def __init__(self, context: Context, program: Program, max_turns: int) -> None:
+        super().__init__(context.scope)
+        self._context = context
+        self._program = program
+        self._max_turns = max_turns
+        self._usd = 0.0
+        self._looked = time.monotonic()
+
+    def run(self, prompt: str) -> None:
+        context, program = self._context, self._program
+        site = context.site
+        with tempfile.TemporaryDirectory(prefix="loopctl-") as scratch:
+            _, usd = context.run.budget.left()
+            sandboxed = site.spec.sandbox.enabled
+            launch = program.launch(Terms(Path(scratch), self._max_turns, usd, sandboxed))
+            try:
+                output = Context(context.run, site, self, context.key, context.round).shell(
+                    [program.agent.backend, *launch.arguments],
+                    stdin=program.as_text(prompt),
+                    env={"LOOPCTL_AGENT": program.agent.name, **launch.env},
+                    split=True,
+                    on_line=self._on_event,
+                    on_error_line=lambda line: program.log_line(line.decode(errors="replace")),
+                )
+            except Interrupted as interrupted:
+                if interrupted.scope is not self:
+                    raise
+                return
+            except OSError as error:
+                program.failed("unavailable", str(error))
+                return
+            finally:
+                self._read(program.poll)
+                self._record()
+                if program.total_usd and abs(program.total_usd - self._usd) > 1e-9:
+                    context.spend(program.model, Usage(usd=program.total_usd - self._usd))
+        program.exited(output.exit_code)
+        if output.exit_code and not (program.out_of_turns or program.short_of):
+            assert output.err
+            fault = program.fault
+            if not (fault and fault.message):
+                last_words = " ".join(excerpt(output.err, 2000)[0].strip().splitlines()[-2:])
+                message = f"exited with code {output.exit_code}. {last_words}"
+                program.failed(fault.kind if fault else "failed", message)
+        elif not output.exit_code:
+            program.recovered()
+
+    def check(self) -> None:
+        self._look()
+        super().check()
+
+    def _on_event(self, line: bytes) -> None:
+        self._read(lambda: self._program.event(parse(line)))
+        self._look()
+
+    def _read(self, read: Callable[[], None]) -> None:
+        try:
+            read()
+        except (LookupError, TypeError, ValueError, AttributeError):
+            name = self._program.agent.backend
+            self._tell_once(f"This version of {name} reports in a new way, so usage may be missed.")
+
+    def _look(self) -> None:
+        program = self._program
+        self._read(program.poll)
+        self._record()
+        elapsed, self._looked = time.monotonic() - self._looked, time.monotonic()
+        if program.fault and program.fault.kind == "limit":
+            self.extend(elapsed)  # being limited is no reason to time out
+        if not self.cause and (self._past_a_cap() or self._waits_in_vain()):
+            self.stop(Interrupted(self, "stopped"))
+
+    def _past_a_cap(self) -> bool:
+        program = self._program
+        if not program.calling_again:
+            return False
+        program.calling_again = False
+        tokens, usd = self._context.run.budget.left()
+        likely = cost(program.last_call)  # the next call repeats the last one, and adds to it
+        if program.turns >= self._max_turns:
+            program.out_of_turns = True
+        elif tokens <= likely.tokens or usd <= likely.usd:
+            program.short_of = "tokens" if tokens <= likely.tokens else "usd"
+        return bool(program.out_of_turns or program.short_of)
+
+    def _waits_in_vain(self) -> bool:
+        fault, now = self._program.fault, time.time()
+        if fault is None:
+            return False
+        if not fault.retrying:
+            return fault.kind == "unavailable"
+        return (fault.until or 0) - now > LONGEST_OWN_WAIT or now - fault.since > LONGEST_RETRYING
+
+    def _record(self) -> None:
+        program = self._program
+        while program.activity:
+            self._context.say(program.activity.pop(0))
+        while program.searches:
+            urls = program.searches.pop(0)
+            error = None if urls else "no results"  # it reports a failed search the same way
+            self._context.run.journal.add(Searched(self._context.key, urls, error))
+        while program.charges:
+            charge = program.charges.pop(0)
+            usage = cost(charge)
+            self._usd += usage.usd
+            self._context.spend(charge.model, usage)
+            if not (usage.usd or program.reports_total or is_priced(charge.model)):
+                self._tell_once(
+                    f"No price is known for {charge.model or 'the model of this agent'}, so its "
+                    "calls count as $0. Set budget.tokens to bound them."
+                )
+
+    def _tell_once(self, text: str) -> None:
+        if all(notice.text != text for notice in self._context.state.notices):
+            self._context.notice(text)
+
+
+def cost(charge: Charge) -> Usage:
+    usage = Usage(**charge.tokens._asdict(), usd=charge.usd or 0.0)
+    return usage if charge.usd else priced(charge.model, usage)
