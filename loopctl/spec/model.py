@@ -1,8 +1,39 @@
-"""The fields of a loop spec."""
+"""The fields of a loop spec. Their descriptions are the JSON Schema's and the reference's."""
 
-from typing import Literal
+import re
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ModelWrapValidatorHandler,
+    ValidationError,
+    model_validator,
+)
+
+from loopctl.spec import rules
+from loopctl.spec.fields import (
+    NO,
+    YES,
+    AnyCase,
+    Command,
+    Count,
+    Duration,
+    Lateness,
+    Limit,
+    Line,
+    Lines,
+    OneOrMany,
+    Prose,
+    Text,
+    Timeout,
+    Usd,
+    Words,
+    matching,
+)
 
 Backend = Literal[
     "anthropic", "bedrock", "vertex", "claude", "codex", "gemini", "opencode", "command"
@@ -13,88 +44,269 @@ Outcome = Literal[
     "missed",
 ]  # fmt: skip
 
+_URL = r"[A-Za-z][\w+.-]*://.+"
+LoopName = Annotated[Line, matching(r"[^/]{1,250}", "should be short and have no slash")]
+AgentName = Annotated[
+    str, matching(r"\w[\w.-]{0,63}", "should be up to 64 letters, digits, '-', '_' or '.'")
+]
+InputName = Annotated[
+    str, matching(r"(?a)[^\W\d][\w-]{0,63}", "should be a-z, digits, '-' or '_', a letter first")
+]
+Variable = Annotated[str, matching(r"(?a)[\w*]+", "is not the name of a variable")]
+Url = Annotated[Line, matching(_URL, "is not a URL such as ntfy://topic")]
+
+
+def _cron(text: str) -> str:
+    from loopctl.spec.cron import to_cron
+
+    return to_cron(text)
+
+
+def _zone(name: str) -> str:
+    from loopctl.spec.cron import zone
+
+    return zone(name).key
+
+
+def _protected(value: object) -> object:
+    # Read as globs, `on` and `Auto` would match nothing and so turn protection off.
+    word = str(value).lower()
+    if word in (*NO, "none"):
+        return []
+    return ["auto"] if word in YES else value
+
+
+def _glob(glob: str) -> str:
+    if glob.lower() == "auto":
+        return "auto"
+    if "auto" in re.split(r"[,\s]", glob.lower()):
+        raise ValueError("takes several globs as a list, like [auto, Makefile]")
+    return glob
+
+
+Glob = Annotated[Line, AfterValidator(_glob)]
+
 
 class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, defer_build=True, coerce_numbers_to_str=True
+    )
+
+
+def _short_for(key: str) -> Any:
+    """Let a section be written as the bare value of its main key."""
+
+    def expand(cls: type[Section], value: object) -> object:
+        return value if isinstance(value, dict | list | cls) else {key: value}
+
+    return model_validator(mode="before")(classmethod(expand))  # type: ignore[arg-type]
 
 
 class Input(Section):
-    default: str | None = None
-    help: str = ""
+    default: Text | None = Field(
+        default=None, description="The value if none is given. Without one, the input is required."
+    )
+    help: Prose = Field(default="", description="What the input is for.")
+
+    _expand = _short_for("default")
 
 
 class Agent(Section):
-    name: str = "agent"
-    role: str = ""
-    backend: Backend = "anthropic"
-    model: str | None = None
-    effort: Literal["low", "medium", "high", "max"] | None = None
-    tools: list[Tool] | None = None
-    max_turns: int = 50
-    timeout: float = 1800
-    command: str | None = None
+    name: AgentName = Field(default="agent", description="Unique within the team.")
+    role: Prose = Field(default="", description="This agent's part of the goal. May use inputs.")
+    backend: Annotated[Backend, AnyCase] = Field(
+        default="anthropic", description="What runs the agent."
+    )
+    model: Line | None = Field(default=None, description="A model id, instead of the back end's.")
+    effort: Annotated[Literal["low", "medium", "high", "max"], AnyCase] | None = Field(
+        default=None, description="How hard the model thinks."
+    )
+    tools: Annotated[list[Annotated[Tool, AnyCase]], Words] | None = Field(
+        default=None, description="The only tools it may use, instead of the back end's usual set."
+    )
+    max_turns: Limit = Field(default=50, description="Model calls for one task.")
+    timeout: Timeout = Field(default=1800.0, description="Time for one task.")
+    command: Command | None = Field(
+        default=None,
+        description="A program that reads the prompt on stdin and replies on stdout. "
+        "Implies `backend: command`.",
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _imply_backend(cls, value: object) -> object:
+        if isinstance(value, dict) and value.get("command") is not None:
+            return {"backend": "command", **value}
+        return value
 
 
 class Check(Section):
-    run: str
-    timeout: float = 600
-    hidden: bool = False
-    progress: bool = True
-    junit: str | None = None
+    run: Command = Field(description="A shell command. Exit 0 passes.")
+    timeout: Timeout = Field(default=600.0, description="Time after which the check has failed.")
+    hidden: bool = Field(default=False, description="Keep its command and output from the agents.")
+    progress: bool = Field(
+        default=True, description="Let a better score reset the count of consecutive failures."
+    )
+    junit: Line | None = Field(
+        default=None, description="A JUnit XML file that the command writes, read for the score."
+    )
+
+    _expand = _short_for("run")
 
 
 class Budget(Section):
-    usd: float = 10
-    time: float = 14400
-    tokens: int | None = None
-    warn_tokens: int | None = None
+    usd: Usd = Field(default=10.0, description="US dollars for the whole run.")
+    time: Duration = Field(default=14400.0, description="Time spent working, not waiting.")
+    tokens: Count | None = Field(
+        default=None, description="A hard ceiling on input, cache and output tokens together."
+    )
+    warn_tokens: Count | None = Field(default=None, description="Warn past this many tokens.")
 
 
 class Sandbox(Section):
-    enabled: bool = True
-    write: list[str] = []
-    network: bool = True
-    pass_env: list[str] = []
+    enabled: bool = Field(default=True, description="Whether commands are confined.")
+    write: Annotated[list[Line], Lines] = Field(
+        default=[], description="Paths that may be written besides the work directory."
+    )
+    network: bool = Field(default=True, description="Whether commands may use the network.")
+    pass_env: Annotated[list[Variable], Words] = Field(
+        default=[], description="Environment variables to pass on that would be withheld."
+    )
+
+    _expand = _short_for("enabled")
 
 
 class Schedule(Section):
-    cron: str
-    timezone: str | None = None
-    overlap: Literal["skip", "wait"] = "skip"
-    late: float | Literal["any"] = 3600
+    cron: Annotated[str, AfterValidator(_cron)] = Field(
+        description="Five cron fields, or a preset such as `every 30 min` or `weekdays 09:00`."
+    )
+    timezone: Annotated[Line, AfterValidator(_zone)] | None = Field(
+        default=None, description="An IANA zone such as `Europe/Berlin`, instead of the machine's."
+    )
+    overlap: Annotated[Literal["skip", "wait"], AnyCase] = Field(
+        default="skip", description="What a slot does while the previous run is still going."
+    )
+    late: Annotated[float | Literal["any"], Lateness] = Field(
+        default=3600.0, description="How long after its slot a run may still start."
+    )
+
+    _expand = _short_for("cron")
 
 
 class Notify(Section):
-    command: str | None = None
-    urls: list[str] = []
-    on: list[Outcome] = ["failed", "stopped", "waiting", "paused", "error", "cancelled", "missed"]
+    command: Command | None = Field(default=None, description="A shell command to run.")
+    urls: Annotated[list[Url], Lines] = Field(default=[], description="Apprise URLs to send to.")
+    on: Annotated[list[Annotated[Outcome, AnyCase]], Words] = Field(
+        default=["failed", "stopped", "waiting", "paused", "error", "cancelled", "missed"],
+        description="The outcomes to report.",
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _expand(cls, value: object) -> object:
+        if isinstance(value, dict | cls):
+            return value
+        if str(value).lower() in (*YES, *NO, "none"):
+            raise ValueError("takes a command or URLs: leave it out to send nothing")
+        is_url = isinstance(value, list) or re.match(_URL, str(value).strip())
+        return {"urls" if is_url else "command": value}
+
+    @model_validator(mode="after")
+    def _has_recipient(self) -> Self:
+        if not self.command and not self.urls:
+            raise ValueError("needs a command or urls")
+        return self
 
 
 class StepChoice(Section):
-    agent: str | None = None
-    model: str | None = None
+    agent: Line | None = Field(default=None, description="The name of one of `agents`.")
+    model: Line | None = Field(default=None, description="A model id, instead of that agent's.")
 
 
 class Spec(Section):
-    name: str = "adhoc"
-    title: str = ""
-    goal: str = ""
-    graph: str | None = None
-    steps: dict[str, StepChoice] = {}
-    inputs: dict[str, Input] = {}
-    agents: list[Agent] = [Agent()]
-    team: Literal["lead", "sequence", "parallel", "race"] = "lead"
-    max_agents: int = 4
-    verify: list[Check] = []
-    if_passing: Literal["run", "skip"] = "run"
-    protect: list[str] = ["auto"]
-    max_rounds: int = 4
-    max_consecutive_failures: int = 3
-    max_stalled_rounds: int = 3
-    budget: Budget = Budget()
-    workspace: Literal["here", "worktree", "none"] = "here"
-    setup: str | None = None
-    sandbox: Sandbox = Sandbox()
-    remember: bool = False
-    schedule: Schedule | None = None
-    notify: Notify | None = None
+    # Sections default through model_construct, since calling a class would build it a validator
+    # of its own at every start.
+    name: LoopName = Field(default="adhoc", description="What commands call the loop.")
+    title: Prose = Field(default="", description="A line for listings and search.")
+    goal: Prose = Field(default="", description="What the agents should achieve. May use inputs.")
+    graph: Line | None = Field(
+        default=None, description="The id of a graph to run. Makes `goal` and `verify` optional."
+    )
+    steps: dict[Line, StepChoice] = Field(
+        default={}, description="The agent or model for a graph's steps, by key or glob."
+    )
+    inputs: dict[InputName, Input] = Field(
+        default={}, description="Values given with `-i NAME=VALUE`, by name."
+    )
+    agents: Annotated[list[Agent], Field(min_length=1), OneOrMany] = Field(
+        default_factory=lambda: [Agent.model_construct()], description="The team."
+    )
+    team: Annotated[Literal["lead", "sequence", "parallel", "race"], AnyCase] = Field(
+        default="lead", description="How several agents share a round."
+    )
+    max_agents: Limit = Field(default=4, description="Agents at work at the same time.")
+    verify: Annotated[list[Check], OneOrMany] = Field(
+        default=[], description="The check, or several that must all pass."
+    )
+    if_passing: Annotated[Literal["run", "skip"], AnyCase] = Field(
+        default="run", description="Whether a round runs when the check passes before any work."
+    )
+    protect: Annotated[list[Glob], Lines, BeforeValidator(_protected)] = Field(
+        default=["auto"],
+        description="Globs of files that are restored before each check. "
+        "`auto` stands for the tests and their configuration; `[]` protects nothing.",
+    )
+    max_rounds: Limit = Field(default=4, description="Rounds in all.")
+    max_consecutive_failures: Limit = Field(
+        default=3, description="Failed rounds in a row that set no new best score."
+    )
+    max_stalled_rounds: Limit = Field(
+        default=3, description="Rounds in a row that change no file and no check result."
+    )
+    budget: Budget = Field(
+        default_factory=Budget.model_construct, description="What the run may spend."
+    )
+    workspace: Annotated[Literal["here", "worktree", "none"], AnyCase] = Field(
+        default="here", description="Work in the directory, in a git worktree, or without files."
+    )
+    setup: Command | None = Field(
+        default=None, description="A shell command that runs once, before the baseline."
+    )
+    sandbox: Sandbox = Field(
+        default_factory=Sandbox.model_construct, description="How commands are confined."
+    )
+    remember: bool = Field(
+        default=False, description="Give the team the last verified reply for the same inputs."
+    )
+    schedule: Schedule | None = Field(
+        default=None, description="When to run, once added with `loopctl schedule add`."
+    )
+    notify: Notify | None = Field(default=None, description="Where to report outcomes.")
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _follow_rules(cls, values: Any, validate: ModelWrapValidatorHandler[Self]) -> Self:
+        """Report broken rules together with bad fields, not only once those are fixed."""
+        broken: list[Any] = [
+            {"type": "value_error", "loc": place, "input": None, "ctx": {"error": message}}
+            for place, message in (rules.findings(values) if isinstance(values, dict) else ())
+        ]
+        if not broken:
+            return validate(values)
+        try:
+            validate(values)
+        except ValidationError as error:
+            broken += error.errors()
+        raise ValidationError.from_exception_data(cls.__name__, broken)
+
+
+SECTIONS: dict[str, type[Section]] = {
+    "inputs": Input,
+    "agents": Agent,
+    "verify": Check,
+    "budget": Budget,
+    "sandbox": Sandbox,
+    "schedule": Schedule,
+    "notify": Notify,
+    "steps": StepChoice,
+}

@@ -1,0 +1,59 @@
+"""A run's inputs: filled into prose, and handed to commands as variables."""
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING
+
+from loopctl.errors import UsageError
+from loopctl.spec.problems import did_you_mean
+from loopctl.spec.units import quoted
+
+if TYPE_CHECKING:
+    from loopctl.spec.model import Spec
+
+NAME = r"[^\W\d][\w-]*"
+# A backslash in front keeps the braces, for a goal that is about templates.
+_PLACEHOLDER = rf"(?P<escape>\\?)\{{\{{\s*(?:inputs\.)?(?P<name>{NAME})\s*\}}\}}"
+
+
+def placeholders(text: str) -> Iterator[str]:
+    """The names that `text` puts in double braces."""
+    return (match["name"] for match in re.finditer(_PLACEHOLDER, text) if not match["escape"])
+
+
+def fill(text: str, inputs: Mapping[str, str]) -> str:
+    """Replace each `{{ name }}` in one pass, so that an input's value is never expanded."""
+    return re.sub(
+        _PLACEHOLDER,
+        lambda match: match[0][1:] if match["escape"] else inputs.get(match["name"], match[0]),
+        text,
+    )
+
+
+def input_variable(name: str) -> str:
+    """The environment variable from which commands read an input."""
+    return "LOOPCTL_INPUT_" + name.upper().replace("-", "_")
+
+
+def resolve_inputs(spec: "Spec", given: Mapping[str, str]) -> dict[str, str]:
+    """The value of every input, given or default.
+
+    A graph declares its own inputs, so a spec that names one passes the others through.
+    """
+    values = {name: declared.default for name, declared in spec.inputs.items()}
+    spellings = {input_variable(name): name for name in spec.inputs}
+    problems = []
+    for name, value in given.items():
+        if spec.graph or input_variable(name) in spellings:
+            values[spellings.get(input_variable(name), name)] = value
+        else:
+            known = f"; its inputs are {', '.join(spec.inputs)}" if spec.inputs else ""
+            hint = did_you_mean(name, spec.inputs) or known
+            problems.append(f"{spec.name} has no input {quoted(name)}{hint}")
+    for name, declared in spec.inputs.items():
+        if values[name] is None:
+            purpose = f" ({declared.help})" if declared.help else ""
+            problems.append(f"{spec.name} needs the input {name}{purpose}: add -i {name}=VALUE")
+    if problems:
+        raise UsageError("\n".join(problems))
+    return {name: value for name, value in values.items() if value is not None}

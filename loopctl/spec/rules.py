@@ -1,0 +1,118 @@
+"""Rules that span a spec's fields.
+
+They read the values as given, before coercion, so that a bad field hides none of their findings.
+"""
+
+from collections.abc import Iterator
+from typing import Any, Literal
+
+from pydantic import BaseModel
+
+from loopctl.spec.inputs import input_variable, placeholders
+from loopctl.spec.problems import Place, did_you_mean, label
+
+Findings = Iterator[tuple[Place, str]]
+
+_COMMANDS = {"verify", "verify.run", "agents.command", "setup", "notify", "notify.command"}
+_PROSE = {"goal", "title", "agents.role"}
+_WORKSPACE_TOOLS = ("read", "edit", "write", "shell")
+
+
+def text_kind(place: Place) -> Literal["command", "prose", "input", "setting"]:
+    """What the text at a place is for."""
+    if place[:1] == ("inputs",):
+        return "input"
+    name = label(place)
+    return "command" if name in _COMMANDS else "prose" if name in _PROSE else "setting"
+
+
+def findings(values: dict[str, Any]) -> Findings:
+    """Every broken rule, with its place."""
+    yield from _required(values)
+    yield from _inputs(values)
+    yield from _agents(values)
+    yield from _without_workspace(values)
+
+
+def _required(values: dict[str, Any]) -> Findings:
+    if values.get("graph"):
+        return
+    if not str(values.get("goal", "")).strip():
+        yield ("goal",), "is required: say what the agents should achieve"
+    if values.get("verify", []) == []:
+        yield ("verify",), "is required: give the command that exits 0 once the goal is met"
+    if values.get("steps"):
+        yield ("steps",), "applies only to a spec with graph"
+
+
+def _inputs(values: dict[str, Any]) -> Findings:
+    declared = [str(name) for name in _mapping(values.get("inputs"))]
+    variables: dict[str, str] = {}
+    for name in declared:
+        variable = input_variable(name)
+        if variables.setdefault(variable, name) != name:
+            yield ("inputs", name), f"and {variables[variable]} would both be ${variable}"
+    for place, text in _texts(values):
+        kind = text_kind(place)
+        for name in list(dict.fromkeys(placeholders(text)))[:100]:
+            braces, variable = f"{{{{ {name} }}}}", input_variable(name)
+            if kind == "prose" and name not in declared:
+                advice = f": declare it under inputs, or write \\{braces} to keep the braces"
+                hint = did_you_mean(name, declared[:100]) or advice
+                yield place, f"{braces} is not an input{hint}"
+            elif kind == "command" and variable in variables:
+                yield place, f'{braces} would become shell code: use "${variable}" instead'
+            elif kind == "setting" and variable in variables:
+                yield place, f"{braces} is filled in only in goal, title and role"
+
+
+def _agents(values: dict[str, Any]) -> Findings:
+    names: dict[str, str] = {}
+    for place, agent in _each_agent(values):
+        name = str(agent.get("name", "agent"))
+        # Names become folders, and macOS ignores case in those.
+        if name.lower() in names:
+            yield (*place, "name"), f"two agents are called {name}: give each a name of its own"
+        names[name.lower()] = name
+        backend = str(agent.get("backend", "command" if agent.get("command") else "")).lower()
+        if backend == "command" and agent.get("command") is None:
+            yield (*place, "backend"), "is command, so the agent needs a command"
+        if backend != "command" and agent.get("command"):
+            yield (*place, "command"), f"cannot go with backend {backend}: remove one of the two"
+        if backend == "command" and agent.get("tools") is not None:
+            yield (*place, "tools"), "cannot be enforced on a command agent: remove it"
+    for key, choice in _mapping(values.get("steps")).items():
+        chosen = _mapping(choice).get("agent")
+        if isinstance(chosen, str) and chosen not in names.values():
+            hint = did_you_mean(chosen, list(names.values())[:100])
+            yield ("steps", key, "agent"), f"{chosen} is not listed under agents{hint}"
+
+
+def _without_workspace(values: dict[str, Any]) -> Findings:
+    if str(values.get("workspace")).strip().lower() != "none":
+        return
+    if str(values.get("team")).strip().lower() == "race":
+        yield ("team",), "race copies the work directory, and workspace is none"
+    for place, agent in _each_agent(values):
+        given = " ".join(text for _, text in _texts(agent.get("tools"))).lower().replace(",", " ")
+        if tools := [tool for tool in _WORKSPACE_TOOLS if tool in given.split()]:
+            yield (*place, "tools"), f"{', '.join(tools)} cannot be used when workspace is none"
+
+
+def _each_agent(values: dict[str, Any]) -> Iterator[tuple[Place, dict[Any, Any]]]:
+    agents = values.get("agents", {})
+    for index, agent in enumerate(agents if isinstance(agents, list | tuple) else [agents]):
+        if isinstance(agent, dict | BaseModel):
+            yield ("agents", index), dict(agent)
+
+
+def _mapping(value: Any) -> dict[Any, Any]:
+    return dict(value) if isinstance(value, dict | BaseModel) else {}
+
+
+def _texts(value: Any, place: Place = ()) -> Iterator[tuple[Place, str]]:
+    if isinstance(value, str):
+        yield place, value
+    parts = enumerate(value) if isinstance(value, list | tuple) else _mapping(value).items()
+    for key, part in parts:
+        yield from _texts(part, (*place, key))
