@@ -110,7 +110,8 @@ def zone(name: str | None = None) -> ZoneInfo:
     except (KeyError, ValueError, OSError) as error:
         if name is None:
             raise CronError(f"cannot tell this machine's time zone, so name one: {error}") from None
-    known = {key.lower(): key for key in sorted(available_timezones())}
+    # Etc/GMT+2 is two hours behind UTC, so it would be a bad guess at `GMT+2`.
+    known = {key.lower(): key for key in sorted(available_timezones()) if "Etc/" not in key}
     spelling = name.strip().lower().replace(" ", "_")
     if spelling in known:
         return ZoneInfo(known[spelling])
@@ -118,8 +119,7 @@ def zone(name: str | None = None) -> ZoneInfo:
     if in_city:
         hint = f"; did you mean {in_city[0]}?"
     else:
-        # Etc/GMT+2 is two hours behind UTC, so it is a bad guess at `GMT+2`.
-        places = (key for key in known.values() if "/" in key and not key.startswith("Etc/"))
+        places = (key for key in known.values() if "/" in key)
         hint = did_you_mean(name, places) or ": use an IANA name such as Europe/Berlin or UTC"
     raise CronError(f"{quoted(name)} is not a time zone{hint}")
 

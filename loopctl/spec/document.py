@@ -157,6 +157,8 @@ class Document:
         """Find the row to blame: the parser often trips only after it."""
         marks = (error.context_mark, error.problem_mark)
         rows = [min(mark.line, len(self._rows) - 1) for mark in marks if mark]
+        if "depth" in str(error.problem):  # the parser looks ahead, so its limit can come first
+            self._within_limits(rows[-1], MAX_DEPTH + 1, 0)
         for row in rows:
             indent = re.match(r"\s*", self._rows[row])
             if indent and indent[0].strip(" "):

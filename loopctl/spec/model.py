@@ -70,7 +70,7 @@ def _zone(name: str) -> str:
 
 def _protected(value: object) -> object:
     # Read as globs, `on` and `Auto` would match nothing and so turn protection off.
-    word = str(value).lower()
+    word = "" if value is None else str(value).lower()
     if word in (*NO, "none"):
         return []
     return ["auto"] if word in YES else value

@@ -89,7 +89,7 @@ def _agents(values: dict[str, Any]) -> Findings:
 
 
 def _without_workspace(values: dict[str, Any]) -> Findings:
-    if str(values.get("workspace")).strip().lower() != "none":
+    if str(values.get("workspace") or "").strip().lower() != "none":
         return
     if str(values.get("team")).strip().lower() == "race":
         yield ("team",), "race copies the work directory, and workspace is none"
