@@ -22,6 +22,8 @@ class Reading(msgspec.Struct):
     # Whether `skipped` is the whole suite's. Stricter than `complete`, because unittest, mocha
     # and go do not say when they stop at the first failure.
     all_skips_seen: bool = True
+    # A failing `a && b` never got to b: skips compare only between equal numbers of summaries.
+    summaries: int = 0
     failed_tests: int = 0  # without the errors of linters and compilers
     digest: str = ""
     fingerprint: str = ""
@@ -40,6 +42,7 @@ def read_output(log: Path, junit: Path | None = None) -> Reading:
         skipped=tally.skipped,
         complete=tally.complete,
         all_skips_seen=tally.complete and not tally.may_have_bailed,
+        summaries=tally.summaries,
         failed_tests=tally.failed,
         digest=digest,
         fingerprint=fingerprint,
@@ -52,17 +55,17 @@ def _with_report(logged: Tally, path: Path) -> Tally:
     report = read_junit(path)
     if report is None:
         return logged
-    report.errors = logged.errors
+    report.errors, report.summaries = logged.errors, 1
     report.complete &= logged.complete
     report.may_have_bailed = logged.may_have_bailed or (logged.ran is None and report.failed == 1)
     if not logged.complete and logged.ran is not None:
         # The log knows better which of the failures were not tests.
         report.ran = min(report.ran or 0, logged.ran)
-    if logged.errors or not report.failures:  # the log names the linters' errors too
-        known = logged.failures if logged.failed else logged.failures + report.failures
-        report.failures = known
-        report.unlisted = logged.unlisted + (0 if logged.failed else report.unlisted)
-        report.names_sum += logged.names_sum
+    if logged.errors or not report.failures:  # only the log names the linters' errors
+        source = report if report.failures and not logged.failed else Tally()
+        report.failures = logged.failures + source.failures
+        report.unlisted = logged.unlisted + source.unlisted
+        report.names_sum = logged.names_sum + source.names_sum
     return report
 
 

@@ -24,6 +24,7 @@ class Tally(msgspec.Struct):
     failed: int = 0
     skipped: int = 0
     ran: int | None = None
+    summaries: int = 0
     errors: int | None = None  # from linters and compilers
     complete: bool = True
     may_have_bailed: bool = False
@@ -35,10 +36,11 @@ class Tally(msgspec.Struct):
     quoting: "Reader | None" = None
 
     def add_tests(self, *, passed: int = 0, failed: int = 0, skipped: int = 0, ran: int) -> None:
+        self.summaries += 1
         self.passed += max(passed, 0)
         self.failed += failed
         self.skipped += skipped
-        self.ran = max((self.ran or 0) + ran, 0)
+        self.ran = (self.ran or 0) + ran
 
     def add_errors(self, count: int) -> None:
         self.errors = (self.errors or 0) + count

@@ -39,7 +39,7 @@ class Node(Reader):
             self.tally.add_broken()
         if is_script(name):
             printed = hit.above().rpartition("  ...\n")[2].rpartition("TAP version 13")[2]
-            report = printed.replace("\n#", "\n").rpartition("Subtest:")[0] or report
+            report = _crash(printed.replace("\n#", "\n").rpartition("Subtest:")[0]) or report
         self.tally.add_failure(name, lambda: _tap_error(report))
 
     @rule("▶ ", r"▶ (.*)")
@@ -55,7 +55,7 @@ class Node(Reader):
         self.note_file(hit.group(2), failed)
         if failed:  # why it failed was printed just above, and is not repeated
             printed = hit.above().rpartition("ms)\n")[2]
-            self.tally.add_failure(hit.group(2), lambda: first_error(printed))
+            self.tally.add_failure(hit.group(2), lambda: first_error(_crash(printed)))
 
     @rule("\ntest at ", r"test at (.++)\n(?:✖|⚠) (.*)")
     def spec_failure(self, hit: Hit) -> None:
@@ -172,7 +172,7 @@ class Mocha(Reader):
         name = " ".join(hit.group(2).split())
         is_hook = re.search(r'"(?:before|after) (?:all|each)" hook|Uncaught error outside', name)
         if is_hook or "done() called multiple times" in hit.below()[:200]:
-            self.tally.add_tests(ran=-1)
+            self.tally.ran = max((self.tally.ran or 0) - 1, 0)
             self.tally.complete = False
         self.tally.add_failure(name, hit.error)
 
@@ -180,6 +180,14 @@ class Mocha(Reader):
     def unloaded(self, hit: Hit) -> None:
         self.tally.add_broken()
         self.tally.add_failure(hit.group(), hit.error)
+
+
+def _crash(printed: str) -> str:
+    """Skip what a file printed before it threw. Node shows the place just above the error."""
+    error = re.search(r"\n ?\w*Error\b", printed)
+    if not error:
+        return printed
+    return "\n".join(printed[: error.start()].split("\n")[-5:]) + printed[error.start() :]
 
 
 def _tap_error(report: str) -> str:

@@ -26,9 +26,8 @@ class Pytest(Reader):
 
     def reset(self) -> None:
         self.in_failures = False
-        self.headings = 0
+        self.headings = bytearray()  # 1 for a subtest's
         self.inner_runs = 0
-        self.subtest_headings = 0
         self.subtest_lines = 0
         self.by_heading: dict[str, list[Failure]] = {}
         self.marks: Counter[str] = Counter()
@@ -59,11 +58,9 @@ class Pytest(Reader):
         if not self.in_failures or self.inner_runs:
             return
         name = hit.group()
-        self.headings += 1
+        self.headings.append(name.partition(" ")[2].startswith(("(", "[")))
         if name.startswith("ERROR collecting"):
             self.tally.complete = False
-        elif name.endswith((")", "]")) and name.partition(" ")[2].startswith(("(", "[")):
-            self.subtest_headings += 1
         if failure := self.tally.add_failure(name, lambda: pytest_error(hit.below())):
             self.by_heading.setdefault(name, []).append(failure)
 
@@ -108,11 +105,12 @@ class Pytest(Reader):
         found = counts(hit.group())
         if found and not found.keys() & _OUTCOMES:
             return
-        if self.tally.quoting and (self.inner_runs or _failures(found) < self.headings):
+        if self.tally.quoting and (self.inner_runs or _failures(found) < len(self.headings)):
             if self.inner_runs:
                 self.inner_runs -= 1
             else:
-                self.headings -= _failures(found)
+                del self.headings[len(self.headings) - _failures(found) :]
+                self.subtest_lines = 0
                 self.in_failures = True
             self.last_quoted = found
         else:
@@ -128,7 +126,7 @@ class Pytest(Reader):
 
     def add(self, found: dict[str, int]) -> None:
         passed = found.get("passed", 0) + found.get("xpassed", 0)
-        subtests = max(self.subtest_headings, self.subtest_lines)
+        subtests = max(sum(self.headings), self.subtest_lines)
         self.tally.add_tests(
             passed=passed,
             failed=_failures(found),

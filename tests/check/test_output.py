@@ -1,0 +1,273 @@
+"""Scores and digests, on what the real programs printed (see tests/data/output/capture.sh)."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from loopctl.check.output import read_output
+
+DATA = Path(__file__).parent.parent / "data" / "output"
+NOISE = b"preparing the next step of the build\n" * 60  # too long to be its own digest
+
+# Captures, then: passed, failed, skipped, ran, complete.
+RUNNERS = {
+    "pytest-fail pytest-quiet pytest-qq pytest-verbose pytest-xdist pytest-colour pytest-native"
+    " pytest-no-traceback pytest-all pytest-unlisted": (3, 4, 2, 6, True),
+    "pytest-first pytest-xdist-first": (1, 1, 0, 2, False),
+    "pytest-load jest-only-load vitest-only-load": (0, 1, 0, 0, False),
+    "pytest-load-continue pytest-load-xdist go-build": (1, 1, 0, 1, False),
+    "pytest-conftest mocha-load mocha-only-load": (0, 1, 0, None, False),
+    "pytest-empty pytest-none unittest-empty": (0, 0, 0, 0, True),
+    "pytest-nested pytest-nested-quiet unittest-first": (0, 1, 0, 1, True),
+    "pytest-subtests pytest-subtests-quiet": (2, 7, 2, 4, True),
+    "pytest-pass unittest-pass node-tap-pass node-spec-pass jest-pass vitest-pass mocha-pass"
+    " go-verbose-pass": (1, 0, 1, 1, True),
+    "unittest-fail unittest-verbose": (1, 7, 2, 4, True),
+    "unittest-load": (1, 2, 0, 1, False),
+    "node-tap-fail node-spec-fail node26-tap-fail node26-spec-fail": (2, 2, 2, 4, True),
+    "node-tap-load node-spec-load node26-tap-load node26-spec-load node-tap-suite node-spec-suite"
+    " jest-load vitest-load mocha-hook go-verbose-build": (1, 1, 1, 1, False),
+    "node-tap-exit node-spec-exit": (1, 0, 0, 0, True),
+    "jest-fail jest-colour vitest-fail vitest-colour mocha-fail mocha-colour": (2, 2, 1, 4, True),
+    "jest-bail": (2, 2, 1, 4, False),
+    "jest-hook": (1, 2, 1, 3, True),
+    "vitest-hook": (1, 1, 3, 1, False),
+    "vitest-unhandled": (1, 1, 0, 1, True),
+    "mocha-bail": (1, 1, 0, 2, True),
+    "go-fail": (1, 3, 0, 2, True),
+    "go-verbose": (2, 3, 2, 4, True),
+    "go-pass": (1, 0, 0, 1, True),
+    "go-panic": (0, 1, 0, 1, False),
+    "cargo-fail cargo-quiet cargo-backtrace vitest-bail": (1, 1, 1, 2, False),
+    "cargo-all": (3, 1, 1, 4, True),
+    "cargo-pass": (4, 0, 1, 4, True),
+    "cargo-abort": (2, 1, 1, 2, False),
+}
+# Captures, then: errors, complete.
+LINTERS = {
+    "tsc-fail tsc-pretty mypy-fail mypy-pretty": (3, True),
+    "ruff-fail ruff-concise eslint-fail": (2, True),
+    "ruff-fix eslint-max-warnings": (1, True),
+    "ruff-pass mypy-pass eslint-warn": (0, True),
+    "mypy-syntax cargo-build": (2, False),
+    "tsc-syntax": (1, False),
+}
+
+
+def each(table):
+    return [(name, row) for names, row in table.items() for name in names.split()]
+
+
+def captured(*names):
+    return b"".join((DATA / f"{name}.log").read_bytes() for name in names)
+
+
+def numbers(reading):
+    score = reading.score
+    assert score.total == score.passed + score.failed + score.skipped
+    assert reading.skipped == score.skipped
+    return score.passed, score.failed, score.skipped, reading.ran, reading.complete
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(output, junit=None):
+        (tmp_path / "log").write_bytes(output)
+        if junit is not None:
+            (tmp_path / "report.xml").write_bytes(junit)
+        return read_output(tmp_path / "log", None if junit is None else tmp_path / "report.xml")
+
+    return read
+
+
+@pytest.mark.parametrize(("name", "expected"), each(RUNNERS))
+def test_a_test_runner_gives_its_counts(read, name, expected):
+    reading = read(captured(name))
+    assert numbers(reading) == expected
+    assert reading.score.tests and reading.failed_tests == expected[1]
+    assert numbers(read(captured(name).replace(b"\n", b"\r\n"))) == expected
+
+
+@pytest.mark.parametrize(("name", "expected"), each(LINTERS))
+def test_a_linter_gives_its_errors(read, name, expected):
+    reading = read(captured(name))
+    assert numbers(reading) == (0, expected[0], 0, None, expected[1])
+    assert not reading.score.tests and reading.failed_tests == 0
+
+
+def test_any_two_runs_add_up(read):
+    names = [name for name, _ in each(RUNNERS) if name.endswith(("-fail", "-pass", "-load"))]
+    names += ["go-verbose", "pytest-quiet", "pytest-nested-quiet", "tsc-fail", "eslint-fail"]
+    names += ["mypy-fail", "ruff-fail", "ruff-concise"]
+    alone = {name: numbers(read(captured(name))) for name in names}
+    for first in names:
+        for second in names:
+            both = numbers(read(captured(first, second)))
+            pairs = list(zip(alone[first], alone[second], strict=True))[:4]
+            assert [n or 0 for n in both[:4]] == [(a or 0) + (b or 0) for a, b in pairs], (
+                first,
+                second,
+            )
+
+
+def test_lint_errors_are_not_failed_tests(read):
+    reading = read(captured("ruff-fail", "pytest-fail"))
+    assert (reading.score.failed, reading.failed_tests, reading.score.tests) == (6, 4, True)
+
+
+def test_a_run_without_a_summary_still_counts_before_another(read):
+    silent = b"...s                                  [100%]\n"
+    assert read(silent + captured("pytest-pass")).ran == 4
+    assert read(silent + captured("pytest-fail")).ran == 9
+
+
+def test_a_pytest_that_was_killed_is_incomplete(read):
+    assert numbers(read(b"..F.      [ 40%]\n..")) == (3, 1, 0, 4, False)
+
+
+@pytest.mark.parametrize("name", ["unittest-first", "mocha-bail", "pytest-first", "cargo-fail"])
+def test_skips_after_a_first_failure_may_be_unseen(read, name):
+    assert not read(captured(name)).all_skips_seen
+
+
+def test_summaries_show_that_a_later_command_never_ran(read):
+    first, both = read(captured("pytest-fail")), read(captured("pytest-pass", "jest-pass"))
+    assert (first.all_skips_seen, first.summaries, both.summaries) == (True, 1, 2)
+
+
+@pytest.mark.parametrize("inner", ["unittest-fail", "unittest-pass", "jest-fail", "go-verbose"])
+def test_a_run_quoted_in_a_unittest_failure_does_not_count(read, inner):
+    message = b"AssertionError: 3 != 4\n"
+    output = captured("unittest-first").replace(message, message + captured(inner))
+    assert numbers(read(output)) == (0, 1, 0, 1, True)
+
+
+@pytest.mark.parametrize(
+    "inner", ["pytest-subtests-quiet", "pytest-pass", "pytest-load", "go-fail"]
+)
+def test_a_run_quoted_in_a_pytest_failure_does_not_count(read, inner):
+    line = b"\nFound 7 errors.\n"
+    output = captured("pytest-fail").replace(line, line + captured(inner))
+    assert numbers(read(output)) == (3, 4, 2, 6, True)
+
+
+@pytest.mark.parametrize(
+    ("name", "wanted"),
+    [
+        ("pytest-fail", ["test_calc.py::test_text[a - b]", "assert 3 == 4", "test_calc.py:8"]),
+        ("pytest-native", ["test_calc.py::test_total", "assert 3 == 4", "line 8"]),
+        ("pytest-no-traceback", ["test_calc.py::test_total\n    assert 3 == 4"]),
+        ("pytest-load", ["test_a.py:1", "No module named 'missing_module'"]),
+        ("pytest-conftest", ["conftest.py:1", "No module named 'missing_module'"]),
+        ("unittest-fail", ["test_equal", "3 != 4", "line 5", "JSONDecodeError"]),
+        ("node-tap-fail", ["- totals", "3 !== 4", "a.test.js:3:111"]),
+        ("node-spec-fail", ["- totals", "3 !== 4", "a.test.js:3:111"]),
+        ("node-tap-load", ["Cannot find module './missing'", "load.js:1:1"]),
+        ("node26-spec-load", ["Cannot find module './missing'", "load.js:1:1"]),
+        ("jest-colour", ["cart › has items", "TypeError", "a.test.js:3:81"]),
+        ("vitest-fail", ["cart > has items", "TypeError", "a.test.js:3:81"]),
+        ("mocha-fail", ["cart has items", "TypeError", "a.test.js:3:81"]),
+        ("go-fail", ["- TestTable/two\n    cart_test.go:7: two is wrong"]),
+        ("go-verbose", ["- TestTable/two\n    cart_test.go:7: two is wrong"]),
+        ("go-panic", ["nil map", "a_test.go:3"]),
+        ("go-build", ["- bad/a_test.go:3:28: undefined: missing"]),
+        ("cargo-backtrace", ["- totals", "src/lib.rs:8:5", "left: 3"]),
+        ("cargo-build", ["- error[E0308]: mismatched types", "src/lib.rs:11:57"]),
+        ("tsc-pretty", ["- app.ts:1:7 - error TS2322", "are incompatible"]),
+        ("mypy-fail", ["- app.py:5: error: Incompatible types"]),
+        ("ruff-fail", ["- app.py:1:8: F401"]),
+        ("eslint-fail", ["app.js:2:1: 'c' is not defined"]),
+    ],
+)
+def test_the_digest_has_names_errors_and_places(read, name, wanted):
+    digest = read(NOISE + captured(name)).digest
+    assert [text for text in wanted if text not in digest] == []
+    assert not re.search(
+        r"\x1b|preparing|node_modules|at .*node:internal|/env/|some day.*\n ", digest
+    )
+
+
+@pytest.mark.parametrize("count", [80, 3000])
+def test_many_failures_are_explained_then_named_then_counted(read, count):
+    report = "__ test_case_number_{0} __\nE   wrong total for order {0} {1}\n\nt.py:{0}: Error\n"
+    body = "".join(report.format(n, "é" * 100) for n in range(count))
+    digest = read(f"== FAILURES ==\n{body}{count} failed in 1.00s\n".encode()).digest
+    left_out = re.search(r"and (\d+) more", digest)
+    assert len(digest.encode()) <= 6000 and "order 0 " in digest and "Also failing" in digest
+    assert digest.count("- test_case") + int(left_out[1] if left_out else 0) == count
+
+
+def test_short_output_goes_whole_as_plain_text(read):
+    reading = read(b"\x1b[31mwanted [/b] 3\x1b[0m\x07\r\ngot \xff\x1b]0;title\x07\n")
+    assert (reading.score, reading.ran) == (None, None)
+    assert reading.digest == "wanted [/b] 3\ngot \ufffd"
+
+
+def test_unknown_output_gives_its_errors_and_its_end(read):
+    error = b"compiling a.c\na.c:3:1: error: expected ';'\n  int x\n"
+    retries = b"".join(b"retry %d failed\n" % n for n in range(500))
+    digest = read(NOISE + b"0 errors\n" + NOISE + retries + error + NOISE * 400 + b"bye\n").digest
+    assert error.decode() in digest and digest.endswith("bye")
+    assert "0 errors" not in digest and digest.count("retry") < 10
+
+
+def test_an_unknown_failure_after_passing_tests_is_shown(read):
+    digest = read(captured("jest-pass") + b"fatal: no such table\n" + NOISE).digest
+    assert "fatal: no such table" in digest
+
+
+def test_the_fingerprint_ignores_timing_order_and_addresses(read):
+    names = ["pytest-fail", "pytest-quiet", "pytest-verbose", "pytest-xdist", "pytest-colour"]
+    assert len({read(captured(name)).fingerprint for name in names}) == 1
+    one = b"12:00:01 pid 41 wrote /tmp/a1/x in 0.3s at 0x7f00aa\n3 left\n"
+    other = b"3 left\n13:59:02 pid 977 wrote /tmp/zz9/x in 12ms at 0x55bb01\n"
+    assert read(one).fingerprint == read(other).fingerprint
+    assert read(one).fingerprint != read(one.replace(b"3 left", b"2 left")).fingerprint
+
+
+@pytest.mark.parametrize("change", [(b"3 == 4", b"5 == 4"), (b"test_parse", b"test_other")])
+def test_the_fingerprint_follows_the_failures(read, change):
+    output = captured("pytest-fail")
+    assert read(output).fingerprint != read(output.replace(*change)).fingerprint
+
+
+@pytest.mark.parametrize(
+    ("name", "expected", "error"),
+    [
+        ("pytest-fail", (2, 4, 2, 5, True), "assert 3 == 4"),
+        ("pytest-load", (0, 1, 0, 0, False), "missing_module"),
+        ("pytest-subtests", (1, 3, 2, 4, True), "3 != 4"),
+        ("node-load", (2, 3, 2, 4, False), "3 !== 4"),
+    ],
+)
+def test_a_junit_report_replaces_the_counts_of_the_log(read, name, expected, error):
+    reading = read(captured("pytest-pass"), (DATA / f"{name}.xml").read_bytes())
+    assert numbers(reading) == expected and error in reading.digest
+
+
+def test_lint_errors_are_added_to_a_junit_report(read):
+    reading = read(captured("mypy-fail"), (DATA / "pytest-fail.xml").read_bytes())
+    assert reading.score.failed == 7
+    assert "app.py:3" in reading.digest and "test_total" in reading.digest
+
+
+@pytest.mark.parametrize(
+    "report",
+    [
+        b"",
+        b"\xff\xfe\x00",
+        b"<html/>",
+        b'<testsuite><testcase name="a"/>',
+        b'<?xml version="1.0" encoding="nothing"?><testsuite/>',
+        b'<!DOCTYPE t [<!ENTITY a "aaaa">]><testsuite>&a;</testsuite>',
+        b"<testsuite>" * 200 + b"</testsuite>" * 200,
+    ],
+    ids=range(7),
+)
+def test_a_broken_report_falls_back_to_the_log(read, report):
+    assert numbers(read(captured("pytest-fail"), report)) == (3, 4, 2, 6, True)
+
+
+def test_a_missing_report_falls_back_to_the_log(tmp_path):
+    assert read_output(DATA / "pytest-fail.log", tmp_path / "absent.xml").ran == 6
