@@ -19,6 +19,13 @@ class Scope:
         self._deadline = None if timeout is None else time.monotonic() + timeout
         self.cause: BaseException | None = None
 
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> bool:
+        """`with scope:` ends quietly when this scope, and no outer one, is interrupted."""
+        return isinstance(error, Interrupted) and error.scope is self
+
     def stop(self, cause: BaseException) -> None:
         """Make all work inside this scope raise `cause`. The first cause stands."""
         self.cause = self.cause or cause

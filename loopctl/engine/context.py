@@ -1,5 +1,6 @@
 """What a step is given: its key, its place, and the ways to act within the run."""
 
+import os
 import re
 import threading
 import time
@@ -21,6 +22,8 @@ from loopctl.store import Store
 from loopctl.text import one_line
 
 T = TypeVar("T")
+
+TIMED_OUT = 124  # the exit code that timeout(1) uses
 
 
 class Run:
@@ -49,6 +52,7 @@ class Output(NamedTuple):
     exit_code: int
     out: Path
     err: Path | None
+    timed_out: bool = False
 
 
 @dataclass(slots=True)
@@ -149,6 +153,10 @@ class Context:
                     self.notice(note)
         return tree
 
+    def file_stem(self) -> str:
+        """A new file name that recalls this step."""
+        return re.sub(r"\W+", "-", self.key, flags=re.ASCII)[-60:] + "-" + os.urandom(4).hex()
+
     def shell(
         self,
         command: str | list[str],
@@ -159,12 +167,11 @@ class Context:
         split: bool = False,
         on_line: Callable[[bytes], None] | None = None,
         on_error_line: Callable[[bytes], None] | None = None,
-        keep: bool = True,
+        timeout: float | None = None,
     ) -> Output:
         """Run a command in the work directory, until it ends or the scope stops.
 
-        `split` gives stderr a log of its own. Logs are among the run's files, or without `keep`
-        in the scratch folder.
+        Its logs are among the run's files. `split` gives stderr one of its own.
         """
         site, store = self.site, self.run.store
         argv = ["bash", "-c", command] if isinstance(command, str) else command
@@ -174,28 +181,30 @@ class Context:
             "LOOPCTL_ROUND": str(self.round),
             **(env or {}),
         }
-        folder = store.folder(self.run.id) if keep else site.scratch
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        stem = re.sub(r"\W+", "-", self.key, flags=re.ASCII)[-60:]
-        stem += "-" + e.digest([self.key, time.time_ns()])[:8]
+        folder = store.folder(self.run.id)
+        stem = self.file_stem()
         out = process.Log(folder / f"{stem}.log", on_line)
         err = process.Log(folder / f"{stem}.err.log", on_error_line) if split else None
         with ExitStack() as stack:
-            if keep:
-                names = [log.path.name for log in (out, err) if log]
-                self.run.journal.add(*(e.Logged(self.key, name) for name in names))
-                for name in names:
-                    stack.callback(store.publish, self.run.id, name)
+            names = [log.path.name for log in (out, err) if log]
+            self.run.journal.write(*(e.Logged(self.key, name) for name in names), sync=False)
+            for name in names:
+                stack.callback(store.publish, self.run.id, name)
             if confined and site.sandbox:
                 argv, variables = stack.enter_context(site.sandbox.confine(argv, variables))
-            code = process.run(
-                argv,
-                cwd=site.directory,
-                env=variables,
-                run_id=self.run.id,
-                scope=self.scope,
-                out=out,
-                err=err,
-                stdin=None if stdin is None else site.share(f"{stem}.in", stdin),
-            )
-        return Output(code, out.path, err.path if err else None)
+            scope = Scope(self.scope, timeout)
+            code = None
+            with scope:
+                code = process.run(
+                    argv,
+                    cwd=site.directory,
+                    env=variables,
+                    run_id=self.run.id,
+                    scope=scope,
+                    out=out,
+                    err=err,
+                    stdin=None if stdin is None else site.share(f"{stem}.in", stdin),
+                )
+        return Output(
+            TIMED_OUT if code is None else code, out.path, err.path if err else None, code is None
+        )

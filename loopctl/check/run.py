@@ -1,0 +1,83 @@
+"""Running one check, and deciding whether it really passed."""
+
+import os
+from pathlib import Path
+
+import msgspec
+
+from loopctl.check.output import Reading, read_output
+from loopctl.check.script import check_argv, expects_failure, missing_program
+from loopctl.engine.context import Context
+from loopctl.errors import Halt
+from loopctl.shell.process import excerpt
+from loopctl.spec.model import Check
+from loopctl.spec.units import format_duration
+from loopctl.text import count
+
+NOT_CONFINED = "loopctl: not run, as it could not be confined"
+
+
+class Result(msgspec.Struct):
+    passed: bool
+    exit_code: int
+    reading: Reading
+    log: str  # a name among the run's files
+    objection: str = ""  # why it failed, where the exit code does not say
+    missing: str | None = None  # a program that it needs and that is not installed
+
+
+def run_check(
+    context: Context,
+    check: Check,
+    *,
+    confined: bool,
+    env: dict[str, str] | None = None,
+    baseline: Reading | None = None,
+) -> Result:
+    report = context.site.directory / check.junit if check.junit else None
+    report_before = _stamp(report)
+    code, log, _, timed_out = context.shell(
+        check_argv(check.run), confined=confined, env=env, timeout=check.timeout
+    )
+    # A report that this run did not write describes an earlier one.
+    reading = read_output(log, report if _stamp(report) != report_before else None)
+    if code == 0:
+        objection = _objection(check, reading, baseline)
+        return Result(not objection, code, reading, log.name, objection)
+    if timed_out:
+        objection = f"The check timed out after {format_duration(check.timeout)}."
+        return Result(False, code, reading, log.name, objection)
+    output, _ = excerpt(log, 8000)
+    if code == 126 and output.startswith(NOT_CONFINED):
+        raise Halt("error", "check_unrunnable", output.strip(), context.key)
+    return Result(False, code, reading, log.name, missing=missing_program(check.run, code, output))
+
+
+def _objection(check: Check, now: Reading, baseline: Reading | None) -> str:
+    """Why exit 0 is not to be believed."""
+    if now.failed_tests and check.progress and not expects_failure(check.run):
+        return (
+            f"The check exited 0, but its output reports {count(now.failed_tests, 'failed test')}."
+        )
+    if baseline is None or baseline.ran is None:
+        return ""
+    if now.ran is None and not check.progress:
+        return ""
+    if now.ran is None and (baseline.ran or baseline.failed_tests):
+        return "The check exited 0, but fewer tests ran than at the baseline: none was reported."
+    if (now.ran or 0) < baseline.ran:
+        return f"The check exited 0, but fewer tests ran: {now.ran}, down from {baseline.ran}."
+    none_ran = not now.ran and baseline.failed_tests
+    if now.skipped > baseline.skipped and (baseline.all_skips_seen or none_ran):
+        return (
+            f"The check exited 0, but more tests were skipped: "
+            f"{now.skipped}, up from {baseline.skipped}."
+        )
+    return ""
+
+
+def _stamp(path: Path | None) -> tuple[int, int] | None:
+    if path is None or not os.path.isfile(path):
+        return None
+    status = path.stat()
+    return status.st_ino, status.st_ctime_ns

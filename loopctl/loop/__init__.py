@@ -1,0 +1,36 @@
+"""The loop: a baseline, then rounds of work, check and decide, until the check passes."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from itertools import count
+
+from loopctl.agents.team import Report
+from loopctl.engine.context import Context
+from loopctl.engine.steps import group
+from loopctl.loop.briefing import briefing
+from loopctl.loop.guard import Guard
+from loopctl.loop.progress import Progress
+from loopctl.loop.verify import set_up, verify
+
+Work = Callable[[Context, str], Report]
+
+
+def run_loop(context: Context, work: Work) -> str | None:
+    """Return the verified reply, or raise GaveUp."""
+    set_up(context)
+    guard = Guard(context)
+    baseline = verify(context.at("baseline"), guard)
+    if baseline.passed and context.site.spec.if_passing == "skip":
+        return None
+    guard.accept(baseline.after)
+    context = guard.guarding(context)
+    progress = Progress(context.site.spec, baseline)
+    for number in count(1):
+        here = replace(context.at(f"round/{number}"), round=number)
+        with group(here.at("work"), "work"):
+            report = work(here.at("work"), briefing(here, progress))
+        verdict = verify(here.at("verify"), guard, baseline, report.text)
+        if progress.decide(here.at("decide"), report, verdict).passed:
+            break
+        progress.give_up_at_a_limit(here.key)
+    return report.text

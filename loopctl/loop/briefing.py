@@ -1,0 +1,70 @@
+"""What a round's agents are told: the goal, a short hand-over, and the latest failure."""
+
+from collections.abc import Iterator
+
+from loopctl.engine.context import Context
+from loopctl.loop.progress import Progress
+from loopctl.spec.inputs import fill
+from loopctl.text import clip, one_line, some
+
+RECALLED_ROUNDS = 4
+DIGESTS = 7000  # bytes, for all failing checks together
+REMEMBERED = 32_000
+
+
+def briefing(context: Context, progress: Progress) -> str:
+    return "\n\n".join(filter(None, _parts(context, progress)))
+
+
+def _parts(context: Context, progress: Progress) -> Iterator[str]:
+    site, spec = context.site, context.site.spec
+    yield fill(spec.goal, site.inputs).strip()
+    commands = [f"`{check.run.strip()}`" for check in spec.verify if not check.hidden]
+    if any(check.hidden for check in spec.verify):
+        commands.append("a hidden check")
+    yield site.prompts["round"].format(
+        round=context.round, rounds=spec.max_rounds, checks=" and ".join(commands)
+    )
+    if site.protection and spec.protect:
+        yield site.prompts["protected"]
+    if spec.remember and (remembered := context.state.created.remembered):
+        yield f"The last verified reply, from an earlier run:\n{clip(remembered, REMEMBERED)}"
+    yield "\n".join(_hand_over(progress))
+    if (
+        spec.workspace == "none" and progress.reports
+    ):  # the reply is the work, so it is needed whole
+        yield f"Your last reply:\n{clip(progress.reports[-1].text, REMEMBERED)}"
+    yield from _failures(context, progress)
+
+
+def _hand_over(progress: Progress) -> Iterator[str]:
+    for ended, report in list(zip(progress.rounds, progress.reports, strict=True))[
+        -RECALLED_ROUNDS:
+    ]:
+        changed = one_line(some(ended.changed, 8), 300) or "no file"
+        score = f" ({ended.score})" if ended.score else ""
+        yield f"Round {ended.round} changed {changed}, and failed{score}."
+        if report.text.strip() and progress.spec.workspace != "none":
+            yield f"  Its report: {one_line(clip(report.text, 500), 520)}"
+        if ended.notes:
+            yield f"  {clip(' '.join(ended.notes), 700)}"
+
+
+def _failures(context: Context, progress: Progress) -> Iterator[str]:
+    spec, verdict = progress.spec, progress.latest
+    if verdict.passed:
+        yield "The check passes already. Keep it passing."
+    failed = [(c, r) for c, r in zip(spec.verify, verdict.results, strict=True) if not r.passed]
+    for check, result in failed:
+        if check.hidden:
+            yield "" if progress.rounds else "A hidden check fails."
+            continue
+        lines = [
+            f"`{one_line(check.run, 200)}` exited with {result.exit_code}. {result.objection}".strip()
+        ]
+        lines.append(clip(result.reading.digest, DIGESTS // len(failed)).strip())
+        is_past = f"{context.key}/verify" in context.state.steps
+        if result.reading.digest and spec.workspace != "none" and not is_past:
+            log = context.run.store.file(context.run.id, result.log)
+            lines.append(f"Full log: {context.site.share(result.log, log)}")
+        yield "\n".join(filter(None, lines))

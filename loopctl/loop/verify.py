@@ -1,0 +1,116 @@
+"""The step that says Verified: put protected files back, run every check, and judge the lot."""
+
+import msgspec
+
+from loopctl.check.run import Result, run_check
+from loopctl.engine.context import Context
+from loopctl.engine.steps import step
+from loopctl.errors import Halt
+from loopctl.events import Score
+from loopctl.loop.guard import Guard
+from loopctl.shell.process import excerpt
+from loopctl.text import one_line, some
+
+
+class Verdict(msgspec.Struct):
+    passed: bool
+    exit_code: int
+    score: Score | None  # of the checks that are not hidden
+    results: list[Result]
+    before: str | None  # the work directory as the checks found it
+    after: str | None  # and as they left it
+    rewritten: list[str] = []  # protected code that changed while they ran
+    objection: str = ""
+
+
+def set_up(context: Context) -> None:
+    """Run the spec's `setup` command. What it writes is not the agents' work."""
+    command = context.site.spec.setup
+
+    def run(context: Context) -> None:
+        output = context.shell(command or "")
+        context.snapshot("check")
+        if output.exit_code:
+            said = one_line(excerpt(output.out, 400)[0], 400)
+            message = f"The setup command exited with {output.exit_code}: {said}"
+            raise Halt("error", "check_unrunnable", message, context.key)
+
+    if command:
+        step(context.at("setup"), run, None, kind="setup", label=command)
+
+
+def verify(
+    context: Context, guard: Guard, baseline: Verdict | None = None, reply: str = ""
+) -> Verdict:
+    def run(context: Context) -> Verdict:
+        before = guard.restore(context)
+        results = _run_checks(context, baseline, reply)
+        after = context.snapshot("check")
+        rewritten = guard.rewritten(context, before, after)
+        # A check that rewrote a file at the baseline, as a formatter does, may do so again.
+        tampered = [path for path in rewritten if baseline and path not in baseline.rewritten]
+        objection = (
+            f"The code under test changed {some(tampered)} during the check." if tampered else ""
+        )
+        checks = context.site.spec.verify
+        visible = [
+            result for check, result in zip(checks, results, strict=True) if not check.hidden
+        ]
+        return Verdict(
+            passed=all(result.passed for result in results) and not tampered,
+            exit_code=next((result.exit_code for result in results if result.exit_code), 0),
+            score=_total([result.reading.score for result in visible if result.reading.score]),
+            results=results,
+            before=before,
+            after=after,
+            rewritten=rewritten,
+            objection=objection,
+        )
+
+    return step(context, run, Verdict, kind="check")
+
+
+def _run_checks(context: Context, baseline: Verdict | None, reply: str) -> list[Result]:
+    site, results = context.site, []
+    for index, check in enumerate(site.spec.verify):
+        result = run_check(
+            context,
+            check,
+            confined=site.confines_checks,
+            env=_evidence(context, reply),
+            baseline=baseline.results[index].reading if baseline else None,
+        )
+        # Later on, a program that the check only reaches indirectly is the agent's to put back.
+        if result.missing and (baseline is None or result.missing in check.run.split()):
+            message = f"The check cannot run: {result.missing} is not installed, or not on PATH."
+            raise Halt("error", "check_unrunnable", message, context.key)
+        results.append(result)
+    return results
+
+
+def _evidence(context: Context, reply: str) -> dict[str, str]:
+    """Files for a check that judges the reply. Written afresh, since agents can reach them."""
+    site, state = context.site, context.state
+    texts = {"REPLY": reply}
+    if site.spec.remember:
+        texts["PREVIOUS"] = state.created.remembered or ""
+    if any(tool.startswith("web_") for agent in site.spec.agents for tool in agent.tools or ()):
+        found = [{"urls": search.urls, "error": search.error} for search in state.searches]
+        texts["SEARCHES"] = msgspec.json.encode(found).decode()
+    stem = context.file_stem()
+    return {
+        f"LOOPCTL_{name}": str(site.share(f"{stem}.{name.lower()}", text))
+        for name, text in texts.items()
+    }
+
+
+def _total(scores: list[Score]) -> Score | None:
+    if not scores:
+        return None
+    return Score(
+        passed=sum(score.passed for score in scores),
+        failed=sum(score.failed for score in scores),
+        skipped=sum(score.skipped for score in scores),
+        total=sum(score.total for score in scores),
+        tests=any(score.tests for score in scores),
+    )

@@ -1,0 +1,27 @@
+"""The fixed words that loopctl says to models. Each run freezes a copy."""
+
+PROMPTS = {
+    "system": (
+        "You work alone in a project's directory, and nobody can answer questions. Find the "
+        "cause before you change anything, and change no more than the task needs. Finish with "
+        "a few lines on what you did and what is left."
+    ),
+    "round": (
+        "This is round {round} of {rounds}. When you finish, {checks} will run, and only exit 0 "
+        "counts as done."
+    ),
+    "protected": (
+        "Files that define the check, such as existing tests and their configuration, are put "
+        "back before it runs."
+    ),
+    "hand_over": (
+        "Your context filled up, so this is a fresh conversation. Your changes are still in "
+        "place. Hand-over, oldest first:"
+    ),
+    "json": "Reply with only a JSON value that fits this schema:\n{schema}",
+    "repair": "Your last reply was not valid: {error}\nIt was:\n{reply}",
+    "decide": (
+        "Choose exactly one of these options: {options}. Give your confidence from 0 to 1, the "
+        "evidence for your choice, and the questions that are still open."
+    ),
+}

@@ -1,0 +1,135 @@
+"""The private git directory that holds every snapshot of every run, each content once."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from loopctl.workspace.git import git, split
+
+_CONFIG = """\
+[core]
+\trepositoryformatversion = 0
+\tfilemode = true
+\tprotectNTFS = false
+\tquotePath = false
+\tcompression = 1
+\tfsync = objects
+\tfsyncMethod = batch
+[gc]
+\tauto = 0
+"""
+# Bytes go in and come out unchanged, whatever the project's .gitattributes say.
+_ATTRIBUTES = "* -text -eol -filter -ident -working-tree-encoding !diff\n"
+
+
+class Blob(NamedTuple):
+    mode: str
+    id: str
+
+
+class Change(NamedTuple):
+    """None stands for no file."""
+
+    before: Blob | None
+    after: Blob | None
+
+
+class Archive:
+    def __init__(self, home: Path) -> None:
+        self.home = home
+        self.path = home / "snapshots.git"
+        self.env = {
+            "PATH": os.environ.get("PATH", os.defpath),
+            "GIT_DIR": str(self.path),
+            "GIT_CONFIG_GLOBAL": os.devnull,
+            "GIT_CONFIG_NOSYSTEM": "1",
+            "GIT_ATTR_NOSYSTEM": "1",
+        }
+        if not self.path.exists():
+            self._create()
+
+    def _create(self) -> None:
+        draft = Path(tempfile.mkdtemp(dir=self.home))
+        for folder in ("objects", "refs", "info"):
+            (draft / folder).mkdir()
+        (draft / "HEAD").write_text("ref: refs/heads/none\n")
+        (draft / "config").write_text(_CONFIG)
+        (draft / "info/attributes").write_text(_ATTRIBUTES)
+        with suppress(OSError):  # another run made it first
+            draft.rename(self.path)
+        shutil.rmtree(draft, ignore_errors=True)
+
+    def git(self, *args: str, stdin: bytes = b"", **variables: str) -> bytes:
+        cwd = Path(variables.get("GIT_WORK_TREE", self.path))
+        return git(*args, cwd=cwd, env=self.env | variables, stdin=stdin)
+
+    def files(self, tree: str) -> list[str]:
+        return split(self.git("ls-tree", "-r", "-z", "--name-only", tree))
+
+    def read(self, blob: str) -> bytes:
+        """A file's content, by its id or as TREE:PATH."""
+        return self.git("cat-file", "blob", blob)
+
+    def changes(self, before: str, after: str) -> dict[str, Change]:
+        if before == after:
+            return {}
+        fields = split(self.git("diff-tree", "-r", "-z", "--no-renames", before, after))
+        changes = {}
+        for line, path in zip(fields[::2], fields[1::2], strict=True):
+            old_mode, new_mode, old_id, new_id, _ = line[1:].split()
+            changes[path] = Change(_blob(old_mode, old_id), _blob(new_mode, new_id))
+        return changes
+
+    def patch(self, changes: Mapping[str, Change], *options: str) -> bytes:
+        """The changes as a patch that `git apply` takes."""
+        trees = []
+        for side in (0, 1):
+            with self._index({path: change[side] for path, change in changes.items()}) as index:
+                trees.append(self.git("write-tree", GIT_INDEX_FILE=index).decode().strip())
+        return self.git("diff-tree", "-r", *(options or ("-p", "--binary")), *trees)
+
+    def check_out(self, directory: Path, files: Mapping[str, Blob | None]) -> None:
+        """Make these paths hold these contents. Links in the way are replaced, never followed."""
+        private = []
+        for path, blob in files.items():
+            target = directory / path
+            if target.parent.resolve() != target.parent or not os.path.lexists(target):
+                continue
+            if blob is None:
+                _remove(target, directory)
+            elif not target.is_symlink() and target.stat().st_mode & 0o044 == 0:
+                private.append(target)  # git would make it readable by all
+        if any(files.values()):
+            with self._index(files) as index:
+                self.git(
+                    "checkout-index", "-f", "-a", GIT_INDEX_FILE=index, GIT_WORK_TREE=str(directory)
+                )
+        for target in private:
+            if not target.is_symlink():
+                target.chmod(target.stat().st_mode & 0o700)
+
+    @contextmanager
+    def _index(self, files: Mapping[str, Blob | None]) -> Iterator[str]:
+        lines = "".join(f"{blob.mode} {blob.id}\t{path}\0" for path, blob in files.items() if blob)
+        with tempfile.TemporaryDirectory(dir=self.path) as folder:
+            index = f"{folder}/index"
+            self.git(
+                "update-index", "-z", "--index-info", stdin=os.fsencode(lines), GIT_INDEX_FILE=index
+            )
+            yield index
+
+
+def _blob(mode: str, id: str) -> Blob | None:
+    return None if mode == "000000" else Blob(mode, id)
+
+
+def _remove(file: Path, root: Path) -> None:
+    if file.is_symlink() or not file.is_dir():
+        file.unlink()
+    with suppress(OSError):
+        while (file := file.parent) != root:
+            file.rmdir()

@@ -1,0 +1,65 @@
+"""What snapshots leave out: git's ignore rules as they stood when the run began.
+
+They are gathered into one list and frozen, so that an agent cannot hide a file by ignoring it.
+"""
+
+import os
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from loopctl.workspace.git import git
+
+GENERATED = (
+    "node_modules", ".venv", ".tox/", ".nox/", "__pycache__/", "*.pyc", ".pytest_cache/",
+    ".mypy_cache/", ".ruff_cache/", ".hypothesis/", ".coverage", ".DS_Store",
+)  # fmt: skip
+TESTS = ("/tests/", "/test/", "test_*.py")
+
+
+def escaped(path: str) -> str:
+    return re.sub(r"([][*?\\ ])", r"\\\1", path)
+
+
+def inside(directory: Path, ignore_files: Iterable[str]) -> Iterator[str]:
+    """The rules of .gitignore files in the directory, rewritten to apply from its root."""
+    for name in sorted(ignore_files, key=lambda name: name.count("/")):
+        folder = escaped(name.removesuffix(".gitignore"))
+        for negation, pattern, anchored in _rules(directory / name):
+            if anchored or folder:
+                pattern = f"/{folder}{pattern.lstrip('/') if anchored else '**/' + pattern}"
+            yield negation + pattern
+
+
+def around(directory: Path) -> Iterator[str]:
+    """The rules that reach a directory from the rest of its repository and the user's settings."""
+
+    def ask(*args: str) -> list[str]:
+        return os.fsdecode(git(*args, cwd=directory, check=False)).splitlines()
+
+    answers = ask("rev-parse", "--show-toplevel", "--git-path", "info/exclude")
+    if len(answers) != 2:
+        return
+    top = Path(answers[0])
+    default = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config") / "git/ignore"
+    users = next(iter(ask("config", "--path", "core.excludesFile")), default)
+    parents = [parent for parent in reversed(directory.parents) if parent.is_relative_to(top)]
+    files = [(top, directory / users), (top, directory / answers[1])]
+    for base, file in [*files, *((parent, parent / ".gitignore") for parent in parents)]:
+        way = "" if base == directory else f"{os.path.relpath(directory, base)}/"
+        for negation, pattern, anchored in _rules(file):
+            if pattern.strip("*/") and (not anchored or pattern.startswith("**/")):
+                yield negation + pattern
+            elif pattern.lstrip("/").startswith(way):
+                rest = pattern.lstrip("/").removeprefix(way)
+                if rest.strip("*/"):  # a rule for the whole directory would leave nothing to record
+                    yield f"{negation}/{rest}"
+
+
+def _rules(file: Path) -> Iterator[tuple[str, str, bool]]:
+    if not os.path.isfile(file) or not os.access(file, os.R_OK):
+        return
+    for line in file.read_text("utf-8-sig", "surrogateescape").splitlines():
+        pattern = line.rstrip().removeprefix("!")
+        if pattern and not line.startswith("#"):
+            yield "!" * line.startswith("!"), pattern, "/" in pattern.rstrip("/")
