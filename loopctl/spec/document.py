@@ -160,6 +160,8 @@ class Document:
         if "depth" in str(error.problem):  # the parser looks ahead, so its limit can come first
             self._within_limits(rows[-1], MAX_DEPTH + 1, 0)
         for row in rows:
+            if self._rows[row].startswith("```"):
+                return _Misread(row, "remove this Markdown code fence", "")
             indent = re.match(r"\s*", self._rows[row])
             if indent and indent[0].strip(" "):
                 spaces = indent[0].replace("\t", "  ")
@@ -178,7 +180,10 @@ class Document:
 
     def _value(self, node: _Node, place: Place, depth: int = 0) -> object:
         self._values += 1
-        self._characters += len(node.event.value) if node.is_scalar else 0
+        if node.is_scalar:
+            self._characters += len(node.event.value)
+            if text_kind(place) == "setting":  # `read, edit` is two values
+                self._values += len(node.event.value.replace(",", " ").split()[1:])
         self._within_limits(node.row, depth, self._values)
         if node.is_scalar:
             return self._scalar(node, place)
@@ -238,7 +243,7 @@ class Document:
         if node.is_plain and not value:
             if re.match(r"\s+#[^\s#]", rest):
                 self._report(node.row, "# starts a comment: if it is the value, quote it", place)
-            elif place[:-1] != ("inputs",) and place[-1] in typos.KEYS:
+            elif place and place[:-1] != ("inputs",) and place[-1] in typos.KEYS:
                 self._report(node.row, "is empty: give it a value or remove the line", place)
             return None
         if node.is_plain and value in ("~", "null", "Null", "NULL"):

@@ -1,6 +1,7 @@
 """The fields of a loop spec. Their descriptions are the JSON Schema's and the reference's."""
 
 import re
+from itertools import islice
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -131,6 +132,10 @@ class Agent(Section):
         description="A program that reads the prompt on stdin and replies on stdout. "
         "Implies `backend: command`.",
     )
+
+    @property
+    def is_builtin(self) -> bool:
+        return self.backend in ("anthropic", "bedrock", "vertex")
 
     @model_validator(mode="before")
     @classmethod
@@ -287,9 +292,10 @@ class Spec(Section):
     @classmethod
     def _follow_rules(cls, values: Any, validate: ModelWrapValidatorHandler[Self]) -> Self:
         """Report broken rules together with bad fields, not only once those are fixed."""
+        findings = rules.findings(values) if isinstance(values, dict) else ()
         broken: list[Any] = [
             {"type": "value_error", "loc": place, "input": None, "ctx": {"error": message}}
-            for place, message in (rules.findings(values) if isinstance(values, dict) else ())
+            for place, message in islice(findings, 200)
         ]
         if not broken:
             return validate(values)

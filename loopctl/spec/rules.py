@@ -54,7 +54,7 @@ def _inputs(values: dict[str, Any]) -> Findings:
             yield ("inputs", name), f"and {variables[variable]} would both be ${variable}"
     for place, text in _texts(values):
         kind = text_kind(place)
-        for name in list(dict.fromkeys(placeholders(text)))[:100]:
+        for name in dict.fromkeys(placeholders(text)):
             braces, variable = f"{{{{ {name} }}}}", input_variable(name)
             if kind == "prose" and name not in declared:
                 advice = f": declare it under inputs, or write \\{braces} to keep the braces"
