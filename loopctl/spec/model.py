@@ -53,7 +53,7 @@ AgentName = Annotated[
 InputName = Annotated[
     str, matching(r"(?a)[^\W\d][\w-]{0,63}", "should be a-z, digits, '-' or '_', a letter first")
 ]
-Variable = Annotated[str, matching(r"(?a)[\w*]+", "is not the name of a variable")]
+Variable = Annotated[str, matching(r"(?a)\w+", "is not the name of a variable")]
 Url = Annotated[Line, matching(_URL, "is not a URL such as ntfy://topic")]
 
 
