@@ -187,7 +187,7 @@ def _crash(printed: str) -> str:
     error = re.search(r"\n ?\w*Error\b", printed)
     if not error:
         return printed
-    return "\n".join(printed[: error.start()].split("\n")[-5:]) + printed[error.start() :]
+    return "\n".join(printed[: error.start()].split("\n")[-4:]) + printed[error.start() :]
 
 
 def _tap_error(report: str) -> str:
