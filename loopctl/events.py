@@ -48,6 +48,15 @@ class Limits(Struct, frozen=True):
     warn_tokens: int | None = None
 
 
+class Flags(Struct, frozen=True, omit_defaults=True):
+    """What the command line changed in a spec."""
+
+    spec: dict[str, Any] = {}  # top-level keys
+    backend: str | None = None
+    model: str | None = None
+    agent_command: str | None = None
+
+
 class Definition(Struct, omit_defaults=True):
     """A loop or graph as it stood when a run began."""
 
@@ -57,8 +66,9 @@ class Definition(Struct, omit_defaults=True):
     path: str | None = None  # the file that it was read from
     text: str | None = None  # that file
     graph: str | None = None  # the graph's id
-    entry: str | None = None  # the one of `sources` that defines the graph
+    entry: str | None = None  # the file that defines the graph
     sources: dict[str, str] = {}  # the graph's file and the local modules that it imports
+    uses_agents: bool = True
     children: dict[str, "Definition"] = {}  # what the graph calls, by the name in the call
 
     @property
@@ -103,6 +113,7 @@ class RunCreated(BaseEvent):
     directory: str
     limits: Limits
     schedule: str | None = None
+    flags: Flags = msgspec.field(default_factory=Flags)
     forked_from: str | None = None
     remembered: str | None = None  # the last verified reply, for `remember: true`
 
@@ -121,6 +132,7 @@ class RunStopped(BaseEvent):
     message: str = ""
     key: str | None = None
     result: Any = None
+    signalled: bool = False  # by Ctrl-C or SIGTERM
 
 
 class Requested(BaseEvent):
@@ -144,6 +156,7 @@ class StepStarted(BaseEvent):
 class StepDone(BaseEvent):
     key: str
     result: Raw = NULL
+    skipped: bool = False
 
 
 class AttemptFailed(BaseEvent):
@@ -248,11 +261,18 @@ class Delivered(BaseEvent):
     branch: str
 
 
+class Notified(BaseEvent):
+    """An outcome was sent to the spec's `notify`, or could not be."""
+
+    outcome: str
+    error: str | None = None
+
+
 Event = (
     RunCreated | RunStarted | RunStopped | Requested | LimitsChanged
     | StepStarted | StepDone | AttemptFailed | StepWaiting | StepCompensated | StepsReset
     | Answered | Sealed | Spent | Idle | Activity | Notice | Searched | Logged
-    | Snapshot | Restored | Undone | Delivered
+    | Snapshot | Restored | Undone | Delivered | Notified
 )  # fmt: skip
 
 encode = msgspec.json.Encoder().encode

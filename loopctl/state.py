@@ -6,12 +6,17 @@ from typing import Any, TypeVar
 import msgspec
 
 from loopctl import events as e
-from loopctl.errors import Status
+from loopctl.errors import EXIT_CODES, EXIT_INTERRUPTED, Status
 from loopctl.store import Store, Summary
 
 # Steps that are the inner workings of another. Listings leave them out.
 INNER_KINDS = frozenset({"prompt", "model", "tool", "note"})
 UNFINISHED = frozenset({"running", "waiting", "needs_review", "failed", "declined", "expired"})
+
+FINAL = frozenset({"verified", "completed", "failed", "cancelled"})
+_FROM_OUTSIDE = {
+    e.Requested, e.Answered, e.LimitsChanged, e.StepsReset, e.Snapshot, e.Undone, e.Notified,
+}  # fmt: skip
 
 T = TypeVar("T")
 
@@ -32,11 +37,28 @@ class Step(msgspec.Struct, gc=False):
     began: int = 0  # positions in the journal, since clocks can tie or step back
     finished: int = 0
     inherited: bool = False
+    skipped: bool = False
+    undone: int = 0  # how often it was compensated and then run again
     waiting: e.StepWaiting | None = None
     answer: e.Answered | None = None
 
+    @property
+    def round(self) -> int:
+        """The round of the run's own loop that the step belongs to, or 0."""
+        parts = self.key.split("/", 2)
+        is_inside = len(parts) == 3 and parts[0] == "round" and parts[1].isdecimal()
+        return int(parts[1]) if is_inside else 0
+
     def value(self, kind: type[T]) -> T:
         return msgspec.json.decode(self.result, type=kind)
+
+
+class Baseline(msgspec.Struct):
+    """The part of the baseline's verdict that views show."""
+
+    passed: bool
+    exit_code: int
+    score: e.Score | None
 
 
 class State:
@@ -65,6 +87,7 @@ class State:
         self.snapshots: list[e.Snapshot] = []
         self.restored: dict[str, list[str]] = {}
         self.undone: list[e.Undone] = []
+        self.notified: list[e.Notified] = []
         self.answers: list[e.Answered] = []
         self.seals: dict[str, str] = {}  # approvals whose files no step has touched since
         self.redone = 0  # where a compensated step was last reset
@@ -87,8 +110,8 @@ class State:
         events = store.events(self.run, after=self.length)
         for event in events:
             self.apply(event)
-        if self.status == "running" and not was_held and not store.is_held(self.run):
-            self.status = "crashed"
+        if self.status in ("running", "crashed"):
+            self.status = "running" if was_held or store.is_held(self.run) else "crashed"
         return events
 
     @property
@@ -108,6 +131,18 @@ class State:
     def result(self) -> Any:
         return self.stopped.result if self.stopped else None
 
+    @property
+    def exit_code(self) -> int:
+        if self.stopped and self.stopped.signalled:
+            return EXIT_INTERRUPTED
+        return EXIT_CODES.get(self.status, EXIT_CODES["error"])
+
+    @property
+    def baseline(self) -> Baseline | None:
+        step = self.steps.get("baseline")
+        is_there = self.definition.spec["verify"] and step and step.status == "done"
+        return step.value(Baseline) if step and is_there else None
+
     def worked(self, now: float | None = None) -> float:
         """Seconds spent working: waits, pauses and the time after a crash are left out."""
         if self._busy_since is None:
@@ -120,14 +155,25 @@ class State:
     def under(self, key: str) -> list[Step]:
         return [step for step in list(self.steps.values()) if step.key.startswith(key + "/")]
 
-    def usage_of(self, key: str) -> e.Usage:
-        """What a step and the steps inside it spent."""
-        inside = (spent.usage for spent in self.spent if f"{spent.key}/".startswith(key + "/"))
-        return sum(inside, e.Usage())
+    def agent_at(self, key: str) -> Step | None:
+        """The innermost agent step that holds this key."""
+        while key:
+            if (step := self.steps.get(key)) and step.kind == "agent":
+                return step
+            key = key.rpartition("/")[0]
+        return None
+
+    def usage_by_agent(self) -> dict[str, e.Usage]:
+        """What each agent step spent itself, by its key."""
+        usage: dict[str, e.Usage] = {}
+        for spent in list(self.spent):
+            if step := self.agent_at(spent.key):
+                usage[step.key] = usage.get(step.key, e.Usage()) + spent.usage
+        return usage
 
     def approvals(self) -> list[Step]:
         """The approvals that wait for an answer."""
-        if self.status in ("verified", "completed", "failed", "cancelled"):
+        if self.status in FINAL:
             return []
         steps = list(self.open.values())
         return [step for step in steps if step.waiting and step.waiting.card and not step.answer]
@@ -161,7 +207,7 @@ class State:
         self.length += 1
         _FOLDS[type(event)](self, event)
         # What other processes add says nothing of when the driver was last alive.
-        if not isinstance(event, e.Requested | e.Answered | e.Undone | e.LimitsChanged):
+        if type(event) not in _FROM_OUTSIDE:
             self.updated = max(self.updated, event.at)
 
     def _run_created(self, event: e.RunCreated) -> None:
@@ -180,7 +226,11 @@ class State:
     def _idle(self, event: e.Idle) -> None:
         self._worked = self.worked(event.at)
         self._busy_since = max(self._busy_since or 0.0, event.until)
-        self.activity[event.key] = event.why
+        self._activity(e.Activity(event.key, event.why))
+
+    def _activity(self, event: e.Activity) -> None:
+        step = self.agent_at(event.key)
+        self.activity[step.key if step else event.key] = event.text
 
     def _step_started(self, event: e.StepStarted) -> None:
         step = self.steps.get(event.key)
@@ -192,8 +242,8 @@ class State:
         step.status, step.args, step.label = "running", event.args, event.label
         step.inherited, step.ended, step.waiting = event.inherited, None, None
         self.open[event.key] = step
-        if event.kind == "work" and event.key.count("/") == 2 and event.key.startswith("round/"):
-            self.round = int(event.key.split("/")[1])
+        if event.kind in ("work", "round"):
+            self.round = max(self.round, step.round)
         if self.seals and event.kind in ("python", "shell", "agent", "check"):
             self.seals = {}
 
@@ -206,8 +256,8 @@ class State:
 
     def _step_done(self, event: e.StepDone) -> None:
         step = self._end(event.key, "done", event.at)
-        step.result, step.error = event.result, None
-        if step.kind == "round" and step.key.count("/") == 2:
+        step.result, step.error, step.skipped = event.result, None, event.skipped
+        if step.kind == "round" and step.key == f"round/{step.round}/decide":
             self.rounds.append(step.value(e.Round))
 
     def _attempt_failed(self, event: e.AttemptFailed) -> None:
@@ -224,11 +274,11 @@ class State:
         self.steps[event.key].status = "compensated"
 
     def _steps_reset(self, event: e.StepsReset) -> None:
-        self.request = None
         for key in event.keys:
             step = self.steps[key]
             if step.status == "compensated":
                 self.redone = self.length
+                step.undone += 1
             step.status, step.final, step.failures, step.args = "pending", False, 0, ""
             step.waiting = step.answer = None
             self.open.pop(key, None)
@@ -268,10 +318,11 @@ _FOLDS: dict[type, Callable[[State, Any], object]] = {
     e.LimitsChanged: lambda state, event: setattr(state, "limits", event.limits),
     e.Delivered: lambda state, event: setattr(state, "branch", event.branch),
     e.Sealed: lambda state, event: state.seals.update({event.key: event.binding}),
-    e.Activity: lambda state, event: state.activity.update({event.key: event.text}),
+    e.Activity: State._activity,
     e.Notice: lambda state, event: state.notices.append(event),
     e.Searched: lambda state, event: state.searches.append(event),
     e.Logged: lambda state, event: state.logs.append(event),
     e.Snapshot: lambda state, event: state.snapshots.append(event),
+    e.Notified: lambda state, event: state.notified.append(event),
     e.Undone: lambda state, event: state.undone.append(event),
 }

@@ -12,6 +12,12 @@ from loopctl.spec.model import Agent
 from loopctl.spec.units import format_duration
 from loopctl.text import clip
 
+DEFAULT_MODELS = {
+    "anthropic": "claude-sonnet-5-6",
+    "bedrock": "global.anthropic.claude-sonnet-5-6",
+    "vertex": "claude-sonnet-5-6",
+}
+
 
 def backend(agent: Agent) -> Backend:
     name = "builtin" if agent.is_builtin else "command" if agent.command else "programs"

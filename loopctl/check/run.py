@@ -25,6 +25,10 @@ class Result(msgspec.Struct):
     objection: str = ""  # why it failed, where the exit code does not say
     missing: str | None = None  # a program that it needs and that is not installed
 
+    def unrunnable(self, key: str) -> Halt:
+        message = f"The check cannot run: {self.missing} is not installed, or not on PATH."
+        return Halt("error", "check_unrunnable", message, key)
+
 
 def run_check(
     context: Context,
@@ -68,7 +72,8 @@ def _objection(check: Check, now: Reading, baseline: Reading | None) -> str:
     if (now.ran or 0) < baseline.ran:
         return f"The check exited 0, but fewer tests ran: {now.ran}, down from {baseline.ran}."
     none_ran = not now.ran and baseline.failed_tests
-    if now.skipped > baseline.skipped and (baseline.all_skips_seen or none_ran):
+    is_comparable = baseline.all_skips_seen and now.summaries <= baseline.summaries
+    if now.skipped > baseline.skipped and (is_comparable or none_ran):
         return (
             f"The check exited 0, but more tests were skipped: "
             f"{now.skipped}, up from {baseline.skipped}."

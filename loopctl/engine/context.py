@@ -37,6 +37,10 @@ class Run:
         self.budget = Budget(journal.state)
         self.scope = Scope()
         self.closing: Halt | None = None  # set to let steps under way finish, and start no more
+        self.replayed: set[str] = set()  # the recorded steps that the code has asked for
+        self.undos: dict[str, Callable[[Context], None]] = {}  # by the step that they take back
+        self.bindings: dict[str, Callable[[], str]] = {}  # of the approvals that were given
+        self.seals = dict(journal.state.seals)  # as the last driver left them
         self.seats = threading.Semaphore(max_agents)
 
 
@@ -147,6 +151,9 @@ class Context:
             known = self.state.snapshots
             is_real = str(self.site.directory) == self.state.directory  # and not an agent's copy
             if is_real and (not known or known[-1].tree != tree):
+                self.run.store.publish_snapshot(
+                    self.run.id, tree, known[-1].tree if known else None
+                )
                 self.run.journal.add(e.Snapshot(tree, by, self.state.round))
             for note in snapshots.news():
                 if all(note != notice.text for notice in self.state.notices):

@@ -26,15 +26,11 @@ class Site:
     spec: "Spec"
     prompts: dict[str, str]
     inputs: dict[str, str] = field(default_factory=dict)
+    confines_checks: bool = False  # a check runs the agents' code, so it is confined if they are
     spec_file: str | None = None  # the loop's own file, if it lies in the directory
     variables: dict[str, str] = field(default_factory=dict)
     snapshots: Snapshots | None = None
     protection: "Protection | None" = None
-
-    @property
-    def confines_checks(self) -> bool:
-        """A check runs the agents' code, so it is confined wherever an agent is."""
-        return any(agent.is_builtin for agent in self.spec.agents)
 
     @cached_property
     def sandbox(self) -> "Sandbox | None":

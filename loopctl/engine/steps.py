@@ -2,14 +2,13 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cache
 from typing import Any, Literal, TypeVar
 
 import msgspec
 
 from loopctl import events as e
 from loopctl.engine.context import Context
-from loopctl.errors import Declined, Expired, Halt, StepFailed
+from loopctl.errors import Declined, Expired, Halt, StepFailed, UsageError
 from loopctl.scope import Interrupted
 from loopctl.state import Step
 
@@ -17,6 +16,7 @@ T = TypeVar("T")
 
 LARGEST_RESULT = 32 << 20
 LONGEST_BACKOFF = 60.0
+CHANGING_KINDS = frozenset({"python", "shell", "agent", "tool", "undo"})
 FAILURES: dict[str, type[StepFailed]] = {
     "failed": StepFailed,
     "declined": Declined,
@@ -26,6 +26,10 @@ FAILURES: dict[str, type[StepFailed]] = {
 
 class Failure(Exception):
     """Raised inside a step to fail this attempt. Any other exception is a fault of loopctl's."""
+
+    def __init__(self, cause: str, final: bool = False) -> None:
+        super().__init__(cause)
+        self.final = final
 
 
 class Waiting(Halt):
@@ -40,7 +44,7 @@ class Misfit(Halt):
     """The code asks for a step in a way that the journal contradicts."""
 
     def __init__(self, key: str, cause: str) -> None:
-        super().__init__("failed", "step_failed", f"{key}: {cause}", key)
+        super().__init__("error", "internal", f"{key}: {cause}", key)
 
 
 def step(
@@ -63,7 +67,7 @@ def step(
     fingerprint = "" if args is None else e.digest(args)
     record = recorded(context, kind, fingerprint)
     if record and record.status in ("done", "compensated"):
-        return _decoder(returns)(record.result)  # type: ignore[no-any-return]
+        return record.value(returns)
     if record and record.status in ("running", "needs_review") and not idempotent:
         raise _needs_review(context, record)
     keys_before = len(context.branch.keys)
@@ -73,12 +77,15 @@ def step(
             # If this start is lost in a power cut, an idempotent step simply runs again.
             journal.write(e.StepStarted(key, kind, fingerprint, label), sync=not idempotent)
             result = e.encode(work(context))
+            if context.run.store.is_shared and kind in CHANGING_KINDS:
+                context.snapshot("run")  # another machine may take over, and needs the step's files
             if len(result) > LARGEST_RESULT:
                 raise Failure(f"its result is over {LARGEST_RESULT >> 20} MB; return a file's path")
         except (Failure, StepFailed) as failure:
             failed = _failed(key, failure)
             failures = context.state.steps[key].failures
-            failed.final = failures >= retries or failed.status != "failed"
+            is_hopeless = failed.status != "failed" or getattr(failure, "final", False)
+            failed.final = is_hopeless or failures >= retries
             journal.write(failed)
             if failed.final:
                 raise FAILURES[failed.status](key, failed.error) from None
@@ -89,12 +96,12 @@ def step(
             raise _unwinding(context, error) from error.__cause__
         else:
             journal.write(e.StepDone(key, msgspec.Raw(result)))
-            return _decoder(returns)(context.state.steps[key].result)  # type: ignore[no-any-return]
+            return context.state.steps[key].value(returns)
 
 
 @contextmanager
 def group(context: Context, kind: str, label: str = "") -> Iterator[None]:
-    """A step that only holds other steps. It is entered on every pass, and they do the replaying."""
+    """A step that only holds others. It is entered on every pass, and they do the replaying."""
     key, journal = context.key, context.run.journal
     _use_key(context)
     record = context.state.steps.get(key)
@@ -105,8 +112,8 @@ def group(context: Context, kind: str, label: str = "") -> Iterator[None]:
         journal.add(e.StepStarted(key, kind, label=label))
     try:
         yield
-    except StepFailed as failure:
-        journal.add(_failed(key, failure, final=False))
+    except Exception as error:  # from graph code, which may catch it further out
+        journal.add(_failed(key, error, final=False))
         raise
     except (Halt, Interrupted) as error:
         raise _unwinding(context, error) from error.__cause__
@@ -129,6 +136,7 @@ def recorded(context: Context, kind: str, fingerprint: str = "") -> Step | None:
             "the time, inside a step.",
         )
         raise context.branch.halt
+    context.run.replayed.add(record.key)
     if record.final:
         raise FAILURES[record.status](record.key, record.error or "")
     return record
@@ -136,7 +144,8 @@ def recorded(context: Context, kind: str, fingerprint: str = "") -> Step | None:
 
 def _use_key(context: Context) -> None:
     if context.key in context.branch.keys:
-        context.branch.halt = Misfit(context.key, "two steps have this key; give each its own.")
+        message = f"{context.key}: two steps have this key; give each its own."
+        context.branch.halt = Halt("failed", "step_failed", message, context.key)
         raise context.branch.halt
     context.branch.keys[context.key] = None
 
@@ -172,11 +181,7 @@ def _unwinding(context: Context, error: BaseException) -> BaseException:
 
 
 def internal(error: BaseException, key: str | None = None) -> Halt:
-    halt = Halt("error", "internal", f"{type(error).__name__}: {error}", key)
+    kind = "" if isinstance(error, UsageError | OSError) else f"{type(error).__name__}: "
+    halt = Halt("error", "internal", f"{kind}{error}", key)
     halt.__cause__ = error
     return halt
-
-
-@cache
-def _decoder(returns: Any) -> Callable[[msgspec.Raw], Any]:
-    return msgspec.json.Decoder(returns).decode

@@ -30,9 +30,7 @@ def _parts(context: Context, progress: Progress) -> Iterator[str]:
     if spec.remember and (remembered := context.state.created.remembered):
         yield f"The last verified reply, from an earlier run:\n{clip(remembered, REMEMBERED)}"
     yield "\n".join(_hand_over(progress))
-    if (
-        spec.workspace == "none" and progress.reports
-    ):  # the reply is the work, so it is needed whole
+    if spec.workspace == "none" and progress.reports:  # the reply is the work
         yield f"Your last reply:\n{clip(progress.reports[-1].text, REMEMBERED)}"
     yield from _failures(context, progress)
 
@@ -66,5 +64,6 @@ def _failures(context: Context, progress: Progress) -> Iterator[str]:
         is_past = f"{context.key}/verify" in context.state.steps
         if result.reading.digest and spec.workspace != "none" and not is_past:
             log = context.run.store.file(context.run.id, result.log)
-            lines.append(f"Full log: {context.site.share(result.log, log)}")
+            if log.exists():  # a fork keeps results, but not their logs
+                lines.append(f"Full log: {context.site.share(result.log, log)}")
         yield "\n".join(filter(None, lines))

@@ -13,7 +13,7 @@ from loopctl import events as e
 from loopctl.engine.context import Context
 from loopctl.engine.site import Site
 from loopctl.engine.steps import step
-from loopctl.workspace.archive import Blob, Change
+from loopctl.workspace.archive import Archive, Blob, Change, drop_bytecode
 from loopctl.workspace.protect import Protection
 
 TOO_LARGE = b"\0too large to record"
@@ -46,6 +46,7 @@ class Guard:
         if self.origin.tree and not self.protection:
             self.protection = self._protection(context.site, self.origin.tree)
         self._site = context.site
+        self.last_checked: str | None = None  # the tree that the latest check left
         self._clean: dict[Path, str] = {}  # the last tree of each directory that needed no repair
 
     def guarding(self, context: Context) -> Context:
@@ -60,8 +61,7 @@ class Guard:
         return Origin(tree, {str(path): path.read_bytes() for path in self.protection.outside})
 
     def _protection(self, site: Site, tree: str) -> Protection:
-        assert site.snapshots
-        archive = site.snapshots.archive
+        archive = Archive(site.home)
         files = set(archive.files(tree))
         read = cache(lambda path: archive.read(f"{tree}:{path}") if path in files else None)
         return protection_for(site, files, read)
@@ -79,11 +79,11 @@ class Guard:
             changes = snapshots.archive.changes(origin, tree)
             if context.round:
                 changes = {path: Change(None, None) for path in self._oversized(context)} | changes
-            touched = touched + self._repair(context, changes)
+            touched = touched + self._repair(context, changes, self.last_checked or origin, tree)
             tree = context.snapshot("run") or tree
         self._clean[directory] = tree
         if context.round:
-            _drop_bytecode(directory, touched)
+            drop_bytecode(directory, touched)
         return tree
 
     def _oversized(self, context: Context) -> list[str]:
@@ -93,7 +93,9 @@ class Guard:
         paths = context.site.snapshots.left_out
         return [path for path in paths if _changed_at(context.site.directory / path) > began]
 
-    def _repair(self, context: Context, changes: dict[str, Change]) -> list[str]:
+    def _repair(
+        self, context: Context, changes: dict[str, Change], since: str, tree: str
+    ) -> list[str]:
         snapshots, protection, directory = (
             context.site.snapshots,
             self.protection,
@@ -121,7 +123,9 @@ class Guard:
             ):
                 merged[path] = required
         if originals:
-            context.run.journal.write(e.Restored(context.key, sorted(originals)))
+            # What the last check wrote is put back too, but is nobody's fault.
+            blamed = originals.keys() & {*snapshots.paths(since, tree), *snapshots.left_out}
+            context.run.journal.write(e.Restored(context.key, sorted(blamed)))
             snapshots.archive.check_out(directory, originals)
             for path, content in merged.items():
                 _overwrite(directory / path, content)
@@ -174,15 +178,3 @@ def _overwrite(path: Path, content: bytes) -> None:
 
 def _changed_at(path: Path) -> float:
     return path.lstat().st_ctime if os.path.lexists(path) else 0.0
-
-
-def _drop_bytecode(directory: Path, paths: list[str]) -> None:
-    """Python trusts a .pyc if its source has the same size and second, as after a quick edit."""
-    for path in paths:
-        if path.endswith(".py"):
-            source = directory / path
-            cache = source.parent / "__pycache__"
-            if cache.is_dir() and cache.resolve() == cache:
-                for name in os.listdir(cache):
-                    if name.startswith(f"{source.stem}.") and name.endswith(".pyc"):
-                        (cache / name).unlink(missing_ok=True)

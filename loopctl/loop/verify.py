@@ -67,7 +67,9 @@ def verify(
             objection=objection,
         )
 
-    return step(context, run, Verdict, kind="check")
+    verdict: Verdict = step(context, run, Verdict, kind="check")
+    guard.last_checked = verdict.after
+    return verdict
 
 
 def _run_checks(context: Context, baseline: Verdict | None, reply: str) -> list[Result]:
@@ -82,8 +84,7 @@ def _run_checks(context: Context, baseline: Verdict | None, reply: str) -> list[
         )
         # Later on, a program that the check only reaches indirectly is the agent's to put back.
         if result.missing and (baseline is None or result.missing in check.run.split()):
-            message = f"The check cannot run: {result.missing} is not installed, or not on PATH."
-            raise Halt("error", "check_unrunnable", message, context.key)
+            raise result.unrunnable(context.key)
         results.append(result)
     return results
 

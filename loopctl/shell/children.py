@@ -32,7 +32,7 @@ def end_command(mark: str, session: int) -> None:
 
     def belongs(process: "Process") -> bool:
         its_session = os.getsid(process.pid)
-        if its_session == session or _mark(process) == mark:
+        if its_session == session or mark_of(process) == mark:
             return True
         # An unmarked orphan could be any running command's, so the last one to end takes it.
         return adopt_orphans() and its_session != os.getsid(0) and not live_marks - {mark}
@@ -50,7 +50,7 @@ def end_run(run: str) -> None:
 
     def belongs(process: "Process") -> bool:
         session = os.getsid(process.pid)
-        if _mark(process).startswith(run + "/") and session != os.getsid(0):
+        if mark_of(process).startswith(run + "/") and session != os.getsid(0):
             sessions.add(session)
         return session in sessions
 
@@ -83,7 +83,7 @@ def _everyone(me: "Process") -> Iterable["Process"]:
     )
 
 
-def _mark(process: "Process") -> str:
+def mark_of(process: "Process") -> str:
     import psutil
 
     try:

@@ -1,4 +1,4 @@
-"""Running one command: its output goes to files as it comes, and nothing that it starts survives."""
+"""Running one command: its output goes to files as it comes, and nothing it starts survives."""
 
 import os
 import selectors
@@ -85,7 +85,7 @@ def run(
     err: Log | None = None,
     stdin: Path | None = None,
 ) -> int:
-    """Run a command to its end and return its exit code. Without `err`, both streams go to `out`."""
+    """Run a command and return its exit code. Without `err`, both streams go to `out`."""
     mark = f"{run_id}/{os.urandom(4).hex()}"
     with ExitStack() as stack:
         for log in filter(None, (out, err)):

@@ -49,6 +49,7 @@ class Replaced(Exception):
 class Store(ABC):
     CLUSTERED = ""
     LOCK_ROW = ""
+    is_shared = False  # between machines
 
     def __init__(self, home: Path) -> None:
         self.home = home
@@ -168,3 +169,9 @@ class Store(ABC):
 
     def publish(self, run: str, name: str) -> None:  # noqa: B027
         """Make a finished file in `folder` readable by every user of the store."""
+
+    def publish_snapshot(self, run: str, tree: str, previous: str | None) -> None:  # noqa: B027
+        """Make a snapshot, which is in this machine's archive, available to the others."""
+
+    def fetch_snapshots(self, run: str) -> None:  # noqa: B027
+        """Bring all of a run's snapshots into this machine's archive."""

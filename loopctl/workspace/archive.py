@@ -70,6 +70,15 @@ class Archive:
     def files(self, tree: str) -> list[str]:
         return split(self.git("ls-tree", "-r", "-z", "--name-only", tree))
 
+    def blobs(self, tree: str) -> dict[str, Blob]:
+        lines = (line.partition("\t") for line in split(self.git("ls-tree", "-r", "-z", tree)))
+        return {path: Blob(*fields.split()[::2]) for fields, _, path in lines}
+
+    def tree_with(self, tree: str | None, files: Mapping[str, Blob | None]) -> str:
+        """A new tree: `tree`, or an empty one, with these files set or removed."""
+        with self._index({**(self.blobs(tree) if tree else {}), **files}) as index:
+            return self.git("write-tree", GIT_INDEX_FILE=index).decode().strip()
+
     def read(self, blob: str) -> bytes:
         """A file's content, by its id or as TREE:PATH."""
         return self.git("cat-file", "blob", blob)
@@ -86,10 +95,8 @@ class Archive:
 
     def patch(self, changes: Mapping[str, Change], *options: str) -> bytes:
         """The changes as a patch that `git apply` takes."""
-        trees = []
-        for side in (0, 1):
-            with self._index({path: change[side] for path, change in changes.items()}) as index:
-                trees.append(self.git("write-tree", GIT_INDEX_FILE=index).decode().strip())
+        sides = ({path: change[side] for path, change in changes.items()} for side in (0, 1))
+        trees = [self.tree_with(None, files) for files in sides]
         return self.git("diff-tree", "-r", *(options or ("-p", "--binary")), *trees)
 
     def check_out(self, directory: Path, files: Mapping[str, Blob | None]) -> None:
@@ -121,6 +128,18 @@ class Archive:
                 "update-index", "-z", "--index-info", stdin=os.fsencode(lines), GIT_INDEX_FILE=index
             )
             yield index
+
+
+def drop_bytecode(directory: Path, paths: list[str]) -> None:
+    """Python trusts a .pyc if its source has the same size and second, as after a quick edit."""
+    for path in paths:
+        if path.endswith(".py"):
+            source = directory / path
+            cache = source.parent / "__pycache__"
+            if cache.is_dir() and cache.resolve() == cache:
+                for name in os.listdir(cache):
+                    if name.startswith(f"{source.stem}.") and name.endswith(".pyc"):
+                        (cache / name).unlink(missing_ok=True)
 
 
 def _blob(mode: str, id: str) -> Blob | None:

@@ -21,10 +21,10 @@ _SEED = ".loopctl-seed"
 class Snapshots:
     """Use only while holding the directory's lock: its index is kept from run to run."""
 
-    def __init__(self, archive: Archive, directory: Path) -> None:
+    def __init__(self, archive: Archive, directory: Path, folder: Path | None = None) -> None:
         self.archive = archive
         self.directory = directory
-        self.folder = archive.path / "directories" / digest(os.fsencode(directory))
+        self.folder = folder or archive.path / "directories" / digest(os.fsencode(directory))
         self.lock = threading.RLock()
         self.tree: str | None = None
         self.left_out: set[str] = set()  # too large, or unreadable
@@ -69,6 +69,10 @@ class Snapshots:
             except GitError:  # a file went away between listing and reading
                 self.tree = None
                 return self._take()
+
+    def preview(self) -> set[str]:
+        """The files that a first snapshot would hold."""
+        return {*self._list(f"--exclude-from={self._rules}"), *self._forced}
 
     def paths(self, before: str, after: str) -> list[str]:
         """What differs between two trees."""

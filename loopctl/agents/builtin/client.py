@@ -8,11 +8,6 @@ from typing import Any
 
 from loopctl.spec.model import Agent
 
-DEFAULT_MODELS = {
-    "anthropic": "claude-sonnet-5-6",
-    "bedrock": "global.anthropic.claude-sonnet-5-6",
-    "vertex": "claude-sonnet-5-6",
-}
 _NEEDS = {"bedrock": "botocore", "vertex": "google"}
 _NO_CREDENTIALS = """\
 The built-in agent has no credentials. Any one of these gets you going:

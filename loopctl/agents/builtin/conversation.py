@@ -98,7 +98,7 @@ class Conversation:
         system = [prompts["system"] if self.tools else "", agent.role]
         config = {
             "effort": agent.effort,
-            "format": self.task.schema and {"type": "json_schema", "schema": self.task.schema},
+            "format": self.task.schema and model.output_format(self.task.schema),
         }
         optional = {
             "system": mask("\n\n".join(filter(None, system))),

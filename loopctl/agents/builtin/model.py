@@ -47,6 +47,16 @@ class _Unfinished(Exception):
     """The stream ended before the reply did."""
 
 
+def output_format(schema: dict[str, Any]) -> dict[str, Any] | None:
+    """The API enforces only some schemas. The prompt and our own validation cover the rest."""
+    import anthropic
+
+    with suppress(ValueError, AssertionError):
+        if schema.get("type") == "object" and schema.get("properties"):
+            return {"type": "json_schema", "schema": anthropic.transform_schema(schema)}
+    return None
+
+
 def call(context: Context, backend: str, request: dict[str, Any], most_input: int) -> Turn:
     """`most_input` is an upper bound on the request's tokens."""
     faults = waits = 0

@@ -48,7 +48,7 @@ TOOLS = (
     Tool("write", "Create or replace a file.", {"path": TEXT, "content": TEXT}, files.write),
     Tool(
         "shell",
-        f"Run a bash command. Nothing it starts outlives it. `timeout`: seconds ({DEFAULT_TIMEOUT}).",
+        f"Run bash. Nothing it starts outlives it. `timeout` is in seconds ({DEFAULT_TIMEOUT}).",
         {"command": TEXT, "timeout": NUMBER},
         shell,
         optional=("timeout",),

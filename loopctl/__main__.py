@@ -1,0 +1,3 @@
+from loopctl.cli import main
+
+main()

@@ -1,0 +1,87 @@
+"""Getting JSON of a known shape from any agent. We validate it, whatever the back end promises."""
+
+import json
+import re
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple
+
+from pydantic import TypeAdapter, ValidationError
+
+from loopctl.agents import perform
+from loopctl.agents.protocol import Reply, Task
+from loopctl.engine.context import Context
+from loopctl.engine.steps import step
+from loopctl.text import clip, one_line
+
+
+class Shape(NamedTuple):
+    schema: dict[str, Any]
+    validate: Callable[[Any], Any]  # returns the value, or raises ValueError
+
+
+class Malformed(Exception):
+    def __init__(self, cause: str, reply: Reply) -> None:
+        super().__init__(cause)
+        self.reply = reply
+
+
+def shape_of(schema: Any) -> Shape:
+    """From a JSON Schema, or from a type that pydantic understands."""
+    if not isinstance(schema, dict):
+        adapter = TypeAdapter(schema)
+        return Shape(adapter.json_schema(), lambda value: adapter.validate_json(json.dumps(value)))
+    import jsonschema
+    import referencing
+
+    kind = jsonschema.validators.validator_for(schema)
+    kind.check_schema(schema)
+    validator = kind(schema, registry=referencing.Registry())  # empty, so no $ref is fetched
+
+    def validate(value: Any) -> Any:
+        if error := jsonschema.exceptions.best_match(validator.iter_errors(value)):
+            raise ValueError(f"{error.json_path}: {error.message}")
+        return value
+
+    return Shape(schema, validate)
+
+
+def parse(text: str, shape: Shape) -> Any:
+    """The value in a reply that is JSON, bare or as its one code block. Prose is never searched."""
+    blocks = re.findall(r"(?ms)^```(?:json)?[ \t]*\r?\n(.*?)^```", text)
+    try:
+        value = json.loads(blocks[0] if len(blocks) == 1 else text, parse_constant=_not_json)
+    except (ValueError, RecursionError) as error:
+        raise ValueError(f"not JSON ({error})") from None
+    try:
+        return shape.validate(value)
+    except ValidationError as invalid:
+        causes = (f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in invalid.errors())
+        raise ValueError("; ".join(causes)) from None
+
+
+def _not_json(name: str) -> None:
+    raise ValueError(f"{name} is not a number")
+
+
+def perform_shaped(context: Context, task: Task, shape: Shape, repairs: int) -> Reply:
+    """Do a task until its reply fits, or raise Malformed after so many repairs."""
+    prompts = context.site.prompts
+    schema = json.dumps(shape.schema, separators=(",", ":"))
+    prompt = f"{task.prompt}\n\n{prompts['json'].format(schema=schema)}"
+    complaint = ""
+    for attempt in range(max(repairs, 0) + 1):
+        asked = replace(task, prompt=prompt + complaint, schema=shape.schema)
+        here = context.at(f"answer/{attempt + 1}")
+        reply: Reply = step(here, partial(perform, task=asked), Reply, kind="note")
+        try:
+            if reply.ending != "done":
+                raise ValueError(f"{task.agent.name} {reply.note}")
+            parse(reply.text, shape)
+        except ValueError as error:
+            cause = one_line(str(error), 400)
+            complaint = "\n\n" + prompts["repair"].format(error=cause, reply=clip(reply.text, 4000))
+        else:
+            return reply
+    raise Malformed(cause, reply)

@@ -1,0 +1,65 @@
+"""The commands for finding and checking loops."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from loopctl.cli.common import LOOP, Directory, Json, print_json
+from loopctl.errors import EXIT_USAGE, UsageError
+from loopctl.spec import catalog
+from loopctl.views import terminal
+
+
+def list_(
+    words: Annotated[
+        list[str] | None, typer.Argument(metavar="WORDS", help="Words to search for.")
+    ] = None,
+    directory: Directory = Path(),
+    json: Json = False,
+) -> None:
+    """List the loops and graphs that can be run by name."""
+    found = catalog.search(" ".join(words or ()), directory)
+    if json:
+        print_json([entry._asdict() | {"path": str(entry.path)} for entry in found])
+    elif found:
+        rows = [
+            [x.name, x.kind, x.origin, f"invalid: {x.problem}" if x.problem else x.title]
+            for x in found
+        ]
+        terminal.table(["NAME", "KIND", "FROM", "TITLE"], rows)
+    else:
+        terminal.say("No loop matches.")
+
+
+def validate(loops: Annotated[list[str], LOOP], json: Json = False) -> None:
+    """Check specs and graphs, and report every problem with its file and line."""
+    from loopctl.runs import plan
+
+    results = []
+    for loop in loops:
+        try:
+            definition = plan.freeze(plan.Request(loop, Path.cwd()))
+            if definition.graph:
+                from loopctl.graphs import source
+
+                source.load(definition)
+            problems = []
+        except UsageError as error:
+            problems = str(error).splitlines()
+        results.append({"loop": loop, "valid": not problems, "problems": problems})
+        if problems:
+            terminal.say("\n".join(problems), "error", err=True)
+        elif not json:
+            terminal.say(f"{loop} is valid.")
+    if json:
+        print_json(results)
+    if not all(result["valid"] for result in results):
+        raise typer.Exit(EXIT_USAGE)
+
+
+def schema(json: Json = False) -> None:
+    """Print the JSON Schema of a spec, for editors."""
+    from loopctl.spec.schema import json_schema
+
+    print_json(json_schema())

@@ -1,0 +1,83 @@
+"""The commands that make a run."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from loopctl import events as e
+from loopctl.cli.common import LOOP, RUN, Directory, Events, Inputs, Json, parse_inputs, print_json
+from loopctl.cli.driving import Driver
+from loopctl.errors import UsageError
+from loopctl.runs import plan
+from loopctl.runs.card import launch_card
+from loopctl.runs.find import find
+from loopctl.views import terminal
+
+
+def run(
+    loop: Annotated[str | None, LOOP] = None,
+    directory: Directory = Path(),
+    inputs: Inputs = None,
+    goal: Annotated[str | None, Option(metavar="TEXT", help="What to achieve.")] = None,
+    verify: Annotated[
+        list[str] | None, Option(metavar="CMD", help="The check. Repeat it for several.")
+    ] = None,
+    max_rounds: Annotated[str | None, Option(metavar="N", help="Rounds in all.")] = None,
+    backend: Annotated[str | None, Option(metavar="NAME", help="Every agent's back end.")] = None,
+    model: Annotated[str | None, Option(metavar="ID", help="Every agent's model.")] = None,
+    agent_command: Annotated[
+        str | None, Option(metavar="CMD", help="Use this program for every agent.")
+    ] = None,
+    worktree: Annotated[
+        bool, Option("--worktree", help="Work in a git worktree, and leave the result as a branch.")
+    ] = False,
+    dry_run: Annotated[bool, Option("--dry-run", help="Only print the launch card.")] = False,
+    output: Annotated[
+        Path | None, Option(metavar="FILE", help="Save the result of a run that succeeds.")
+    ] = None,
+    json: Json = False,
+    events: Events = False,
+) -> None:
+    """Run a loop or a graph, or just a --goal and a --verify command."""
+    if loop is None and goal is None and verify is None:
+        raise UsageError("Name a loop (see `loopctl list`), or give --goal and --verify.")
+    driver = Driver(json, events, output=output)
+    keys = {
+        "goal": goal,
+        "verify": verify,
+        "max_rounds": max_rounds,
+        "workspace": "worktree" if worktree else None,
+    }
+    flags = e.Flags(
+        {key: v for key, v in keys.items() if v is not None}, backend, model, agent_command
+    )
+    created = plan.plan(driver.store, plan.Request(loop, directory, parse_inputs(inputs), flags))
+    card = launch_card(driver.store, created)
+    if dry_run and driver.stdout:
+        definition = created.definition
+        about = {"loop": definition.name, "version": definition.version, "inputs": created.inputs}
+        print_json({**about, "card": card, "spec": definition.spec}, driver.stdout)
+        return
+    if "Problem" in card and not dry_run:
+        raise UsageError("\n".join(card["Problem"]))
+    terminal.card(card)
+    if not dry_run:
+        terminal.say()
+        driver.finish(driver.start([created]))
+
+
+def fork(
+    run: Annotated[str, RUN],
+    key: Annotated[str, Option("--from", metavar="KEY", help="The first step to run again.")],
+    latest: Annotated[
+        bool, Option("--latest", help="Use today's definition, not the frozen one.")
+    ] = False,
+    json: Json = False,
+    events: Events = False,
+) -> None:
+    """Make a new run that keeps an earlier one's results up to a step."""
+    from loopctl.runs.fork import fork
+
+    driver = Driver(json, events)
+    driver.finish(driver.start(fork(driver.store, find(driver.store, run), key, latest)))

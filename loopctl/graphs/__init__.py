@@ -1,0 +1,21 @@
+"""Graphs: Python functions whose steps are recorded, so that they can wait, branch and resume."""
+
+from collections.abc import Callable
+from typing import TypeVar
+
+from loopctl.graphs.actions import current_step
+from loopctl.graphs.api import Graph
+
+__all__ = ["Graph", "current_step", "graph"]
+
+F = TypeVar("F", bound=Callable[..., object])
+
+
+def graph(id: str) -> Callable[[F], F]:
+    """Mark a function as the graph `id`. It takes a `Graph`, then its inputs by keyword."""
+
+    def mark(function: F) -> F:
+        function.__dict__["graph_id"] = id
+        return function
+
+    return mark

@@ -1,0 +1,190 @@
+"""The steps that a model fills: a task for an agent, and a choice among listed options."""
+
+from collections.abc import Callable
+from fnmatch import fnmatchcase
+from typing import TYPE_CHECKING, Any, NamedTuple, TypedDict
+
+import msgspec
+
+from loopctl import agents
+from loopctl.agents.protocol import Task
+from loopctl.engine.context import Context
+from loopctl.engine.steps import Failure, step
+from loopctl.errors import Halt
+from loopctl.graphs import waits
+from loopctl.graphs.values import Duration, seconds
+from loopctl.spec.model import Agent, Tool
+from loopctl.text import one_line
+
+if TYPE_CHECKING:
+    from loopctl.agents.structured import Shape
+
+A_WEEK = 7 * 24 * 3600
+
+
+class AgentOptions(TypedDict, total=False):
+    agent: str | None  # one of the spec's agents, instead of its first
+    model: str
+    tools: list[Tool]
+    timeout: Duration
+    retries: int
+    repairs: int  # how often a malformed answer is sent back; 1 unless given
+
+
+class Answer(NamedTuple):
+    text: str
+    data: Any = None
+
+
+class Decision(msgspec.Struct):
+    choice: str
+    confidence: float
+    evidence: list[str] = []
+    unresolved: list[str] = []
+    fell_back: bool = False  # the choice is the fallback, not the model's
+
+
+def agent(
+    context: Context, prompt: str, briefing: str, schema: Any, options: AgentOptions
+) -> Answer:
+    from loopctl.agents.structured import Malformed, parse, perform_shaped, shape_of
+
+    shape = None if schema is None else shape_of(schema)
+    task = Task(_choose(context, options), "\n\n".join(filter(None, [briefing, prompt])))
+
+    def work(context: Context) -> str:
+        if shape is None:
+            reply = agents.perform(context, task)
+        else:
+            try:
+                reply = perform_shaped(context, task, shape, options.get("repairs", 1))
+            except Malformed as error:
+                raise Failure(f"the answer was not valid: {error}") from None
+        if reply.ending != "done":
+            raise Failure(f"{task.agent.name} {reply.note}")
+        return reply.text
+
+    text = _ask(context, work, str | None, task, [prompt, shape and shape.schema], options)
+    return Answer(text or "", parse(text, shape) if shape and text else None)
+
+
+def decide(
+    context: Context,
+    question: str,
+    choices: list[str],
+    min_confidence: float,
+    fallback: str | None,
+    options: AgentOptions,
+) -> Decision:
+    from loopctl.agents.structured import Malformed, parse, perform_shaped
+
+    if not choices or not all(isinstance(choice, str) for choice in choices):
+        raise ValueError("options must be a list of texts")
+    if fallback is not None and fallback not in choices:
+        raise ValueError(f"the fallback {fallback!r} is not one of the options")
+    shape, chosen = _decision_shape(choices), _choose(context, options)
+    if chosen.is_builtin and chosen.tools is None:  # a judge changes nothing
+        chosen = chosen.model_copy(update={"tools": ["read"]})
+    how = context.site.prompts["decide"].format(options=", ".join(choices))
+    task = Task(chosen, f"{question}\n\n{how}")
+
+    def work(context: Context) -> Decision:
+        try:
+            reply = perform_shaped(context, task, shape, options.get("repairs", 1))
+        except Malformed as error:
+            if fallback is None:
+                raise Failure(f"the answer was not valid: {error}") from None
+            return Decision(fallback, 0.0, [], [f"The answer was not valid: {error}"], True)
+        decision: Decision = parse(reply.text, shape)
+        if decision.confidence < min_confidence and fallback is not None:
+            decision.choice, decision.fell_back = fallback, True
+        return decision
+
+    args = [question, choices, min_confidence, fallback]
+    decision: Decision = _ask(context, work, Decision, task, args, options)
+    if decision.confidence < min_confidence and not decision.fell_back:
+        lines = [
+            question,
+            f"Go on with {decision.choice!r}? The model's confidence is {decision.confidence:g}.",
+            *(f"Evidence: {line}" for line in decision.evidence),
+            *(f"Open: {line}" for line in decision.unresolved),
+        ]
+        waits.approve(context.at("confirm"), "\n".join(lines), [], A_WEEK)
+    return decision
+
+
+def _decision_shape(choices: list[str]) -> "Shape":
+    from loopctl.agents.structured import Shape
+
+    texts = {"type": "array", "items": {"type": "string"}}
+    properties = {
+        "choice": {"type": "string", "enum": choices},
+        "confidence": {"type": "number"},
+        "evidence": texts,
+        "unresolved": texts,
+    }
+
+    def validate(value: Any) -> Decision:
+        if isinstance(value, dict):  # one piece of evidence often comes without its list
+            lists = {
+                n: [v] for n in ("evidence", "unresolved") if isinstance(v := value.get(n), str)
+            }
+            value = {**value, **lists, "fell_back": False}
+        try:
+            decision = msgspec.convert(value, Decision)
+        except msgspec.ValidationError as error:
+            raise ValueError(str(error)) from None
+        if decision.choice not in choices:
+            raise ValueError(f"{one_line(decision.choice, 60)!r} is not one of {choices}")
+        if not 0 <= decision.confidence <= 1:
+            raise ValueError("confidence must be from 0 to 1")
+        return decision
+
+    schema = {"type": "object", "properties": properties, "required": list(properties)}
+    return Shape(schema | {"additionalProperties": False}, validate)
+
+
+def _ask(
+    context: Context,
+    work: Callable[[Context], object],
+    returns: Any,
+    task: Task,
+    args: object,
+    options: AgentOptions,
+) -> Any:
+    def attempt(context: Context) -> object:
+        if problem := agents.backend(task.agent).problem(task.agent):
+            raise Halt("error", "agent_unavailable", problem, context.key)
+        # A retry has inner steps of its own, or it would replay the conversation that failed.
+        failures = context.state.steps[context.key].failures
+        return work(context.at(f"retry/{failures}") if failures else context)
+
+    retries = options.get("retries", 0)
+    return step(
+        context, attempt, returns, kind="agent", label=task.agent.name, args=args, retries=retries
+    )
+
+
+def _choose(context: Context, options: AgentOptions) -> Agent:
+    """The agent for this step. The spec's `steps` outrank the code."""
+    if unknown := options.keys() - AgentOptions.__annotations__.keys():
+        known = ", ".join(AgentOptions.__annotations__)
+        raise TypeError(f"no option {min(unknown)}; there are {known}")
+    spec = context.site.spec
+    name, model = options.get("agent"), options.get("model")
+    for pattern, choice in spec.steps.items():
+        if fnmatchcase(context.key, pattern) or fnmatchcase(context.key, f"*/{pattern}"):
+            name, model = choice.agent or name, choice.model or (None if choice.agent else model)
+            break
+    team = {member.name: member for member in spec.agents}
+    if name is not None and name not in team and len(team) > 1:
+        raise ValueError(f"there is no agent {name!r}; the spec has {', '.join(team)}")
+    chosen = team.get(name or "", spec.agents[0])
+    changes: dict[str, object] = {"name": name or chosen.name, "model": model or chosen.model}
+    if "timeout" in options:
+        changes["timeout"] = seconds(options["timeout"])
+    if "tools" in options and not chosen.command:
+        changes["tools"] = [
+            t for t in options["tools"] if chosen.tools is None or t in chosen.tools
+        ]
+    return chosen.model_copy(update=changes)

@@ -1,0 +1,103 @@
+"""The launch card: what a run will do, and within which limits, before it does anything."""
+
+import os
+from pathlib import Path
+
+from loopctl import events as e
+from loopctl.engine.site import Site
+from loopctl.runs import place, plan
+from loopctl.spec.inputs import fill
+from loopctl.spec.model import Agent, Spec
+from loopctl.spec.units import format_duration
+from loopctl.store import Store
+from loopctl.text import count, one_line
+
+
+def launch_card(store: Store, created: e.RunCreated) -> dict[str, list[str]]:
+    """Lines of text under each heading."""
+    definition, directory = created.definition, Path(created.directory)
+    site = place.site_for(store, definition, created.inputs, directory, store.home)
+    spec = site.spec
+    title = f": {fill(spec.title, site.inputs)}" if spec.title else ""
+    workspace = {"here": "", "worktree": " (in a separate worktree)", "none": " (no file access)"}
+    card = {
+        "Graph" if definition.graph else "Loop": [f"{spec.name}{title}"],
+        "Goal": [one_line(fill(spec.goal, site.inputs), 300)] if spec.goal else [],
+        "Inputs": [f"{name} = {one_line(text, 60)}" for name, text in site.inputs.items() if text],
+        "Team": _team(spec, bool(definition.graph)) if definition.uses_agents else [],
+        "Setup": [spec.setup] if spec.setup else [],
+        "Check": [check.run.strip() + " (hidden)" * check.hidden for check in spec.verify],
+        "Limits": [_limits(spec)] if spec.verify else [],
+        "Budget": _budget(created),
+        "Protected": [_protected(store, site)] if spec.verify and spec.workspace != "none" else [],
+        "Confined": _confined(site, definition) if definition.uses_agents else [],
+        "Directory": [f"{directory}{workspace[spec.workspace]}"],
+        "Problem": plan.problems(definition),
+    }
+    return {heading: lines for heading, lines in card.items() if lines}
+
+
+def _team(spec: Spec, is_graph: bool) -> list[str]:
+    def describe(agent: Agent) -> str:
+        model = (
+            agent.model if agent.backend == "anthropic" else f"{agent.backend} {agent.model or ''}"
+        )
+        tools = "" if agent.tools is None else f" ({', '.join(agent.tools) or 'no tools'})"
+        return f"{agent.name}: {one_line(agent.command or model or '', 100)}{tools}"
+
+    lines = [describe(agent) for agent in spec.agents]
+    if len(lines) > 1 and not is_graph:
+        how = f"{spec.agents[0].name} leads" if spec.team == "lead" else spec.team
+        lines.insert(0, how if spec.team == "sequence" else f"{how}, {spec.max_agents} at a time")
+    return lines
+
+
+def _limits(spec: Spec) -> str:
+    return (
+        f"{count(spec.max_rounds, 'round')}, "
+        f"{count(spec.max_consecutive_failures, 'failure')} in a row, "
+        f"{count(spec.max_stalled_rounds, 'stalled round')}"
+    )
+
+
+def _budget(created: e.RunCreated) -> list[str]:
+    limits = created.limits
+    parts = [f"${limits.usd:,.2f}", f"{format_duration(limits.time)} of work"]
+    if limits.tokens:
+        parts.append(f"{limits.tokens:,} tokens")
+    if limits.warn_tokens:
+        parts.append(f"a warning at {limits.warn_tokens:,} tokens")
+    lines = [", ".join(parts)]
+    if unpriced := plan.unpriced(created.definition):
+        lines.append(f"No known price for {', '.join(unpriced)}: the token ceiling applies.")
+    if any(agent.command for agent in plan.working_agents(created.definition)):
+        lines.append("What a command agent spends cannot be counted.")
+    return lines
+
+
+def _protected(store: Store, site: Site) -> str:
+    from loopctl.loop.guard import protection_for
+
+    def read(path: str) -> bytes | None:
+        file = site.directory / path
+        return file.read_bytes() if os.path.isfile(file) and os.access(file, os.R_OK) else None
+
+    if not site.spec.protect:
+        return "nothing"
+    files = place.preview_files(store, site.spec, site.directory)
+    return ", ".join(protection_for(site, files, read).describe())
+
+
+def _confined(site: Site, definition: e.Definition) -> list[str]:
+    spec, lines = site.spec, []
+    loose = [agent.name for agent in spec.agents if not agent.is_builtin]
+    if not spec.sandbox.enabled:
+        return ["nothing (sandbox: off)"]
+    if not site.confines_checks:
+        return [f"nothing: {', '.join(loose)} and the check are not confined"]
+    from loopctl.shell.sandbox import mechanism
+
+    network = "" if spec.sandbox.network else ", with no network"
+    lines.append(f"the built-in tools and the check, by {mechanism() or 'nothing'}{network}")
+    loose += ["the graph's own code"] if definition.graph else []
+    return lines + ([f"not confined: {', '.join(loose)}"] if loose else [])

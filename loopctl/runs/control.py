@@ -1,0 +1,152 @@
+"""Steering a run from outside its driver."""
+
+import getpass
+import os
+import socket
+
+import msgspec
+
+from loopctl import events as e
+from loopctl.engine.journal import post, sealed
+from loopctl.errors import UsageError
+from loopctl.runs import drive
+from loopctl.runs.find import follow
+from loopctl.runs.supervise import Watcher
+from loopctl.shell import children
+from loopctl.spec.problems import did_you_mean
+from loopctl.state import FINAL, INNER_KINDS, State, Step
+from loopctl.store import Store
+from loopctl.text import some
+
+RETRIABLE = ("failed", "needs_review", "declined", "expired", "running")
+
+
+def carry_on(store: Store, state: State, watcher: Watcher) -> State:
+    """Have a run take up an answer: in the process that drives it, or else in this one."""
+    follow(store, state, watcher)
+    if state.status in FINAL or not any(step.answer for step in state.open.values()):
+        return state
+    return drive.resume(store, state.run, watcher)
+
+
+def pause(store: Store, state: State) -> None:
+    if state.status not in ("running", "paused"):
+        raise UsageError(f"Run {state.run} is {state.status}, so there is nothing to pause.")
+    if state.status == "running":
+        post(store, state.run, e.Requested("pause"))
+
+
+def cancel(store: Store, state: State) -> bool:
+    """Cancel a run. True means that it has steps to undo, for which it must be resumed."""
+    if state.status in FINAL - {"cancelled"}:
+        raise UsageError(f"Run {state.run} has ended: it is {state.status}.")
+    if state.status != "cancelled":
+        post(store, state.run, e.Requested("cancel"))
+    follow(store, state, lambda *_: None)
+    if state.status in FINAL:
+        return False
+    if state.status == "crashed" or any(
+        step.kind in ("python", "shell") for step in state.steps.values()
+    ):
+        if os.path.isdir(state.directory):
+            return True
+        children.end_run(state.run)
+    with store.hold(state.run):
+        stop(store, state, e.RunStopped("cancelled"))
+    return False
+
+
+def stop(store: Store, state: State, stopped: e.RunStopped) -> None:
+    """End a run that nothing drives."""
+    event, body = sealed(stopped)
+    state.apply(event)
+    store.append(state.run, [body], summary=state.summary())
+
+
+def answer(store: Store, state: State, key: str | None, approved: bool, why: str = "") -> None:
+    """Record an answer to the card that `state` holds. The driver judges if it still fits."""
+    refuse_own_agents(state)
+    waiting = {step.key: step for step in state.approvals()}
+    if not waiting:
+        raise UsageError(f"Run {state.run} is {state.status}, and waits for no approval.")
+    if key is None and len(waiting) > 1:
+        raise UsageError(f"Several approvals wait. Name one: {some(list(waiting), 10)}.")
+    step = waiting.get(key or next(iter(waiting)))
+    if step is None or not step.waiting or not step.waiting.card:
+        raise UsageError(f"No approval waits at {key}. Waiting: {some(list(waiting), 10)}.")
+    by = f"{_user()}@{socket.gethostname()}"
+    post(store, state.run, e.Answered(step.key, approved, step.waiting.card.binding, by, why))
+    state.refresh(store)
+
+
+def refuse_own_agents(state: State) -> None:
+    """Raise if this process was started by the run itself."""
+    import psutil
+
+    driver = state.started if state.status == "running" else None
+    for process in (psutil.Process(), *psutil.Process().parents()):
+        is_driver = driver and (driver.host, driver.pid) == (socket.gethostname(), process.pid)
+        if is_driver or children.mark_of(process).startswith(f"{state.run}/"):
+            break
+    else:
+        if os.environ.get("LOOPCTL_RUN") != state.run:
+            return
+    raise UsageError("A run's own agents and commands cannot answer or steer it.")
+
+
+def _user() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # a container's user may have no name
+        return f"uid {os.getuid()}"
+
+
+def new_limits(state: State, **changes: float | None) -> list[e.Event]:
+    given = {name: value for name, value in changes.items() if value is not None}
+    if not given:
+        return []
+    return [e.LimitsChanged(msgspec.structs.replace(state.limits, **given))]
+
+
+def retry(state: State, key: str) -> list[e.Event]:
+    """The events that make a step run again, with the failures inside it and around it."""
+    inside = [step for step in state.under(key) if step.status in RETRIABLE]
+    if not inside:
+        inside = [_unfinished(state, key)]
+    elif key in state.steps and state.steps[key].status in RETRIABLE:
+        inside.append(state.steps[key])
+    keys = {step.key for step in inside}
+    for step in inside:
+        if step.kind == "agent":  # its conversation starts afresh
+            keys.update(inner.key for inner in state.under(step.key))
+    return _reset(state, key, keys)
+
+
+def skip(state: State, key: str) -> list[e.Event]:
+    """The events that count a step as done, with no result."""
+    step = _unfinished(state, key)
+    if step.kind not in ("python", "shell", "undo"):
+        raise UsageError(f"Only g.step and g.sh can be skipped. Use --retry {key}.")
+    return [*_reset(state, key, set()), e.StepDone(key, skipped=True)]
+
+
+def _unfinished(state: State, key: str) -> Step:
+    step = state.steps.get(key)
+    if step is None or step.status not in RETRIABLE or step.kind in INNER_KINDS:
+        stuck = state.stuck()
+        hint = did_you_mean(key, stuck) or (f"; these are: {some(stuck)}" if stuck else "")
+        raise UsageError(f"{key} is not a failed or cut-off step of run {state.run}{hint}")
+    return step
+
+
+def _reset(state: State, key: str, keys: set[str]) -> list[e.Event]:
+    if state.status in FINAL - {"failed"}:
+        raise UsageError(f"Run {state.run} has ended: it is {state.status}.")
+    is_undo = key in state.steps and state.steps[key].kind == "undo"
+    for step in state.steps.values():
+        is_around = key.startswith(f"{step.key}/") and step.final
+        # The run must not build on what it took back, so those steps run again.
+        was_undone = step.status == "compensated" or step.kind == "undo"
+        if is_around or (was_undone and not is_undo):
+            keys.add(step.key)
+    return [e.StepsReset(sorted(keys))]

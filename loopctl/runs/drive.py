@@ -1,0 +1,173 @@
+"""Driving a run in this process, until it ends or waits."""
+
+import os
+import shutil
+import socket
+import subprocess
+import sys
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from loopctl import events as e
+from loopctl.engine.context import Branch, Context, Run
+from loopctl.engine.journal import Journal, sealed
+from loopctl.engine.site import Site
+from loopctl.engine.steps import Waiting
+from loopctl.errors import Halt, UsageError
+from loopctl.runs import place, plan
+from loopctl.runs.execute import execute
+from loopctl.runs.supervise import Supervisor, Watcher
+from loopctl.scope import Scope
+from loopctl.shell import children
+from loopctl.shell.secrets import map_text, unmask
+from loopctl.state import FINAL, State
+from loopctl.store import Store
+
+
+def new_id() -> str:
+    return os.urandom(6).hex()
+
+
+def enqueue(store: Store, run: str, events: Sequence[e.Event]) -> State:
+    """Store a new run, which stays `queued` until something drives it."""
+    stored = [sealed(event) for event in events]
+    state = State(run, (event for event, _ in stored))
+    store.append(run, [body for _, body in stored], summary=state.summary())
+    return state
+
+
+def start(store: Store, events: Sequence[e.Event], watcher: Watcher) -> State:
+    """Make a run and drive it. A UsageError means that no run was made."""
+    run = new_id()
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(store.hold(run))
+            site = _prepare(stack, store, State(run, events))
+        except UsageError:
+            shutil.rmtree(store.folder(run), ignore_errors=True)
+            shutil.rmtree(place.scratch_folder(run), ignore_errors=True)
+            raise
+        state = _drive(store, enqueue(store, run, events), site, [], watcher)
+    return _announced(store, state)
+
+
+def resume(
+    store: Store,
+    run: str,
+    watcher: Watcher,
+    changes: Callable[[State], Sequence[e.Event]] = lambda _: (),
+) -> State:
+    """Drive a stored run. `changes` gives the events to record first, once the run is ours."""
+    with ExitStack() as stack:
+        stack.enter_context(store.hold(run))
+        state = State(run, store.events(run))
+        first = changes(state)
+        if state.status in FINAL and not first:
+            return state
+        if state.status == "running":
+            children.end_run(run)
+        _drive(store, state, _prepare(stack, store, state), first, watcher)
+    return _announced(store, state)
+
+
+def _announced(store: Store, state: State) -> State:
+    if state.definition.spec["notify"]:
+        from loopctl.runs import notify
+
+        notify.run_stopped(store, state)
+    return state
+
+
+def spawn(*arguments: str, **options: Any) -> "subprocess.Popen[bytes]":
+    """Run a loopctl command as a process of its own, as in spawn("resume", run)."""
+    options = {"stdout": subprocess.DEVNULL, "start_new_session": True} | options
+    # -P keeps the work directory's modules from standing in for ours.
+    return subprocess.Popen(
+        [sys.executable, "-P", "-m", "loopctl", *arguments], stdin=subprocess.DEVNULL, **options
+    )
+
+
+def _prepare(stack: ExitStack, store: Store, state: State) -> Site:
+    """Take the run's directory, and raise UsageError for whatever would stop it at once."""
+    definition, directory = state.definition, Path(state.created.directory)
+    if state.request != "cancel" and (problems := plan.problems(definition)):
+        raise UsageError("\n".join(problems))
+    if not directory.is_dir():
+        raise UsageError(f"The run's directory {directory} is gone.")
+    site = stack.enter_context(place.occupy(store, state, directory))
+    if site.confines_checks:
+        _ = site.sandbox  # refuses where commands cannot be confined
+    return site
+
+
+def _drive(
+    store: Store, state: State, site: Site, first: Sequence[e.Event], watcher: Watcher
+) -> State:
+    owner, author = new_id(), place.author(state)
+    store.claim(state.run, owner)
+    journal = Journal(store, state, owner)
+    run = Run(store, journal, site.spec.max_agents)
+    context = Context(run, site, run.scope)
+    os.chdir(site.directory)  # for a graph's own Python
+
+    def work() -> Any:
+        journal.write(e.RunStarted(socket.gethostname(), os.getpid(), str(site.directory)), *first)
+        _warm_up(state.definition)
+        context.snapshot(author)
+        while True:
+            try:
+                inputs = map_text(state.created.inputs, unmask)
+                return execute(replace(context, branch=Branch()), state.definition, inputs)
+            except Waiting as waiting:
+                if not waiting.ready():
+                    raise
+
+    with Supervisor(run, watcher) as supervisor:
+        stopped = supervisor.supervise(work, "verified" if site.spec.verify else "completed")
+        if stopped.status in ("failed", "cancelled") and run.undos:
+            stopped = _compensate(supervisor, context, stopped)
+        _close(context, stopped)
+        supervisor.show(journal.unseen())
+    return state
+
+
+def _warm_up(definition: e.Definition) -> None:
+    backends = {agent.backend for agent in plan.working_agents(definition) if agent.is_builtin}
+    for backend in backends:
+        from loopctl.agents.builtin.client import warm_up
+
+        warm_up(backend)
+
+
+def _compensate(supervisor: Supervisor, context: Context, stopped: e.RunStopped) -> e.RunStopped:
+    from loopctl.graphs.actions import compensate
+
+    run = context.run
+    run.scope, run.closing = Scope(), None
+    undone = supervisor.supervise(
+        lambda: compensate(Context(run, context.site, run.scope)), stopped.status, obey=False
+    )
+    if undone.status not in (stopped.status, "failed"):
+        return undone  # the run fails again when it is resumed, and goes on undoing
+    stopped.message = f"{stopped.message} {undone.message}".strip()
+    return stopped
+
+
+def _close(context: Context, stopped: e.RunStopped) -> None:
+    run, state = context.run, context.state
+    if stopped.status not in ("verified", "completed"):
+        children.end_all()
+    with suppress(Halt, UsageError, OSError):  # the verdict matters more than the last snapshot
+        context.snapshot(place.author(state))
+        if stopped.status not in FINAL:
+            run.journal.add(*(e.Sealed(key, bind()) for key, bind in list(run.bindings.items())))
+    stopped = place.deliver(context, stopped)
+    try:
+        run.journal.close(stopped)
+    except Halt as halt:
+        state.apply(e.RunStopped(halt.status, halt.reason, halt.message))
+    if state.status in FINAL:
+        shutil.rmtree(context.site.scratch, ignore_errors=True)

@@ -1,0 +1,165 @@
+"""Where a run works: the lock on its directory, its snapshots and its scratch folder."""
+
+import os
+import re
+import sys
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Literal
+
+from loopctl import events as e
+from loopctl.engine.context import Context
+from loopctl.engine.site import Site
+from loopctl.errors import UsageError
+from loopctl.runs.plan import LONGEST_INPUT, as_text, thaw
+from loopctl.shell import children
+from loopctl.shell.secrets import map_text, unmask
+from loopctl.spec.inputs import input_variable
+from loopctl.spec.model import Spec
+from loopctl.state import State
+from loopctl.store import Store, Summary
+from loopctl.store.locks import Locked, lock
+from loopctl.workspace.archive import Archive
+from loopctl.workspace.protect import ALWAYS_WATCHED
+from loopctl.workspace.snapshots import Snapshots
+
+RULES = "ignore-rules"
+
+
+@contextmanager
+def occupy(store: Store, state: State, directory: Path) -> Iterator[Site]:
+    """Take the place where a run works, for as long as it is driven."""
+    inputs = map_text(state.created.inputs, unmask)
+    site = site_for(store, state.definition, inputs, directory, make_scratch(state.run))
+    if site.spec.workspace == "none":
+        yield site
+        return
+    with directory_lock(store, directory):
+        yield replace(site, snapshots=open_snapshots(store, state.run, site.spec, directory))
+
+
+def deliver(context: Context, stopped: e.RunStopped) -> e.RunStopped:
+    """Hand the work over, just before the run's last event."""
+    return stopped
+
+
+@contextmanager
+def directory_lock(store: Store, directory: Path) -> Iterator[None]:
+    """Keep other runs out of a directory, the folders inside it and those around it."""
+    with ExitStack() as stack:
+        try:
+            for folder in (directory, *directory.parents):
+                path = store.home / "locks" / e.digest(os.fsencode(folder))
+                stack.enter_context(lock(path, shared=folder != directory))
+        except Locked:
+            live = [row.id for row in _overlapping(store, directory) if store.is_held(row.id)]
+            user = f"run {live[0]}" if live else "another loopctl process"
+            raise UsageError(
+                f"{directory} is in use by {user}. Wait for it, cancel it, or use --worktree."
+            ) from None
+        for row in _overlapping(store, directory):
+            if not store.is_held(row.id):
+                children.end_run(row.id)  # a crashed run's agent may still be editing here
+        yield
+
+
+def _overlapping(store: Store, directory: Path) -> list[Summary]:
+    return [
+        row
+        for row in store.runs(statuses=["running"])
+        if directory.is_relative_to(row.directory) or Path(row.directory).is_relative_to(directory)
+    ]
+
+
+def scratch_folder(run: str) -> Path:
+    return Path(tempfile.gettempdir()).resolve() / f"loopctl-{run}"
+
+
+def make_scratch(run: str) -> Path:
+    folder = scratch_folder(run)
+    folder.mkdir(mode=0o700, exist_ok=True)
+    if folder.lstat().st_uid != os.geteuid() or folder.is_symlink():
+        raise UsageError(f"{folder} belongs to someone else. Set TMPDIR to another folder.")
+    return folder
+
+
+def site_for(
+    store: Store,
+    definition: e.Definition,
+    inputs: Mapping[str, Any],
+    directory: Path,
+    scratch: Path,
+) -> Site:
+    spec = thaw(definition)
+    texts = {name: as_text(value) for name, value in inputs.items()}
+    variables = {
+        input_variable(name): text
+        for name, text in texts.items()
+        if len(text.encode()) <= LONGEST_INPUT and "\0" not in text
+    }
+    file = Path(definition.path) if definition.path else None
+    variables["LOOPCTL_LOOP_DIR"] = str(file.parent if file else directory)
+    variables["LOOPCTL_PYTHON"] = sys.executable
+    return Site(
+        directory,
+        scratch,
+        store.home,
+        spec,
+        definition.prompts,
+        inputs=texts,
+        confines_checks=definition.uses_agents and any(a.is_builtin for a in spec.agents),
+        spec_file=file.relative_to(directory).as_posix()
+        if file and file.is_relative_to(directory)
+        else None,
+        variables=variables,
+    )
+
+
+def open_snapshots(store: Store, run: str, spec: Spec, directory: Path) -> Snapshots:
+    """A directory's snapshots, under the ignore rules with which the run began."""
+    snapshots = Snapshots(Archive(store.home), directory)
+    file = store.file(run, RULES)
+    if not file.exists():
+        draft = file.with_suffix(".draft")
+        draft.write_bytes(snapshots.gather_rules(_watched(spec)))
+        draft.replace(file)
+        store.publish(run, RULES)
+    snapshots.use_rules(file.read_bytes(), _named(spec, directory))
+    return snapshots
+
+
+def preview_files(store: Store, spec: Spec, directory: Path) -> set[str]:
+    """What a run's first snapshot would hold. It needs no lock, and records nothing."""
+    with tempfile.TemporaryDirectory() as folder:
+        snapshots = Snapshots(Archive(store.home), directory, Path(folder))
+        snapshots.use_rules(snapshots.gather_rules(_watched(spec)), _named(spec, directory))
+        return snapshots.preview()
+
+
+def _watched(spec: Spec) -> list[str]:
+    globs = [glob for glob in spec.protect if glob != "auto" and not glob.startswith("!")]
+    return [*ALWAYS_WATCHED, *globs]
+
+
+def _named(spec: Spec, directory: Path) -> list[str]:
+    """The files that the checks name, which are recorded even if git ignores them."""
+    words = {word for check in spec.verify for word in re.findall(r"[\w./+@-]+", check.run)}
+    paths = (os.path.normpath(word) for word in words)
+    return [
+        path
+        for path in paths
+        if not path.startswith(("/", "..", ".git/", ".venv/", "node_modules/"))
+        and os.path.isfile(directory / path)
+        and (directory / path).resolve() == directory / path
+    ]
+
+
+def author(state: State) -> Literal["run", "check", "user"]:
+    """Who to credit with the changes that a run's last snapshot does not have yet."""
+    if state.status not in ("running", "crashed") or not state.snapshots:
+        return "user"
+    step = state.open.get(state.logs[-1].key) if state.logs else None
+    return "check" if step and step.kind in ("check", "setup") else "run"

@@ -1,0 +1,129 @@
+"""The JSON documents that commands print. Their fields are a public contract."""
+
+from datetime import UTC, datetime
+from typing import Any
+
+import msgspec
+
+from loopctl import events as e
+from loopctl.state import State, Step
+from loopctl.store import Summary
+
+Document = dict[str, Any]
+
+
+def iso(moment: float | None) -> str | None:
+    return None if moment is None else datetime.fromtimestamp(moment, UTC).isoformat("T", "seconds")
+
+
+def summary(row: Summary) -> Document:
+    return {
+        "run": row.id,
+        "loop": row.loop,
+        "version": row.version,
+        "status": row.status,
+        "reason": row.reason,
+        "usage": {"tokens": row.tokens, "usd": round(row.usd, 6)},
+        "round_count": row.rounds,
+        "seconds": round(row.seconds, 3),
+        "created": iso(row.created),
+        "directory": row.directory,
+        "schedule": row.schedule,
+    }
+
+
+def run(state: State) -> Document:
+    baseline, stopped = state.baseline, state.stopped
+    agents = _agents_by_round(state)
+    return {
+        **summary(state.summary()),
+        "message": stopped.message if stopped else "",
+        "at": stopped.key if stopped else None,
+        "baseline": baseline
+        and {
+            "passed": baseline.passed,
+            "exit_code": baseline.exit_code,
+            "score": score(baseline.score),
+        },
+        "rounds": [
+            {
+                **msgspec.structs.asdict(ended),
+                "score": score(ended.score),
+                "agents": agents.get(ended.round, []),
+            }
+            for ended in state.rounds
+        ],
+        "steps": [step(state, each) for each in state.listed_steps()],
+        "approvals": [approval(state, each) for each in state.approvals()],
+        "answers": [
+            {"key": a.key, "approved": a.approved, "by": a.by, "at": iso(a.at), "why": a.why}
+            for a in state.answers
+        ],
+        "notices": [notice.text for notice in state.notices],
+        "notifications": [{"outcome": n.outcome, "error": n.error} for n in state.notified],
+        "branch": state.branch,
+        "forked_from": state.created.forked_from,
+        "result": state.result,
+    }
+
+
+def score(value: e.Score | None) -> Document | None:
+    if value is None:
+        return None
+    counts = {"passed": value.passed, "failed": value.failed, "total": value.total}
+    return counts | {"skipped": value.skipped} if value.skipped else counts
+
+
+def step_status(state: State, record: Step) -> str:
+    """A step is not running, or waiting, when its run is not."""
+    if record.status == "running" and state.status != "running":
+        return "interrupted"
+    is_over = state.status in ("failed", "cancelled")
+    return "interrupted" if record.status == "waiting" and is_over else record.status
+
+
+def step(state: State, record: Step) -> Document:
+    document = {
+        "key": record.key,
+        "status": step_status(state, record),
+        "attempts": record.attempts,
+    }
+    if record.error:
+        document["error"] = record.error
+    if record.skipped:
+        document["skipped"] = True
+    return document
+
+
+def approval(state: State, record: Step) -> Document:
+    assert record.waiting and record.waiting.card
+    return {
+        "run": state.run,
+        "loop": state.definition.name,
+        "key": record.key,
+        "plan": record.waiting.card.plan,
+        "files": record.waiting.card.files,
+        "expires": iso(record.waiting.until),
+    }
+
+
+def _agents_by_round(state: State) -> dict[int, list[Document]]:
+    found: dict[int, list[Document]] = {}
+    usage = state.usage_by_agent()
+    for record in state.listed_steps():
+        if record.kind == "agent" and record.round:
+            spent = usage.get(record.key, e.Usage())
+            found.setdefault(record.round, []).append(
+                {
+                    "name": record.label,
+                    "key": record.key,
+                    "tokens": spent.tokens,
+                    "usd": round(spent.usd, 6),
+                }
+            )
+    return found
+
+
+def event(run_id: str, happened: e.Event) -> bytes:
+    """One line of `--events`."""
+    return e.encode(happened)[:-1] + b',"run":' + e.encode(run_id) + b"}"

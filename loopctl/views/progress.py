@@ -1,0 +1,117 @@
+"""Following a run as it goes: lines that stay, and on a terminal a live view below them."""
+
+import sys
+import time
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Self
+
+from loopctl import events as e
+from loopctl.state import INNER_KINDS, State
+from loopctl.text import one_line
+from loopctl.views import terminal, words
+
+if TYPE_CHECKING:
+    from rich.live import Live
+
+QUIET_KINDS = {*INNER_KINDS, "work", "map", "parallel", "call", "round", "undo"}
+MOST_LIVE_STEPS = 10
+MOST_STEP_LINES = 500  # for finished steps; a large fan-out would bury all else
+
+
+class Progress:
+    """A watcher for a run. Use it in a `with` block, which takes the live view down."""
+
+    def __init__(self) -> None:
+        self._live: Live | None = None
+        self._drawn = 0.0
+        self._step_lines = 0
+        self._is_terminal = sys.stdout.isatty()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._clear()
+
+    def _clear(self) -> None:
+        if self._live:
+            self._live.stop()
+            self._live = None
+
+    def __call__(self, state: State, events: Sequence[e.Event]) -> None:
+        for event in events:
+            self._report(state, event)
+        is_due = not self._live or time.monotonic() - self._drawn > 0.2
+        if self._is_terminal and state.status == "running" and is_due:
+            self._draw(state)
+
+    def _line(self, label: str, text: str, status: str | None = None) -> None:
+        self._clear()
+        terminal.labelled(label, text, status)
+
+    def _report(self, state: State, event: e.Event) -> None:
+        match event:
+            case e.Notice():
+                self._line("Note", event.text, "waiting")
+            case e.Idle() if event.key and not self._is_terminal:
+                self._line("Waiting", event.why, "waiting")
+            case e.AttemptFailed() if state.steps[event.key].kind not in QUIET_KINDS:
+                self._line("Step", f"{event.key}: {one_line(event.error, 300)}", "failed")
+            case e.StepCompensated():
+                self._line("Undone", event.key)
+            case e.RunStarted() if not self._is_terminal:
+                self._line("Run", state.run)
+            case e.StepStarted(kind="work") if (
+                not self._is_terminal and state.steps[event.key].round
+            ):
+                self._line("Starting", _position(state, state.steps[event.key].round))
+            case e.StepDone():
+                self._step_done(state, event)
+
+    def _step_done(self, state: State, event: e.StepDone) -> None:
+        step = state.steps[event.key]
+        if step.key == "baseline" and state.baseline:
+            self._clear()
+            terminal.baseline(state)
+        elif step.kind == "round" and step.round:
+            self._clear()
+            terminal.ended_round(step.value(e.Round))
+        elif state.definition.graph and step.kind not in QUIET_KINDS:
+            self._step_lines += 1
+            if self._step_lines <= MOST_STEP_LINES:
+                self._line("Step", f"{step.key}: done")
+
+    def _draw(self, state: State) -> None:
+        from rich.live import Live
+        from rich.text import Text
+
+        spec, limits = state.definition.spec, state.limits
+        head = [
+            _position(state, state.round)
+            if state.round
+            else "Baseline"
+            if spec["verify"]
+            else "Running"
+        ]
+        if spec["verify"]:
+            streak = state.rounds[-1].streak if state.rounds else 0
+            head.append(f"failures in a row {streak} of {spec['max_consecutive_failures']}")
+        lines = [Text(" · ".join(head), "bold cyan")]
+        steps = [step for step in list(state.open.values()) if step.kind not in QUIET_KINDS]
+        for step in steps[:MOST_LIVE_STEPS]:
+            name = step.key if state.definition.graph else step.label or step.kind
+            doing = state.activity.get(step.key) or step.status.replace("_", " ")
+            lines.append(Text(one_line(f"{name}: {doing}", 200)))
+        spent = f"{words.spend(state.usage)} of {words.money(limits.usd)}"
+        lines.append(
+            Text(f"{spent} · {words.duration(state.worked(time.time()))} · run {state.run}", "dim")
+        )
+        if self._live is None:
+            self._live = Live(auto_refresh=False, transient=True)
+            self._live.start()
+        self._live.update(Text("\n", no_wrap=True, overflow="ellipsis").join(lines), refresh=True)
+        self._drawn = time.monotonic()
+
+
+def _position(state: State, number: int) -> str:
+    return f"Round {number} of {state.definition.spec['max_rounds']}"

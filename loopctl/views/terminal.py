@@ -1,0 +1,204 @@
+"""Plain lines for a terminal or a pipe. All text passes through `say`, so it stays text."""
+
+import shutil
+import sys
+import textwrap
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import msgspec
+import typer
+
+from loopctl import events as e
+from loopctl.shell.secrets import mask
+from loopctl.state import State, Step
+from loopctl.store import Summary
+from loopctl.text import one_line, plain, some
+from loopctl.views import documents, transcript, words
+
+MOST_STEPS = 200  # in `show`, past which finished ones are left out
+
+
+def say(
+    text: str = "", status: str | None = None, *, bold: bool = False, err: bool = False
+) -> None:
+    """Print text, in the colour of a status."""
+    # A CI runner takes a line that starts with :: for a command.
+    lines = (
+        line.replace("::", ": :", 1) if line.lstrip()[:2] == "::" else line
+        for line in plain(mask(text)).split("\n")
+    )
+    typer.secho("\n".join(lines), fg=words.COLOURS.get(status or ""), bold=bold or None, err=err)
+
+
+def labelled(label: str, text: str, status: str | None = None, width: int = 11) -> None:
+    """Text beside a label, wrapped under itself on a terminal."""
+    lines = text.split("\n")
+    if sys.stdout.isatty():
+        room = max(shutil.get_terminal_size().columns - width, 20)
+        lines = [
+            part
+            for line in lines
+            for part in textwrap.wrap(line, room, break_on_hyphens=False) or [""]
+        ]
+    say(f"{label:<{width - 1}} " + ("\n" + " " * width).join(lines), status)
+
+
+def table(
+    header: Sequence[str], rows: Sequence[Sequence[str]], statuses: Sequence[str] = ()
+) -> None:
+    """Columns. On a terminal, the last is cut to fit."""
+    cells = [[one_line(cell, 1000) for cell in row] for row in (header, *rows)]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    room = shutil.get_terminal_size().columns if sys.stdout.isatty() else sys.maxsize
+    for index, row in enumerate(cells):
+        line = "  ".join(
+            cell.ljust(width) for cell, width in zip(row, widths, strict=True)
+        ).rstrip()
+        line = (
+            line
+            if len(line) <= room or sum(widths[:-1]) + 2 * len(widths) > room
+            else line[: room - 1] + "…"
+        )
+        say(line, statuses[index - 1] if index and statuses else None, bold=not index)
+
+
+def file(path: Path) -> None:
+    """A log of any size, a piece at a time."""
+    with path.open(errors="replace") as log:
+        while piece := log.read(1 << 16) + log.readline(1 << 16):
+            say(piece.removesuffix("\n"))
+
+
+def card(sections: Mapping[str, Sequence[str]]) -> None:
+    for heading, lines in sections.items():
+        labelled(heading, "\n".join(lines), "failed" if heading == "Problem" else None)
+
+
+def runs(rows: Sequence[Summary]) -> None:
+    table(
+        ["RUN", "STARTED", "ROUNDS", "COST", "LOOP", "STATUS"],
+        [
+            [
+                row.id,
+                words.moment(row.created)[5:],
+                str(row.rounds),
+                words.money(row.usd),
+                row.loop,
+                row.status + (f" ({row.reason})" if row.reason else ""),
+            ]
+            for row in rows
+        ],
+        [row.status for row in rows],
+    )
+
+
+def baseline(state: State) -> None:
+    if found := state.baseline:
+        labelled("Baseline", words.outcome(found.passed, found.exit_code, found.score))
+
+
+def ended_round(ended: e.Round) -> None:
+    labelled(f"Round {ended.round}", words.round_line(ended), "passed" if ended.passed else None)
+    for note in ended.notes:
+        labelled("", note, "waiting")
+
+
+def rounds(state: State) -> None:
+    say(f"{state.definition.name}, version {state.version}, in {state.directory}", bold=True)
+    baseline(state)
+    for ended in state.rounds:
+        ended_round(ended)
+    if state.round > len(state.rounds):
+        labelled(f"Round {state.round}", "under way" if state.status == "running" else "unfinished")
+    for notice in state.notices:
+        labelled("Note", notice.text, "waiting")
+    for sent in state.notified:
+        if sent.error:
+            labelled("Note", f"The notification ({sent.outcome}) failed: {sent.error}", "waiting")
+
+
+def one_round(state: State, number: int, folder: str) -> None:
+    ended = state.rounds[number - 1] if number <= len(state.rounds) else None
+    if ended:
+        ended_round(ended)
+        labelled("Changed", some(ended.changed, 50) or "nothing")
+        if ended.restored:
+            labelled("Restored", some(ended.restored, 50))
+            labelled("Set aside", f"{folder}/set-aside/round-{number}")
+    usage = state.usage_by_agent()
+    for step in state.listed_steps():
+        if step.round == number and step.kind == "agent":
+            labelled("Agent", f"{step.label}: {words.spend(usage.get(step.key, e.Usage()))}")
+            labelled("", one_line(transcript.outcome(step), 600) or "(no reply)")
+        elif step.round == number and step.kind == "check" and (text := transcript.outcome(step)):
+            labelled("Check", text)
+    labelled("More", f"{words.program()} logs {state.run} --round {number}")
+
+
+def steps(state: State) -> None:
+    listed = state.listed_steps()
+    shown = (
+        listed
+        if len(listed) <= MOST_STEPS
+        else [s for s in listed if s.status != "done"][:MOST_STEPS]
+    )
+    statuses = [documents.step_status(state, step) for step in shown]
+    rows = [
+        [
+            step.key,
+            status,
+            str(step.attempts),
+            words.duration(step.ended - step.started) if step.ended else "",
+            step.error or step.label,
+        ]
+        for step, status in zip(shown, statuses, strict=True)
+    ]
+    if rows:
+        table(
+            ["STEP", "STATUS", "TRIES", "TIME", ""],
+            rows,
+            [s if s != "done" else "" for s in statuses],
+        )
+    if len(shown) < len(listed):
+        say(f"{len(listed) - len(shown):,} more steps are listed by --json.")
+    for answer in state.answers:
+        verb = "Approved" if answer.approved else "Declined"
+        why = f": {answer.why}" if answer.why else ""
+        labelled(verb, f"{answer.key} by {answer.by}, {words.moment(answer.at)}{why}")
+
+
+def approval(state: State, step: Step) -> None:
+    assert step.waiting and step.waiting.card
+    say(f"\n{state.definition.name} asks for approval: {state.run} {step.key}", bold=True)
+    say(textwrap.indent(step.waiting.card.plan.strip("\n"), "  "))
+    if step.waiting.card.files:
+        labelled("Files", ", ".join(step.waiting.card.files))
+    labelled("Expires", words.moment(step.waiting.until or 0))
+
+
+def result(state: State) -> None:
+    value = state.result
+    if value is None or value == "":
+        return
+    say("\nResult", bold=True)
+    if not isinstance(value, str):
+        say(msgspec.json.format(e.encode(value)).decode())
+    elif sys.stdout.isatty():
+        from rich.console import Console
+        from rich.markdown import Markdown
+
+        Console().print(Markdown(plain(mask(value)), hyperlinks=False))
+    else:
+        say(value.rstrip())
+
+
+def verdict(state: State) -> None:
+    say()
+    say(words.headline(state), state.status, bold=True)
+    if explanation := words.explanation(state):
+        say(explanation)
+    if state.branch:
+        say(f"The result is on the branch {state.branch}.")
+    say(words.totals(state))
+    labelled("Next:", "\n".join(words.next_commands(state)), width=6)

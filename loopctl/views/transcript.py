@@ -1,0 +1,63 @@
+"""What was said and done in a run's steps, in order."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+import msgspec
+
+from loopctl.state import State, Step
+
+
+class Entry(NamedTuple):
+    key: str
+    kind: str  # prompt, model, tool, reply, result, error or log
+    text: str = ""
+    file: str | None = None  # for a log, a name among the run's files
+
+
+def entries(state: State, steps: Iterable[Step]) -> Iterator[Entry]:
+    logs: dict[str, list[str]] = {}
+    for logged in state.logs:
+        logs.setdefault(logged.key, []).append(logged.file)
+    for step in steps:
+        value = step.value(object)
+        if step.kind == "prompt":
+            yield Entry(step.key, "prompt", str(value or ""))
+        elif step.kind == "model" and isinstance(value, dict):
+            yield Entry(step.key, "model", "\n".join(filter(None, map(_block, value["content"]))))
+        elif step.kind == "tool" and isinstance(value, dict):
+            yield Entry(step.key, "tool", value["text"])
+        else:
+            yield from (Entry(step.key, "log", file=file) for file in logs.get(step.key, ()))
+            if step.kind == "python" and value is not None:
+                yield Entry(step.key, "result", outcome(step))
+        if step.error:
+            yield Entry(step.key, "error", step.error)
+    # Loopctl's own faults belong to no step.
+    yield from (Entry("", "log", file=file) for file in logs.get("traceback", ())[-1:])
+
+
+def outcome(step: Step) -> str:
+    """A step's evidence in short: an agent's reply, a check's failures, or a returned value."""
+    value: Any = step.value(object)
+    match step.kind, value:
+        case _, None:
+            return step.error or ""
+        case "check", {"results": results}:
+            parts = ((r["objection"], r["reading"]["digest"]) for r in results if not r["passed"])
+            return "\n".join(filter(None, (text for part in parts for text in part))).strip()
+        case "check", {"digest": text}:
+            return str(text)
+        case "shell", {"stdout": text}:
+            return str(text)
+        case "agent", dict() if "choice" not in value:
+            return "\n".join(filter(None, [value.get("note"), value.get("text")]))
+    return value if isinstance(value, str) else msgspec.json.format(step.result).decode()
+
+
+def _block(block: dict[str, Any]) -> str:
+    if block["type"] == "text":
+        return str(block["text"])
+    if block["type"] in ("tool_use", "server_tool_use"):
+        return f"> {block['name']} {msgspec.json.encode(block['input']).decode()}"
+    return ""

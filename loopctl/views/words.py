@@ -1,0 +1,113 @@
+"""How a run is put into words, for the terminal, the web page and reports alike."""
+
+import shutil
+import sys
+import time
+from shlex import quote
+
+from loopctl import events as e
+from loopctl.state import State
+from loopctl.text import count, some
+
+COLOURS = {
+    "verified": "green", "completed": "green", "done": "green", "passed": "green",
+    "failed": "red", "error": "red", "crashed": "red", "declined": "red", "expired": "red",
+    "stopped": "yellow", "waiting": "yellow", "paused": "yellow", "needs_review": "yellow",
+    "running": "cyan",
+}  # fmt: skip
+
+
+def program() -> str:
+    """How the user can call loopctl again."""
+    is_script = sys.argv[0].endswith("/loopctl")
+    return quote(sys.argv[0]) if is_script and not shutil.which("loopctl") else "loopctl"
+
+
+def duration(seconds: float) -> str:
+    if seconds < 60:
+        return f"{seconds:.1f}s"
+    minutes = round(seconds) // 60
+    return (
+        f"{minutes}m{round(seconds) % 60:02}s"
+        if minutes < 60
+        else f"{minutes // 60}h{minutes % 60:02}m"
+    )
+
+
+def moment(at: float) -> str:
+    return time.strftime("%Y-%m-%d %H:%M", time.localtime(at))
+
+
+def money(usd: float) -> str:
+    return f"${usd:.4f}" if 0 < usd < 0.1 else f"${usd:,.2f}"
+
+
+def spend(usage: e.Usage) -> str:
+    return f"{usage.tokens:,} tokens, {money(usage.usd)}"
+
+
+def outcome(passed: bool, exit_code: int | None, score: e.Score | None) -> str:
+    word = "passed" if passed else "failed"
+    if score and (score.tests or score.failed):
+        return f"{word}, {score}"
+    return word if passed else f"{word}, exit {exit_code}"
+
+
+def round_line(ended: e.Round) -> str:
+    changed = f"; changed {some(ended.changed, 3)}" if ended.changed else ""
+    return outcome(ended.passed, ended.exit_code, ended.score) + changed
+
+
+def headline(state: State) -> str:
+    """How the run stands, in a few words."""
+    reason = f" ({state.reason})" if state.reason else ""
+    if state.status == "verified":
+        return f"Verified in round {len(state.rounds)}" if state.rounds else "Verified"
+    if state.status == "failed" and state.definition.spec["verify"]:
+        return f"Not verified{reason}"
+    return f"{state.status.capitalize()}{reason}"
+
+
+def explanation(state: State) -> str:
+    baseline = state.baseline
+    if state.status == "verified" and baseline and baseline.passed:
+        return "The check already passed before any work."
+    if state.status == "crashed":
+        return "Its process is gone. No finished step is lost."
+    return state.stopped.message if state.stopped else ""
+
+
+def next_commands(state: State) -> list[str]:
+    """What the user most likely wants to do now."""
+    run, key = state.run, quote(state.stopped.key or "") if state.stopped else ""
+    has_changes = any(snapshot.by == "run" for snapshot in state.snapshots)
+    limits = state.limits
+    match state.status, state.reason:
+        case "stopped", "usd":
+            commands = [f"resume {run} --usd {max(limits.usd * 2, 1):g}"]
+        case "stopped", "tokens":
+            commands = [f"resume {run} --tokens {max((limits.tokens or 0) * 2, 20_000)}"]
+        case "stopped", _:
+            commands = [f"resume {run} --time {int(limits.time * 2 // 60) + 1}m"]
+        case "waiting", "approval":
+            commands = [f"approve {run} {key}", f"decline {run} {key}"]
+        case "waiting", "needs_review":
+            commands = [f"resume {run} --retry {key}", f"resume {run} --skip {key}"]
+        case "failed", "step_failed" if state.stopped and state.stopped.key in state.steps:
+            commands = [f"logs {run}", f"resume {run} --retry {key}"]
+        case "failed" | "cancelled", _:
+            commands = [f"logs {run}", *[f"diff {run}", f"undo {run}"] * has_changes]
+        case "verified" | "completed", _:
+            commands = [f"diff {run}" if has_changes else f"show {run}"]
+        case "running" | "queued", _:
+            commands = [f"rounds {run} --watch"]
+        case _:
+            commands = [f"resume {run}"]
+    return [f"{program()} {command}" for command in commands]
+
+
+def totals(state: State) -> str:
+    parts = [f"Run {state.run}", duration(state.worked()), spend(state.usage)]
+    if state.rounds and state.status != "verified":
+        parts.insert(1, count(len(state.rounds), "round"))
+    return ", ".join(parts)
