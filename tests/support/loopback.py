@@ -7,6 +7,7 @@ import traceback
 from contextlib import suppress
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import parse_qsl
 
 from tests.support.replies import http_error, say
 
@@ -30,8 +31,10 @@ class Connection(BaseHTTPRequestHandler):
     def do_POST(self):
         raw = self.rfile.read(int(self.headers.get("content-length", 0)))
         headers = {name.lower(): value for name, value in self.headers.items()}
+        is_form = "form-urlencoded" in headers.get("content-type", "")
+        body = dict(parse_qsl(raw.decode())) if is_form else json.loads(raw)
         owner = self.server.owner
-        owner.answer(self, owner.request_type(self.path, headers, json.loads(raw), len(raw)))
+        owner.answer(self, owner.request_type(self.path, headers, body, len(raw)))
 
     def do_GET(self):
         self.send_json(404, {"error": {"type": "not_found_error", "message": self.path}})

@@ -12,6 +12,7 @@ MODELS = {
     "codex": "gpt-5.5",
     "gemini": "gemini-2.5-pro",
     "opencode": "anthropic/claude-sonnet-5-6",
+    "mini": "anthropic/claude-sonnet-5-6",
 }
 
 
@@ -30,6 +31,7 @@ def shell_call(name, command):
         "codex": call("exec_command", cmd=command),
         "gemini": call("run_shell_command", command=command),
         "opencode": call("bash", command=command),
+        "mini": call("bash", command=command),
     }[name]
 
 
@@ -103,4 +105,15 @@ def opencode(url, home):
     }
 
 
-SETUP = {"claude": claude, "codex": codex, "gemini": gemini, "opencode": opencode}
+def mini(url, home):
+    return {
+        "ANTHROPIC_BASE_URL": url,
+        "ANTHROPIC_API_KEY": "dummy",
+        "MSWEA_CONFIGURED": "1",
+        "MSWEA_COST_TRACKING": "ignore_errors",
+        "LITELLM_LOCAL_MODEL_COST_MAP": "True",
+        "LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS": "True",
+    }
+
+
+SETUP = {"claude": claude, "codex": codex, "gemini": gemini, "opencode": opencode, "mini": mini}

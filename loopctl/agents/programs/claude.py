@@ -35,7 +35,6 @@ class Claude(Program):
 
     _call = ""
     _resets_at: float | None = None
-    _tools_running = 0
 
     def launch(self, terms: Terms) -> Launch:
         arguments = [
@@ -64,10 +63,8 @@ class Claude(Program):
                 pass  # the result repeats it
             case {"type": "assistant", "message": dict(message)}:
                 self._message(message, main=not event.get("parent_tool_use_id"))
-            case {"type": "user", "parent_tool_use_id": None, "message": {"content": list(blocks)}}:
-                self._tools_running -= sum(block.get("type") == "tool_result" for block in blocks)
-                self.calling_again = self._tools_running <= 0
-                self._tool_result(event.get("tool_use_result"))
+            case {"type": "user", "parent_tool_use_id": None}:
+                self._tool_results(event)
             case {"type": "system", "subtype": "permission_denied", "tool_name": str(name)}:
                 self.blocked.append(name)
             case {"type": "system", "subtype": "api_retry", "attempt": int(attempt)}:
@@ -97,11 +94,20 @@ class Claude(Program):
                 case {"type": "text", "text": str(text)} if main:
                     self.text = text
                 case {"type": "tool_use", "name": str(name), "input": dict(arguments)}:
-                    self._tools_running += main
+                    if main:
+                        self.running[block["id"]] = name
                     self.used_tool(name, arguments)
 
-    def _tool_result(self, result: object) -> None:
-        match result:
+    def _tool_results(self, event: Json) -> None:
+        for outcome in event.get("tool_result_meta", ()):
+            if outcome.get("call_ended") == "target_unavailable":
+                self.blocked.append(self.running.get(outcome["id"], "a tool"))
+        for block in event["message"]["content"]:
+            match block:
+                case {"type": "tool_result", "tool_use_id": str(call)}:
+                    self.running.pop(call, None)
+                    self.calling_again = not self.running
+        match event.get("tool_use_result"):
             case {"query": _, "results": list(parts)}:  # lists of pages, with commentary between
                 pages = [
                     page for part in parts if isinstance(part, dict) for page in part["content"]

@@ -26,7 +26,7 @@ LOGIN = r"status 40[123]\b|Missing environment variable|Quota exceeded|(log|sign
 REFUSED = (
     r"unsupported (custom tool )?call|approval policy is|patch rejected|exec_command failed"
     r"|Chunk ID: (?s:.{,80})exited with code [1-9](?s:.{,2000}?)"
-    r"(Read-only file system|Operation not permitted|bwrap: )"
+    r"(?P<cause>Read-only file system|Operation not permitted|bwrap: )"
 )
 
 
@@ -115,7 +115,7 @@ class Codex(Program):
                 case "response_item", {"call_id": _, "output": output}:
                     self._tool_answered = True
                     if isinstance(output, str) and (refusal := re.match(REFUSED, output)):
-                        self.blocked.append(refusal[3] or output.partition("\n")[0])
+                        self.blocked.append(refusal["cause"] or output.partition("\n")[0])
                 case "event_msg", {"type": "token_count"}:  # follows a call's last tool
                     self.calling_again |= self._tool_answered
                     self._tool_answered = False

@@ -39,7 +39,6 @@ class Gemini(Program):
     _asked = True  # what the model says next begins a turn
 
     def launch(self, terms: Terms) -> Launch:
-        self._running: dict[str, str] = {}
         if self.agent.tools is None:
             policy = rule("invoke_agent", "deny", 999)  # its spend would show only at the end
         else:
@@ -67,16 +66,16 @@ class Gemini(Program):
                 self.text += text
             case {"type": "tool_use", "tool_id": str(call), "tool_name": str(name)}:
                 self._answering()
-                self._running[call] = name
+                self.running[call] = name
                 self.used_tool(name, event.get("parameters", {}))
             case {"type": "tool_result", "tool_id": str(call)}:
-                name = self._running.pop(call, "a tool")
+                name = self.running.pop(call, "a tool")
                 if event.get("error", {}).get("type") in (
                     "policy_violation",
                     "tool_not_registered",
                 ):
                     self.blocked.append(name)
-                self.calling_again = self._asked = not self._running
+                self.calling_again = self._asked = not self.running
             case {"type": "result"}:
                 self.poll()
                 stats = event.get("stats", {})

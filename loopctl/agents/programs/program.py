@@ -73,6 +73,7 @@ class Program:
         self.last_call = Charge("", Tokens())
         self.total_usd: float | None = None  # its own final figure
         self.fault: Fault | None = None
+        self.running: dict[str, str] = {}  # the names of unfinished tool calls, by id
         self.blocked: list[str] = []
         self.activity: list[str] = []  # the driver empties these three
         self.searches: list[list[str]] = []  # the addresses that each one found
