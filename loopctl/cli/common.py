@@ -9,36 +9,27 @@ from typing import Annotated, BinaryIO
 import msgspec
 from typer import Argument, Option
 
+from loopctl.cli import completion
 from loopctl.errors import UsageError
 from loopctl.shell.secrets import mask_json
 from loopctl.state import State
 
-
-def _complete_run(incomplete: str) -> list[tuple[str, str]]:
-    from loopctl.store import open_store
-
-    rows = open_store().runs(prefix=incomplete or None, limit=30)
-    return [(row.id, f"{row.loop}, {row.status}") for row in rows] + _complete_loop(incomplete)
-
-
-def _complete_loop(incomplete: str) -> list[tuple[str, str]]:
-    from loopctl.spec import catalog
-    from loopctl.text import one_line
-
-    found = catalog.entries(Path.cwd())
-    return [(x.name, one_line(x.title)) for x in found if x.name.startswith(incomplete)]
-
-
 RUN = Argument(
     metavar="RUN",
     help="An id or its prefix, or a loop's name for its latest run.",
-    autocompletion=_complete_run,
+    autocompletion=completion.runs,
     show_default=False,
 )
 LOOP = Argument(
     metavar="LOOP",
     help="A name, or the path of a spec or graph.",
-    autocompletion=_complete_loop,
+    autocompletion=completion.loops,
+    show_default=False,
+)
+STORED_LOOP = Argument(
+    metavar="LOOP",
+    help="The name of a loop that has run, or the path of its file.",
+    autocompletion=completion.stored_loops,
     show_default=False,
 )
 Run = Annotated[str | None, RUN]
@@ -47,6 +38,9 @@ Events = Annotated[bool, Option("--events", help="Print each event as a JSON lin
 Directory = Annotated[Path, Option("-C", "--directory", metavar="DIR", help="The work directory.")]
 Inputs = Annotated[
     list[str] | None, Option("-i", "--input", metavar="NAME=VALUE", help="Set an input.")
+]
+Junit = Annotated[
+    Path | None, Option("--junit", metavar="FILE", help="Write the verdict as JUnit XML.")
 ]
 RoundNumber = Annotated[int | None, Option("--round", metavar="N", help="Only this round.")]
 
@@ -71,20 +65,31 @@ def writable(path: Path | None) -> Path | None:
     """Check a file's place before any work, and pin it: a run changes the current directory."""
     if path is None:
         return None
-    path = path.absolute()
-    folder = next(parent for parent in path.parents if parent.exists())
+    path = _pinned(path)
+    folder = next(filter(os.path.exists, path.parents), path)
     if (
-        path.is_dir()
+        os.path.isdir(path)
         or not folder.is_dir()
-        or not os.access(path if path.exists() else folder, os.W_OK)
+        or not os.access(path if os.path.exists(path) else folder, os.W_OK)
     ):
         raise UsageError(f"Cannot write the file {path}.")
     return path
 
 
+def _pinned(path: Path) -> Path:
+    is_device = Path(os.path.abspath(path)).is_relative_to("/dev")  # as /dev/stdout, a link
+    return Path(os.path.abspath(path) if is_device else os.path.realpath(path))
+
+
 def save(path: Path, content: bytes) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(content)
+    """Write to a path that `writable` gave."""
+    if _pinned(path) != path:  # a confined agent must not choose where we write
+        raise UsageError(f"Cannot write the file {path}: it has become a symbolic link.")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content)
+    except OSError as error:
+        raise UsageError(f"Cannot write the file {path}: {error.strerror}.") from None
 
 
 def save_result(state: State, path: Path | None) -> None:

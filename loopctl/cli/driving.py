@@ -1,17 +1,18 @@
 """What the commands that drive a run share: showing it, asking in place, and the exit code."""
 
+import os
 import sys
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
-from typing import BinaryIO, NoReturn
+from typing import IO, Any, BinaryIO, NoReturn, Self
 
 import typer
 
 from loopctl import events as e
-from loopctl.cli.common import print_json, reserve_stdout, save_result, writable
-from loopctl.errors import UsageError
+from loopctl.cli.common import print_json, reserve_stdout, save, save_result, writable
+from loopctl.errors import EXIT_CODES, UsageError
 from loopctl.runs import control, drive
 from loopctl.runs.supervise import Watcher
 from loopctl.state import State
@@ -21,15 +22,42 @@ from loopctl.views.progress import Progress
 
 
 class Driver:
+    """In a `with` block, it also reports to --junit an error that leaves no verdict."""
+
     def __init__(
-        self, json: bool = False, events: bool = False, *, output: Path | None = None
+        self,
+        json: bool = False,
+        events: bool = False,
+        *,
+        output: Path | None = None,
+        junit: Path | None = None,
     ) -> None:
-        if json and events:
-            raise UsageError("Choose one of --json and --events.")
-        self.output = writable(output)
-        self.store = open_store()
+        self.junit = writable(junit)
+        if self.junit and self.junit.is_file() and not self.junit.is_symlink():
+            with suppress(OSError):  # an earlier pass must not stand for a run that gets killed
+                self.junit.unlink()
+        with self:
+            if json and events:
+                raise UsageError("Choose one of --json and --events.")
+            self.output = writable(output)
+            if self.output and self.output == self.junit:
+                raise UsageError("--output and --junit need a file each.")
+            self.store = open_store()
+        summary = os.environ.get("GITHUB_STEP_SUMMARY")
+        self.summary = Path(summary).absolute() if summary else None
         self.json, self.events = json, events
         self.stdout = reserve_stdout() if json or events else None
+        self._unshown = 0  # the events that make a run, which come before its driver's
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
+        if self.junit and error and not isinstance(error, typer.Exit):
+            from loopctl.views import junit
+
+            with quietly("write the JUnit report"):
+                save(self.junit, junit.of_error(str(error) or type(error).__name__))
 
     def watch(self, move: Callable[[Watcher], State]) -> State:
         """Show a run until it ends, or waits for something that cannot be asked here."""
@@ -43,21 +71,37 @@ class Driver:
             move = partial(control.carry_on, self.store, state)
 
     def start(self, events: Sequence[e.Event]) -> State:
+        self._unshown = len(events)
         return self.watch(partial(drive.start, self.store, events))
 
     def finish(self, state: State) -> NoReturn:
-        save_result(state, self.output)
-        with suppress(OSError):  # the exit code is the verdict, even if nobody reads the words
+        """The exit code is the verdict, whoever listens. Only a missing file can spoil a 0."""
+        with quietly("print the verdict"):
             for step in state.approvals()[:3]:
                 terminal.approval(state, step)
             if state.definition.graph or state.definition.spec["workspace"] == "none":
                 terminal.result(state)
             terminal.verdict(state)
-            if self.json:
+        problem = _problem_with(partial(save_result, state, self.output))
+        if self.junit:
+            from loopctl.views import junit
+
+            path, earlier = self.junit, problem
+            problem = _problem_with(lambda: save(path, junit.of_run(state, earlier))) or problem
+        if self.summary:
+            from loopctl.views import markdown
+
+            with quietly("write the job summary"), self.summary.open("ab") as file:
+                file.write(markdown.summary(state).encode())
+        if self.json:
+            with quietly("print the JSON document"):
                 print_json(documents.run(state), self.stdout)
-        raise typer.Exit(state.exit_code)
+        settle_streams(self.stdout)
+        raise typer.Exit(state.exit_code or (EXIT_CODES["error"] if problem else 0))
 
     def _emit(self, stdout: BinaryIO, state: State, events: Sequence[e.Event]) -> None:
+        if self._unshown:
+            events, self._unshown = [*self.store.events(state.run, upto=self._unshown), *events], 0
         stdout.writelines(documents.event(state.run, event) + b"\n" for event in events)
         stdout.flush()
 
@@ -80,3 +124,37 @@ class Driver:
                 control.answer(self.store, state, step.key, reply.startswith("y"))
                 return True
         return False
+
+
+def _problem_with(write: Callable[[], None]) -> str:
+    try:
+        write()
+    except Exception as error:
+        _warn(str(error))
+        return str(error) or type(error).__name__
+    return ""
+
+
+@contextmanager
+def quietly(what: str) -> Iterator[None]:
+    """For reporting that must not decide the exit code."""
+    try:
+        yield
+    except BrokenPipeError:
+        pass  # the reader has all that it wanted
+    except (Exception, SystemExit) as error:  # rich exits on a closed pipe
+        _warn(f"Could not {what}: {error}")
+
+
+def _warn(text: str) -> None:
+    with suppress(OSError):
+        terminal.say(text, "error", err=True)
+
+
+def settle_streams(*more: IO[Any] | None) -> None:
+    """Drop output that cannot be written: Python would try again as it exits, and exit with 120."""
+    for stream in filter(None, (sys.stdout, sys.stderr, *more)):
+        try:
+            stream.flush()
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())

@@ -6,8 +6,18 @@ from typing import Annotated
 from typer import Option
 
 from loopctl import events as e
-from loopctl.cli.common import LOOP, RUN, Directory, Events, Inputs, Json, parse_inputs, print_json
-from loopctl.cli.driving import Driver
+from loopctl.cli.common import (
+    LOOP,
+    RUN,
+    Directory,
+    Events,
+    Inputs,
+    Json,
+    Junit,
+    parse_inputs,
+    print_json,
+)
+from loopctl.cli.driving import Driver, quietly
 from loopctl.errors import UsageError
 from loopctl.runs import plan
 from loopctl.runs.card import launch_card
@@ -36,34 +46,44 @@ def run(
     output: Annotated[
         Path | None, Option(metavar="FILE", help="Save the result of a run that succeeds.")
     ] = None,
+    junit: Junit = None,
     json: Json = False,
     events: Events = False,
 ) -> None:
     """Run a loop or a graph, or just a --goal and a --verify command."""
-    if loop is None and goal is None and verify is None:
-        raise UsageError("Name a loop (see `loopctl list`), or give --goal and --verify.")
-    driver = Driver(json, events, output=output)
-    keys = {
-        "goal": goal,
-        "verify": verify,
-        "max_rounds": max_rounds,
-        "workspace": "worktree" if worktree else None,
-    }
-    flags = e.Flags(
-        {key: v for key, v in keys.items() if v is not None}, backend, model, agent_command
-    )
-    created = plan.plan(driver.store, plan.Request(loop, directory, parse_inputs(inputs), flags))
-    card = launch_card(driver.store, created)
-    if dry_run and driver.stdout:
-        definition = created.definition
-        about = {"loop": definition.name, "version": definition.version, "inputs": created.inputs}
-        print_json({**about, "card": card, "spec": definition.spec}, driver.stdout)
-        return
-    if "Problem" in card and not dry_run:
-        raise UsageError("\n".join(card["Problem"]))
-    terminal.card(card)
-    if not dry_run:
-        terminal.say()
+    with Driver(json, events, output=output, junit=None if dry_run else junit) as driver:
+        if loop is None and goal is None and verify is None:
+            raise UsageError("Name a loop (see `loopctl list`), or give --goal and --verify.")
+        keys = {
+            "goal": goal,
+            "verify": verify,
+            "max_rounds": max_rounds,
+            "workspace": "worktree" if worktree else None,
+        }
+        flags = e.Flags(
+            {key: v for key, v in keys.items() if v is not None}, backend, model, agent_command
+        )
+        created = plan.plan(
+            driver.store, plan.Request(loop, directory, parse_inputs(inputs), flags)
+        )
+        card = launch_card(driver.store, created)
+        if dry_run and driver.stdout:
+            definition = created.definition
+            about = {
+                "loop": definition.name,
+                "version": definition.version,
+                "inputs": created.inputs,
+            }
+            print_json({**about, "card": card, "spec": definition.spec}, driver.stdout)
+            return
+        if "Problem" in card and not dry_run:
+            raise UsageError("\n".join(card["Problem"]))
+        if dry_run:
+            terminal.card(card)
+            return
+        with quietly("print the launch card"):
+            terminal.card(card)
+            terminal.say()
         driver.finish(driver.start([created]))
 
 
@@ -73,11 +93,12 @@ def fork(
     latest: Annotated[
         bool, Option("--latest", help="Use today's definition, not the frozen one.")
     ] = False,
+    junit: Junit = None,
     json: Json = False,
     events: Events = False,
 ) -> None:
     """Make a new run that keeps an earlier one's results up to a step."""
     from loopctl.runs.fork import fork
 
-    driver = Driver(json, events)
-    driver.finish(driver.start(fork(driver.store, find(driver.store, run), key, latest)))
+    with Driver(json, events, junit=junit) as driver:
+        driver.finish(driver.start(fork(driver.store, find(driver.store, run), key, latest)))

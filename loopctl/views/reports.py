@@ -1,0 +1,44 @@
+"""What the CI reports say about a run, as plain text with no secrets and of bounded size."""
+
+from loopctl.shell.secrets import mask
+from loopctl.state import State
+from loopctl.text import clip, plain
+from loopctl.views import documents, transcript, words
+
+LONGEST_TEXT = 16_000  # bytes
+MOST_LINES = 100
+
+
+def bounded(text: str) -> str:
+    return clip(plain(mask(text)), LONGEST_TEXT).strip("\n")
+
+
+def history(state: State) -> str:
+    """A line for each round, and for each step of a graph."""
+    lines = []
+    if baseline := state.baseline:
+        outcome = words.outcome(baseline.passed, baseline.exit_code, baseline.score)
+        lines.append(f"Baseline: {outcome}")
+    for ended in state.rounds:
+        lines.append(f"Round {ended.round}: {words.round_line(ended)}")
+        lines += (f"  {note}" for note in ended.notes)
+    steps = state.listed_steps() if state.definition.graph else []
+    shown = steps if len(steps) <= MOST_LINES else [x for x in steps if x.status != "done"]
+    for step in shown[:MOST_LINES]:
+        error = f": {step.error}" if step.error else ""
+        lines.append(f"{step.key}: {documents.step_status(state, step)}{error}")
+    if rest := len(steps) - len(shown[:MOST_LINES]):
+        lines.append(f"and {rest:,} more steps")
+    lines += (f"Note: {notice.text}" for notice in state.notices)
+    return bounded("\n".join(clip(line.replace("\n", " "), 600) for line in lines))
+
+
+def evidence(state: State) -> str:
+    """What a person needs in order to act on a run that did not succeed."""
+    if not state.exit_code:
+        return ""
+    plans = [
+        step.waiting.card.plan for step in state.approvals() if step.waiting and step.waiting.card
+    ]
+    checks = [step for step in state.steps.values() if step.kind == "check"]
+    return bounded("\n\n".join(plans or map(transcript.outcome, checks[-1:])))

@@ -1,0 +1,291 @@
+"""The figures of each version of a loop, and what they rest on."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import zip_longest
+
+from loopctl import events as e
+from loopctl.state import INNER_KINDS, State, Step
+from loopctl.store import Store, Summary
+from loopctl.store.figures import Total, totals
+from loopctl.text import count
+from loopctl.views import documents, terminal, words
+
+SUCCEEDED = ("verified", "completed")
+COUNTED = (*SUCCEEDED, "failed", "stopped", "error")  # the runs that reached an outcome
+MOST_JOURNALS = 100  # of each version
+MOST_EVENTS = 50_000  # over all versions; the journal that crosses it is the last
+MOST_FAILING = 5
+HEADER = ["VERIFIED", "ROUNDS", "TIME", "COST/VERIFIED"]
+
+
+@dataclass
+class Figures:
+    loop: str
+    version: str
+    cost_known: bool = True
+    first: float = math.inf
+    last: float = 0.0
+    runs: int = 0
+    spent: float = 0.0
+    left_out: Counter[str] = field(default_factory=Counter)
+    # Sums over the counted runs.
+    counted: int = 0
+    verified: int = 0
+    rounds: int = 0
+    seconds: float = 0.0
+    tokens: int = 0
+    usd: float = 0.0
+    reasons: Counter[str] = field(default_factory=Counter)
+    # Sums over the journals that were read.
+    journals: int = 0
+    already_passing: int = 0
+    tool_calls: int = 0
+    tool_errors: int = 0
+    interventions: int = 0
+    failing: Counter[str] = field(default_factory=Counter)
+
+    @property
+    def rate(self) -> float | None:
+        return self._mean(self.verified)
+
+    @property
+    def mean_rounds(self) -> float | None:
+        return self._mean(self.rounds)
+
+    @property
+    def mean_seconds(self) -> float | None:
+        return self._mean(self.seconds)
+
+    @property
+    def usd_per_verified(self) -> float | None:
+        """What a success costs, with the failures on the way to it."""
+        return self.usd / self.verified if self.verified and self.cost_known else None
+
+    def _mean(self, total: float) -> float | None:
+        return total / self.counted if self.counted else None
+
+    def add(self, total: Total) -> None:
+        self.runs += total.runs
+        self.spent += total.usd
+        self.first, self.last = min(self.first, total.first), max(self.last, total.last)
+        if total.tokens and not total.usd:
+            self.cost_known = False
+        if total.status not in COUNTED:
+            self.left_out["cancelled" if total.status == "cancelled" else "unfinished"] += (
+                total.runs
+            )
+            return
+        runs, seconds = total.runs, total.seconds
+        if total.status == "verified" and total.roundless:  # if_passing: skip
+            self.left_out["skipped"] += total.roundless
+            runs, seconds = runs - total.roundless, seconds - total.roundless_seconds
+        self.counted += runs
+        self.rounds += total.rounds
+        self.seconds += seconds
+        self.tokens += total.tokens
+        self.usd += total.usd
+        if total.status in SUCCEEDED:
+            self.verified += runs
+        else:
+            self.reasons[total.reason or total.status] += runs
+
+    def read(self, run: str, events: Sequence[e.Event]) -> None:
+        """Add what only a journal tells."""
+        state = State(run, events)
+        self.journals += 1
+        self.interventions += sum(map(_is_intervention, events))
+        if state.rounds and state.status == "verified" and state.baseline:
+            self.already_passing += state.baseline.passed
+        steps = [step for step in state.steps.values() if not step.inherited]
+        tools = [step for step in steps if step.kind == "tool" and step.status == "done"]
+        self.tool_calls += len(tools)
+        self.tool_errors += sum(bool(_field(step, "is_error")) for step in tools)
+        self.failing.update({_pattern(state, step) for step in _failing(steps)})
+        by_model: dict[str, e.Usage] = {}
+        for spent in state.spent:
+            by_model[spent.model] = by_model.get(spent.model, e.Usage()) + spent.usage
+        if any(usage.tokens and not usage.usd for usage in by_model.values()):
+            self.cost_known = False
+
+
+def _is_intervention(event: e.Event) -> bool:
+    """An answer, a pause or cancel, a new budget, a retry or skip, or an undo."""
+    return isinstance(event, e.Answered | e.Requested | e.LimitsChanged | e.StepsReset | e.Undone)
+
+
+def _field(step: Step, name: str) -> object:
+    value = step.value(object)
+    return value.get(name) if isinstance(value, dict) else None
+
+
+def _failing(steps: Sequence[Step]) -> list[Step]:
+    """The steps that went wrong, without those that only hold one that did."""
+    failed = [
+        step
+        for step in steps
+        if step.kind not in INNER_KINDS
+        and step.key != "baseline"  # which is meant to fail
+        and (
+            step.error
+            or step.failures
+            or (step.kind == "check" and _field(step, "passed") is False)
+            or (step.kind == "agent" and _field(step, "ending") not in (None, "done"))
+        )
+    ]
+    around = {key for step in failed for key in _around(step.key)}
+    return [step for step in failed if step.key not in around]
+
+
+def _around(key: str) -> list[str]:
+    return [key[:at] for at, character in enumerate(key) if character == "/"]
+
+
+def _pattern(state: State, step: Step) -> str:
+    """A key with * for its round and for its item in a map, so that repeats add up."""
+    parts = step.key.split("/")
+    for depth, key in enumerate(_around(step.key), 1):
+        if key in state.steps and state.steps[key].kind == "map":
+            parts[depth] = "*"
+    return re.sub(r"(?<![^/])round/\d+(?![^/])", "round/*", "/".join(parts))
+
+
+def has_command_agent(definition: e.Definition) -> bool:
+    """Such an agent reports no cost."""
+    team = definition.spec["agents"] if definition.uses_agents else []
+    return any(agent["command"] for agent in team) or any(
+        map(has_command_agent, definition.children.values())
+    )
+
+
+def by_version(store: Store, loop: str | None = None, limit: int | None = 20) -> list[Figures]:
+    """The versions that ran last come first."""
+    found: dict[tuple[str, str], Figures] = {}
+    for total in totals(store, loop):
+        found.setdefault(total[:2], Figures(total.loop, total.version)).add(total)
+    listed = sorted(found.values(), key=lambda figures: figures.last, reverse=True)[:limit]
+    for figures in listed:
+        for row in _latest(store, figures, 1):
+            for created in store.events(row.id, upto=1):
+                assert isinstance(created, e.RunCreated)
+                figures.cost_known &= not has_command_agent(created.definition)
+    return listed
+
+
+def _latest(store: Store, figures: Figures, limit: int) -> list[Summary]:
+    # Both bounds keep the search from walking through the runs of every other version.
+    return store.runs(
+        loop=figures.loop,
+        version=figures.version,
+        before=math.nextafter(figures.last, math.inf),
+        limit=min(limit, figures.runs),
+    )
+
+
+def read_journals(store: Store, versions: Sequence[Figures]) -> None:
+    """Read the latest journals of each version in turn, up to a bound."""
+    room = MOST_EVENTS
+    for rows in zip_longest(*(_latest(store, figures, MOST_JOURNALS) for figures in versions)):
+        for figures, row in zip(versions, rows, strict=True):
+            if room <= 0:
+                return
+            if row and (events := store.events(row.id)):
+                figures.read(row.id, events)
+                room -= len(events)
+
+
+def rounded(value: float | None) -> float | None:
+    return None if value is None else round(value, 6)
+
+
+def document(figures: Figures) -> documents.Document:
+    failing = figures.failing.most_common(MOST_FAILING)
+    return {
+        "loop": figures.loop,
+        "version": figures.version,
+        "first_run": documents.iso(figures.first) if figures.runs else None,
+        "last_run": documents.iso(figures.last) if figures.runs else None,
+        "runs": figures.runs,
+        "counted": figures.counted,
+        "left_out": {why: figures.left_out[why] for why in ("unfinished", "cancelled", "skipped")},
+        "verified": figures.verified,
+        "verified_rate": rounded(figures.rate),
+        "mean_rounds": rounded(figures.mean_rounds),
+        "mean_seconds": rounded(figures.mean_seconds),
+        "usd": rounded(figures.spent),
+        "cost_known": figures.cost_known,
+        "usd_per_verified": rounded(figures.usd_per_verified),
+        "stop_reasons": dict(figures.reasons.most_common()),
+        "journals": {
+            "runs": figures.journals,
+            "already_passing": figures.already_passing,
+            "tool_calls": figures.tool_calls,
+            "tool_errors": figures.tool_errors,
+            "interventions": figures.interventions,
+            "failing_steps": [{"key": key, "runs": runs} for key, runs in failing],
+        }
+        if figures.journals
+        else None,
+    }
+
+
+def row(figures: Figures) -> list[str]:
+    """The cells under HEADER."""
+    if not figures.counted:
+        return ["-"] * len(HEADER)
+    cost = figures.usd_per_verified
+    return [
+        f"{figures.verified:,}/{figures.counted:,} ({percent(figures.rate or 0)})",
+        f"{figures.mean_rounds:.1f}" if figures.rounds else "-",
+        words.duration(figures.mean_seconds or 0),
+        "unknown" if not figures.cost_known else "-" if cost is None else words.money(cost),
+    ]
+
+
+def percent(rate: float) -> str:
+    """Rounded, but never to all or none."""
+    return f"{min(max(rate, 0.01), 0.99) if 0 < rate < 1 else rate:.0%}"
+
+
+def notes(figures: Figures) -> dict[str, str]:
+    """What does not fit a row, by label."""
+
+    def tally(counts: Counter[str], limit: int | None = None) -> str:
+        return ", ".join(f"{name} ({number:,})" for name, number in counts.most_common(limit))
+
+    found = {"Stopped by": tally(figures.reasons), "Not counted": tally(figures.left_out)}
+    if not figures.cost_known:
+        found["Cost"] = "unknown: a command agent, or a model with no known price, took part"
+    if figures.journals:
+        basis = count(figures.journals, "run")
+        if figures.journals < figures.runs:
+            basis = f"the latest {figures.journals:,} of {figures.runs:,} runs"
+        lines = [count(figures.interventions, "human intervention")]
+        if figures.tool_calls:
+            calls = count(figures.tool_calls, "call")
+            lines.append(f"{count(figures.tool_errors, 'tool error')} in {calls}")
+        found["Journals"] = f"in {basis}: {', '.join(lines)}"
+        found["Fails most"] = tally(figures.failing, MOST_FAILING)
+        if figures.already_passing:
+            found["Caution"] = (
+                f"the check passed before any work in {figures.already_passing:,} of these runs, "
+                "which count as verified"
+            )
+    return {label: text for label, text in found.items() if text}
+
+
+def show_table(versions: Sequence[Figures]) -> None:
+    terminal.table(
+        ["LOOP", "VERSION", "RUNS", *HEADER, "LAST RUN"],
+        [[x.loop, x.version, f"{x.runs:,}", *row(x), words.moment(x.last)] for x in versions],
+    )
+
+
+def show_notes(heading: str, figures: Figures) -> None:
+    if found := notes(figures):
+        terminal.say(f"\n{heading}", bold=True)
+        for label, text in found.items():
+            terminal.labelled(label, text, width=13)
