@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from loopctl.cli.common import LOOP, Directory, Json, print_json
+from loopctl.cli.common import LOOP, Directory, Json, print_json, reserve_stdout
 from loopctl.errors import EXIT_USAGE, UsageError
 from loopctl.spec import catalog
 from loopctl.views import terminal
@@ -32,14 +32,17 @@ def list_(
         terminal.say("No loop matches.")
 
 
-def validate(loops: Annotated[list[str], LOOP], json: Json = False) -> None:
+def validate(
+    loops: Annotated[list[str], LOOP], directory: Directory = Path(), json: Json = False
+) -> None:
     """Check specs and graphs, and report every problem with its file and line."""
     from loopctl.runs import plan
 
+    stdout = reserve_stdout() if json else None  # importing a graph may print
     results = []
     for loop in loops:
         try:
-            definition = plan.freeze(plan.Request(loop, Path.cwd()))
+            definition = plan.freeze(plan.Request(loop, directory))
             if definition.graph:
                 from loopctl.graphs import source
 
@@ -53,7 +56,7 @@ def validate(loops: Annotated[list[str], LOOP], json: Json = False) -> None:
         elif not json:
             terminal.say(f"{loop} is valid.")
     if json:
-        print_json(results)
+        print_json(results, stdout)
     if not all(result["valid"] for result in results):
         raise typer.Exit(EXIT_USAGE)
 

@@ -1,0 +1,71 @@
+"""Having an agent rewrite a spec or a graph."""
+
+import shlex
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from loopctl import events as e
+from loopctl.cli.common import LOOP, Json, print_json
+from loopctl.cli.driving import Driver
+from loopctl.errors import EXIT_CODES, UsageError
+from loopctl.runs import plan
+from loopctl.spec import catalog
+from loopctl.views import documents, terminal
+
+
+def edit(
+    loop: Annotated[str, LOOP],
+    change: Annotated[str, Argument(metavar="CHANGE", help="What to change, in words.")],
+    yes: Annotated[bool, Option("--yes", "-y", help="Save without asking.")] = False,
+    backend: Annotated[str | None, Option(metavar="NAME", help="The agent's back end.")] = None,
+    model: Annotated[str | None, Option(metavar="ID", help="The agent's model.")] = None,
+    agent_command: Annotated[
+        str | None, Option(metavar="CMD", help="Use this program as the agent.")
+    ] = None,
+    json: Json = False,
+) -> None:
+    """Have an agent change a spec or graph, and see the diff before it is saved."""
+    from loopctl.runs.draft import Draft
+
+    if not change.strip():
+        raise UsageError("Say what to change.")
+    if agent_command and agent_command.startswith(("./", "../")):  # it will run in the copy
+        agent_command = f"{shlex.quote(str(Path.cwd()))}/{agent_command}"
+    driver = Driver(json)
+    draft = Draft(catalog.find(loop, Path.cwd()))
+    flags = e.Flags(draft.spec(), backend, model, agent_command)
+    request = plan.Request(None, draft.folder, {"change": change}, flags)
+    state = driver.start([plan.plan(driver.store, request)])
+    if state.status != "verified":
+        terminal.verdict(state)
+    changes = draft.changes() if state.status == "verified" else {}
+    diff = draft.diff(changes)
+    for line in diff.splitlines():
+        terminal.say(line, {"+": "passed", "-": "failed", "@": "running"}.get(line[:1]))
+    saved = draft.save(changes) if changes and (yes or _agrees()) else []
+    for path in saved:
+        terminal.labelled("Saved", str(path))
+    if not saved:
+        terminal.say(f"Nothing was saved. The agent's version is in {draft.folder}.")
+    if json:
+        outcome = {
+            "diff": diff,
+            "saved": list(map(str, saved)),
+            "draft": None if saved else str(draft.folder),
+        }
+        print_json(documents.run(state) | outcome, driver.stdout)
+    raise typer.Exit(0 if saved else state.exit_code or EXIT_CODES["failed"])
+
+
+def _agrees() -> bool:
+    if not (sys.stdin.isatty() and sys.stdout.isatty()):
+        terminal.say("There is no terminal to ask on: --yes saves without asking.")
+        return False
+    try:
+        return input("Save? [y/N] ").strip().lower() in ("y", "yes")
+    except (EOFError, KeyboardInterrupt):
+        return False
