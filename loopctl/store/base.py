@@ -2,7 +2,7 @@
 
 import shutil
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
@@ -49,6 +49,7 @@ class Replaced(Exception):
 class Store(ABC):
     CLUSTERED = ""
     LOCK_ROW = ""
+    POLL_SECONDS = 0.0  # the least time between two looks for what other processes added
     is_shared = False  # between machines
 
     def __init__(self, home: Path) -> None:
@@ -72,16 +73,20 @@ class Store(ABC):
     @abstractmethod
     def is_held(self, run: str) -> bool: ...
 
-    def migrate(self) -> None:
+    def is_submitted(self, run: str) -> bool:
+        """Whether workers drive this run."""
+        return False
+
+    def migrate(self, migrations: Mapping[str, Sequence[str]] = MIGRATIONS) -> None:
         with self.transaction():
             self.execute("CREATE TABLE IF NOT EXISTS migrations (name TEXT PRIMARY KEY)")
             applied = {name for (name,) in self.execute("SELECT name FROM migrations")}
-            if applied - MIGRATIONS.keys():
+            if applied - migrations.keys():
                 raise UsageError("The store was written by a newer loopctl. Upgrade this one.")
-            for name, statements in MIGRATIONS.items():
+            for name, statements in migrations.items():
                 if name not in applied:
                     for statement in statements:
-                        self.execute(statement.format(clustered=self.CLUSTERED))
+                        self.execute(statement.replace("{clustered}", self.CLUSTERED))
                     self.execute("INSERT INTO migrations VALUES (?)", [name])
 
     # Journals
@@ -102,15 +107,19 @@ class Store(ABC):
         with self.transaction(sync):
             if summary:
                 self.execute(_SAVE_SUMMARY, msgspec.structs.astuple(summary))
-            [(current,)] = self.execute(
-                f"SELECT owner FROM runs WHERE id = ?{self.LOCK_ROW}", [run]
-            )
-            if owner is not None and owner != current:
-                raise Replaced(run)
+            self.lock_run(run, owner)
             last = self.length(run)
             rows = [(run, seq, body.decode()) for seq, body in enumerate(bodies, last + 1)]
             self.execute_many("INSERT INTO events VALUES (?, ?, ?)", rows)
         return last
+
+    def lock_run(self, run: str, owner: str | None = None) -> None:
+        """Keep other writers from a run until the transaction ends. Only `owner` may go on."""
+        found = self.execute(f"SELECT owner FROM runs WHERE id = ?{self.LOCK_ROW}", [run])
+        if owner is not None and found != [(owner,)]:
+            raise Replaced(run)
+        if not found:
+            raise UsageError(f"Run {run} has been deleted.")
 
     def claim(self, run: str, owner: str) -> None:
         with self.transaction():
@@ -167,8 +176,11 @@ class Store(ABC):
         """Where to read one of a run's files on this machine."""
         return self.folder(run) / name
 
-    def publish(self, run: str, name: str) -> None:  # noqa: B027
-        """Make a finished file in `folder` readable by every user of the store."""
+    def publish(self, run: str, name: str, growing: bool = False) -> None:  # noqa: B027
+        """Make a file in `folder` readable by every user of the store: a log, as far as it goes."""
+
+    def fetch_files(self, run: str, prefix: str) -> None:  # noqa: B027
+        """Bring a run's files whose names start with `prefix` into `folder`."""
 
     def publish_snapshot(self, run: str, tree: str, previous: str | None) -> None:  # noqa: B027
         """Make a snapshot, which is in this machine's archive, available to the others."""

@@ -1,0 +1,1 @@
+"""Many machines: submitting runs, and the workers that drive them."""
