@@ -17,6 +17,12 @@ if TYPE_CHECKING:
     from loopctl.spec.model import Spec
     from loopctl.workspace.protect import Protection
 
+# No command gets these. The store would let it forge a verdict, and so would a CI runner's files.
+WITHHELD = REPOSITORY_VARIABLES | {
+    "LOOPCTL_DATABASE_URL",
+    "GITHUB_ENV", "GITHUB_OUTPUT", "GITHUB_PATH", "GITHUB_STATE", "GITHUB_STEP_SUMMARY",
+}  # fmt: skip
+
 
 @dataclass(frozen=True)
 class Site:
@@ -27,6 +33,7 @@ class Site:
     prompts: dict[str, str]
     inputs: dict[str, str] = field(default_factory=dict)
     confines_checks: bool = False  # a check runs the agents' code, so it is confined if they are
+    hidden: tuple[Path, ...] = ()  # files of hidden checks, which confined agents cannot read
     spec_file: str | None = None  # the loop's own file, if it lies in the directory
     variables: dict[str, str] = field(default_factory=dict)
     snapshots: Snapshots | None = None
@@ -45,6 +52,7 @@ class Site:
             scratch=self.scratch,
             write=settings.write,
             network=settings.network,
+            hide=self.hidden,
         )
 
     @cached_property
@@ -52,7 +60,7 @@ class Site:
         return {
             name: value
             for name, value in os.environ.items()
-            if name not in REPOSITORY_VARIABLES and not name.startswith("LOOPCTL_INPUT_")
+            if name not in WITHHELD and not name.startswith("LOOPCTL_INPUT_")
         }
 
     def environment(self, confined: bool) -> dict[str, str]:

@@ -125,5 +125,11 @@ def _agents_by_round(state: State) -> dict[int, list[Document]]:
 
 
 def event(run_id: str, happened: e.Event) -> bytes:
-    """One line of `--events`."""
-    return e.encode(happened)[:-1] + b',"run":' + e.encode(run_id) + b"}"
+    """One line of `--events`. Unlike the store, it spells out fields that have their default."""
+    return e.encode({"type": happened.__struct_config__.tag, "run": run_id, **_in_full(happened)})
+
+
+def _in_full(value: Any) -> Any:
+    if not isinstance(value, msgspec.Struct):
+        return value
+    return {name: _in_full(field) for name, field in msgspec.structs.asdict(value).items()}

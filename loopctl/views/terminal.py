@@ -1,5 +1,7 @@
 """Plain lines for a terminal or a pipe. All text passes through `say`, so it stays text."""
 
+import os
+import re
 import shutil
 import sys
 import textwrap
@@ -23,12 +25,12 @@ def say(
     text: str = "", status: str | None = None, *, bold: bool = False, err: bool = False
 ) -> None:
     """Print text, in the colour of a status."""
-    # A CI runner takes a line that starts with :: for a command.
-    lines = (
-        line.replace("::", ": :", 1) if line.lstrip()[:2] == "::" else line
-        for line in plain(mask(text)).split("\n")
-    )
-    typer.secho("\n".join(lines), fg=words.COLOURS.get(status or ""), bold=bold or None, err=err)
+    # A CI runner would take a line that starts with ::, or holds ##[, for a command.
+    text = re.sub(r"(?m)^([^\S\n]*):(?=:)", r"\1: ", plain(mask(text))).replace("##[", "## [")
+    try:
+        typer.secho(text, fg=words.COLOURS.get(status or ""), bold=bold or None, err=err)
+    except OSError:  # nobody reads any more, which must change neither the run nor its exit code
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 2 if err else 1)
 
 
 def labelled(label: str, text: str, status: str | None = None, width: int = 11) -> None:

@@ -127,6 +127,10 @@ class Project:
         self._started.append(process)
         return process
 
+    def peek(self, process):
+        """What a process in the background has printed so far."""
+        return os.pread(process.files[0].fileno(), 1 << 24, 0)
+
     def finish(self, process, code=None):
         """Wait for loopctl, and check its exit code if one is given."""
         process.wait(PATIENCE)

@@ -1,0 +1,113 @@
+import os
+import pty
+import re
+import shlex
+import subprocess
+import sys
+
+from tests.support.project import BIN
+
+CHECK = "test -f done"
+
+
+def test_the_demo_is_scripted_and_ends_with_a_command_that_works(project):
+    done = project.loopctl("demo")
+    assert re.findall(r"(\d/3) passing", done.stdout) == ["0/3", "1/3", "2/3", "3/3"]
+    assert "scripted" in done.stdout and "Verified" in done.stdout
+    program, *real = shlex.split(done.stdout.splitlines()[-1])
+    assert program == "loopctl"
+    again = project.json(*real, "--agent-command", "true", "--max-rounds", 1, code=1)
+    assert again["baseline"]["score"] == {"passed": 0, "failed": 3, "total": 3}
+
+
+def test_a_dry_run_prints_the_card_and_runs_nothing(project):
+    project.write({"tests/test_a.py": ""})
+    spec = project.spec(verify="pytest; touch ran", agent="touch ran", budget={"usd": 2})
+    card = project.loopctl("run", spec, "--dry-run").stdout
+    for expected in (
+        "pytest",
+        "4 rounds",
+        "$2.00",
+        str(project.dir),
+        "1 test file",
+        "not confined",
+    ):
+        assert expected in card
+    assert not (project.dir / "ran").exists() and project.json("runs") == []
+
+
+def test_a_bad_spec_exits_2_with_file_line_and_cause(project):
+    project.write({"bad.yaml": "goal: g\nverify: touch ran\nmax_round: 3\n"})
+    for command in ("run", "validate"):
+        done = project.loopctl(command, "bad.yaml", code=2)
+        assert re.search(r"bad.yaml:3: max_round.*did you mean max_rounds", done.stderr)
+    assert not (project.dir / "ran").exists()
+    assert "verify" in project.json("schema")["properties"]
+
+
+def test_a_run_is_found_by_prefix_loop_or_directory(project):
+    first = project.run(verify=CHECK, agent="touch done", name="first")["run"]
+    elsewhere = project.root / "elsewhere"
+    elsewhere.mkdir()
+    second = project.json(
+        "run", project.spec(verify="false", agent="true"), "-C", elsewhere, code=1
+    )
+    for name in ([], [first[:5]], ["first"]):
+        assert project.json("show", *name)["run"] == first
+    assert [row["run"] for row in project.json("runs")] == [second["run"], first]
+    assert [row["run"] for row in project.json("runs", "--status", "verified")] == [first]
+    assert "loopctl runs" in project.loopctl("show", "nothing", code=2).stderr
+    assert project.state.stat().st_mode & 0o777 == 0o700
+
+
+def test_an_agent_that_is_not_installed_is_unavailable(project):
+    run = project.run(5, verify=CHECK, agent="no-such-agent --go")
+    assert (run["reason"], run["rounds"]) == ("agent_unavailable", [])
+
+
+def test_wild_output_is_shown_as_text_and_bounds_the_prompt(project):
+    wild = r"printf '\033]0;title\007\033[2J[/markup] \377\376 caf\351\n::error::x\n'"
+    noise = "head -c 20000000 /dev/zero | tr '\\0' x"
+    agent = f"cat > ../prompt; {wild}; {noise}; {wild} >&2; exit 1"
+    spec = project.spec(verify=f"{wild}; {noise}; {wild}; false", agent=agent, max_rounds=2)
+    shown = project.loopctl("run", spec, code=1).text
+    shown += project.loopctl("rounds", "--round", 1).text
+    shown += project.loopctl("logs", "--round", 1).text
+    assert "[/markup]" in shown and "\x1b" not in shown and "\n::error" not in shown
+    assert (project.root / "prompt").stat().st_size < 16_000
+
+
+def test_a_closed_pipe_does_not_change_the_verdict(project):
+    reader, writer = os.pipe()
+    os.close(reader)
+    project.loopctl("run", project.spec(verify=CHECK, agent="touch done"), stdout=writer)
+    os.close(writer)
+
+
+def test_a_terminal_gets_a_live_view(project):
+    agent = "echo mending; until test -f ../go; do sleep 0.02; done; touch done"
+    ours, theirs = pty.openpty()
+    spec = project.spec(verify=CHECK, agent=agent)
+    process = project.start("run", spec, stdout=theirs, env={"TERM": "xterm", "COLUMNS": "80"})
+    os.close(theirs)
+    screen = b""
+    while b"Verified" not in screen:
+        screen += os.read(ours, 4096)
+        if b"agent: mending" in screen:
+            (project.root / "go").touch()
+    project.finish(process, 0)
+    os.close(ours)
+    for expected in (b"Round 1 of 4", b"failures in a row 0 of 3", b"$0.00 of $10.00"):
+        assert expected in screen
+
+
+def test_commands_that_only_read_load_nothing_heavy(project):
+    project.run(verify=CHECK, agent="touch done")
+    for command in ("--version", "runs", "rounds"):
+        argv = [sys.executable, "-X", "importtime", BIN / "loopctl", command]
+        done = subprocess.run(
+            argv, cwd=project.dir, env=project.env, capture_output=True, text=True
+        )
+        assert done.returncode == 0
+        loaded = set(re.findall(r"\| +(\w+)$", done.stderr, re.MULTILINE))
+        assert not loaded & {"anthropic", "yaml", "rich", "psutil", "psycopg", "croniter"}

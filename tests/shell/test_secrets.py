@@ -1,0 +1,50 @@
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from loopctl.shell import secrets
+
+SECRET = "abab-1234-abab"
+
+
+@pytest.fixture(scope="module", autouse=True)
+def environment():
+    with pytest.MonkeyPatch.context() as patch:
+        variables = {
+            "MY_TOKEN": SECRET,
+            "DATABASE_URL": "postgres://app:hunter2-99@db/app",
+            "DB_PASSWORD": "postgres",
+        }
+        patch.setattr(secrets.os, "environ", variables)
+        secrets._masks.cache_clear()
+        secrets._json_forms.cache_clear()
+        secrets._json_forms()
+    yield
+    secrets._masks.cache_clear()
+    secrets._json_forms.cache_clear()
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["ANTHROPIC_API_KEY", "GITHUB_TOKEN", "PGPASSWORD", "AWS_SECRET_ACCESS_KEY", "SSH_AUTH_SOCK"],
+)
+def test_secret_names(name):
+    assert secrets.is_secret(name, "x")
+
+
+@pytest.mark.parametrize("name", ["PATH", "PWD", "GIT_AUTHOR_NAME", "KEYBOARD", "MAX_TOKENS"])
+def test_ordinary_names(name):
+    assert not secrets.is_secret(name, "x")
+
+
+def test_a_password_inside_a_url_is_masked_but_a_plain_word_is_not():
+    assert secrets.mask("postgres hunter2-99") == "postgres [secret in DATABASE_URL]"
+
+
+@settings(derandomize=True, max_examples=200, deadline=None)
+@given(st.lists(st.sampled_from([SECRET, "ab", "abab-", "\n", "x"])), st.integers(1, 20))
+def test_a_stream_is_masked_as_its_whole_would_be(pieces, size):
+    data = "".join(pieces).encode()
+    stream = secrets.StreamMask()
+    out = b"".join(stream.feed(data[at : at + size]) for at in range(0, len(data), size))
+    assert (out + stream.held).decode() == secrets.mask(data.decode())

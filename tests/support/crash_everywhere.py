@@ -1,0 +1,104 @@
+"""Kill a run after each of its journal events in turn, resume it, and print every outcome.
+
+    python crash_everywhere.py TEMPLATE SCRATCH LOOP
+
+Each command is the real `main`, in a fork, so that the imports are paid for only once.
+"""
+
+import itertools
+import json
+import os
+import shutil
+import signal
+import sys
+from pathlib import Path
+
+import anthropic.resources.messages  # noqa: F401
+
+from loopctl import cli, events
+from loopctl.agents import prices
+from loopctl.cli import look, start, steer  # noqa: F401
+from loopctl.engine.journal import Journal
+
+template, scratch, loop = map(Path, sys.argv[1:])
+prices.is_priced("claude-sonnet-5-6")
+
+
+def arm(fuse):
+    """Commit each event as it is added, and die once `fuse` has counted down to it."""
+    add, close = Journal.add, Journal.close
+
+    def add_and_die(journal, *added):
+        for event in added:
+            add(journal, event)
+            # What a call cost is committed with its reply, so nothing can come between the two.
+            if not isinstance(event, events.Spent) and event is not getattr(journal, "last", None):
+                with journal._commit_lock:
+                    journal._commit(sync=False)
+                    if next(fuse) == 0:
+                        os.kill(os.getpid(), signal.SIGKILL)
+
+    def close_unarmed(journal, stopped):
+        journal.last = stopped
+        close(journal, stopped)
+
+    Journal.add, Journal.close = add_and_die, close_unarmed
+
+
+def loopctl(folder, *args, fuse=None):
+    """Run a command, and return its document, or None if it was killed."""
+    output = folder / "output"
+    if (pid := os.fork()) == 0:
+        try:
+            os.dup2(os.open(output, os.O_WRONLY | os.O_CREAT | os.O_TRUNC), 1)
+            os.dup2(os.open(folder / "errors", os.O_WRONLY | os.O_CREAT | os.O_APPEND), 2)
+            os.chdir(folder / "work")
+            os.environ["LOOPCTL_HOME"] = str(folder / "state")
+            sys.argv = ["loopctl", *map(str, args), "--json"]
+            if fuse:
+                arm(fuse)
+            cli.main()
+        finally:
+            os._exit(0)
+    if os.waitpid(pid, 0)[1] == signal.SIGKILL:
+        return None
+    assert output.read_text(), (folder / "errors").read_text()
+    return json.loads(output.read_text())
+
+
+def outcome(crash_after):
+    folder = scratch / str(crash_after)
+    shutil.copytree(template, folder / "work")
+    # Counted in a file, since the run's events are spread over several processes.
+    counter = folder / "events"
+    counter.touch()
+
+    def count_down():
+        while True:
+            with counter.open("a") as file:
+                file.write(".")
+            yield crash_after - counter.stat().st_size
+
+    run = loopctl(folder, "run", loop, "-i", f"trial={crash_after}", fuse=count_down())
+    crashed = False
+    while run is None or run["status"] == "waiting":
+        if run is None:
+            crashed, command = True, ["resume"]
+        elif run["reason"] == "approval":
+            command = ["approve", run["run"]]
+        else:  # a person looks at whether the step had its effect
+            effects = (
+                (folder / "effects").read_text().split() if (folder / "effects").exists() else []
+            )
+            command = ["resume", "--skip" if run["at"] in effects else "--retry", run["at"]]
+        run = loopctl(folder, *command, fuse=count_down())
+    changed = loopctl(folder, "diff")["patch"]
+    effects = (folder / "effects").read_text().split() if (folder / "effects").exists() else []
+    print(json.dumps({"run": run, "patch": changed, "effects": effects}), flush=True)
+    return crashed
+
+
+outcome(0)
+for number in itertools.count(1):
+    if not outcome(number):
+        break
