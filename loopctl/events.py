@@ -77,6 +77,18 @@ class Definition(Struct, omit_defaults=True):
         return digest([self.spec, self.prompts, self.graph, self.sources, children])[:12]
 
 
+class Repo(Struct, omit_defaults=True):
+    """What a submitted run works on. Workers clone it."""
+
+    url: str
+    commit: str
+    ref: str | None = None
+    queue: str = "default"
+    push: bool = False
+    files: dict[str, bytes] = {}  # the loop's own scripts, if it lies outside the repository
+    executable: list[str] = []
+
+
 class Round(Struct):
     """How a round ended: the result of its `decide` step."""
 
@@ -114,6 +126,7 @@ class RunCreated(BaseEvent):
     limits: Limits
     schedule: str | None = None
     flags: Flags = msgspec.field(default_factory=Flags)
+    repo: Repo | None = None  # set if workers drive the run
     forked_from: str | None = None
     remembered: str | None = None  # the last verified reply, for `remember: true`
 

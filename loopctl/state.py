@@ -89,7 +89,7 @@ class State:
         self.undone: list[e.Undone] = []
         self.notified: list[e.Notified] = []
         self.answers: list[e.Answered] = []
-        self.seals: dict[str, str] = {}  # approvals whose files no step has touched since
+        self.seals: dict[str, str] = {}  # what each given approval's files should hold
         self.redone = 0  # where a compensated step was last reset
         self.branch: str | None = None
         self._worked = 0.0
@@ -244,8 +244,6 @@ class State:
         self.open[event.key] = step
         if event.kind in ("work", "round"):
             self.round = max(self.round, step.round)
-        if self.seals and event.kind in ("python", "shell", "agent", "check"):
-            self.seals = {}
 
     def _end(self, key: str, status: str, at: float) -> Step:
         step = self.steps[key]

@@ -44,7 +44,7 @@ class _FanOut(Generic[T]):
             for index, waiting in list(self.parked.items()):
                 if waiting.ready():
                     del self.parked[index]
-                    self.queue.append(index)
+                    self.queue.appendleft(index)
             for _ in range(min(self.limit - len(threads), len(self.queue))):
                 threads.append(threading.Thread(target=self.work, daemon=True))
                 threads[-1].start()

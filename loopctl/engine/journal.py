@@ -39,6 +39,7 @@ class Journal:
         self._stored = state.length
         self._added = self._committed = self._synced = 0
         self._summary_due = False
+        self._next_read = 0.0
         self._closed: Halt | None = None
 
     def add(self, *events: e.Event) -> None:
@@ -69,7 +70,8 @@ class Journal:
         with self._commit_lock:
             if self._pending:
                 self._commit(sync=False)
-            elif self._store and not self._closed:
+            elif self._store and not self._closed and time.monotonic() >= self._next_read:
+                self._next_read = time.monotonic() + self._store.POLL_SECONDS
                 self._take_in(self._store.events(self.state.run, after=self._stored))
         return self.unseen()
 

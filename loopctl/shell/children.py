@@ -57,6 +57,11 @@ def end_run(run: str) -> None:
     _end(_everyone, belongs)
 
 
+def end_with(name: str, value: str) -> None:
+    """End every process whose environment has this variable."""
+    _end(_everyone, lambda process: process.environ().get(name) == value)
+
+
 def end_all() -> None:
     """End this process's descendants, such as those that a graph's own Python started."""
     if _has_children():

@@ -181,7 +181,7 @@ def _graphs(path: Path, origin: Origin) -> list[Entry]:
         return broken(None, "Python cannot parse this file")
     found: dict[str, Entry] = {}
     for function in module.body:
-        if not isinstance(function, ast.FunctionDef):
+        if not isinstance(function, ast.FunctionDef | ast.AsyncFunctionDef):
             continue
         for decorator in function.decorator_list:
             match decorator.func if isinstance(decorator, ast.Call) else decorator:

@@ -33,7 +33,7 @@ def summary(row: Summary) -> Document:
 
 
 def run(state: State) -> Document:
-    baseline, stopped = state.baseline, state.stopped
+    baseline, stopped, repo = state.baseline, state.stopped, state.created.repo
     agents = _agents_by_round(state)
     return {
         **summary(state.summary()),
@@ -61,6 +61,7 @@ def run(state: State) -> Document:
         ],
         "notices": [notice.text for notice in state.notices],
         "notifications": [{"outcome": n.outcome, "error": n.error} for n in state.notified],
+        "repo": repo and {name: getattr(repo, name) for name in ("url", "ref", "commit", "queue")},
         "branch": state.branch,
         "forked_from": state.created.forked_from,
         "result": state.result,

@@ -57,6 +57,8 @@ class Progress:
                 self._line("Waiting", event.why, "waiting")
             case e.AttemptFailed() if state.steps[event.key].kind not in QUIET_KINDS:
                 self._line("Step", f"{event.key}: {one_line(event.error, 300)}", "failed")
+            case e.RunStopped(status="queued"):
+                self._line("Queued", event.message, "waiting")
             case e.StepCompensated():
                 self._line("Undone", event.key)
             case e.RunStarted() if not self._is_terminal:

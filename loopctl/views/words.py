@@ -96,7 +96,9 @@ def next_commands(state: State) -> list[str]:
         case "failed", "step_failed" if state.stopped and state.stopped.key in state.steps:
             commands = [f"logs {run}", f"resume {run} --retry {key}"]
         case "failed" | "cancelled", _:
-            commands = [f"logs {run}", *[f"diff {run}", f"undo {run}"] * has_changes]
+            commands = [f"logs {run}", *[f"diff {run}"] * has_changes]
+            is_here = state.directory == state.created.directory and not state.created.repo
+            commands += [f"undo {run}"] * (has_changes and is_here)
         case "verified" | "completed", _:
             commands = [f"diff {run}" if has_changes else f"show {run}"]
         case "running" | "queued", _:
