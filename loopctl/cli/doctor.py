@@ -1,0 +1,130 @@
+"""The command that says what works on this machine. It contacts no service and starts no agent."""
+
+import importlib.util
+import os
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+import typer
+
+from loopctl.cli.common import Json, print_json
+from loopctl.errors import UsageError
+from loopctl.views import terminal
+
+COLOURS = {"ok": "passed", "unavailable": "waiting", "broken": "failed"}
+
+
+class Finding(NamedTuple):
+    name: str
+    status: Literal["ok", "unavailable", "broken"]  # broken: no run can work
+    detail: str
+    fix: str | None = None
+
+
+def doctor(json: Json = False) -> None:
+    """Check git, confinement, the store and each back end, and say how to fix what is missing."""
+    findings = [_git(), _bash(), _confinement(), _store(), _anthropic(), *_clouds(), *_programs()]
+    ok = all(finding.status != "broken" for finding in findings)
+    if json:
+        print_json({"ok": ok, "checks": [finding._asdict() for finding in findings]})
+    else:
+        for name, status, detail, fix in findings:
+            text = f"{status}: {detail}" + (f"\nFix: {fix}" if fix else "")
+            terminal.labelled(name, text, COLOURS[status], width=13)
+    if not ok:
+        raise typer.Exit(1)
+
+
+def _git() -> Finding:
+    from loopctl.workspace.git import git
+
+    try:
+        return Finding("git", "ok", git("--version", cwd=Path("/")).decode().strip())
+    except (UsageError, OSError) as error:
+        return Finding("git", "broken", str(error), "Install git, and put it on PATH.")
+
+
+def _bash() -> Finding:
+    if path := shutil.which("bash"):
+        return Finding("bash", "ok", path)
+    return Finding("bash", "broken", "not on PATH", "Install bash, in which checks run.")
+
+
+def _confinement() -> Finding:
+    from loopctl.shell.sandbox import Sandbox, mechanism
+
+    fix = (
+        "Use Linux 5.13 or later with Landlock on, or macOS. Until then the built-in agent "
+        "needs `sandbox: off` in the spec."
+    )
+    if not (name := mechanism()):
+        return Finding("confinement", "unavailable", "no Landlock and no sandbox-exec", fix)
+    try:
+        with tempfile.TemporaryDirectory() as folder:
+            work, state = Path(folder, "work"), Path(folder, "state")
+            work.mkdir()
+            sandbox = Sandbox(work, state=state, scratch=work)
+            with sandbox.confine(["/bin/sh", "-c", ":"], {"PATH": os.defpath}) as (argv, env):
+                subprocess.run(argv, cwd=work, env=env, capture_output=True, check=True)
+    except subprocess.CalledProcessError as error:
+        cause = error.stderr.decode(errors="replace").strip()
+        return Finding("confinement", "unavailable", f"{name} failed: {cause}", fix)
+    except (UsageError, OSError) as error:
+        return Finding("confinement", "unavailable", f"{name} failed: {error}", fix)
+    return Finding("confinement", "ok", f"{name} ran a command")
+
+
+def _store() -> Finding:
+    from loopctl.store import home
+    from loopctl.store.sqlite import SqliteStore
+
+    try:
+        store = SqliteStore(home())
+        with store.transaction():
+            store.runs(limit=1)
+        tempfile.TemporaryFile(dir=store.home).close()
+    except Exception as error:
+        fix = "Make that folder writable, move a damaged database away, or set LOOPCTL_HOME."
+        return Finding("store", "broken", f"{home()}: {error}", fix)
+    return Finding("store", "ok", f"SQLite in {store.home}")
+
+
+def _anthropic() -> Finding:
+    from loopctl.agents.builtin.client import problem
+    from loopctl.spec.model import Agent
+
+    if problem(Agent.model_construct()):
+        fix = "Set ANTHROPIC_API_KEY, or choose an agent program with --backend."
+        return Finding("anthropic", "unavailable", "no credentials", fix)
+    return Finding("anthropic", "ok", "credentials found, not tried")
+
+
+def _clouds() -> Iterator[Finding]:
+    """Without making their clients, which may ask a metadata server for credentials."""
+    for name, module, settings in (
+        ("bedrock", "botocore", ("AWS_REGION", "AWS_DEFAULT_REGION", "AWS_PROFILE")),
+        ("vertex", "google.auth", ("CLOUD_ML_REGION",)),
+    ):
+        package = module.partition(".")[0]
+        if not (importlib.util.find_spec(package) and importlib.util.find_spec(module)):
+            fix = f"Install loopctl with its `{name}` extra: pip install '.[{name}]'"
+            yield Finding(name, "unavailable", f"{module} is not installed", fix)
+        elif not any(map(os.environ.get, settings)):
+            yield Finding(name, "unavailable", "no region is set", f"Set {settings[0]}.")
+        else:
+            yield Finding(name, "ok", "installed, login not tried")
+
+
+def _programs() -> Iterator[Finding]:
+    from loopctl.agents.programs import PROGRAMS
+
+    for name, program in PROGRAMS.items():
+        if path := shutil.which(name):
+            yield Finding(name, "ok", f"{path}, login not tried")
+        else:
+            fix = f"npm install -g {program.package}, then {program.login}."
+            yield Finding(name, "unavailable", "not on PATH", fix)

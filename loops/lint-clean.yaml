@@ -1,0 +1,14 @@
+# The linter's configuration is protected, and fewer findings count as progress.
+title: Clear the lint findings
+goal: >-
+  Fix every lint finding without changing what the code does. Do not silence
+  findings with comments. {{ focus }}
+inputs:
+  focus: {default: "", help: Where to look first}
+
+# ESLint where it is configured, otherwise Ruff. For another linter, pass --verify.
+verify: |
+  PATH="$PWD/.venv/bin:$PWD/venv/bin:$PWD/node_modules/.bin:$PATH"
+  if compgen -G 'eslint.config.*' || compgen -G '.eslintrc*'; then eslint .; else ruff check .; fi
+if_passing: skip
+max_rounds: 6
