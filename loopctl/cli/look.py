@@ -12,6 +12,7 @@ from loopctl.cli.common import (
     Run,
     print_json,
     reserve_stdout,
+    save,
     save_result,
     writable,
 )
@@ -85,14 +86,22 @@ def rounds(
 def show(
     run: Run = None,
     output: Annotated[Path | None, Option(metavar="FILE", help="Save the run's result.")] = None,
+    html: Annotated[
+        Path | None, Option(metavar="FILE", help="Save a report that needs no other file.")
+    ] = None,
     directory: Directory = Path(),
     json: Json = False,
 ) -> None:
     """Show a run: its rounds or steps, its result, and why it stopped."""
-    state = find(open_store(), run, directory)
+    store = open_store()
+    state = find(store, run, directory)
     if output and state.result is None:
         raise UsageError(f"Run {state.run} has no result: it is {state.status}.")
     save_result(state, writable(output))
+    if html := writable(html):
+        from loopctl.views.web.report import report
+
+        save(html, report(store, state))
     if json:
         print_json(documents.run(state))
         return

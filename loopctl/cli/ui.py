@@ -7,6 +7,7 @@ from typing import Annotated
 from typer import Option
 
 from loopctl.cli.common import Directory, Json, print_json
+from loopctl.cli.errors import report
 from loopctl.errors import UsageError
 from loopctl.store import open_store
 from loopctl.views import terminal
@@ -25,7 +26,7 @@ def ui(
 
     if not directory.is_dir():
         raise UsageError(f"{directory} is not a directory.")
-    server = Server(open_store(), directory.resolve(), port)
+    server = Server(open_store(), directory.resolve(), port, report)
     if json:
         print_json({"url": server.link, "port": server.port})
     else:

@@ -55,6 +55,12 @@ def outcome(step: Step) -> str:
     return value if isinstance(value, str) else msgspec.json.format(step.result).decode()
 
 
+def passed(step: Step) -> bool:
+    """A check's verdict. Its step is done whether it passed or not."""
+    value = step.value(object)
+    return isinstance(value, dict) and bool(value.get("passed"))
+
+
 def _block(block: dict[str, Any]) -> str:
     if block["type"] == "text":
         return str(block["text"])

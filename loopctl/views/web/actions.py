@@ -1,0 +1,103 @@
+"""What the buttons on a run's pages do."""
+
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from functools import wraps
+
+from loopctl.errors import UsageError
+from loopctl.runs import changes, control
+from loopctl.runs.find import follow
+from loopctl.state import FINAL, State
+from loopctl.store import Store
+from loopctl.text import count, some
+from loopctl.views.web import commands
+from loopctl.views.web.visit import Redirect, Visit
+
+CANCEL_PATIENCE = 5.0  # seconds; undoing steps can take longer, and the page shows that live
+Action = Callable[[Visit, State], str]
+
+
+def _returning_to(tab: str) -> Callable[[Action], Callable[[Visit], Redirect]]:
+    """Show what the action says, or its refusal, on this tab of the run."""
+
+    def decorate(action: Action) -> Callable[[Visit], Redirect]:
+        @wraps(action)
+        def act(visit: Visit) -> Redirect:
+            state = visit.state()
+            try:
+                control.refuse_own_agents(state)
+                return Redirect(f"/runs/{state.run}{tab}", action(visit, state))
+            except UsageError as error:
+                return Redirect(f"/runs/{state.run}{tab}", str(error), is_refusal=True)
+
+        return act
+
+    return decorate
+
+
+@_returning_to("")
+def pause(visit: Visit, state: State) -> str:
+    control.pause(visit.store, state)
+    return ""
+
+
+@_returning_to("")
+def resume(visit: Visit, state: State) -> str:
+    names = ("usd", "tokens", "time", "retry", "skip")
+    options = [f"--{name}={visit.get(name)}" for name in names if visit.get(name)]
+    commands.begin("resume", state.run, "--events", *options)
+    return ""
+
+
+@_returning_to("")
+def cancel(visit: Visit, state: State) -> str:
+    commands.begin("cancel", state.run, "--json", patience=CANCEL_PATIENCE)
+    return ""
+
+
+@_returning_to("")
+def answer(visit: Visit, state: State) -> str:
+    key, choice = visit.get("key"), visit.get("answer")
+    if choice not in ("approve", "decline"):
+        raise UsageError("The answer is approve or decline.")
+    for step in state.approvals():
+        card = step.waiting and step.waiting.card
+        if step.key == key and card and card.binding != visit.get("binding"):
+            raise UsageError(f"The card of {key} changed, so nothing was answered. Read it again.")
+    if not key:
+        raise UsageError("Name the approval to answer.")
+    control.answer(visit.store, state, key, choice == "approve", visit.get("why"))
+    if state.status == "running":
+        threading.Thread(target=_carry_on_later, args=[visit.store, state], daemon=True).start()
+        return ""
+    try:
+        _carry_on(state)
+    except UsageError as error:
+        raise UsageError(f"The answer is recorded, but the run cannot go on: {error}") from None
+    return ""
+
+
+def _carry_on(state: State) -> None:
+    if state.status not in FINAL and any(step.answer for step in state.open.values()):
+        commands.begin("resume", state.run, "--events")
+
+
+def _carry_on_later(store: Store, state: State) -> None:
+    """The driver takes the answer up, unless it was just about to exit."""
+    follow(store, state, lambda *_: None)
+    if state.status == "waiting":
+        with suppress(UsageError):  # the page offers Resume, which says why
+            _carry_on(state)
+
+
+@_returning_to("/changes")
+def revert(visit: Visit, state: State) -> str:
+    is_redo = bool(visit.get("redo"))
+    done = changes.undo(visit.store, state, visit.whole("round") or None, is_redo)
+    verb = "put back" if is_redo else "reverted"
+    said = f"{count(len(done.reverted), 'file')} {verb}"
+    said += f": {some(done.reverted, 20)}." if done.reverted else "."
+    if done.left_alone:
+        said += f" Left alone, because they changed since: {some(done.left_alone, 20)}."
+    return said

@@ -1,0 +1,111 @@
+"""The routes. A GET renders a page; only a POST acts."""
+
+import secrets
+from collections import deque
+from collections.abc import Callable
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+from urllib.parse import parse_qsl
+
+from starlette.applications import Starlette
+from starlette.concurrency import run_in_threadpool
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, PlainTextResponse, RedirectResponse, Response
+from starlette.routing import Mount, Route
+from starlette.staticfiles import StaticFiles
+
+from loopctl.errors import UsageError
+from loopctl.state import State
+from loopctl.store import Store
+from loopctl.views.web import actions, loops, pages
+from loopctl.views.web.render import STATIC, render
+from loopctl.views.web.visit import NotFound, Page, Redirect, States, Unchanged, Visit
+
+LARGEST_FORM = 4 << 20  # bytes
+Report = Callable[[Exception], None]  # tells the terminal of a fault in loopctl
+View = Callable[[Visit], Page | Redirect]
+
+PAGES: dict[str, View] = {
+    "/": pages.runs,
+    "/runs/{run}": pages.run,
+    "/runs/{run}/step": pages.step,
+    "/runs/{run}/steps": pages.steps,
+    "/runs/{run}/changes": pages.changes,
+    "/runs/{run}/history": pages.history,
+    "/approvals": pages.approvals,
+    "/loops": loops.search,
+    "/loops/{loop}": loops.form,
+    "/schedules": pages.schedules,
+}
+ACTIONS: dict[str, View] = {
+    "/runs/{run}/pause": actions.pause,
+    "/runs/{run}/resume": actions.resume,
+    "/runs/{run}/cancel": actions.cancel,
+    "/runs/{run}/answer": actions.answer,
+    "/runs/{run}/revert": actions.revert,
+    "/loops/{loop}": loops.launch,
+}
+
+
+class App:
+    def __init__(self, store: Store, directory: Path, base: str, report: Report) -> None:
+        self._report = report
+        self._store, self._directory, self._base = store, directory, base
+        self._states = States(store)
+        # What actions had to say. Links hold only a name for it, so none can put words on a page.
+        self._messages: deque[tuple[str, Redirect]] = deque(maxlen=100)
+        routes = [
+            Route(path, partial(self._handle, view), methods=[method])
+            for method, views in (("GET", PAGES), ("POST", ACTIONS))
+            for path, view in views.items()
+        ]
+        static = Mount("/static", StaticFiles(directory=STATIC))
+        self.asgi = Starlette(routes=[Mount(base, routes=[*routes, static])])
+
+    async def _handle(self, view: View, request: Request) -> Response:
+        body = bytearray()
+        async for chunk in request.stream():
+            body += chunk
+            if len(body) > LARGEST_FORM:
+                return PlainTextResponse(f"The form is over {LARGEST_FORM >> 20} MB.", 413)
+        form = dict(parse_qsl(body.decode(errors="replace"), keep_blank_values=True))
+        values = {**request.query_params, **form, **request.path_params}
+        if any("\0" in name + value for name, value in values.items()):
+            return PlainTextResponse("A field holds a NUL character.", 400)
+        return await run_in_threadpool(self._respond, view, request, values)
+
+    def _respond(self, view: View, request: Request, values: dict[str, str]) -> Response:
+        with ExitStack() as stack:
+
+            def load(run: str) -> State:
+                if request.method == "POST":  # an action may take long, and must not hold up pages
+                    return State.load(self._store, run)
+                return stack.enter_context(self._states.current(run))
+
+            seen = request.headers.get("if-none-match")
+            visit = Visit(self._store, self._directory, values, load, seen)
+            try:
+                answer = view(visit)
+            except Unchanged:
+                return Response(status_code=304)
+            except UsageError as error:
+                status = 404 if isinstance(error, NotFound) else 400
+                answer = Page("error.html", {"message": str(error)}, status)
+            except Exception as error:
+                self._report(error)
+                message = f"loopctl ran into {type(error).__name__}: {error}"
+                answer = Page("error.html", {"message": message}, 500)
+            if isinstance(answer, Redirect):
+                return self._redirect(answer)
+            said = dict(self._messages.copy()).get(visit.get("said"))
+            html = render(answer.template, base=self._base, said=said, **answer.values)
+        return HTMLResponse(html, answer.status, {"etag": visit.stamp} if visit.stamp else None)
+
+    def _redirect(self, to: Redirect) -> Response:
+        location = self._base + to.path
+        if to.message:
+            name = secrets.token_hex(4)
+            self._messages.append((name, to))
+            location += f"?said={name}"
+        return RedirectResponse(location, 303)

@@ -1,0 +1,83 @@
+"""Running loopctl commands for the page, each in a process of its own.
+
+The server never drives a run or imports a graph, so runs outlive it and none can bring it down.
+"""
+
+import os
+import subprocess
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from tempfile import TemporaryFile
+from typing import IO, Any, NamedTuple
+
+import msgspec
+
+from loopctl.errors import EXIT_CODES, EXIT_USAGE, UsageError
+from loopctl.runs import drive
+from loopctl.scope import TICK
+
+PATIENCE = 60.0  # seconds for a command to answer
+LONGEST_REFUSAL = 16 << 10  # bytes
+
+
+class _Command(NamedTuple):
+    process: "subprocess.Popen[bytes]"
+    out: IO[bytes]
+    err: IO[bytes]
+
+    def refusal(self) -> UsageError:
+        said = _read(self.err)[-LONGEST_REFUSAL:].decode(errors="replace").strip()
+        if said.startswith(("Loop  ", "Graph  ")):  # the launch card came first
+            said = said.partition("\n\n")[2] or said
+        return UsageError(said or f"loopctl exited with {self.process.returncode}.")
+
+
+def ask(*arguments: str) -> Any:
+    """The JSON document that a command prints."""
+    with _started(arguments) as command:
+        try:
+            if command.process.wait(PATIENCE):
+                raise command.refusal()
+        except subprocess.TimeoutExpired:
+            command.process.kill()
+            raise UsageError(f"loopctl gave no answer in {PATIENCE:.0f} seconds.") from None
+        return msgspec.json.decode(_read(command.out))
+
+
+def begin(*arguments: str, patience: float = PATIENCE) -> str | None:
+    """Leave a command running once it has not refused. With --events, return its run's id."""
+    deadline = time.monotonic() + patience
+    with _started(arguments) as command:
+        while time.monotonic() < deadline:
+            code = command.process.poll()
+            line, is_whole, _ = _read(command.out).partition(b"\n")
+            if is_whole and "--events" in arguments:
+                return str(msgspec.json.decode(line)["run"])
+            if code in (EXIT_USAGE, EXIT_CODES["error"]):
+                raise command.refusal()
+            if code is not None:
+                break
+            with suppress(subprocess.TimeoutExpired):
+                command.process.wait(TICK)
+    return None
+
+
+@contextmanager
+def _started(arguments: tuple[str, ...]) -> Iterator[_Command]:
+    # Files, since a pipe would break under the run when the server stops.
+    with TemporaryFile() as out, TemporaryFile() as err:
+        try:
+            process = drive.spawn(*arguments, stdout=out, stderr=err)
+        except OSError as error:
+            raise UsageError(f"Cannot start loopctl: {error.strerror}.") from None
+        try:
+            yield _Command(process, out, err)
+        finally:
+            threading.Thread(target=process.wait, daemon=True).start()  # leaves no zombie
+
+
+def _read(file: IO[bytes]) -> bytes:
+    """The writer shares this file's position, so it must not move."""
+    return os.pread(file.fileno(), os.fstat(file.fileno()).st_size, 0)

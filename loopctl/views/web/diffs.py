@@ -1,0 +1,63 @@
+"""What a run changed, file by file and line by line."""
+
+import os
+from itertools import groupby
+from typing import NamedTuple
+
+from loopctl.runs.changes import work_of
+from loopctl.shell.secrets import mask
+from loopctl.state import State
+from loopctl.store import Store
+from loopctl.text import clip
+from loopctl.workspace.archive import Archive
+
+MOST_FILES = 200
+MOST_LINES = 10_000
+MOST_LINES_OF_A_FILE = 1500
+LONGEST_LINE = 2000
+KINDS = {"+": "added", "-": "removed", "@": "hunk", " ": "same"}
+
+
+class File(NamedTuple):
+    path: str
+    added: int
+    removed: int
+    lines: list[tuple[str, str]]  # each with its kind
+    left_out: int
+
+
+class Diff(NamedTuple):
+    files: list[File]
+    left_out: int
+
+
+def diff(store: Store, state: State, round: int | None = None) -> Diff:
+    changes = work_of(store, state, round).changes
+    paths = sorted(changes, key=os.fsencode)[:MOST_FILES]  # git's order
+    if not paths:
+        return Diff([], 0)
+    patch = Archive(store.home).patch({path: changes[path] for path in paths}, "-p")
+    parts = f"\n{mask(patch.decode(errors='replace'))}".rstrip("\n").split("\ndiff --git ")[1:]
+    # A file that became a link has two parts under the same heading.
+    by_file = groupby(parts, lambda part: part.partition("\n")[0])
+    files, room = [], MOST_LINES
+    for path, (_, own) in zip(paths, by_file, strict=False):
+        lines = [line for part in own for line in _lines(part)]
+        shown = [(kind, clip(text, LONGEST_LINE)) for kind, text in lines[:MOST_LINES_OF_A_FILE]]
+        shown = shown[:room]
+        room -= len(shown)
+        kinds = [kind for kind, _ in lines]
+        added, removed = kinds.count("added"), kinds.count("removed")
+        files.append(File(path, added, removed, shown, len(lines) - len(shown)))
+    return Diff(files, len(changes) - len(paths))
+
+
+def _lines(part: str) -> list[tuple[str, str]]:
+    head, marker, hunks = part.partition("\n@@")
+    notes = [
+        ("hunk", line)
+        for line in head.split("\n")[1:]
+        if not line.startswith(("index ", "--- ", "+++ "))
+    ]
+    body = (marker + hunks).split("\n")[1:]
+    return notes + [(KINDS.get(line[:1], "hunk"), line) for line in body]

@@ -1,0 +1,75 @@
+"""What the page and the report both say about a run."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+import msgspec
+
+from loopctl import events as e
+from loopctl.runs.plan import as_text
+from loopctl.shell.process import excerpt
+from loopctl.spec.inputs import fill
+from loopctl.state import State, Step
+from loopctl.store import Store
+from loopctl.text import clip
+from loopctl.views import stats, transcript
+from loopctl.views.web.plot import cost_by_round, plot
+from loopctl.views.web.timeline import timeline
+
+ROUNDS_A_PAGE = 50
+MOST_STEPS_OF_A_ROUND = 12
+LONGEST_TEXT = 64 << 10  # bytes of one message or log
+
+
+class Round(NamedTuple):
+    ended: e.Round
+    usd: float
+    steps: list[Step]  # its agents and checks
+
+
+def heading(state: State) -> dict[str, Any]:
+    spec = state.definition.spec
+    inputs = {name: as_text(value) for name, value in state.created.inputs.items()}
+    return {
+        "state": state,
+        "about": fill(spec["title"] or "", inputs),
+        "goal": fill(spec["goal"] or "", inputs),
+        "inputs": inputs,
+    }
+
+
+def overview(state: State, page: int = 0) -> dict[str, Any]:
+    """`page` counts back from the latest rounds."""
+    end = max(len(state.rounds) - page * ROUNDS_A_PAGE, 0)
+    shown = state.rounds[max(end - ROUNDS_A_PAGE, 0) : end]
+    steps: dict[int, list[Step]] = {ended.round: [] for ended in shown}
+    for step in state.steps.values() if shown else ():
+        if step.kind in ("agent", "check") and step.round in steps:
+            steps[step.round].append(step)
+    costs, result = cost_by_round(state), state.result
+    if result is not None and not isinstance(result, str):
+        result = msgspec.json.format(e.encode(result)).decode()
+    return heading(state) | {
+        "rounds": [
+            Round(ended, costs[ended.round], steps[ended.round][-MOST_STEPS_OF_A_ROUND:])
+            for ended in shown
+        ],
+        "has_uncounted_cost": stats.has_command_agent(state.definition),
+        "page": page,
+        "has_earlier_rounds": end > ROUNDS_A_PAGE,
+        "plot": plot(state),
+        "timeline": timeline(state),
+        "result": clip(result or "", 4 * LONGEST_TEXT),
+    }
+
+
+def entries(store: Store, state: State, steps: Iterable[Step]) -> Iterator[transcript.Entry]:
+    """A transcript, with its logs read and each text cut to what a page can show."""
+    for entry in transcript.entries(state, steps):
+        if entry.file:
+            file = store.file(state.run, entry.file)
+            text = excerpt(file, LONGEST_TEXT)[0] if file.exists() else ""
+        else:
+            text = clip(entry.text, LONGEST_TEXT)
+        if text.strip():
+            yield entry._replace(text=text.rstrip())

@@ -1,0 +1,115 @@
+"""Finding a loop, filling in its inputs, reading its launch card and running it once."""
+
+import ast
+from typing import Any, NamedTuple
+from urllib.parse import parse_qsl, urlencode
+
+from loopctl.errors import UsageError
+from loopctl.spec import catalog
+from loopctl.spec.reader import read_source, read_spec
+from loopctl.text import one_line
+from loopctl.views.web import commands
+from loopctl.views.web.visit import NotFound, Page, Redirect, Visit
+
+PREFIX = "input."  # of a form field's name
+
+
+class Field(NamedTuple):
+    name: str
+    default: str | None  # None where the input is required
+    help: str = ""
+
+
+def search(visit: Visit) -> Page:
+    found = catalog.search(visit.get("q"), visit.directory)
+    return Page("loops.html", {"entries": found, "query": visit.get("q")})
+
+
+def form(visit: Visit) -> Page:
+    """Making the launch card imports a graph, which runs its code, so that waits for a POST."""
+    return _page(_entry(visit), {"directory": str(visit.directory)})
+
+
+def launch(visit: Visit) -> Page | Redirect:
+    """Show the launch card. Given the version on that card, start the run that it describes."""
+    entry, version = _entry(visit), visit.get("version")
+    source = dict(parse_qsl(visit.get("reviewed"))) if version else visit.values
+    given = {
+        name: value.replace("\r\n", "\n")
+        for name, value in source.items()
+        if value and (name.startswith(PREFIX) or name == "directory")
+    }
+    given.setdefault("directory", str(visit.directory))
+    arguments = [f"--{name.replace(PREFIX, 'input=', 1)}={value}" for name, value in given.items()]
+    arguments.append(f"{entry.path}:{entry.name}" if entry.kind == "graph" else str(entry.path))
+    planned = None
+    try:
+        planned = commands.ask("run", "--dry-run", "--json", *arguments)
+        if not version:
+            return _page(entry, given, planned)
+        if planned["version"] != version:
+            raise UsageError(f"{entry.name} changed, so nothing was started. Read the card again.")
+        run = commands.begin("run", "--events", *arguments)
+    except UsageError as error:
+        return _page(entry, given, planned, str(error))
+    if run is None:
+        return Redirect("/", f"{entry.name} has made no run yet. It shows here once it does.")
+    return Redirect(f"/runs/{run}")
+
+
+def _entry(visit: Visit) -> catalog.Entry:
+    for entry in catalog.entries(visit.directory):
+        if entry.name == visit.get("loop"):
+            return entry
+    raise NotFound(f"There is no loop named {one_line(visit.get('loop'))}.")
+
+
+def _page(
+    entry: catalog.Entry, given: dict[str, str], planned: Any = None, refusal: str = ""
+) -> Page:
+    values = {
+        "entry": entry,
+        "fields": [] if entry.problem else _fields(entry),
+        "given": given,
+        "reviewed": urlencode(given),
+        "planned": planned,
+        "refusal": refusal or entry.problem,
+    }
+    return Page("loop.html", values, 400 if refusal else 200)
+
+
+def _fields(entry: catalog.Entry) -> list[Field]:
+    if entry.kind == "graph":
+        return _parameters(entry)
+    spec = read_spec(entry.path)
+    fields = [Field(name, each.default, each.help) for name, each in spec.inputs.items()]
+    if spec.graph:
+        declared = {name.replace("-", "_") for name in spec.inputs}
+        graph = catalog.find_graph(spec.graph, entry.path.parent)
+        fields += [field for field in _parameters(graph) if field.name not in declared]
+    return fields
+
+
+def _parameters(entry: catalog.Entry) -> list[Field]:
+    """A graph's inputs, read from its source without running it."""
+    if entry.problem:
+        return []
+    for function in ast.parse(read_source(entry.path)).body:
+        if isinstance(function, ast.FunctionDef) and any(
+            isinstance(node, ast.Constant) and node.value == entry.name
+            for decorator in function.decorator_list
+            for node in ast.walk(decorator)
+        ):
+            given = function.args
+            names = [*given.posonlyargs, *given.args]
+            required = [None] * (len(names) - len(given.defaults))
+            defaults = [*required, *given.defaults, *given.kw_defaults]
+            pairs = list(zip([*names, *given.kwonlyargs], defaults, strict=True))[1:]
+            return [Field(name.arg, _shown(default)) for name, default in pairs]
+    return []
+
+
+def _shown(default: ast.expr | None) -> str | None:
+    if isinstance(default, ast.Constant):
+        return str(default.value)
+    return ast.unparse(default) if default else None

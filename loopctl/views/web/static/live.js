@@ -1,0 +1,103 @@
+// Keeps a page up to date. It fetches the page again and changes only what differs, so that focus,
+// selection, scroll positions, typed text and open details all stay as the reader left them.
+"use strict";
+
+const EVERY = 300; // ms
+const AFTER_A_FAILURE = 2000;
+const SETTLE = 1000; // how long a new approval card takes no clicks
+const main = document.querySelector("main");
+let stamp = "";
+
+const isSame = (a, b) => a.nodeName === b.nodeName && a.id === b.id;
+
+function update(shown, fresh) {
+  if (shown.nodeType !== Node.ELEMENT_NODE) {
+    if (shown.nodeValue !== fresh.nodeValue) shown.nodeValue = fresh.nodeValue;
+    return;
+  }
+  if (shown.isEqualNode(fresh)) return;
+  for (const name of new Set([...shown.getAttributeNames(), ...fresh.getAttributeNames()])) {
+    const value = fresh.getAttribute(name);
+    if (name === "open" || name === "inert" || value === shown.getAttribute(name)) continue;
+    if (value === null) shown.removeAttribute(name);
+    else shown.setAttribute(name, value);
+  }
+  const ids = new Set([...fresh.children].map((child) => child.id));
+  for (const child of [...shown.children]) {
+    if (!child.id || ids.has(child.id)) continue;
+    child.remove();
+    settle(child);
+  }
+  const byId = new Map([...shown.children].map((child) => [child.id, child]));
+  let next = shown.firstChild;
+  for (const child of [...fresh.childNodes]) {
+    const match = child.id ? byId.get(child.id) : next && isSame(next, child) && next;
+    if (!match) {
+      shown.insertBefore(child, next);
+      settle(child);
+      continue;
+    }
+    // Moving an element would take its focus away, so what stands before it goes instead.
+    while (next !== match) next = remove(next, byId);
+    next = next.nextSibling;
+    byId.delete(child.id);
+    update(match, child);
+  }
+  while (next) next = remove(next, byId);
+}
+
+function remove(node, byId) {
+  const after = node.nextSibling;
+  byId.delete(node.id);
+  node.remove();
+  return after;
+}
+
+// A click that was meant for one card must not land on another that has just taken its place.
+function settle(node) {
+  if (!node.matches?.("[data-settle]")) return;
+  for (const form of main.querySelectorAll("[data-settle] form")) {
+    if (form.contains(document.activeElement)) continue;
+    form.inert = true;
+    setTimeout(() => (form.inert = false), SETTLE);
+  }
+}
+
+async function refresh() {
+  const response = await fetch(location.href, { headers: { "If-None-Match": stamp } });
+  if (response.status === 304) return;
+  if (response.status >= 500) throw new Error(response.statusText);
+  const page = new DOMParser().parseFromString(await response.text(), "text/html");
+  update(main, page.querySelector("main"));
+  document.title = page.title;
+  stamp = response.headers.get("ETag") ?? "";
+}
+
+async function follow() {
+  let failed = false;
+  if (!document.hidden) await refresh().catch(() => (failed = true));
+  document.getElementById("offline").hidden = !failed;
+  if (main.hasAttribute("data-live")) setTimeout(follow, failed ? AFTER_A_FAILURE : EVERY);
+}
+
+if (main.hasAttribute("data-live")) setTimeout(follow, EVERY);
+
+// A second click would start a second run.
+addEventListener("submit", (event) => {
+  if (event.target.method !== "post") return;
+  if (document.body.ariaBusy) event.preventDefault();
+  document.body.ariaBusy = "true";
+});
+addEventListener("pageshow", () => (document.body.ariaBusy = null));
+
+// Once the inputs change, the launch card no longer says what would run.
+document.getElementById("inputs")?.addEventListener("input", () => {
+  document.querySelector("#launch-card button")?.setAttribute("disabled", "");
+});
+
+addEventListener("keydown", (event) => {
+  const open = document.querySelector(".confirm[open]");
+  if (event.key !== "Escape" || !open) return;
+  open.open = false;
+  open.querySelector("summary").focus();
+});

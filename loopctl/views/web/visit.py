@@ -1,0 +1,91 @@
+"""One request, as pages and actions see it."""
+
+import math
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from loopctl import events as e
+from loopctl.errors import UsageError
+from loopctl.state import State
+from loopctl.store import Store
+from loopctl.text import one_line
+
+KEPT_RUNS = 16
+
+
+class NotFound(UsageError):
+    pass
+
+
+class Unchanged(Exception):
+    """The browser already shows this page."""
+
+
+class Page(NamedTuple):
+    template: str
+    values: dict[str, Any]
+    status: int = 200
+
+
+class Redirect(NamedTuple):
+    path: str
+    message: str = ""
+    is_refusal: bool = False
+
+
+class States:
+    """The folds of the runs last looked at, so that a live page reads only the new events."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._kept = lru_cache(KEPT_RUNS)(lambda run: (threading.Lock(), State(run)))
+
+    @contextmanager
+    def current(self, run: str) -> Iterator[State]:
+        lock, state = self._kept(run)
+        with lock:
+            state.refresh(self._store)
+            yield state
+
+
+@dataclass
+class Visit:
+    store: Store
+    directory: Path  # where loops are looked up
+    values: Mapping[str, str]  # from the query, the form and the path
+    load: Callable[[str], State]
+    seen: str | None = None  # the stamp of the page that the browser shows
+    stamp: str | None = None
+
+    def get(self, name: str) -> str:
+        return self.values.get(name, "")
+
+    def number(self, name: str) -> float | None:
+        if not self.get(name):
+            return None
+        try:
+            if 0 <= (number := float(self.get(name))) < math.inf:
+                return number
+        except ValueError:
+            pass
+        raise UsageError(f"{name} must be a number, not {one_line(self.get(name))!r}.")
+
+    def whole(self, name: str) -> int:
+        return int(self.number(name) or 0)
+
+    def state(self) -> State:
+        run = self.get("run")
+        if not self.store.length(run):
+            raise NotFound(f"There is no run {one_line(run)}. It may have been pruned.")
+        return self.load(run)
+
+    def depends_on(self, *parts: object) -> None:
+        """Name all that the page is made from, and skip the making if that has not changed."""
+        self.stamp = f'"{e.digest(parts)}"'
+        if self.stamp == self.seen:
+            raise Unchanged
