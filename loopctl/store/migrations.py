@@ -35,4 +35,36 @@ MIGRATIONS: dict[str, list[str]] = {
             PRIMARY KEY (run, seq)
         ) {clustered}""",
     ],
+    "schedules": [
+        """CREATE TABLE schedules (
+            name TEXT PRIMARY KEY,
+            settings TEXT NOT NULL,
+            known TEXT NOT NULL,
+            machine TEXT,
+            due DOUBLE PRECISION NOT NULL,
+            paused INTEGER NOT NULL,
+            started DOUBLE PRECISION NOT NULL
+        )""",
+        "CREATE INDEX schedules_by_due ON schedules (paused, due)",
+        """CREATE TABLE slots (
+            schedule TEXT NOT NULL,
+            slot DOUBLE PRECISION NOT NULL,
+            outcome TEXT NOT NULL,
+            why TEXT NOT NULL,
+            until DOUBLE PRECISION,
+            run TEXT,
+            report TEXT,
+            report_at DOUBLE PRECISION,
+            report_error TEXT,
+            PRIMARY KEY (schedule, slot)
+        ) {clustered}""",
+        "CREATE INDEX slots_waiting ON slots (outcome) WHERE outcome = 'waiting'",
+        "CREATE INDEX slots_to_report ON slots (report_at) WHERE report_at IS NOT NULL",
+        """CREATE TABLE schedulers (
+            machine TEXT NOT NULL,
+            kind TEXT NOT NULL,
+            seen DOUBLE PRECISION NOT NULL,
+            PRIMARY KEY (machine, kind)
+        )""",
+    ],
 }

@@ -1,0 +1,338 @@
+"""The `schedule` commands."""
+
+import sys
+import time
+from contextlib import suppress
+from datetime import UTC, datetime
+from itertools import islice
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+from typer import Argument, Option
+
+from loopctl import events as e
+from loopctl.cli.common import LOOP, Directory, Inputs, Json, parse_inputs, print_json
+from loopctl.errors import EXIT_INTERRUPTED, UsageError
+from loopctl.scheduler.listener import Listener
+from loopctl.store import Store, Summary, home, open_store
+from loopctl.store.schedules import Known, Schedule, Schedules, Slot
+from loopctl.views import documents
+from loopctl.views import schedules as view
+from loopctl.views.terminal import labelled, say
+
+MOST_RUNS = 4
+FLEET = "For workers"
+
+schedule = typer.Typer(add_completion=False)
+
+Name = Annotated[str, Argument(metavar="NAME", help="The schedule.", show_default=False)]
+Cron = Annotated[
+    str | None, Option(metavar="EXPR", help="Five cron fields, or a preset like 'daily 09:00'.")
+]
+Timezone = Annotated[str | None, Option(metavar="TZ", help="A zone such as Europe/Berlin.")]
+MaxRuns = Annotated[int, Option(metavar="N", min=1, help="Scheduled runs at once.")]
+
+
+@schedule.callback(invoke_without_command=True)
+def overview(context: typer.Context, json: Json = False) -> None:
+    """Run loops on a schedule. By itself, show each schedule and whether a scheduler runs."""
+    if context.invoked_subcommand:
+        if json:
+            raise UsageError(f"Put --json after {context.invoked_subcommand}.")
+        return
+    table, now = Schedules(open_store()), time.time()
+    listed = [view.document(table, each, now) for each in table.all()]
+    if json:
+        print_json({"scheduler": view.scheduler(table, now), "schedules": listed})
+    else:
+        view.show_all(listed, now)
+        view.show_scheduler(view.scheduler(table, now), now)
+
+
+@schedule.command()
+def add(
+    loop: Annotated[str, LOOP],
+    directory: Directory = Path(),
+    inputs: Inputs = None,
+    name: Annotated[
+        str | None, Option("--name", metavar="NAME", help="Instead of the loop's name.")
+    ] = None,
+    cron: Cron = None,
+    timezone: Timezone = None,
+    overlap: Annotated[
+        str | None, Option(metavar="skip|wait", help="While the previous run is still going.")
+    ] = None,
+    late: Annotated[
+        str | None, Option(metavar="DURATION|any", help="How late a run may still start.")
+    ] = None,
+    since: Annotated[
+        str | None, Option(metavar="ISO", help="Slots after this are due, instead of after now.")
+    ] = None,
+    replace: Annotated[
+        bool, Option("--replace", help="Change the schedule of this name, keeping its history.")
+    ] = False,
+    backend: Annotated[str | None, Option(metavar="NAME", help="Every agent's back end.")] = None,
+    model: Annotated[str | None, Option(metavar="ID", help="Every agent's model.")] = None,
+    agent_command: Annotated[
+        str | None, Option(metavar="CMD", help="Use this program for every agent.")
+    ] = None,
+    worktree: Annotated[bool, Option("--worktree", help="Work in a git worktree.")] = False,
+    repo: Annotated[
+        str | None, Option(metavar="URL", help="Run in a clone of this.", rich_help_panel=FLEET)
+    ] = None,
+    ref: Annotated[
+        str | None, Option("--ref", metavar="REF", help="What to clone.", rich_help_panel=FLEET)
+    ] = None,
+    queue: Annotated[
+        str | None, Option(metavar="NAME", help="Which workers.", rich_help_panel=FLEET)
+    ] = None,
+    push: Annotated[
+        bool, Option("--push", help="Push a verified result as a branch.", rich_help_panel=FLEET)
+    ] = False,
+    json: Json = False,
+) -> None:
+    """Add a schedule, from the spec's `schedule:` or from flags."""
+    from loopctl.cli.common import reserve_stdout
+    from loopctl.runs import plan
+    from loopctl.scheduler import manage
+
+    table, now = Schedules(open_store()), time.time()
+    if (repo or ref or queue or push) and not (repo and table.store.is_shared):
+        raise UsageError(
+            "--repo, --ref, --queue and --push hand runs to workers. "
+            "They need a shared store, and the last three need --repo."
+        )
+    stdout = reserve_stdout() if json else None  # planning imports a graph, which may print
+    flags = e.Flags({"workspace": "worktree"} if worktree else {}, backend, model, agent_command)
+    given = parse_inputs(inputs)
+    definition = plan.plan(table.store, plan.Request(loop, directory, given, flags)).definition
+    when = manage.timing(
+        definition.spec["schedule"], cron=cron, timezone=timezone, overlap=overlap, late=late
+    )
+    known = manage.known(definition)
+    new = Schedule(
+        definition.name if name is None else name,
+        manage.pin(loop, directory),
+        "" if repo else str(directory.resolve()),
+        **when.model_dump(),
+        inputs=given,
+        flags=flags,
+        repo=repo,
+        ref=ref,
+        queue=queue,
+        push=push,
+        known=Known(known.loop, notify=known.notify) if repo else known,
+    )
+    begin = now if since is None else manage.moment("--since", since, when.timezone)
+    added = view.document(table, manage.add(table, new, begin, replace), now)
+    view.show_one(added)
+    for problem in [] if repo else plan.problems(definition):
+        labelled("Problem", f"{problem} Runs fail unless the scheduler has it.", "waiting")
+    view.show_scheduler(view.scheduler(table, now), now)
+    if json:
+        print_json(added, stdout)
+
+
+@schedule.command("next")
+def next_(
+    loop: Annotated[str | None, LOOP] = None,
+    cron: Cron = None,
+    timezone: Timezone = None,
+    after: Annotated[str | None, Option(metavar="ISO", help="Instead of now.")] = None,
+    json: Json = False,
+) -> None:
+    """Show the next three times of a schedule, a loop or an expression."""
+    from loopctl.runs import plan
+    from loopctl.scheduler import manage
+    from loopctl.spec.cron import fire_times, zone
+
+    declared = None
+    if loop and (added := Schedules(open_store()).get(loop)):
+        declared = {"cron": added.cron, "timezone": added.timezone}
+    elif loop:
+        declared = plan.freeze(plan.Request(loop, Path())).spec["schedule"]
+    when = manage.timing(declared, cron=cron, timezone=timezone)
+    begin = time.time() if after is None else manage.moment("--after", after, when.timezone)
+    fires = fire_times(when.cron, zone(when.timezone), datetime.fromtimestamp(begin, UTC))
+    times = [fire.isoformat() for fire in islice(fires, 3)]
+    if json:
+        print_json(times)
+    else:
+        labelled("Cron", f"{when.cron} ({when.timezone or 'local time'})")
+        labelled("Next", "\n".join(map(view.when, times)))
+
+
+@schedule.command()
+def remove(name: Name, json: Json = False) -> None:
+    """Remove a schedule and its history. Its runs stay."""
+    from loopctl.scheduler import manage
+
+    table = Schedules(open_store())
+    table.remove(manage.find(table, name).name)
+    print_json({"removed": name}) if json else say(f"Removed {name}.")
+
+
+@schedule.command()
+def pause(name: Name, json: Json = False) -> None:
+    """Skip a schedule's slots until `schedule resume`. A run under way goes on."""
+    _set_paused(name, True, json)
+
+
+@schedule.command()
+def resume(name: Name, json: Json = False) -> None:
+    """Go on with a paused schedule, from its next slot."""
+    _set_paused(name, False, json)
+
+
+def _set_paused(name: str, paused: bool, json: bool) -> None:
+    from loopctl.scheduler import manage
+
+    table, now = Schedules(open_store()), time.time()
+    document = view.document(table, manage.set_paused(table, name, paused, now), now)
+    print_json(document) if json else view.show_one(document)
+
+
+@schedule.command()
+def history(
+    name: Name,
+    number: Annotated[
+        int | None, Option("-n", metavar="N", min=1, max=10**9, help="Only the latest rows.")
+    ] = None,
+    json: Json = False,
+) -> None:
+    """Show what became of every slot, oldest first."""
+    from loopctl.scheduler import manage
+
+    table = Schedules(open_store())
+    found = manage.find(table, name)
+    rows = [view.slot_document(table.store, found, row) for row in table.history(name, number)]
+    print_json(rows) if json else view.show_history(rows)
+    if not found.paused and found.due <= time.time():
+        since = view.when(view.document(table, found, time.time())["due_since"])
+        say(f"No scheduler has seen the slots from {since} on.", "waiting", err=True)
+
+
+class _Log(Listener):
+    """A line for each thing that the scheduler does."""
+
+    def __init__(self, store: Store, to_stderr: bool = False) -> None:
+        self.store, self.to_stderr = store, to_stderr
+
+    def line(self, text: str, status: str | None = None) -> None:
+        with suppress(OSError):  # a closed terminal is no reason to stop keeping time
+            say(f"{time.strftime('%Y-%m-%d %H:%M:%S')}  {text}", status, err=self.to_stderr)
+
+    def serving(self) -> None:
+        self.line("Keeping time. Ctrl-C or SIGTERM stops the scheduler, and leaves runs going.")
+
+    def slot(self, schedule: Schedule, slot: Slot) -> None:
+        row = view.slot_document(self.store, schedule, slot)
+        self.line(
+            f"{schedule.name}, {view.when(row['slot'])}: {view.outcome(row)}", view.colour(row)
+        )
+
+    def revived(self, run: Summary) -> None:
+        how = "is woken" if run.status == "waiting" else "crashed, and is resumed"
+        self.line(f"{run.schedule or run.loop}: run {run.id} {how}")
+
+    def stopped(self, run: Summary) -> None:
+        reason = f" ({run.reason})" if run.reason else ""
+        self.line(f"{run.schedule or run.loop}: run {run.id}, {run.status}{reason}", run.status)
+
+    def trouble(self, error: Exception) -> None:
+        self.line(f"Trying again after {type(error).__name__}: {error}", "error")
+
+
+class _Record(_Log):
+    """Also keeps it all, for a document at the end."""
+
+    def __init__(self, store: Store, to_stderr: bool) -> None:
+        super().__init__(store, to_stderr)
+        self.slots: dict[tuple[str, float], tuple[Schedule, Slot]] = {}
+        self.runs: dict[str, Summary] = {}
+
+    def slot(self, schedule: Schedule, slot: Slot) -> None:
+        super().slot(schedule, slot)
+        self.slots[schedule.name, slot.slot] = schedule, slot
+
+    def stopped(self, run: Summary) -> None:
+        super().stopped(run)
+        self.runs[run.id] = run
+
+
+@schedule.command()
+def tick(max_runs: MaxRuns = MOST_RUNS, json: Json = False) -> None:
+    """Handle what is due, wait for the runs that it starts, and exit. For cron and CI."""
+    from loopctl.scheduler import keeper, serve
+
+    store = open_store()
+    record = _Record(store, to_stderr=json)
+    finished = serve.tick(keeper.Keeper(store, max_runs, record))
+    if json:
+        slots = [
+            {"schedule": each.name, **view.slot_document(store, each, slot)}
+            for each, slot in record.slots.values()
+        ]
+        print_json({"slots": slots, "runs": [documents.summary(x) for x in record.runs.values()]})
+    if not finished:
+        raise typer.Exit(EXIT_INTERRUPTED)
+
+
+@schedule.command()
+def serve(max_runs: MaxRuns = MOST_RUNS) -> None:
+    """Keep time in the foreground, until Ctrl-C or SIGTERM."""
+    from loopctl.scheduler import keeper, serve
+    from loopctl.text import some
+
+    store = open_store()
+    log = _Log(store)
+    scheduler = keeper.Keeper(store, max_runs, log)
+    serve.serve(scheduler)
+    going = [run for run in scheduler.drivers if store.is_held(run)]
+    log.line("Stopped." + (f" These runs go on: {some(going)}." if going else ""))
+
+
+@schedule.command()
+def install(
+    show: Annotated[bool, Option("--print", help="Print the file instead of writing it.")] = False,
+    manager: Annotated[
+        Literal["systemd", "launchd"], Option("--for", help="The service manager.")
+    ] = "launchd" if sys.platform == "darwin" else "systemd",
+    max_runs: MaxRuns = MOST_RUNS,
+    json: Json = False,
+) -> None:
+    """Write a systemd user unit or a launchd agent that keeps `serve` running."""
+    from loopctl.scheduler import service
+
+    made = service.describe(manager, home(), ["--max-runs", str(max_runs)])
+    if not show:
+        service.write(made)
+    if json:
+        paths = {"path": str(made.path), "variables": str(made.variables)}
+        print_json({**made._asdict(), **paths, "written": not show})
+    elif show:
+        say(made.text.rstrip("\n"))
+    notes = [
+        f"{'It belongs in' if show else 'Wrote'} {made.path}.",
+        "It carries this shell's PATH and no other variable of yours: install again if PATH changes.",
+        f"Put credentials, such as ANTHROPIC_API_KEY, in {made.variables}. Then turn it on:",
+        *(f"  {command}" for command in made.start),
+    ]
+    say("\n".join(notes), err=show or json)
+
+
+@schedule.command(hidden=True)
+def drive(run: str) -> None:
+    """What a scheduler starts for each run."""
+    from loopctl.scheduler import child
+
+    child.drive_run(open_store(), run)
+
+
+@schedule.command(hidden=True)
+def report() -> None:
+    """What a scheduler starts to send notifications, so that a slow one delays no slot."""
+    from loopctl.scheduler import child
+
+    child.send_reports(open_store())

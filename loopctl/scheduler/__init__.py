@@ -1,0 +1,1 @@
+"""Starting runs on time, with every slot accounted for."""

@@ -1,0 +1,215 @@
+"""Schedules and their slots. Every change that schedulers race for is a compare-and-swap."""
+
+import socket
+from collections.abc import Sequence
+from typing import Any, Literal
+
+import msgspec
+from msgspec import Struct, field
+
+from loopctl.events import Flags
+from loopctl.store.base import COLUMNS, Store, Summary
+
+Outcome = Literal["started", "skipped", "waiting", "missed"]
+
+
+class Known(Struct):
+    """What the spec said when it was last valid."""
+
+    loop: str = ""
+    path: str | None = None
+    notify: dict[str, Any] | None = None
+    takes_directory: bool = False
+
+
+class Schedule(Struct):
+    name: str
+    loop: str  # as `loopctl run` takes it
+    directory: str
+    cron: str
+    timezone: str | None
+    overlap: str = "skip"
+    late: float | Literal["any"] = 3600.0
+    inputs: dict[str, str] = {}
+    flags: Flags = field(default_factory=Flags)
+    repo: str | None = None  # with one, workers do the runs
+    ref: str | None = None
+    queue: str | None = None
+    push: bool = False
+    # The rest have columns of their own, as they change while the settings stay.
+    known: Known = field(default_factory=Known)
+    machine: str | None = None  # the one that keeps its time; None for any
+    due: float = 0.0  # the first slot that is not in the history yet
+    paused: bool = False
+
+
+class Slot(Struct):
+    schedule: str
+    slot: float
+    outcome: Outcome
+    why: str = ""
+    until: float | None = None  # the last slot, where one row stands for a stretch
+    run: str | None = None
+    report: str | None = None  # what to tell the spec's `notify`: missed, error or run
+    report_at: float | None = None  # when to try that; None once it was tried
+    report_error: str | None = None
+
+
+_SLOT = ", ".join(f"slots.{name}" for name in Slot.__struct_fields__)
+_SCHEDULE = "settings, known, machine, due, paused"
+_MINE = "(machine IS NULL OR machine = ?)"
+_decode = msgspec.json.Decoder(Schedule).decode
+_decode_known = msgspec.json.Decoder(Known).decode
+
+
+def _text(value: object) -> str:
+    return msgspec.json.encode(value).decode()
+
+
+def _schedule(row: Sequence[Any]) -> Schedule:
+    schedule = _decode(row[0])
+    schedule.known = _decode_known(row[1])
+    schedule.machine, schedule.due, schedule.paused = row[2], row[3], bool(row[4])
+    return schedule
+
+
+class Schedules:
+    def __init__(self, store: Store) -> None:
+        self.store = store
+        # A laptop's name changes with its network, so a store of its own does not go by it.
+        self.machine = socket.gethostname() if store.is_shared else ""
+
+    def save(self, schedule: Schedule, replace: bool = False) -> bool:
+        """False if the name is taken."""
+        settings = msgspec.structs.replace(schedule, known=Known(), machine=None, due=0.0)
+        changes = ", ".join(f"{name} = excluded.{name}" for name in _SCHEDULE.split(", "))
+        sql = (
+            f"INSERT INTO schedules (name, {_SCHEDULE}, started) VALUES (?, ?, ?, ?, ?, ?, 0) "
+            f"ON CONFLICT (name) DO {f'UPDATE SET {changes}' if replace else 'NOTHING'} "
+            "RETURNING name"
+        )
+        texts = [schedule.name, _text(settings), _text(schedule.known)]
+        return self._swap(sql, [*texts, schedule.machine, schedule.due, int(schedule.paused)])
+
+    def remove(self, name: str) -> None:
+        with self.store.transaction():
+            self.store.execute("DELETE FROM schedules WHERE name = ?", [name])
+            self.store.execute("DELETE FROM slots WHERE schedule = ?", [name])
+
+    def get(self, name: str) -> Schedule | None:
+        return next(iter(self._select("name = ?", [name])), None)
+
+    def all(self) -> list[Schedule]:
+        return self._select("1 = 1 ORDER BY name", [])
+
+    def due(self, now: float) -> list[Schedule]:
+        return self._select(
+            f"paused = 0 AND due <= ? AND {_MINE} ORDER BY name", [now, self.machine]
+        )
+
+    def next_due(self) -> float | None:
+        sql = f"SELECT due FROM schedules WHERE paused = 0 AND {_MINE} ORDER BY due LIMIT 1"
+        return next((due for (due,) in self.store.execute(sql, [self.machine])), None)
+
+    def advance(self, schedule: Schedule, due: float) -> bool:
+        """Take on the slots before `due`. False if another scheduler has."""
+        sql = (
+            "UPDATE schedules SET due = ? WHERE name = ? AND due = ? AND paused = ? RETURNING name"
+        )
+        return self._swap(sql, [due, schedule.name, schedule.due, int(schedule.paused)])
+
+    def set_paused(self, name: str, paused: bool) -> None:
+        self._swap("UPDATE schedules SET paused = ? WHERE name = ?", [int(paused), name])
+
+    def learn(self, name: str, known: Known) -> None:
+        self._swap("UPDATE schedules SET known = ? WHERE name = ?", [_text(known), name])
+
+    def mark_started(self, name: str, now: float) -> None:
+        self._swap("UPDATE schedules SET started = ? WHERE name = ?", [now, name])
+
+    def _select(self, where: str, values: Sequence[object]) -> list[Schedule]:
+        rows = self.store.execute(f"SELECT {_SCHEDULE} FROM schedules WHERE {where}", values)
+        return [_schedule(row) for row in rows]
+
+    def _swap(self, sql: str, values: Sequence[object]) -> bool:
+        with self.store.transaction():
+            return bool(self.store.execute(sql, values))
+
+    # Slots
+
+    def record(self, slots: Sequence[Slot]) -> None:
+        marks = ", ".join("?" * len(Slot.__struct_fields__))
+        with self.store.transaction():
+            self.store.execute_many(
+                f"INSERT INTO slots VALUES ({marks}) ON CONFLICT DO NOTHING",
+                [msgspec.structs.astuple(slot) for slot in slots],
+            )
+
+    def settle(self, slot: Slot) -> bool:
+        """Say what became of a waiting slot. False if it waits no longer."""
+        sql = (
+            "UPDATE slots SET outcome = ?, why = ?, run = ?, report = ?, report_at = ? "
+            "WHERE schedule = ? AND slot = ? AND outcome = 'waiting' RETURNING slot"
+        )
+        values = [slot.outcome, slot.why, slot.run, slot.report, slot.report_at]
+        return self._swap(sql, [*values, slot.schedule, slot.slot])
+
+    def waiting(self) -> list[tuple[Schedule, Slot]]:
+        """The schedule that has gone longest without a run comes first, so that none starves."""
+        return self._joined("outcome = 'waiting'", [], "started, name")
+
+    def history(self, name: str, limit: int | None = None) -> list[Slot]:
+        """The latest rows, oldest first. Only the very latest can be waiting."""
+        sql = f"SELECT {_SLOT} FROM slots WHERE schedule = ? ORDER BY slot DESC LIMIT ?"
+        return [Slot(*row) for row in reversed(self.store.execute(sql, [name, limit or 2**62]))]
+
+    def to_report(self, now: float) -> list[tuple[Schedule, Slot]]:
+        going = "SELECT 1 FROM runs WHERE id = slots.run AND status IN ('queued', 'running')"
+        return self._joined(f"report_at <= ? AND NOT EXISTS ({going})", [now], "report_at")
+
+    def postpone_report(self, slot: Slot, to: float | None, error: str | None = None) -> bool:
+        """Move a report's next try, or end it with None. False if someone else moved it."""
+        sql = (
+            "UPDATE slots SET report_at = ?, report_error = ? "
+            "WHERE schedule = ? AND slot = ? AND report_at = ? RETURNING slot"
+        )
+        if moved := self._swap(sql, [to, error, slot.schedule, slot.slot, slot.report_at]):
+            slot.report_at = to
+        return moved
+
+    def run_reported(self, run: str) -> None:
+        self._swap(
+            "UPDATE slots SET report_at = NULL WHERE report_at IS NOT NULL AND run = ?", [run]
+        )
+
+    def _joined(
+        self, where: str, values: Sequence[object], order: str
+    ) -> list[tuple[Schedule, Slot]]:
+        # CROSS JOIN makes SQLite begin at the few slots that match, not at every schedule.
+        sql = (
+            f"SELECT {_SCHEDULE}, {_SLOT} FROM slots CROSS JOIN schedules "
+            f"WHERE name = slots.schedule AND {where} AND {_MINE} ORDER BY {order}"
+        )
+        rows = self.store.execute(sql, [*values, self.machine])
+        return [(_schedule(row), Slot(*row[5:])) for row in rows]
+
+    # Runs and schedulers
+
+    def runs_to_wake(self, now: float) -> list[Summary]:
+        sql = f"SELECT {', '.join(COLUMNS)} FROM runs WHERE status = 'waiting' AND wake_at <= ?"
+        return [Summary(*row) for row in self.store.execute(sql, [now])]
+
+    def check_in(self, kind: str, now: float) -> None:
+        """Note that a scheduler is at work. To its transaction's end, this locks out its like."""
+        with self.store.transaction(sync=False):
+            self.store.execute(
+                "INSERT INTO schedulers VALUES (?, ?, ?) "
+                "ON CONFLICT (machine, kind) DO UPDATE SET seen = excluded.seen",
+                [self.machine, kind, now],
+            )
+
+    def last_seen(self, kind: str) -> dict[str, float]:
+        """When each machine last checked in."""
+        return dict(
+            self.store.execute("SELECT machine, seen FROM schedulers WHERE kind = ?", [kind])
+        )

@@ -1,0 +1,152 @@
+"""Schedules and their history, as JSON and for a terminal."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import datetime
+
+from loopctl.errors import UsageError
+from loopctl.scheduler import presence, slots
+from loopctl.spec.units import format_duration
+from loopctl.store import Store
+from loopctl.store.schedules import Schedule, Schedules, Slot
+from loopctl.views import documents, words
+from loopctl.views.documents import Document
+from loopctl.views.terminal import labelled, say, table
+
+OVERDUE = 90  # seconds; a tick from cron comes once a minute
+
+
+def slot_document(store: Store, schedule: Schedule, slot: Slot) -> Document:
+    return {
+        "slot": slots.local(schedule, slot.slot).isoformat(),
+        "outcome": slot.outcome,
+        "run": slot.run,
+        "status": _status(store, slot.run) if slot.run else None,
+        "why": slot.why or None,
+        "until": slots.local(schedule, slot.until).isoformat() if slot.until else None,
+        "notify_error": slot.report_error,
+    }
+
+
+def _status(store: Store, run: str) -> str | None:
+    for row in store.runs(id=run):
+        if row.status == "running" and not store.is_held(run):
+            (row,) = store.runs(id=run)  # it may have ended just now
+            return "crashed" if row.status == "running" else row.status
+        return row.status
+    return None  # pruned
+
+
+def document(schedules: Schedules, schedule: Schedule, now: float) -> Document:
+    last = [
+        slot_document(schedules.store, schedule, x) for x in schedules.history(schedule.name, 1)
+    ]
+    upcoming = []
+    if not schedule.paused:
+        with suppress(UsageError):  # a scheduler records why, and pauses it
+            upcoming = slots.upcoming(schedule, max(now, schedule.due - 1))
+    is_due = not schedule.paused and schedule.due <= now
+    settings = ("name", "loop", "cron", "timezone", "overlap", "late", "inputs", "paused")
+    return {
+        **{key: getattr(schedule, key) for key in (*settings, "repo", "ref", "queue", "push")},
+        "directory": schedule.directory or None,
+        "machine": schedule.machine or None,
+        "due_since": slots.local(schedule, schedule.due).isoformat() if is_due else None,
+        "last": last[0] if last else None,
+        "next": [fire.isoformat() for fire in upcoming],
+    }
+
+
+def scheduler(schedules: Schedules, now: float) -> Document:
+    return {
+        "running": presence.is_served(schedules.store),
+        "last_tick": documents.iso(schedules.last_seen("tick").get(schedules.machine)),
+        "elsewhere": presence.served_elsewhere(schedules, now),
+    }
+
+
+def when(iso: str) -> str:
+    return f"{datetime.fromisoformat(iso):%a %Y-%m-%d %H:%M %z}"
+
+
+def outcome(slot: Document) -> str:
+    text = slot["outcome"] + (f" through {when(slot['until'])}" if slot["until"] else "")
+    if slot["run"]:
+        text += f": run {slot['run']}, {slot['status'] or 'pruned'}"
+    if slot["why"]:
+        text += f": {slot['why']}"
+    if slot["notify_error"]:
+        text += f" (not reported: {slot['notify_error']})"
+    return str(text)
+
+
+def colour(slot: Document | None) -> str:
+    if not slot:
+        return ""
+    return str({"missed": "failed", "started": slot["status"]}.get(slot["outcome"], "waiting"))
+
+
+def show_one(schedule: Document) -> None:
+    late = schedule["late"]
+    labelled("Schedule", schedule["name"] + " (paused)" * schedule["paused"])
+    labelled("Runs", f"{schedule['loop']} in {schedule['repo'] or schedule['directory']}")
+    labelled("Cron", f"{schedule['cron']} ({schedule['timezone'] or 'local time'})")
+    labelled("Overlap", schedule["overlap"])
+    labelled("Late", late if late == "any" else f"up to {format_duration(late)}")
+    if schedule["due_since"]:
+        labelled("Due since", when(schedule["due_since"]))
+    if schedule["next"]:
+        labelled("Next", "\n".join(map(when, schedule["next"])))
+
+
+def show_all(schedules: Sequence[Document], now: float) -> None:
+    if not schedules:
+        say(f"No schedules. Add one with: {words.program()} schedule add LOOP --cron 'daily 09:00'")
+        return
+    rows = [
+        [
+            each["name"],
+            each["cron"],
+            each["timezone"] or "local",
+            _next(each, now),
+            f"{each['last']['slot'][5:16].replace('T', ' ')} {outcome(each['last'])}"
+            if each["last"]
+            else "none yet",
+        ]
+        for each in schedules
+    ]
+    table(["NAME", "CRON", "ZONE", "NEXT", "LAST"], rows, [colour(x["last"]) for x in schedules])
+
+
+def _next(schedule: Document, now: float) -> str:
+    if schedule["paused"]:
+        return "paused"
+    since = schedule["due_since"]
+    if since and now - datetime.fromisoformat(since).timestamp() > OVERDUE:
+        return f"overdue since {when(since)}"
+    times = [datetime.fromisoformat(iso) for iso in schedule["next"]]
+    days = [None, *(fire.date() for fire in times)]
+    return ", ".join(
+        f"{fire:%H:%M}" if fire.date() == day else f"{fire:%m-%d %H:%M}"
+        for fire, day in zip(times, days, strict=False)
+    )
+
+
+def show_scheduler(found: Document, now: float) -> None:
+    if found["running"]:
+        say("A scheduler is running.", "verified")
+        return
+    elsewhere = ", ".join(found["elsewhere"])
+    text = f"No scheduler is running{f' here, only on {elsewhere}' if elsewhere else ''}."
+    if found["last_tick"]:
+        ago = now - datetime.fromisoformat(found["last_tick"]).timestamp()
+        text += f" The last tick was {format_duration(ago)} ago."
+    say(text, "waiting")
+    say(f"Slots start only under `{words.program()} schedule serve`, `tick` or `install`.")
+
+
+def show_history(history: Sequence[Document]) -> None:
+    for slot in history:
+        labelled(when(slot["slot"]), outcome(slot), colour(slot), width=28)
+    if not history:
+        say("No slot has been recorded yet.")
