@@ -40,11 +40,16 @@ def run_check(
 ) -> Result:
     report = context.site.directory / check.junit if check.junit else None
     report_before = _stamp(report)
+    if check.hidden:  # Python would leave a readable copy of it, compiled
+        env = {**(env or {}), "PYTHONDONTWRITEBYTECODE": "1"}
     code, log, _, timed_out = context.shell(
         check_argv(check.run), confined=confined, env=env, timeout=check.timeout
     )
     # A report that this run did not write describes an earlier one.
-    reading = read_output(log, report if _stamp(report) != report_before else None)
+    report = report if _stamp(report) != report_before else None
+    reading = read_output(log, report)
+    if report and check.hidden:  # or the next round's agent could read what failed
+        report.unlink(missing_ok=True)
     if code == 0:
         objection = _objection(check, reading, baseline)
         return Result(not objection, code, reading, log.name, objection)

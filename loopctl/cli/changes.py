@@ -14,6 +14,7 @@ from loopctl.store import open_store
 from loopctl.text import count
 from loopctl.views import terminal, words
 from loopctl.workspace.archive import Archive
+from loopctl.workspace.git import shown
 
 
 def diff(
@@ -32,7 +33,7 @@ def diff(
     patch = mask.feed(archive.patch(changed, *["--stat"] * stat)) + mask.held
     if json:
         print_json(
-            {"run": state.run, "files": sorted(changed), "patch": patch.decode(errors="replace")}
+            {"run": state.run, "files": shown(changed), "patch": patch.decode(errors="replace")}
         )
     elif not changed:
         terminal.say("No file was changed.", err=True)

@@ -2,10 +2,13 @@
 
 import os
 import shutil
-from collections.abc import Callable, Collection
-from dataclasses import replace
+import threading
+import time
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 
@@ -13,168 +16,248 @@ from loopctl import events as e
 from loopctl.engine.context import Context
 from loopctl.engine.site import Site
 from loopctl.engine.steps import step
-from loopctl.workspace.archive import Archive, Blob, Change, drop_bytecode
+from loopctl.shell.process import create
+from loopctl.workspace import bytecode, outside
+from loopctl.workspace.archive import Archive, Blob, Change
+from loopctl.workspace.git import shown
 from loopctl.workspace.protect import Protection
+from loopctl.workspace.snapshots import LARGEST_FILE, Snapshots
 
-TOO_LARGE = b"\0too large to record"
+CLOCK_LAG = 0.05  # seconds by which a file's times may trail the clock
 
 
 class Origin(msgspec.Struct):
+    """How things stood when the loop began."""
+
     tree: str | None = None
-    outside: dict[str, bytes] = {}  # check scripts beyond the work directory, by path
+    outside: dict[str, bytes | None] = {}  # beyond the work directory, by path; None for no file
+    unrecorded: dict[str, tuple[int, int]] = {}  # protected, but too large for a snapshot
+
+
+class Repair(NamedTuple):
+    path: str
+    blob: Blob | None  # what to put there
+    merged: bytes | None = None  # in place of its content, if only a section goes back
+
+
+@dataclass
+class Watch:
+    """What is known of one directory: the work directory, or a copy of it."""
+
+    clean: str  # the last tree that needed no repair
+    checked: str  # the tree that the last check left
+    checked_at: float
 
 
 def protection_for(
     site: Site, files: Collection[str], read: Callable[[str], bytes | None]
 ) -> Protection:
-    loop_dir = site.variables.get("LOOPCTL_LOOP_DIR")
+    commands = [check.run for check in site.spec.verify]
     return Protection(
-        site.directory,
-        [check.run for check in site.spec.verify],
-        site.spec.protect,
-        files,
-        read,
-        site.spec_file,
-        Path(loop_dir) if loop_dir else None,
+        site.directory, commands, site.spec.protect, files, read, site.spec_file, _loop_dir(site)
     )
 
 
 class Guard:
+    """One per loop. Threads may share it, each with a copy of the work directory."""
+
     def __init__(self, context: Context) -> None:
         self.protection: Protection | None = None
-        self.origin: Origin = step(context.at("origin"), self._record, Origin, kind="note")
-        if self.origin.tree and not self.protection:
-            self.protection = self._protection(context.site, self.origin.tree)
         self._site = context.site
-        self.last_checked: str | None = None  # the tree that the latest check left
-        self._clean: dict[Path, str] = {}  # the last tree of each directory that needed no repair
-
-    def guarding(self, context: Context) -> Context:
-        """The same place, where the built-in tools refuse to edit protected files."""
-        return replace(context, site=replace(context.site, protection=self.protection))
+        self._tree: str | None = None  # of the originals
+        self._watches: dict[Path, Watch] = {}
+        self._python_folders: set[str] = set()
+        self._began = context.state.created.at
+        self._lock = threading.Lock()
+        self.origin: Origin = step(context.at("origin"), self._record, Origin, kind="note")
+        self.accept(self.origin.tree)
 
     def _record(self, context: Context) -> Origin:
-        tree = context.snapshot("run")
-        if tree is None:
+        site, tree = context.site, context.snapshot("run")
+        self.accept(tree)
+        if not (self.protection and site.snapshots):
             return Origin()
-        self.protection = self._protection(context.site, tree)
-        return Origin(tree, {str(path): path.read_bytes() for path in self.protection.outside})
+        beyond = list(self.protection.outside)
+        if "auto" in site.spec.protect:
+            beyond += outside.code_in(_named(site, hidden=True) | _named(site, hidden=False))
+            if self.protection.runs("pytest"):
+                beyond += outside.pytest_files_above(site.directory)
+        large = filter(self.protection.watches, site.snapshots.left_out)
+        return Origin(
+            tree,
+            {str(path): _content(path) for path in beyond},
+            {path: _stamp(site.directory / path) for path in shown(large)},
+        )
 
-    def _protection(self, site: Site, tree: str) -> Protection:
-        archive = Archive(site.home)
+    def accept(self, tree: str | None) -> None:
+        """Take a tree as the originals. The baseline check may have formatted the tests, say."""
+        if tree is None or tree == self._tree:
+            return
+        archive = Archive(self._site.home)
         files = set(archive.files(tree))
         read = cache(lambda path: archive.read(f"{tree}:{path}") if path in files else None)
-        return protection_for(site, files, read)
+        self.protection = protection_for(self._site, files, read)
+        self._tree, self._python_folders = tree, bytecode.folders_of(files)
+        self._watches = {self._site.directory: Watch(tree, tree, self._began)}
+
+    def guarding(self, context: Context) -> Context:
+        """The place for agents: confined ones cannot edit protected files or read hidden ones."""
+        site = context.site
+        hidden = _named(site, hidden=True) - _named(site, hidden=False)
+        site = replace(site, protection=self.protection, hidden=(*site.hidden, *sorted(hidden)))
+        return replace(context, site=site)
+
+    def checking(self, context: Context) -> Context:
+        """The place for checks, which may read everything that they name."""
+        site = context.site
+        if site.hidden == self._site.hidden:
+            return context
+        is_a_copy = site.directory != self._site.directory
+        site = replace(site, hidden=self._site.hidden) if is_a_copy else self._site
+        return replace(context, site=site)
 
     def restore(self, context: Context) -> str | None:
         """Put the protected files back, and return the tree that the check will see."""
-        tree = context.snapshot("run")
-        snapshots, protection, origin = context.site.snapshots, self.protection, self.origin.tree
-        if not (tree and snapshots and protection and origin):
+        tree, snapshots = context.snapshot("run"), context.site.snapshots
+        if not (tree and snapshots and self.protection and self._tree):
             return tree
-        directory = context.site.directory
-        touched = snapshots.paths(self._clean.get(directory, origin), tree)
+        watch = self._watch(snapshots.directory)
         self._restore_outside(context)
-        if any(map(protection.watches, [*touched, *snapshots.left_out])):
-            changes = snapshots.archive.changes(origin, tree)
-            if context.round:
-                changes = {path: Change(None, None) for path in self._oversized(context)} | changes
-            touched = touched + self._repair(context, changes, self.last_checked or origin, tree)
-            tree = context.snapshot("run") or tree
-        self._clean[directory] = tree
-        if context.round:
-            drop_bytecode(directory, touched)
+        touched = snapshots.paths(watch.clean, tree)
+        if any(map(self.protection.watches, [*touched, *snapshots.left_out])):
+            changes = dict.fromkeys(snapshots.left_out, Change(None, None))
+            changes |= snapshots.archive.changes(self._tree, tree)
+            if repairs := list(self._repairs(snapshots, changes)):
+                # What the last check wrote is put back too, but is nobody's fault.
+                blamed = {*snapshots.paths(watch.checked, tree), *snapshots.left_out}
+                _carry_out(context, snapshots, repairs, blamed)
+                touched = [*touched, *(repair.path for repair in repairs)]
+                tree = context.snapshot("run") or tree
+        watch.clean = tree
+        self._python_folders = self._python_folders | bytecode.folders_of(touched)
+        bytecode.drop_stale(snapshots.directory, touched)
+        bytecode.drop_newer(snapshots.directory, self._python_folders, watch.checked_at - CLOCK_LAG)
         return tree
 
-    def _oversized(self, context: Context) -> list[str]:
-        """Files that appeared during the run and are too large for a snapshot to show."""
-        assert context.site.snapshots
-        began = context.state.created.at
-        paths = context.site.snapshots.left_out
-        return [path for path in paths if _changed_at(context.site.directory / path) > began]
-
-    def _repair(
-        self, context: Context, changes: dict[str, Change], since: str, tree: str
-    ) -> list[str]:
-        snapshots, protection, directory = (
-            context.site.snapshots,
-            self.protection,
-            context.site.directory,
-        )
-        assert snapshots and protection
-        originals: dict[str, Blob | None] = {}
-        merged: dict[str, bytes] = {}
-        for path, (before, after) in changes.items():
-            if not protection.watches(path):
-                continue
-            current = snapshots.archive.read(after.id) if after else None
-            if path in snapshots.left_out:
-                current = TOO_LARGE
-            required = protection.repair(path, current)
-            if required == current and not (before and after and before.id == after.id):
-                continue
-            if current is TOO_LARGE:
-                shutil.move(directory / path, _aside(context, path))
-            elif current is not None:
-                _set_aside(context, path, current)
-            originals[path] = None if required is None else before or after
-            if required is not None and not (
-                before and required == snapshots.archive.read(before.id)
-            ):
-                merged[path] = required
-        if originals:
-            # What the last check wrote is put back too, but is nobody's fault.
-            blamed = originals.keys() & {*snapshots.paths(since, tree), *snapshots.left_out}
-            context.run.journal.write(e.Restored(context.key, sorted(blamed)))
-            snapshots.archive.check_out(directory, originals)
-            for path, content in merged.items():
-                _overwrite(directory / path, content)
-        return list(originals)
-
-    def _restore_outside(self, context: Context) -> None:
-        for name, content in self.origin.outside.items():
-            path = Path(name)
-            current = path.read_bytes() if path.is_file() else None
-            if current != content and path.parent.is_dir():
-                _set_aside(context, f"outside{name}", current or b"")
-                context.run.journal.write(e.Restored(context.key, [name]))
-                _overwrite(path, content)
+    def checked(self, context: Context, tree: str | None) -> None:
+        """Note what a check, run now or replayed, left behind."""
+        if tree and self._tree:
+            watch = self._watch(context.site.directory)
+            watch.checked = tree
+            watch.checked_at = context.state.steps[context.key].ended or time.time()
 
     def rewritten(self, context: Context, before: str | None, after: str | None) -> list[str]:
         """The protected code that changed while the check ran."""
         snapshots = context.site.snapshots
         if not (before and after and snapshots and self.protection):
             return []
-        return list(filter(self.protection.is_code, snapshots.paths(before, after)))
+        return shown(filter(self.protection.is_code, snapshots.paths(before, after)))
 
-    def accept(self, tree: str | None) -> None:
-        """Take what the baseline check itself wrote, such as formatted tests, as the originals."""
-        if tree and tree != self.origin.tree:
-            self.origin.tree = tree
-            self.protection = self._protection(self._site, tree)
-            self._clean = {}
+    def beyond_repair(self, context: Context) -> list[str]:
+        """The protected files that have changed, and of which no snapshot has the original."""
+        stamps = self.origin.unrecorded.items()
+        is_a_copy = context.site.directory != self._site.directory
+        return [
+            path
+            for path, stamp in stamps
+            if not is_a_copy and _stamp(context.site.directory / path) != stamp
+        ]
+
+    def _watch(self, directory: Path) -> Watch:
+        return self._watches.setdefault(directory, replace(self._watches[self._site.directory]))
+
+    def _repairs(self, snapshots: Snapshots, changes: dict[str, Change]) -> Iterator[Repair]:
+        assert self.protection
+        for path, (before, after) in changes.items():
+            if not self.protection.watches(path) or shown([path])[0] in self.origin.unrecorded:
+                continue
+            # Only the text of a plain file can be judged harmless.
+            is_link = any(blob and blob.is_link for blob in (before, after))
+            if (
+                is_link
+                or path in snapshots.left_out
+                or (before and after and before.id == after.id)
+            ):
+                yield Repair(path, before)
+                continue
+            current = snapshots.archive.read(after.id) if after else None
+            required = self.protection.repair(path, current)
+            if required is None and current is not None:
+                yield Repair(path, None)
+            elif required != current:
+                yield Repair(path, before or after, required)
+
+    def _restore_outside(self, context: Context) -> None:
+        with self._lock:
+            for name, content in self.origin.outside.items():
+                path = Path(name)
+                if _content(path) == content:
+                    continue
+                mode = path.stat().st_mode if path.is_file() else 0o755
+                context.run.journal.write(e.Restored(context.key, [name]))
+                _set_aside(context, path, f"outside{name}")
+                if content is None:
+                    path.unlink(missing_ok=True)
+                else:
+                    path.parent.mkdir(parents=True, exist_ok=True)
+                    _overwrite(path, content, mode)
+                bytecode.drop_stale(path.parent, [path.name])
 
 
-def _aside(context: Context, path: str) -> Path:
-    folder = context.run.store.folder(context.run.id) / "set-aside"
-    target = folder / context.key.removesuffix("/verify").replace("/", "-") / path
+def _carry_out(
+    context: Context, snapshots: Snapshots, repairs: list[Repair], blamed: set[str]
+) -> None:
+    directory, blobs = snapshots.directory, {repair.path: repair.blob for repair in repairs}
+    context.run.journal.write(e.Restored(context.key, shown(blamed & blobs.keys())))
+    for path in blobs:
+        if (directory / path).parent.resolve() == (directory / path).parent:
+            _set_aside(context, directory / path, path)
+    snapshots.archive.check_out(directory, blobs)
+    for path, _, merged in repairs:
+        if merged is not None:
+            _overwrite(directory / path, merged, (directory / path).stat().st_mode)
+
+
+def _set_aside(context: Context, file: Path, name: str) -> None:
+    """Keep what is about to be replaced, since the change may have been the user's own."""
+    if not os.path.lexists(file):
+        return
+    store, run = context.run.store, context.run.id
+    folder = store.folder(run) / "set-aside" / context.key.removesuffix("/verify").replace("/", "-")
+    target = folder / name
     target.parent.mkdir(parents=True, exist_ok=True)
-    while target.exists():  # from an attempt that a crash cut off
+    while os.path.lexists(target):  # from an attempt that a crash cut off
         target = target.with_name(target.name + "~")
-    return target
+    if file.is_symlink():  # as text, so that nothing is ever read or written through it
+        target.write_text(f"A link to {file.readlink()}\n", errors="surrogateescape")
+    elif file.is_file() and os.access(file, os.R_OK) and file.stat().st_size <= LARGEST_FILE:
+        shutil.copyfile(file, target)
+    else:
+        shutil.move(file, target)
+        return
+    store.publish(run, shown([str(target.relative_to(store.folder(run)))])[0])
 
 
-def _set_aside(context: Context, path: str, content: bytes) -> None:
-    target, store = _aside(context, path), context.run.store
-    target.write_bytes(content)
-    store.publish(context.run.id, str(target.relative_to(store.folder(context.run.id))))
+def _overwrite(path: Path, content: bytes, mode: int) -> None:
+    with create(path) as file:
+        os.fchmod(file.fileno(), mode & 0o777)
+        file.write(content)
 
 
-def _overwrite(path: Path, content: bytes) -> None:
-    if path.is_symlink():
-        path.unlink()
-    path.write_bytes(content)
+def _content(path: Path) -> bytes | None:
+    return path.read_bytes() if path.is_file() else None
 
 
-def _changed_at(path: Path) -> float:
-    return path.lstat().st_ctime if os.path.lexists(path) else 0.0
+def _stamp(path: Path) -> tuple[int, int]:
+    status = path.stat() if os.path.isfile(path) else None
+    return (status.st_size, status.st_mtime_ns) if status else (0, 0)
+
+
+def _loop_dir(site: Site) -> Path | None:
+    folder = site.variables.get("LOOPCTL_LOOP_DIR")
+    return Path(folder) if folder else None
+
+
+def _named(site: Site, hidden: bool) -> set[Path]:
+    commands = [check.run for check in site.spec.verify if check.hidden == hidden]
+    return outside.named(commands, site.directory, _loop_dir(site))

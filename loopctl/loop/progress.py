@@ -10,6 +10,7 @@ from loopctl.events import Round
 from loopctl.loop.verify import Verdict
 from loopctl.spec.model import Spec
 from loopctl.text import count, some
+from loopctl.workspace.git import shown
 
 LONGEST_LIST = 10_000  # of changed paths in a round's record; `diff` has them all
 NOTHING_CHANGED = "Nothing changed: no file, and no check result."
@@ -92,7 +93,7 @@ class Progress:
             passed=verdict.passed,
             exit_code=verdict.exit_code,
             score=verdict.score,
-            changed=sorted(changed)[:LONGEST_LIST],
+            changed=shown(changed)[:LONGEST_LIST],
             restored=restored,
             streak=0 if verdict.passed or is_best else last.streak + 1,
             stalled=last.stalled + 1 if is_stalled else 0,

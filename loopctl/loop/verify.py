@@ -10,6 +10,9 @@ from loopctl.events import Score
 from loopctl.loop.guard import Guard
 from loopctl.shell.process import excerpt
 from loopctl.text import one_line, some
+from loopctl.workspace import redirect
+
+NEEDS_SETUP = "needs-setup"  # a run's file: its worktree is newer than its `setup` step
 
 
 class Verdict(msgspec.Struct):
@@ -26,17 +29,22 @@ class Verdict(msgspec.Struct):
 def set_up(context: Context) -> None:
     """Run the spec's `setup` command. What it writes is not the agents' work."""
     command = context.site.spec.setup
+    marker = context.run.store.folder(context.run.id) / NEEDS_SETUP
 
     def run(context: Context) -> None:
+        context.snapshot("run")
         output = context.shell(command or "")
         context.snapshot("check")
         if output.exit_code:
             said = one_line(excerpt(output.out, 400)[0], 400)
             message = f"The setup command exited with {output.exit_code}: {said}"
             raise Halt("error", "check_unrunnable", message, context.key)
+        marker.unlink(missing_ok=True)
 
     if command:
         step(context.at("setup"), run, None, kind="setup", label=command)
+        if marker.exists():
+            run(context.at("setup"))
 
 
 def verify(
@@ -44,32 +52,41 @@ def verify(
 ) -> Verdict:
     def run(context: Context) -> Verdict:
         before = guard.restore(context)
-        results = _run_checks(context, baseline, reply)
+        objections = [_stray_package(context, baseline)]
+        results = _run_checks(guard.checking(context), baseline, reply)
         after = context.snapshot("check")
         rewritten = guard.rewritten(context, before, after)
         # A check that rewrote a file at the baseline, as a formatter does, may do so again.
-        tampered = [path for path in rewritten if baseline and path not in baseline.rewritten]
-        objection = (
-            f"The code under test changed {some(tampered)} during the check." if tampered else ""
-        )
-        checks = context.site.spec.verify
-        visible = [
-            result for check, result in zip(checks, results, strict=True) if not check.hidden
-        ]
+        if baseline and (tampered := [x for x in rewritten if x not in baseline.rewritten]):
+            objections.append(f"The code under test changed {some(tampered)} during the check.")
+        if lost := guard.beyond_repair(context):
+            objections.append(f"Protected, changed and too large to restore: {some(lost)}.")
+        checks = zip(context.site.spec.verify, results, strict=True)
+        scores = [result.reading.score for check, result in checks if not check.hidden]
         return Verdict(
-            passed=all(result.passed for result in results) and not tampered,
+            passed=all(result.passed for result in results) and not any(objections),
             exit_code=next((result.exit_code for result in results if result.exit_code), 0),
-            score=_total([result.reading.score for result in visible if result.reading.score]),
+            score=_total(list(filter(None, scores))),
             results=results,
             before=before,
             after=after,
             rewritten=rewritten,
-            objection=objection,
+            objection=" ".join(filter(None, objections)),
         )
 
     verdict: Verdict = step(context, run, Verdict, kind="check")
-    guard.last_checked = verdict.after
+    guard.checked(context, verdict.after)
     return verdict
+
+
+def _stray_package(context: Context, baseline: Verdict | None) -> str:
+    cause = redirect.stray_package(context.site.directory, context.site.variables)
+    if not cause:
+        return ""
+    message = f"The check would test the original, not this copy: {cause}. Install the packages"
+    if baseline is None:
+        raise Halt("error", "check_unrunnable", f"{message} with `setup`.", context.key)
+    return f"{message} here."
 
 
 def _run_checks(context: Context, baseline: Verdict | None, reply: str) -> list[Result]:

@@ -6,9 +6,13 @@ from typing import NamedTuple
 
 from loopctl import events as e
 from loopctl.errors import UsageError
-from loopctl.state import State
+from loopctl.state import FINAL, State
 from loopctl.store import Store
-from loopctl.workspace.archive import Archive, Blob, Change, drop_bytecode
+from loopctl.workspace import bytecode
+from loopctl.workspace.archive import Archive, Blob, Change
+from loopctl.workspace.git import shown
+
+PRUNED = "pruned"  # the key of the notice that `prune` leaves
 
 
 class Work(NamedTuple):
@@ -22,7 +26,17 @@ class Reverted(NamedTuple):
     left_alone: list[str]
 
 
+def is_pruned(state: State) -> bool:
+    return any(notice.key == PRUNED for notice in state.notices)
+
+
+def refuse_if_pruned(state: State) -> None:
+    if is_pruned(state):
+        raise UsageError(f"Run {state.run} was pruned: its snapshots and logs are gone.")
+
+
 def work_of(store: Store, state: State, round: int | None = None) -> Work:
+    refuse_if_pruned(state)
     if round is not None and not 1 <= round <= state.round:
         raise UsageError(f"Run {state.run} has no round {round}.")
     store.fetch_snapshots(state.run)
@@ -53,6 +67,11 @@ def undo(store: Store, state: State, round: int | None = None, redo: bool = Fals
     from loopctl.runs.plan import thaw
 
     directory = Path(state.directory)
+    refuse_if_pruned(state)
+    if state.created.repo or (state.directory != state.created.directory and state.status in FINAL):
+        where = "a clone on a worker" if state.created.repo else "a worktree"
+        how = f" To drop its result, delete the branch {state.branch}." if state.branch else ""
+        raise UsageError(f"Run {state.run} worked in {where}, and left your files alone.{how}")
     if not state.snapshots:
         raise UsageError(f"Run {state.run} recorded no files.")
     if not directory.is_dir():
@@ -89,8 +108,8 @@ def undo(store: Store, state: State, round: int | None = None, redo: bool = Fals
         if reverts:
             post(store, state.run, e.Undone(now, archive.tree_with(now, reverts)))
             archive.check_out(directory, reverts)
-            drop_bytecode(directory, list(reverts))
-    return Reverted(sorted(reverts), sorted(spared))
+            bytecode.drop_stale(directory, reverts)
+    return Reverted(shown(reverts), shown(spared))
 
 
 def _is_in_the_way(

@@ -13,7 +13,8 @@ from typing import Any, Literal
 from loopctl import events as e
 from loopctl.engine.context import Context
 from loopctl.engine.site import Site
-from loopctl.errors import UsageError
+from loopctl.errors import Halt, UsageError
+from loopctl.runs import changes
 from loopctl.runs.plan import LONGEST_INPUT, as_text, thaw
 from loopctl.shell import children
 from loopctl.shell.secrets import map_text, unmask
@@ -32,17 +33,54 @@ RULES = "ignore-rules"
 @contextmanager
 def occupy(store: Store, state: State, directory: Path) -> Iterator[Site]:
     """Take the place where a run works, for as long as it is driven."""
-    inputs = map_text(state.created.inputs, unmask)
-    site = site_for(store, state.definition, inputs, directory, make_scratch(state.run))
-    if site.spec.workspace == "none":
+    changes.refuse_if_pruned(state)
+    if state.created.forked_from and not state.started:
+        changes.refuse_if_pruned(State.load(store, state.created.forked_from))
+    workspace = state.definition.spec["workspace"]
+    with ExitStack() as stack:
+        if workspace == "worktree":
+            directory = stack.enter_context(_in_worktree(store, state, directory))
+        elif workspace == "here":
+            stack.enter_context(directory_lock(store, directory))
+        inputs = map_text(state.created.inputs, unmask)
+        site = site_for(store, state.definition, inputs, directory, make_scratch(state.run))
+        if workspace != "none":
+            site = replace(site, snapshots=open_snapshots(store, state.run, site.spec, directory))
         yield site
-        return
-    with directory_lock(store, directory):
-        yield replace(site, snapshots=open_snapshots(store, state.run, site.spec, directory))
+
+
+@contextmanager
+def _in_worktree(store: Store, state: State, directory: Path) -> Iterator[Path]:
+    from loopctl.runs import worktree
+
+    inside = worktree.enter(store, state, directory)
+    record = worktree.recorded(store, state.run)
+    try:
+        yield inside
+    except UsageError:
+        if record and not store.length(state.run):  # no run was made
+            worktree.remove(worktree.top_of(store, state.run), record.repository)
+        raise
 
 
 def deliver(context: Context, stopped: e.RunStopped) -> e.RunStopped:
     """Hand the work over, just before the run's last event."""
+    is_good = stopped.status in ("verified", "completed")
+    if not is_good or context.site.spec.workspace != "worktree":
+        return stopped
+    from loopctl.runs import worktree
+
+    store, state = context.run.store, context.state
+    try:
+        record = worktree.recorded(store, state.run)
+        assert record
+        notes = list(record.notes)
+        branch = worktree.deliver(store, state, record, notes)
+        context.run.journal.add(*(e.Notice("", note) for note in notes))
+        if branch:
+            context.run.journal.add(e.Delivered(branch))
+    except (UsageError, OSError, Halt) as error:
+        return e.RunStopped("error", "internal", f"Cannot leave the result as a branch: {error}")
     return stopped
 
 
@@ -51,9 +89,10 @@ def directory_lock(store: Store, directory: Path) -> Iterator[None]:
     """Keep other runs out of a directory, the folders inside it and those around it."""
     with ExitStack() as stack:
         try:
-            for folder in (directory, *directory.parents):
-                path = store.home / "locks" / e.digest(os.fsencode(folder))
-                stack.enter_context(lock(path, shared=folder != directory))
+            with Archive(store.home).in_use():  # or `prune` might delete one as it is opened
+                for folder in (directory, *directory.parents):
+                    path = store.home / "locks" / "directories" / e.digest(os.fsencode(folder))
+                    stack.enter_context(lock(path, shared=folder != directory))
         except Locked:
             live = [row.id for row in _overlapping(store, directory) if store.is_held(row.id)]
             user = f"run {live[0]}" if live else "another loopctl process"
@@ -71,6 +110,7 @@ def _overlapping(store: Store, directory: Path) -> list[Summary]:
         row
         for row in store.runs(statuses=["running"])
         if directory.is_relative_to(row.directory) or Path(row.directory).is_relative_to(directory)
+        if not (store.home / "worktrees" / row.id).exists()
     ]
 
 
@@ -103,7 +143,7 @@ def site_for(
     file = Path(definition.path) if definition.path else None
     variables["LOOPCTL_LOOP_DIR"] = str(file.parent if file else directory)
     variables["LOOPCTL_PYTHON"] = sys.executable
-    return Site(
+    site = Site(
         directory,
         scratch,
         store.home,
@@ -116,18 +156,43 @@ def site_for(
         else None,
         variables=variables,
     )
+    return _moved(store, site, file) if store.home / "worktrees" in directory.parents else site
+
+
+def _moved(store: Store, site: Site, spec_file: Path | None) -> Site:
+    """A site in a worktree, with what points into the user's checkout pointed at the worktree."""
+    from loopctl.runs import worktree
+    from loopctl.workspace.redirect import redirected
+
+    found = worktree.around(store, site.directory)
+    if not found:
+        return site
+    record, top = found
+    original = Path(record.repository, record.folder)
+    variables = site.variables | redirected(Path(record.repository), top, site.variables)
+    # The rest of the worktree lies in loopctl's state, which confined commands cannot reach.
+    sandbox = site.spec.sandbox.model_copy(update={"write": [*site.spec.sandbox.write, str(top)]})
+    is_inside = spec_file and spec_file.is_relative_to(original)
+    return replace(
+        site,
+        spec=site.spec.model_copy(update={"sandbox": sandbox}),
+        spec_file=os.path.relpath(spec_file or "", original) if is_inside else None,
+        variables=variables | {"LOOPCTL_ORIGINAL": str(original)},
+    )
 
 
 def open_snapshots(store: Store, run: str, spec: Spec, directory: Path) -> Snapshots:
     """A directory's snapshots, under the ignore rules with which the run began."""
-    snapshots = Snapshots(Archive(store.home), directory)
+    # The index of a directory outlives a run, but a worktree's is of no use to the next.
+    folder = store.folder(run) / "snapshots" if spec.workspace == "worktree" else None
+    snapshots = Snapshots(Archive(store.home), directory, folder)
     file = store.file(run, RULES)
     if not file.exists():
         draft = file.with_suffix(".draft")
-        draft.write_bytes(snapshots.gather_rules(_watched(spec)))
+        draft.write_bytes(snapshots.gather_rules(_watched(spec), _named(spec, directory)))
         draft.replace(file)
         store.publish(run, RULES)
-    snapshots.use_rules(file.read_bytes(), _named(spec, directory))
+    snapshots.use_rules(file.read_bytes())
     return snapshots
 
 
@@ -135,7 +200,7 @@ def preview_files(store: Store, spec: Spec, directory: Path) -> set[str]:
     """What a run's first snapshot would hold. It needs no lock, and records nothing."""
     with tempfile.TemporaryDirectory() as folder:
         snapshots = Snapshots(Archive(store.home), directory, Path(folder))
-        snapshots.use_rules(snapshots.gather_rules(_watched(spec)), _named(spec, directory))
+        snapshots.use_rules(snapshots.gather_rules(_watched(spec), _named(spec, directory)))
         return snapshots.preview()
 
 

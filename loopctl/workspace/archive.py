@@ -1,13 +1,18 @@
 """The private git directory that holds every snapshot of every run, each content once."""
 
+import fcntl
+import math
 import os
 import shutil
 import tempfile
+import threading
+import weakref
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
+from loopctl.store.locks import lock
 from loopctl.workspace.git import git, split
 
 _CONFIG = """\
@@ -30,6 +35,10 @@ class Blob(NamedTuple):
     mode: str
     id: str
 
+    @property
+    def is_link(self) -> bool:
+        return self.mode == "120000"
+
 
 class Change(NamedTuple):
     """None stands for no file."""
@@ -49,6 +58,8 @@ class Archive:
             "GIT_CONFIG_NOSYSTEM": "1",
             "GIT_ATTR_NOSYSTEM": "1",
         }
+        self._pins: IO[bytes] | None = None
+        self._pinning = threading.Lock()
         if not self.path.exists():
             self._create()
 
@@ -63,6 +74,23 @@ class Archive:
             draft.rename(self.path)
         shutil.rmtree(draft, ignore_errors=True)
 
+    def in_use(self) -> AbstractContextManager[None]:
+        """Keep `prune` from deleting, for as long as it takes to write a tree and pin it."""
+        return lock(self.path / "lock", shared=True, patience=math.inf)
+
+    def alone(self, patience: float) -> AbstractContextManager[None]:
+        return lock(self.path / "lock", patience=patience)
+
+    def pin(self, tree: str) -> None:
+        """Keep a tree from `prune` while this object lives. No journal may name it yet."""
+        with self._pinning:
+            if self._pins is None:
+                (folder := self.path / "pins").mkdir(exist_ok=True)
+                self._pins = tempfile.NamedTemporaryFile(dir=folder, buffering=0)  # noqa: SIM115
+                weakref.finalize(self, self._pins.close)
+                fcntl.flock(self._pins, fcntl.LOCK_EX)
+            self._pins.write(f"{tree}\n".encode())
+
     def git(self, *args: str, stdin: bytes = b"", **variables: str) -> bytes:
         cwd = Path(variables.get("GIT_WORK_TREE", self.path))
         return git(*args, cwd=cwd, env=self.env | variables, stdin=stdin)
@@ -76,8 +104,11 @@ class Archive:
 
     def tree_with(self, tree: str | None, files: Mapping[str, Blob | None]) -> str:
         """A new tree: `tree`, or an empty one, with these files set or removed."""
-        with self._index({**(self.blobs(tree) if tree else {}), **files}) as index:
-            return self.git("write-tree", GIT_INDEX_FILE=index).decode().strip()
+        blobs = {**(self.blobs(tree) if tree else {}), **files}
+        with self.in_use(), self._index(blobs) as index:
+            made = self.git("write-tree", GIT_INDEX_FILE=index).decode().strip()
+            self.pin(made)
+        return made
 
     def read(self, blob: str) -> bytes:
         """A file's content, by its id or as TREE:PATH."""
@@ -128,18 +159,6 @@ class Archive:
                 "update-index", "-z", "--index-info", stdin=os.fsencode(lines), GIT_INDEX_FILE=index
             )
             yield index
-
-
-def drop_bytecode(directory: Path, paths: list[str]) -> None:
-    """Python trusts a .pyc if its source has the same size and second, as after a quick edit."""
-    for path in paths:
-        if path.endswith(".py"):
-            source = directory / path
-            cache = source.parent / "__pycache__"
-            if cache.is_dir() and cache.resolve() == cache:
-                for name in os.listdir(cache):
-                    if name.startswith(f"{source.stem}.") and name.endswith(".pyc"):
-                        (cache / name).unlink(missing_ok=True)
 
 
 def _blob(mode: str, id: str) -> Blob | None:

@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+from collections.abc import Iterable
 from pathlib import Path
 
 from loopctl.errors import UsageError
@@ -17,12 +18,16 @@ class GitError(UsageError):
     pass
 
 
+def users_environment() -> dict[str, str]:
+    return {name: value for name, value in os.environ.items() if name not in REPOSITORY_VARIABLES}
+
+
 def git(
     *args: str, cwd: Path, env: dict[str, str] | None = None, stdin: bytes = b"", check: bool = True
 ) -> bytes:
     """Run git and return its output. Without `env` it has the user's settings."""
     if env is None:
-        env = {name: v for name, v in os.environ.items() if name not in REPOSITORY_VARIABLES}
+        env = users_environment()
     try:
         # In a process group of its own, so that Ctrl-C does not cut a snapshot short.
         done = subprocess.run(
@@ -31,10 +36,21 @@ def git(
     except FileNotFoundError as error:
         raise GitError(f"Cannot run git in {cwd}: {error.filename} was not found.") from None
     if check and done.returncode:
-        raise GitError(f"git {args[0]} failed: {done.stderr.decode(errors='replace').strip()}")
+        command = next(arg for arg in args if arg != "-c" and "=" not in arg)
+        raise GitError(f"git {command} failed: {done.stderr.decode(errors='replace').strip()}")
     return done.stdout
 
 
 def split(output: bytes) -> list[str]:
     """The paths in the output of a command run with -z."""
     return os.fsdecode(output).split("\0")[:-1]
+
+
+def joined(paths: Iterable[str]) -> bytes:
+    """Paths as the input of a command run with -z."""
+    return os.fsencode("".join(f"{path}\0" for path in paths))
+
+
+def shown(paths: Iterable[str]) -> list[str]:
+    """Paths in order, fit for JSON and prose: a byte that is no UTF-8 is written as in \\xff."""
+    return sorted(os.fsencode(path).decode(errors="backslashreplace") for path in paths)

@@ -6,15 +6,49 @@ They are gathered into one list and frozen, so that an agent cannot hide a file 
 import os
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from loopctl.workspace.git import git
 
 GENERATED = (
-    "node_modules", ".venv", ".tox/", ".nox/", "__pycache__/", "*.pyc", ".pytest_cache/",
+    "node_modules", ".venv", ".tox/", ".nox/", "__pycache__/", ".pytest_cache/",
     ".mypy_cache/", ".ruff_cache/", ".hypothesis/", ".coverage", ".DS_Store",
 )  # fmt: skip
-TESTS = ("/tests/", "/test/", "test_*.py")
+TESTS = ("/tests/", "/test/", "test_*.py", "*.pyc")  # a stray .pyc can stand in for a module
+_NOT_COLLECTED = ("build", "dist", "node_modules", "venv", "__pycache__")  # by pytest
+DEEPEST_CONFTEST = 4  # folders below an ignored one
+LARGEST_FOLDER = 1 << 18  # bytes of names: some thousands of files
+
+
+def always(directory: Path, home: Path) -> list[str]:
+    """The rules that hold whatever a project says: caches, dependencies and loopctl's state."""
+    if home.is_relative_to(directory):
+        return [*GENERATED, f"/{escaped(str(home.relative_to(directory)))}"]
+    return [*GENERATED]
+
+
+def is_python_test(path: str) -> bool:
+    name = path.rpartition("/")[2] if path.endswith(".py") else ""
+    return name.startswith("test_") or name.endswith("_test.py")
+
+
+def conftests(directory: Path, ignored: Iterable[str], home: Path) -> Iterator[str]:
+    """The conftest.py files in ignored folders. pytest knows no ignore rules, and loads them."""
+    folders = [(path[:-1], 0) for path in ignored if path.endswith("/")]
+    while folders:
+        folder, depth = folders.pop()
+        name, full = os.path.basename(folder), f"{directory}/{folder}"
+        if name.startswith(".") or name in _NOT_COLLECTED or full == str(home):
+            continue
+        if os.path.exists(f"{full}/pyvenv.cfg") or os.path.exists(f"{full}/conda-meta"):
+            continue
+        if os.path.lexists(f"{full}/conftest.py"):
+            yield f"{folder}/conftest.py"
+        with suppress(OSError):
+            if depth < DEEPEST_CONFTEST and os.stat(full).st_size <= LARGEST_FOLDER:
+                inner = (x for x in list(os.scandir(full)) if x.is_dir(follow_symlinks=False))
+                folders += ((f"{folder}/{x.name}", depth + 1) for x in inner)
 
 
 def escaped(path: str) -> str:

@@ -50,6 +50,10 @@ class Protection:
         """The check scripts that the commands name outside the root."""
         return self._trail.outside if self._auto else []
 
+    def runs(self, tool: str) -> bool:
+        """Whether the check is known to run this program."""
+        return tool in self._trail.tools
+
     def watches(self, path: str) -> bool:
         """Whether a change to this path, existing or new, might matter."""
         return self._rule(path) is not None

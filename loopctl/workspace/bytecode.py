@@ -1,0 +1,36 @@
+"""Python runs a cached .pyc in place of its source, and snapshots do not hold those."""
+
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+
+def drop_stale(directory: Path, sources: Iterable[str]) -> None:
+    """Python trusts a .pyc if its source has the same size and second, as after a quick edit."""
+    modules = {path.removesuffix(".py") for path in sources if path.endswith(".py")}
+    for folder, cached in _cached(directory, {os.path.dirname(module) for module in modules}):
+        if os.path.join(folder, cached.name.partition(".")[0]) in modules:
+            Path(cached).unlink(missing_ok=True)
+
+
+def drop_newer(directory: Path, folders: Iterable[str], since: float) -> None:
+    """Remove what may have been planted. Unlike its other times, a file's ctime cannot be set."""
+    for _, cached in _cached(directory, folders):
+        if cached.stat(follow_symlinks=False).st_ctime >= since:
+            Path(cached).unlink(missing_ok=True)
+
+
+def folders_of(paths: Iterable[str]) -> set[str]:
+    return {path.rpartition("/")[0] for path in paths if path.endswith(".py")}
+
+
+def _cached(directory: Path, folders: Iterable[str]) -> Iterator[tuple[str, os.DirEntry[str]]]:
+    for folder in folders:
+        cache = os.path.join(directory, folder, "__pycache__")
+        if not os.path.isdir(cache):
+            continue
+        if os.path.realpath(cache) == cache:
+            entries = list(os.scandir(cache))
+            yield from ((folder, x) for x in entries if x.name.endswith(".pyc") and not x.is_dir())
+        elif os.path.realpath(parent := os.path.dirname(cache)) == parent:
+            os.unlink(cache)  # a link to a cache that is out of reach
