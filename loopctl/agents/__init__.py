@@ -45,6 +45,7 @@ def perform(context: Context, task: Task) -> Reply:
     # Recorded, so that a resumed conversation opens with the very same words.
     prompt: str = step(context.at("prompt"), lambda _: task.prompt, str, kind="prompt")
     with context.seat():
+        context.run.budget.check(context.key)
         timed = context.within(agent.timeout)
         with timed.scope:
             reply = backend(agent).work(timed, replace(task, agent=agent, prompt=prompt))

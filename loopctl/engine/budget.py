@@ -2,12 +2,14 @@
 
 import math
 import threading
+import time
 from bisect import bisect_right
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from loopctl.errors import Halt
 from loopctl.scope import TICK, Scope
+from loopctl.spec.units import format_duration
 from loopctl.state import State
 
 SHORTEST_REPLY = 256  # tokens; a call with room for less is not worth making
@@ -27,9 +29,17 @@ class Budget:
 
     def check(self, key: str) -> None:
         """Stop the run if nothing is left."""
+        self.check_time()
         tokens, usd = self.left()
         if tokens <= 0 or usd <= 0:
             raise self.exhausted("tokens" if tokens <= 0 else "usd", key)
+
+    def check_time(self) -> None:
+        limit = self._state.limits.time
+        if self._state.worked(time.time()) >= limit:
+            raise Halt(
+                "stopped", "time", f"The time budget of {format_duration(limit)} is used up."
+            )
 
     def exhausted(self, reason: str, key: str) -> Halt:
         limits, usage = self._state.limits, self._state.usage

@@ -14,7 +14,6 @@ from loopctl.engine.steps import internal
 from loopctl.errors import Halt, Status, StepFailed
 from loopctl.scope import TICK
 from loopctl.shell.secrets import mask
-from loopctl.spec.units import format_duration
 from loopctl.state import State
 
 Watcher = Callable[[State, Sequence[e.Event]], None]
@@ -90,9 +89,11 @@ class Supervisor:
             run.scope.stop(Halt("cancelled"))
         elif state.request == "pause" and state.status == "running":
             run.closing = run.closing or Halt("paused")
-        if state.status == "running" and state.worked(time.time()) >= state.limits.time:
-            limit = format_duration(state.limits.time)
-            run.scope.stop(Halt("stopped", "time", f"The time budget of {limit} is used up."))
+        try:
+            if state.status == "running":
+                run.budget.check_time()
+        except Halt as halt:
+            run.scope.stop(halt)
 
     def _ending(self, error: BaseException) -> e.RunStopped:
         if isinstance(error, StepFailed):

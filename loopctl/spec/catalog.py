@@ -68,14 +68,16 @@ def find_graph(id: str, *directories: Path) -> Entry:
         file, _, graph_id = id.rpartition(":") if ".py:" in id else (id, "", "")
         return _at_path(file, graph_id, directories, first=directories)
     folders: list[tuple[Path, Origin]] = [(directory, "project") for directory in directories]
-    files = [
+    places = [
         ([path for path in _files(folder) if path.suffix == ".py"], origin)
         for folder, origin in (*folders, *_folders(*directories))
     ]
-    for paths, origin in files:
+    for paths, origin in places:
         if entry := _named(id, paths, origin):
             return entry
-    ids = [entry.name for paths, origin in files for path in paths for entry in _read(path, origin)]
+    ids = [
+        entry.name for paths, origin in places for path in paths for entry in _read(path, origin)
+    ]
     raise UsageError(f"no graph has the id {quoted(id)}{did_you_mean(id, ids)}")
 
 
@@ -89,6 +91,11 @@ def search(words: str, directory: Path) -> list[Entry]:
 
     found = [entry for entry in entries(directory) if holds(entry.name, entry.title, entry.goal)]
     return sorted(found, key=lambda entry: not holds(entry.name, entry.title))
+
+
+def files(*directories: Path) -> list[Path]:
+    """Every file that could hold a loop or graph to run by name."""
+    return [path for folder, _ in _folders(*directories) for path in _files(folder)]
 
 
 def _folders(*directories: Path) -> Iterator[tuple[Path, Origin]]:

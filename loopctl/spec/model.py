@@ -54,7 +54,10 @@ InputName = Annotated[
     str, matching(r"(?a)[^\W\d][\w-]{0,63}", "should be a-z, digits, '-' or '_', a letter first")
 ]
 Variable = Annotated[str, matching(r"(?a)\w+", "is not the name of a variable")]
-Url = Annotated[Line, matching(_URL, "is not a URL such as ntfy://topic")]
+Url = Annotated[
+    Line,
+    matching(_URL + r"|\$\{?[A-Z_][A-Z0-9_]*\}?", "is not a URL such as ntfy://topic, or a $NAME"),
+]
 
 
 def _cron(text: str) -> str:
