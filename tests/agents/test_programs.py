@@ -63,11 +63,11 @@ class Trial:
         (self._bin / name).chmod(0o755)
         self.env["PATH"] = f"{self._bin}:{self.env['PATH']}"
 
-    def start(self, name, agent=None, **spec):
+    def start(self, name, agent=None, flags=(), **spec):
         agent = {"backend": name, "model": programs.MODELS[name], **(agent or {})}
         spec = {"goal": "Fix add.", "verify": CHECK, "max_rounds": 1, "agents": [agent], **spec}
         spec = self.project.spec(**spec)
-        self._process = self.project.start("run", spec, "--events", stdout=subprocess.PIPE)
+        self._process = self.project.start("run", spec, "--events", *flags, stdout=subprocess.PIPE)
         self.events = []
 
     def read_until(self, wanted):
@@ -126,8 +126,8 @@ def repair(name):
 
 
 def usage_limit(name, lifts):
-    """How each service says that a plan is used up: until just now, or for a long time."""
-    reset = int(time.time()) if lifts else YEAR_2100
+    """How each service says that a plan is used up: for a moment, or for a long time."""
+    reset = int(time.time()) + 2 if lifts else YEAR_2100
     if name == "claude":
         headers = {"status": "rejected", "reset": reset, "representative-claim": "five_hour"}
         prefixed = {f"anthropic-ratelimit-unified-{key}": value for key, value in headers.items()}
@@ -187,7 +187,7 @@ def test_a_refused_login_is_agent_unavailable(trial, name):
 
 @every_program
 def test_a_limit_that_lifts_costs_no_round(trial, name):
-    trial.install(name, "limit-lifts", [usage_limit(name, lifts=True), *repair(name)])
+    trial.install(name, "limit-lifts", [lambda _: usage_limit(name, lifts=True), *repair(name)])
 
     trial.run(name)
 
@@ -214,6 +214,30 @@ def test_a_limit_that_holds_is_shown_and_can_be_cancelled(trial, name):
         assert shown["until"] == pytest.approx(reset, abs=120, rel=0)
 
 
+def test_a_program_that_keeps_retrying_is_relieved_of_the_wait(trial):
+    trial.install("opencode", "retrying", lambda request: usage_limit("opencode", lifts=False))
+    impatience = "from loopctl.agents.programs import watch; watch.LONGEST_RETRYING = 0"
+    programs.write(trial.project.root / "sitecustomize.py", impatience)
+    trial.env["PYTHONPATH"] = str(trial.project.root)
+    trial.start("opencode")
+
+    idle = trial.read_until(lambda event: event["type"] == "idle")
+    trial.project.loopctl("cancel")
+
+    trial.finish(130)
+    assert "rate limit" in idle["why"]
+
+
+@every_program
+def test_an_error_after_some_work_is_noted_and_the_check_runs(trial, name):
+    trial.install(name, "error", [shell(name, FIX), *[http_error(400, message="Malformed")] * 5])
+
+    trial.run(name)
+
+    assert re.search(f"failed in {name}: .*Malformed", trial.round["notes"][0])
+    assert trial.spent() == TOKENS
+
+
 @every_program
 def test_no_tools_means_none_and_blocked_calls_are_said(trial, name):
     trial.install(name, "blocked", repair(name))
@@ -221,7 +245,7 @@ def test_no_tools_means_none_and_blocked_calls_are_said(trial, name):
     trial.run(name, {"tools": []}, code=1)
 
     assert not trial.round.get("changed")
-    assert f"{name} blocked 1 tool call" in " ".join(trial.round["notes"])
+    assert f"1 tool call blocked by {name}" in " ".join(trial.round["notes"])
 
 
 @every_program
@@ -258,6 +282,16 @@ def test_the_budget_stops_the_program(trial, name, reason, limit):
 
     assert trial.stopped["reason"] == reason
     assert trial.spent() == made * TOKENS
+
+
+def test_a_model_with_no_price_gets_a_token_ceiling(trial):
+    trial.install("opencode", "unpriced", repair("opencode"))
+
+    trial.run("claude", flags=["--backend", "opencode"])  # which leaves the model to opencode
+
+    assert trial.spent("usd") == 0
+    assert trial.all("limits_changed")[0]["limits"]["tokens"] == 2_000_000 + TOKENS
+    assert "No price is known" in trial.all("notice")[0]["text"]
 
 
 def test_claude_reports_what_its_searches_found(trial):

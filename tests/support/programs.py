@@ -97,7 +97,11 @@ def opencode(url, home):
         "options": {"baseURL": f"{url}/v1", "apiKey": "dummy"},
         "models": {"claude-sonnet-5-6": {}},
     }
-    settings = {"provider": {"anthropic": provider}, "share": "disabled"}
+    settings = {
+        "provider": {"anthropic": provider},
+        "model": MODELS["opencode"],
+        "share": "disabled",
+    }
     write(home / ".config/opencode/opencode.json", json.dumps(settings))
     switches = ("AUTOUPDATE", "MODELS_FETCH", "DEFAULT_PLUGINS", "LSP_DOWNLOAD")
     return {f"OPENCODE_DISABLE_{switch}": "1" for switch in switches} | {

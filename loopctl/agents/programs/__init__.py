@@ -73,7 +73,7 @@ def outcome(context: Context, program: Program, turns: int) -> Reply:
         raise context.run.budget.exhausted(program.short_of, context.key)
     # A program that fails before the model has answered once would do so in every round.
     if fault and (fault.kind == "unavailable" or not turns):
-        cause = one_line(fault.message, 400).rstrip(".")
+        cause = one_line(fault.message, 400).rstrip(".!")
         message = f"{name} cannot work: {cause}. If it is not logged in, {program.login}."
         raise Halt("error", "agent_unavailable", message, context.key)
     reply = Reply(program.text)
@@ -81,9 +81,9 @@ def outcome(context: Context, program: Program, turns: int) -> Reply:
         reply.ending = "max_turns"
         reply.note = f"stopped after {count(program.agent.max_turns, 'turn')}"
     elif fault:
-        reply.ending, reply.note = "crashed", f"{name} failed: {one_line(fault.message, 200)}"
+        reply.ending, reply.note = "crashed", f"failed in {name}: {one_line(fault.message, 200)}"
     if program.blocked:
         causes = some([one_line(cause, 80) for cause in dict.fromkeys(program.blocked)], 3)
-        blocked = f"{name} blocked {count(len(program.blocked), 'tool call')} ({causes})"
+        blocked = f"had {count(len(program.blocked), 'tool call')} blocked by {name} ({causes})"
         reply.note = "; ".join(filter(None, (reply.note, blocked)))
     return reply

@@ -135,7 +135,7 @@ class Program:
         since = self.fault.since if self.fault else time.time()
         self.fault = Fault(kind, message.strip(), since, until, retrying)
         if retrying:
-            self.activity.append(f"retrying: {message}")
+            self.activity.append(f"{'retrying' if kind == 'limit' else 'model error'}: {message}")
 
     def recovered(self) -> None:
         if self.fault and self.fault.retrying:

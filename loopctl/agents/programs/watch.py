@@ -5,16 +5,19 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+import msgspec
+
 from loopctl.agents.prices import is_priced, priced
 from loopctl.agents.programs.program import Charge, Program, Terms, parse
 from loopctl.engine.context import Context
-from loopctl.events import Searched, Usage
+from loopctl.events import LimitsChanged, Searched, Usage
 from loopctl.scope import Interrupted, Scope
 from loopctl.shell.process import excerpt
 
 # A program keeps its conversation if it waits out a fault by itself, so short waits are left to it.
 LONGEST_OWN_WAIT = 60
 LONGEST_RETRYING = 300
+UNPRICED_TOKENS = 2_000_000
 
 
 class Watch(Scope):
@@ -80,7 +83,9 @@ class Watch(Scope):
             read()
         except (LookupError, TypeError, ValueError, AttributeError):
             name = self._program.agent.backend
-            self._tell_once(f"This version of {name} reports in a new way, so usage may be missed.")
+            text = f"This version of {name} reports in a new way, so usage may be missed."
+            if all(notice.text != text for notice in self._context.state.notices):
+                self._context.notice(text)
 
     def _look(self) -> None:
         program = self._program
@@ -127,14 +132,19 @@ class Watch(Scope):
             self._usd += usage.usd
             self._context.spend(charge.model, usage)
             if not (usage.usd or program.reports_total or is_priced(charge.model)):
-                self._tell_once(
-                    f"No price is known for {charge.model or 'the model of this agent'}, so its "
-                    "calls count as $0. Set budget.tokens to bound them."
-                )
+                self._bound_by_tokens(charge.model or "the program's own model")
 
-    def _tell_once(self, text: str) -> None:
-        if all(notice.text != text for notice in self._context.state.notices):
-            self._context.notice(text)
+    def _bound_by_tokens(self, model: str) -> None:
+        """Dollars cannot bound a model with no price, and only now do we learn which it is."""
+        state = self._context.state
+        if state.limits.tokens is None:
+            ceiling = state.usage.tokens + UNPRICED_TOKENS
+            limits = msgspec.structs.replace(state.limits, tokens=ceiling)
+            self._context.run.journal.add(LimitsChanged(limits))
+            self._context.notice(
+                f"No price is known for {model}, so the run stops at {ceiling:,} tokens. "
+                "Set budget.tokens to change that."
+            )
 
 
 def cost(charge: Charge) -> Usage:
