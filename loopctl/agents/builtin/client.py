@@ -58,6 +58,22 @@ def problem(agent: Agent) -> str | None:
         return None
     try:
         made = client(backend)
+        if backend != "anthropic":
+            _find_cloud_credentials(backend)
     except Exception as error:
         return f"The {backend} back end cannot start: {error}"
     return _NO_CREDENTIALS if backend == "anthropic" and made.credentials is None else None
+
+
+def _find_cloud_credentials(backend: str) -> None:
+    """Raise if there are none. The SDK would not look until the first call."""
+    if backend == "vertex":
+        importlib.import_module("google.auth").default()
+    elif not (
+        os.environ.get("AWS_BEARER_TOKEN_BEDROCK")
+        or importlib.import_module("botocore.session").get_session().get_credentials()
+    ):
+        raise LookupError(
+            "no AWS credentials were found. Set AWS_PROFILE or AWS_BEARER_TOKEN_BEDROCK, "
+            "or run `aws configure`."
+        )
