@@ -80,6 +80,7 @@ def rounds(
     elif round is None:
         terminal.verdict(state)
     else:
+        store.fetch_files(state.run, "set-aside/")
         terminal.one_round(state, round, str(store.folder(state.run)))
 
 

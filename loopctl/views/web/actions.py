@@ -61,12 +61,11 @@ def answer(visit: Visit, state: State) -> str:
     key, choice = visit.get("key"), visit.get("answer")
     if choice not in ("approve", "decline"):
         raise UsageError("The answer is approve or decline.")
-    for step in state.approvals():
-        card = step.waiting and step.waiting.card
-        if step.key == key and card and card.binding != visit.get("binding"):
-            raise UsageError(f"The card of {key} changed, so nothing was answered. Read it again.")
-    if not key:
-        raise UsageError("Name the approval to answer.")
+    step = next((each for each in state.approvals() if each.key == key), None)
+    if not (step and step.waiting and step.waiting.card):
+        raise UsageError("That approval no longer waits for an answer.")
+    if step.waiting.card.binding != visit.get("binding"):
+        raise UsageError(f"The card of {key} changed, so nothing was answered. Read it again.")
     control.answer(visit.store, state, key, choice == "approve", visit.get("why"))
     if state.status == "running":
         threading.Thread(target=_carry_on_later, args=[visit.store, state], daemon=True).start()
@@ -74,12 +73,13 @@ def answer(visit: Visit, state: State) -> str:
     try:
         _carry_on(state)
     except UsageError as error:
-        raise UsageError(f"The answer is recorded, but the run cannot go on: {error}") from None
+        raise UsageError(f"{error} The answer is kept for when you resume.") from None
     return ""
 
 
 def _carry_on(state: State) -> None:
-    if state.status not in FINAL and any(step.answer for step in state.open.values()):
+    is_due = any(step.answer or control.is_overdue(step) for step in state.open.values())
+    if is_due and state.status not in FINAL:
         commands.begin("resume", state.run, "--events")
 
 

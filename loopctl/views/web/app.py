@@ -18,7 +18,7 @@ from starlette.staticfiles import StaticFiles
 from loopctl.errors import UsageError
 from loopctl.state import State
 from loopctl.store import Store
-from loopctl.views.web import actions, loops, pages
+from loopctl.views.web import actions, loops, pages, schedules
 from loopctl.views.web.render import STATIC, render
 from loopctl.views.web.visit import NotFound, Page, Redirect, States, Unchanged, Visit
 
@@ -36,7 +36,8 @@ PAGES: dict[str, View] = {
     "/approvals": pages.approvals,
     "/loops": loops.search,
     "/loops/{loop}": loops.form,
-    "/schedules": pages.schedules,
+    "/schedules": schedules.overview,
+    "/schedule": schedules.history,
 }
 ACTIONS: dict[str, View] = {
     "/runs/{run}/pause": actions.pause,

@@ -10,6 +10,7 @@ from loopctl.state import State
 from loopctl.store import Store
 from loopctl.text import clip
 from loopctl.workspace.archive import Archive
+from loopctl.workspace.git import shown
 
 MOST_FILES = 200
 MOST_LINES = 10_000
@@ -43,12 +44,12 @@ def diff(store: Store, state: State, round: int | None = None) -> Diff:
     files, room = [], MOST_LINES
     for path, (_, own) in zip(paths, by_file, strict=False):
         lines = [line for part in own for line in _lines(part)]
-        shown = [(kind, clip(text, LONGEST_LINE)) for kind, text in lines[:MOST_LINES_OF_A_FILE]]
-        shown = shown[:room]
-        room -= len(shown)
+        kept = [(kind, clip(text, LONGEST_LINE)) for kind, text in lines[:MOST_LINES_OF_A_FILE]]
+        kept = kept[:room]
+        room -= len(kept)
         kinds = [kind for kind, _ in lines]
         added, removed = kinds.count("added"), kinds.count("removed")
-        files.append(File(path, added, removed, shown, len(lines) - len(shown)))
+        files.append(File(shown([path])[0], added, removed, kept, len(lines) - len(kept)))
     return Diff(files, len(changes) - len(paths))
 
 

@@ -32,7 +32,7 @@ def heading(state: State) -> dict[str, Any]:
     inputs = {name: as_text(value) for name, value in state.created.inputs.items()}
     return {
         "state": state,
-        "about": fill(spec["title"] or "", inputs),
+        "about": fill(spec["title"] or "", inputs).removesuffix("."),
         "goal": fill(spec["goal"] or "", inputs),
         "inputs": inputs,
     }

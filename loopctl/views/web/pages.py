@@ -1,27 +1,25 @@
 """The pages that show runs. Each gathers what its template needs, and changes nothing."""
 
 import time
-from collections.abc import Sequence
 from itertools import islice
-from typing import Any, TypeVar, get_args
+from typing import Any, get_args
 
 from loopctl import events as e
 from loopctl.errors import Status, UsageError
+from loopctl.runs.changes import is_pruned
 from loopctl.runs.find import listing
 from loopctl.state import INNER_KINDS, State
 from loopctl.text import one_line
-from loopctl.views import documents, stats
+from loopctl.views import stats
 from loopctl.views.web import evidence
 from loopctl.views.web.diffs import diff
-from loopctl.views.web.timeline import timeline
+from loopctl.views.web.timeline import status_of, timeline
 from loopctl.views.web.visit import NotFound, Page, Visit
 
 RUNS_A_PAGE = 50
 STEPS_A_PAGE = 200
 TURNS_A_PAGE = 100
 MOST_CARDS = 30
-
-T = TypeVar("T")
 
 
 def runs(visit: Visit) -> Page:
@@ -71,10 +69,11 @@ def step(visit: Visit) -> Page:
         and each.kind in INNER_KINDS
         and state.agent_at(each.key) is record
     ]
-    shown, paging = _paged([*turns, record], visit, TURNS_A_PAGE)
+    shown, paging = visit.paged([*turns, record], TURNS_A_PAGE)
     spent = (each.usage for each in state.spent if f"{each.key}/".startswith(f"{key}/"))
     values = {
         "step": record,
+        "status": status_of(state, record),
         "usage": sum(spent, e.Usage()),
         "timeline": timeline(state, key) if inside else [],
         "entries": list(evidence.entries(visit.store, state, shown)),
@@ -84,9 +83,9 @@ def step(visit: Visit) -> Page:
 
 def steps(visit: Visit) -> Page:
     state, words, status = _live_state(visit), visit.get("q"), visit.get("status")
-    listed = [(each, documents.step_status(state, each)) for each in state.listed_steps()]
+    listed = [(each, status_of(state, each)) for each in state.listed_steps()]
     found = [pair for pair in listed if words in pair[0].key and status in ("", pair[1])]
-    shown, paging = _paged(found, visit, STEPS_A_PAGE)
+    shown, paging = visit.paged(found, STEPS_A_PAGE)
     values = {
         "steps": shown,
         "total": len(found),
@@ -96,17 +95,12 @@ def steps(visit: Visit) -> Page:
     return Page("steps.html", evidence.heading(state) | values | paging)
 
 
-def _paged(items: Sequence[T], visit: Visit, size: int) -> tuple[Sequence[T], dict[str, int]]:
-    pages = max(-(-len(items) // size), 1)
-    page = min(visit.whole("page"), pages - 1)
-    return items[page * size : (page + 1) * size], {"page": page, "pages": pages}
-
-
 def changes(visit: Visit) -> Page:
     state, number = visit.state(), visit.whole("round")
-    visit.depends_on(len(state.snapshots), len(state.undone), state.status, state.request)
+    pruned = is_pruned(state)
+    visit.depends_on(len(state.snapshots), len(state.undone), state.status, state.request, pruned)
     values = {
-        "diff": diff(visit.store, state, number or None),
+        "diff": None if pruned else diff(visit.store, state, number or None),
         "round": number,
         "numbers": sorted({s.round for s in state.snapshots if s.by == "run"} - {0}),
     }
@@ -127,13 +121,13 @@ def history(visit: Visit) -> Page:
 
 def approvals(visit: Visit) -> Page:
     rows = visit.store.runs(statuses=["waiting", "running", "paused", "stopped", "error"])
-    candidates = [row.id for row in rows if row.stuck.strip() or row.status == "running"]
-    visit.depends_on([(run, visit.store.length(run)) for run in candidates])
-    states = (State.load(visit.store, run) for run in candidates)
+    candidates = [row for row in rows if row.stuck.strip() or row.status == "running"]
+    visit.depends_on([(row.id, visit.store.length(row.id)) for row in candidates])
+    # Only running ones change often enough to be worth a place among the kept folds.
+    states = (
+        visit.load(row.id) if row.status == "running" else State.load(visit.store, row.id)
+        for row in candidates
+    )
     waiting = ((state, each) for state in states for each in state.approvals())
     cards = list(islice(waiting, MOST_CARDS + 1))
     return Page("approvals.html", {"cards": cards[:MOST_CARDS], "more": len(cards) > MOST_CARDS})
-
-
-def schedules(visit: Visit) -> Page:
-    raise NotFound("No schedules.")

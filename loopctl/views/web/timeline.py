@@ -5,6 +5,7 @@ from typing import NamedTuple, TypeVar
 from urllib.parse import unquote
 
 from loopctl.state import State, Step
+from loopctl.views import documents, transcript
 
 MOST_STEPS = 300  # in all
 MOST_IN_A_ROW = 40
@@ -35,6 +36,7 @@ class Fork(NamedTuple):
 class Node(NamedTuple):
     step: Step
     name: str
+    status: str
     start: float  # percentages of the time that the whole timeline covers
     length: float
     items: list["Item"]
@@ -79,7 +81,7 @@ class _Builder:
     def row(self, parent: str, prefix: str, steps: Sequence[Step], depth: int) -> list[Item]:
         items: list[Item] = []
         position = 0
-        for index in self.choose(steps, MOST_IN_A_ROW, _is_settled):
+        for index in self.choose(steps, MOST_IN_A_ROW, _rank):
             if index > position:
                 items.append(Gap(index - position, "step", parent))
             items.append(self.node(prefix, steps[index], depth))
@@ -93,7 +95,7 @@ class _Builder:
         for step in steps:
             by_name.setdefault(step.key[len(key) + 1 :].partition("/")[0], []).append(step)
         names = list(by_name)
-        chosen = self.choose(names, MOST_BRANCHES, lambda n: all(map(_is_settled, by_name[n])))
+        chosen = self.choose(names, MOST_BRANCHES, lambda n: min(map(_rank, by_name[n])))
         branches = [
             Branch(unquote(name), self.row(key, f"{key}/{name}", by_name[name], depth))
             for name in (names[index] for index in chosen)
@@ -118,10 +120,10 @@ class _Builder:
             for nodes in together
         ]
 
-    def choose(self, things: Sequence[T], most: int, is_settled: Callable[[T], bool]) -> list[int]:
+    def choose(self, things: Sequence[T], most: int, rank: Callable[[T], int]) -> list[int]:
         """The positions to show: what needs attention comes first, then both ends."""
         most, last = max(min(most, self.room), 0), len(things) - 1
-        ranked = sorted(range(len(things)), key=lambda i: (is_settled(things[i]), min(i, last - i)))
+        ranked = sorted(range(len(things)), key=lambda i: (rank(things[i]), min(i, last - i)))
         self.room -= min(most, len(things))
         return sorted(ranked[:most])
 
@@ -130,8 +132,26 @@ class _Builder:
         length = 100 * ((step.ended or self.state.updated) - step.started) / self.span
         name = step.key.removeprefix(f"{prefix}/")
         length = min(max(length, 1.5), 100 - start)
-        return Node(step, name, round(start, 1), round(length, 1), self.inside(step.key, depth + 1))
+        status = status_of(self.state, step)
+        inside = self.inside(step.key, depth + 1)
+        return Node(step, name, status, round(start, 1), round(length, 1), inside)
 
 
-def _is_settled(step: Step) -> bool:
-    return step.status == "done"
+def status_of(state: State, step: Step) -> str:
+    return _setback(step) or documents.step_status(state, step)
+
+
+def _setback(step: Step) -> str | None:
+    """What went wrong in a step that is done: a check that failed, or an agent cut short."""
+    if step.status != "done":
+        return None
+    if step.kind == "check":
+        return None if transcript.passed(step) else "failed"
+    reply = step.value(object) if step.kind == "agent" else None
+    ending = reply.get("ending") if isinstance(reply, dict) else None
+    return ending if ending != "done" else None
+
+
+def _rank(step: Step) -> int:
+    """Lower for a step that needs the reader more."""
+    return 0 if step.status != "done" else 1 if _setback(step) else 2

@@ -2,12 +2,12 @@
 
 import math
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from loopctl import events as e
 from loopctl.errors import UsageError
@@ -16,6 +16,8 @@ from loopctl.store import Store
 from loopctl.text import one_line
 
 KEPT_RUNS = 16
+
+T = TypeVar("T")
 
 
 class NotFound(UsageError):
@@ -77,6 +79,12 @@ class Visit:
 
     def whole(self, name: str) -> int:
         return int(self.number(name) or 0)
+
+    def paged(self, items: Sequence[T], size: int) -> tuple[Sequence[T], dict[str, int]]:
+        """The items of the page that was asked for, and what the pager needs."""
+        pages = max(math.ceil(len(items) / size), 1)
+        page = min(self.whole("page"), pages - 1)
+        return items[page * size : (page + 1) * size], {"page": page, "pages": pages}
 
     def state(self) -> State:
         run = self.get("run")

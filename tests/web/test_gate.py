@@ -1,0 +1,111 @@
+"""Who may reach the page, and what a GET may do."""
+
+import asyncio
+import json
+import signal
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from http.client import HTTPConnection
+
+import psutil
+import pytest
+
+from loopctl.store import SqliteStore
+from loopctl.views.web.app import ACTIONS
+from loopctl.views.web.server import Gate
+
+
+def test_it_listens_on_loopback_only(stored):
+    sockets = psutil.Process(stored.ui.process.pid).net_connections()
+    listening = {tuple(each.laddr) for each in sockets if each.status == psutil.CONN_LISTEN}
+    assert listening == {("127.0.0.1", stored.ui.port)}
+
+
+def test_every_request_needs_the_token(stored, paths):
+    ui = stored.ui
+    for path in [*paths, "static/live.js"]:
+        for prefix in ("/", "/wrong/", ui.base[:-2] + "/", "/%C3%A9/"):
+            answer = ui.request("GET", prefix + path)
+            assert answer.status == 403
+            assert ui.base.strip("/") not in f"{answer.html}{answer.headers}"
+
+
+@pytest.mark.parametrize("host", ["example.invalid:{}", "127.0.0.1", "127.0.0.1.invalid:{}"])
+def test_another_host_is_refused(stored, host):
+    assert stored.ui.request("GET", stored.ui.base, Host=host.format(stored.ui.port)).status == 403
+
+
+@pytest.mark.parametrize("origin", [None, "null", "http://127.0.0.1:1", "http://example.invalid"])
+def test_a_form_from_elsewhere_is_refused(stored, origin):
+    path = f"{stored.ui.base}runs/{stored.graph}/cancel"
+    answer = stored.ui.request("POST", path, **({"Origin": origin} if origin else {}))
+    assert answer.status == 403
+
+
+def test_a_get_changes_nothing_and_sets_no_cookie(stored, paths):
+    store, imported = SqliteStore(stored.project.state), stored.project.dir / "loops/imported"
+    imported.unlink()
+    before = [(row, store.length(row.id)) for row in store.runs()]
+    for path in paths:
+        answer = stored.ui.request("GET", stored.ui.base + path)
+        assert answer.status == 200, path
+        assert "default-src 'none'" in answer.headers["content-security-policy"]
+        assert "unsafe" not in answer.headers["content-security-policy"]
+        assert "set-cookie" not in answer.headers
+    for path in ACTIONS:
+        if "{run}" in path:
+            assert stored.ui.get(path[1:].format(run=stored.graph)).status == 405
+    assert [(row, store.length(row.id)) for row in store.runs()] == before
+    assert not imported.exists()
+
+
+@pytest.mark.parametrize(
+    ("path", "status", "said"),
+    [
+        ("?status=nope", 400, "The status is one of"),
+        ("?before=nan", 400, "before must be a number"),
+        ("?loop=%00", 400, "NUL"),
+        ("runs/nope", 404, "There is no run nope"),
+        ("runs/RUN?page=-1", 400, "page must be a number"),
+        ("runs/RUN/step?key=nope", 404, "has no step nope"),
+        ("runs/RUN/changes?round=9", 400, "has no round 9"),
+        ("loops/nope", 404, "no loop named nope"),
+        ("static/../server.py", 404, ""),
+    ],
+)
+def test_bad_input_is_named(stored, path, status, said):
+    answer = stored.ui.request("GET", stored.ui.base + path.replace("RUN", stored.loop))
+    assert (answer.status, said in answer.text) == (status, True)
+
+
+def test_the_browsers_ticket_works_once():
+    gate = Gate(None, "token", 1234)
+    scope = {"type": "http", "method": "GET", "headers": [(b"host", b"127.0.0.1:1234")]}
+    scope["path"] = f"/{gate.issue_ticket()}"
+    sent = []
+
+    async def send(message):
+        sent.append(message)
+
+    # A loop of its own, in a thread: the browser tests keep one running in this thread.
+    with ThreadPoolExecutor() as pool:
+        for _ in range(2):
+            pool.submit(asyncio.run, gate(scope, None, send)).result()
+    first, second = (message for message in sent if "status" in message)
+    assert (first["status"], dict(first["headers"])[b"location"]) == (303, b"/token/")
+    assert second["status"] == 403
+
+
+def test_json_a_taken_port_and_ctrl_c(project):
+    server = project.start("ui", "--json", stdout=subprocess.PIPE)
+    with server.stdout as stdout:
+        document = json.loads(b"".join(iter(stdout.readline, b"}\n")) + b"}")
+    port = document["port"]
+    assert document["url"].startswith(f"http://127.0.0.1:{port}/")
+    assert f"Cannot listen on port {port}" in project.loopctl("ui", "--port", port, code=2).stderr
+    with closing(HTTPConnection("127.0.0.1", port)) as connection:
+        connection.request("GET", "/")
+        assert connection.getresponse().status == 403
+    server.send_signal(signal.SIGINT)
+    assert "Traceback" not in project.finish(server, 0).stderr
