@@ -9,6 +9,7 @@ import typer
 from typer import Argument, Option
 
 from loopctl import events as e
+from loopctl.cli import new
 from loopctl.cli.common import LOOP, Json, print_json
 from loopctl.cli.driving import Driver
 from loopctl.errors import EXIT_CODES, UsageError
@@ -36,7 +37,8 @@ def edit(
     if agent_command and agent_command.startswith(("./", "../")):  # it will run in the copy
         agent_command = f"{shlex.quote(str(Path.cwd()))}/{agent_command}"
     driver = Driver(json)
-    draft = Draft(catalog.find(loop, Path.cwd()))
+    entry = catalog.find(loop, Path.cwd())
+    draft = Draft(entry, lambda: new._copy_of(entry, entry.name))
     flags = e.Flags(draft.spec(), backend, model, agent_command)
     request = plan.Request(None, draft.folder, {"change": change}, flags)
     state = driver.start([plan.plan(driver.store, request)])

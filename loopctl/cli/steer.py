@@ -7,7 +7,7 @@ from typing import Annotated, TypeVar
 from typer import Argument, Option
 
 from loopctl import events as e
-from loopctl.cli.common import RUN, Events, Json, Run, print_json
+from loopctl.cli.common import RUN, Events, Json, Junit, Run, print_json
 from loopctl.cli.driving import Driver
 from loopctl.errors import UsageError
 from loopctl.runs import control, drive
@@ -31,24 +31,30 @@ def resume(
     skip: Annotated[str | None, Option(metavar="KEY", help="Count this step as done.")] = None,
     json: Json = False,
     events: Events = False,
+    junit: Junit = None,
 ) -> None:
     """Go on with a run that was stopped, paused or cut off. Budgets are for the whole run."""
-    if retry and skip:
-        raise UsageError("Choose one of --retry and --skip.")
-    limits = {
-        "tokens": _parse("--tokens", tokens, units.parse_count),
-        "usd": _parse("--usd", usd, units.parse_usd),
-        "time": _parse("--time", time, units.parse_duration),
-    }
+    with Driver(json, events, junit=junit) as driver:
+        if retry and skip:
+            raise UsageError("Choose one of --retry and --skip.")
+        limits = {
+            "tokens": _parse("--tokens", tokens, units.parse_count),
+            "usd": _parse("--usd", usd, units.parse_usd),
+            "time": _parse("--time", time, units.parse_duration),
+        }
 
-    def changes(state: State) -> list[e.Event]:
-        steps = control.retry(state, retry) if retry else control.skip(state, skip) if skip else []
-        is_over = state.status in FINAL and not steps
-        return [] if is_over else [*control.new_limits(state, **limits), *steps]
+        def changes(state: State) -> list[e.Event]:
+            steps = (
+                control.retry(state, retry) if retry else control.skip(state, skip) if skip else []
+            )
+            is_over = state.status in FINAL and not steps
+            events = [] if is_over else [*control.new_limits(state, **limits), *steps]
+            if events:
+                control.refuse_own_agents(state)
+            return events
 
-    driver = Driver(json, events)
-    run = find_id(driver.store, run)
-    driver.finish(driver.watch(partial(drive.resume, driver.store, run, changes=changes)))
+        run = find_id(driver.store, run)
+        driver.finish(driver.watch(partial(drive.resume, driver.store, run, changes=changes)))
 
 
 def _parse(flag: str, text: str | None, parse: Callable[[str], T]) -> T | None:
@@ -88,7 +94,12 @@ def approvals(json: Json = False) -> None:
     states = [
         State.load(store, row.id) for row in rows if row.stuck.strip() or row.status == "running"
     ]
-    waiting = [(state, step) for state in states for step in state.approvals()]
+    waiting = [
+        (state, step)
+        for state in states
+        for step in state.approvals()
+        if not control.is_overdue(step)
+    ]
     if json:
         print_json([documents.approval(state, step) for state, step in waiting])
         return
@@ -104,9 +115,10 @@ def approve(
     why: Why = "",
     json: Json = False,
     events: Events = False,
+    junit: Junit = None,
 ) -> None:
     """Say yes to an approval, and go on with the run."""
-    _answer(Driver(json, events), run, key, True, why)
+    _answer(Driver(json, events, junit=junit), run, key, True, why)
 
 
 def decline(
@@ -115,12 +127,14 @@ def decline(
     why: Why = "",
     json: Json = False,
     events: Events = False,
+    junit: Junit = None,
 ) -> None:
     """Say no to an approval, and go on with the run."""
-    _answer(Driver(json, events), run, key, False, why)
+    _answer(Driver(json, events, junit=junit), run, key, False, why)
 
 
 def _answer(driver: Driver, run: str, key: str | None, approved: bool, why: str) -> None:
-    state = find(driver.store, run)
-    control.answer(driver.store, state, key, approved, why)
-    driver.finish(driver.watch(partial(control.carry_on, driver.store, state)))
+    with driver:
+        state = find(driver.store, run)
+        control.answer(driver.store, state, key, approved, why)
+        driver.finish(driver.watch(partial(control.carry_on, driver.store, state)))

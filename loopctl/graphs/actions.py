@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from functools import partial
 from os import PathLike
-from typing import Any, NamedTuple, TypedDict
+from typing import Any, Literal, NamedTuple, TypedDict
 
 import msgspec
 
@@ -13,13 +13,25 @@ from loopctl import events as e
 from loopctl.engine.context import Context
 from loopctl.engine.steps import Failure, step
 from loopctl.errors import Halt, StepFailed
-from loopctl.graphs.values import Duration, explain, fingerprint, seconds, to_json
+from loopctl.graphs.line import Line, afresh, parents
+from loopctl.graphs.values import (
+    Duration,
+    check_options,
+    encoded,
+    explain,
+    fingerprint,
+    finished,
+    seconds,
+)
+from loopctl.scope import Interrupted
 from loopctl.shell.process import excerpt
+from loopctl.shell.secrets import mask_json
 from loopctl.spec.model import Check
 from loopctl.spec.units import format_duration
 from loopctl.text import one_line
 
 LARGEST_OUTPUT = 16 << 20
+EXEC = ("bash", "-c", 'exec -- "$@"', "bash")
 
 Command = str | Sequence[str | PathLike[str]]
 
@@ -55,12 +67,12 @@ class CurrentStep(NamedTuple):
     idempotency_key: str
 
 
-_running: ContextVar[Context] = ContextVar("running")
+running: ContextVar[Context | None] = ContextVar("running", default=None)  # the calling step
 
 
 def current_step() -> CurrentStep:
     """The step that is calling. Its idempotency key is the same on every attempt."""
-    context = _running.get(None)
+    context = running.get()
     if context is None:
         raise RuntimeError("current_step() works only inside a function that g.step runs")
     return _identity(context)
@@ -74,27 +86,60 @@ def _identity(context: Context) -> CurrentStep:
 
 
 def python(
-    context: Context, fn: Callable[..., object], args: Sequence[object], options: Options
+    context: Context,
+    line: Line,
+    fn: Callable[..., object],
+    args: Sequence[object],
+    options: Options,
 ) -> Any:
     if not callable(fn):
         raise TypeError(f"g.step takes a function and its arguments, not {type(fn).__name__}")
-    label = getattr(fn, "__name__", "")
-    return _act(context, lambda c: _call(c, fn, args, options), Any, "python", label, args, options)
+
+    def run(context: Context) -> msgspec.Raw:
+        if context.state.steps[context.key].failures:
+            _reset_failures_inside(context)
+        result = _call(context, partial(fn, *args), options)
+        try:
+            body = encoded(result)
+        except (TypeError, ValueError, RecursionError) as error:
+            raise Failure(explain(error, fn), final=True) from None
+        if mask_json(body) is not body:
+            context.notice(f"{context.key} returned a secret. Later steps get it masked.")
+        return msgspec.Raw(body)
+
+    # A closure may have got an earlier result in a way that its arguments do not show.
+    is_closure = isinstance(fn, partial) or bool(getattr(fn, "__closure__", None))
+    line.refresh(context, _repeat(options, "ask" if is_closure else "no"))
+    return _act(context, line, run, Any, "python", getattr(fn, "__name__", ""), args, options)
+
+
+def _repeat(options: Options, otherwise: Literal["no", "ask"]) -> Literal["yes", "no", "ask"]:
+    return "yes" if options.get("idempotent") else otherwise
+
+
+def _reset_failures_inside(context: Context) -> None:
+    """So that a new attempt does not merely replay the failure of a step that it calls."""
+    if failed := [s.key for s in context.state.under(context.key) if s.status == "failed"]:
+        context.run.journal.write(e.StepsReset(afresh(context.state, failed)))
 
 
 def shell(
     context: Context,
+    line: Line,
     command: Command,
     stdin: str | None,
     env: dict[str, str] | None,
     options: Options,
 ) -> ShellResult:
     text = _as_text(command)
+    # bash passes the words on untouched, and reports a missing program as any failure.
+    argv = text if isinstance(command, str) else [*EXEC, *map(str, command)]
+    msgspec.convert([stdin, env], tuple[str | None, dict[str, str] | None])
 
     def run(context: Context) -> ShellResult:
         timeout = seconds(options["timeout"]) if "timeout" in options else None
         variables = {"LOOPCTL_IDEMPOTENCY_KEY": _identity(context).idempotency_key, **(env or {})}
-        output = context.shell(text, stdin=stdin, env=variables, split=True, timeout=timeout)
+        output = context.shell(argv, stdin=stdin, env=variables, split=True, timeout=timeout)
         assert output.err
         stdout, whole = excerpt(output.out, LARGEST_OUTPUT)
         stderr, _ = excerpt(output.err, 64 << 10)
@@ -108,16 +153,23 @@ def shell(
         return ShellResult(stdout, stderr)
 
     args = [text, stdin, env]
-    result = _act(context, run, ShellResult | None, "shell", one_line(text), args, options)
+    line.refresh(context, _repeat(options, "no"))
+    result = _act(context, line, run, ShellResult | None, "shell", one_line(text), args, options)
     return result or ShellResult()
 
 
-def check(context: Context, command: Command, timeout: float, junit: str | None) -> CheckResult:
+def check(
+    context: Context, line: Line, command: Command, timeout: float, junit: str | None
+) -> CheckResult:
     text = _as_text(command)
 
     def run(context: Context) -> CheckResult:
-        return _run_check(context, Check.model_construct(run=text, timeout=timeout, junit=junit))
+        with line.acting(context):
+            return _run_check(
+                context, Check.model_construct(run=text, timeout=timeout, junit=junit)
+            )
 
+    line.refresh(context, "yes")
     return step(context, run, CheckResult, kind="check", label=one_line(text), args=text)
 
 
@@ -137,6 +189,7 @@ def _run_check(context: Context, check: Check) -> CheckResult:
 
 def _act(
     context: Context,
+    line: Line,
     work: Callable[[Context], object],
     returns: Any,
     kind: str,
@@ -144,8 +197,10 @@ def _act(
     args: object,
     options: Options,
 ) -> Any:
-    if unknown := options.keys() - Options.__annotations__.keys():
-        raise TypeError(f"no option {min(unknown)}; there are {', '.join(Options.__annotations__)}")
+    check_options(options, Options.__annotations__)
+    seconds(options.get("timeout", 0))
+    if (undo := options.get("undo")) is not None:
+        _check_undo(context, undo)
     evidence = Check.model_construct(run=_as_text(options["check"])) if "check" in options else None
     idempotent = options.get("idempotent", False)
 
@@ -155,14 +210,19 @@ def _act(
             raise Failure(f"its check failed: {one_line(verdict.digest or evidence.run, 300)}")
         return result
 
-    record = context.state.steps.get(context.key)
-    if evidence and record and record.status in ("running", "needs_review") and not idempotent:
+    def covered(context: Context) -> object:
+        with line.acting(context):
+            return work_and_prove(context)
+
+    record = context.state.open.get(context.key)
+    if evidence and record and record.status != "waiting" and not idempotent:
         context.check()
-        if _run_check(context, evidence):  # it had its effect before the crash
+        if _run_check(context, evidence):
+            context.notice(f"{context.key} was cut off, but its check shows that it is done.")
             context.run.journal.write(e.StepDone(context.key))
     result = step(
         context,
-        work_and_prove,
+        covered if line.approvals else work_and_prove,
         returns,
         kind=kind,
         label=label,
@@ -171,65 +231,78 @@ def _act(
         retries=options.get("retries", 0),
         backoff=seconds(options.get("backoff", 0.5)),
     )
-    if undo := options.get("undo"):
+    line.passed(context)
+    if undo:
         context.run.undos[context.key] = partial(_take_back, undo, result, options)
     return result
+
+
+def _check_undo(context: Context, undo: object) -> None:
+    if not callable(undo):
+        raise TypeError(f"undo is a function of the step's result, not {type(undo).__name__}")
+    for key in parents(context.key):
+        # A finished step is not entered again, so a resumed run would never learn of this undo.
+        if (outer := context.state.open.get(key)) and outer.kind in ("python", "undo"):
+            raise TypeError(f"a step inside {key} cannot have an undo: give that step one")
 
 
 def _take_back(
     undo: Callable[[Any], object], result: Any, options: Options, context: Context
 ) -> None:
-    def call() -> None:
-        undo(result)
+    def run(context: Context) -> None:
+        _call(context, partial(undo, result), options)
 
-    step(
-        context,
-        lambda context: _call(context, call, (), options),
-        None,
-        kind="undo",
-        idempotent=options.get("idempotent", False),
-        retries=options.get("retries", 0),
-    )
+    idempotent, retries = options.get("idempotent", False), options.get("retries", 0)
+    backoff = seconds(options.get("backoff", 0.5))
+    step(context, run, None, kind="undo", idempotent=idempotent, retries=retries, backoff=backoff)
 
 
-def _call(
-    context: Context, fn: Callable[..., object], args: Sequence[object], options: Options
-) -> Any:
-    def call() -> Any:
-        token = _running.set(context)
+def _call(context: Context, function: "partial[object]", options: Options) -> object:
+    """Run the user's function as one attempt."""
+
+    def call(context: Context) -> object:
+        token = running.set(context)
         try:
-            return to_json(fn(*args))
-        except StepFailed:
+            return finished(function())
+        except (StepFailed, Halt, Interrupted):
             raise
-        except (Exception, SystemExit) as error:
-            raise Failure(explain(error)) from None
+        except BaseException as error:
+            raise Failure(explain(error, function.func)) from None
         finally:
-            _running.reset(token)
+            running.reset(token)
+            if halt := context.branch.halt:  # whatever the function made of it
+                raise halt
 
     if "timeout" not in options:
-        return call()
+        return call(context)
     timeout = seconds(options["timeout"])
     timed = context.within(timeout)
     with timed.scope:
-        return timed.interruptibly(call)
+        return timed.interruptibly(partial(call, timed))
     # Python cannot stop a thread, so another attempt could overlap this one.
     raise Failure(f"timed out after {format_duration(timeout)}", not options.get("idempotent"))
 
 
 def compensate(context: Context) -> None:
     """Take finished steps back, last first. One that fails does not hold up the others."""
-    steps = [context.state.steps[key] for key in list(context.run.undos)]
-    failures = []
-    for record in sorted(steps, key=lambda record: record.finished, reverse=True):
-        if record.status == "done" and not (record.inherited or record.skipped):
-            try:
-                context.run.undos[record.key](context.at(f"{record.key}/undo"))
-                context.run.journal.write(e.StepCompensated(record.key))
-            except StepFailed as failure:
-                failures.append(failure)
+    undos, failures = context.run.undos, []
+    tried: set[str] = set()
+    while keys := undos.copy().keys() - tried:  # a step that outlived a cancel may still finish
+        tried |= keys
+        steps = [context.state.steps[key] for key in keys]
+        for record in sorted(steps, key=lambda record: record.finished, reverse=True):
+            if record.status == "done" and not (record.inherited or record.skipped):
+                try:
+                    undos[record.key](context.at(f"{record.key}/undo"))
+                    context.run.journal.write(e.StepCompensated(record.key))
+                except StepFailed as failure:
+                    failures.append(failure)
     if failures:
         raise Halt("failed", message=" ".join(f"Not undone: {failure}." for failure in failures))
 
 
 def _as_text(command: Command) -> str:
-    return command if isinstance(command, str) else shlex.join(map(str, command))
+    text = command if isinstance(command, str) else shlex.join(map(str, command))
+    if not text.strip() or "\0" in text:
+        raise ValueError("a command cannot be empty or hold a NUL character")
+    return text

@@ -1,8 +1,10 @@
 """`g`: the calls that a graph is written with."""
 
+import json
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from os import PathLike, fspath
 from typing import Any, NamedTuple, TypeVar, Unpack
@@ -10,11 +12,14 @@ from typing import Any, NamedTuple, TypeVar, Unpack
 from loopctl.engine.context import Context
 from loopctl.engine.fanout import fan_out
 from loopctl.engine.steps import group
+from loopctl.errors import Halt
 from loopctl.events import digest
-from loopctl.graphs import actions, asking, waits
+from loopctl.graphs import actions, asking, timer
 from loopctl.graphs.actions import CheckResult, Command, Options, ShellResult
+from loopctl.graphs.approvals import Approval
 from loopctl.graphs.asking import AgentOptions, Answer, Decision
-from loopctl.graphs.values import Duration, fingerprint, seconds, to_json
+from loopctl.graphs.line import Line
+from loopctl.graphs.values import Duration, fingerprint, finished, seconds, to_json
 
 T = TypeVar("T")
 Item = TypeVar("Item")
@@ -26,20 +31,21 @@ LONGEST_NAME = 120
 class Host(NamedTuple):
     """What a graph needs from whatever runs it."""
 
-    call: Callable[[Context, str, dict[str, Any]], Any]
+    call: Callable[[Context, Line, str, dict[str, Any]], Any]
     briefing: str = ""  # what its agents are told first, when it runs in rounds
 
 
 class Graph:
     """Each call is one step, named by its key. A resumed run gets recorded results back."""
 
-    def __init__(self, context: Context, host: Host) -> None:
+    def __init__(self, context: Context, host: Host, line: Line) -> None:
+        self._line = line
         self._context = context
         self._host = host
 
     def step(self, key: str, fn: Callable[..., T], *args: Any, **options: Unpack[Options]) -> T:
         """Call any Python function. Its arguments and its result are JSON."""
-        result: T = actions.python(self._at(key), fn, args, options)
+        result: T = actions.python(self._at(key), self._line, fn, args, options)
         return result
 
     def sh(
@@ -52,19 +58,19 @@ class Graph:
         **options: Unpack[Options],
     ) -> ShellResult:
         """Run a shell string or an argument list. A non-zero exit fails the step."""
-        return actions.shell(self._at(key), cmd, stdin, env, options)
+        return actions.shell(self._at(key), self._line, cmd, stdin, env, options)
 
     def check(
         self, key: str, cmd: Command, *, timeout: Duration = "10m", junit: str | None = None
     ) -> CheckResult:
         """Run a check and return its verdict, which is true if it passed."""
-        return actions.check(self._at(key), cmd, seconds(timeout), junit)
+        return actions.check(self._at(key), self._line, cmd, seconds(timeout), junit)
 
     def agent(
         self, key: str, prompt: str, *, schema: Any = None, **options: Unpack[AgentOptions]
     ) -> Answer:
         """Give an agent one task. `schema` is a JSON Schema or a type, and fills `.data`."""
-        return asking.agent(self._at(key), prompt, self._host.briefing, schema, options)
+        return asking.agent(self._at(key), self._line, prompt, self._host.briefing, schema, options)
 
     def decide(
         self,
@@ -77,7 +83,10 @@ class Graph:
         **how: Unpack[AgentOptions],
     ) -> Decision:
         """Have a model pick one of `options`. When it is unsure: `fallback`, or else a person."""
-        return asking.decide(self._at(key), question, list(options), min_confidence, fallback, how)
+        choices = _listed("options", options)
+        return asking.decide(
+            self._at(key), self._line, question, choices, min_confidence, fallback, how
+        )
 
     def map(
         self,
@@ -89,23 +98,21 @@ class Graph:
         name: Callable[[Item], object] = lambda item: item,
     ) -> list[T]:
         """Run `fn(g, item)` for each item, `limit` at a time. `name` gives an item its key."""
-        if limit < 1:
-            raise ValueError("limit must be at least 1")
+        if not isinstance(limit, int) or limit < 1:
+            raise ValueError(f"limit is a whole number from 1 up, not {limit!r}")
         seen: Counter[str] = Counter()
         branches = []
-        for item in items:
+        for item in _listed("items", items):
             label = _item_name(name(item))
             seen[label] += 1
             label += f"~{seen[label]}" if seen[label] > 1 else ""
-            branches.append((label, partial(self._branch, fn, (item,))))
-        with group(self._at(key), "map"):
-            return fan_out(self._at(key), branches, limit)
+            branches.append((label, fn, (item,)))
+        return self._fan_out(key, "map", branches, limit)
 
     def parallel(self, key: str, /, **branches: Callable[["Graph"], T]) -> dict[str, T]:
         """Run each `branch(g)` at the same time, and return the results by name."""
-        work = [(_item_name(name), partial(self._branch, fn, ())) for name, fn in branches.items()]
-        with group(self._at(key), "parallel"):
-            return dict(zip(branches, fan_out(self._at(key), work, len(work)), strict=True))
+        work = [(_item_name(name), fn, ()) for name, fn in branches.items()]
+        return dict(zip(branches, self._fan_out(key, "parallel", work, len(work)), strict=True))
 
     def approve(
         self,
@@ -116,24 +123,78 @@ class Graph:
     ) -> None:
         """Return once a person approves this plan and these files, or raise Declined or Expired."""
         paths = [files] if isinstance(files, str | PathLike) else files
-        waits.approve(self._at(key), plan, [fspath(path) for path in paths], seconds(expires))
+        if not isinstance(plan, str):
+            plan = json.dumps(to_json(plan), indent=2, ensure_ascii=False)
+        with self._waiting_at(key) as context:
+            approval = Approval(context, plan, [fspath(path) for path in paths], seconds(expires))
+            approval.obtain(context)
+        if approval.files:
+            self._line.approvals += (approval,)
 
     def call(self, key: str, loop: str, /, **inputs: Any) -> Any:
         """Run another graph or a loop within this run's budget, and return its result."""
-        with group(self._at(key), "call", label=loop):
-            return self._host.call(self._at(key), loop, to_json(inputs))
+        context = self._at(key)
+        if f"{context.key}/baseline" in context.state.steps:  # a loop: its verdict may be stale
+            self._line.refresh(context, "yes")
+        with group(context, "call", label=fspath(loop)):
+            return self._host.call(context, self._line, fspath(loop), to_json(inputs))
 
     def sleep(self, key: str, duration: Duration) -> None:
         """Wait, across restarts. For more than a minute, the process exits and holds nothing."""
-        waits.sleep(self._at(key), seconds(duration))
+        with self._waiting_at(key) as context:
+            timer.sleep(context, seconds(duration))
 
     def _at(self, key: str) -> Context:
         if not (isinstance(key, str) and key.strip("/") and key.isprintable()):
             raise TypeError(f"a step's first argument is its key, a short text, not {key!r}")
-        return self._context.at(key)
+        return (actions.running.get() or self._context).at(key)
 
-    def _branch(self, fn: Callable[..., T], args: tuple[object, ...], context: Context) -> T:
-        return fn(Graph(context, self._host), *args)
+    @contextmanager
+    def _waiting_at(self, key: str) -> Iterator[Context]:
+        context = self._at(key)
+        record = context.state.steps.get(context.key)
+        try:
+            if not (record and (record.status == "done" or record.final)):
+                self._line.confirm(context)
+            yield context
+        except Halt as halt:
+            context.branch.halt = halt  # raised again if graph code swallows it
+            raise
+
+    def _fan_out(
+        self,
+        key: str,
+        kind: str,
+        branches: Sequence[tuple[str, Callable[..., T], tuple[object, ...]]],
+        limit: int,
+    ) -> list[T]:
+        grown: dict[str, Line] = {}
+
+        def run(fn: Callable[..., T], args: tuple[object, ...], context: Context) -> T:
+            line = self._line.branch()
+            token = actions.running.set(None)
+            try:
+                return finished(fn(Graph(context, self._host, line), *args))
+            finally:
+                actions.running.reset(token)
+                if line != self._line:
+                    grown[context.key] = line
+                if halt := context.branch.halt:  # whatever the branch's code made of it
+                    raise halt
+
+        context = self._at(key)
+        work = [(name, partial(run, fn, args)) for name, fn, args in branches]
+        try:
+            with group(context, kind):
+                return fan_out(context, work, limit)
+        finally:
+            self._line.join(grown.values())
+
+
+def _listed(name: str, values: Iterable[T]) -> list[T]:
+    if isinstance(values, str):
+        raise TypeError(f"{name} is a list, not one text")
+    return list(values)
 
 
 def _item_name(item: object) -> str:

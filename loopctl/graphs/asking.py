@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from fnmatch import fnmatchcase
-from typing import TYPE_CHECKING, Any, NamedTuple, TypedDict
+from typing import TYPE_CHECKING, Any, NamedTuple, TypedDict, get_args
 
 import msgspec
 
@@ -11,8 +11,9 @@ from loopctl.agents.protocol import Task
 from loopctl.engine.context import Context
 from loopctl.engine.steps import Failure, step
 from loopctl.errors import Halt
-from loopctl.graphs import waits
-from loopctl.graphs.values import Duration, seconds
+from loopctl.graphs.approvals import Approval
+from loopctl.graphs.line import Line
+from loopctl.graphs.values import Duration, check_options, seconds
 from loopctl.spec.model import Agent, Tool
 from loopctl.text import one_line
 
@@ -45,10 +46,12 @@ class Decision(msgspec.Struct):
 
 
 def agent(
-    context: Context, prompt: str, briefing: str, schema: Any, options: AgentOptions
+    context: Context, line: Line, prompt: str, briefing: str, schema: Any, options: AgentOptions
 ) -> Answer:
     from loopctl.agents.structured import Malformed, parse, perform_shaped, shape_of
 
+    if not isinstance(prompt, str) or not prompt.strip():
+        raise TypeError(f"a prompt is a text with words in it, not {one_line(repr(prompt), 60)}")
     shape = None if schema is None else shape_of(schema)
     task = Task(_choose(context, options), "\n\n".join(filter(None, [briefing, prompt])))
 
@@ -64,12 +67,13 @@ def agent(
             raise Failure(f"{task.agent.name} {reply.note}")
         return reply.text
 
-    text = _ask(context, work, str | None, task, [prompt, shape and shape.schema], options)
+    text = _ask(context, line, work, str | None, task, [prompt, shape and shape.schema], options)
     return Answer(text or "", parse(text, shape) if shape and text else None)
 
 
 def decide(
     context: Context,
+    line: Line,
     question: str,
     choices: list[str],
     min_confidence: float,
@@ -82,9 +86,10 @@ def decide(
         raise ValueError("options must be a list of texts")
     if fallback is not None and fallback not in choices:
         raise ValueError(f"the fallback {fallback!r} is not one of the options")
-    shape, chosen = _decision_shape(choices), _choose(context, options)
-    if chosen.is_builtin and chosen.tools is None:  # a judge changes nothing
-        chosen = chosen.model_copy(update={"tools": ["read"]})
+    if not 0 <= min_confidence <= 1:
+        raise ValueError("min_confidence is from 0 to 1")
+    judging: AgentOptions = {"tools": ["read"]}  # a judge changes nothing
+    shape, chosen = _decision_shape(choices), _choose(context, judging | options)
     how = context.site.prompts["decide"].format(options=", ".join(choices))
     task = Task(chosen, f"{question}\n\n{how}")
 
@@ -101,15 +106,16 @@ def decide(
         return decision
 
     args = [question, choices, min_confidence, fallback]
-    decision: Decision = _ask(context, work, Decision, task, args, options)
+    decision: Decision = _ask(context, line, work, Decision, task, args, options)
     if decision.confidence < min_confidence and not decision.fell_back:
         lines = [
             question,
             f"Go on with {decision.choice!r}? The model's confidence is {decision.confidence:g}.",
-            *(f"Evidence: {line}" for line in decision.evidence),
-            *(f"Open: {line}" for line in decision.unresolved),
+            *(f"Evidence: {text}" for text in decision.evidence),
+            *(f"Open: {text}" for text in decision.unresolved),
         ]
-        waits.approve(context.at("confirm"), "\n".join(lines), [], A_WEEK)
+        here = context.at("confirm")
+        Approval(here, "\n".join(lines), [], A_WEEK).obtain(here)
     return decision
 
 
@@ -146,6 +152,7 @@ def _decision_shape(choices: list[str]) -> "Shape":
 
 def _ask(
     context: Context,
+    line: Line,
     work: Callable[[Context], object],
     returns: Any,
     task: Task,
@@ -157,8 +164,10 @@ def _ask(
             raise Halt("error", "agent_unavailable", problem, context.key)
         # A retry has inner steps of its own, or it would replay the conversation that failed.
         failures = context.state.steps[context.key].failures
-        return work(context.at(f"retry/{failures}") if failures else context)
+        with line.acting(context):
+            return work(context.at(f"retry/{failures}") if failures else context)
 
+    line.refresh(context, "yes")
     retries = options.get("retries", 0)
     return step(
         context, attempt, returns, kind="agent", label=task.agent.name, args=args, retries=retries
@@ -167,9 +176,9 @@ def _ask(
 
 def _choose(context: Context, options: AgentOptions) -> Agent:
     """The agent for this step. The spec's `steps` outrank the code."""
-    if unknown := options.keys() - AgentOptions.__annotations__.keys():
-        known = ", ".join(AgentOptions.__annotations__)
-        raise TypeError(f"no option {min(unknown)}; there are {known}")
+    check_options(options, AgentOptions.__annotations__)
+    if not set(options.get("tools", ())) <= set(get_args(Tool)):
+        raise ValueError(f"tools is a list of these: {', '.join(get_args(Tool))}")
     spec = context.site.spec
     name, model = options.get("agent"), options.get("model")
     for pattern, choice in spec.steps.items():

@@ -1,28 +1,34 @@
 """Freezing a graph's source with the local modules that it imports, and loading it again."""
 
 import ast
+import builtins
+import importlib
 import inspect
 import linecache
 import sys
 import threading
 import tokenize
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from importlib.abc import Loader, MetaPathFinder
 from importlib.machinery import ModuleSpec
 from pathlib import Path
 from types import ModuleType
-from typing import Any, NamedTuple, get_type_hints
+from typing import Any, NamedTuple
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import ValidationError
 
 from loopctl.errors import UsageError
-from loopctl.events import Definition
-from loopctl.graphs.values import explain
+from loopctl.events import Definition, digest
+from loopctl.graphs.values import OWN_CODE, explain
+from loopctl.shell.secrets import map_text, unmask
 from loopctl.spec.problems import did_you_mean
+from loopctl.text import one_line
 
 MOST_MODULES = 1000
 
-_loaded: dict[tuple[str | None, str], ModuleType] = {}
+ENTRY = "__graph__"  # the name of the graph's own module, whatever its file is called
+LIST_ERRORS = ("list_type", "tuple_type", "set_type", "sequence_str")
+
 _loading = threading.RLock()
 
 
@@ -46,7 +52,7 @@ def freeze(path: Path) -> Frozen:
             with tokenize.open(path.parent / name) as file:
                 sources[name] = file.read()
             tree = ast.parse(sources[name], name)
-        except (SyntaxError, ValueError, OSError) as error:
+        except (SyntaxError, ValueError, OSError, RecursionError) as error:
             line = getattr(error, "lineno", None) or 1
             raise UsageError(
                 f"{path.parent / name}:{line}: {getattr(error, 'msg', error)}"
@@ -57,7 +63,13 @@ def freeze(path: Path) -> Frozen:
                     pending += [f for f in _files(node, name) if (path.parent / f).is_file()]
                 case ast.Call(ast.Attribute(attr="call"), [_, ast.Constant(str(loop)), *_]):
                     calls.append(loop)
-                case ast.Attribute(attr="agent" | "decide"):
+                case ast.Call(
+                    ast.Attribute(attr="import_module") | ast.Name("import_module"),
+                    [ast.Constant(str(module))],
+                ):
+                    found = _files(ast.Import([ast.alias(module)]), name)
+                    pending += [f for f in found if (path.parent / f).is_file()]
+                case ast.Call(ast.Attribute(attr="agent" | "decide")):
                     uses_agents = True
     return Frozen(sources, calls, uses_agents)
 
@@ -76,59 +88,67 @@ def _files(node: ast.Import | ast.ImportFrom, importer: str) -> Iterator[str]:
                 yield from (f"{stem}.py", f"{stem}/__init__.py")
 
 
-class _FrozenModules(MetaPathFinder, Loader):
-    """Serves imports from frozen text, under the files' own names so that errors point at them."""
+class _FrozenPackage(MetaPathFinder, Loader):
+    """Serves a graph's modules from frozen text, as one package of a name of its own.
 
-    def __init__(self, folder: Path, sources: Mapping[str, str]) -> None:
-        self.folder = folder
-        self.sources = sources
+    So they neither hide loopctl's libraries, nor meet another graph's modules of the same names.
+    """
+
+    def __init__(self, name: str, entry: Path, sources: Mapping[str, str]) -> None:
+        self.name, self.entry, self.sources = name, entry, sources
+        self.local = {file.partition("/")[0].removesuffix(".py") for file in sources}
+        self.local -= {*sys.stdlib_module_names, "loopctl"}
 
     def find_spec(self, fullname: str, path: object, target: object = None) -> ModuleSpec | None:
-        stem = fullname.replace(".", "/")
-        for name in (f"{stem}/__init__.py", f"{stem}.py"):
-            if name in self.sources and fullname not in sys.stdlib_module_names:
+        if fullname == f"{self.name}.{ENTRY}":
+            return ModuleSpec(fullname, self, loader_state=self.entry.name)
+        stem = fullname.removeprefix(f"{self.name}.").replace(".", "/")
+        for file in (f"{stem}/__init__.py", f"{stem}.py"):
+            if file in self.sources:
                 return ModuleSpec(
-                    fullname, self, loader_state=name, is_package=name != f"{stem}.py"
+                    fullname, self, loader_state=file, is_package=file != f"{stem}.py"
                 )
-        if any(name.startswith(f"{stem}/") for name in self.sources):
+        if fullname == self.name or any(file.startswith(f"{stem}/") for file in self.sources):
             return ModuleSpec(fullname, self, is_package=True)
         return None
 
     def exec_module(self, module: ModuleType) -> None:
         assert module.__spec__
         if name := module.__spec__.loader_state:
-            self.run(name, module)
+            # Under the file's own path, so that errors point at it.
+            file, text = str(self.entry.parent / name), unmask(self.sources[name])
+            linecache.cache[file] = (len(text), None, text.splitlines(keepends=True), file)
+            own_builtins = vars(builtins) | {"__import__": self._import}
+            vars(module).update({"__file__": file, "__builtins__": own_builtins, OWN_CODE: True})
+            exec(compile(text, file, "exec"), vars(module))
 
-    def run(self, name: str, module: ModuleType) -> None:
-        file, text = str(self.folder / name), self.sources[name]
-        module.__file__ = file
-        linecache.cache[file] = (len(text), None, text.splitlines(keepends=True), file)
-        exec(compile(text, file, "exec"), module.__dict__)
+    def _import(
+        self,
+        name: str,
+        globals: Mapping[str, object] | None = None,
+        locals: Mapping[str, object] | None = None,
+        fromlist: Sequence[str] = (),
+        level: int = 0,
+    ) -> ModuleType:
+        if not level and name.partition(".")[0] in self.local:
+            globals, level = {"__package__": self.name}, 1
+        return __import__(name, globals, locals, fromlist, level)
 
 
 def load(definition: Definition) -> Callable[..., Any]:
     """The graph's function, from its frozen source."""
     assert definition.entry
-    entry, key = Path(definition.entry), (definition.entry, definition.version)
+    entry = Path(definition.entry)
+    package = f"graph_{digest([definition.entry, map_text(definition.sources, unmask)])}"
     with _loading:
-        if key not in _loaded:
-            # Another graph's modules may have the same names.
-            for name, module in list(sys.modules.items()):
-                if isinstance(module.__dict__.get("__loader__"), _FrozenModules):
-                    del sys.modules[name]
-            finder = _FrozenModules(entry.parent, definition.sources)
-            sys.meta_path.insert(0, finder)
-            module = sys.modules[f"graph_{key[1]}"] = ModuleType(f"graph_{key[1]}")
-            try:
-                finder.run(entry.name, module)
-            except (Exception, SystemExit) as error:
-                raise UsageError(explain(error)) from None
-            _loaded[key] = module
-    for function in vars(_loaded[key]).values():
-        if (
-            callable(function)
-            and getattr(function, "__dict__", {}).get("graph_id") == definition.graph
-        ):
+        if package not in sys.modules:
+            sys.meta_path.append(_FrozenPackage(package, entry, definition.sources))
+        try:
+            module = importlib.import_module(f"{package}.{ENTRY}")
+        except (Exception, SystemExit) as error:
+            raise UsageError(explain(error)) from None
+    for function in vars(module).values():
+        if callable(function) and getattr(function, "graph_id", None) == definition.graph:
             return function  # type: ignore[no-any-return]
     raise UsageError(f"{entry} defines no graph with the id {definition.graph}")
 
@@ -151,7 +171,11 @@ def arguments(function: Callable[..., Any], name: str, given: Mapping[str, Any])
             try:
                 values[key] = _convert(values[key], _type_of(function, parameter))
             except ValidationError as error:
-                problems.append(f"input {key}: {error.errors()[0]['msg']}, not {values[key]!r}")
+                problems.append(
+                    f"input {key}: {error.errors()[0]['msg']}, not {one_line(repr(values[key]), 80)}"
+                )
+            except Exception as error:  # an annotation that names nothing, or no type of input
+                problems.append(f"input {key}: {one_line(explain(error, function), 400)}")
         elif parameter.default is parameter.empty:
             problems.append(f"{name} needs the input {key}: add -i {key}=VALUE")
     if problems:
@@ -163,11 +187,16 @@ def _type_of(function: Callable[..., Any], parameter: inspect.Parameter) -> Any:
     if parameter.annotation is parameter.empty:
         return Any if parameter.default in (parameter.empty, None) else type(parameter.default)
     if isinstance(parameter.annotation, str):
-        return get_type_hints(function, include_extras=True)[parameter.name]
+        # Only this one: the others may name types that are imported just for a type checker.
+        return eval(parameter.annotation, inspect.unwrap(function).__globals__)
     return parameter.annotation
 
 
 def _convert(value: Any, kind: Any) -> Any:
+    if kind is Any or kind is type(value):
+        return value
+    from pydantic import TypeAdapter
+
     adapter = TypeAdapter(kind)
     try:
         return adapter.validate_python(value)
@@ -176,6 +205,6 @@ def _convert(value: Any, kind: Any) -> Any:
             raise
         if value.lstrip()[:1] in ("[", "{"):
             return adapter.validate_json(value)
-        if error.errors()[0]["type"] in ("list_type", "tuple_type", "set_type"):
+        if error.errors()[0]["type"] in LIST_ERRORS:
             return adapter.validate_python([part.strip() for part in value.split(",") if part])
         raise

@@ -1,51 +1,95 @@
-"""Values that cross between graph code and the journal."""
+"""Values and errors that cross between graph code and the engine."""
 
+import inspect
+import json
 import os
-import sysconfig
 import traceback
+from collections.abc import Mapping
 from datetime import timedelta
-from pathlib import Path
-from typing import Any
+from types import CoroutineType, GeneratorType
+from typing import Any, TypeVar
 
 import msgspec
 from pydantic import BaseModel
 
 from loopctl.spec.units import parse_duration
 
+T = TypeVar("T")
 Duration = str | float | timedelta
+
+LONGEST_DURATION = 10 * 365 * 86400
+OWN_CODE = "__graph_code__"  # a global of every module that a run has frozen
 
 
 def seconds(duration: Duration) -> float:
     if isinstance(duration, str):
         return parse_duration(duration)
-    return duration.total_seconds() if isinstance(duration, timedelta) else float(duration)
+    value = duration.total_seconds() if isinstance(duration, timedelta) else float(duration)
+    if not 0 <= value <= LONGEST_DURATION:
+        raise ValueError(f"a duration is from 0 seconds to 10 years, not {duration!r}")
+    return value
+
+
+def check_options(options: Mapping[str, object], known: Mapping[str, object]) -> None:
+    for name, value in options.items():
+        if name not in known:
+            raise TypeError(f"no option {name}; there are {', '.join(known)}")
+        if name in ("retries", "repairs") and not (isinstance(value, int) and value >= 0):
+            raise ValueError(f"{name} is a whole number from 0 up, not {value!r}")
+
+
+def finished(result: T) -> T:
+    """Refuse what an async or generator function returns, since its body has not run."""
+    if isinstance(result, CoroutineType | GeneratorType):
+        result.close()
+        raise TypeError(
+            f"{result.__name__} is async or a generator: wrap it in asyncio.run() or list()"
+        )
+    return result
+
+
+def _plain(value: object) -> object:
+    """What stands in for a value that JSON has no form for."""
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if isinstance(value, BaseModel):
+        return value.model_dump(mode="json")
+    raise TypeError(f"steps take and return JSON, which cannot hold a {type(value).__name__}")
+
+
+def _unusual(value: object) -> object:
+    if isinstance(value, bytes | bytearray):  # msgspec would make base64 text of it
+        return _plain(value)
+    return msgspec.to_builtins(value, enc_hook=_plain, order="deterministic")
+
+
+_encoder = json.JSONEncoder(ensure_ascii=False, allow_nan=False, default=_unusual)
+
+
+def encoded(value: object) -> bytes:
+    return _encoder.encode(finished(value)).encode()
 
 
 def to_json(value: object) -> Any:
-    return msgspec.to_builtins(value, enc_hook=_unusual)
+    return msgspec.json.decode(encoded(value))
 
 
 def fingerprint(value: object) -> msgspec.Raw:
     """JSON that is the same in every process, whatever order its sets and dicts come in."""
     try:
-        return msgspec.Raw(msgspec.json.encode(value, enc_hook=_unusual, order="deterministic"))
+        return msgspec.Raw(msgspec.json.encode(value, enc_hook=_plain, order="deterministic"))
     except TypeError:  # keys that are numbers cannot be sorted until they are text
-        return fingerprint(msgspec.to_builtins(value, enc_hook=_unusual, str_keys=True))
+        return fingerprint(to_json(value))
 
 
-def _unusual(value: object) -> object:
-    if isinstance(value, os.PathLike):
-        return os.fspath(value)
-    if isinstance(value, BaseModel):
-        return value.model_dump(mode="json")
-    raise TypeError(f"steps take and return JSON, and a {type(value).__name__} is not JSON")
-
-
-def explain(error: BaseException) -> str:
-    """An exception from graph code, with the user's own file and line."""
-    libraries = map(sysconfig.get_path, ("stdlib", "purelib"))
-    foreign = (f"{Path(__file__).parent.parent}/", *libraries, "<")
-    frames = traceback.extract_tb(error.__traceback__)
-    own = [frame for frame in frames if not frame.filename.startswith(foreign)]
-    place = f"{own[-1].filename}:{own[-1].lineno}: " if own else ""
-    return f"{place}{type(error).__name__}: {error}"
+def explain(error: BaseException, function: object = None) -> str:
+    """An exception with its place in the user's code: where it arose, else `function`'s line."""
+    frames = [*reversed(list(traceback.walk_tb(error.__traceback__)))]
+    frames += traceback.walk_stack(inspect.currentframe())
+    places = [(f.f_code.co_filename, line) for f, line in frames if OWN_CODE in f.f_globals]
+    if isinstance(error, SyntaxError) and error.filename and os.path.isabs(error.filename):
+        return f"{error.filename}:{error.lineno}: {error.msg}"
+    if inspect.isfunction(function):
+        places.append((function.__code__.co_filename, function.__code__.co_firstlineno))
+    place = "{}:{}: ".format(*places[0]) if places else ""
+    return f"{place}{type(error).__name__}: {error}".encode(errors="replace").decode()

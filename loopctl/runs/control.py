@@ -3,12 +3,14 @@
 import getpass
 import os
 import socket
+import time
 
 import msgspec
 
 from loopctl import events as e
 from loopctl.engine.journal import post, sealed
 from loopctl.errors import UsageError
+from loopctl.graphs.line import afresh, parents
 from loopctl.runs import drive
 from loopctl.runs.find import follow
 from loopctl.runs.supervise import Watcher
@@ -18,15 +20,25 @@ from loopctl.state import FINAL, INNER_KINDS, State, Step
 from loopctl.store import Store
 from loopctl.text import some
 
-RETRIABLE = ("failed", "needs_review", "declined", "expired", "running")
+RETRIABLE = ("failed", "needs_review", "expired", "running")
 
 
 def carry_on(store: Store, state: State, watcher: Watcher) -> State:
     """Have a run take up an answer: in the process that drives it, or else in this one."""
-    follow(store, state, watcher)
-    if state.status in FINAL or not any(step.answer for step in state.open.values()):
-        return state
-    return drive.resume(store, state.run, watcher)
+    while True:
+        follow(store, state, watcher)
+        if state.status in FINAL or not any(s.answer or is_overdue(s) for s in state.open.values()):
+            return state
+        try:
+            return drive.resume(store, state.run, watcher)
+        except UsageError as error:
+            if not store.is_held(state.run):  # else someone who answered too got there first
+                raise UsageError(f"{error} The answer is kept for `loopctl resume`.") from None
+
+
+def is_overdue(step: Step) -> bool:
+    wait = step.waiting
+    return bool(wait and wait.card and wait.until and wait.until < time.time())
 
 
 def pause(store: Store, state: State) -> None:
@@ -45,6 +57,8 @@ def cancel(store: Store, state: State) -> bool:
     follow(store, state, lambda *_: None)
     if state.status in FINAL:
         return False
+    if state.created.repo:  # a worker has its files
+        return True
     if state.status == "crashed" or any(
         step.kind in ("python", "shell") for step in state.steps.values()
     ):
@@ -69,11 +83,15 @@ def answer(store: Store, state: State, key: str | None, approved: bool, why: str
     waiting = {step.key: step for step in state.approvals()}
     if not waiting:
         raise UsageError(f"Run {state.run} is {state.status}, and waits for no approval.")
+    if len(ends_so := [name for name in waiting if name.endswith(f"/{key}")]) == 1:
+        key = key if key in state.steps else ends_so[0]
     if key is None and len(waiting) > 1:
         raise UsageError(f"Several approvals wait. Name one: {some(list(waiting), 10)}.")
     step = waiting.get(key or next(iter(waiting)))
     if step is None or not step.waiting or not step.waiting.card:
         raise UsageError(f"No approval waits at {key}. Waiting: {some(list(waiting), 10)}.")
+    if is_overdue(step):
+        return  # too late to count; the driver records that it expired
     by = f"{_user()}@{socket.gethostname()}"
     post(store, state.run, e.Answered(step.key, approved, step.waiting.card.binding, by, why))
     state.refresh(store)
@@ -115,38 +133,42 @@ def retry(state: State, key: str) -> list[e.Event]:
         inside = [_unfinished(state, key)]
     elif key in state.steps and state.steps[key].status in RETRIABLE:
         inside.append(state.steps[key])
-    keys = {step.key for step in inside}
-    for step in inside:
-        if step.kind == "agent":  # its conversation starts afresh
-            keys.update(inner.key for inner in state.under(step.key))
-    return _reset(state, key, keys)
+    return _reset(state, key, set(afresh(state, (step.key for step in inside))))
 
 
 def skip(state: State, key: str) -> list[e.Event]:
-    """The events that count a step as done, with no result."""
+    """The events that count a step as done."""
     step = _unfinished(state, key)
     if step.kind not in ("python", "shell", "undo"):
         raise UsageError(f"Only g.step and g.sh can be skipped. Use --retry {key}.")
-    return [*_reset(state, key, set()), e.StepDone(key, skipped=True)]
+    result = e.NULL if step.undone else step.result  # one that it did finish with earlier stands
+    return [*_reset(state, key, set()), e.StepDone(key, result, skipped=True)]
 
 
 def _unfinished(state: State, key: str) -> Step:
     step = state.steps.get(key)
+    if step and step.status == "declined":
+        raise UsageError(f"{key} was declined, which is final. A fork can ask again.")
     if step is None or step.status not in RETRIABLE or step.kind in INNER_KINDS:
-        stuck = state.stuck()
+        stuck = [name for name in state.stuck() if state.steps[name].status in RETRIABLE]
         hint = did_you_mean(key, stuck) or (f"; these are: {some(stuck)}" if stuck else "")
         raise UsageError(f"{key} is not a failed or cut-off step of run {state.run}{hint}")
     return step
 
 
 def _reset(state: State, key: str, keys: set[str]) -> list[e.Event]:
-    if state.status in FINAL - {"failed"}:
-        raise UsageError(f"Run {state.run} has ended: it is {state.status}.")
     is_undo = key in state.steps and state.steps[key].kind == "undo"
-    for step in state.steps.values():
-        is_around = key.startswith(f"{step.key}/") and step.final
-        # The run must not build on what it took back, so those steps run again.
-        was_undone = step.status == "compensated" or step.kind == "undo"
-        if is_around or (was_undone and not is_undo):
-            keys.add(step.key)
+    if state.status in FINAL - {"failed"} and not is_undo:
+        raise UsageError(f"Run {state.run} has ended: it is {state.status}.")
+    cut_off = [step.key for step in state.open.values() if step.kind == "undo"]
+    if cut_off and not is_undo:
+        raise UsageError(f"{cut_off[0]} was cut off. Settle it first, with --retry or --skip.")
+    around = (state.steps[name] for name in parents(key) if name in state.steps)
+    keys.update(step.key for step in around if step.final and step.status in RETRIABLE)
+    if not is_undo:
+        # The run must not build on what it took back, so those steps run again, whole.
+        steps = state.steps.values()
+        undone = {s.key for s in steps if s.status == "compensated" or s.kind == "undo"}
+        keys |= undone
+        keys.update(name for name in state.steps if not undone.isdisjoint(parents(name)))
     return [e.StepsReset(sorted(keys))]

@@ -6,6 +6,7 @@ import shlex
 import shutil
 import sys
 import tempfile
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -23,13 +24,14 @@ GOAL = (
 
 
 class Draft:
-    def __init__(self, entry: catalog.Entry) -> None:
+    def __init__(self, entry: catalog.Entry, copy: Callable[[], dict[str, bytes]]) -> None:
+        """`copy` gives the files of a built-in loop, which is saved in the project."""
         self.original = entry.path.resolve()
         is_built_in = self.original.is_relative_to(catalog.built_in_folder().resolve())
         self.home = Path.cwd() / "loops" if is_built_in else self.original.parent
         self.name = entry.name
-        self.before = _files(self.original)
-        # What the files must still hold when the draft is saved. None: they must not exist.
+        self.before = copy() if is_built_in else _files(self.original)
+        # What the files must still hold when the draft is saved. Others must not exist.
         self._expected = {} if is_built_in else self.before
         self._root = Path(tempfile.mkdtemp(prefix="loopctl-edit-")).resolve()
         self.folder = self._root / "draft"
@@ -78,7 +80,8 @@ class Draft:
         files = changes if self._expected else self.before | changes
         targets = {name: (self.home / name).resolve() for name in files}
         for name, path in targets.items():
-            if (path.read_bytes() if path.exists() else None) != self._expected.get(name):
+            now = path.read_bytes() if path.exists() else None
+            if now not in (self._expected.get(name), files[name]):
                 raise UsageError(
                     f"{path} was written by someone else, so nothing was saved. "
                     f"The agent's version is in {self.folder}."
@@ -88,7 +91,7 @@ class Draft:
             written = path.with_name(f".{path.name}.{os.getpid()}")
             written.write_bytes(files[name])
             with suppress(FileNotFoundError):
-                shutil.copymode(path, written)
+                shutil.copymode(self.original.parent / name, written)
             written.replace(path)
         shutil.rmtree(self._root, ignore_errors=True)
         return list(targets.values())

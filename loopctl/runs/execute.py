@@ -3,77 +3,117 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from loopctl import events as e
 from loopctl.engine.context import Context
-from loopctl.engine.steps import Failure, step
-from loopctl.errors import StepFailed, UsageError
+from loopctl.engine.steps import Failure, Waiting, step
+from loopctl.errors import Halt, StepFailed, UsageError
+from loopctl.graphs import source
+from loopctl.graphs.actions import running
+from loopctl.graphs.api import Graph, Host
+from loopctl.graphs.line import Line
+from loopctl.graphs.values import explain, to_json
 from loopctl.runs import plan
 from loopctl.runs.place import site_for
+from loopctl.scope import Interrupted
+
+Callers = tuple[e.Definition, ...]  # from the run's own definition to the one that is running
 
 
-def execute(
-    context: Context, definition: e.Definition, inputs: Mapping[str, Any], depth: int = 0
-) -> Any:
-    if not context.site.spec.verify:
-        return _run_graph(context, definition, inputs, depth)
+def execute(context: Context, definition: e.Definition, inputs: Mapping[str, Any]) -> Any:
+    steps = context.state.steps.values()
+    if any(step.kind == "undo" and step.status != "pending" for step in steps):
+        # It replays only to learn what is left to undo, even if its code no longer fails.
+        context.run.closing = Halt("failed", "step_failed", "The run failed, and was being undone.")
+    try:
+        result = _execute(context, (definition,), inputs, Line())
+    except (Waiting, StepFailed):
+        context.scope.check()  # a cancel outranks both
+        raise
+    if context.run.closing and context.run.closing.status == "failed":
+        raise context.run.closing
+    return result
+
+
+def _execute(context: Context, callers: Callers, inputs: Mapping[str, Any], line: Line) -> Any:
+    spec = context.site.spec
+    if not spec.verify:
+        if spec.setup:
+            from loopctl.loop.verify import set_up
+
+            set_up(context)
+        return _run_graph(context, callers, inputs, line)
     from loopctl.agents import team
     from loopctl.loop import run_loop
 
     def graph_work(context: Context, briefing: str) -> team.Report:
-        result = _run_graph(context, definition, inputs, depth, briefing)
+        result = _run_graph(context, callers, inputs, Line(), briefing)
         return team.Report("" if result is None else plan.as_text(result), [])
 
-    return run_loop(context, graph_work if definition.graph else team.work)
+    return run_loop(context, graph_work if callers[-1].graph else team.work)
 
 
 def _run_graph(
-    context: Context,
-    definition: e.Definition,
-    inputs: Mapping[str, Any],
-    depth: int,
-    briefing: str = "",
+    context: Context, callers: Callers, inputs: Mapping[str, Any], line: Line, briefing: str = ""
 ) -> Any:
-    from loopctl.graphs import source
-    from loopctl.graphs.api import Graph, Host
-    from loopctl.graphs.values import explain, to_json
-
+    definition = callers[-1]
     function = source.load(definition)
-    g = Graph(context, Host(partial(_call, definition, depth + 1), briefing))
+    g = Graph(context, Host(partial(_call, callers), briefing), line)
     try:
-        return to_json(function(g, **source.arguments(function, definition.name, inputs)))
-    except StepFailed:
+        result = to_json(function(g, **source.arguments(function, definition.name, inputs)))
+        for approval in line.approvals:
+            if approval.is_open and len(callers) == 1:
+                approval.confirm(context)
+        return result
+    except (StepFailed, Halt, Interrupted):
         raise
-    except (Exception, SystemExit) as error:
-        raise StepFailed(context.key or definition.name, explain(error)) from None
+    except BaseException as error:
+        raise StepFailed(context.key or definition.name, explain(error, function)) from None
     finally:
         if halt := context.branch.halt:  # whatever the graph's code made of it
             raise halt
 
 
-def _call(
-    caller: e.Definition, depth: int, context: Context, name: str, given: dict[str, Any]
-) -> Any:
-    if depth > plan.DEEPEST_CALL:
+def _call(callers: Callers, context: Context, line: Line, name: str, given: dict[str, Any]) -> Any:
+    if len(callers) > plan.DEEPEST_CALL:
         raise StepFailed(context.key, f"calls are nested over {plan.DEEPEST_CALL} deep")
     site = context.site
     try:
-        child = caller.children.get(name) or _freeze_now(context, caller, name)
+        child = _frozen(callers, name) or _freeze_now(context, callers[-1], name)
         inputs = plan.inputs_for(child, given)
     except UsageError as error:
-        raise StepFailed(context.key, str(error)) from None
+        raise StepFailed(context.key, explain(error)) from None
     own = site_for(context.run.store, child, inputs, site.directory, site.scratch)
-    own = replace(own, snapshots=site.snapshots, protection=site.protection)
+    own = replace(
+        own,
+        snapshots=site.snapshots,
+        protection=site.protection,
+        hidden=site.hidden,
+        confines_checks=own.confines_checks or site.confines_checks,
+        variables=site.variables | own.variables,
+    )
+    run = partial(_execute, replace(context, site=own), (*callers, child), inputs, line)
+    token = running.set(None)  # its steps go under the call, even where a step makes the call
     try:
-        return execute(replace(context, site=own), child, inputs, depth)
+        if not own.spec.verify or context.state.steps[context.key].status == "done":
+            return run()
+        with line.acting(context):
+            return run()
     except StepFailed as failure:
         if failure.reason in ("step_failed", "declined", "expired"):
             raise
         raise StepFailed(
             context.key, f"{name} failed ({failure.reason}). {failure.cause}"
         ) from None
+    finally:
+        running.reset(token)
+
+
+def _frozen(callers: Callers, name: str) -> e.Definition | None:
+    """A file that calls itself has its calls frozen once, where it first appears."""
+    same_file = (caller for caller in callers if caller.entry == callers[-1].entry)
+    return next((caller.children[name] for caller in same_file if name in caller.children), None)
 
 
 def _freeze_now(context: Context, caller: e.Definition, name: str) -> e.Definition:
@@ -82,8 +122,8 @@ def _freeze_now(context: Context, caller: e.Definition, name: str) -> e.Definiti
     def freeze(context: Context) -> e.Definition:
         try:
             request = plan.Request(name, context.site.directory, flags=context.state.created.flags)
-            return plan.freeze(request, (Path(caller.entry or ""),))
+            return plan.freeze(request, (caller,))
         except UsageError as error:
-            raise Failure(str(error)) from None
+            raise Failure(explain(error)) from None
 
     return step(context.at("definition"), freeze, e.Definition, kind="note", args=name)

@@ -1,7 +1,10 @@
 """A new run that keeps an earlier one's results up to a step."""
 
 from collections.abc import Iterator
+from contextlib import chdir
+from itertools import chain
 from pathlib import Path
+from typing import Literal, cast
 
 import msgspec
 
@@ -10,8 +13,10 @@ from loopctl.engine.context import Context, Run
 from loopctl.engine.journal import Journal
 from loopctl.engine.steps import Misfit
 from loopctl.errors import Halt, StepFailed, UsageError
+from loopctl.graphs.line import parents
 from loopctl.runs import place, plan
 from loopctl.runs.execute import execute
+from loopctl.shell.secrets import map_text, unmask
 from loopctl.spec.problems import did_you_mean
 from loopctl.state import INNER_KINDS, State, Step
 from loopctl.store import Store
@@ -22,6 +27,8 @@ GROUPS = ("map", "parallel", "call", "work")
 def fork(store: Store, source: State, key: str, latest: bool) -> list[e.Event]:
     """The new run's first events."""
     old = source.created
+    if latest and old.repo:
+        raise UsageError("A submitted run cannot be forked with --latest. Submit the loop again.")
     if latest:
         definition = old.definition
         loop = definition.path
@@ -32,60 +39,97 @@ def fork(store: Store, source: State, key: str, latest: bool) -> list[e.Event]:
         created = msgspec.structs.replace(old, limits=source.limits, schedule=None, at=0.0)
     created.forked_from = source.run
     kept = _kept(source, key)
-    events = [created, *_copies(kept)]
     if latest:
-        given = [step for step in source.steps.values() if step.kind == "approval"]
-        given = [step for step in given if step.status == "done"]
-        _rehearse(store, [*events, *_copies(given)], kept)
-    return events
+        answered = [s for s in source.steps.values() if s.kind == "approval" and s.ended]
+        _rehearse(store, [created, *_copies(source, [*kept, *answered])], kept)
+    else:  # today's code might put new steps behind them
+        kept += _spent_approvals(source, key, kept)
+    return [created, *_copies(source, kept)]
 
 
 def _kept(source: State, key: str) -> list[Step]:
     """The finished steps that came before `key`, or ran in branches beside it."""
-    steps = [step for step in source.steps.values() if f"{step.key}/".startswith(f"{key}/")]
-    if not steps:
+    steps = source.steps
+    again = [step for step in steps.values() if f"{step.key}/".startswith(f"{key}/")]
+    if not again:
         hint = did_you_mean(key, [step.key for step in source.listed_steps()][:1000])
         raise UsageError(f"Run {source.run} has no step {key}{hint or ': see `loopctl show`'}")
-    cut = min(step.began for step in steps)
+    if again[0].kind == "round":  # or the new run would be Verified by the old one's check
+        return _kept(source, f"{again[0].key.rpartition('/')[0]}/verify")
+    cut = min(step.began for step in again)
     # What came after a step that was taken back may rest on it.
-    undone = [step.finished for step in source.steps.values() if step.status == "compensated"]
-    fans = [
-        (f"{step.key}/", f"{step.key}/{key.removeprefix(step.key + '/').partition('/')[0]}/")
-        for step in source.steps.values()
-        if step.kind in ("map", "parallel") and key.startswith(f"{step.key}/")
-    ]
+    undone = [step.finished for step in steps.values() if step.status == "compensated"]
+    sound_until = min(undone, default=source.length + 1)
+    approvals = [step.key for step in steps.values() if step.kind == "approval"]
+    asking = {name for approval in approvals for name in parents(approval)}
 
     def is_kept(step: Step) -> bool:
-        is_sound = step.status == "done" and step.began < min(undone, default=source.length + 1)
-        is_inner = step.kind in INNER_KINDS - {"note"} or step.kind in (*GROUPS, "undo")
-        return is_sound and not is_inner and (step.finished < cut or _is_elsewhere(step, fans))
+        if step.kind in (*GROUPS, "undo", "approval", *INNER_KINDS - {"note"}):
+            return False
+        if step.began >= sound_until or (step.kind == "python" and step.key in asking):
+            return False
+        if _is_beside(source, step.key, key):
+            return step.status == "done"
+        # A failure that the graph handled is part of the way that led here.
+        return (step.status == "done" or step.final) and step.finished < cut
 
-    kept = sorted(filter(is_kept, source.steps.values()), key=lambda step: step.finished)
-    # An approval covers what comes after it, and some of that runs again, so none is kept.
-    return [step for step in kept if step.kind != "approval"]
+    kept = {step.key for step in steps.values() if is_kept(step)}
+    # Steps inside a kept one are never asked for, and an agent that runs again starts afresh.
+    closed = kept | {step.key for step in steps.values() if step.kind in ("agent", "undo")}
+    outermost = (steps[name] for name in kept if closed.isdisjoint(parents(name)))
+    return sorted(outermost, key=lambda step: step.finished)
 
 
-def _is_elsewhere(step: Step, fans: list[tuple[str, str]]) -> bool:
-    return any(step.key.startswith(fan) and not step.key.startswith(own) for fan, own in fans)
+def _is_beside(source: State, one: str, other: str) -> bool:
+    """Whether two steps lie in different branches of one fan-out."""
+    for name in parents(one):
+        if f"{other}/".startswith(f"{name}/"):  # the nearest key that holds both
+            fan = source.steps.get(name)
+            return name != other and fan is not None and fan.kind in ("map", "parallel")
+    return False
 
 
-def _copies(kept: list[Step]) -> Iterator[e.Event]:
+def _spent_approvals(source: State, key: str, kept: list[Step]) -> list[Step]:
+    """The approvals that cover only kept steps. An approval covers all that comes after it."""
+    if source.status != "completed":
+        return []  # there is no telling what would have come after
+    keys = {step.key for step in kept}
+    steps = [step for step in source.listed_steps() if step.kind not in (*GROUPS, "approval")]
+    again = [step.key for step in steps if keys.isdisjoint([step.key, *parents(step.key)])]
+    return [
+        step
+        for step in source.steps.values()
+        if (step.kind, step.status) == ("approval", "done")
+        and all(_is_beside(source, step.key, other) for other in chain([key], reversed(again)))
+    ]
+
+
+def _copies(source: State, kept: list[Step]) -> Iterator[e.Event]:
     for step in kept:
-        yield e.StepStarted(step.key, step.kind, step.args, step.label, True, at=step.started)
-        yield e.StepDone(step.key, step.result, step.skipped, at=step.ended or 0.0)
+        key, ended = step.key, step.ended or 0.0
+        yield e.StepStarted(key, step.kind, step.args, step.label, True, at=step.started)
+        if step.final:
+            status = cast(Literal["failed", "declined", "expired"], step.status)
+            yield e.AttemptFailed(key, step.error or "", True, status, at=ended)
+        else:
+            yield e.StepDone(key, step.result, step.skipped, at=ended)
+        if key in source.seals:
+            yield e.Sealed(key, source.seals[key])
 
 
 def _rehearse(store: Store, events: list[e.Event], kept: list[Step]) -> None:
     """Replay today's code without running anything, and refuse if it passes a kept step by."""
     state = State("rehearsal", events)
     run = Run(store, Journal(None, state), 1)
-    run.scope.stop(Halt("paused"))
+    run.closing = Halt("paused")
     created = state.created
     site = place.site_for(
         store, created.definition, created.inputs, Path(created.directory), store.home
     )
     try:
-        execute(Context(run, site, run.scope), created.definition, created.inputs)
+        with chdir(site.directory):
+            inputs = map_text(created.inputs, unmask)
+            execute(Context(run, site, run.scope), created.definition, inputs)
     except Misfit as misfit:
         raise UsageError(
             f"Today's definition does not fit the kept step {misfit.key}: "

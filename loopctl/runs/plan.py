@@ -57,11 +57,15 @@ def plan(store: Store, request: Request) -> e.RunCreated:
     return created
 
 
-def freeze(request: Request, callers: tuple[Path, ...] = ()) -> e.Definition:
-    """`callers` are the graph files whose `g.call` led here."""
+def freeze(request: Request, callers: tuple[e.Definition, ...] = ()) -> e.Definition:
+    """`callers` are the graphs whose `g.call` led here."""
     path = text = None
     overrides = {} if callers else request.flags.spec
-    folders = [*(caller.parent for caller in callers[-1:]), Path.cwd(), request.directory]
+    folders = [
+        *(Path(caller.entry or "").parent for caller in callers[-1:]),
+        Path.cwd(),
+        request.directory,
+    ]
     if request.loop is None:
         spec = spec_from(overrides)
     else:
@@ -74,17 +78,27 @@ def freeze(request: Request, callers: tuple[Path, ...] = ()) -> e.Definition:
             data = read_source(entry.path)
             spec = parse_spec(data, _as_typed(entry.path), overrides)
             text = data.decode(json.detect_encoding(data), errors="replace")
+    if callers:  # what a called graph or loop leaves open, it takes from its caller
+        spec = spec.model_copy(update=_inherited(spec, thaw(callers[-1])))
     spec = spec.model_copy(update={"agents": [_as_asked(a, request.flags) for a in spec.agents]})
     definition = e.Definition(
         spec.name, spec.model_dump(mode="json"), PROMPTS, str(path) if path else None, text
     )
+    _fill_in_models(definition.spec["agents"])
     if spec.graph and path:
         _freeze_graph(
             definition, catalog.find_graph(spec.graph, path.parent, *folders), request, callers
         )
-    if definition.uses_agents:
-        _fill_in_models(definition.spec["agents"])
     return definition
+
+
+def _inherited(spec: Spec, caller: Spec) -> dict[str, object]:
+    values: dict[str, object] = {"sandbox": caller.sandbox}
+    if "agents" not in spec.model_fields_set:
+        # A graph picks from its agents by name. In a loop they would all work, as a team.
+        roster = {"agents": caller.agents, "steps": caller.steps}
+        values |= roster if spec.graph else {"agents": caller.agents[:1]}
+    return {name: value for name, value in values.items() if name not in spec.model_fields_set}
 
 
 def _find(loop: str, folders: list[Path], beside_caller: bool) -> catalog.Entry:
@@ -103,7 +117,10 @@ def _as_typed(path: Path) -> Path:
 
 
 def _freeze_graph(
-    definition: e.Definition, entry: catalog.Entry, request: Request, callers: tuple[Path, ...]
+    definition: e.Definition,
+    entry: catalog.Entry,
+    request: Request,
+    callers: tuple[e.Definition, ...],
 ) -> None:
     from loopctl.graphs import source
 
@@ -113,11 +130,13 @@ def _freeze_graph(
     definition.sources, calls, definition.uses_agents = source.freeze(path)
     definition.graph = definition.spec["graph"] = entry.name
     definition.entry = str(path)
-    if callers.count(path) < 2 and len(callers) < DEEPEST_CALL:
+    if all(caller.entry != str(path) for caller in callers) and len(callers) < DEEPEST_CALL:
         for name in dict.fromkeys(calls):
             # One that is not there yet may be written by an earlier step; it is frozen when called.
             with suppress(UsageError):
-                definition.children[name] = freeze(replace(request, loop=name), (*callers, path))
+                definition.children[name] = freeze(
+                    replace(request, loop=name), (*callers, definition)
+                )
 
 
 def _as_asked(agent: Agent, flags: e.Flags) -> Agent:
@@ -135,7 +154,11 @@ def _as_asked(agent: Agent, flags: e.Flags) -> Agent:
         changes["model"] = flags.model
     if not changes:
         return agent
-    values = {"goal": "-", "verify": "-", "agents": [agent.model_dump() | changes | {"role": ""}]}
+    values = {
+        "goal": "-",
+        "verify": "true",
+        "agents": [agent.model_dump() | changes | {"role": ""}],
+    }
     return spec_from(values).agents[0].model_copy(update={"role": agent.role})
 
 

@@ -1,0 +1,28 @@
+"""The step that waits for a time."""
+
+import time
+
+from loopctl import events as e
+from loopctl.engine.context import Context
+from loopctl.engine.steps import Waiting, recorded
+
+LONGEST_NAP = 60  # seconds; for a longer sleep the process exits
+
+
+def sleep(context: Context, duration: float) -> None:
+    key, journal = context.key, context.run.journal
+    record = recorded(context, "sleep")
+    if record and record.status == "done":
+        return
+    context.check()
+    if record and record.waiting and record.waiting.until:
+        until = record.waiting.until
+    else:
+        until = time.time() + duration
+        journal.write(e.StepStarted(key, "sleep"), e.StepWaiting(key, "sleep", until))
+    if until - time.time() > LONGEST_NAP:
+        message = f"{key} sleeps until {time.strftime('%Y-%m-%d %H:%M %Z', time.localtime(until))}."
+        context.branch.halt = Waiting("sleep", message, key, lambda: time.time() >= until)
+        raise context.branch.halt
+    context.sleep(until - time.time())
+    journal.write(e.StepDone(key))
