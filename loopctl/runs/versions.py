@@ -56,13 +56,15 @@ def files(definition: e.Definition) -> dict[Path, str]:
 
 
 def diff(old: e.RunCreated, new: e.RunCreated) -> str:
-    versions = old.definition.version, new.definition.version
-
     def compare(before: dict[str, str], after: dict[str, str]) -> Iterator[str]:
         for name in sorted(before.keys() | after.keys()):
-            sides = (texts.get(name, "").splitlines() for texts in (before, after))
-            names = [f"{version}/{name}" for version in versions]
-            yield from difflib.unified_diff(next(sides), next(sides), *names, lineterm="")
+            yield from difflib.unified_diff(
+                before.get(name, "").splitlines(),
+                after.get(name, "").splitlines(),
+                f"{old.definition.version}/{name}",
+                f"{new.definition.version}/{name}",
+                lineterm="",
+            )
 
     lines = list(compare(_by_name(old.definition), _by_name(new.definition)))
     # Flags and a newer loopctl's defaults change a version and leave its files alone.
@@ -151,9 +153,7 @@ def place_for(path: Path, directory: Path) -> Path:
 def _shipped_in(path: Path) -> Path | None:
     """The folder of built-in loops that holds a file, in this installation or another."""
     for folder in path.parents:
-        is_installed = folder.parts[-3:] in (
-            (packages, "loopctl", "loops") for packages in ("site-packages", "dist-packages")
-        )
+        is_installed = folder.match("*-packages/loopctl/loops")
         if is_installed or folder == built_in_folder().resolve():
             return folder
     return None

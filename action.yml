@@ -1,0 +1,110 @@
+name: loopctl
+description: Run a loop, and fail the job unless its check passes.
+
+inputs:
+  loop:
+    description: A loop's name, or the path of a spec or graph.
+  directory:
+    description: The work directory.
+    default: .
+  inputs:
+    description: The loop's inputs, one NAME=VALUE on each line.
+  goal:
+    description: What to achieve. With `verify`, no `loop` is needed.
+  verify:
+    description: The check.
+  max-rounds:
+    description: Rounds in all.
+  backend:
+    description: Every agent's back end.
+  model:
+    description: Every agent's model.
+  agent-command:
+    description: A program to use for every agent.
+  install-only:
+    description: Only put loopctl on PATH for later steps.
+    default: "false"
+
+outputs:
+  verified:
+    description: '"true" only if the check passed.'
+    value: ${{ steps.run.outputs.verified }}
+  status:
+    description: The run's status. Empty if no run was made.
+    value: ${{ steps.run.outputs.status }}
+  exit-code:
+    description: The exit code of `loopctl run`.
+    value: ${{ steps.run.outputs.exit-code }}
+  run:
+    description: The run's id.
+    value: ${{ steps.run.outputs.run }}
+  reports:
+    description: A folder with run.json, junit.xml and report.html.
+    value: ${{ steps.run.outputs.reports }}
+
+runs:
+  using: composite
+  steps:
+    - id: python
+      uses: actions/setup-python@v6
+      with:
+        python-version: "3.11"
+        update-environment: false # the project's checks keep the job's own Python
+
+    - id: install
+      shell: bash
+      env:
+        PYTHON: ${{ steps.python.outputs.python-path }}
+      run: |
+        tool=$(mktemp -d "$RUNNER_TEMP/loopctl-tool.XXXXXX")
+        "$PYTHON" -I -m venv "$tool/venv"
+        "$tool/venv/bin/python" -I -m pip install --quiet "$GITHUB_ACTION_PATH"
+        mkdir "$tool/bin"
+        ln -s "$tool/venv/bin/loopctl" "$tool/bin/loopctl"
+        echo "$tool/bin" >> "$GITHUB_PATH"
+        echo "bin=$tool/venv/bin" >> "$GITHUB_OUTPUT"
+
+    - id: run
+      if: inputs.install-only != 'true'
+      shell: bash
+      env:
+        ACTION_BIN: ${{ steps.install.outputs.bin }}
+        ACTION_LOOP: ${{ inputs.loop }}
+        ACTION_DIRECTORY: ${{ inputs.directory }}
+        ACTION_INPUTS: ${{ inputs.inputs }}
+        ACTION_GOAL: ${{ inputs.goal }}
+        ACTION_VERIFY: ${{ inputs.verify }}
+        ACTION_MAX_ROUNDS: ${{ inputs.max-rounds }}
+        ACTION_BACKEND: ${{ inputs.backend }}
+        ACTION_MODEL: ${{ inputs.model }}
+        ACTION_AGENT_COMMAND: ${{ inputs.agent-command }}
+      run: |
+        reports=$(mktemp -d "$RUNNER_TEMP/loopctl-reports.XXXXXX")
+        echo "reports=$reports" >> "$GITHUB_OUTPUT"
+        args=(--json --junit "$reports/junit.xml")
+        option() { if [ -n "$2" ]; then args+=("--$1=$2"); fi; }
+        option directory "$ACTION_DIRECTORY"
+        option goal "$ACTION_GOAL"
+        option verify "$ACTION_VERIFY"
+        option max-rounds "$ACTION_MAX_ROUNDS"
+        option backend "$ACTION_BACKEND"
+        option model "$ACTION_MODEL"
+        option agent-command "$ACTION_AGENT_COMMAND"
+        while IFS= read -r line; do option input "$line"; done <<< "$ACTION_INPUTS"
+        if [ -n "$ACTION_LOOP" ]; then args+=(-- "$ACTION_LOOP"); fi
+
+        code=0
+        "$ACTION_BIN/loopctl" run "${args[@]}" > "$reports/run.json" || code=$?
+
+        run='' status='' verified=false
+        if [ -s "$reports/run.json" ]; then
+          read -r run status < <("$ACTION_BIN/python" -I -c \
+            'import json, sys; d = json.load(sys.stdin); print(d["run"], d["status"])' \
+            < "$reports/run.json")
+          "$ACTION_BIN/loopctl" show "$run" --html "$reports/report.html" > /dev/null ||
+            echo "::warning::The HTML report could not be written."
+        fi
+        if [ "$code" = 0 ] && [ "$status" = verified ]; then verified=true; fi
+        printf '%s\n' "run=$run" "status=$status" "verified=$verified" "exit-code=$code" \
+          >> "$GITHUB_OUTPUT"
+        exit "$code"
