@@ -16,7 +16,7 @@ from loopctl.cli.common import LOOP, Directory, Inputs, Json, parse_inputs, prin
 from loopctl.errors import EXIT_INTERRUPTED, UsageError
 from loopctl.scheduler.listener import Listener
 from loopctl.store import Store, Summary, home, open_store
-from loopctl.store.schedules import Known, Schedule, Schedules, Slot
+from loopctl.store.schedules import Schedule, Schedules, Slot
 from loopctl.views import documents
 from loopctl.views import schedules as view
 from loopctl.views.terminal import labelled, say
@@ -105,25 +105,23 @@ def add(
         )
     stdout = reserve_stdout() if json else None  # planning imports a graph, which may print
     flags = e.Flags({"workspace": "worktree"} if worktree else {}, backend, model, agent_command)
-    given = parse_inputs(inputs)
-    definition = plan.plan(table.store, plan.Request(loop, directory, given, flags)).definition
+    place = "" if repo else str(directory.resolve())
+    new = Schedule("", loop, place, "", None, inputs=parse_inputs(inputs), flags=flags)
+    new.repo, new.ref, new.queue, new.push = repo, ref, queue, push
+    new.loop = manage.pin(loop, directory, repo)
+    created = manage.planned(table.store, new, plan.Request(new.loop, directory, new.inputs, flags))
+    definition = created.definition
     when = manage.timing(
         definition.spec["schedule"], cron=cron, timezone=timezone, overlap=overlap, late=late
     )
-    known = manage.known(definition)
-    new = Schedule(
-        definition.name if name is None else name,
-        manage.pin(loop, directory),
-        "" if repo else str(directory.resolve()),
-        **when.model_dump(),
-        inputs=given,
-        flags=flags,
-        repo=repo,
-        ref=ref,
-        queue=queue,
-        push=push,
-        known=Known(known.loop, notify=known.notify) if repo else known,
+    new.cron, new.timezone, new.overlap, new.late = (
+        when.cron,
+        when.timezone,
+        when.overlap,
+        when.late,
     )
+    new.name = definition.name if name is None else name
+    new.known, new.repo = manage.known(created), created.repo.url if created.repo else None
     begin = now if since is None else manage.moment("--since", since, when.timezone)
     added = view.document(table, manage.add(table, new, begin, replace), now)
     view.show_one(added)
@@ -315,7 +313,7 @@ def install(
         say(made.text.rstrip("\n"))
     notes = [
         f"{'It belongs in' if show else 'Wrote'} {made.path}.",
-        "It carries this shell's PATH and no other variable of yours: install again if PATH changes.",
+        "Of your variables it carries only PATH: install again when that changes.",
         f"Put credentials, such as ANTHROPIC_API_KEY, in {made.variables}. Then turn it on:",
         *(f"  {command}" for command in made.start),
     ]
@@ -328,6 +326,14 @@ def drive(run: str) -> None:
     from loopctl.scheduler import child
 
     child.drive_run(open_store(), run)
+
+
+@schedule.command(hidden=True)
+def submit(name: str) -> None:
+    """What a scheduler starts for a slot whose run goes to the workers."""
+    from loopctl.scheduler import child
+
+    child.submit(open_store(), name)
 
 
 @schedule.command(hidden=True)

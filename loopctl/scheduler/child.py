@@ -1,4 +1,4 @@
-"""What the scheduler's own processes do: drive one run, or send the reports that are due."""
+"""What the scheduler's own processes do: drive or submit one run, or send reports."""
 
 import time
 from collections.abc import Sequence
@@ -9,7 +9,7 @@ from itertools import takewhile
 from loopctl import events as e
 from loopctl.errors import UsageError
 from loopctl.runs import control, drive, notify, plan
-from loopctl.scheduler import manage, slots
+from loopctl.scheduler import dispatch, manage, slots
 from loopctl.shell import children
 from loopctl.shell.secrets import map_text, unmask
 from loopctl.spec.model import Notify
@@ -79,6 +79,14 @@ def give_up(store: Store, run: str, cause: str, reason: str = "internal") -> Non
             control.stop(store, state, e.RunStopped("error", reason, message))
 
 
+def submit(store: Store, name: str) -> None:
+    """Hand a schedule's waiting slot to the workers."""
+    table = Schedules(store)
+    for schedule, slot in table.waiting():
+        if schedule.name == name:
+            dispatch.start(table, schedule, slot, 0, time.time())
+
+
 def send_reports(store: Store) -> None:
     """One message for each schedule and kind of trouble, however many slots it covers."""
     table = Schedules(store)
@@ -103,17 +111,17 @@ def _report(table: Schedules, schedule: Schedule, batch: list[Slot]) -> None:
         if state.length and not any(sent.at >= state.updated for sent in state.notified):
             notify.run_stopped(table.store, state)
     else:
-        error = _report_missed(schedule, sorted(batch, key=lambda slot: slot.slot))
+        error = _report_missed(table.store, schedule, sorted(batch, key=lambda slot: slot.slot))
     with table.store.transaction():
         for slot in batch:
             table.postpone_report(slot, None, error)
 
 
-def _report_missed(schedule: Schedule, batch: list[Slot]) -> str | None:
+def _report_missed(store: Store, schedule: Schedule, batch: list[Slot]) -> str | None:
     known, first, last = schedule.known, batch[0], batch[-1]
     if not schedule.repo:
         with suppress(Exception):  # an invalid spec is reported to whom the last valid one named
-            known = manage.known(plan.freeze(manage.request(schedule)))
+            known = manage.known(plan.plan(store, manage.request(schedule)))
     if not known.notify:
         return None
     recipients = Notify.model_validate(map_text(known.notify, unmask))

@@ -6,10 +6,10 @@ from msgspec.structs import replace
 
 from loopctl import events as e
 from loopctl.errors import UsageError
-from loopctl.runs import drive, plan
+from loopctl.runs import drive
 from loopctl.scheduler import manage, slots
-from loopctl.shell.secrets import mask, unmask
-from loopctl.store import Store, Summary
+from loopctl.shell.secrets import mask
+from loopctl.store import Summary
 from loopctl.store.schedules import Schedule, Schedules, Slot
 from loopctl.text import clip, count
 
@@ -65,89 +65,60 @@ def is_ours(table: Schedules, run: Summary) -> bool:
     """Whether this machine's scheduler, and not a worker or another machine, looks after a run."""
     if not table.store.is_shared:
         return True
-    if run.schedule:
-        schedule = table.get(run.schedule)
-        return bool(schedule and schedule.machine == table.machine)
+    if table.store.is_submitted(run.id):
+        return False
+    if schedule := table.get(run.schedule or ""):
+        return schedule.machine == table.machine
     hosts = [x.host for x in table.store.events(run.id) if isinstance(x, e.RunStarted)]
-    return hosts[-1:] == [table.machine] and Path(run.directory).is_dir()
+    if hosts:
+        return hosts[-1] == table.machine
+    return Path(run.directory).is_dir()  # its schedule was removed before it could start
 
 
-def decide(
-    table: Schedules, schedule: Schedule, slot: Slot, traffic: Traffic, most: int, now: float
+def hold_back(
+    schedule: Schedule, slot: Slot, traffic: Traffic, most: int, now: float
 ) -> Slot | None:
-    """Start, skip or give up a waiting slot, or say why it waits. None if nothing changed."""
+    """What becomes of a waiting slot that cannot start now. None if it can."""
     if slots.is_late(schedule, slot, now):
-        decided = slots.expired(slot, now)
-    elif held_back := _held_back(schedule, slot, traffic, most):
-        decided = held_back
-    else:
-        try:
-            created = None if schedule.repo else _plan(table, schedule)
-        except Exception as error:  # one bad spec must not stop the other schedules
-            decided = _failed(slot, error, now)
-        else:
-            try:
-                return _start(table, schedule, slot, created, most, now)
-            except UsageError as error:
-                decided = _failed(slot, error, now)
-    return decided if decided != slot and table.settle(decided) else None
-
-
-def _failed(slot: Slot, error: Exception, now: float) -> Slot:
-    cause = str(error) if isinstance(error, UsageError) else f"{type(error).__name__}: {error}"
-    return slots.missed(slot, f"could not start: {clip(mask(cause), 2000)}", now, "error")
-
-
-def _held_back(schedule: Schedule, slot: Slot, traffic: Traffic, most: int) -> Slot | None:
+        return slots.expired(slot, now)
     if obstacle := traffic.obstacle(schedule):
         if schedule.overlap == "skip":
             return replace(slot, outcome="skipped", why=obstacle)
         # The first cause stands, or every run that ended would rewrite all who wait.
         return replace(slot, why=slot.why or obstacle)
     if not schedule.repo and len(traffic.scheduled) >= most:
-        return replace(
-            slot, why=slot.why or f"--max-runs allowed only {count(most, 'run')} at once"
-        )
+        why = f"--max-runs allowed only {count(most, 'run')} at once"
+        return replace(slot, why=slot.why or why)
     return None
 
 
-def _plan(table: Schedules, schedule: Schedule) -> e.RunCreated:
-    """Freeze the spec as it is now. A scheduled request runs none of a graph's code."""
-    created = plan.plan(table.store, manage.request(schedule))
-    if (known := manage.known(created.definition)) != schedule.known:
+def start(table: Schedules, schedule: Schedule, slot: Slot, most: int, now: float) -> Slot | None:
+    """Make a waiting slot's run, and return what became of the slot. None if it was taken."""
+    try:
+        # The spec as it is now. A scheduled request runs none of a graph's code.
+        created = manage.planned(table.store, schedule, manage.request(schedule))
+    except Exception as error:  # one bad spec must not stop the other schedules
+        return fail(table, slot, error, now)
+    if (known := manage.known(created)) != schedule.known:
         schedule.known = known
         table.learn(schedule.name, known)
-    return created
-
-
-def _start(
-    table: Schedules,
-    schedule: Schedule,
-    slot: Slot,
-    created: e.RunCreated | None,
-    most: int,
-    now: float,
-) -> Slot | None:
     with table.store.transaction():
         # Look again, now that this machine's other schedulers must wait their turn.
         table.check_in("start", now)
-        if held_back := _held_back(schedule, slot, Traffic(table), most):
+        if held_back := hold_back(schedule, slot, Traffic(table), most, now):
             return held_back if table.settle(held_back) else None
         run = drive.new_id()
         started = replace(slot, outcome="started", why="", run=run)
-        if created and schedule.known.notify:
+        if known.notify and not schedule.repo:
             started.report, started.report_at = "run", now
+        table.mark_started(schedule.name, now)
         if not table.settle(started):
             return None
-        table.mark_started(schedule.name, now)
-        if created:
-            drive.enqueue(table.store, run, [created])
-        else:
-            _submit(table.store, schedule, run)
+        drive.enqueue(table.store, run, [created])
     return started
 
 
-def _submit(store: Store, schedule: Schedule, run: str) -> None:
-    from loopctl.workers.submit import for_schedule
-
-    for_schedule(store, manage.with_text(schedule, unmask), run)
+def fail(table: Schedules, slot: Slot, error: Exception, now: float) -> Slot | None:
+    cause = str(error) if isinstance(error, UsageError) else f"{type(error).__name__}: {error}"
+    failed = slots.missed(slot, f"could not start: {clip(mask(cause), 2000)}", now, "error")
+    return failed if table.settle(failed) else None

@@ -6,12 +6,13 @@ import time
 from collections import Counter
 from collections.abc import Callable
 
+from loopctl.errors import UsageError
 from loopctl.runs import drive
 from loopctl.scheduler import child, dispatch, slots
 from loopctl.scheduler.listener import Listener
 from loopctl.state import State
 from loopctl.store import Store
-from loopctl.store.schedules import Schedules
+from loopctl.store.schedules import Schedule, Schedules, Slot
 
 RETRY = 5  # seconds before a process that achieved nothing is started again
 MOST_FALSE_STARTS = 3
@@ -26,6 +27,7 @@ class Keeper:
         self.listener, self.clock = listener, clock
         self.drivers: dict[str, subprocess.Popen[bytes]] = {}
         self.reporters: list[subprocess.Popen[bytes]] = []
+        self._submitters: dict[tuple[str, float], tuple[subprocess.Popen[bytes], Schedule]] = {}
         self._lengths: dict[str, int] = {}  # of each run's journal when its driver was started
         self._false_starts: Counter[str] = Counter()
         self._rest: dict[str, float] = {}  # until when a run, or "" for reports, is left alone
@@ -43,19 +45,38 @@ class Keeper:
 
     def work(self) -> None:
         """Start whatever can start."""
-        self._reap()
+        moment = time.monotonic()
+        self._rest = {key: until for key, until in self._rest.items() if until > moment}
+        self.reporters = [process for process in self.reporters if process.poll() is None]
+        self._reap_submitters()
+        self._reap_drivers()
         self._revive()
         traffic = None
         for schedule, slot in self.table.waiting():
             traffic = traffic or dispatch.Traffic(self.table)
-            decided = dispatch.decide(self.table, schedule, slot, traffic, self.most, self.clock())
-            if decided and decided.run:
+            now = self.clock()
+            if decided := dispatch.hold_back(schedule, slot, traffic, self.most, now):
+                if decided != slot and self.table.settle(decided):
+                    self.listener.slot(schedule, decided)
+            elif schedule.repo:
+                self._submit(schedule, slot)
+            else:
+                if decided := dispatch.start(self.table, schedule, slot, self.most, now):
+                    if decided.run:
+                        self.launch(decided.run)
+                    self.listener.slot(schedule, decided)
                 traffic = None
-                if not schedule.repo:
-                    self.launch(decided.run)
-            if decided:
-                self.listener.slot(schedule, decided)
         self.report()
+
+    @property
+    def is_busy(self) -> bool:
+        return bool(self.drivers or self.reporters or self._submitters)
+
+    def _submit(self, schedule: Schedule, slot: Slot) -> None:
+        """Fetching a repository can take long, so a process of its own does it."""
+        key = (schedule.name, slot.slot)
+        if key not in self._submitters and len(self._submitters) < self.most:
+            self._submitters[key] = self._spawn("submit", "--", schedule.name), schedule
 
     def launch(self, run: str) -> None:
         self._lengths[run] = self.store.length(run)
@@ -66,10 +87,12 @@ class Keeper:
             self._rest[""] = time.monotonic() + RETRY
             self.reporters.append(self._spawn("report"))
 
-    def last_report(self) -> None:
-        """Send what came up after the last reporter had looked."""
+    def finish_reports(self) -> None:
+        """Send what came up after the last reporter had looked, and wait for that."""
         self._rest.pop("", None)
         self.report()
+        for process in self.reporters:
+            process.wait()
 
     def _spawn(self, *arguments: str) -> "subprocess.Popen[bytes]":
         env = os.environ | {"LOOPCTL_HOME": str(self.store.home)}
@@ -95,10 +118,18 @@ class Keeper:
             if row.status != "queued":
                 self.listener.revived(row)
 
-    def _reap(self) -> None:
-        now = time.monotonic()
-        self._rest = {key: until for key, until in self._rest.items() if until > now}
-        self.reporters = [process for process in self.reporters if process.poll() is None]
+    def _reap_submitters(self) -> None:
+        for key, (process, schedule) in list(self._submitters.items()):
+            if (code := process.poll()) is None:
+                continue
+            del self._submitters[key]
+            for slot in self.table.history(schedule.name, 1):
+                if slot.slot == key[1]:
+                    ended = UsageError(f"the process that submits it ended with {code}")
+                    failed = dispatch.fail(self.table, slot, ended, self.clock()) if code else None
+                    self.listener.slot(schedule, failed or slot)
+
+    def _reap_drivers(self) -> None:
         for run, process in list(self.drivers.items()):
             # Another scheduler's process may have won the run; it is watched just the same.
             if (code := process.poll()) is None or self.store.is_held(run):
@@ -107,7 +138,7 @@ class Keeper:
             if self.store.length(run) == self._lengths.pop(run):
                 self._false_starts[run] += code != 0
                 if code <= 0 and self._false_starts[run] < MOST_FALSE_STARTS:
-                    self._rest[run] = now + RETRY
+                    self._rest[run] = time.monotonic() + RETRY
                     continue
                 log = self.store.home / "errors.log"
                 child.give_up(self.store, run, f"Its process ended at once ({code}): see {log}.")

@@ -17,6 +17,7 @@ from loopctl.spec.cron import zone
 from loopctl.spec.problems import did_you_mean
 from loopctl.spec.reader import spec_from
 from loopctl.spec.units import quoted
+from loopctl.store import Store
 from loopctl.store.schedules import Known, Schedule, Schedules
 
 LONGEST_NAME = 250
@@ -27,7 +28,7 @@ def timing(declared: dict[str, Any] | None, **flags: str | None) -> model.Schedu
     values = (declared or {}) | {key: value for key, value in flags.items() if value is not None}
     if "cron" not in values:
         raise UsageError("Say when, as in --cron 'weekdays 09:00', or put `schedule:` in the spec.")
-    checked = spec_from({"goal": "-", "verify": "-", "schedule": values}).schedule
+    checked = spec_from({"goal": "-", "verify": "true", "schedule": values}).schedule
     assert checked
     # The machine's zone is pinned now: a service or cron may start with another $TZ.
     key = zone(checked.timezone).key
@@ -47,18 +48,37 @@ def moment(flag: str, text: str, timezone: str | None) -> float:
     return (read if read.tzinfo else read.replace(tzinfo=zone(timezone))).timestamp()
 
 
-def pin(loop: str, directory: Path) -> str:
+def pin(loop: str, directory: Path, repo: str | None = None) -> str:
     """A form of LOOP that means the same file from any directory."""
-    entry = catalog.find(loop, Path.cwd(), directory)
+    try:
+        entry = catalog.find(loop, Path.cwd(), directory)
+    except UsageError:
+        if repo:
+            return loop
+        raise
     if entry.origin == "built-in":
         return entry.name  # its path changes with an upgrade
+    if repo and entry.origin == "project" and not Path(loop).is_absolute():
+        return loop  # to be found in the repository, which every machine can read
     return f"{entry.path}:{entry.name}" if entry.kind == "graph" else str(entry.path)
 
 
-def known(definition: e.Definition) -> Known:
-    spec = definition.spec
-    notify = map_text(spec["notify"], mask)
-    return Known(definition.name, definition.path, notify, spec["workspace"] == "here")
+def planned(store: Store, schedule: Schedule, asked: plan.Request) -> e.RunCreated:
+    """The run that the schedule would make now. With a repository, this fetches it."""
+    if not schedule.repo:
+        return plan.plan(store, asked)
+    from loopctl.workers import submit
+
+    queue = schedule.queue or "default"
+    return submit.plan(store, asked, schedule.repo, schedule.ref, queue, schedule.push)
+
+
+def known(created: e.RunCreated) -> Known:
+    definition = created.definition
+    notify = map_text(definition.spec["notify"], mask)
+    if created.repo:
+        return Known(definition.name, notify=notify)
+    return Known(definition.name, definition.path, notify, definition.spec["workspace"] == "here")
 
 
 def request(schedule: Schedule) -> plan.Request:
@@ -70,8 +90,7 @@ def request(schedule: Schedule) -> plan.Request:
 def with_text(schedule: Schedule, change: Any) -> Schedule:
     """With secrets masked or put back, wherever the user may have typed one."""
     flags = convert(map_text(to_builtins(schedule.flags), change), e.Flags)
-    inputs, repo = map_text([schedule.inputs, schedule.repo], change)
-    return replace(schedule, inputs=inputs, flags=flags, repo=repo)
+    return replace(schedule, inputs=map_text(schedule.inputs, change), flags=flags)
 
 
 def add(table: Schedules, schedule: Schedule, since: float, overwrite: bool = False) -> Schedule:

@@ -46,7 +46,7 @@ def tick(keeper: Keeper) -> bool:
     keeper.table.check_in("tick", keeper.clock())
     keeper.account()
     keeper.work()
-    while keeper.drivers or keeper.reporters:
+    while keeper.is_busy:
         bell.wait()
         if bell.stopping:
             for process in keeper.drivers.values():
@@ -55,11 +55,7 @@ def tick(keeper: Keeper) -> bool:
                 process.wait()
             return False
         keeper.work()
-        if not keeper.drivers and not keeper.reporters:
-            keeper.last_report()
-            for process in keeper.reporters:
-                process.wait()
-            break
+    keeper.finish_reports()
     return True
 
 
@@ -88,11 +84,13 @@ def serve(keeper: Keeper) -> None:
             except Exception as error:  # such as a full disk, or a database that restarts
                 keeper.listener.trouble(error)
                 time.sleep(POLL)
-            # The alarm counts on a clock that stops while the machine sleeps, so this wait is short.
+            # The alarm's clock stops while the machine sleeps, so this wait is short.
             bell.wait()
     alarm.shutdown()
 
 
 def _warm_up(keeper: Keeper) -> None:
     """Load what planning needs now, so that the first slot does not wait for it."""
-    plan.plan(keeper.store, plan.Request(None, Path(), flags=e.Flags({"goal": "-", "verify": ":"})))
+    plan.plan(
+        keeper.store, plan.Request(None, Path(), flags=e.Flags({"goal": "-", "verify": "true"}))
+    )

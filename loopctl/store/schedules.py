@@ -131,8 +131,8 @@ class Schedules:
         rows = self.store.execute(f"SELECT {_SCHEDULE} FROM schedules WHERE {where}", values)
         return [_schedule(row) for row in rows]
 
-    def _swap(self, sql: str, values: Sequence[object]) -> bool:
-        with self.store.transaction():
+    def _swap(self, sql: str, values: Sequence[object], sync: bool = True) -> bool:
+        with self.store.transaction(sync):
             return bool(self.store.execute(sql, values))
 
     # Slots
@@ -152,7 +152,8 @@ class Schedules:
             "WHERE schedule = ? AND slot = ? AND outcome = 'waiting' RETURNING slot"
         )
         values = [slot.outcome, slot.why, slot.run, slot.report, slot.report_at]
-        return self._swap(sql, [*values, slot.schedule, slot.slot])
+        # Only a reason changes while it waits, which is not worth a flush to disk.
+        return self._swap(sql, [*values, slot.schedule, slot.slot], slot.outcome != "waiting")
 
     def waiting(self) -> list[tuple[Schedule, Slot]]:
         """The schedule that has gone longest without a run comes first, so that none starves."""
