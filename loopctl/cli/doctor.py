@@ -79,7 +79,7 @@ def _confinement() -> Finding:
 
 
 def _store() -> Finding:
-    from loopctl.store import home
+    from loopctl.store import DATABASE_URL, home
     from loopctl.store.sqlite import SqliteStore
 
     try:
@@ -90,7 +90,12 @@ def _store() -> Finding:
     except Exception as error:
         fix = "Make that folder writable, move a damaged database away, or set LOOPCTL_HOME."
         return Finding("store", "broken", f"{home()}: {error}", fix)
-    return Finding("store", "ok", f"SQLite in {store.home}")
+    if not os.environ.get(DATABASE_URL):
+        return Finding("store", "ok", f"SQLite in {store.home}")
+    if not all(map(importlib.util.find_spec, ("psycopg", "procrastinate"))):
+        fix = f"Unset {DATABASE_URL}, or install the `fleet` extra: pip install '.[fleet]'"
+        return Finding("store", "broken", "PostgreSQL's drivers are not installed", fix)
+    return Finding("store", "ok", f"PostgreSQL at ${DATABASE_URL}, not contacted")
 
 
 def _anthropic() -> Finding:

@@ -2,11 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from itertools import count
 
 from loopctl.agents.team import Report
 from loopctl.engine.context import Context
 from loopctl.engine.steps import group
+from loopctl.errors import Halt
 from loopctl.loop.briefing import briefing
 from loopctl.loop.guard import Guard
 from loopctl.loop.progress import Progress
@@ -17,6 +19,17 @@ Work = Callable[[Context, str], Report]
 
 def run_loop(context: Context, work: Work) -> str | None:
     """Return the verified reply, or raise GaveUp."""
+    try:
+        return _rounds(context, work)
+    except Halt as halt:
+        if halt.status == "cancelled":
+            from loopctl.agents.team.copy import discard_all
+
+            discard_all(context.run.store.folder(context.run.id))
+        raise
+
+
+def _rounds(context: Context, work: Work) -> str | None:
     set_up(context)
     guard = Guard(context)
     baseline = verify(context.at("baseline"), guard)
@@ -24,7 +37,12 @@ def run_loop(context: Context, work: Work) -> str | None:
         return None
     guard.accept(baseline.after)
     context = guard.guarding(context)
-    progress = Progress(context.site.spec, baseline)
+    spec = context.site.spec
+    if spec.team == "race" and len(spec.agents) > 1 and not spec.graph:
+        from loopctl.loop.race import race
+
+        work = partial(race, guard, baseline)
+    progress = Progress(spec, baseline)
     for number in count(1):
         here = replace(context.at(f"round/{number}"), round=number)
         with group(here.at("work"), "work"):

@@ -1,0 +1,59 @@
+"""How the agents of a team share one round's work. A race needs the check: see loop/race.py."""
+
+from itertools import pairwise
+from typing import NamedTuple
+
+from loopctl.agents import ask
+from loopctl.agents.protocol import Reply, Task
+from loopctl.engine.context import Context
+from loopctl.text import clip
+
+LONGEST_HAND_OVER = 32_000  # bytes
+
+
+class Report(NamedTuple):
+    text: str  # the team's reply
+    notes: list[str]  # what went wrong along the way, a sentence each
+
+
+def work(context: Context, prompt: str) -> Report:
+    spec = context.site.spec
+    if spec.team == "sequence" or len(spec.agents) == 1:
+        report = _sequence(context, prompt)
+    elif spec.team == "parallel":
+        report = _parallel(context, prompt)
+    else:
+        from loopctl.agents.team.lead import lead
+
+        report = Report(*lead(context, prompt))
+    return Report(report.text, [*troubles(context), *report.notes])
+
+
+def troubles(context: Context) -> list[str]:
+    """Read from the journal, since a finished lead's members are not gone through again."""
+    notes = []
+    for step in sorted(context.state.under(context.key), key=lambda step: step.key):
+        is_reply = step.kind == "agent" or (step.kind == "note" and step.key.endswith("/merge"))
+        if is_reply and step.status == "done" and (note := step.value(Reply).note):
+            notes.append(f"{step.label} {note}.")
+    return list(dict.fromkeys(notes))
+
+
+def _sequence(context: Context, prompt: str) -> Report:
+    agents = context.site.spec.agents
+    reply = ask(context.at(agents[0].name), Task(agents[0], prompt))
+    for before, agent in pairwise(agents):
+        said = clip(reply.text.strip(), LONGEST_HAND_OVER)
+        said += f"\n[{before.name} {reply.note}.]" if reply.note else ""
+        hand_over = context.site.prompts["after"].format(name=before.name, reply=said)
+        reply = ask(context.at(agent.name), Task(agent, f"{prompt}\n\n{hand_over}"))
+    return Report(reply.text, [])
+
+
+def _parallel(context: Context, prompt: str) -> Report:
+    from loopctl.agents.team.together import together
+
+    agents = context.site.spec.agents
+    done = together(context.at("parallel"), [Task(agent, prompt) for agent in agents])
+    replies = (f"## {each.name}\n\n{each.reply.text.strip()}" for each in done)
+    return Report("\n\n".join(replies), [])

@@ -1,0 +1,215 @@
+"""An agent's own copy of the work directory: made when needed, and merged back afterwards."""
+
+import shutil
+import threading
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from loopctl import events as e
+from loopctl.agents import ask
+from loopctl.agents.protocol import Reply, Task, Tool
+from loopctl.engine.context import Context
+from loopctl.engine.site import Site
+from loopctl.engine.steps import internal, step
+from loopctl.text import clip, some
+from loopctl.workspace import copies
+from loopctl.workspace.archive import Change
+from loopctl.workspace.git import shown
+from loopctl.workspace.merge import merge
+from loopctl.workspace.redirect import redirected
+
+LONGEST_PATCH = 4000  # bytes
+
+
+class Edits(msgspec.Struct):
+    """The copy's trees before and after the agent's work. None if it changed no file."""
+
+    base: str | None = None
+    tree: str | None = None
+
+
+def folder_for(context: Context) -> Path:
+    """Where a team's copies are. Not in a temporary folder, since they must outlast a reboot."""
+    return context.run.store.folder(context.run.id) / f"copies-{e.digest(context.key)}"
+
+
+def discard(*folders: Path) -> None:
+    """Remove copies while the run goes on. The process waits for that before it exits."""
+    for folder in folders:
+        for copy in [*folder.glob("*")]:
+            threading.Thread(target=_remove, args=(copy,), daemon=False).start()
+
+
+def discard_all(run_folder: Path) -> None:
+    """For a run that is cancelled. One that can be resumed keeps its copies."""
+    discard(*run_folder.glob("copies-*"))
+
+
+def _remove(copy: Path) -> None:
+    copies.remove(copy)
+    with suppress(OSError):  # the last to finish does it
+        copy.parent.rmdir()
+
+
+class OwnCopy:
+    """For the agent whose step is `context.key`. The real directory must not change meanwhile."""
+
+    def __init__(self, context: Context, team_folder: Path, name: str) -> None:
+        self.context = context
+        self.name = name
+        self.folder = team_folder / context.key.rpartition("/")[2]
+        self.original = context.site.directory
+        self.directory = self.folder / "work" / (self.original.name or "root")
+        self.edits = Edits()
+        self._stamp = self.folder / "stamp"  # as old as the copy
+        self._base = self.folder / "base"  # written last, so it marks a copy that is whole
+        self._site: Site | None = None
+
+    def ask(self, task: Task) -> Reply:
+        context = self.context
+        self._start_over_if_lost(task.agent.is_builtin)
+        prompt = f"{self._moved(task.prompt)}\n\n{context.site.prompts['copy']}"
+        if task.agent.is_builtin:
+            from loopctl.agents.builtin.tools import allowed
+
+            # Its tools make the copy, so a member that only thinks or searches needs none.
+            tools = [replace(tool, run=partial(self._use, tool)) for tool in allowed(task.agent)]
+            reply = ask(context, replace(task, prompt=prompt, extra_tools=tools))
+        else:
+            inside = context if self._is_done("/edits") else self.inside(context)
+            reply = ask(inside, replace(task, prompt=prompt))
+        self.edits = step(context.at("edits"), self._record, Edits, kind="note")
+        reply.text = copies.relocated(reply.text, self.directory, self.original)
+        return reply
+
+    def inside(self, context: Context) -> Context:
+        """The same step, working in the copy."""
+        self._site = self._site or self._open(context)
+        return replace(context, site=self._site)
+
+    def merge(self, context: Context, with_ignored: bool) -> Reply:
+        """Apply the agent's edits to the real directory. The note names those that clashed."""
+        work = partial(self._merge, with_ignored)
+        return step(context.at("merge"), work, Reply, kind="note", label=self.name)
+
+    def _moved(self, text: str) -> str:
+        return copies.relocated(text, self.original, self.directory)
+
+    def _use(self, tool: Tool, context: Context, /, **given: Any) -> str:
+        moved = {name: self._moved(given[name]) for name in given.keys() & {"path", "command"}}
+        try:
+            inside = self.inside(context)
+        except OSError as error:  # not for the model to mend
+            raise internal(error, context.key) from error
+        return tool.run(inside, **given | moved)
+
+    def _is_done(self, suffix: str) -> bool:
+        record = self.context.state.steps.get(self.context.key + suffix)
+        return record is not None and record.status == "done"
+
+    def _start_over_if_lost(self, is_builtin: bool) -> None:
+        """The journal may tell of edits that are in no copy, as after a move to another machine."""
+        context = self.context
+        if self._base.exists() or self._is_done("/edits"):
+            return
+        inner = context.state.under(context.key)
+        used_a_tool = any(s.kind == "tool" and s.status == "done" for s in inner)
+        if used_a_tool or (self._is_done("") and not is_builtin):
+            context.run.journal.write(e.StepsReset([context.key, *(s.key for s in inner)]))
+            context.notice(f"The copy in which {self.name} worked is gone, so it starts again.")
+
+    def _open(self, context: Context) -> Site:
+        site = self.context.site
+        assert site.snapshots
+        if is_new := not self._base.exists():
+            context.say("copying the work directory")
+            copies.remove(self.folder)
+            copies.clone(
+                self.original, self.directory, (site.home, site.scratch), context.scope.check
+            )
+            self._stamp.touch()
+        snapshots = site.snapshots.for_copy(self.directory, self.folder / "index")
+        if is_new:
+            base = snapshots.take()
+            if self.edits.tree:  # the first copy is gone, but its snapshots are not
+                merge(snapshots.archive, self.directory, base, self._changes())
+            draft = self._base.with_suffix(".draft")
+            draft.write_text(base)
+            draft.replace(self._base)
+        return replace(
+            site,
+            directory=self.directory,
+            snapshots=snapshots,
+            variables=site.variables | redirected(self.original, self.directory, site.variables),
+            hidden=(*site.hidden, *(Path(self._moved(str(path))) for path in site.hidden)),
+        )
+
+    def _record(self, context: Context) -> Edits:
+        if not self._base.exists():
+            return Edits()
+        snapshots = self.inside(context).site.snapshots
+        assert snapshots and context.site.snapshots
+        base, tree = self._base.read_text(), snapshots.take()
+        # A file that grew too large for a snapshot was not deleted.
+        changes = snapshots.archive.changes(base, tree) if snapshots.left_out else {}
+        if grown := {path: changes[path].before for path in snapshots.left_out & changes.keys()}:
+            tree = snapshots.archive.tree_with(tree, grown)
+        if tree == base:
+            return Edits()
+        context.run.store.publish_snapshot(context.run.id, base, context.site.snapshots.tree)
+        context.run.store.publish_snapshot(context.run.id, tree, base)
+        return Edits(base, tree)
+
+    def _changes(self) -> dict[str, Change]:
+        snapshots, base, tree = self.context.site.snapshots, self.edits.base, self.edits.tree
+        return snapshots.archive.changes(base, tree) if snapshots and base and tree else {}
+
+    def _merge(self, with_ignored: bool, context: Context) -> Reply:
+        assert context.site.snapshots
+        archive, changes = context.site.snapshots.archive, self._changes()
+        clashes: dict[str, Change] = {}
+        if changes:
+            clashes = merge(archive, self.original, context.snapshot("run") or "", changes)
+            context.snapshot("run")
+        left: list[str] = []
+        if with_ignored and self._base.exists():
+            known = {*archive.files(self.edits.tree or self._base.read_text())}
+            known -= self._site.snapshots.left_out if self._site and self._site.snapshots else set()
+            left = copies.carry_back(self.directory, self.original, self._stamp, known)
+        text = f"Changed: {some(shown(changes.keys() - clashes), 20) or 'no file'}"
+        if not (clashes or left):
+            return Reply(text)
+        if clashes:
+            patch = archive.patch(clashes, "-p").decode(errors="replace")
+            text += f"\nNot applied:\n{clip(patch, LONGEST_PATCH)}"
+        names, aside = some(shown([*clashes, *left])), self._set_aside(clashes, left)
+        return Reply(
+            text,
+            note=f"made changes that conflict with another's, and were not applied: {names}. "
+            f"Its versions are in {aside}",
+        )
+
+    def _set_aside(self, clashes: dict[str, Change], left: list[str]) -> Path:
+        store, run, snapshots = (
+            self.context.run.store,
+            self.context.run.id,
+            self.context.site.snapshots,
+        )
+        assert snapshots
+        name = f"set-aside/{self.context.key.replace('/', '-')[-200:]}"
+        folder = store.folder(run) / name
+        copies.remove(folder)  # from an attempt that a crash cut off
+        folder.mkdir(parents=True)
+        snapshots.archive.check_out(folder, {path: new for path, (_, new) in clashes.items()})
+        for path in left:
+            (folder / path).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy2(self.directory / path, folder / path, follow_symlinks=False)
+        for path in (*clashes, *left):
+            if (folder / path).is_file() and not (folder / path).is_symlink():
+                store.publish(run, f"{name}/{shown([path])[0]}")
+        return folder

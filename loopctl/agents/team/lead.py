@@ -1,0 +1,175 @@
+"""The first agent hands tasks to the others: by a tool if it is built in, or else by a plan."""
+
+import re
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from itertools import count, groupby
+from typing import Any
+
+from loopctl.agents import ask
+from loopctl.agents.protocol import Task, Tool
+from loopctl.agents.structured import parse, shape_of
+from loopctl.agents.team.together import Done, together
+from loopctl.engine.context import Context
+from loopctl.spec.inputs import fill
+from loopctl.text import clip, one_line
+
+MOST_PLANS = 4  # in one round, the refused ones included
+MOST_TASKS = 50  # in one plan
+REPORTS = 60_000  # bytes
+
+
+def lead(context: Context, prompt: str) -> tuple[str, list[str]]:
+    """The lead's last reply, and notes on how it led."""
+    team = _Team(context, prompt)
+    if not team.lead.is_builtin:
+        return _by_plan(team)
+    task = Task(team.lead, team.introduction(), extra_tools=[_Delegation(team).tool()])
+    return ask(context.at(team.lead.name), task).text, []
+
+
+class _Team:
+    def __init__(self, context: Context, prompt: str) -> None:
+        self.context = context
+        self.prompt = prompt
+        self.lead, *others = context.site.spec.agents
+        self.members = {agent.name: agent for agent in others}
+        self.fields: dict[str, dict[str, Any]] = {
+            "agent": {"type": "string", "enum": list(self.members)},
+            "task": {"type": "string"},
+        }
+
+    def introduction(self) -> str:
+        site = self.context.site
+        members = "\n".join(
+            f"- {name}: {one_line(fill(agent.role, site.inputs), 400)}".removesuffix(": ")
+            for name, agent in self.members.items()
+        )
+        return f"{self.prompt}\n\n{site.prompts['lead'].format(members=members)}"
+
+    def task(self, agent: str, task: str) -> Task:
+        part = self.context.site.prompts["member"].format(lead=self.lead.name, task=task)
+        return Task(self.members[agent], f"{self.prompt}\n\n{part}")
+
+
+class _Delegation:
+    """The `delegate` tool. Calls that run at once are done as one job, by the first to arrive."""
+
+    def __init__(self, team: _Team) -> None:
+        self.team = team
+        self.lock = threading.Lock()
+        self.done: dict[str, Done] = {}  # by the key of the call
+        self.stop: BaseException | None = None
+
+    def tool(self) -> Tool:
+        description = (
+            "Hand a task to a member, and get its report. Calls in one reply run at the same "
+            "time, so give them different parts of the code."
+        )
+        return Tool("delegate", description, self.team.fields, self.call, concurrent=True)
+
+    def call(self, context: Context, /, **_: str) -> str:
+        with self.lock:
+            if self.stop:
+                raise self.stop
+            if context.key not in self.done:
+                try:
+                    self.run_beside(context)
+                except BaseException as stop:
+                    self.stop = stop
+                    raise
+            return self.done[context.key].report()
+
+    def run_beside(self, context: Context) -> None:
+        turn = context.key.rpartition("/")[0]
+        tasks = self.neighbours(context, turn)
+        key = f"{turn}/team-{next(iter(tasks)).rpartition('/')[2]}"
+        with _off_duty(context):  # members answer to the run, not to the lead's timeout
+            here = replace(context, key=key, scope=self.team.context.scope)
+            self.done |= zip(tasks, together(here, list(tasks.values())), strict=True)
+
+    def neighbours(self, context: Context, turn: str) -> dict[str, Task]:
+        """The valid calls in the unbroken row of delegate calls that this one is part of."""
+        from loopctl.agents.builtin.model import Turn
+
+        blocks = context.state.steps[turn].value(Turn).content
+        calls = enumerate((block for block in blocks if block["type"] == "tool_use"), 1)
+        for _, row in groupby(calls, lambda call: call[1]["name"] == "delegate"):
+            inputs = {f"{turn}/{index}": call["input"] for index, call in row}
+            if context.key in inputs:
+                break
+        return {
+            key: self.team.task(given["agent"], given["task"])
+            for key, given in inputs.items()
+            if isinstance(given, dict)
+            and {name for name in given if given[name] is not None} == {"agent", "task"}
+            and given["agent"] in list(self.team.members)
+            and isinstance(given["task"], str)
+        }
+
+
+@contextmanager
+def _off_duty(context: Context) -> Iterator[None]:
+    """A lead that waits holds none of `max_agents`, and its timeout stands still."""
+    began = time.monotonic()
+    context.run.seats.release()
+    try:
+        yield
+    finally:
+        context.run.seats.acquire()
+        context.scope.extend(time.monotonic() - began)
+
+
+def _by_plan(team: _Team) -> tuple[str, list[str]]:
+    context, name, prompts = team.context, team.lead.name, team.context.site.prompts
+    notes: list[str] = []
+    reports: list[str] = []
+    complaint, last_plan, is_last = "", None, False
+    for number in count(1):
+        parts = [
+            team.introduction(),
+            prompts["reports"].format(reports=clip("\n\n".join(reports), REPORTS)) * bool(reports),
+            prompts["last_word" if is_last else "plan"],
+            complaint,
+        ]
+        here = context.at(name if number == 1 else f"{name}+{number}")
+        reply = ask(here, Task(team.lead, "\n\n".join(filter(None, parts))))
+        if reply.ending != "done" or not re.search(r'\{\s*"tasks"\s*:', reply.text):
+            break  # it did the work itself, or has heard enough
+        if is_last:
+            notes.append(f"{name} gave a plan after the round's last, which was not carried out.")
+            break
+        complaint, is_last = "", number >= MOST_PLANS
+        try:
+            plan = _read_plan(team, reply.text)
+        except ValueError as error:
+            cause = one_line(str(error), 300)
+            notes.append(f"A plan by {name} was refused: {cause}.")
+            complaint = prompts["repair"].format(error=cause, reply=clip(reply.text, 4000))
+            continue
+        if not plan:
+            break
+        if plan == last_plan:  # paying for the same tasks again would get the same reports
+            is_last = True
+            continue
+        last_plan = plan
+        done = together(context.at(f"plan/{number}"), [team.task(**task) for task in plan])
+        for task, each in zip(plan, done, strict=True):
+            reports.append(f"{each.name}, on: {one_line(task['task'], 300)}\n{each.report()}")
+    return reply.text, notes
+
+
+def _read_plan(team: _Team, text: str) -> list[dict[str, str]]:
+    task = {
+        "type": "object",
+        "properties": team.fields,
+        "required": list(team.fields),
+        "additionalProperties": False,
+    }
+    tasks = {"type": "array", "items": task, "maxItems": MOST_TASKS}
+    shape = shape_of({"type": "object", "properties": {"tasks": tasks}, "required": ["tasks"]})
+    plan: list[dict[str, str]] = parse(text, shape)["tasks"]
+    return plan

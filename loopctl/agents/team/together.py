@@ -1,0 +1,73 @@
+"""Members at work at the same time. Each edits its own copy, so none can overwrite another."""
+
+from collections import Counter
+from collections.abc import Sequence
+from functools import partial
+
+import msgspec
+
+from loopctl.agents import ask
+from loopctl.agents.protocol import Reply, Task
+from loopctl.agents.team.copy import OwnCopy, discard, folder_for
+from loopctl.engine.context import Context
+from loopctl.engine.fanout import fan_out
+from loopctl.engine.steps import step
+from loopctl.spec.model import Agent
+from loopctl.text import clip
+
+LONGEST_REPORT = 12_000  # bytes
+
+
+class Done(msgspec.Struct):
+    name: str
+    reply: Reply
+    merged: Reply | None = None  # if it worked in a copy
+
+    def report(self) -> str:
+        """What a lead is told."""
+        lines = [clip(self.reply.text.strip(), LONGEST_REPORT) or "(no reply)"]
+        notes = [self.reply.note, self.merged.note if self.merged else ""]
+        lines += [f"[{self.name} {note}.]" for note in notes if note]
+        return "\n".join(lines + ([self.merged.text] if self.merged else []))
+
+
+def together(context: Context, tasks: Sequence[Task]) -> list[Done]:
+    """Do the tasks, `max_agents` at a time, then merge their edits in the order given."""
+    done: list[Done] = step(context, partial(_work, tasks), list[Done], kind="note")
+    discard(folder_for(context))
+    return done
+
+
+def _work(tasks: Sequence[Task], context: Context) -> list[Done]:
+    writers = sum(_can_write(task.agent) for task in tasks)
+    needs_copies = context.site.snapshots is not None and writers > 1
+    copies: dict[str, OwnCopy] = {}
+
+    def member(task: Task, context: Context) -> Done:
+        if not (needs_copies and _can_write(task.agent)):
+            return Done(task.agent.name, ask(context, task))
+        copy = copies[context.key] = OwnCopy(context, folder, task.agent.name)
+        return Done(task.agent.name, copy.ask(task))
+
+    folder, names = folder_for(context), _step_names(tasks)
+    branches = [(name, partial(member, task)) for name, task in zip(names, tasks, strict=True)]
+    done = fan_out(context, branches, context.site.spec.max_agents)
+    for name, each in zip(names, done, strict=True):
+        if copy := copies.get(context.at(name).key):
+            each.merged = copy.merge(context.at(name), with_ignored=True)
+    return done
+
+
+def _can_write(agent: Agent) -> bool:
+    return agent.tools is None or bool({"edit", "write", "shell"} & set(agent.tools))
+
+
+def _step_names(tasks: Sequence[Task]) -> list[str]:
+    """A member may be given several tasks: `unit`, `unit+2`."""
+    seen: Counter[str] = Counter()
+    names = []
+    for task in tasks:
+        name = task.agent.name
+        seen[name] += 1
+        names.append(name if seen[name] == 1 else f"{name}+{seen[name]}")
+    return names

@@ -1,0 +1,188 @@
+"""Copies of a whole directory, ignored files included, from which no write reaches the original.
+
+Hard links would be cheaper where there are no reflinks, but an edit in place would change both.
+"""
+
+import filecmp
+import os
+import re
+import shutil
+import stat
+import subprocess
+import sys
+from collections.abc import Callable, Collection
+from contextlib import suppress
+from pathlib import Path
+
+from loopctl.errors import UsageError
+from loopctl.scope import TICK
+from loopctl.workspace.git import git, split
+
+CP = ["cp", "-Rpc"] if sys.platform == "darwin" else ["cp", "-a", "--reflink=auto"]
+CACHES = (".git", "__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis")
+LARGEST_SCRIPT = 1 << 20
+_BATCH = 500  # paths for one cp
+
+Check = Callable[[], None]  # raises when the work should stop
+
+
+def clone(
+    original: Path, copy: Path, leave_out: Collection[Path] = (), check: Check = lambda: None
+) -> None:
+    """Copy `original` to the new path `copy`. Both are resolved paths."""
+    _copy_folder(original, copy, {original / ".git", copy, *leave_out}, check)
+    if (original / ".git").exists():
+        _copy_repository(original, copy, check)
+    wanted = ("-type", "l", "-o", "-name", "pyvenv.cfg", "-o", "-name", ".git", "-type", "f")
+    for name in _find(copy, "(", *wanted, ")"):
+        path = copy / name
+        with suppress(PermissionError):  # in a folder that is read-only
+            if path.is_symlink():
+                _relink(name, original, copy)
+            elif path.name == "pyvenv.cfg":  # or its pip would install into the original
+                for script in path.parent.glob("bin/*"):
+                    _rewrite(script, original, copy)
+            elif path.read_bytes().startswith(b"gitdir: /"):  # a worktree inside the directory
+                path.unlink()
+
+
+def remove(folder: Path) -> None:
+    """Delete a copy, if it is there, whatever was made read-only in it."""
+    shutil.rmtree(folder, ignore_errors=True)
+    if folder.exists():
+        subprocess.run(["chmod", "-R", "u+rwX", folder], capture_output=True)
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def relocated(text: str, old: Path, new: Path) -> str:
+    """Text in which paths inside one directory name their twins in another."""
+    # A path in `new` is matched too, and so stays: one directory may lie inside the other.
+    longest_first = sorted((str(old), str(new)), key=len, reverse=True)
+    pattern = rf"(?<![\w.-])(?:{'|'.join(map(re.escape, longest_first))})(?![\w-]|\.\w)"
+    return re.sub(pattern, lambda _: str(new), text)
+
+
+def carry_back(copy: Path, original: Path, stamp: Path, known: Collection[str]) -> list[str]:
+    """Move over the files written since `stamp` that are not `known`, such as new dependencies.
+
+    Returns those that stay behind, because the original's changed too.
+    """
+    caches = [word for name in CACHES for word in ("-o", "-name", name)][1:]
+    written = ("(", "-type", "f", "-o", "-type", "l", ")", "-cnewer", str(stamp))
+    since, clashes = stamp.stat().st_mtime_ns, []
+    for name in _find(copy, "(", *caches, ")", "-prune", "-o", *written):
+        source, target = copy / name, original / name
+        if name in known:
+            continue
+        try:
+            if source.is_symlink():
+                _point(source, relocated(os.readlink(source), copy, original))
+            _rewrite(source, copy, original)
+            if os.path.lexists(target) and _is_same(source, target):
+                continue
+            is_taken = os.path.lexists(target) and target.lstat().st_ctime_ns > since
+            is_folder = target.is_dir() and not target.is_symlink()
+            if is_taken or is_folder or target.parent.resolve() != target.parent:
+                clashes.append(name)
+                continue
+            target.parent.mkdir(parents=True, exist_ok=True)
+            target.unlink(missing_ok=True)  # it may be a hard link into a package cache
+            shutil.move(source, target)
+        except (PermissionError, FileExistsError, NotADirectoryError):
+            clashes.append(name)
+    return clashes
+
+
+def _copy_folder(source: Path, target: Path, leave_out: set[Path], check: Check) -> None:
+    target.mkdir(parents=True, exist_ok=True)
+    around = {parent for path in leave_out for parent in path.parents}
+    whole = []
+    for path in source.iterdir():
+        if path in around and path not in leave_out:
+            _copy_folder(path, target / path.name, leave_out, check)
+        elif path not in leave_out:
+            whole.append(path)
+    _copy_into(target, whole, check)
+
+
+def _copy_into(folder: Path, paths: list[Path], check: Check) -> None:
+    env = {"PATH": os.defpath + os.pathsep + os.environ.get("PATH", ""), "LC_ALL": "C"}
+    for start in range(0, len(paths), _BATCH):
+        argv = [*CP, *map(str, paths[start : start + _BATCH]), str(folder)]
+        with subprocess.Popen(argv, env=env, stderr=subprocess.PIPE, process_group=0) as process:
+            try:
+                while (errors := _errors(process)) is None:
+                    check()
+            finally:
+                process.kill()
+        # What we may not read, no agent could; and what went away meanwhile is not missed.
+        harmless = ("Permission denied", "No such file or directory", "(not copied).")
+        causes = [line for line in errors.splitlines() if not line.endswith(harmless)]
+        if process.returncode and (causes or not errors):
+            raise UsageError(f"Cannot copy the work directory: {(causes or ['cp failed'])[0]}")
+
+
+def _errors(process: "subprocess.Popen[bytes]") -> str | None:
+    with suppress(subprocess.TimeoutExpired):
+        return process.communicate(timeout=TICK)[1].decode(errors="replace")
+    return None
+
+
+def _copy_repository(original: Path, copy: Path, check: Check) -> None:
+    """A repository of its own, which borrows the original's objects: git never changes those."""
+    own = common = (original / ".git").resolve()
+    if is_linked := not own.is_dir():  # a worktree or a submodule
+        asked = git("rev-parse", "--git-dir", "--git-common-dir", cwd=original, check=False)
+        if not asked:
+            return
+        own, common = ((original / line).resolve() for line in os.fsdecode(asked).splitlines())
+    shared = ("refs", "packed-refs", "reftable", "config", "info", "shallow")
+    paths = [common / name for name in shared] + [own / "HEAD", own / "index", own / "modules"]
+    folder = copy / ".git"
+    (folder / "objects/info").mkdir(parents=True)
+    _copy_into(folder, [*filter(Path.exists, paths), *own.glob("sharedindex.*")], check)
+    (folder / "objects/info/alternates").write_bytes(os.fsencode(common / "objects") + b"\n")
+    config = folder / "config"
+    if config.exists() and (is_linked or b"worktree" in config.read_bytes()):
+        for change in (("--unset", "core.worktree"), ("core.bare", "false")):
+            git("config", "--file", str(config), *change, cwd=copy.parent, check=False)
+
+
+def _find(folder: Path, *tests: str) -> list[str]:
+    found = subprocess.run(
+        ["find", ".", *tests, "-print0"], cwd=folder, capture_output=True, process_group=0
+    )
+    return [name.removeprefix("./") for name in split(found.stdout)]
+
+
+def _relink(name: str, original: Path, copy: Path) -> None:
+    """Make a link that leaves the copy lead where it should: to a twin, or to the same place."""
+    if Path(os.path.realpath(copy / name)).is_relative_to(copy):
+        return
+    target = Path(os.path.realpath(original / name))
+    if target.is_relative_to(original):
+        twin = copy / target.relative_to(original)
+        _point(copy / name, os.path.relpath(twin, (copy / name).parent))
+    elif not os.path.isabs(text := os.readlink(copy / name)):
+        written = Path(os.path.normpath((original / name).parent / text))
+        if not written.is_relative_to(original):  # else it leaves through another link
+            _point(copy / name, str(written))
+
+
+def _point(link: Path, target: str) -> None:
+    link.unlink()
+    link.symlink_to(target)
+
+
+def _rewrite(file: Path, old: Path, new: Path) -> None:
+    status = file.lstat()
+    if stat.S_ISREG(status.st_mode) and status.st_size <= LARGEST_SCRIPT:
+        data = file.read_bytes()
+        if os.fsencode(old) in data and b"\0" not in data:
+            file.write_bytes(os.fsencode(relocated(os.fsdecode(data), old, new)))
+
+
+def _is_same(one: Path, other: Path) -> bool:
+    if one.is_symlink() or other.is_symlink():
+        return one.is_symlink() and other.is_symlink() and one.readlink() == other.readlink()
+    return filecmp.cmp(one, other, shallow=False)
