@@ -28,6 +28,10 @@ GRAPHS = """
         g.sh("first", "echo waiting at the gate; until [ -e gate ]; do sleep 0.05; done")
         g.sh("second", "true")
 
+    @graph(id="busy")
+    def busy(g):
+        g.parallel("both", work=gated, ask=lambda g: g.approve("ok", "Go on?"))
+
     @graph(id="brittle")
     def brittle(g):
         g.sh("needs-file", "cat mended")

@@ -33,6 +33,13 @@ class Answer(NamedTuple):
         return html.unescape(re.search(rf'name="{name}" value="([^"]*)"', self.html)[1])
 
 
+def fetch(port, path, method="GET", body=None, **headers):
+    with closing(http.client.HTTPConnection("127.0.0.1", port, PATIENCE)) as connection:
+        connection.request(method, path, body, headers)
+        response = connection.getresponse()
+        return Answer(response.status, response.headers, response.read().decode())
+
+
 class Ui:
     """The project ends the server."""
 
@@ -45,10 +52,7 @@ class Ui:
         self.port, self.base, self.origin = parts.port, parts.path, f"http://{parts.netloc}"
 
     def request(self, method, path, body=None, **headers):
-        with closing(http.client.HTTPConnection("127.0.0.1", self.port, PATIENCE)) as connection:
-            connection.request(method, path, body, headers)
-            response = connection.getresponse()
-            return Answer(response.status, response.headers, response.read().decode())
+        return fetch(self.port, path, method, body, **headers)
 
     def get(self, path="", /, **query):
         return self.request("GET", f"{self.base}{path}?{urlencode(query)}")

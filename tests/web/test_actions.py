@@ -4,6 +4,7 @@ import re
 
 from loopctl.state import State
 from loopctl.store import SqliteStore
+from tests.support.model_server import say
 from tests.support.project import wait_for
 
 
@@ -59,6 +60,33 @@ def test_pause_resume_and_cancel_of_a_run_that_outlives_the_server(project, grap
     ui.process.wait()
     project.write({"gate": ""})
     reach(project, run, "completed")
+
+
+def test_a_live_run_takes_up_an_answer_and_a_crash_shows(project, graphs, ui):
+    driver = project.start("run", "busy")
+    wait_for(lambda: "Go on?" in ui.get("approvals").text)
+    [run] = (row.id for row in SqliteStore(project.state).runs())
+    binding = ui.get("approvals").field("binding")
+    ui.post(f"runs/{run}/answer", key="both/ask/ok", binding=binding, answer="approve")
+    wait_for(lambda: state_of(project, run).steps["both/ask/ok"].status == "done")
+    assert "No approval is waiting" in ui.get("approvals").text
+
+    driver.kill()
+    wait_for(lambda: "Its process is gone" in ui.get(f"runs/{run}").text)
+    project.write({"gate": ""})
+    ui.post(f"runs/{run}/resume")
+    reach(project, run, "waiting")
+    assert "Count it as done" in ui.get(f"runs/{run}").text
+    ui.post(f"runs/{run}/resume", skip="both/work/first")
+    reach(project, run, "completed")
+
+
+def test_a_spent_budget_is_raised(project, model, ui):
+    model.script = lambda request: say("Done.")
+    run = project.run(verify="true", budget={"tokens": 10}, sandbox=False, code=3)["run"]
+    assert "A higher token ceiling" in ui.get(f"runs/{run}").text
+    ui.post(f"runs/{run}/resume", tokens="2M")
+    reach(project, run, "verified")
 
 
 def test_a_failed_step_is_retried(project, graphs, ui):

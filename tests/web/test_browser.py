@@ -116,10 +116,11 @@ def test_live_updates_keep_the_readers_place(project, ui, page):
 
     summary = page.locator("#round-1 > summary")
     summary.click()
+    top = summary.bounding_box()["y"]
     (project.root / "gate2").touch()
     expect(page.locator("#verdict")).to_contain_text("Verified in round 2")
     expect(summary).to_be_focused()
-    expect(summary).to_be_in_viewport()
+    assert summary.bounding_box()["y"] == pytest.approx(top, abs=2)
     expect(page.locator("#round-1")).to_have_attribute("open", "")
 
     ui.process.kill()

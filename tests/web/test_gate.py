@@ -1,19 +1,19 @@
 """Who may reach the page, and what a GET may do."""
 
-import asyncio
 import json
+import os
 import signal
 import subprocess
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
-from http.client import HTTPConnection
+from urllib.parse import urlsplit
 
 import psutil
 import pytest
 
 from loopctl.store import SqliteStore
+from loopctl.text import plain
 from loopctl.views.web.app import ACTIONS
-from loopctl.views.web.server import Gate
+from tests.support.project import wait_for
+from tests.web.support import fetch
 
 
 def test_it_listens_on_loopback_only(stored):
@@ -79,22 +79,18 @@ def test_bad_input_is_named(stored, path, status, said):
     assert (answer.status, said in answer.text) == (status, True)
 
 
-def test_the_browsers_ticket_works_once():
-    gate = Gate(None, "token", 1234)
-    scope = {"type": "http", "method": "GET", "headers": [(b"host", b"127.0.0.1:1234")]}
-    scope["path"] = f"/{gate.issue_ticket()}"
-    sent = []
-
-    async def send(message):
-        sent.append(message)
-
-    # A loop of its own, in a thread: the browser tests keep one running in this thread.
-    with ThreadPoolExecutor() as pool:
-        for _ in range(2):
-            pool.submit(asyncio.run, gate(scope, None, send)).result()
-    first, second = (message for message in sent if "status" in message)
-    assert (first["status"], dict(first["headers"])[b"location"]) == (303, b"/token/")
-    assert second["status"] == 403
+def test_on_a_terminal_the_browser_gets_a_link_that_works_once(project):
+    project.write({"browser": '#!/bin/sh\necho "$1" > link && mv link opened'})
+    screen, terminal = os.openpty()
+    project.start("ui", stdout=terminal, env={"BROWSER": str(project.dir / "browser")})
+    wait_for((project.dir / "opened").exists)
+    opened = urlsplit(project.read("opened").strip())
+    printed = urlsplit(plain(os.read(screen, 1000).decode()).strip())
+    os.close(screen)
+    os.close(terminal)
+    assert printed.path.strip("/") not in opened.path
+    first, second = (fetch(opened.port, opened.path) for _ in range(2))
+    assert (first.status, first.headers["location"], second.status) == (303, printed.path, 403)
 
 
 def test_json_a_taken_port_and_ctrl_c(project):
@@ -104,8 +100,6 @@ def test_json_a_taken_port_and_ctrl_c(project):
     port = document["port"]
     assert document["url"].startswith(f"http://127.0.0.1:{port}/")
     assert f"Cannot listen on port {port}" in project.loopctl("ui", "--port", port, code=2).stderr
-    with closing(HTTPConnection("127.0.0.1", port)) as connection:
-        connection.request("GET", "/")
-        assert connection.getresponse().status == 403
+    assert fetch(port, "/").status == 403
     server.send_signal(signal.SIGINT)
     assert "Traceback" not in project.finish(server, 0).stderr

@@ -30,6 +30,9 @@ def test_the_list_is_filtered_and_paged(project, ui):
     assert ui.get(loop="loop-3").html.count('<tr id="run-') == 35
     assert "No runs match" in ui.get(loop="loop-3", status="failed").text
 
+
+def test_a_long_run_shows_its_failure_and_pages_the_rest(project, ui):
+    store, model = filling.seed(project)
     keys = [f"each/{number}/read" for number in range(10_000)]
     run = filling.add_steps(store, model, keys, failing={"each/5000/read"})
     page = ui.get(f"runs/{run}")
@@ -37,6 +40,9 @@ def test_the_list_is_filtered_and_paged(project, ui):
     assert "9,988 more branches" in page.text
     assert len(page.html) < 100_000
     assert "each/9999/read" in ui.get(f"runs/{run}/steps", q="each/", page=49).text
+    project.loopctl("show", run, "--html", "report.html")
+    assert "it broke</pre>" in project.read("report.html")
+    assert "The rest is left out" in project.read("report.html")
     assert "1 step " in ui.get(f"runs/{run}/steps", status="failed").text
 
 
@@ -87,7 +93,7 @@ def test_schedules_show_their_next_times_and_slots(project, ui):
     assert [time[:10] in text for time in schedule["next"]] == [True] * 3
     assert "No scheduler is running" in text
     text = ui.get("schedule", name="a/b?").text
-    assert re.search(f"{schedule['last']['run']} verified .* missed", text)
+    assert re.search(f"{schedule['last']['run']} verified.*missed", text)
 
 
 def test_a_diff_names_each_file_rightly(project, ui):
