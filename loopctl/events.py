@@ -129,6 +129,7 @@ class RunCreated(BaseEvent):
     repo: Repo | None = None  # set if workers drive the run
     forked_from: str | None = None
     remembered: str | None = None  # the last verified reply, for `remember: true`
+    earlier: list[str] = []  # the verified replies before that one, newest first
 
 
 class RunStarted(BaseEvent):

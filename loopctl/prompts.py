@@ -18,6 +18,21 @@ PROMPTS = {
         "Your context filled up, so this is a fresh conversation. Your changes are still in "
         "place. Hand-over, oldest first:"
     ),
+    "lead": (
+        "You lead a team. Each member sees the text above and the task that you give it. "
+        "Members:\n{members}"
+    ),
+    "plan": (
+        "To hand out tasks, which run at the same time, reply with only this JSON, and you will "
+        'get the reports: {"tasks": [{"agent": NAME, "task": TEXT}]}. If no help is needed, do '
+        "the work yourself and reply in prose."
+    ),
+    "reports": "What your team has reported so far, with its changes in place:\n\n{reports}",
+    "last_word": "No more tasks can be handed out. Finish what you can, and give the team's reply.",
+    "member": "Do only this part, which {lead} gave you:\n{task}",
+    "after": "{name} worked before you, and replied:\n{reply}",
+    "copy": "The current directory is your own copy of the project. Work only in it.",
+    "earlier": "Verified replies from before that one, newest first:\n{replies}",
     "json": "Reply with only a JSON value that fits this schema:\n{schema}",
     "repair": "Your last reply was not valid: {error}\nIt was:\n{reply}",
     "decide": (

@@ -6,6 +6,7 @@ import msgspec
 
 from loopctl.events import Usage
 
+UNPRICED_TOKENS = 2_000_000  # the ceiling where `usd` cannot be one
 PROVIDERS = {"bedrock": "aws", "vertex": "google"}
 
 

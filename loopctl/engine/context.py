@@ -39,8 +39,6 @@ class Run:
         self.closing: Halt | None = None  # set to let steps under way finish, and start no more
         self.replayed: set[str] = set()  # the recorded steps that the code has asked for
         self.undos: dict[str, Callable[[Context], None]] = {}  # by the step that they take back
-        self.bindings: dict[str, Callable[[], str]] = {}  # of the approvals that were given
-        self.seals = dict(journal.state.seals)  # as the last driver left them
         self.seats = threading.Semaphore(max_agents)
 
 

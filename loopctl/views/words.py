@@ -99,6 +99,8 @@ def next_commands(state: State) -> list[str]:
             commands = [f"logs {run}", *[f"diff {run}"] * has_changes]
             is_here = state.directory == state.created.directory and not state.created.repo
             commands += [f"undo {run}"] * (has_changes and is_here)
+        case "verified" | "completed", _ if state.branch and not state.created.repo:
+            return [f"{program()} diff {run}", f"git merge {quote(state.branch)}"]
         case "verified" | "completed", _:
             commands = [f"diff {run}" if has_changes else f"show {run}"]
         case "running" | "queued", _:
