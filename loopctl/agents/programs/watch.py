@@ -7,7 +7,7 @@ from pathlib import Path
 
 import msgspec
 
-from loopctl.agents.prices import is_priced, priced
+from loopctl.agents.prices import UNPRICED_TOKENS, is_priced, priced
 from loopctl.agents.programs.program import Charge, Program, Terms, parse
 from loopctl.engine.context import Context
 from loopctl.events import LimitsChanged, Searched, Usage
@@ -17,7 +17,6 @@ from loopctl.shell.process import excerpt
 # A program keeps its conversation if it waits out a fault by itself, so short waits are left to it.
 LONGEST_OWN_WAIT = 60
 LONGEST_RETRYING = 300
-UNPRICED_TOKENS = 2_000_000
 
 
 class Watch(Scope):
