@@ -5,8 +5,9 @@ import shutil
 import socket
 import subprocess
 import sys
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack, suppress
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -17,14 +18,33 @@ from loopctl.engine.journal import Journal, sealed
 from loopctl.engine.site import Site
 from loopctl.engine.steps import Waiting
 from loopctl.errors import Halt, UsageError
-from loopctl.runs import place, plan
+from loopctl.runs import place, plan, remote
 from loopctl.runs.execute import execute
 from loopctl.runs.supervise import Supervisor, Watcher
 from loopctl.scope import Scope
 from loopctl.shell import children
 from loopctl.shell.secrets import map_text, unmask
 from loopctl.state import FINAL, State
-from loopctl.store import Store
+from loopctl.store import Replaced, Store
+
+DRIVEN_HERE = "lock"  # a file in a run's folder; a SQLite store keeps its lock in it
+TEND_EVERY = 2.0  # seconds
+
+
+class Host:
+    """The place where a run is driven: the user's own directory, unless a worker says otherwise."""
+
+    has_files = True  # whether the directory holds the run's work
+
+    def claim(self, store: Store, run: str) -> str:
+        store.claim(run, owner := new_id())
+        return owner
+
+    def arrive(self, context: Context) -> None:
+        """Called once the run has started, before its first step."""
+
+    def leave(self, context: Context, stopped: e.RunStopped) -> e.RunStopped:
+        return place.deliver(context, stopped)
 
 
 def new_id() -> str:
@@ -35,23 +55,33 @@ def enqueue(store: Store, run: str, events: Sequence[e.Event]) -> State:
     """Store a new run, which stays `queued` until something drives it."""
     stored = [sealed(event) for event in events]
     state = State(run, (event for event, _ in stored))
-    store.append(run, [body for _, body in stored], summary=state.summary())
+
+    def save() -> None:
+        if not store.length(run):
+            store.append(run, [body for _, body in stored], summary=state.summary())
+            if state.created.repo:
+                remote.submit(store, state)
+
+    store.atomically(save)
     return state
 
 
 def start(store: Store, events: Sequence[e.Event], watcher: Watcher) -> State:
     """Make a run and drive it. A UsageError means that no run was made."""
     run = new_id()
+    draft = State(run, events)
+    if draft.created.repo:
+        return remote.follow(store, enqueue(store, run, events), watcher)
     with ExitStack() as stack:
         try:
             stack.enter_context(store.hold(run))
-            site = _prepare(stack, store, State(run, events))
+            site = prepare(stack, store, draft)
         except UsageError:
-            shutil.rmtree(store.folder(run), ignore_errors=True)
+            store.delete(run)
             shutil.rmtree(place.scratch_folder(run), ignore_errors=True)
             raise
-        state = _drive(store, enqueue(store, run, events), site, [], watcher)
-    return _announced(store, state)
+        state = drive(store, enqueue(store, run, events), site, [], watcher, Host())
+    return announced(store, state)
 
 
 def resume(
@@ -61,19 +91,26 @@ def resume(
     changes: Callable[[State], Sequence[e.Event]] = lambda _: (),
 ) -> State:
     """Drive a stored run. `changes` gives the events to record first, once the run is ours."""
+    if store.is_submitted(run):
+        return remote.resume(store, run, watcher, changes)
     with ExitStack() as stack:
         stack.enter_context(store.hold(run))
         state = State(run, store.events(run))
         first = changes(state)
         if state.status in FINAL and not first:
             return state
+        if state.started and not (store.folder(run) / DRIVEN_HERE).exists():
+            # A directory of the same name here would hold other files.
+            raise UsageError(
+                f"Run {run} works in a directory on {state.started.host}. Resume it there."
+            )
         if state.status == "running":
             children.end_run(run)
-        _drive(store, state, _prepare(stack, store, state), first, watcher)
-    return _announced(store, state)
+        drive(store, state, prepare(stack, store, state), first, watcher, Host())
+    return announced(store, state)
 
 
-def _announced(store: Store, state: State) -> State:
+def announced(store: Store, state: State) -> State:
     if state.definition.spec["notify"]:
         from loopctl.runs import notify
 
@@ -90,7 +127,7 @@ def spawn(*arguments: str, **options: Any) -> "subprocess.Popen[bytes]":
     )
 
 
-def _prepare(stack: ExitStack, store: Store, state: State) -> Site:
+def prepare(stack: ExitStack, store: Store, state: State) -> Site:
     """Take the run's directory, and raise UsageError for whatever would stop it at once."""
     definition, directory = state.definition, Path(state.created.directory)
     if state.request != "cancel" and (problems := plan.problems(definition)):
@@ -103,11 +140,11 @@ def _prepare(stack: ExitStack, store: Store, state: State) -> Site:
     return site
 
 
-def _drive(
-    store: Store, state: State, site: Site, first: Sequence[e.Event], watcher: Watcher
+def drive(
+    store: Store, state: State, site: Site, first: Sequence[e.Event], watcher: Watcher, host: Host
 ) -> State:
-    owner, author = new_id(), place.author(state)
-    store.claim(state.run, owner)
+    owner, author = host.claim(store, state.run), place.author(state)
+    (store.folder(state.run) / DRIVEN_HERE).touch()
     journal = Journal(store, state, owner)
     run = Run(store, journal, site.spec.max_agents)
     context = Context(run, site, run.scope)
@@ -116,6 +153,7 @@ def _drive(
     def work() -> Any:
         journal.write(e.RunStarted(socket.gethostname(), os.getpid(), str(site.directory)), *first)
         _warm_up(state.definition)
+        host.arrive(context)
         context.snapshot(author)
         while True:
             try:
@@ -125,13 +163,37 @@ def _drive(
                 if not waiting.ready():
                     raise
 
-    with Supervisor(run, watcher) as supervisor:
+    with Supervisor(run, watcher) as supervisor, _tended(run, owner):
         stopped = supervisor.supervise(work, "verified" if site.spec.verify else "completed")
         if stopped.status in ("failed", "cancelled") and run.undos:
             stopped = _compensate(supervisor, context, stopped)
-        _close(context, stopped)
+        _close(context, stopped, host)
         supervisor.show(journal.unseen())
     return state
+
+
+@contextmanager
+def _tended(run: Run, owner: str) -> Iterator[None]:
+    """On a shared store, send logs as they grow, and stop if another machine has taken over."""
+    store, earlier, is_over = run.store, len(run.state.logs), threading.Event()
+
+    def tend() -> None:
+        while not is_over.wait(TEND_EVERY):
+            try:
+                store.confirm(run.id, owner)
+                for log in run.state.logs[earlier:]:
+                    store.publish(run.id, log.file, growing=True)
+            except Replaced:
+                run.scope.stop(Halt("error", "internal", "Another process took the run over."))
+            except OSError:
+                pass  # the journal reports a store that stays away
+
+    if store.is_shared:
+        threading.Thread(target=tend, daemon=True).start()
+    try:
+        yield
+    finally:
+        is_over.set()
 
 
 def _warm_up(definition: e.Definition) -> None:
@@ -156,15 +218,15 @@ def _compensate(supervisor: Supervisor, context: Context, stopped: e.RunStopped)
     return stopped
 
 
-def _close(context: Context, stopped: e.RunStopped) -> None:
+def _close(context: Context, stopped: e.RunStopped, host: Host) -> None:
     run, state = context.run, context.state
     if stopped.status not in ("verified", "completed"):
         children.end_all()
-    with suppress(Halt, UsageError, OSError):  # the verdict matters more than the last snapshot
-        context.snapshot(place.author(state))
-        if stopped.status not in FINAL:
-            run.journal.add(*(e.Sealed(key, bind()) for key, bind in list(run.bindings.items())))
-    stopped = place.deliver(context, stopped)
+    if host.has_files:
+        # The verdict matters more than the last snapshot.
+        with suppress(Halt, Replaced, UsageError, OSError):
+            context.snapshot(place.author(state))
+    stopped = host.leave(context, stopped)
     try:
         run.journal.close(stopped)
     except Halt as halt:

@@ -3,10 +3,13 @@
 import os
 from pathlib import Path
 
+from loopctl.errors import UsageError
 from loopctl.store.base import Replaced, Store, Summary
 from loopctl.store.sqlite import SqliteStore
 
-__all__ = ["Replaced", "Store", "Summary", "home", "open_store"]
+__all__ = ["DATABASE_URL", "Replaced", "Store", "Summary", "home", "open_store"]
+
+DATABASE_URL = "LOOPCTL_DATABASE_URL"
 
 
 def home() -> Path:
@@ -18,4 +21,12 @@ def home() -> Path:
 
 
 def open_store() -> Store:
-    return SqliteStore(home())
+    if not (url := os.environ.get(DATABASE_URL)):
+        return SqliteStore(home())
+    from importlib.util import find_spec
+
+    if not (find_spec("psycopg") and find_spec("procrastinate")):
+        raise UsageError(f"${DATABASE_URL} is set, which needs loopctl's `fleet` extra installed.")
+    from loopctl.store.postgres import PostgresStore
+
+    return PostgresStore(home(), url)

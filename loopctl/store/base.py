@@ -2,16 +2,18 @@
 
 import shutil
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 
 from loopctl.errors import Status, UsageError
 from loopctl.events import Event, decode
 from loopctl.store.migrations import MIGRATIONS
+
+T = TypeVar("T")
 
 
 class Summary(msgspec.Struct):
@@ -65,6 +67,14 @@ class Store(ABC):
     @abstractmethod
     def transaction(self, sync: bool = True) -> AbstractContextManager[None]:
         """A write transaction, which may nest. Without `sync` it survives all but a power cut."""
+
+    def atomically(self, change: Callable[[], T]) -> T:
+        """Call `change` in a transaction, and again if the connection is lost meanwhile.
+
+        The lost attempt may have been committed, so `change` must look before it writes.
+        """
+        with self.transaction():
+            return change()
 
     @abstractmethod
     def hold(self, run: str) -> AbstractContextManager[None]:
@@ -124,6 +134,11 @@ class Store(ABC):
     def claim(self, run: str, owner: str) -> None:
         with self.transaction():
             self.execute("UPDATE runs SET owner = ? WHERE id = ?", [owner, run])
+
+    def confirm(self, run: str, owner: str) -> None:
+        """Raise Replaced unless `owner` still drives the run."""
+        if not self.execute("SELECT 1 FROM runs WHERE id = ? AND owner = ?", [run, owner]):
+            raise Replaced(run)
 
     def length(self, run: str) -> int:
         return self.execute("SELECT max(seq) FROM events WHERE run = ?", [run])[0][0] or 0

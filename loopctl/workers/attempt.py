@@ -1,0 +1,197 @@
+"""The process in which a worker drives one run, in a fresh clone.
+
+Started as `python -m loopctl.workers.attempt RUN JOB STALL`. Its stdin gives the database's URL,
+which so stays out of the environment, and then stays open for as long as the worker lives.
+"""
+
+import os
+import sys
+import threading
+import time
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import BinaryIO, NoReturn
+
+import msgspec
+
+from loopctl import events as e
+from loopctl.engine.context import Context
+from loopctl.errors import Halt, UsageError
+from loopctl.runs import drive, plan, remote, worktree
+from loopctl.shell import children
+from loopctl.shell.secrets import mask, unmask
+from loopctl.state import FINAL, State
+from loopctl.store import DATABASE_URL, Replaced, Store, open_store
+from loopctl.store.fleet import Fleet, owner_for
+from loopctl.workers import luggage, repository
+from loopctl.workers.submit import CLONE, definitions
+from loopctl.workspace.git import GitError
+
+GAVE_WAY = os.EX_TEMPFAIL  # the exit code of a process that was replaced or cut off
+
+
+class Attempt(drive.Host):
+    has_files = False
+
+    def __init__(self, fleet: Fleet, run: str, job: int) -> None:
+        self.fleet, self.store, self.run, self.job = fleet, fleet.store, run, job
+        self.owner = owner_for(job)
+        self.folder = self.store.home.parent
+
+    def work(self) -> None:
+        store = self.store
+        with store.hold(self.run, self.job), ExitStack() as stack:
+            store.confirm(self.run, self.owner)
+            store.owners[self.run] = self.owner
+            self.fleet.begin(self.run, self.job)
+            state = State(self.run, store.events(self.run))
+            if state.status in FINAL:
+                return
+            assert state.created.repo
+            self.repo, reason = state.created.repo, "agent_unavailable"
+            try:
+                if state.request != "cancel" and (problems := plan.problems(state.definition)):
+                    raise UsageError("\n".join(problems))
+                reason = "internal"
+                repository.clone(self.repo, self.folder / CLONE)
+                luggage.unpack(self.repo, self.folder)
+                self._relocate(state)
+                site = drive.prepare(stack, store, state)
+            except (UsageError, OSError) as error:
+                stopped = e.RunStopped("error", reason, f"On {os.uname().nodename}: {error}")
+                remote.record(store, state, stopped, owner=self.owner)
+            else:
+                drive.drive(store, state, site, [], lambda *_: None, self)
+            store.confirm(self.run, self.owner)
+            if state.status != "queued":
+                drive.announced(store, state)
+
+    def _relocate(self, state: State) -> None:
+        """Point the run's paths at this attempt's folder. What is stored stays as it is."""
+        state.created.directory = str(self.folder / CLONE)
+        for definition in definitions(state.definition):
+            definition.path = definition.path and str(self.folder / definition.path)
+            definition.entry = definition.entry and str(self.folder / definition.entry)
+        # Notes name files too, such as the check's scripts that are to be kept from changing.
+        starts = (x for x in self.store.events(self.run) if isinstance(x, e.RunStarted))
+        here = e.encode(f"{self.folder}/")[:-1]
+        for earlier in {e.encode(f"{Path(x.directory).parent}/")[:-1] for x in starts}:
+            for step in state.steps.values():
+                if step.kind == "note":
+                    step.result = msgspec.Raw(bytes(step.result).replace(earlier, here))
+
+    def claim(self, store: Store, run: str) -> str:
+        return self.owner  # it was made the owner when the job was queued
+
+    def arrive(self, context: Context) -> None:
+        """Bring the clone to where the run was: what `setup` installed, then the run's files."""
+        state, snapshots = context.state, context.site.snapshots
+        if state.request != "cancel":
+            self._set_up_again(context)
+        if snapshots and state.snapshots:
+            self.store.fetch_snapshots(self.run)
+            try:
+                changes = snapshots.archive.changes(snapshots.take(), state.snapshots[-1].tree)
+                files = {path: change.after for path, change in changes.items()}
+                snapshots.archive.check_out(snapshots.directory, files)
+            except GitError as error:
+                raise UsageError(
+                    "This worker's checkout differs from the one that the run began with, as with "
+                    f"other line endings or filters, so its files cannot be restored: {error}"
+                ) from None
+        self.has_files = True
+
+    def _set_up_again(self, context: Context) -> None:
+        """On the commit as it was submitted: `setup` is not confined, and agents' edits could
+        otherwise have it run their code."""
+        state = context.state
+        if context.site.snapshots:
+            context.site.snapshots.take()  # the originals of whatever `setup` changes
+        for step in list(state.steps.values()):
+            caller = state.steps.get(step.key.rpartition("/")[0])
+            is_needed = caller is None or caller.status != "done"
+            if step.kind == "setup" and step.status == "done" and is_needed:
+                site = context.site
+                for loop in definitions(state.definition):
+                    if loop.spec["setup"] == step.label and loop.path:
+                        folder = {"LOOPCTL_LOOP_DIR": str(Path(loop.path).parent)}
+                        site = replace(site, variables=site.variables | folder)
+                output = replace(context, site=site, key=step.key).shell(unmask(step.label))
+                if output.exit_code:
+                    message = f"In a new clone, the setup command exited with {output.exit_code}."
+                    raise Halt("error", "check_unrunnable", message, step.key)
+
+    def leave(self, context: Context, stopped: e.RunStopped) -> e.RunStopped:
+        if stopped.signalled and context.state.request != "pause":
+            return e.RunStopped("queued", None, "Its worker is stopping, and handed it back.")
+        if stopped.status == "verified" and self.repo.push:
+            try:
+                self._push(context)
+            except (UsageError, OSError, Halt, Replaced) as error:
+                return e.RunStopped("error", "internal", f"Verified, but not pushed: {error}")
+        return stopped
+
+    def _push(self, context: Context) -> None:
+        clone, journal, notes = self.folder / CLONE, context.run.journal, list[str]()
+        place = worktree.Worktree(str(clone), ".", self.repo.commit)
+        branch = worktree.deliver(self.store, context.state, place, notes)
+        journal.write(*(e.Notice("", note) for note in notes))
+        if branch:
+            self.store.confirm(self.run, self.owner)
+            repository.push(self.repo, clone, branch)
+            journal.add(e.Delivered(branch))
+
+    def watch(self, lifeline: BinaryIO, stall: float) -> None:
+        """Give way once the run may be another's. Each of these can block, so has a thread."""
+
+        def worker_dies() -> None:
+            lifeline.read()
+
+        def replaced() -> None:
+            with suppress(Replaced, OSError):
+                while True:
+                    self.store.confirm(self.run, self.owner)
+                    time.sleep(min(1, stall / 5))
+
+        def cut_off() -> None:
+            while time.monotonic() - self.store.connection.last_contact < stall:
+                time.sleep(0.2)
+
+        def give_way_when(returns: Callable[[], None]) -> None:
+            returns()
+            self.give_way()
+
+        for event in (worker_dies, replaced, cut_off):
+            threading.Thread(target=give_way_when, args=[event], daemon=True).start()
+
+    def give_way(self) -> NoReturn:
+        self.store.resigned = True  # first, or the agents' end would be recorded as their crash
+        children.end_all()
+        os._exit(GAVE_WAY)
+
+
+def main(run: str, job: str, stall: str) -> NoReturn:
+    lifeline = os.fdopen(os.dup(0), "rb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.environ[DATABASE_URL] = lifeline.readline().decode().strip()
+    mask("")  # learns the secrets while this one is among them
+    try:
+        attempt = Attempt(remote.fleet_of(open_store()), run, int(job))
+    except UsageError as error:
+        print(mask(str(error)), file=sys.stderr)
+        time.sleep(1)  # the job comes straight back, and the server may be out of connections
+        sys.exit(GAVE_WAY)
+    del os.environ[DATABASE_URL]
+    attempt.watch(lifeline, float(stall))
+    try:
+        attempt.work()
+    except (Replaced, ConnectionError):
+        attempt.give_way()
+    sys.stdout.flush()
+    os._exit(0)  # a graph's own threads must not keep the worker's seat
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

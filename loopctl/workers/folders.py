@@ -1,0 +1,48 @@
+"""The folder of one attempt at a run: its clone, and a state folder that is only its own.
+
+So a replaced process shares nothing with its successor, even on the same machine.
+"""
+
+import shutil
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from loopctl.runs.drive import new_id
+from loopctl.runs.place import make_scratch, scratch_folder
+from loopctl.shell import children
+from loopctl.store.locks import Locked, lock
+
+
+@contextmanager
+def fresh(home: Path) -> Iterator[dict[str, str]]:
+    """Make a folder, and yield the variables that put a process in it."""
+    folder = home / "clones" / new_id()
+    with lock(folder.with_suffix(".lock"), patience=60):
+        try:
+            (folder / "state").mkdir(parents=True)
+            yield {"LOOPCTL_HOME": str(folder / "state"), "TMPDIR": str(make_scratch(folder.name))}
+        finally:
+            _clear(folder)
+
+
+def clear_abandoned(home: Path) -> None:
+    """Remove what a worker that was killed on this machine left behind."""
+    for file in (home / "clones").glob("*.lock"):
+        if file.with_suffix("").exists():
+            with suppress(Locked), lock(file, patience=0):
+                _clear(file.with_suffix(""))
+
+
+def _clear(folder: Path) -> None:
+    children.end_with("LOOPCTL_HOME", str(folder / "state"))
+    for tree in (scratch_folder(folder.name), folder):
+        shutil.rmtree(tree, ignore_errors=True)
+        if tree.exists():  # some tools, such as Go, make their folders read-only
+            for inner in tree.rglob("*"):
+                if inner.is_dir() and not inner.is_symlink():
+                    with suppress(OSError):
+                        inner.chmod(stat.S_IRWXU)
+            shutil.rmtree(tree, ignore_errors=True)
+    folder.with_suffix(".lock").unlink(missing_ok=True)
