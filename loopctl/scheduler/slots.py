@@ -27,8 +27,8 @@ def upcoming(schedule: Schedule, after: float, number: int = 3) -> list[datetime
     return list(islice(times, number))
 
 
-def is_late(schedule: Schedule, slot: Slot, now: float, leeway: float = 0) -> bool:
-    return schedule.late != "any" and now - slot.slot > max(schedule.late + leeway, LEEWAY)
+def is_late(schedule: Schedule, slot: Slot, now: float) -> bool:
+    return schedule.late != "any" and now - slot.slot > max(schedule.late, LEEWAY)
 
 
 def missed(slot: Slot, why: str, now: float, report: str = "missed") -> Slot:
@@ -84,7 +84,7 @@ def _passed(schedule: Schedule, now: float) -> list[Slot]:
 
 def _overtaken(schedule: Schedule, slot: Slot, now: float) -> Slot:
     """Only the latest slot waits, so that a long run is followed by one more, not by a flood."""
-    if schedule.overlap == "wait" and slot.why and not is_late(schedule, slot, now, LEEWAY):
+    if schedule.overlap == "wait" and slot.why and not is_late(schedule, slot, schedule.due):
         return replace(slot, outcome="skipped")
     return missed(slot, slot.why or UNSEEN, now)
 
