@@ -37,8 +37,7 @@ def loops(ctx: typer.Context, incomplete: str) -> list[str]:
     from loopctl.spec import catalog
 
     names = set()
-    folders = catalog._folders(Path(), Path(ctx.params.get("directory") or ""))
-    for path in (path for folder, _ in folders for path in catalog._files(folder)):
+    for path in catalog.files(Path(), Path(ctx.params.get("directory") or "")):
         with suppress(OSError), path.open("rb") as file:
             is_graph = path.suffix == ".py"
             found = re.findall(_GRAPH_ID if is_graph else _NAME, file.read(1 << 20))

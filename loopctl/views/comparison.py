@@ -171,9 +171,10 @@ def show(comparison: Comparison, found: Sequence[Result]) -> None:
     if comparison.stopped:
         terminal.say(comparison.stopped.message, comparison.stopped.status)
     terminal.say("\n".join(conclusion(found)), bold=True)
+    spent = f"{words.money(comparison.spent)} of {words.money(comparison.budget)}"
+    unknown = "" if all(x.figures.cost_known for x in found) else ", and a cost that is unknown"
     terminal.say(
-        f"{count(len(comparison.trials), 'trial')} of {comparison.total}, "
-        f"{words.money(comparison.spent)} of {words.money(comparison.budget)}"
+        f"{len(comparison.trials)} of {count(comparison.total, 'trial')}, {spent}{unknown}"
     )
 
 

@@ -104,7 +104,7 @@ class Figures:
         tools = [step for step in steps if step.kind == "tool" and step.status == "done"]
         self.tool_calls += len(tools)
         self.tool_errors += sum(bool(_field(step, "is_error")) for step in tools)
-        self.failing.update({_pattern(state, step) for step in _failing(steps)})
+        self.failing.update(sorted({_pattern(state, step) for step in _failing(steps)}))
         by_model: dict[str, e.Usage] = {}
         for spent in state.spent:
             by_model[spent.model] = by_model.get(spent.model, e.Usage()) + spent.usage

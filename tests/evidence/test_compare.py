@@ -12,7 +12,7 @@ import pytest
 
 from loopctl.views import comparison, intervals, stats
 from tests.support.project import is_alive, wait_for
-from tests.support.replies import say
+from tests.support.replies import call, say
 
 COMMIT = "git add -A; git -c user.name=a -c user.email=a@example.invalid commit -qm trial"
 
@@ -179,3 +179,13 @@ def test_equal_loops_are_seldom_told_apart(trials):
 
     claims = sum(bool(comparison.differences([result("a"), result("b")])) for _ in range(500))
     assert claims <= 25
+
+
+def test_a_confined_agent_has_the_copy_and_its_history(project, model):
+    project.commit()
+    command = "git log --format=%s > done"
+    model.script = lambda request: say("Ok") if request.turn else call("shell", command=command)
+    spec = project.spec(verify="grep Work done", max_rounds=1)
+    found = project.json("compare", spec, spec, "--trials", 1)
+    assert [x["verified"] for x in found["loops"]] == [1, 1]
+    assert all(x["usd_per_verified"] > 0 for x in found["loops"])

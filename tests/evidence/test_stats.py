@@ -4,6 +4,7 @@ from loopctl import events as e
 from loopctl.state import State
 from loopctl.store.sqlite import SqliteStore
 from loopctl.views import stats
+from tests.support.postgres import fresh_database
 from tests.support.replies import call, say
 
 GRAPH = """
@@ -83,3 +84,12 @@ def test_an_empty_store_and_an_unknown_loop(project):
 
 def test_a_rate_is_never_rounded_to_all_or_none():
     assert [*map(stats.percent, (0, 0.001, 0.999, 1))] == ["0%", "1%", "99%", "100%"]
+
+
+def test_trials_and_their_figures_on_postgresql(project):
+    spec = project.spec(agent="touch done", verify="test -f done")
+    with fresh_database() as url:
+        project.env["LOOPCTL_DATABASE_URL"] = url
+        project.loopctl("compare", spec, spec, "--trials", 1)
+        [found] = project.json("stats", "trial:job")
+    assert (found["verified"], found["mean_rounds"], found["journals"]["runs"]) == (2, 1, 2)
