@@ -1,14 +1,13 @@
 """Keeping what defines the check as it was when the loop began."""
 
 import os
-import shutil
 import threading
 import time
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import msgspec
 
@@ -16,12 +15,13 @@ from loopctl import events as e
 from loopctl.engine.context import Context
 from loopctl.engine.site import Site
 from loopctl.engine.steps import step
+from loopctl.loop.aside import put_back, set_aside
 from loopctl.shell.process import create
 from loopctl.workspace import bytecode, outside
 from loopctl.workspace.archive import Archive, Blob, Change
 from loopctl.workspace.git import shown
 from loopctl.workspace.protect import Protection
-from loopctl.workspace.snapshots import LARGEST_FILE, Snapshots
+from loopctl.workspace.snapshots import Snapshots
 
 CLOCK_LAG = 0.05  # seconds by which a file's times may trail the clock
 
@@ -68,12 +68,18 @@ class Guard:
         self._watches: dict[Path, Watch] = {}
         self._python_folders: set[str] = set()
         self._began = context.state.created.at
+        self._untouched: str | None = None  # the tree, until the baseline check has run
+        self._leavings: set[str] = set()  # data that the baseline check made, such as reports
         self._lock = threading.Lock()
         self.origin: Origin = step(context.at("origin"), self._record, Origin, kind="note")
         self.accept(self.origin.tree)
 
     def _record(self, context: Context) -> Origin:
-        site, tree = context.site, context.snapshot("run")
+        site = context.site
+        # A run's own loop begins straight after a snapshot. One that a graph calls does not.
+        latest = site.snapshots.tree if site.snapshots and context.key == "origin" else None
+        tree = latest or context.snapshot("run")
+        self._untouched = tree
         self.accept(tree)
         if not (self.protection and site.snapshots):
             return Origin()
@@ -97,6 +103,11 @@ class Guard:
         files = set(archive.files(tree))
         read = cache(lambda path: archive.read(f"{tree}:{path}") if path in files else None)
         self.protection = protection_for(self._site, files, read)
+        if self._tree:
+            made = (
+                p for p, change in archive.changes(self._tree, tree).items() if not change.before
+            )
+            self._leavings = {path for path in made if not self.protection.is_code(path)}
         self._tree, self._python_folders = tree, bytecode.folders_of(files)
         self._watches = {self._site.directory: Watch(tree, tree, self._began)}
 
@@ -104,6 +115,10 @@ class Guard:
         """The place for agents: confined ones cannot edit protected files or read hidden ones."""
         site = context.site
         hidden = _named(site, hidden=True) - _named(site, hidden=False)
+        spec = context.state.definition.path  # it has the hidden check's command
+        is_secret = any(check.hidden for check in site.spec.verify)
+        if spec and is_secret and not Path(spec).is_relative_to(site.directory):
+            hidden.add(Path(spec))
         site = replace(site, protection=self.protection, hidden=(*site.hidden, *sorted(hidden)))
         return replace(context, site=site)
 
@@ -116,31 +131,38 @@ class Guard:
         site = replace(site, hidden=self._site.hidden) if is_a_copy else self._site
         return replace(context, site=site)
 
-    def restore(self, context: Context) -> str | None:
-        """Put the protected files back, and return the tree that the check will see."""
+    def restore(self, context: Context) -> tuple[str | None, list[str]]:
+        """Put the protected files back. Return the tree, and what is the original again."""
+        if self._untouched:
+            return self._untouched, []
         tree, snapshots = context.snapshot("run"), context.site.snapshots
         if not (tree and snapshots and self.protection and self._tree):
-            return tree
+            return tree, []
         watch = self._watch(snapshots.directory)
         self._restore_outside(context)
-        touched = snapshots.paths(watch.clean, tree)
+        touched, repairs = snapshots.paths(watch.clean, tree), []
         if any(map(self.protection.watches, [*touched, *snapshots.left_out])):
             changes = dict.fromkeys(snapshots.left_out, Change(None, None))
             changes |= snapshots.archive.changes(self._tree, tree)
-            if repairs := list(self._repairs(snapshots, changes)):
-                # What the last check wrote is put back too, but is nobody's fault.
-                blamed = {*snapshots.paths(watch.checked, tree), *snapshots.left_out}
-                _carry_out(context, snapshots, repairs, blamed)
-                touched = [*touched, *(repair.path for repair in repairs)]
-                tree = context.snapshot("run") or tree
+            repairs = list(self._repairs(snapshots, changes))
+        if repairs:
+            # What the last check wrote is put back too, but is nobody's fault.
+            blamed = {*snapshots.paths(watch.checked, tree), *snapshots.left_out}
+            if faults := [repair for repair in repairs if repair.path in blamed]:
+                context.run.journal.write(e.Restored(context.key, shown(r.path for r in faults)))
+                tree = _carry_out(context, faults, "run")
+            if rest := [repair for repair in repairs if repair.path not in blamed]:
+                tree = _carry_out(context, rest, "check")
+            touched = [*touched, *(repair.path for repair in repairs)]
         watch.clean = tree
         self._python_folders = self._python_folders | bytecode.folders_of(touched)
         bytecode.drop_stale(snapshots.directory, touched)
         bytecode.drop_newer(snapshots.directory, self._python_folders, watch.checked_at - CLOCK_LAG)
-        return tree
+        return tree, shown(repair.path for repair in repairs if repair.merged is None)
 
     def checked(self, context: Context, tree: str | None) -> None:
         """Note what a check, run now or replayed, left behind."""
+        self._untouched = None
         if tree and self._tree:
             watch = self._watch(context.site.directory)
             watch.checked = tree
@@ -169,7 +191,9 @@ class Guard:
     def _repairs(self, snapshots: Snapshots, changes: dict[str, Change]) -> Iterator[Repair]:
         assert self.protection
         for path, (before, after) in changes.items():
-            if not self.protection.watches(path) or shown([path])[0] in self.origin.unrecorded:
+            if not self.protection.watches(path) or path in self._leavings:
+                continue
+            if shown([path])[0] in self.origin.unrecorded:
                 continue
             # Only the text of a plain file can be judged harmless.
             is_link = any(blob and blob.is_link for blob in (before, after))
@@ -185,7 +209,8 @@ class Guard:
             if required is None and current is not None:
                 yield Repair(path, None)
             elif required != current:
-                yield Repair(path, before or after, required)
+                is_whole = before and required == snapshots.archive.read(before.id)
+                yield Repair(path, before or after, None if is_whole else required)
 
     def _restore_outside(self, context: Context) -> None:
         with self._lock:
@@ -195,7 +220,7 @@ class Guard:
                     continue
                 mode = path.stat().st_mode if path.is_file() else 0o755
                 context.run.journal.write(e.Restored(context.key, [name]))
-                _set_aside(context, path, f"outside{name}")
+                set_aside(context, path, f"outside{name}")
                 if content is None:
                     path.unlink(missing_ok=True)
                 else:
@@ -204,38 +229,15 @@ class Guard:
                 bytecode.drop_stale(path.parent, [path.name])
 
 
-def _carry_out(
-    context: Context, snapshots: Snapshots, repairs: list[Repair], blamed: set[str]
-) -> None:
-    directory, blobs = snapshots.directory, {repair.path: repair.blob for repair in repairs}
-    context.run.journal.write(e.Restored(context.key, shown(blamed & blobs.keys())))
-    for path in blobs:
-        if (directory / path).parent.resolve() == (directory / path).parent:
-            _set_aside(context, directory / path, path)
-    snapshots.archive.check_out(directory, blobs)
+def _carry_out(context: Context, repairs: list[Repair], by: Literal["run", "check"]) -> str:
+    put_back(context, {repair.path: repair.blob for repair in repairs})
     for path, _, merged in repairs:
         if merged is not None:
-            _overwrite(directory / path, merged, (directory / path).stat().st_mode)
-
-
-def _set_aside(context: Context, file: Path, name: str) -> None:
-    """Keep what is about to be replaced, since the change may have been the user's own."""
-    if not os.path.lexists(file):
-        return
-    store, run = context.run.store, context.run.id
-    folder = store.folder(run) / "set-aside" / context.key.removesuffix("/verify").replace("/", "-")
-    target = folder / name
-    target.parent.mkdir(parents=True, exist_ok=True)
-    while os.path.lexists(target):  # from an attempt that a crash cut off
-        target = target.with_name(target.name + "~")
-    if file.is_symlink():  # as text, so that nothing is ever read or written through it
-        target.write_text(f"A link to {file.readlink()}\n", errors="surrogateescape")
-    elif file.is_file() and os.access(file, os.R_OK) and file.stat().st_size <= LARGEST_FILE:
-        shutil.copyfile(file, target)
-    else:
-        shutil.move(file, target)
-        return
-    store.publish(run, shown([str(target.relative_to(store.folder(run)))])[0])
+            file = context.site.directory / path
+            _overwrite(file, merged, file.stat().st_mode)
+    tree = context.snapshot(by)
+    assert tree
+    return tree
 
 
 def _overwrite(path: Path, content: bytes, mode: int) -> None:

@@ -70,9 +70,10 @@ class Progress:
 
     def _judge(self, context: Context, report: Report, verdict: Verdict, is_best: bool) -> Round:
         snapshots, began = context.site.snapshots, self.latest.after
-        changed = (
+        paths = (
             snapshots.paths(began, verdict.before) if snapshots and began and verdict.before else []
         )
+        changed = sorted(set(shown(paths)) - set(verdict.put_back))
         restored = context.state.restored.get(context.key.removesuffix("decide") + "verify", [])
         is_stalled = (
             not verdict.passed and not changed and _results(verdict) == _results(self.latest)
@@ -93,7 +94,7 @@ class Progress:
             passed=verdict.passed,
             exit_code=verdict.exit_code,
             score=verdict.score,
-            changed=shown(changed)[:LONGEST_LIST],
+            changed=changed[:LONGEST_LIST],
             restored=restored,
             streak=0 if verdict.passed or is_best else last.streak + 1,
             stalled=last.stalled + 1 if is_stalled else 0,

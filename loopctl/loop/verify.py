@@ -24,6 +24,7 @@ class Verdict(msgspec.Struct):
     after: str | None  # and as they left it
     rewritten: list[str] = []  # protected code that changed while they ran
     objection: str = ""
+    put_back: list[str] = []  # before they ran, whoever had changed it
 
 
 def set_up(context: Context) -> None:
@@ -32,7 +33,8 @@ def set_up(context: Context) -> None:
     marker = context.run.store.folder(context.run.id) / NEEDS_SETUP
 
     def run(context: Context) -> None:
-        context.snapshot("run")
+        if context.key != "setup":  # a graph has worked since the last snapshot
+            context.snapshot("run")
         output = context.shell(command or "")
         context.snapshot("check")
         if output.exit_code:
@@ -51,7 +53,7 @@ def verify(
     context: Context, guard: Guard, baseline: Verdict | None = None, reply: str = ""
 ) -> Verdict:
     def run(context: Context) -> Verdict:
-        before = guard.restore(context)
+        before, put_back = guard.restore(context)
         objections = [_stray_package(context, baseline)]
         results = _run_checks(guard.checking(context), baseline, reply)
         after = context.snapshot("check")
@@ -71,6 +73,7 @@ def verify(
             before=before,
             after=after,
             rewritten=rewritten,
+            put_back=put_back,
             objection=" ".join(filter(None, objections)),
         )
 

@@ -5,7 +5,7 @@ import re
 import sys
 import tempfile
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
@@ -38,33 +38,41 @@ def occupy(store: Store, state: State, directory: Path) -> Iterator[Site]:
         changes.refuse_if_pruned(State.load(store, state.created.forked_from))
     workspace = state.definition.spec["workspace"]
     with ExitStack() as stack:
+        notes: list[str] = []
         if workspace == "worktree":
-            directory = stack.enter_context(_in_worktree(store, state, directory))
+            directory, notes = stack.enter_context(_in_worktree(store, state, directory))
         elif workspace == "here":
             stack.enter_context(directory_lock(store, directory))
         inputs = map_text(state.created.inputs, unmask)
         site = site_for(store, state.definition, inputs, directory, make_scratch(state.run))
         if workspace != "none":
-            site = replace(site, snapshots=open_snapshots(store, state.run, site.spec, directory))
+            snapshots = open_snapshots(store, state.run, site.spec, directory)
+            snapshots.notes += notes
+            site = replace(site, snapshots=snapshots)
         yield site
 
 
 @contextmanager
-def _in_worktree(store: Store, state: State, directory: Path) -> Iterator[Path]:
+def _in_worktree(store: Store, state: State, directory: Path) -> Iterator[tuple[Path, list[str]]]:
     from loopctl.runs import worktree
 
-    inside = worktree.enter(store, state, directory)
-    record = worktree.recorded(store, state.run)
+    record, top = worktree.enter(store, state, directory), worktree.top_of(store, state.run)
     try:
-        yield inside
+        yield top / record.folder, record.notes
     except UsageError:
-        if record and not store.length(state.run):  # no run was made
-            worktree.remove(worktree.top_of(store, state.run), record.repository)
+        if not store.length(state.run):  # no run was made
+            worktree.remove(top, record.repository)
         raise
 
 
 def deliver(context: Context, stopped: e.RunStopped) -> e.RunStopped:
     """Hand the work over, just before the run's last event."""
+    notify = context.site.spec.notify
+    if notify and notify.command and context.site.confines_checks:
+        from loopctl.loop.aside import put_scripts_back
+
+        with suppress(UsageError, OSError, Halt):  # that command is not confined
+            put_scripts_back(context.at("notify"), notify.command)
     is_good = stopped.status in ("verified", "completed")
     if not is_good or context.site.spec.workspace != "worktree":
         return stopped
@@ -74,7 +82,7 @@ def deliver(context: Context, stopped: e.RunStopped) -> e.RunStopped:
     try:
         record = worktree.recorded(store, state.run)
         assert record
-        notes = list(record.notes)
+        notes: list[str] = []
         branch = worktree.deliver(store, state, record, notes)
         context.run.journal.add(*(e.Notice("", note) for note in notes))
         if branch:

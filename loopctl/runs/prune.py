@@ -65,7 +65,10 @@ def _candidates(store: Store, cutoff: float, keep: int) -> Iterator[str]:
     newer: Counter[str] = Counter()
     for row in store.runs(statuses=FINAL):
         newer[row.loop] += 1
-        if newer[row.loop] > keep and row.created < cutoff and store.folder(row.id).exists():
+        if newer[row.loop] <= keep or row.created >= cutoff:
+            continue
+        is_here = store.folder(row.id).exists()
+        if is_here or (store.is_shared and not is_pruned(State(row.id, store.events(row.id)))):
             yield row.id
 
 

@@ -6,6 +6,7 @@ import shutil
 import tempfile
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
@@ -18,6 +19,7 @@ from loopctl.text import one_line, some
 from loopctl.workspace import ignore, redirect
 from loopctl.workspace.archive import Archive, Blob
 from loopctl.workspace.git import GitError, git, joined, shown, users_environment
+from loopctl.workspace.protect import roles
 from loopctl.workspace.snapshots import LARGEST_FILE
 
 RECORD = "worktree.json"
@@ -49,14 +51,14 @@ def around(store: Store, directory: Path) -> tuple[Worktree, Path] | None:
     return (worktree, top_of(store, run)) if worktree else None
 
 
-def enter(store: Store, state: State, directory: Path) -> Path:
-    """Find the run's worktree, or make it. Return the directory in it that stands for this one."""
+def enter(store: Store, state: State, directory: Path) -> Worktree:
+    """Find the run's worktree, or make it."""
     top, worktree = top_of(store, state.run), recorded(store, state.run)
     if not (worktree and (top / ".git").exists()):
         worktree = worktree or _plan(store, state, directory)
         _make(store, state, worktree)
     (top / worktree.folder).mkdir(parents=True, exist_ok=True)
-    return top / worktree.folder
+    return worktree
 
 
 def _plan(store: Store, state: State, directory: Path) -> Worktree:
@@ -69,9 +71,7 @@ def _plan(store: Store, state: State, directory: Path) -> Worktree:
         raise UsageError(f"A worktree needs a commit, and {repository} has none yet.")
     if _git(directory, "check-ignore", ".", check=False) and directory != repository:
         raise UsageError(f"git ignores {directory}, so a worktree would not hold it.")
-    for check in state.definition.spec["verify"]:
-        if cause := redirect.bypass(check["run"], repository):
-            raise UsageError(f"The check would test the original, not the worktree: {cause}")
+    _refuse_what_cannot_work(state.definition.spec, repository, directory)
     source = state.created.forked_from
     if source and (forked := recorded(store, source)):  # its kept steps rest on that run's files
         forked.base = _result(store, State.load(store, source), forked, [])
@@ -79,6 +79,25 @@ def _plan(store: Store, state: State, directory: Path) -> Worktree:
     folder, notes = str(directory.relative_to(repository)), list[str]()
     base = _carry_over(store, repository, head, notes)
     return Worktree(str(repository), folder, base, notes)
+
+
+def _refuse_what_cannot_work(spec: dict[str, Any], repository: Path, directory: Path) -> None:
+    if install := redirect.would_reinstall(spec["setup"] or "", repository):
+        raise UsageError(
+            f"`setup` would point your editable install {install.name} at the worktree for good. "
+            "Leave that out, as the check imports the worktree's code anyway, or make a venv first."
+        )
+    for check in spec["verify"]:
+        if cause := redirect.bypass(check["run"], repository):
+            raise UsageError(f"The check would test the original, not the worktree: {cause}")
+        for word in [] if spec["setup"] else check["run"].split()[:2]:
+            is_needed = roles.is_unwatched(word) or roles.is_check_script(word)
+            is_there = not word.startswith("/") and os.path.isfile(directory / word)
+            if is_needed and is_there and _git(directory, "check-ignore", word, check=False):
+                raise UsageError(
+                    f"The check needs {word}, which git ignores, so a worktree would lack it. "
+                    "Give the loop a `setup` command that makes it, or run it from PATH."
+                )
 
 
 def _carry_over(store: Store, repository: Path, head: str, notes: list[str]) -> str:

@@ -86,8 +86,8 @@ class Archive:
         with self._pinning:
             if self._pins is None:
                 (folder := self.path / "pins").mkdir(exist_ok=True)
-                self._pins = tempfile.NamedTemporaryFile(dir=folder, buffering=0)  # noqa: SIM115
-                weakref.finalize(self, self._pins.close)
+                self._pins = (folder / os.urandom(8).hex()).open("xb", buffering=0)
+                weakref.finalize(self, _unpin, self._pins)
                 fcntl.flock(self._pins, fcntl.LOCK_EX)
             self._pins.write(f"{tree}\n".encode())
 
@@ -159,6 +159,11 @@ class Archive:
                 "update-index", "-z", "--index-info", stdin=os.fsencode(lines), GIT_INDEX_FILE=index
             )
             yield index
+
+
+def _unpin(pins: IO[bytes]) -> None:
+    with pins:
+        Path(pins.name).unlink(missing_ok=True)
 
 
 def _blob(mode: str, id: str) -> Blob | None:

@@ -38,8 +38,13 @@ def collect(archive: Archive, needed: Callable[[], set[str]]) -> None:
 
 def size_of(archive: Archive, ids: set[str]) -> int:
     """The bytes on disk of all that these ids and the pinned trees reach."""
-    roots = _lines(_present(archive, ids | _pinned(archive)))
-    return int(archive.git("rev-list", "--objects", "--disk-usage", "--stdin", stdin=roots))
+    return int(_reach(archive, _present(archive, ids | _pinned(archive)), "--disk-usage"))
+
+
+def _reach(archive: Archive, roots: Collection[str], *options: str) -> bytes:
+    # Of a run on another machine the archive has only what changed.
+    listing = ("rev-list", "--objects", "--missing=allow-any", *options, "--stdin")
+    return archive.git(*listing, stdin=_lines(roots))
 
 
 def _pinned(archive: Archive) -> set[str]:
@@ -66,9 +71,9 @@ def _pack(archive: Archive, roots: Collection[str], packed: Collection[str]) -> 
     if not roots:
         return set()
     (archive.path / "objects/pack").mkdir(exist_ok=True)
-    revisions = _lines([*roots, *(f"^{id}" for id in packed)])
-    options = ("-q", "--revs", "--delta-base-offset", "--window-memory=64m")
-    names = archive.git("pack-objects", *options, "objects/pack/pack", stdin=revisions)
+    objects = _reach(archive, [*roots, *(f"^{id}" for id in packed)])
+    options = ("-q", "--delta-base-offset", "--window-memory=64m")
+    names = archive.git("pack-objects", *options, "objects/pack/pack", stdin=objects)
     return {f"pack-{name}" for name in names.decode().split()}
 
 

@@ -72,6 +72,14 @@ def bypass(command: str, original: Path) -> str | None:
     return None
 
 
+def would_reinstall(setup: str, original: Path) -> Path | None:
+    """The user's editable install that this command, run in a copy, would take over."""
+    installs = (
+        re.search(r"pip[\d.]* install\b.* (?:-e|--editable)\b", setup) and "venv" not in setup
+    )
+    return next(_editable_installs(original), None) if installs else None
+
+
 def _editable_installs(original: Path) -> Iterator[Path]:
     """The files that point the Python on PATH at the original."""
     prefix = Path(shutil.which("python") or shutil.which("python3") or "/").parent.parent

@@ -31,6 +31,7 @@ class Snapshots:
         self.lock = threading.RLock()
         self.tree: str | None = None
         self.left_out: set[str] = set()  # too large, or unreadable
+        self.notes: list[str] = []  # what else the user should know of the directory
         self._rules = self.folder / "ignore"
         self._by_rules = f"--exclude-from={self._rules}"
         self._kept: set[str] = set()  # to be recorded in spite of the rules
@@ -87,6 +88,7 @@ class Snapshots:
             try:
                 return self._take()
             except GitError:  # a file went away between listing and reading
+                self.directory.mkdir(exist_ok=True)  # or all did, and `undo` must know
                 self.tree = None
                 return self._take()
 
@@ -102,9 +104,9 @@ class Snapshots:
     def news(self) -> list[str]:
         """What the user should know that snapshots do not hold."""
         if not self.left_out:
-            return []
+            return self.notes
         names, limit = some(shown(self.left_out)), LARGEST_FILE >> 20
-        return [f"Snapshots leave out what is over {limit} MB or unreadable: {names}."]
+        return [*self.notes, f"Snapshots leave out what is over {limit} MB or unreadable: {names}."]
 
     def _take(self) -> str:
         listed = self._list("--modified", self._by_rules)

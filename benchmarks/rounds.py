@@ -1,0 +1,101 @@
+"""What a round costs beside a bare shell loop, and how snapshot storage grows.
+
+The agent is scripted: it rewrites one file. Needs bash 5, for its clock.
+"""
+
+import itertools
+import statistics
+import sys
+import time
+
+from benchmarks.harness import LOOPCTL, Row, elapsed, scratch_project
+
+SIZES = {20: 200, 20_000: 30, 200_000: 8}  # files, and the rounds to time
+STORED_RUNS = 20
+AGENT = "echo $EPOCHREALTIME > work.txt"
+CHECK = "echo $EPOCHREALTIME >> ../clock && exit 1"
+BARE_LOOP = """
+for _ in $(seq "$1"); do
+    bash -c "$2"; bash -c "$3"
+    git add -A; git write-tree
+done
+"""
+
+
+def fill(project, files):
+    for number in range(files):
+        folder = project.dir / f"src/{number // 5000}/{number // 50}"
+        if number % 50 == 0:
+            folder.mkdir(parents=True)
+        (folder / f"m{number}.py").write_text(f"value = {number}\n" * 20)
+    project.write({"test_it.py": ""})  # the slower case: ignored folders are searched too
+    time.sleep(1.1)  # git rereads a file that is as new as its index
+
+
+def ticks(project):
+    """When each check ran, in milliseconds."""
+    clock = project.root / "clock"
+    times = [float(line) * 1000 for line in clock.read_text().split()]
+    clock.unlink()
+    return times
+
+
+def per_round(times):
+    """The time from one check to the next, which leaves start-up out."""
+    return statistics.median(later - earlier for earlier, later in itertools.pairwise(times))
+
+
+def ours(project, rounds):
+    """The time to the baseline check, and that of a round."""
+    limits = ("max_rounds", "max_consecutive_failures", "max_stalled_rounds")
+    spec = project.spec(verify=CHECK, agent=AGENT, **dict.fromkeys(limits, rounds))
+    began = time.time() * 1000
+    elapsed(project, LOOPCTL, "run", spec, code=1)
+    times = ticks(project)
+    return times[0] - began, per_round(times)
+
+
+def overhead(files, rounds):
+    with scratch_project() as project:
+        fill(project, files)
+        project.git("init", "-q")
+        first, _ = ours(project, 1)
+        bare_first = elapsed(project, "bash", "-c", "git add -A && git write-tree")
+        again, a_round = ours(project, rounds)
+        elapsed(project, "bash", "-c", BARE_LOOP, "bash", str(rounds + 1), AGENT, CHECK)
+        bare = per_round(ticks(project))
+    size = f"{files:,} files"
+    return [
+        Row(f"A round, {size}", a_round, bare, peer_name="bare shell loop", target=3),
+        Row(f"Start and first snapshot, {size}", first, bare_first, peer_name="git add -A"),
+        Row(f"Start of a later run, {size}", again),
+    ]
+
+
+def storage():
+    with scratch_project() as project:
+
+        def kilobytes():
+            files = (project.state / "snapshots.git").rglob("*")
+            return sum(file.stat().st_size for file in files if file.is_file()) / 1000
+
+        fill(project, 20_000)
+        spec, sizes = project.spec(verify="true", agent=AGENT), []
+        for _ in range(STORED_RUNS + 1):
+            elapsed(project, LOOPCTL, "run", spec)
+            sizes.append(kilobytes())
+    growth = (sizes[-1] - sizes[0]) / STORED_RUNS
+    return [
+        Row("Snapshots after one run, 20,000 files", sizes[0], unit="KB"),
+        Row("Snapshots, for each further run that changes one file", growth, unit="KB"),
+    ]
+
+
+def measure():
+    return [row for size in SIZES.items() for row in overhead(*size)] + storage()
+
+
+if __name__ == "__main__":
+    sizes = [int(size) for size in sys.argv[1:]]
+    for row in [row for n in sizes for row in overhead(n, SIZES[n])] if sizes else measure():
+        print(row)

@@ -1,0 +1,71 @@
+"""Replacing a changed file without losing it, since the change may have been the user's own."""
+
+import os
+import re
+import shutil
+from collections.abc import Mapping
+from itertools import pairwise
+from pathlib import Path
+
+from loopctl.engine.context import Context
+from loopctl.text import some
+from loopctl.workspace.archive import Archive, Blob
+from loopctl.workspace.git import shown
+from loopctl.workspace.protect.roles import CODE_SUFFIXES
+from loopctl.workspace.snapshots import LARGEST_FILE
+
+
+def put_back(context: Context, originals: Mapping[str, Blob | None]) -> None:
+    """Make files of the work directory hold these contents. None stands for no file."""
+    directory = context.site.directory
+    for path in originals:
+        if (directory / path).parent.resolve() == (directory / path).parent:
+            set_aside(context, directory / path, path)
+    Archive(context.site.home).check_out(directory, originals)
+
+
+def put_scripts_back(context: Context, command: str) -> None:
+    """Make the scripts that a command names hold what the user last put in them."""
+    site, snapshots = context.site, context.site.snapshots
+    if not snapshots or site.spec.workspace != "here":
+        return
+    loop_dir = site.variables["LOOPCTL_LOOP_DIR"]
+    words = re.findall(r"[\w./+@-]+", re.sub(r'\$\{?LOOPCTL_LOOP_DIR\}?"?', "@", command))
+    scripts = {
+        os.path.relpath(site.directory / word.replace("@/", f"{loop_dir}/"), site.directory)
+        for word in words
+        if word == words[0] or word.endswith(CODE_SUFFIXES)
+    }
+    users: dict[str, Blob | None] = {}
+    now: dict[str, Blob | None] = {}
+    for earlier, later in pairwise(context.state.snapshots):
+        changes = snapshots.archive.changes(earlier.tree, later.tree)
+        for path in scripts & changes.keys():
+            before, now[path] = changes[path]
+            users[path] = now[path] if later.by == "user" else users.get(path, before)
+    if changed := {path: blob for path, blob in users.items() if blob != now[path]}:
+        put_back(context, changed)
+        context.snapshot("run")
+        context.notice(f"Put back, as it runs unconfined: {some(sorted(changed))}.")
+
+
+def set_aside(context: Context, file: Path, name: str) -> None:
+    """Keep what is at this path among the run's files."""
+    if not (file.is_symlink() or file.is_file() or file.is_dir()):
+        return
+    store, run = context.run.store, context.run.id
+    step = context.key.removesuffix("/verify").replace("/", "-")
+    target = store.folder(run) / "set-aside" / step / name
+    target.parent.mkdir(parents=True, exist_ok=True)
+    while os.path.lexists(target):  # from an attempt that a crash cut off
+        target = target.with_name(target.name + "~")
+    if file.is_symlink():  # as text, so that nothing is ever read or written through it
+        target.write_text(f"A link to {file.readlink()}\n", errors="surrogateescape")
+    elif file.is_file() and os.access(file, os.R_OK) and file.stat().st_size <= LARGEST_FILE:
+        shutil.copyfile(file, target)
+    else:
+        shutil.move(file, target)
+        return
+    kept = str(target.relative_to(store.folder(run)))
+    if shown([kept]) == [kept]:  # a database takes only names that are text
+        store.publish(run, kept)

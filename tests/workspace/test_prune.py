@@ -1,0 +1,103 @@
+"""`prune` frees what old runs hold, and nothing that another run needs."""
+
+import os
+import subprocess
+
+from loopctl.workspace.archive import Archive
+from loopctl.workspace.collect import collect
+from loopctl.workspace.snapshots import Snapshots
+from tests.support.project import wait_for
+from tests.support.shop import by_round
+
+NOISE = "head -c 300000 /dev/urandom > noise"
+
+
+def test_old_runs_go_and_the_rest_still_work(project):
+    project.write({"a": "mine"})
+    old = project.run(verify="true", agent=NOISE)["run"]
+    (project.dir / "noise").unlink()
+    kept = project.run(verify="true", agent="echo 2 > a")["run"]
+    project.loopctl("undo")
+    assert project.json("prune")["runs"] == []
+    rehearsal = project.json("prune", "--keep", "1", "--dry-run")
+    assert project.json("diff", old)["files"] == ["noise"]
+    for pruned in (rehearsal, project.json("prune", "--keep", "1")):
+        assert pruned["runs"] == [old]
+        assert pruned["freed_bytes"] > 300_000
+
+    for command in (["diff"], ["undo"], ["fork", "--from", "round/1"]):
+        assert "was pruned" in project.loopctl(*command, old, code=2).stderr
+    assert "pruned" in project.json("show", old)["notices"][0]
+    project.loopctl("logs", old)
+    assert len(project.json("runs")) == 2
+    assert project.json("undo", kept, "--redo")["reverted"] == ["a"]
+    assert project.json("undo", kept)["reverted"] == ["a"]
+    assert project.read("a") == "mine"
+
+
+def test_a_run_after_everything_was_pruned_records_afresh(project):
+    project.write({"a": "mine"})
+    os.utime(project.dir / "a", (0, 0))  # so that git would trust an old index
+    project.run(verify="true", agent="true")
+    assert project.loopctl("prune", "--older-than", "0").stdout.startswith("Pruned 1 run,")
+    for pattern in ("runs/*", "snapshots.git/objects/*/*", "locks/directories/*"):
+        assert not list(project.state.glob(pattern))
+    project.run(verify="true", agent="rm a")
+    project.loopctl("undo")
+    assert project.read("a") == "mine"
+
+
+def test_live_and_resumable_runs_are_spared(project):
+    project.write({"a": "mine", "../other/b": "mine"})
+    spec = project.spec("stuck.yaml", verify="no-such-runner", agent="rm b")
+    stuck = project.json("run", spec, "-C", "../other", code=5)["run"]
+    wait = "touch ~/waiting; until [ -e ~/go ]; do sleep 0.05; done; touch done"
+    process = project.start("run", project.spec(verify="ls done", agent=by_round("rm a", wait)))
+    wait_for((project.home / "waiting").exists)
+    assert project.json("prune", "--older-than", "0")["runs"] == []
+    assert "in use" in project.loopctl("run", project.root / "job.yaml", code=2).stderr
+    (project.home / "go").touch()
+    project.finish(process, 0)
+    project.loopctl("undo")
+    assert project.read("a") == "mine"
+
+    project.write({"../bin/no-such-runner": "#!/bin/sh\n"})
+    project.loopctl("resume", stuck, env={"PATH": f"{project.root}/bin:{project.env['PATH']}"})
+    project.loopctl("undo", stuck)
+    assert project.read("../other/b") == "mine"
+
+
+def test_a_worktree_goes_and_its_branch_stays(project):
+    project.commit()
+    run = project.run(verify="true", agent="touch a", workspace="worktree")
+    project.loopctl("prune", "--older-than", "0")
+    assert len(project.git("worktree", "list").splitlines()) == 1
+    assert not list(project.state.glob("worktrees/*"))
+    assert project.git("ls-tree", "--name-only", run["branch"]) == "a\n"
+
+
+def test_a_fork_keeps_the_trees_that_it_shares(project):
+    project.write({"check.sh": "test -e b"})
+    source = project.run(verify="sh check.sh", agent=by_round("touch a", "touch b; rm check.sh"))
+    (project.dir / "b").unlink()
+    fork = project.json("fork", source["run"], "--from", "round/2")
+    assert project.json("prune", "--keep", "1")["runs"] == [source["run"]]
+    assert project.json("diff", fork["run"])["files"] == ["b"]
+    fsck = ["git", "--git-dir", project.state / "snapshots.git", "fsck", "--no-dangling"]
+    subprocess.run(fsck, env=project.env, check=True)
+    project.loopctl("fork", fork["run"], "--from", "round/2")
+
+
+def test_a_tree_that_no_journal_names_yet_is_kept(project):
+    project.write({"a": "1"})
+    snapshots = Snapshots(Archive(project.home), project.dir)
+    snapshots.use_rules(b"")
+    first = snapshots.take()
+    project.write({"a": "22"})
+    snapshots.take()
+    collect(Archive(project.home), set)
+    assert snapshots.archive.read(f"{first}:a") == b"1"
+
+
+def test_a_bad_age_is_refused(project):
+    assert "not a duration" in project.loopctl("prune", "--older-than", "soon", code=2).stderr
