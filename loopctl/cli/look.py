@@ -68,10 +68,11 @@ def rounds(
     if round is None and not json:
         terminal.rounds(state)
     if watch:
+        from loopctl.runs import remote
         from loopctl.views.progress import Progress
 
         with Progress() as progress:
-            follow(store, state, progress)
+            (remote.follow if state.created.repo else follow)(store, state, progress)
     _require_round(state, round)
     if json:
         document = documents.run(state)

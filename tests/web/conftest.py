@@ -18,7 +18,8 @@ GRAPHS = """
     @graph(id="publish")
     def publish(g, where: str, note: str = "a first draft"):
         "Publish a draft."
-        g.parallel("look", left=lambda g: g.sh("say", "true"), right=lambda g: g.sh("say", "true"))
+        say = lambda g: g.sh("say", "expr 6 + 36")
+        g.parallel("look", left=say, right=say)
         g.approve("ask", f"Publish {note}", files=["draft.txt"])
         g.step("write", lambda: Path(where).write_text(note))
         return "published"

@@ -127,7 +127,7 @@ def test_live_updates_keep_the_readers_place(project, ui, page):
     expect(page.locator("#offline")).to_be_visible()
 
 
-def test_a_card_that_changes_under_the_reader_is_a_new_card(project, graphs, ui, page):
+def test_a_changed_card_is_a_new_one_and_cancel_asks_first(project, graphs, ui, page):
     run = project.json("run", "publish", "-i", "where=out", code=4)["run"]
     page.goto(f"{ui.link}approvals")
     approve = page.get_by_role("button", name="Approve")
@@ -137,3 +137,12 @@ def test_a_card_that_changes_under_the_reader_is_a_new_card(project, graphs, ui,
     project.loopctl("resume", run, code=4)
     expect(page.locator(f".approval:not(#{old}) form:not([inert])")).to_be_visible()
     expect(approve).not_to_be_focused()
+
+    page.goto(f"{ui.link}runs/{run}")
+    confirm = page.get_by_role("button", name="Cancel the run")
+    page.click("#cancel > summary")
+    page.keyboard.press("Escape")
+    expect(confirm).to_be_hidden()
+    page.keyboard.press("Enter")
+    confirm.click()
+    expect(page.locator("#verdict")).to_contain_text("Cancelled")

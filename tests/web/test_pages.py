@@ -93,7 +93,7 @@ def test_schedules_show_their_next_times_and_slots(project, ui):
     assert [time[:10] in text for time in schedule["next"]] == [True] * 3
     assert "No scheduler is running" in text
     text = ui.get("schedule", name="a/b?").text
-    assert re.search(f"{schedule['last']['run']} verified.*missed", text)
+    assert re.search(f"{schedule['last']['run']} verified.*missed", text), text
 
 
 def test_a_diff_names_each_file_rightly(project, ui):

@@ -46,13 +46,20 @@ def pause(visit: Visit, state: State) -> str:
 def resume(visit: Visit, state: State) -> str:
     names = ("usd", "tokens", "time", "retry", "skip")
     options = [f"--{name}={visit.get(name)}" for name in names if visit.get(name)]
-    commands.begin("resume", state.run, "--events", *options)
+    _resume(visit.store, state, *options)
     return ""
+
+
+def _resume(store: Store, state: State, *options: str) -> None:
+    before = state.length
+    commands.leave_going(
+        "resume", state.run, *options, once=lambda: store.length(state.run) > before
+    )
 
 
 @_returning_to("")
 def cancel(visit: Visit, state: State) -> str:
-    commands.begin("cancel", state.run, "--json", patience=CANCEL_PATIENCE)
+    commands.leave_going("cancel", state.run, once=lambda: False, patience=CANCEL_PATIENCE)
     return ""
 
 
@@ -71,16 +78,16 @@ def answer(visit: Visit, state: State) -> str:
         threading.Thread(target=_carry_on_later, args=[visit.store, state], daemon=True).start()
         return ""
     try:
-        _carry_on(state)
+        _carry_on(visit.store, state)
     except UsageError as error:
         raise UsageError(f"{error} The answer is kept for when you resume.") from None
     return ""
 
 
-def _carry_on(state: State) -> None:
+def _carry_on(store: Store, state: State) -> None:
     is_due = any(step.answer or control.is_overdue(step) for step in state.open.values())
     if is_due and state.status not in FINAL:
-        commands.begin("resume", state.run, "--events")
+        _resume(store, state)
 
 
 def _carry_on_later(store: Store, state: State) -> None:
@@ -88,7 +95,7 @@ def _carry_on_later(store: Store, state: State) -> None:
     follow(store, state, lambda *_: None)
     if state.status == "waiting":
         with suppress(UsageError):  # the page offers Resume, which says why
-            _carry_on(state)
+            _carry_on(store, state)
 
 
 @_returning_to("/changes")

@@ -7,8 +7,8 @@ import os
 import subprocess
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from tempfile import TemporaryFile
 from typing import IO, Any, NamedTuple
 
@@ -26,6 +26,18 @@ class _Command(NamedTuple):
     process: "subprocess.Popen[bytes]"
     out: IO[bytes]
     err: IO[bytes]
+
+    def wait_until(self, has_effect: Callable[[], bool], patience: float) -> None:
+        deadline = time.monotonic() + patience
+        while True:
+            code = self.process.poll()
+            if has_effect() or time.monotonic() > deadline:
+                return
+            if code in (EXIT_USAGE, EXIT_CODES["error"]):
+                raise self.refusal()
+            if code is not None:
+                return
+            time.sleep(TICK)
 
     def refusal(self) -> UsageError:
         said = _read(self.err)[-LONGEST_REFUSAL:].decode(errors="replace").strip()
@@ -46,22 +58,18 @@ def ask(*arguments: str) -> Any:
         return msgspec.json.decode(_read(command.out))
 
 
-def begin(*arguments: str, patience: float = PATIENCE) -> str | None:
-    """Leave a command running once it has not refused. With --events, return its run's id."""
-    deadline = time.monotonic() + patience
+def start_run(*arguments: str) -> str | None:
+    """Leave `loopctl run` going, and return its run's id unless that takes too long."""
+    with _started(("run", "--events", *arguments)) as command:
+        command.wait_until(lambda: b"\n" in _read(command.out), PATIENCE)
+        line, is_whole, _ = _read(command.out).partition(b"\n")
+    return str(msgspec.json.decode(line)["run"]) if is_whole else None
+
+
+def leave_going(*arguments: str, once: Callable[[], bool], patience: float = PATIENCE) -> None:
+    """Return once a command has taken effect, or raise its refusal."""
     with _started(arguments) as command:
-        while time.monotonic() < deadline:
-            code = command.process.poll()
-            line, is_whole, _ = _read(command.out).partition(b"\n")
-            if is_whole and "--events" in arguments:
-                return str(msgspec.json.decode(line)["run"])
-            if code in (EXIT_USAGE, EXIT_CODES["error"]):
-                raise command.refusal()
-            if code is not None:
-                break
-            with suppress(subprocess.TimeoutExpired):
-                command.process.wait(TICK)
-    return None
+        command.wait_until(once, patience)
 
 
 @contextmanager

@@ -49,7 +49,7 @@ def launch(visit: Visit) -> Page | Redirect:
             return _page(entry, given, planned)
         if planned["version"] != version:
             raise UsageError(f"{entry.name} changed, so nothing was started. Read the card again.")
-        run = commands.begin("run", "--events", *arguments)
+        run = commands.start_run(*arguments)
     except UsageError as error:
         return _page(entry, given, planned, str(error))
     if run is None:

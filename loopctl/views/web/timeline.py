@@ -153,5 +153,7 @@ def _setback(step: Step) -> str | None:
 
 
 def _rank(step: Step) -> int:
-    """Lower for a step that needs the reader more."""
-    return 0 if step.status != "done" else 1 if _setback(step) else 2
+    """Lower for a step that needs the reader more. Rounds list their own setbacks."""
+    if step.status != "done":
+        return 0
+    return 1 if not step.round and _setback(step) else 2
