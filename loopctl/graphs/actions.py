@@ -96,7 +96,7 @@ def python(
         raise TypeError(f"g.step takes a function and its arguments, not {type(fn).__name__}")
 
     def run(context: Context) -> msgspec.Raw:
-        if context.state.steps[context.key].failures:
+        if (context.state.steps[context.key].error or "").startswith(f"{context.key}/"):
             _reset_failures_inside(context)
         result = _call(context, partial(fn, *args), options)
         try:

@@ -88,7 +88,9 @@ def decide(
         raise ValueError(f"the fallback {fallback!r} is not one of the options")
     if not 0 <= min_confidence <= 1:
         raise ValueError("min_confidence is from 0 to 1")
-    judging: AgentOptions = {"tools": ["read"]}  # a judge changes nothing
+    # A judge changes nothing. Codex cannot read without being able to write, so it gets no tools.
+    is_codex = _choose(context, options).backend == "codex"
+    judging: AgentOptions = {"tools": [] if is_codex else ["read"]}
     shape, chosen = _decision_shape(choices), _choose(context, judging | options)
     how = context.site.prompts["decide"].format(options=", ".join(choices))
     task = Task(chosen, f"{question}\n\n{how}")

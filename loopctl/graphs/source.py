@@ -171,9 +171,8 @@ def arguments(function: Callable[..., Any], name: str, given: Mapping[str, Any])
             try:
                 values[key] = _convert(values[key], _type_of(function, parameter))
             except ValidationError as error:
-                problems.append(
-                    f"input {key}: {error.errors()[0]['msg']}, not {one_line(repr(values[key]), 80)}"
-                )
+                shown = one_line(repr(values[key]), 80)
+                problems.append(f"input {key}: {error.errors()[0]['msg']}, not {shown}")
             except Exception as error:  # an annotation that names nothing, or no type of input
                 problems.append(f"input {key}: {one_line(explain(error, function), 400)}")
         elif parameter.default is parameter.empty:

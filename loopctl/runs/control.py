@@ -75,6 +75,10 @@ def stop(store: Store, state: State, stopped: e.RunStopped) -> None:
     event, body = sealed(stopped)
     state.apply(event)
     store.append(state.run, [body], summary=state.summary())
+    if stopped.status == "cancelled":
+        from loopctl.agents.team.copy import discard_all
+
+        discard_all(store.folder(state.run))
 
 
 def answer(store: Store, state: State, key: str | None, approved: bool, why: str = "") -> None:

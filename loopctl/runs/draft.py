@@ -44,7 +44,8 @@ class Draft:
     def spec(self) -> dict[str, Any]:
         """The loop that rewrites the draft."""
         file = self.folder / self.original.name
-        loop = f"{file}:{self.name}" if file.suffix == ".py" else str(file)
+        # The id may be what is to change, so it is named only to tell several graphs apart.
+        loop = f"{file}:{self.name}" if self._has_several_graphs() else str(file)
         same = (shlex.join(["cmp", "-s", f"./{name}", f"../before/{name}"]) for name in self.before)
         validate = [sys.executable, "-P", "-m", "loopctl", "validate", "-C", os.getcwd(), loop]
         kind = "graph" if file.suffix == ".py" else "spec"
@@ -59,6 +60,13 @@ class Draft:
             ],
             "protect": [],  # the checks name the very files that are to change
         }
+
+    def _has_several_graphs(self) -> bool:
+        try:
+            catalog.find(str(self.original))
+        except UsageError:
+            return True
+        return False
 
     def changes(self) -> dict[str, bytes]:
         """The files that differ. They are only parsed: the agent's code never runs here."""

@@ -58,10 +58,14 @@ def _run_graph(
     context: Context, callers: Callers, inputs: Mapping[str, Any], line: Line, briefing: str = ""
 ) -> Any:
     definition = callers[-1]
-    function = source.load(definition)
+    try:  # a scheduled run is the first to import its graph
+        function = source.load(definition)
+        arguments = source.arguments(function, definition.name, inputs)
+    except UsageError as error:
+        raise StepFailed(context.key or definition.name, str(error)) from None
     g = Graph(context, Host(partial(_call, callers), briefing), line)
     try:
-        result = to_json(function(g, **source.arguments(function, definition.name, inputs)))
+        result = to_json(function(g, **arguments))
         for approval in line.approvals:
             if approval.is_open and len(callers) == 1:
                 approval.confirm(context)

@@ -40,8 +40,7 @@ def fork(store: Store, source: State, key: str, latest: bool) -> list[e.Event]:
     created.forked_from = source.run
     kept = _kept(source, key)
     if latest:
-        answered = [s for s in source.steps.values() if s.kind == "approval" and s.ended]
-        _rehearse(store, [created, *_copies(source, [*kept, *answered])], kept)
+        _rehearse(store, source, created, kept)
     else:  # today's code might put new steps behind them
         kept += _spent_approvals(source, key, kept)
     return [created, *_copies(source, kept)]
@@ -117,12 +116,21 @@ def _copies(source: State, kept: list[Step]) -> Iterator[e.Event]:
             yield e.Sealed(key, source.seals[key])
 
 
-def _rehearse(store: Store, events: list[e.Event], kept: list[Step]) -> None:
+def _rehearse(store: Store, source: State, created: e.RunCreated, kept: list[Step]) -> None:
     """Replay today's code without running anything, and refuse if it passes a kept step by."""
-    state = State("rehearsal", events)
+    steps = source.steps
+    # To get as far as the kept steps, it is let into their groups and past the approvals.
+    approvals = [step.key for step in steps.values() if step.kind == "approval" and step.ended]
+    gates = {name for key in approvals for name in (key, *parents(key))}
+    gates.update(name for step in kept for name in parents(step.key))
+    passed = [
+        step
+        for step in steps.values()
+        if step.key in gates and (step.kind in GROUPS or step.status == "done" or step.final)
+    ]
+    state = State("rehearsal", [created, *_copies(source, [*passed, *kept])])
     run = Run(store, Journal(None, state), 1)
     run.closing = Halt("paused")
-    created = state.created
     site = place.site_for(
         store, created.definition, created.inputs, Path(created.directory), store.home
     )
@@ -140,7 +148,9 @@ def _rehearse(store: Store, events: list[e.Event], kept: list[Step]) -> None:
     except Halt:
         pass
     for step in kept:
-        if step.key not in run.replayed and step.kind not in INNER_KINDS:
+        around = (steps[name].kind for name in parents(step.key) if name in steps)
+        is_in_reach = step.kind not in INNER_KINDS and all(kind in GROUPS for kind in around)
+        if is_in_reach and step.key not in run.replayed:
             raise UsageError(
                 f"Today's definition does not reach the kept step {step.key}. Fork from that step."
             )

@@ -9,6 +9,7 @@ from typing import Any
 
 from loopctl import agents
 from loopctl import events as e
+from loopctl.agents.prices import UNPRICED_TOKENS, is_priced
 from loopctl.errors import UsageError
 from loopctl.prompts import PROMPTS
 from loopctl.shell.secrets import map_text, unmask
@@ -19,7 +20,6 @@ from loopctl.spec.reader import parse_spec, read_source, spec_from
 from loopctl.state import State
 from loopctl.store import Store
 
-UNPRICED_TOKENS = 2_000_000  # the ceiling where `usd` cannot be one
 DEEPEST_CALL = 8
 LONGEST_INPUT = 120_000  # bytes; Linux passes no longer variable to a command
 
@@ -39,7 +39,10 @@ def plan(store: Store, request: Request) -> e.RunCreated:
         raise UsageError(f"{request.directory} is not a directory.")
     definition = freeze(request)
     spec = thaw(definition)
-    inputs = inputs_for(definition, request.inputs)
+    if request.schedule and definition.graph:  # a scheduler runs no code of the user's
+        inputs = resolve_inputs(spec, request.inputs)
+    else:
+        inputs = inputs_for(definition, request.inputs)
     budget = spec.budget
     tokens = budget.tokens or (UNPRICED_TOKENS if unpriced(definition) else None)
     created = e.RunCreated(
@@ -53,7 +56,8 @@ def plan(store: Store, request: Request) -> e.RunCreated:
     if spec.remember:
         same = store.runs(loop=spec.name, inputs=e.digest(inputs), statuses=["verified"], limit=20)
         results = (State.load(store, row.id).result for row in same)
-        created.remembered = next((text for text in results if isinstance(text, str)), None)
+        if texts := list(dict.fromkeys(text for text in results if isinstance(text, str))):
+            created.remembered, *created.earlier = texts
     return created
 
 
@@ -98,7 +102,10 @@ def _inherited(spec: Spec, caller: Spec) -> dict[str, object]:
         # A graph picks from its agents by name. In a loop they would all work, as a team.
         roster = {"agents": caller.agents, "steps": caller.steps}
         values |= roster if spec.graph else {"agents": caller.agents[:1]}
-    return {name: value for name, value in values.items() if name not in spec.model_fields_set}
+    values = {name: value for name, value in values.items() if name not in spec.model_fields_set}
+    if caller.workspace == "none":  # nothing would lock the directory, or record its changes
+        values["workspace"] = "none"
+    return values
 
 
 def _find(loop: str, folders: list[Path], beside_caller: bool) -> catalog.Entry:
@@ -205,8 +212,6 @@ def working_agents(definition: e.Definition) -> Iterator[Agent]:
 
 def unpriced(definition: e.Definition) -> list[str]:
     """The models whose cost cannot be counted."""
-    from loopctl.agents.prices import is_priced
-
     team = [agent for agent in working_agents(definition) if not agent.command]
     return sorted({agent.model for agent in team if agent.model and not is_priced(agent.model)})
 
