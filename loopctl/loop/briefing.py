@@ -10,6 +10,7 @@ from loopctl.text import clip, one_line, some
 RECALLED_ROUNDS = 4
 DIGESTS = 7000  # bytes, for all failing checks together
 REMEMBERED = 32_000
+EARLIER = 8000
 
 
 def briefing(context: Context, progress: Progress) -> str:
@@ -29,6 +30,8 @@ def _parts(context: Context, progress: Progress) -> Iterator[str]:
         yield site.prompts["protected"]
     if spec.remember and (remembered := context.state.created.remembered):
         yield f"The last verified reply, from an earlier run:\n{clip(remembered, REMEMBERED)}"
+        if earlier := "\n\n".join(context.state.created.earlier):
+            yield site.prompts["earlier"].format(replies=clip(earlier, EARLIER))
     yield "\n".join(_hand_over(progress))
     if spec.workspace == "none" and progress.reports:  # the reply is the work
         yield f"Your last reply:\n{clip(progress.reports[-1].text, REMEMBERED)}"
@@ -57,10 +60,8 @@ def _failures(context: Context, progress: Progress) -> Iterator[str]:
         if check.hidden:
             yield "" if progress.rounds else "A hidden check fails."
             continue
-        lines = [
-            f"`{one_line(check.run, 200)}` exited with {result.exit_code}. {result.objection}".strip()
-        ]
-        lines.append(clip(result.reading.digest, DIGESTS // len(failed)).strip())
+        ending = f"`{one_line(check.run, 200)}` exited with {result.exit_code}. {result.objection}"
+        lines = [ending.strip(), clip(result.reading.digest, DIGESTS // len(failed)).strip()]
         is_past = f"{context.key}/verify" in context.state.steps
         if result.reading.digest and spec.workspace != "none" and not is_past:
             log = context.run.store.file(context.run.id, result.log)

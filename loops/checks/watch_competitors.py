@@ -7,6 +7,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import date, timedelta
+from itertools import accumulate
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import parse_qsl, urlencode
@@ -87,7 +88,7 @@ def is_own(source: str, companies: str) -> bool:
         return True
     for company in re.split(r"[,;\n()]| and ", companies):
         words = [word for word in re.findall(r"\w+", company) if word not in LEGAL_FORMS]
-        for name in {"".join(words), *words[:1]} - {""}:
+        for name in accumulate(words):  # blue, bluesky, blueskylabs
             own = rf"(?:get|try|use|about)?{name}(?:hq|ai|app|blog|corp|inc|labs|status)?"
             if name == host.rpartition(".")[2] or any(re.fullmatch(own, x) for x in labels):
                 return True
