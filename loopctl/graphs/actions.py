@@ -294,7 +294,7 @@ def compensate(context: Context) -> None:
             if record.status == "done" and not (record.inherited or record.skipped):
                 try:
                     undos[record.key](context.at(f"{record.key}/undo"))
-                    context.run.journal.write(e.StepCompensated(record.key))
+                    context.run.journal.add(e.StepCompensated(record.key))
                 except StepFailed as failure:
                     failures.append(failure)
     if failures:

@@ -169,10 +169,12 @@ def _reset(state: State, key: str, keys: set[str]) -> list[e.Event]:
         raise UsageError(f"{cut_off[0]} was cut off. Settle it first, with --retry or --skip.")
     around = (state.steps[name] for name in parents(key) if name in state.steps)
     keys.update(step.key for step in around if step.final and step.status in RETRIABLE)
-    if not is_undo:
-        # The run must not build on what it took back, so those steps run again, whole.
-        steps = state.steps.values()
-        undone = {s.key for s in steps if s.status == "compensated" or s.kind == "undo"}
-        keys |= undone
-        keys.update(name for name in state.steps if not undone.isdisjoint(parents(name)))
-    return [e.StepsReset(sorted(keys))]
+    if is_undo:
+        return [e.StepsReset(sorted(keys))]
+    # The run must not build on what it took back, so those steps run again, whole.
+    undos = [step for step in state.steps.values() if step.kind == "undo"]
+    # Told by the undo itself: a crash can come between its end and the mark on its step.
+    undone = [undo.key.removesuffix("/undo") for undo in undos if undo.status == "done"]
+    again = {*undone, *(undo.key for undo in undos)}
+    keys.update(name for name in state.steps if not again.isdisjoint([name, *parents(name)]))
+    return [*map(e.StepCompensated, undone), e.StepsReset(sorted(keys))]
