@@ -12,7 +12,15 @@ import typer
 from typer import Argument, Option
 
 from loopctl import events as e
-from loopctl.cli.common import LOOP, Directory, Inputs, Json, parse_inputs, print_json
+from loopctl.cli.common import (
+    LOOP,
+    Directory,
+    Inputs,
+    Json,
+    parse_inputs,
+    print_json,
+    reserve_stdout,
+)
 from loopctl.errors import EXIT_INTERRUPTED, UsageError
 from loopctl.scheduler.listener import Listener
 from loopctl.store import Store, Summary, home, open_store
@@ -93,7 +101,6 @@ def add(
     json: Json = False,
 ) -> None:
     """Add a schedule, from the spec's `schedule:` or from flags."""
-    from loopctl.cli.common import reserve_stdout
     from loopctl.runs import plan
     from loopctl.scheduler import manage
 
@@ -226,9 +233,8 @@ class _Log(Listener):
 
     def slot(self, schedule: Schedule, slot: Slot) -> None:
         row = view.slot_document(self.store, schedule, slot)
-        self.line(
-            f"{schedule.name}, {view.when(row['slot'])}: {view.outcome(row)}", view.colour(row)
-        )
+        what = f"started run {slot.run}" if slot.run else view.outcome(row)
+        self.line(f"{schedule.name}, {view.when(row['slot'])}: {what}", view.colour(row))
 
     def revived(self, run: Summary) -> None:
         how = "is woken" if run.status == "waiting" else "crashed, and is resumed"

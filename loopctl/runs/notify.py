@@ -53,7 +53,8 @@ def run_stopped(store: Store, state: State) -> None:
         state.status, definition.name, _message(state), state.reason, state.run, created.schedule
     )
     inputs = map_text(created.inputs, unmask)
-    error = send(recipients, news, created.directory, definition.path, inputs)
+    directory = state.directory if created.repo else created.directory  # a worktree is gone by now
+    error = send(recipients, news, directory, definition.path, inputs)
     notified, _ = sealed(e.Notified(state.status, error))
     state.apply(notified)
     with suppress(Exception):  # the verdict is stored, and must reach the caller

@@ -1,5 +1,6 @@
 """Deciding what a waiting slot does. A slot and its run are stored in one transaction."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -17,13 +18,15 @@ from loopctl.text import clip, count
 class Traffic:
     """The runs that are going at one moment."""
 
-    def __init__(self, table: Schedules) -> None:
+    def __init__(self, table: Schedules, driven: Iterable[str] = ()) -> None:
+        """`driven` have been given a process, though a woken one may not say so yet."""
         store = self._store = table.store
         rows = store.runs(statuses=["queued", "running"])
         self._held = {row.id for row in rows if store.is_held(row.id)}
         # A scheduled run that crashed is about to be resumed; a manual one is not.
         self._going = [row for row in rows if row.schedule or row.id in self._held]
         self.scheduled = [row for row in self._going if row.schedule and is_ours(table, row)]
+        self.load = len({*driven, *(row.id for row in self.scheduled)})
         self._takes: dict[str, bool] = {}
 
     def is_held(self, run: str) -> bool:
@@ -67,11 +70,10 @@ def is_ours(table: Schedules, run: Summary) -> bool:
         return True
     if table.store.is_submitted(run.id):
         return False
+    if run.status != "queued":
+        return (table.store.folder(run.id) / drive.DRIVEN_HERE).exists()
     if schedule := table.get(run.schedule or ""):
         return schedule.machine == table.machine
-    hosts = [x.host for x in table.store.events(run.id) if isinstance(x, e.RunStarted)]
-    if hosts:
-        return hosts[-1] == table.machine
     return Path(run.directory).is_dir()  # its schedule was removed before it could start
 
 
@@ -86,7 +88,7 @@ def hold_back(
             return replace(slot, outcome="skipped", why=obstacle)
         # The first cause stands, or every run that ended would rewrite all who wait.
         return replace(slot, why=slot.why or obstacle)
-    if not schedule.repo and len(traffic.scheduled) >= most:
+    if not schedule.repo and traffic.load >= most:
         why = f"--max-runs allowed only {count(most, 'run')} at once"
         return replace(slot, why=slot.why or why)
     return None

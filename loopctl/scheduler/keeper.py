@@ -53,7 +53,7 @@ class Keeper:
         self._revive()
         traffic = None
         for schedule, slot in self.table.waiting():
-            traffic = traffic or dispatch.Traffic(self.table)
+            traffic = traffic or dispatch.Traffic(self.table, self.drivers)
             now = self.clock()
             if decided := dispatch.hold_back(schedule, slot, traffic, self.most, now):
                 if decided != slot and self.table.settle(decided):

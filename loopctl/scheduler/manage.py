@@ -1,5 +1,6 @@
 """Adding, pausing and resuming schedules."""
 
+from contextlib import chdir
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -60,17 +61,19 @@ def pin(loop: str, directory: Path, repo: str | None = None) -> str:
         return entry.name  # its path changes with an upgrade
     if repo and entry.origin == "project" and not Path(loop).is_absolute():
         return loop  # to be found in the repository, which every machine can read
-    return f"{entry.path}:{entry.name}" if entry.kind == "graph" else str(entry.path)
+    path = entry.path.parent.resolve() / entry.path.name
+    return f"{path}:{entry.name}" if entry.kind == "graph" else str(path)
 
 
 def planned(store: Store, schedule: Schedule, asked: plan.Request) -> e.RunCreated:
     """The run that the schedule would make now. With a repository, this fetches it."""
     if not schedule.repo:
         return plan.plan(store, asked)
-    from loopctl.workers import submit
+    from loopctl.workers import repository, submit
 
-    queue = schedule.queue or "default"
-    return submit.plan(store, asked, schedule.repo, schedule.ref, queue, schedule.push)
+    url, queue = repository.checked_url(schedule.repo), schedule.queue or "default"
+    with chdir(store.home):  # or a file here could stand in for one that the repository lacks
+        return submit.plan(store, asked, url, schedule.ref, queue, schedule.push)
 
 
 def known(created: e.RunCreated) -> Known:

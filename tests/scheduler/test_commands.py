@@ -7,7 +7,7 @@ import signal
 import pytest
 
 from loopctl import events as e
-from loopctl.runs import drive, plan
+from loopctl.runs import drive, place, plan
 from loopctl.state import State
 from loopctl.store.sqlite import SqliteStore
 from tests.scheduler.support import daily
@@ -182,8 +182,15 @@ def test_a_tick_wakes_a_manual_run_whose_approval_has_expired(project):
     assert (store.runs()[0].status, store.runs()[0].reason) == ("failed", "expired")
 
 
-def test_a_tick_leaves_manual_runs_that_crashed_or_are_queued(project):
-    store = SqliteStore(project.state)
+def test_a_run_whose_directory_is_taken_at_the_last_moment_starts_later(bench, project):
+    project.loopctl("schedule", "add", bench.spec, *daily())
+    with place.directory_lock(bench.store, project.dir.resolve()):
+        assert project.json("schedule", "tick")["slots"][0]["status"] == "queued"
+    assert [run["status"] for run in project.json("schedule", "tick")["runs"]] == ["verified"]
+
+
+def test_a_tick_leaves_manual_runs_that_crashed_or_are_queued(bench, project):
+    store = bench.store
     request = plan.Request(str(project.spec(agent=COUNT, verify="true")), project.dir)
     drive.enqueue(store, "queued", [plan.plan(store, request)])
     drive.enqueue(store, "crashed", [plan.plan(store, request), e.RunStarted("host", 1, "/")])
