@@ -79,7 +79,7 @@ def resume(
         elif state.request == "cancel" and not _may_undo(state):
             record(store, state, _stop(state, e.RunStopped("cancelled")))  # it needs no worker
             fleet.revoke(run)
-        elif first or state.status != "queued":
+        elif first or state.status != "queued" or not fleet.is_due(run):
             record(store, state, *first, _stop(state, e.RunStopped("queued")))
             fleet.count_deaths(run, 0, 0)
             fleet.dispatch(run, urgent=True)

@@ -197,6 +197,9 @@ class Store(ABC):
     def fetch_files(self, run: str, prefix: str) -> None:  # noqa: B027
         """Bring a run's files whose names start with `prefix` into `folder`."""
 
+    def drop_files(self, run: str) -> None:  # noqa: B027
+        """Delete the shared copies of a run's files."""
+
     def publish_snapshot(self, run: str, tree: str, previous: str | None) -> None:  # noqa: B027
         """Make a snapshot, which is in this machine's archive, available to the others."""
 

@@ -31,6 +31,12 @@ _SESSION = """
     SET idle_in_transaction_session_timeout = '10s';  -- a frozen process must not keep row locks
     SET default_transaction_isolation = 'read committed';
 """
+# That timeout misses a process that froze halfway through sending or reading a statement.
+_END_FROZEN = """
+    SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+    WHERE datname = current_database() AND starts_with(application_name, 'loopctl ')
+    AND wait_event_type = 'Client' AND xact_start < now() - interval '10s'
+"""
 
 
 class ConnectionLost(ConnectionError):
@@ -115,12 +121,12 @@ class Connection:
             self.call(lambda session: session.cursor().executemany(_placeholders(sql), values))
 
     @contextmanager
-    def transaction(self) -> Iterator[None]:
+    def transaction(self, begin: str = "BEGIN") -> Iterator[None]:
         with self._mutex:
             if self._in_transaction:
                 yield
                 return
-            self.execute("BEGIN")
+            self.execute(begin)
             self._in_transaction = True
             try:
                 yield
@@ -137,9 +143,14 @@ class Connection:
             while True:
                 began = False
                 try:
-                    with self.transaction():
+                    with self.transaction("BEGIN; SET LOCAL lock_timeout = '2s'"):
                         began = True
                         return change()
+                except psycopg.errors.LockNotAvailable:
+                    if self._in_transaction:
+                        raise
+                    with suppress(psycopg.errors.InsufficientPrivilege):
+                        self.execute(_END_FROZEN)
                 except ConnectionLost:
                     if self._in_transaction or not began:  # BEGIN has used up the patience
                         raise

@@ -189,7 +189,7 @@ class PostgresStore(Store):
                 [run],
             )
             delete()
-            self.execute("DELETE FROM files WHERE run = ?", [run])
+            self.drop_files(run)
 
         self.atomically(everything)
 
@@ -218,6 +218,9 @@ class PostgresStore(Store):
     def fetch_files(self, run: str, prefix: str) -> None:
         for name in self._names(run, prefix):
             self.file(run, name)
+
+    def drop_files(self, run: str) -> None:
+        self.execute("DELETE FROM files WHERE run = ?", [run])
 
     def _names(self, run: str, prefix: str) -> list[str]:
         sql = "SELECT name FROM files WHERE run = ? AND start = 0 AND starts_with(name, ?)"

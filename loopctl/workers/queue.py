@@ -28,7 +28,9 @@ async def _patiently(call: Callable[[], Awaitable[T]]) -> T:
 class PatientConnector(PsycopgConnector):
     def __init__(self, settings: dict[str, Any]) -> None:
         # The pool backs off for ever longer. Short spells of that bring the heartbeat back soon.
-        super().__init__(kwargs=settings, min_size=1, max_size=1, timeout=1, reconnect_timeout=1)
+        pool: dict[str, Any] = {"min_size": 1, "max_size": 1, "timeout": 1, "reconnect_timeout": 1}
+        # With autocommit, a worker that freezes cannot be holding the lock on a job.
+        super().__init__(kwargs=settings, configure=lambda c: c.set_autocommit(True), **pool)
 
     async def execute_query_async(self, query: LiteralString, **arguments: Any) -> None:
         await _patiently(partial(super().execute_query_async, query, **arguments))

@@ -13,11 +13,14 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext, suppress
 
+import msgspec
+import psutil
 from procrastinate import App, JobContext
 from procrastinate.jobs import Job, Status
 
 from loopctl.errors import EXIT_CODES, UsageError
 from loopctl.runs import drive, remote
+from loopctl.scope import TICK
 from loopctl.store import DATABASE_URL
 from loopctl.store.fleet import TASK, Fleet
 from loopctl.workers import folders
@@ -144,17 +147,27 @@ class Worker:
             assert process.stdin
             with suppress(BrokenPipeError):
                 process.stdin.write(f"{self.store.url}\n".encode())
-            while process.poll() is None:
-                if self.stopping.wait(0.05):
-                    process.terminate()
-                    with suppress(subprocess.TimeoutExpired):
-                        process.wait(HAND_BACK)
-                    process.kill()
-                    process.wait()
+            self._wait_for(process)
         return process.returncode
 
+    def _wait_for(self, process: "subprocess.Popen[bytes]") -> None:
+        child, frozen_for = psutil.Process(process.pid), 0.0
+        while process.poll() is None and frozen_for < self.stall:
+            if self.stopping.wait(TICK):
+                process.terminate()
+                with suppress(subprocess.TimeoutExpired):
+                    process.wait(HAND_BACK)
+                break
+            # Our heartbeat speaks for this process, so it must not hide one that is frozen.
+            frozen_for = frozen_for + TICK if child.status() == psutil.STATUS_STOPPED else 0
+        process.kill()
+
     def _settle(self, run: str, job: int, death: str | None) -> None:
-        state = remote.settle(self.fleet, run, job, death)
+        try:
+            state = remote.settle(self.fleet, run, job, death)
+        except msgspec.DecodeError:  # every worker would stop at this run, one after another
+            self.log(f"{run} was written by a newer loopctl. Upgrade this worker, then resume it.")
+            return
         if state is None:
             return
         self.log(f"{run} is {state.status}. {death or ''}".strip())

@@ -122,9 +122,10 @@ def test_a_crash_of_the_database_disturbs_no_agent(project):
     with Fleet(project, server.url) as fleet:
         fleet.callback(server.remove)
         fleet.worker("--stall-after", "1m")
-        run, _ = hang(fleet)
-        following = project.start("resume", run)
-        wait_for(lambda: following.files[0].tell())
+        spec = project.spec(agent=AGENT, verify="grep whole value")
+        following = project.start("submit", spec, "--repo", project.dir, "--wait")
+        fleet.mark("hanging")
+        [(run,)] = query(fleet.url, "SELECT id FROM runs")
         server.stop()
         server.start()
         wait_for(lambda: project.json("runs")[0]["status"] == "running")
