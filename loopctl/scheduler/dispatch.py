@@ -41,9 +41,12 @@ class Traffic:
             is_same_job = (row.loop, row.directory) == (loop, schedule.directory)
             if row.schedule == schedule.name or (is_same_job and not row.schedule):
                 return f"run {row.id} was still {'waiting' if row.wake_at else 'going'}"
-        if schedule.known.takes_directory and (users := self.users(schedule.directory)):
-            return f"run {users[0]} was using the directory"
         return None
+
+    def occupant(self, schedule: Schedule) -> Summary | None:
+        """Another job's run that is working in the schedule's directory."""
+        users = self.users(schedule.directory) if schedule.known.takes_directory else []
+        return next((row for row in self._going if row.id in users), None)
 
     def users(self, directory: str) -> list[str]:
         """The runs that keep others out of a directory."""
@@ -83,8 +86,13 @@ def hold_back(
     """What becomes of a waiting slot that cannot start now. None if it can."""
     if slots.is_late(schedule, slot, now):
         return slots.expired(slot, now)
-    if obstacle := traffic.obstacle(schedule):
-        if schedule.overlap == "skip":
+    obstacle, may_skip = traffic.obstacle(schedule), schedule.overlap == "skip"
+    if not obstacle and (occupant := traffic.occupant(schedule)):
+        obstacle = f"run {occupant.id} was using the directory"
+        # Two schedules with one time and place take turns, or one of them would never run.
+        may_skip &= not occupant.schedule
+    if obstacle:
+        if may_skip:
             return replace(slot, outcome="skipped", why=obstacle)
         # The first cause stands, or every run that ended would rewrite all who wait.
         return replace(slot, why=slot.why or obstacle)

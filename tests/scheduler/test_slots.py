@@ -104,6 +104,16 @@ def test_a_manual_run_is_in_the_way_if_it_is_the_same_loop_or_has_the_directory(
     assert bench.outcomes() == [outcome, "started"]
 
 
+def test_two_schedules_with_one_time_and_place_both_run(bench):
+    bench.add("first")
+    bench.add("second")
+    bench.step(HOUR)
+    assert sorted(bench.outcomes("first") + bench.outcomes("second")) == ["started", "waiting"]
+    bench.end_runs()
+    bench.step(MINUTE)
+    assert bench.outcomes("first") == bench.outcomes("second") == ["started"]
+
+
 def test_the_cap_holds_and_no_schedule_starves(bench, project):
     names = [f"s{number}" for number in range(10)]
     for name in names:
