@@ -203,5 +203,10 @@ class Store(ABC):
     def publish_snapshot(self, run: str, tree: str, previous: str | None) -> None:  # noqa: B027
         """Make a snapshot, which is in this machine's archive, available to the others."""
 
-    def fetch_snapshots(self, run: str) -> None:  # noqa: B027
-        """Bring all of a run's snapshots into this machine's archive."""
+    def fetch_snapshots(self, run: str) -> dict[str, str]:
+        """Bring all of a run's snapshots into this machine's archive.
+
+        A file that held another machine's secret comes masked. This returns those blobs' ids, by
+        the ids that they stand in for.
+        """
+        return {}

@@ -1,5 +1,6 @@
 """The shared store. Journals and files are in PostgreSQL; the state folder is only a cache."""
 
+import hashlib
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
@@ -12,6 +13,7 @@ import psycopg
 
 from loopctl.errors import UsageError
 from loopctl.events import digest
+from loopctl.shell.secrets import StreamMask
 from loopctl.store.base import Replaced, Store, Summary
 from loopctl.store.connection import Connection, ConnectionLost
 from loopctl.store.migrations import MIGRATIONS
@@ -232,6 +234,8 @@ class PostgresStore(Store):
             sent = self._sent.get(path, 0)
             if (growing and sent is None) or not path.exists():
                 return
+            if name.startswith("set-aside/") and _holds_a_secret(path):
+                return  # logs are masked as they are written, but these are an agent's own files
             start, end = sent or 0, path.stat().st_size
             with path.open("rb") as file:
                 file.seek(start)
@@ -254,26 +258,39 @@ class PostgresStore(Store):
     def copy_snapshots(self, source: str, run: str) -> None:
         self.execute(
             "INSERT INTO files SELECT ?, name, start, data FROM files WHERE run = ? "
-            "AND (starts_with(name, 'snapshots/') OR name = 'ignore-rules') ON CONFLICT DO NOTHING",
+            "AND (starts_with(name, 'packs/') OR name = 'ignore-rules') ON CONFLICT DO NOTHING",
             [run, source],
         )
 
     def publish_snapshot(self, run: str, tree: str, previous: str | None) -> None:
-        from loopctl.store import files
+        from loopctl.store import packs
 
         if previous and previous != tree:
-            name = f"snapshots/{previous}-{tree}-{os.urandom(4).hex()}"
-            files.write_pack(self.home, previous, tree, self.folder(run) / name)
+            name = f"packs/{os.urandom(8).hex()}"
+            copies = packs.write_pack(self.home, previous, tree, self.folder(run) / name)
             self.publish(run, name)
-            # Only now is the pack known to be whole: its writer may die at any piece.
-            self.atomically(partial(self._save_piece, run, f"{name}.whole", 0, b""))
+            # In one piece, and last: it marks a pack whose writer did not die halfway.
+            self.atomically(partial(self._save_piece, run, f"{name}.whole", 0, copies))
 
-    def fetch_snapshots(self, run: str) -> None:
-        from loopctl.store import files
+    def fetch_snapshots(self, run: str) -> dict[str, str]:
+        from loopctl.store import packs
 
-        for mark in self._names(run, "snapshots/"):
+        stand_ins: dict[str, str] = {}
+        for mark in self._names(run, "packs/"):
             if mark.endswith(".whole"):
-                files.read_pack(self.home, self.file(run, mark.removesuffix(".whole")))
+                pack, copies = self.file(run, mark.removesuffix(".whole")), self.file(run, mark)
+                stand_ins |= packs.read_pack(self.home, pack, copies.read_bytes())
+        return stand_ins
+
+
+def _holds_a_secret(path: Path) -> bool:
+    stream, original, masked = StreamMask(), hashlib.sha256(), hashlib.sha256()
+    with path.open("rb") as file:
+        while piece := file.read(CHUNK):
+            original.update(piece)
+            masked.update(stream.feed(piece))
+    masked.update(stream.held)
+    return original.digest() != masked.digest()
 
 
 def _lock_key(run: str) -> int:

@@ -20,13 +20,16 @@ from loopctl import events as e
 from loopctl.engine.context import Context
 from loopctl.errors import Halt, UsageError
 from loopctl.runs import drive, plan, remote, worktree
+from loopctl.runs.changes import work_of
 from loopctl.shell import children
 from loopctl.shell.secrets import mask, unmask
 from loopctl.state import FINAL, State
 from loopctl.store import DATABASE_URL, Replaced, Store, open_store
 from loopctl.store.fleet import Fleet, owner_for
+from loopctl.store.packs import masked
 from loopctl.workers import luggage, repository
 from loopctl.workers.submit import CLONE, definitions
+from loopctl.workspace.archive import Archive
 from loopctl.workspace.git import GitError
 
 GAVE_WAY = os.EX_TEMPFAIL  # the exit code of a process that was replaced or cut off
@@ -55,7 +58,7 @@ class Attempt(drive.Host):
                 if state.request != "cancel" and (problems := plan.problems(state.definition)):
                     raise UsageError("\n".join(problems))
                 reason = "internal"
-                repository.clone(self.repo, self.folder / CLONE)
+                repository.clone(self.repo, self.folder / CLONE, state.created.at)
                 luggage.unpack(self.repo, self.folder)
                 self._relocate(state)
                 site = drive.prepare(stack, store, state)
@@ -91,10 +94,13 @@ class Attempt(drive.Host):
         if state.request != "cancel":
             self._set_up_again(context)
         if snapshots and state.snapshots:
-            self.store.fetch_snapshots(self.run)
+            stand_ins = self.store.fetch_snapshots(self.run)
             try:
                 changes = snapshots.archive.changes(snapshots.take(), state.snapshots[-1].tree)
-                files = {path: change.after for path, change in changes.items()}
+                files = {
+                    path: blob and blob._replace(id=stand_ins.get(blob.id, blob.id))
+                    for path, (_, blob) in changes.items()
+                }
                 snapshots.archive.check_out(snapshots.directory, files)
             except GitError as error:
                 raise UsageError(
@@ -135,6 +141,7 @@ class Attempt(drive.Host):
 
     def _push(self, context: Context) -> None:
         clone, journal, notes = self.folder / CLONE, context.run.journal, list[str]()
+        self._refuse_secrets(context.state)
         place = worktree.Worktree(str(clone), ".", self.repo.commit)
         branch = worktree.deliver(self.store, context.state, place, notes)
         journal.write(*(e.Notice("", note) for note in notes))
@@ -142,6 +149,15 @@ class Attempt(drive.Host):
             self.store.confirm(self.run, self.owner)
             repository.push(self.repo, clone, branch)
             journal.add(e.Delivered(branch))
+
+    def _refuse_secrets(self, state: State) -> None:
+        if self.store.fetch_snapshots(self.run):  # what is here may not be what the check saw
+            raise UsageError("a file held another worker's secret, and was restored without it.")
+        archive = Archive(self.store.home)
+        for path, change in work_of(self.store, state).changes.items():
+            before, after = (archive.read(blob.id) if blob else b"" for blob in change)
+            if masked(after) != after and masked(before) == before:
+                raise UsageError(f"{path} holds one of the worker's secrets.")
 
     def watch(self, lifeline: BinaryIO, stall: float) -> None:
         """Give way once the run may be another's. Each of these can block, so has a thread."""

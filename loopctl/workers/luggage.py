@@ -12,7 +12,8 @@ import msgspec
 
 from loopctl import events as e
 from loopctl.errors import UsageError
-from loopctl.shell.secrets import map_text, mask, unmask
+from loopctl.shell.secrets import map_text
+from loopctl.store.packs import masked, unmasked
 
 MOST_FILES = 1000
 MOST_BYTES = 10 << 20
@@ -82,13 +83,14 @@ def _is_plain(path: Path) -> bool:
 
 
 def pack(repo: e.Repo, name: str, file: Path, content: bytes) -> e.Repo:
-    masked = os.fsencode(mask(os.fsdecode(content)))
     executable = [*repo.executable, name] if os.access(file, os.X_OK) else repo.executable
-    return msgspec.structs.replace(repo, files={**repo.files, name: masked}, executable=executable)
+    return msgspec.structs.replace(
+        repo, files={**repo.files, name: masked(content)}, executable=executable
+    )
 
 
 def unpack(repo: e.Repo, folder: Path) -> None:
     for name, content in repo.files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_bytes(os.fsencode(unmask(os.fsdecode(content))))
+        (folder / name).write_bytes(unmasked(content))
         (folder / name).chmod(0o755 if name in repo.executable else 0o644)

@@ -2,13 +2,15 @@
 
 import os
 import re
+from contextlib import suppress
 from pathlib import Path
 
 from loopctl.errors import UsageError
 from loopctl.events import Repo
 from loopctl.shell.secrets import mask
 from loopctl.store import DATABASE_URL
-from loopctl.workspace.git import GitError, git, users_environment
+from loopctl.workspace.git import GitError, git, split, users_environment
+from loopctl.workspace.snapshots import LARGEST_FILE
 
 SCHEMES = ("https", "http", "ssh", "git", "file")
 
@@ -64,12 +66,17 @@ def pin(url: str, ref: str | None, folder: Path) -> str:
     return commit
 
 
-def clone(repo: Repo, folder: Path) -> None:
+def clone(repo: Repo, folder: Path, began: float) -> None:
     # --no-local, or a clone of a path would share its objects' files with the original.
     _git(folder.parent, "clone", "-q", "--no-local", "--no-checkout", "--", repo.url, folder.name)
     if not _git(folder, "rev-parse", "-q", "--verify", f"{repo.commit}^{{commit}}", check=False):
         _git(folder, "fetch", "-q", "--", repo.url, repo.commit)  # it is on no branch
     _git(folder, "checkout", "-q", "--detach", repo.commit)
+    # A file too large for snapshots is known by its size and time, which every clone must agree on.
+    for path in split(git("ls-files", "-z", cwd=folder)):
+        with suppress(OSError):
+            if (folder / path).lstat().st_size > LARGEST_FILE:
+                os.utime(folder / path, (began, began))
 
 
 def push(repo: Repo, folder: Path, branch: str) -> None:

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
@@ -124,6 +125,35 @@ def test_pause_resume_and_cancel_from_another_machine(fleet, project):
     assert not fleet.events(never, "run_started")
 
 
+def test_a_secret_that_an_agent_writes_to_a_file_is_neither_stored_nor_pushed(fleet, project):
+    secret = "a-worker's-own-t0ken"
+    fleet.worker(SERVICE_TOKEN=secret)
+    spec = project.spec(agent='echo "key=$SERVICE_TOKEN" > value', verify="grep -q key value")
+    run = fleet.submit(spec, "--push", "--wait", code=5)["run"]
+    assert "value holds one of the worker's secrets" in fleet.events(run)[-1]["message"]
+    assert project.git("branch").split() == ["*", "main"]
+    assert "+key=[secret SERVICE_TOKEN]" in project.loopctl("diff", run).stdout
+    archive = f"--git-dir={project.state}/snapshots.git"
+    fetched = subprocess.check_output(
+        ["git", archive, "cat-file", "--batch-all-objects", "--batch"]
+    )
+    assert b"key=" in fetched and secret.encode() not in fetched
+    project.loopctl("resume", run, code=5)  # a worker with the same secret restores the file
+    assert "holds one of the worker's secrets" in fleet.events(run)[-1]["message"]
+
+
+def test_a_schedule_fires_once_however_many_schedulers_tick(fleet, project):
+    since = (datetime.now(UTC) - timedelta(days=400)).isoformat()
+    when = ["--cron", "0 0 1 1 *", "--timezone", "UTC", "--late", "any", "--since", since]
+    project.loopctl("schedule", "add", project.spec(**FIX), "--repo", project.dir, *when)
+    ticks = [(each, each.start("schedule", "tick")) for each in (project, fleet.machine())]
+    for machine, tick in ticks:
+        machine.finish(tick, 0)
+    [(run,)] = query(fleet.url, "SELECT id FROM runs")
+    fleet.worker()
+    fleet.reaches(run, "verified")
+
+
 def test_a_worker_that_cannot_start_a_run_says_why(fleet, project):
     fleet.worker()  # with no key for the built-in agent
     done = project.loopctl(
@@ -192,7 +222,7 @@ def test_a_branch_is_pushed_once(project, tmp_path):
 
     def attempt(name, content):
         clone = tmp_path / name
-        repository.clone(repo, clone)
+        repository.clone(repo, clone, 0)
         (clone / "file").write_text(content)
         for command in (("add", "."), ("commit", "-m", name), ("branch", "result")):
             project.git("-C", clone, *command)

@@ -1,6 +1,7 @@
 """Workers that die, freeze, stop or lose the database. Agents are scripted."""
 
 import signal
+import threading
 
 import pytest
 
@@ -8,6 +9,7 @@ from tests.support.fleet import Fleet, send
 from tests.support.postgres import new_server, query
 from tests.support.project import is_alive, wait_for
 from tests.support.relay import Relay
+from tests.support.replies import call, say
 
 QUICK = ("--stall-after", "4s")
 
@@ -96,13 +98,24 @@ def test_a_worker_that_is_cut_off_stops_its_agents(fleet):
     assert fleet.events(run) == before
 
 
-def test_sigterm_hands_runs_back(fleet):
-    first = fleet.worker("--stall-after", "1h")
-    run, agent = hang(fleet, agent=AGENT.replace("echo stale > value;", ""))
+def test_sigterm_hands_a_conversation_to_another_worker(fleet, project, model):
+    thinking = threading.Event()
+    model.script = [
+        call("write", path="half", content="one"),
+        say("Never heard").but(hold=thinking),
+        call("write", path="whole", content="two"),
+        say("Done"),
+    ]
+    keys = {name: project.env.pop(name) for name in ("ANTHROPIC_BASE_URL", "ANTHROPIC_API_KEY")}
+    first = fleet.worker("--stall-after", "1h", **keys)
+    run = fleet.submit(project.spec(verify="cat half whole"))["run"]
+    wait_for(lambda: len(model.requests) == 2)
     first.stop()
-    assert fleet.status(run) == "queued" and not is_alive(agent)
-    fleet.worker("--stall-after", "1h")
-    was_taken_over(fleet, run)
+    thinking.set()
+    assert fleet.status(run) == "queued"
+    fleet.worker("--stall-after", "1h", **keys)
+    fleet.reaches(run, "verified")
+    assert len(model.requests) == 4 and not fleet.repeated_steps(run)
 
 
 def test_a_run_that_keeps_killing_its_process_ends_as_an_error(fleet, project):

@@ -105,3 +105,17 @@ def test_a_bad_url_is_named_but_not_quoted(tmp_path, form):
         deaf.bind(("127.0.0.1", 0))
         postgres.PostgresStore(tmp_path, form.format(port=deaf.getsockname()[1]))
     assert "hunter2" not in str(refusal.value)
+
+
+def test_a_writer_that_froze_in_mid_statement_does_not_block_a_takeover(here, url, monkeypatch):
+    import psycopg
+
+    from loopctl.store import connection
+
+    monkeypatch.setattr(connection, "_END_FROZEN", connection._END_FROZEN.replace("10s", "0s"))
+    frozen = psycopg.connect(url, application_name="loopctl frozen")
+    frozen.execute("SELECT * FROM runs FOR UPDATE")
+    frozen.pgconn.send_query(b"SELECT repeat('x', 20000000)")  # and never reads the answer
+    here.claim("a", "new")
+    here.confirm("a", "new")
+    frozen.close()
