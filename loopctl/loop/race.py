@@ -58,7 +58,7 @@ class _Race:
             fan_out(context, [(a.name, partial(self.enter, a)) for a in agents], spec.max_agents)
         best = self.winner or self.best()
         self.close_open_steps()
-        best.copy.merge(context.at(best.copy.name), with_ignored=False)
+        best.copy.merge(context.at(best.copy.name))
         dropped = [
             f"{name} dropped out: {one_line(halt.message, 300)}"
             for name, halt in sorted(self.halts.items())
@@ -75,7 +75,7 @@ class _Race:
     def enter(self, agent: Agent, context: Context) -> None:
         # On a branch of its own, since fan_out would raise a halt again that is dealt with here.
         context = replace(context, scope=self.scope, branch=Branch())
-        own = OwnCopy(context, folder_for(self.context), agent.name)
+        own = OwnCopy(context, folder_for(self.context), agent.name, races=True)
         try:
             with self.scope:
                 self.scope.check()

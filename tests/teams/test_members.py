@@ -68,7 +68,7 @@ def test_built_in_members_work_at_once_within_max_agents(project, model):
             return f"{name} is done"
         return calls(
             call("write", path=str(project.dir / f"{name}.txt"), content=name),
-            call("shell", command=f"echo {name} > f"),
+            call("shell", command=f"cp {name}.txt f"),
             call("write", path="test_it.py", content="weakened"),
             hold=all_there,
         )
@@ -78,7 +78,7 @@ def test_built_in_members_work_at_once_within_max_agents(project, model):
     verify = "cat a.txt b.txt c.txt"
     project.run(team="parallel", agents=agents, verify=verify, max_agents=2, protect=["test_*"])
     assert model.most_at_once == 2
-    assert project.read("f") == "a\n"
+    assert project.read("f") == "a"
     shown = project.loopctl("rounds", "--round", "1").stdout
     assert "b made changes that conflict" in shown and "c made changes that conflict" in shown
     assert all(f"{name}: " in shown for name in "abc") and shown.count("tokens") >= 3
@@ -131,3 +131,35 @@ def test_cancelling_removes_the_copies(project):
     project.loopctl("cancel")
     project.finish(process, 130)
     assert not copies_of(project)
+
+
+def test_file_tools_see_their_own_edits_and_need_no_whole_copy(project, model):
+    project.write({"f": "#!/bin/sh\none\ntwo\n", ".gitignore": "*.log", "kept.log": "old\n"})
+    project.commit()
+    project.git("add", "-f", "kept.log")
+    (project.dir / "link").symlink_to("f")
+    edits = {
+        "a": [("link", "one", "1"), ("kept.log", "old", "new")],
+        "b": [("f", "two", "2")],
+    }
+    seen = {}
+
+    def script(request):
+        name = request.system[-1]
+        if request.turn:
+            seen[name] = request.results[-1]
+            assert not list(project.state.glob("runs/*/copies-*/*/work"))
+            assert project.read("f") == "#!/bin/sh\none\ntwo\n"
+            return "Done."
+        return calls(
+            *(call("edit", path=path, old=old, new=new) for path, old, new in edits[name]),
+            call("write", path=f"new/{name}.log", content=name),
+            call("read", path="f"),
+        )
+
+    model.script = script
+    agents = [{"name": name, "role": name} for name in "ab"]
+    project.run(team="parallel", agents=agents, verify="test -x f && cat new/a.log new/b.log")
+    assert seen == {"a": "#!/bin/sh\n1\ntwo\n", "b": "#!/bin/sh\none\n2\n"}
+    assert (project.read("f"), project.read("kept.log")) == ("#!/bin/sh\n1\n2\n", "new\n")
+    assert (project.dir / "link").is_symlink()

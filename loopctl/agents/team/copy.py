@@ -13,6 +13,7 @@ import msgspec
 from loopctl import events as e
 from loopctl.agents import ask
 from loopctl.agents.protocol import Reply, Task, Tool
+from loopctl.agents.team.draft import Draft
 from loopctl.engine.context import Context
 from loopctl.engine.site import Site
 from loopctl.engine.steps import internal, step
@@ -59,8 +60,9 @@ def _remove(copy: Path) -> None:
 class OwnCopy:
     """For the agent whose step is `context.key`. The real directory must not change meanwhile."""
 
-    def __init__(self, context: Context, team_folder: Path, name: str) -> None:
+    def __init__(self, context: Context, team_folder: Path, name: str, races: bool = False) -> None:
         self.context = context
+        self.races = races
         self.name = name
         self.folder = team_folder / context.key.rpartition("/")[2]
         self.original = context.site.directory
@@ -68,6 +70,7 @@ class OwnCopy:
         self.edits = Edits()
         self._stamp = self.folder / "stamp"  # as old as the copy
         self._base = self.folder / "base"  # written last, so it marks a copy that is whole
+        self._draft = Draft(context.site, self.folder / "draft")
         self._site: Site | None = None
 
     def ask(self, task: Task) -> Reply:
@@ -77,7 +80,7 @@ class OwnCopy:
         if task.agent.is_builtin:
             from loopctl.agents.builtin.tools import allowed
 
-            # Its tools make the copy, so a member that only thinks or searches needs none.
+            # Its tools make the copy, if they need one.
             tools = [replace(tool, run=partial(self._use, tool)) for tool in allowed(task.agent)]
             reply = ask(context, replace(task, prompt=prompt, extra_tools=tools))
         else:
@@ -92,15 +95,18 @@ class OwnCopy:
         self._site = self._site or self._open(context)
         return replace(context, site=self._site)
 
-    def merge(self, context: Context, with_ignored: bool) -> Reply:
+    def merge(self, context: Context) -> Reply:
         """Apply the agent's edits to the real directory. The note names those that clashed."""
-        work = partial(self._merge, with_ignored)
-        return step(context.at("merge"), work, Reply, kind="note", label=self.name)
+        return step(context.at("merge"), self._merge, Reply, kind="note", label=self.name)
 
     def _moved(self, text: str) -> str:
         return copies.relocated(text, self.original, self.directory)
 
     def _use(self, tool: Tool, context: Context, /, **given: Any) -> str:
+        if "path" in given and not (self.races or self._base.exists()):
+            path = copies.relocated(given["path"], self.directory, self.original)
+            if (said := self._draft.use(tool, context, **given | {"path": path})) is not None:
+                return said
         moved = {name: self._moved(given[name]) for name in given.keys() & {"path", "command"}}
         try:
             inside = self.inside(context)
@@ -115,7 +121,7 @@ class OwnCopy:
     def _start_over_if_lost(self, is_builtin: bool) -> None:
         """The journal may tell of edits that are in no copy, as after a move to another machine."""
         context = self.context
-        if self._base.exists() or self._is_done("/edits"):
+        if self._base.exists() or self._draft.directory.exists() or self._is_done("/edits"):
             return
         inner = context.state.under(context.key)
         used_a_tool = any(s.kind == "tool" and s.status == "done" for s in inner)
@@ -128,7 +134,8 @@ class OwnCopy:
         assert site.snapshots
         if is_new := not self._base.exists():
             context.say("copying the work directory")
-            copies.remove(self.folder)
+            copies.remove(self.directory)  # what a crash left
+            copies.remove(self.folder / "index")
             copies.clone(
                 self.original, self.directory, (site.home, site.scratch), context.scope.check
             )
@@ -138,9 +145,10 @@ class OwnCopy:
             base = snapshots.take()
             if self.edits.tree:  # the first copy is gone, but its snapshots are not
                 merge(snapshots.archive, self.directory, base, self._changes())
-            draft = self._base.with_suffix(".draft")
-            draft.write_text(base)
-            draft.replace(self._base)
+            self._draft.lay_over(self.directory)
+            marker = self._base.with_suffix(".partial")
+            marker.write_text(base)
+            marker.replace(self._base)
         return replace(
             site,
             directory=self.directory,
@@ -150,26 +158,34 @@ class OwnCopy:
         )
 
     def _record(self, context: Context) -> Edits:
-        if not self._base.exists():
+        if self._base.exists():
+            base, tree = self._trees_of_copy(context)
+        elif self._draft.base.exists():
+            base, tree = self._draft.base.read_text(), self._draft.tree(context)
+        else:
             return Edits()
+        if tree == base:
+            return Edits()
+        assert context.site.snapshots
+        context.run.store.publish_snapshot(context.run.id, base, context.site.snapshots.tree)
+        context.run.store.publish_snapshot(context.run.id, tree, base)
+        return Edits(base, tree)
+
+    def _trees_of_copy(self, context: Context) -> tuple[str, str]:
         snapshots = self.inside(context).site.snapshots
-        assert snapshots and context.site.snapshots
+        assert snapshots
         base, tree = self._base.read_text(), snapshots.take()
         # A file that grew too large for a snapshot was not deleted.
         changes = snapshots.archive.changes(base, tree) if snapshots.left_out else {}
         if grown := {path: changes[path].before for path in snapshots.left_out & changes.keys()}:
             tree = snapshots.archive.tree_with(tree, grown)
-        if tree == base:
-            return Edits()
-        context.run.store.publish_snapshot(context.run.id, base, context.site.snapshots.tree)
-        context.run.store.publish_snapshot(context.run.id, tree, base)
-        return Edits(base, tree)
+        return base, tree
 
     def _changes(self) -> dict[str, Change]:
         snapshots, base, tree = self.context.site.snapshots, self.edits.base, self.edits.tree
         return snapshots.archive.changes(base, tree) if snapshots and base and tree else {}
 
-    def _merge(self, with_ignored: bool, context: Context) -> Reply:
+    def _merge(self, context: Context) -> Reply:
         assert context.site.snapshots
         archive, changes = context.site.snapshots.archive, self._changes()
         clashes: dict[str, Change] = {}
@@ -177,24 +193,27 @@ class OwnCopy:
             clashes = merge(archive, self.original, context.snapshot("run") or "", changes)
             context.snapshot("run")
         left: list[str] = []
-        if with_ignored and self._base.exists():
-            known = {*archive.files(self.edits.tree or self._base.read_text())}
+        source, base, stamp = self.directory, self._base, self._stamp
+        if not base.exists():
+            source, base, stamp = self._draft.directory, self._draft.base, self._draft.base
+        if base.exists() and not self.races:  # a win must hold without the copy's ignored files
+            known = {*archive.files(self.edits.tree or base.read_text())}
             known -= self._site.snapshots.left_out if self._site and self._site.snapshots else set()
-            left = copies.carry_back(self.directory, self.original, self._stamp, known)
+            left = copies.carry_back(source, self.original, stamp, known)
         text = f"Changed: {some(shown(changes.keys() - clashes), 20) or 'no file'}"
         if not (clashes or left):
             return Reply(text)
         if clashes:
             patch = archive.patch(clashes, "-p").decode(errors="replace")
             text += f"\nNot applied:\n{clip(patch, LONGEST_PATCH)}"
-        names, aside = some(shown([*clashes, *left])), self._set_aside(clashes, left)
+        names, aside = some(shown([*clashes, *left])), self._set_aside(clashes, source, left)
         return Reply(
             text,
             note=f"made changes that conflict with another's, and were not applied: {names}. "
             f"Its versions are in {aside}",
         )
 
-    def _set_aside(self, clashes: dict[str, Change], left: list[str]) -> Path:
+    def _set_aside(self, clashes: dict[str, Change], source: Path, left: list[str]) -> Path:
         store, run, snapshots = (
             self.context.run.store,
             self.context.run.id,
@@ -208,7 +227,7 @@ class OwnCopy:
         snapshots.archive.check_out(folder, {path: new for path, (_, new) in clashes.items()})
         for path in left:
             (folder / path).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy2(self.directory / path, folder / path, follow_symlinks=False)
+            shutil.copy2(source / path, folder / path, follow_symlinks=False)
         for path in (*clashes, *left):
             if (folder / path).is_file() and not (folder / path).is_symlink():
                 store.publish(run, f"{name}/{shown([path])[0]}")

@@ -54,7 +54,7 @@ def _work(tasks: Sequence[Task], context: Context) -> list[Done]:
     done = fan_out(context, branches, context.site.spec.max_agents)
     for name, each in zip(names, done, strict=True):
         if copy := copies.get(context.at(name).key):
-            each.merged = copy.merge(context.at(name), with_ignored=True)
+            each.merged = copy.merge(context.at(name))
     return done
 
 
