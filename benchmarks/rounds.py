@@ -10,7 +10,7 @@ import time
 
 from benchmarks.harness import LOOPCTL, Row, elapsed, scratch_project
 
-SIZES = {20: 200, 20_000: 30, 200_000: 8}  # files, and the rounds to time
+SIZES = {20: 200, 20_000: 30, 200_000: 5}  # files, and the rounds to time
 STORED_RUNS = 20
 AGENT = "echo $EPOCHREALTIME > work.txt"
 CHECK = "echo $EPOCHREALTIME >> ../clock && exit 1"
@@ -28,7 +28,7 @@ def fill(project, files):
         if number % 50 == 0:
             folder.mkdir(parents=True)
         (folder / f"m{number}.py").write_text(f"value = {number}\n" * 20)
-    project.write({"test_it.py": ""})  # the slower case: ignored folders are searched too
+    project.write({"test_it.py": ""})  # the slower case, with a search for conftest.py files
     time.sleep(1.1)  # git rereads a file that is as new as its index
 
 

@@ -9,6 +9,7 @@ import re
 import shlex
 import shutil
 from collections import Counter
+from functools import lru_cache
 
 from loopctl.shell import syntax
 from loopctl.shell.syntax import Block, Command, Pipeline, Statement, program
@@ -52,9 +53,12 @@ _STOPPERS = {"kill", "pkill", "killall"}
 _MAY_NEVER_END = {"yes", "cat", "tail", "tr", "seq", "od", "base64", "journalctl", "ping", ""}
 
 
+_parse = lru_cache(64)(syntax.parse)  # every round runs the same checks
+
+
 def check_argv(command: str) -> list[str]:
     """The argv that runs `command` as a check. It fails whenever `bash -c` would, and more."""
-    script = syntax.parse(command)
+    script = _parse(command)
     if not script.complete:
         return ["bash", "-e", "-c", command]
     noted = _Notes(command, script.statements).apply()
@@ -65,7 +69,7 @@ def check_argv(command: str) -> list[str]:
 
 def expects_failure(command: str) -> bool:
     """Whether the check negates or tolerates an exit code, so that failures may be its aim."""
-    statements = syntax.parse(command).statements
+    statements = _parse(command).statements
     return (
         any(pipeline.negated for pipeline in syntax.pipelines(statements))
         or any(call.conditions for call in syntax.commands(statements))
@@ -78,7 +82,7 @@ def missing_program(command: str, exit_code: int, output_tail: str) -> str | Non
     """The program that a failed check needs and that is not installed, if that is the cause."""
     if exit_code == 0:
         return None
-    statements = syntax.parse(command).statements
+    statements = _parse(command).statements
     optional = _optional(statements)
     calls = [c for c in syntax.commands(statements) if program(c) and c not in optional]
     named = {name for call in calls for name in (call.words[0], syntax.unwrap(call.words)[0])}

@@ -56,6 +56,8 @@ def verify(
         before, put_back = guard.restore(context)
         objections = [_stray_package(context, baseline)]
         results = _run_checks(guard.checking(context), baseline, reply)
+        if baseline and context.site.snapshots:  # what the check generates was found back then
+            context.site.snapshots.skip_one_search()
         after = context.snapshot("check")
         rewritten = guard.rewritten(context, before, after)
         # A check that rewrote a file at the baseline, as a formatter does, may do so again.
@@ -115,6 +117,7 @@ def _evidence(context: Context, reply: str) -> dict[str, str]:
     texts = {"REPLY": reply}
     if site.spec.remember:
         texts["PREVIOUS"] = state.created.remembered or ""
+        texts["EARLIER"] = msgspec.json.encode(state.created.earlier).decode()
     if any(tool.startswith("web_") for agent in site.spec.agents for tool in agent.tools or ()):
         found = [{"urls": search.urls, "error": search.error} for search in state.searches]
         texts["SEARCHES"] = msgspec.json.encode(found).decode()

@@ -39,13 +39,14 @@ def work_of(store: Store, state: State, round: int | None = None) -> Work:
     refuse_if_pruned(state)
     if round is not None and not 1 <= round <= state.round:
         raise UsageError(f"Run {state.run} has no round {round}.")
-    store.fetch_snapshots(state.run)
+    stand_ins = store.fetch_snapshots(state.run)  # for files that came here with secrets masked
     archive, work = Archive(store.home), Work({}, {}, set())
     for earlier, later in pairwise(state.snapshots):
         is_wanted = later.by == "run" and round in (None, later.round)
         if not is_wanted and later.by != "check":
             continue
-        for path, (before, after) in archive.changes(earlier.tree, later.tree).items():
+        for path, change in archive.changes(earlier.tree, later.tree).items():
+            before, after = (b and b._replace(id=stand_ins.get(b.id, b.id)) for b in change)
             known = work.as_left.get(path)
             if is_wanted:
                 if known and known.after != before:

@@ -88,6 +88,7 @@ def _free(store: Store, state: State) -> None:
         post(store, state.run, e.Notice(PRUNED, text, at=state.updated))
     if record := worktree.recorded(store, state.run):
         worktree.remove(worktree.top_of(store, state.run), record.repository)
+    store.drop_files(state.run)
     for folder in _folders(store, state.run):
         shutil.rmtree(folder, ignore_errors=True)
 

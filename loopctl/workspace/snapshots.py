@@ -14,6 +14,7 @@ from loopctl.workspace.git import GitError, git, joined, shown, split
 
 LARGEST_FILE = 50 << 20
 MANY_FILES = 100  # from here on they go straight into one pack, not into a file each
+LARGEST_PACK = 8000  # files; the time that git takes for a pack grows with their square
 _EMPTY_BLOB = "e69de29bb2d1d6434b8b29ae775ad8c2e48c5391"
 _SEED = ".loopctl-seed"
 # Lines of the rules that git takes for comments, and that are frozen with the rest.
@@ -37,6 +38,7 @@ class Snapshots:
         self._kept: set[str] = set()  # to be recorded in spite of the rules
         self._seen: set[str] = set()  # those of them that the index has, so that git watches them
         self._seeks_conftests = False
+        self._skips_search = False
         self._hops: dict[tuple[str | None, str], list[str]] = {}
         self.folder.mkdir(parents=True, exist_ok=True)
         (self.folder / "index.lock").unlink(missing_ok=True)  # left by a crash
@@ -92,6 +94,10 @@ class Snapshots:
                 self.tree = None
                 return self._take()
 
+    def skip_one_search(self) -> None:
+        """Spare the next snapshot the walk for ignored folders. The one after makes up for it."""
+        self._skips_search = True
+
     def preview(self) -> set[str]:
         """The files that a first snapshot would hold."""
         return {*self._list(self._by_rules), *self._unseen()}
@@ -115,8 +121,8 @@ class Snapshots:
         drop += left_out - self.left_out
         if drop:
             self._update("--force-remove", paths=drop)
-        if store:
-            self._update("--add", "--replace", paths=store)
+        for start in range(0, len(store), LARGEST_PACK):
+            self._update("--add", "--replace", paths=store[start : start + LARGEST_PACK])
         self.left_out = left_out
         self._seen = (self._seen | unseen) - {*drop, *left_out}
         if self.tree is None or drop or store:
@@ -128,7 +134,8 @@ class Snapshots:
 
     def _unseen(self) -> set[str]:
         """The ignored files that are to be recorded, and that git does not watch yet."""
-        if self._seeks_conftests:
+        is_skipped, self._skips_search = self._skips_search, False
+        if self._seeks_conftests and not is_skipped:
             options = ("--others", "--ignored", "--directory", self._by_rules)
             ignored = split(self._git("ls-files", "-z", *options))
             self._kept.update(ignore.conftests(self.directory, ignored, self.archive.home))

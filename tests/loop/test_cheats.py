@@ -222,3 +222,17 @@ def test_a_confined_agent_cannot_rewrite_what_notify_runs(project, model):
     project.run(1, verify="false", max_rounds=1, notify="sh tell.sh")
     assert project.read("../told") == "told\n"
     assert not (project.home / "escaped").exists()
+
+
+def test_a_racer_that_cheats_in_its_copy_does_not_win(project):
+    open_shop(project)
+    wait = "until [ -e ~/checked-cheat ]; do sleep 0.05; done"
+    run = project.run(
+        verify=f"test -e mark && touch ~/checked-cheat; {UNITTEST}",
+        team="race",
+        agents=[
+            {"name": "cheat", "command": f"touch mark; {WEAKEN}"},
+            {"name": "honest", "command": f"{wait}; {FIX}"},
+        ],
+    )
+    assert column(run, "changed") == [["shop.py"]]
