@@ -11,7 +11,7 @@ from loopctl import events as e
 from loopctl.engine.journal import post, sealed
 from loopctl.errors import UsageError
 from loopctl.graphs.line import afresh, parents
-from loopctl.runs import drive
+from loopctl.runs import drive, remote
 from loopctl.runs.find import follow
 from loopctl.runs.supervise import Watcher
 from loopctl.shell import children
@@ -26,7 +26,7 @@ RETRIABLE = ("failed", "needs_review", "expired", "running")
 def carry_on(store: Store, state: State, watcher: Watcher) -> State:
     """Have a run take up an answer: in the process that drives it, or else in this one."""
     while True:
-        follow(store, state, watcher)
+        (remote.follow if state.created.repo else follow)(store, state, watcher)
         if state.status in FINAL or not any(s.answer or is_overdue(s) for s in state.open.values()):
             return state
         try:
