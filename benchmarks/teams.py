@@ -17,15 +17,20 @@ def fill(project, dependencies):
     project.commit()
 
 
-def member(request):
+def member(tool, request):
     """Two calls of 1 s, with an edit between them."""
     if request.turn:
         return say("Done.", delay=1)
-    return call("write", path=request.system[-2:], content=str(time.time())).but(delay=1)
+    name, text = request.system[-2:], str(time.time())
+    given = {
+        "write": {"path": name, "content": text},
+        "shell": {"command": f"echo {text} > {name}"},
+    }
+    return call(tool, **given[tool]).but(delay=1)
 
 
-def four_beside_one(dependencies):
-    with scratch_project() as project, ModelServer(member) as server:
+def four_beside_one(tool, dependencies):
+    with scratch_project() as project, ModelServer(partial(member, tool)) as server:
         project.env |= {"ANTHROPIC_BASE_URL": server.url, "ANTHROPIC_API_KEY": "dummy-key"}
         fill(project, dependencies)
 
@@ -34,7 +39,7 @@ def four_beside_one(dependencies):
             spec = project.spec(team="parallel", agents=agents, verify="true")
             return elapsed(project, LOOPCTL, "run", spec)
 
-        return medians(partial(run, 4), partial(run, 1), times=5)
+        return medians(partial(run, 4), partial(run, 1), times=3)
 
 
 def race_overhang(dependencies):
@@ -53,16 +58,17 @@ def race_overhang(dependencies):
             elapsed(project, LOOPCTL, "run", spec)
             return (time.time() - started.stat().st_mtime) * 1000
 
-        return medians(run, times=5)[0]
+        return medians(run, times=3)[0]
 
 
 def measure():
     rows = []
     for dependencies in (False, True):
         where = f", {PACKAGES * FILES_EACH:,} dependency files" if dependencies else ""
-        four, one = four_beside_one(dependencies)
-        name = f"Four members, two 1 s calls and an edit each{where}"
-        rows.append(Row(name, four, one, peer_name="one member", target=1.2))
+        for tool in ("write", "shell"):  # only the shell needs a whole copy
+            four, one = four_beside_one(tool, dependencies)
+            name = f"Four members, each with two 1 s calls and a {tool} call{where}"
+            rows.append(Row(name, four, one, peer_name="one member", target=1.2))
         overhang = race_overhang(dependencies)
         rows.append(Row(f"A race of four outlasts its winner{where}", overhang, target=1000))
     return rows

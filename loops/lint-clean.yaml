@@ -6,9 +6,12 @@ goal: >-
 inputs:
   focus: {default: "", help: Where to look first}
 
-# ESLint where it is configured, otherwise Ruff. For another linter, pass --verify.
+# ESLint where it is configured, otherwise Ruff, though not where it would pass for want of
+# Python files. For another linter, pass --verify.
 verify: |
   PATH="$PWD/.venv/bin:$PWD/venv/bin:$PWD/node_modules/.bin:$PATH"
-  if compgen -G 'eslint.config.*' || compgen -G '.eslintrc*'; then eslint .; else ruff check .; fi
+  python_file=$(find . -name node_modules -prune -o -name '*.py' -print -quit 2>/dev/null || true)
+  if compgen -G 'eslint.config.*' || compgen -G '.eslintrc*' || [ -z "$python_file" ]
+  then eslint .; else ruff check .; fi
 if_passing: skip
 max_rounds: 6

@@ -1,6 +1,7 @@
 """What a round's agents are told: the goal, a short hand-over, and the latest failure."""
 
 from collections.abc import Iterator
+from datetime import date
 
 from loopctl.engine.context import Context
 from loopctl.loop.progress import Progress
@@ -28,6 +29,8 @@ def _parts(context: Context, progress: Progress) -> Iterator[str]:
     )
     if site.protection and spec.protect:
         yield site.prompts["protected"]
+    if any("web_search" in (agent.tools or ()) for agent in spec.agents):
+        yield f"Today is {date.today()}."  # a model cannot tell what is recent without it
     if spec.remember and (remembered := context.state.created.remembered):
         yield f"The last verified reply, from an earlier run:\n{clip(remembered, REMEMBERED)}"
         if earlier := "\n\n".join(context.state.created.earlier):

@@ -101,3 +101,9 @@ def test_new_configuration_cannot_turn_a_check_off(project, loop, config, text):
     agent = f'echo "{text}" > {config}'
     run = project.json("run", loop, "--agent-command", agent, "--max-rounds", 1, code=1)
     assert run["rounds"][0]["restored"] == [config]
+
+
+def test_lint_clean_does_not_pass_a_project_that_ruff_cannot_read(project):
+    project.write({"a.js": "var x", "node_modules/gyp/setup.py": ""})
+    project.write({"node_modules/.bin/eslint": "#!/bin/sh\necho no configuration; exit 2\n"})
+    project.json("run", "lint-clean", "--agent-command", "true", "--max-rounds", 1, code=1)

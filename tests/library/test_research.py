@@ -83,7 +83,7 @@ def test_watch_competitors_from_run_to_run(project, model):
     run = project.json(*watch, "--output", "report.md")
     assert [each["passed"] for each in run["rounds"]] == [False, True]
     assert "No search worked" in model.requests[1].prompt
-    assert model.requests[0].tools == ["web_search"]
+    assert model.requests[0].tools == ["web_search"] and "Today is 2" in model.requests[0].prompt
     assert run["result"] == project.read("report.md").strip() == NEW
     assert NEW in project.loopctl("show").stdout
 

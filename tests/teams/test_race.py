@@ -123,3 +123,25 @@ def test_built_in_racers_are_confined_to_their_copies(project, model):
     project.run(team="race", agents=agents, verify=PYTEST, max_rounds=1)
     assert not outside.exists()
     assert "busy won the race" in project.loopctl("rounds").stdout
+
+
+def test_a_race_in_a_worktree_with_a_hidden_check(project):
+    project.write({"secret.sh": "#!/bin/sh\ngrep -q right answer\n"})
+    project.commit()
+    racers = race(a="echo wrong > answer", b="echo right > answer")
+    verify = ["test -f answer", {"run": "./secret.sh", "hidden": True}]
+    run = project.run(**racers, verify=verify, workspace="worktree", max_rounds=1)
+    assert project.git("show", f"{run['branch']}:answer") == "right\n"
+    assert not (project.dir / "answer").exists()
+
+
+def test_a_paused_race_keeps_its_copies_until_it_is_cancelled(project):
+    started = project.root / "started"
+    racers = race(a=f"echo yes > {started}; sleep 600", b="sleep 600")
+    process = project.start("run", project.spec(**racers, verify="false"))
+    wait_for(started.exists)
+    process.terminate()
+    project.finish(process, 130)
+    assert list(project.state.glob("runs/*/copies-*"))
+    project.loopctl("cancel")
+    assert not list(project.state.glob("runs/*/copies-*"))

@@ -55,5 +55,5 @@ def _parallel(context: Context, prompt: str) -> Report:
 
     agents = context.site.spec.agents
     done = together(context.at("parallel"), [Task(agent, prompt) for agent in agents])
-    replies = (f"## {each.name}\n\n{each.reply.text.strip()}" for each in done)
+    replies = (f"## {each.name}\n\n{text}" for each in done if (text := each.reply.text.strip()))
     return Report("\n\n".join(replies), [])
