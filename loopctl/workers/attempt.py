@@ -28,6 +28,7 @@ from loopctl.store import DATABASE_URL, Replaced, Store, open_store
 from loopctl.store.fleet import Fleet, owner_for
 from loopctl.store.packs import masked
 from loopctl.workers import luggage, repository
+from loopctl.workers.folders import private_paths, scripts_folder
 from loopctl.workers.submit import CLONE, definitions
 from loopctl.workspace.archive import Archive
 from loopctl.workspace.git import GitError
@@ -59,9 +60,10 @@ class Attempt(drive.Host):
                     raise UsageError("\n".join(problems))
                 reason = "internal"
                 repository.clone(self.repo, self.folder / CLONE, state.created.at)
-                luggage.unpack(self.repo, self.folder)
+                luggage.unpack(self.repo, scripts_folder(self.folder))
                 self._relocate(state)
                 site = drive.prepare(stack, store, state)
+                site = replace(site, hidden=(*site.hidden, *private_paths(self.folder)))
             except (UsageError, OSError) as error:
                 stopped = e.RunStopped("error", reason, f"On {os.uname().nodename}: {error}")
                 remote.record(store, state, stopped, owner=self.owner)
@@ -73,17 +75,23 @@ class Attempt(drive.Host):
 
     def _relocate(self, state: State) -> None:
         """Point the run's paths at this attempt's folder. What is stored stays as it is."""
+
+        def here(path: str | None) -> str | None:
+            is_cloned = path and path.startswith(f"{CLONE}/")
+            return path and str((self.folder if is_cloned else scripts_folder(self.folder)) / path)
+
         state.created.directory = str(self.folder / CLONE)
         for definition in definitions(state.definition):
-            definition.path = definition.path and str(self.folder / definition.path)
-            definition.entry = definition.entry and str(self.folder / definition.entry)
+            definition.path, definition.entry = here(definition.path), here(definition.entry)
         # Notes name files too, such as the check's scripts that are to be kept from changing.
         starts = (x for x in self.store.events(self.run) if isinstance(x, e.RunStarted))
-        here = e.encode(f"{self.folder}/")[:-1]
-        for earlier in {e.encode(f"{Path(x.directory).parent}/")[:-1] for x in starts}:
-            for step in state.steps.values():
-                if step.kind == "note":
-                    step.result = msgspec.Raw(bytes(step.result).replace(earlier, here))
+        moves: dict[Path, Path] = {}
+        for earlier in (Path(start.directory).parent for start in starts):
+            moves |= {earlier: self.folder, scripts_folder(earlier): scripts_folder(self.folder)}
+        for step in state.steps.values():
+            for move in moves.items() if step.kind == "note" else ():
+                old, new = (e.encode(f"{folder}/")[:-1] for folder in move)  # how a string begins
+                step.result = msgspec.Raw(bytes(step.result).replace(old, new))
 
     def claim(self, store: Store, run: str) -> str:
         return self.owner  # it was made the owner when the job was queued

@@ -15,6 +15,16 @@ from loopctl.shell import children
 from loopctl.store.locks import Locked, lock
 
 
+def scripts_folder(folder: Path) -> Path:
+    """For a loop's own scripts. It lies apart, since confined checks must be able to read it."""
+    return folder.parent.parent / "scripts" / folder.name
+
+
+def private_paths(folder: Path) -> list[Path]:
+    """What else the worker's state folder holds, such as the clones of other runs."""
+    return sorted(set(folder.parent.parent.iterdir()) - {scripts_folder(folder).parent})
+
+
 @contextmanager
 def fresh(home: Path) -> Iterator[dict[str, str]]:
     """Make a folder, and yield the variables that put a process in it."""
@@ -37,7 +47,7 @@ def clear_abandoned(home: Path) -> None:
 
 def _clear(folder: Path) -> None:
     children.end_with("LOOPCTL_HOME", str(folder / "state"))
-    for tree in (scratch_folder(folder.name), folder):
+    for tree in (scratch_folder(folder.name), scripts_folder(folder), folder):
         shutil.rmtree(tree, ignore_errors=True)
         if tree.exists():  # some tools, such as Go, make their folders read-only
             for inner in tree.rglob("*"):

@@ -1,6 +1,6 @@
 """Freezing a run so that any worker can drive it.
 
-Its definition holds no path of this machine. Paths start from the folder that a worker makes for
+Its definition holds no path of this machine. Paths start from the folders that a worker makes for
 the run: `repo/` is the clone, and `loops/N/` holds the scripts of a loop from elsewhere.
 """
 

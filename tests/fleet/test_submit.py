@@ -106,9 +106,9 @@ def test_a_waiting_run_holds_no_worker_and_an_answer_or_a_timer_queues_it(fleet,
 def test_pause_resume_and_cancel_from_another_machine(fleet, project):
     agent = """
         echo "in round $LOOPCTL_ROUND"; echo $$ > $MARKS/round-$LOOPCTL_ROUND
-        until [ -e $MARKS/go-$LOOPCTL_ROUND ]; do sleep 0.05; done; echo x >> value
+        until [ -e $MARKS/go ]; do sleep 0.05; done; echo x >> value
     """
-    spec = project.spec(agent=agent, verify="false")
+    spec = project.spec(agent=agent, verify="false", max_rounds=99, max_consecutive_failures=99)
     never = fleet.submit(spec)["run"]
     assert project.json("cancel", never)["status"] == "cancelled"  # with no worker alive
     run = fleet.submit(spec)["run"]
@@ -116,8 +116,9 @@ def test_pause_resume_and_cancel_from_another_machine(fleet, project):
     fleet.mark("round-1")
     wait_for(lambda: query(fleet.url, "SELECT 1 FROM files WHERE data = 'in round 1\n'"))
     project.loopctl("pause", run)
-    (fleet.marks / "go-1").touch()
+    (fleet.marks / "go").touch()
     fleet.reaches(run, "paused")
+    (fleet.marks / "go").unlink()
     resuming = project.start("resume", run)
     wait_for(lambda: fleet.status(run) == "running")
     assert project.json("cancel", run)["status"] == "cancelled"

@@ -103,17 +103,21 @@ def test_sigterm_hands_a_conversation_to_another_worker(fleet, project, model):
     model.script = [
         call("write", path="half", content="one"),
         say("Never heard").but(hold=thinking),
-        call("write", path="whole", content="two"),
+        call("shell", command="echo two > whole; cat $LOOPCTL_HOME/../../../errors.log > peeked"),
         say("Done"),
     ]
     keys = {name: project.env.pop(name) for name in ("ANTHROPIC_BASE_URL", "ANTHROPIC_API_KEY")}
     first = fleet.worker("--stall-after", "1h", **keys)
-    run = fleet.submit(project.spec(verify="cat half whole"))["run"]
+    (project.root / "check.sh").write_text("cat half whole && test ! -s peeked")
+    run = fleet.submit(project.spec(verify='sh "$LOOPCTL_LOOP_DIR/check.sh"'))["run"]
     wait_for(lambda: len(model.requests) == 2)
     first.stop()
     thinking.set()
     assert fleet.status(run) == "queued"
-    fleet.worker("--stall-after", "1h", **keys)
+    second = fleet.machine(**keys)
+    second.state.mkdir()
+    (second.state / "errors.log").write_text("The worker's own state is hidden from its agents.")
+    second.start("worker", "--stall-after", "1h")
     fleet.reaches(run, "verified")
     assert len(model.requests) == 4 and not fleet.repeated_steps(run)
 
