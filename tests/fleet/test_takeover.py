@@ -103,7 +103,7 @@ def test_sigterm_hands_a_conversation_to_another_worker(fleet, project, model):
     model.script = [
         call("write", path="half", content="one"),
         say("Never heard").but(hold=thinking),
-        call("shell", command="echo two > whole; cat $LOOPCTL_HOME/../../../errors.log > peeked"),
+        call("shell", command='echo two > whole; cat "$PRIVATE" > peeked'),
         say("Done"),
     ]
     keys = {name: project.env.pop(name) for name in ("ANTHROPIC_BASE_URL", "ANTHROPIC_API_KEY")}
@@ -117,7 +117,7 @@ def test_sigterm_hands_a_conversation_to_another_worker(fleet, project, model):
     second = fleet.machine(**keys)
     second.state.mkdir()
     (second.state / "errors.log").write_text("The worker's own state is hidden from its agents.")
-    second.start("worker", "--stall-after", "1h")
+    second.start("worker", "--stall-after", "1h", env={"PRIVATE": str(second.state / "errors.log")})
     fleet.reaches(run, "verified")
     assert len(model.requests) == 4 and not fleet.repeated_steps(run)
 
