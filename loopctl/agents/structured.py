@@ -7,7 +7,8 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
-from pydantic import TypeAdapter, ValidationError
+import msgspec
+from pydantic import PydanticUserError, TypeAdapter, ValidationError
 
 from loopctl.agents import perform
 from loopctl.agents.protocol import Reply, Task
@@ -28,9 +29,12 @@ class Malformed(Exception):
 
 
 def shape_of(schema: Any) -> Shape:
-    """From a JSON Schema, or from a type that pydantic understands."""
+    """From a JSON Schema, or from a type that pydantic or msgspec understands."""
     if not isinstance(schema, dict):
-        adapter = TypeAdapter(schema)
+        try:
+            adapter = TypeAdapter(schema)
+        except PydanticUserError:  # as for a typing.TypedDict, before Python 3.12
+            return _msgspec_shape(schema)
         return Shape(adapter.json_schema(), lambda value: adapter.validate_json(json.dumps(value)))
     import jsonschema
     import referencing
@@ -47,6 +51,13 @@ def shape_of(schema: Any) -> Shape:
     return Shape(schema, validate)
 
 
+def _msgspec_shape(kind: Any) -> Shape:
+    schema = msgspec.json.schema(kind)
+    if name := schema.pop("$ref", "").rpartition("/")[2]:  # back ends want the object at the top
+        schema |= schema["$defs"][name]
+    return Shape(schema, partial(msgspec.convert, type=kind))
+
+
 def parse(text: str, shape: Shape) -> Any:
     """The value in a reply that is JSON, bare or as its one code block. Prose is never searched."""
     blocks = re.findall(r"(?ms)^```(?:json)?[ \t]*\r?\n(.*?)^```", text)
@@ -59,6 +70,8 @@ def parse(text: str, shape: Shape) -> Any:
     except ValidationError as invalid:
         causes = (f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in invalid.errors())
         raise ValueError("; ".join(causes)) from None
+    except msgspec.ValidationError as invalid:
+        raise ValueError(str(invalid)) from None
 
 
 def _not_json(name: str) -> None:

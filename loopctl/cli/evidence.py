@@ -9,7 +9,6 @@ from typer import Option
 from loopctl.cli.common import LOOP, STORED_LOOP, Directory, Inputs, Json, parse_inputs, print_json
 from loopctl.errors import UsageError
 from loopctl.store import Store, open_store
-from loopctl.text import one_line
 from loopctl.views import stats as figures
 from loopctl.views import terminal
 
@@ -149,14 +148,12 @@ def compare(
     """Run loops in turn on fresh copies of a directory, and say whether they differ."""
     from loopctl.cli.common import reserve_stdout
     from loopctl.cli.driving import quietly, settle_streams
+    from loopctl.cli.steer import parse_flag
     from loopctl.runs.compare import Comparison
     from loopctl.spec.units import parse_usd
     from loopctl.views import comparison as view
 
-    try:
-        budget = None if usd is None else parse_usd(usd)
-    except ValueError as error:
-        raise UsageError(f"--usd: {one_line(str(error), 300)}") from None
+    budget = parse_flag("--usd", usd, parse_usd)
     stdout = reserve_stdout() if json else None
     comparison = Comparison(open_store(), loops, directory, parse_inputs(inputs), trials, budget)
     view.announce(comparison)

@@ -48,7 +48,13 @@ def overview(context: typer.Context, json: Json = False) -> None:
     if context.invoked_subcommand:
         if json:
             raise UsageError(f"Put --json after {context.invoked_subcommand}.")
-        return
+    else:
+        list_(json)
+
+
+@schedule.command("list", hidden=True)
+def list_(json: Json = False) -> None:
+    """The same as `schedule` by itself."""
     table, now = Schedules(open_store()), time.time()
     listed = [view.document(table, each, now) for each in table.all()]
     if json:
@@ -121,12 +127,8 @@ def add(
     when = manage.timing(
         definition.spec["schedule"], cron=cron, timezone=timezone, overlap=overlap, late=late
     )
-    new.cron, new.timezone, new.overlap, new.late = (
-        when.cron,
-        when.timezone,
-        when.overlap,
-        when.late,
-    )
+    new.cron, new.timezone = when.cron, when.timezone
+    new.overlap, new.late = when.overlap, when.late
     new.name = definition.name if name is None else name
     new.known, new.repo = manage.known(created), created.repo.url if created.repo else None
     begin = now if since is None else manage.moment("--since", since, when.timezone)

@@ -38,9 +38,9 @@ def resume(
         if retry and skip:
             raise UsageError("Choose one of --retry and --skip.")
         limits = {
-            "tokens": _parse("--tokens", tokens, units.parse_count),
-            "usd": _parse("--usd", usd, units.parse_usd),
-            "time": _parse("--time", time, units.parse_duration),
+            "tokens": parse_flag("--tokens", tokens, units.parse_count),
+            "usd": parse_flag("--usd", usd, units.parse_usd),
+            "time": parse_flag("--time", time, units.parse_duration),
         }
 
         def changes(state: State) -> list[e.Event]:
@@ -57,7 +57,7 @@ def resume(
         driver.finish(driver.watch(partial(drive.resume, driver.store, run, changes=changes)))
 
 
-def _parse(flag: str, text: str | None, parse: Callable[[str], T]) -> T | None:
+def parse_flag(flag: str, text: str | None, parse: Callable[[str], T]) -> T | None:
     try:
         return None if text is None else parse(text)
     except ValueError as error:
@@ -90,10 +90,7 @@ def cancel(run: Run = None, json: Json = False) -> None:
 def approvals(json: Json = False) -> None:
     """Show every approval that waits for an answer."""
     store = open_store()
-    rows = store.runs(statuses=["waiting", "running", "paused", "stopped", "error"])
-    states = [
-        State.load(store, row.id) for row in rows if row.stuck.strip() or row.status == "running"
-    ]
+    states = (State.load(store, row.id) for row in control.may_be_asking(store))
     waiting = [
         (state, step)
         for state in states

@@ -50,6 +50,9 @@ class ShellResult(msgspec.Struct):
     stderr: str = ""
     exit_code: int = 0
 
+    def __str__(self) -> str:
+        return self.stdout
+
 
 class CheckResult(msgspec.Struct):
     passed: bool
@@ -199,6 +202,8 @@ def _act(
 ) -> Any:
     check_options(options, Options.__annotations__)
     seconds(options.get("timeout", 0))
+    if isinstance(options.get("check"), bool):  # as in subprocess.run
+        raise TypeError("check= takes a command. To go on after a non-zero exit, use g.check")
     if (undo := options.get("undo")) is not None:
         _check_undo(context, undo)
     evidence = Check.model_construct(run=_as_text(options["check"])) if "check" in options else None

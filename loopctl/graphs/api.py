@@ -133,6 +133,9 @@ class Graph:
 
     def call(self, key: str, loop: str, /, **inputs: Any) -> Any:
         """Run another graph or a loop within this run's budget, and return its result."""
+        if not isinstance(loop, str | PathLike):
+            name = getattr(loop, "graph_id", "my-loop")
+            raise TypeError(f"g.call takes a name or a path, such as {name!r}")
         context = self._at(key)
         if f"{context.key}/baseline" in context.state.steps:  # a loop: its verdict may be stale
             self._line.refresh(context, "yes")
@@ -168,6 +171,8 @@ class Graph:
         branches: Sequence[tuple[str, Callable[..., T], tuple[object, ...]]],
         limit: int,
     ) -> list[T]:
+        if not all(callable(fn) for _, fn, _ in branches):
+            raise TypeError(f"g.{kind} takes functions, such as `lambda g: ...`, not their results")
         grown: dict[str, Line] = {}
 
         def run(fn: Callable[..., T], args: tuple[object, ...], context: Context) -> T:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from fnmatch import fnmatchcase
-from typing import TYPE_CHECKING, Any, NamedTuple, TypedDict, get_args
+from typing import TYPE_CHECKING, Any, TypedDict, get_args
 
 import msgspec
 
@@ -32,9 +32,12 @@ class AgentOptions(TypedDict, total=False):
     repairs: int  # how often a malformed answer is sent back; 1 unless given
 
 
-class Answer(NamedTuple):
+class Answer(msgspec.Struct):
     text: str
     data: Any = None
+
+    def __str__(self) -> str:
+        return self.text
 
 
 class Decision(msgspec.Struct):
@@ -43,6 +46,17 @@ class Decision(msgspec.Struct):
     evidence: list[str] = []
     unresolved: list[str] = []
     fell_back: bool = False  # the choice is the fallback, not the model's
+
+    def __str__(self) -> str:
+        return self.choice
+
+    def __eq__(self, other: object) -> bool:
+        if isinstance(other, str):  # never equal, so the graph would take a wrong branch unseen
+            raise TypeError(f"compare the decision's .choice with {other!r}")
+        return super().__eq__(other)
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
 
 
 def agent(
@@ -138,10 +152,7 @@ def _decision_shape(choices: list[str]) -> "Shape":
                 n: [v] for n in ("evidence", "unresolved") if isinstance(v := value.get(n), str)
             }
             value = {**value, **lists, "fell_back": False}
-        try:
-            decision = msgspec.convert(value, Decision)
-        except msgspec.ValidationError as error:
-            raise ValueError(str(error)) from None
+        decision = msgspec.convert(value, Decision)
         if decision.choice not in choices:
             raise ValueError(f"{one_line(decision.choice, 60)!r} is not one of {choices}")
         if not 0 <= decision.confidence <= 1:

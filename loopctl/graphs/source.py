@@ -57,20 +57,21 @@ def freeze(path: Path) -> Frozen:
             raise UsageError(
                 f"{path.parent / name}:{line}: {getattr(error, 'msg', error)}"
             ) from None
+        imported: list[str] = []
         for node in ast.walk(tree):
             match node:
                 case ast.Import() | ast.ImportFrom():
-                    pending += [f for f in _files(node, name) if (path.parent / f).is_file()]
+                    imported += _files(node, name)
                 case ast.Call(ast.Attribute(attr="call"), [_, ast.Constant(str(loop)), *_]):
                     calls.append(loop)
                 case ast.Call(
                     ast.Attribute(attr="import_module") | ast.Name("import_module"),
                     [ast.Constant(str(module))],
                 ):
-                    found = _files(ast.Import([ast.alias(module)]), name)
-                    pending += [f for f in found if (path.parent / f).is_file()]
+                    imported += _files(ast.Import([ast.alias(module)]), name)
                 case ast.Call(ast.Attribute(attr="agent" | "decide")):
                     uses_agents = True
+        pending += [file for file in imported if (path.parent / file).is_file()]
     return Frozen(sources, calls, uses_agents)
 
 

@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 import msgspec
 from pydantic import BaseModel
 
+from loopctl.errors import UsageError
 from loopctl.spec.units import parse_duration
 
 T = TypeVar("T")
@@ -54,7 +55,7 @@ def _plain(value: object) -> object:
         return os.fspath(value)
     if isinstance(value, BaseModel):
         return value.model_dump(mode="json")
-    raise TypeError(f"steps take and return JSON, which cannot hold a {type(value).__name__}")
+    raise TypeError(f"steps take and return JSON, not {type(value).__name__}")
 
 
 def _unusual(value: object) -> object:
@@ -92,4 +93,7 @@ def explain(error: BaseException, function: object = None) -> str:
     if inspect.isfunction(function):
         places.append((function.__code__.co_filename, function.__code__.co_firstlineno))
     place = "{}:{}: ".format(*places[0]) if places else ""
-    return f"{place}{type(error).__name__}: {error}".encode(errors="replace").decode()
+    cause = str(error) if isinstance(error, UsageError) else f"{type(error).__name__}: {error}"
+    if isinstance(error, AttributeError) and type(error.obj).__module__.startswith("loopctl."):
+        cause += f"; it has {', '.join(name for name in dir(error.obj) if name[0] != '_')}"
+    return f"{place}{cause}".encode(errors="replace").decode()

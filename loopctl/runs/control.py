@@ -17,7 +17,7 @@ from loopctl.runs.supervise import Watcher
 from loopctl.shell import children
 from loopctl.spec.problems import did_you_mean
 from loopctl.state import FINAL, INNER_KINDS, State, Step
-from loopctl.store import Store
+from loopctl.store import Store, Summary
 from loopctl.text import some
 
 RETRIABLE = ("failed", "needs_review", "expired", "running")
@@ -27,13 +27,25 @@ def carry_on(store: Store, state: State, watcher: Watcher) -> State:
     """Have a run take up an answer: in the process that drives it, or else in this one."""
     while True:
         (remote.follow if state.created.repo else follow)(store, state, watcher)
-        if state.status in FINAL or not any(s.answer or is_overdue(s) for s in state.open.values()):
+        if not has_news(state):
             return state
         try:
             return drive.resume(store, state.run, watcher)
         except UsageError as error:
             if not store.is_held(state.run):  # else someone who answered too got there first
                 raise UsageError(f"{error} The answer is kept for `loopctl resume`.") from None
+
+
+def has_news(state: State) -> bool:
+    """Whether an answer or a deadline has come that no driver has taken up."""
+    steps = state.open.values()
+    return state.status not in FINAL and any(step.answer or is_overdue(step) for step in steps)
+
+
+def may_be_asking(store: Store) -> list[Summary]:
+    """The runs in which an approval may wait, told without reading a journal."""
+    rows = store.runs(statuses=["waiting", "running", "paused", "stopped", "error"])
+    return [row for row in rows if row.stuck.strip() or row.status == "running"]
 
 
 def is_overdue(step: Step) -> bool:

@@ -87,7 +87,8 @@ def _call(callers: Callers, context: Context, line: Line, name: str, given: dict
         child = _frozen(callers, name) or _freeze_now(context, callers[-1], name)
         inputs = plan.inputs_for(child, given)
     except UsageError as error:
-        raise StepFailed(context.key, explain(error)) from None
+        cause = explain(error).replace(": add -i ", ": pass ")  # g.call has keywords, not flags
+        raise StepFailed(context.key, cause) from None
     own = site_for(context.run.store, child, inputs, site.directory, site.scratch)
     own = replace(
         own,

@@ -113,10 +113,13 @@ def _find(loop: str, folders: list[Path], beside_caller: bool) -> catalog.Entry:
         for candidate in (loop, f"{loop}.yaml", f"{loop}.yml"):
             if (folders[0] / candidate.partition(":")[0]).is_file():
                 return catalog.find(str(folders[0] / candidate), *folders)
-        with suppress(UsageError):
-            return catalog.find(loop, *folders)
-        return catalog.find_graph(loop, *folders)
-    return catalog.find(loop, *folders)
+    try:
+        return catalog.find(loop, *folders)
+    except UsageError:
+        if beside_caller:
+            with suppress(UsageError):
+                return catalog.find_graph(loop, *folders)
+        raise
 
 
 def _as_typed(path: Path) -> Path:
@@ -218,6 +221,5 @@ def unpriced(definition: e.Definition) -> list[str]:
 
 def problems(definition: e.Definition) -> list[str]:
     """Why this run cannot start on this machine."""
-    team = list(working_agents(definition))
-    found = [agents.backend(agent).problem(agent) for agent in team]
+    found = (agents.backend(agent).problem(agent) for agent in working_agents(definition))
     return list(dict.fromkeys(filter(None, found)))

@@ -16,7 +16,7 @@ from loopctl.shell.secrets import map_text, mask, unmask
 from loopctl.spec import catalog, model
 from loopctl.spec.cron import zone
 from loopctl.spec.problems import did_you_mean
-from loopctl.spec.reader import spec_from
+from loopctl.spec.reader import COMMAND_LINE, spec_from
 from loopctl.spec.units import quoted
 from loopctl.store import Store
 from loopctl.store.schedules import Known, Schedule, Schedules
@@ -29,7 +29,10 @@ def timing(declared: dict[str, Any] | None, **flags: str | None) -> model.Schedu
     values = (declared or {}) | {key: value for key, value in flags.items() if value is not None}
     if "cron" not in values:
         raise UsageError("Say when, as in --cron 'weekdays 09:00', or put `schedule:` in the spec.")
-    checked = spec_from({"goal": "-", "verify": "true", "schedule": values}).schedule
+    try:
+        checked = spec_from({"goal": "-", "verify": "true", "schedule": values}).schedule
+    except UsageError as error:  # the spec's own keys are valid, so a flag is at fault
+        raise UsageError(str(error).replace(f"{COMMAND_LINE}: schedule.", "--")) from None
     assert checked
     # The machine's zone is pinned now: a service or cron may start with another $TZ.
     key = zone(checked.timezone).key

@@ -94,7 +94,7 @@ def show_one(schedule: Document) -> None:
     labelled("Overlap", schedule["overlap"])
     labelled("Late", late if late == "any" else f"up to {format_duration(late)}")
     if schedule["due_since"]:
-        labelled("Due since", when(schedule["due_since"]))
+        labelled("Due now", f"the slots from {when(schedule['due_since'])} on")
     if schedule["next"]:
         labelled("Next", "\n".join(map(when, schedule["next"])))
 
@@ -104,18 +104,17 @@ def show_all(schedules: Sequence[Document], now: float) -> None:
         say(f"No schedules. Add one with: {words.program()} schedule add LOOP --cron 'daily 09:00'")
         return
     rows = [
-        [
-            each["name"],
-            each["cron"],
-            each["timezone"] or "local",
-            _next(each, now),
-            f"{each['last']['slot'][5:16].replace('T', ' ')} {outcome(each['last'])}"
-            if each["last"]
-            else "none yet",
-        ]
-        for each in schedules
+        [x["name"], x["cron"], x["timezone"] or "local", _last(x["last"]), _next(x, now)]
+        for x in schedules
     ]
-    table(["NAME", "CRON", "ZONE", "NEXT", "LAST"], rows, [colour(x["last"]) for x in schedules])
+    table(["NAME", "CRON", "ZONE", "LAST", "NEXT"], rows, [colour(x["last"]) for x in schedules])
+    for each in schedules:  # a cause is too long for a cell
+        if (last := each["last"]) and (last["why"] or last["notify_error"]):
+            say(f"{each['name']}, {when(last['slot'])}: {outcome(last)}", colour(last))
+
+
+def _last(slot: Document | None) -> str:
+    return ", ".join(filter(None, [slot["outcome"], slot["status"]])) if slot else "none yet"
 
 
 def _next(schedule: Document, now: float) -> str:
@@ -123,7 +122,7 @@ def _next(schedule: Document, now: float) -> str:
         return "paused"
     since = schedule["due_since"]
     if since and now - datetime.fromisoformat(since).timestamp() > OVERDUE:
-        return f"overdue since {when(since)}"
+        return f"overdue since {datetime.fromisoformat(since):%m-%d %H:%M}"
     times = [datetime.fromisoformat(iso) for iso in schedule["next"]]
     days = [None, *(fire.date() for fire in times)]
     return ", ".join(

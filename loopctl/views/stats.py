@@ -128,7 +128,8 @@ def _failing(steps: Sequence[Step]) -> list[Step]:
         step
         for step in steps
         if step.kind not in INNER_KINDS
-        and step.key != "baseline"  # which is meant to fail
+        and (step.kind, step.key.rpartition("/")[2])
+        != ("check", "baseline")  # which is meant to fail
         and (
             step.error
             or step.failures

@@ -76,6 +76,19 @@ def test_schemas_and_retries(flow, project):
     assert (run["result"], attempts(run)["flaky"]) == ([1, [1], "fine"], 2)
 
 
+def test_a_typed_dict_is_a_schema_and_an_answer_keeps_its_names(flow, model):
+    model.script = map(say, ['{"n": "x"}', '{"n": 1}'])
+    body = """
+        from typing import TypedDict
+        class Count(TypedDict):
+            n: int
+        answer = g.agent("count", "Count.", schema=Count)
+        return [answer, f"{answer} {g.sh('echo', 'printf hi')}"]
+    """
+    assert flow.run(body)["result"] == [{"text": '{"n": 1}', "data": {"n": 1}}, '{"n": 1} hi']
+    assert "Expected `int`" in model.requests[1].prompt
+
+
 def test_the_budget_covers_called_graphs_and_a_spec_picks_models(flow, project, model):
     model.script = lambda request: say("ok", usage={"input_tokens": 19_000, "output_tokens": 5})
     flow.write("return g.agent('inner', 'Two.').text", name="child")

@@ -93,7 +93,12 @@ MISTAKES = {
     "g.agent('k', None)": "a prompt",
     "g.agent('k', 'x', tools=['reed'])": "tools",
     "g.decide('k', '?', ['a'], fallback='b')": "fallback",
-    "g.call('k', 'no-such-loop')": "no-such-loop",
+    "g.sh('k', 'true', check=True)": "use g.check",
+    "g.sh('k', 'true').output": "it has exit_code, stderr, stdout",
+    "g.parallel('k', a=1)": "takes functions",
+    "g.decide('k', '?', ['a'], fallback='a') != 'a'": ".choice",
+    "g.call('k', main)": "such as 'flow'",
+    "g.call('k', 'no-such-loop')": "no loop or graph is named 'no-such-loop'",
     "g.call('k', 'flow', nope=1)": "no input 'nope'",
 }
 

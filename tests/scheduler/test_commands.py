@@ -52,6 +52,7 @@ def test_add_shows_the_times_and_the_overview_says_that_nothing_keeps_them(proje
         ([], "Say when"),
         (["--cron", "0 0 30 2 *"], "never fires"),
         (["--cron", "hourly", "--timezone", "Berlin"], "Europe/Berlin"),
+        (["--cron", "hourly", "--overlap", "queue"], "--overlap: 'queue'"),
         (["--cron", "hourly", "--since", "yesterday"], "--since takes a time"),
         (["--cron", "hourly", "--repo", "https://example.invalid/a.git"], "shared store"),
     ],
@@ -76,6 +77,14 @@ def test_a_tick_runs_todays_spec_with_the_inputs_from_any_directory(project):
     ]
     project.loopctl("schedule", "add", "../job.yaml", "-i", "word=c", "--replace", *daily(3))
     assert project.json("schedule", "tick") == {"slots": [], "runs": []}
+
+
+def test_the_overview_gives_the_last_outcome_and_its_cause_within_80_columns(project):
+    spec = project.spec(agent="true", verify="true")
+    project.loopctl("schedule", "add", spec, *daily(), "--late", "1m")
+    project.loopctl("schedule", "tick")
+    _, row, cause, *_ = project.loopctl("schedule", "list").stdout.splitlines()
+    assert "missed" in row[:80] and "late: no scheduler was running" in cause
 
 
 def test_eight_racing_ticks_run_a_slot_once(project):

@@ -8,7 +8,7 @@ from functools import wraps
 from loopctl.errors import UsageError
 from loopctl.runs import changes, control
 from loopctl.runs.find import follow
-from loopctl.state import FINAL, State
+from loopctl.state import State
 from loopctl.store import Store
 from loopctl.text import count, some
 from loopctl.views.web import commands
@@ -85,8 +85,7 @@ def answer(visit: Visit, state: State) -> str:
 
 
 def _carry_on(store: Store, state: State) -> None:
-    is_due = any(step.answer or control.is_overdue(step) for step in state.open.values())
-    if is_due and state.status not in FINAL:
+    if control.has_news(state):
         _resume(store, state)
 
 

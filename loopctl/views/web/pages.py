@@ -7,6 +7,7 @@ from typing import Any, get_args
 from loopctl import events as e
 from loopctl.errors import Status, UsageError
 from loopctl.runs.changes import is_pruned
+from loopctl.runs.control import may_be_asking
 from loopctl.runs.find import listing
 from loopctl.state import INNER_KINDS, State
 from loopctl.text import one_line
@@ -120,8 +121,7 @@ def history(visit: Visit) -> Page:
 
 
 def approvals(visit: Visit) -> Page:
-    rows = visit.store.runs(statuses=["waiting", "running", "paused", "stopped", "error"])
-    candidates = [row for row in rows if row.stuck.strip() or row.status == "running"]
+    candidates = may_be_asking(visit.store)
     visit.depends_on([(row.id, visit.store.length(row.id)) for row in candidates])
     # Only running ones change often enough to be worth a place among the kept folds.
     states = (
