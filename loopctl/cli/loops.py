@@ -46,7 +46,9 @@ def validate(
             if definition.graph:
                 from loopctl.graphs import source
 
-                source.load(definition)
+                declared = plan.thaw(definition).inputs.items()
+                defaults = {name: x.default for name, x in declared if x.default is not None}
+                source.arguments(source.load(definition), loop, defaults, complete=False)
             problems = []
         except UsageError as error:
             problems = str(error).splitlines()

@@ -154,8 +154,10 @@ def load(definition: Definition) -> Callable[..., Any]:
     raise UsageError(f"{entry} defines no graph with the id {definition.graph}")
 
 
-def arguments(function: Callable[..., Any], name: str, given: Mapping[str, Any]) -> dict[str, Any]:
-    """A graph's inputs, converted to the types of its parameters."""
+def arguments(
+    function: Callable[..., Any], name: str, given: Mapping[str, Any], *, complete: bool = True
+) -> dict[str, Any]:
+    """A graph's inputs, converted to the types of its parameters. `complete` wants them all."""
     parameters = dict(list(inspect.signature(function).parameters.items())[1:])
     takes_any = any(p.kind is p.VAR_KEYWORD for p in parameters.values())
     parameters = {
@@ -176,7 +178,7 @@ def arguments(function: Callable[..., Any], name: str, given: Mapping[str, Any])
                 problems.append(f"input {key}: {error.errors()[0]['msg']}, not {shown}")
             except Exception as error:  # an annotation that names nothing, or no type of input
                 problems.append(f"input {key}: {one_line(explain(error, function), 400)}")
-        elif parameter.default is parameter.empty:
+        elif complete and parameter.default is parameter.empty:
             problems.append(f"{name} needs the input {key}: add -i {key}=VALUE")
     if problems:
         raise UsageError("\n".join(problems))

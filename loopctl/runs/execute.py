@@ -47,11 +47,17 @@ def _execute(context: Context, callers: Callers, inputs: Mapping[str, Any], line
     from loopctl.agents import team
     from loopctl.loop import run_loop
 
+    if not callers[-1].graph:
+        return run_loop(context, team.work)
+    result = None
+
     def graph_work(context: Context, briefing: str) -> team.Report:
+        nonlocal result
         result = _run_graph(context, callers, inputs, Line(), briefing)
         return team.Report("" if result is None else plan.as_text(result), [])
 
-    return run_loop(context, graph_work if callers[-1].graph else team.work)
+    run_loop(context, graph_work)
+    return result
 
 
 def _run_graph(

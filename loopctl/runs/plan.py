@@ -56,7 +56,7 @@ def plan(store: Store, request: Request) -> e.RunCreated:
     if spec.remember:
         same = store.runs(loop=spec.name, inputs=e.digest(inputs), statuses=["verified"], limit=20)
         results = (State.load(store, row.id).result for row in same)
-        if texts := list(dict.fromkeys(text for text in results if isinstance(text, str))):
+        if texts := list(dict.fromkeys(as_text(x) for x in results if x is not None)):
             created.remembered, *created.earlier = texts
     return created
 
@@ -82,6 +82,10 @@ def freeze(request: Request, callers: tuple[e.Definition, ...] = ()) -> e.Defini
             data = read_source(entry.path)
             spec = parse_spec(data, _as_typed(entry.path), overrides)
             text = data.decode(json.detect_encoding(data), errors="replace")
+    for key in ("goal", "max_rounds"):
+        if not spec.verify and overrides.get(key) is not None:
+            flag = f"--{key.replace('_', '-')}"
+            raise UsageError(f"{flag} needs --verify here: {spec.name} is a graph with no rounds.")
     if callers:  # what a called graph or loop leaves open, it takes from its caller
         spec = spec.model_copy(update=_inherited(spec, thaw(callers[-1])))
     spec = spec.model_copy(update={"agents": [_as_asked(a, request.flags) for a in spec.agents]})

@@ -24,13 +24,22 @@ def test_a_spec_sets_inputs_and_the_agent_of_each_step(flow, project):
 
 
 def test_a_graph_with_a_check_runs_in_rounds(flow, project):
-    flow.write("g.approve('ask', '?'); g.agent('fix', 'Add a line.'); return 'added'")
+    flow.write("g.approve('ask', '?'); g.agent('fix', 'Add a line.'); return {'added': 1}")
     check = "echo needs two; [ $(cat lines | wc -l) -ge 2 ]"
     project.run(4, graph="flow", verify=check, agent="cat > ../prompt; echo >> lines")
     assert project.json("approve", "job", code=4)["at"] == "round/2/work/ask"
     run = project.json("approve", "job")
     assert (run["status"], [r["passed"] for r in run["rounds"]]) == ("verified", [False, True])
-    assert "needs two" in project.read("../prompt")
+    assert "needs two" in project.read("../prompt") and run["result"] == {"added": 1}
+
+
+def test_what_a_graph_has_no_use_for_is_refused(flow, project):
+    graph = flow.write("return size", inputs="name, size: int = 1")
+    assert "needs --verify" in project.loopctl("run", graph, "--max-rounds", "2", code=2).stderr
+    good = project.spec("good.yaml", graph="flow", inputs={"size": "2"})
+    bad = project.spec("bad.yaml", graph="flow", inputs={"size": "big", "nmae": "x"})
+    first, second = project.json("validate", good, bad, code=2)
+    assert first["valid"] and len(second["problems"]) == 2
 
 
 def test_a_graph_calls_loops(flow, project):
