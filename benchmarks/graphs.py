@@ -12,7 +12,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from benchmarks.harness import LOOPCTL, TOOLS, Row, medians, scratch_project
+from benchmarks.harness import LOOPCTL, Row, medians, peer_bin, scratch_project
 
 PEER = "LangGraph"
 PEER_PACKAGES = ["langgraph==1.3.6", "langgraph-checkpoint-sqlite==3.2.0"]
@@ -97,15 +97,6 @@ class Trial(NamedTuple):
     memory: float  # MB at the peak
 
 
-def peer_python():
-    folder = TOOLS / "langgraph"
-    if not (folder / "installed").exists():
-        subprocess.run([sys.executable, "-m", "venv", "--clear", folder], check=True)
-        subprocess.run([folder / "bin/pip", "install", "-q", *PEER_PACKAGES], check=True)
-        (folder / "installed").touch()
-    return folder / "bin/python"
-
-
 def trial(project, *argv, code=0):
     """Run a command that prints, or saves in result.json, the seconds that its steps took."""
     log, saved = project.root / "log", project.root / "result.json"
@@ -159,7 +150,7 @@ def resumed(project, n):
 
 
 def measure():
-    python = peer_python()
+    python = peer_bin("langgraph", *PEER_PACKAGES) / "python"
     row = partial(Row, peer_name=PEER)
     with scratch_project() as project:
         project.write({"ours.py": OURS, "theirs.py": THEIRS})
@@ -189,8 +180,3 @@ def measure():
                 Row(f"Memory for {per_step}", growth / 10, unit="x", target=1.5),
             ]
     return rows
-
-
-if __name__ == "__main__":
-    for measured in measure():
-        print(measured)

@@ -1,5 +1,6 @@
 """What the benchmarks share. Each module has `measure() -> list[Row]`."""
 
+import os
 import statistics
 import subprocess
 import sys
@@ -9,6 +10,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
+from loopctl.events import encode
+from loopctl.store import SqliteStore
 from tests.support.project import BIN, Project
 
 LOOPCTL = BIN / "loopctl"
@@ -31,6 +36,28 @@ def scratch_project():
     """A work directory and a store of their own, with the tests' scrubbed environment."""
     with tempfile.TemporaryDirectory() as folder, Project(Path(folder)) as project:
         yield project
+
+
+def peer_bin(name, *packages):
+    """The bin folder of a peer's own virtual environment, which is made on first use."""
+    folder = TOOLS / name
+    if not (folder / "installed").exists():
+        subprocess.run([sys.executable, "-m", "venv", "--clear", folder], check=True)
+        subprocess.run([folder / "bin/pip", "install", "-q", *packages], check=True)
+        (folder / "installed").touch()
+    return folder / "bin"
+
+
+def copy_runs(project, total):
+    """Copy the store's newest run, with its journal, until the store holds `total`."""
+    store = SqliteStore(project.state)
+    [newest] = store.runs(limit=1)
+    bodies = [encode(event) for event in store.events(newest.id)]
+    with store.transaction():
+        for number in range(len(store.runs()), total):
+            changes = {"loop": f"loop-{number % 50}", "created": newest.created - number}
+            copy = replace(newest, id=os.urandom(6).hex(), **changes)
+            store.append(copy.id, bodies, summary=copy)
 
 
 def elapsed(project, *argv, code=0):

@@ -1,35 +1,46 @@
 """Memory and prompt size when an agent or a check prints 150 MB, and how soon a run stops."""
 
+import re
 import signal
 import subprocess
 import sys
 import threading
 import time
+from pathlib import Path
 
-import psutil
-
-from benchmarks.harness import Row, scratch_project
+from benchmarks.harness import LOOPCTL, Row, peer_bin, scratch_project
 from tests.support.model_server import ModelServer, call, say
 
 FLOOD = "yes 'a line of noise from a build, with an error now and then' | head -c 150000000"
-SDK_ALONE = """
-import re, anthropic
-anthropic.Anthropic().messages
-print(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
+SDK_ALONE = "import anthropic, time; anthropic.Anthropic().messages; time.sleep(0.1)"
+RALPH = """
+    ---
+    agent: sh agent.sh
+    commands: [{name: check, run: sh flood.sh}]
+    ---
+    Make the check pass. {{ commands.check }}
 """
 
 
-def peak_megabytes(project, spec):
-    """The most memory that loopctl's own process held."""
-    process = project.start("run", spec)
+def peak_megabytes(project, *argv):
+    """The most memory that a command's own process held, without its children's."""
+    quiet = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
+    process = subprocess.Popen(argv, cwd=project.dir, env=project.env, **quiet)
     peak = 0
-    with open(f"/proc/{process.pid}/status") as status:
-        while psutil.Process(process.pid).status() != psutil.STATUS_ZOMBIE:
-            status.seek(0)
-            peak = max([peak, *(int(x.split()[1]) for x in status if x.startswith("VmHWM"))])
-            time.sleep(0.005)
-    project.finish(process, 1)
+    while process.poll() is None:
+        status = Path(f"/proc/{process.pid}/status").read_text()
+        peak = max([peak, *map(int, re.findall(r"VmHWM:\s*(\d+)", status))])
+        time.sleep(0.005)
+    assert process.returncode in (0, 1), argv
     return peak * 1024 / 1e6
+
+
+def ralphify(project):
+    """The same two rounds in another loop runner."""
+    ralph = peer_bin("ralphify", "ralphify==0.3.0") / "ralph"
+    project.write({"flood.sh": FLOOD, "agent.sh": f"cat > ../prompt; {FLOOD}", "RALPH.md": RALPH})
+    peak = peak_megabytes(project, ralph, "run", "RALPH.md", "-n", "2")
+    return peak, (project.root / "prompt").stat().st_size / 1000
 
 
 def use(project, server):
@@ -52,23 +63,26 @@ def measure():
         use(project, server)
         check = f"{FLOOD}; exit 1"
         spec = project.spec(verify=check, agent=f"cat > ../prompt; {FLOOD}", max_rounds=2)
-        command = peak_megabytes(project, spec)
+        command = peak_megabytes(project, LOOPCTL, "run", spec)
         prompt = (project.root / "prompt").stat().st_size / 1000
         server.script = [call("shell", command=FLOOD), say("Done.")]
-        builtin = peak_megabytes(project, project.spec(verify=check, max_rounds=1))
+        builtin = peak_megabytes(project, LOOPCTL, "run", project.spec(verify=check, max_rounds=1))
         server.script = [call("shell", command="true"), say("Done.")]
-        quiet = peak_megabytes(project, project.spec(verify="false", max_rounds=1))
-        sdk = subprocess.check_output([sys.executable, "-c", SDK_ALONE], env=project.env)
+        quiet = peak_megabytes(project, LOOPCTL, "run", project.spec(verify="false", max_rounds=1))
+        sdk = peak_megabytes(project, sys.executable, "-c", SDK_ALONE)
+        peer_memory, peer_prompt = ralphify(project)
         cancel = stop_time(project, server, lambda _: project.loopctl("cancel"))
         ctrl_c = stop_time(project, server, lambda process: process.send_signal(signal.SIGINT))
     return [
         Row(
             "Peak memory, 150 MB from a command agent and the check", command, unit="MB", target=80
         ),
+        Row("The same", command, peer_memory, "MB", "ralphify", 0.5),
         Row("Peak memory, 150 MB from the built-in agent's shell", builtin, unit="MB", target=80),
         Row("The same", builtin, quiet, "MB", "a run with no output"),
-        Row("The same", builtin, int(sdk) * 1024 / 1e6, "MB", "the SDK's client alone"),
+        Row("The same", builtin, sdk, "MB", "the SDK's client alone"),
         Row("The next prompt after 150 MB", prompt, unit="KB", target=16),
+        Row("The same", prompt, peer_prompt, "KB", "ralphify"),
         Row("`cancel` inside a model call", cancel, target=2000),
         Row("Ctrl-C inside a model call", ctrl_c, target=2000),
     ]

@@ -5,7 +5,6 @@ The agent is scripted: it rewrites one file. Needs bash 5, for its clock.
 
 import itertools
 import statistics
-import sys
 import time
 
 from benchmarks.harness import LOOPCTL, Row, elapsed, scratch_project
@@ -93,9 +92,3 @@ def storage():
 
 def measure():
     return [row for size in SIZES.items() for row in overhead(*size)] + storage()
-
-
-if __name__ == "__main__":
-    sizes = [int(size) for size in sys.argv[1:]]
-    for row in [row for n in sizes for row in overhead(n, SIZES[n])] if sizes else measure():
-        print(row)

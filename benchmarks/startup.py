@@ -1,13 +1,8 @@
 """Start-up beside a bare script, with ten stored runs and with 100,000."""
 
-import os
 import sys
 
-import msgspec
-
-from benchmarks.harness import LOOPCTL, Row, elapsed, medians, scratch_project
-from loopctl.state import State
-from loopctl.store import SqliteStore
+from benchmarks.harness import LOOPCTL, Row, copy_runs, elapsed, medians, scratch_project
 
 BARE = """
 import pydantic, rich, typer, yaml
@@ -19,26 +14,9 @@ typer.run(main)
 """
 
 
-def fill(project, total):
-    """Copy the store's newest run until it holds `total`, spread over 50 loops."""
-    store = SqliteStore(project.state)
-    [newest] = store.runs(limit=1)
-    bodies = [msgspec.json.encode(event) for event in store.events(newest.id)]
-    summary = State.load(store, newest.id).summary()
-    with store.transaction():
-        for number in range(len(store.runs()), total):
-            copy = msgspec.structs.replace(
-                summary,
-                id=os.urandom(6).hex(),
-                loop=f"loop-{number % 50}",
-                created=summary.created - number,
-            )
-            store.append(copy.id, bodies, summary=copy)
-
-
 def stocked(project, total):
     project.run(1, verify="false", agent="date +%N > file")
-    fill(project, total)
+    copy_runs(project, total)
     return project
 
 

@@ -72,7 +72,3 @@ def measure():
         overhang = race_overhang(dependencies)
         rows.append(Row(f"A race of four outlasts its winner{where}", overhang, target=1000))
     return rows
-
-
-if __name__ == "__main__":
-    print(*measure(), sep="\n")

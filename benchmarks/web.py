@@ -68,8 +68,3 @@ def measure():
         Row("Web: open a run of 10,000 branches, in Chromium", in_a_map, target=1000),
         Row("Web: an event shows on that page (worst of 15)", max(delays), target=1000),
     ]
-
-
-if __name__ == "__main__":
-    for row in measure():
-        print(f"{row.name}: {row.ours:.0f} {row.unit}")

@@ -65,6 +65,12 @@ class Journal:
             if mine > (self._synced if sync else self._committed):
                 self._commit(sync)
 
+    def offer(self, event: e.Event) -> None:
+        """Like an unsynced `write`, but leave it to the next commit rather than wait for one."""
+        self.add(event)
+        if not self._commit_lock.locked():
+            self.write(sync=False)
+
     def poll(self) -> list[e.Event]:
         """Commit, take in what other processes added, and return all events since the last poll."""
         with self._commit_lock:

@@ -74,8 +74,12 @@ def step(
     while True:
         try:
             context.check()
-            # If this start is lost in a power cut, an idempotent step simply runs again.
-            journal.write(e.StepStarted(key, kind, fingerprint, label), sync=not idempotent)
+            started = e.StepStarted(key, kind, fingerprint, label)
+            # If this start is lost, an idempotent step simply runs again.
+            if idempotent and kind == "python":
+                journal.offer(started)
+            else:
+                journal.write(started, sync=not idempotent)
             result = e.encode(work(context))
             if context.run.store.is_shared and kind in CHANGING_KINDS:
                 context.snapshot("run")  # another machine may take over, and needs the step's files
