@@ -1,12 +1,10 @@
 """Workers that share no folder: takeover, a chaos trial, scaling, and what a run costs to keep.
 
-The agents are scripted. `python -m benchmarks.fleet [takeover|chaos|scaling|sizing]...`
-The chaos trial takes several minutes, so `measure()` leaves it out.
+The agents are scripted, and all workers and PostgreSQL share one machine.
 """
 
 import random
 import signal
-import sys
 import threading
 import time
 from contextlib import contextmanager
@@ -209,12 +207,4 @@ def sizing(count=30):
 
 
 def measure() -> list[Row]:
-    return [*takeover(), *scaling(), *sizing()]
-
-
-if __name__ == "__main__":
-    trials = {trial.__name__: trial for trial in (takeover, chaos, scaling, sizing)}
-    for name in sys.argv[1:] or trials:
-        for row in trials[name]():
-            beside = f" ({row.peer_name}: {row.peer:.2f})" if row.peer else ""
-            print(f"{row.name}: {row.ours:.4g} {row.unit}{beside}", flush=True)
+    return [*takeover(), *chaos(), *scaling(), *sizing()]

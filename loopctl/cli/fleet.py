@@ -5,6 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import Annotated
 
+from msgspec.structs import asdict
 from typer import Option
 
 from loopctl import events as e
@@ -85,7 +86,9 @@ def worker(
 
         Worker(fleet, queues, concurrency, stall, _log).serve()
     elif json:
-        print_json(fleet.workers())
+        print_json(
+            [asdict(each) | {"started": documents.iso(each.started)} for each in fleet.workers()]
+        )
     elif workers := fleet.workers():
         rows = [
             [
