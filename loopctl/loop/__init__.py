@@ -7,14 +7,17 @@ from itertools import count
 
 from loopctl.agents.team import Report
 from loopctl.engine.context import Context
-from loopctl.engine.steps import group
-from loopctl.errors import Halt
+from loopctl.engine.steps import group, step
+from loopctl.errors import Halt, StepFailed
 from loopctl.loop.briefing import briefing
 from loopctl.loop.guard import Guard
 from loopctl.loop.progress import Progress
 from loopctl.loop.verify import set_up, verify
 
 Work = Callable[[Context, str], Report]
+
+# For each loop that is in a round, by its key: what to do if the run stops there.
+unfinished: dict[str, Callable[[], None]] = {}
 
 
 def run_loop(context: Context, work: Work) -> str | None:
@@ -45,10 +48,17 @@ def _rounds(context: Context, work: Work) -> str | None:
     progress = Progress(spec, baseline)
     for number in count(1):
         here = replace(context.at(f"round/{number}"), round=number)
-        with group(here.at("work"), "work"):
-            report = work(here.at("work"), briefing(here, progress))
-        verdict = verify(here.at("verify"), guard, baseline, report.text)
-        if progress.decide(here.at("decide"), report, verdict).passed:
-            break
-        progress.give_up_at_a_limit(here.key)
+        unfinished[context.key] = partial(guard.leave, here)
+        try:
+            with group(here.at("work"), "work"):
+                report = work(here.at("work"), briefing(here, progress))
+            verdict = verify(here.at("verify"), guard, baseline, report.text)
+            if progress.decide(here.at("decide"), report, verdict).passed:
+                break
+            progress.give_up_at_a_limit(here.key)
+        except StepFailed:  # a graph may catch this, and go on to another loop
+            step(here.at("leave"), lambda _: unfinished[context.key](), None, kind="note")
+            del unfinished[context.key]
+            raise
+    del unfinished[context.key]
     return report.text

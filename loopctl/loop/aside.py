@@ -49,13 +49,17 @@ def put_scripts_back(context: Context, command: str) -> None:
         context.notice(f"Put back, as it runs unconfined: {some(sorted(changed))}.")
 
 
+def folder_for(context: Context) -> Path:
+    step = context.key.removesuffix("/verify").replace("/", "-")
+    return context.run.store.folder(context.run.id) / "set-aside" / step
+
+
 def set_aside(context: Context, file: Path, name: str) -> None:
     """Keep what is at this path among the run's files."""
     if not (file.is_symlink() or file.is_file() or file.is_dir()):
         return
     store, run = context.run.store, context.run.id
-    step = context.key.removesuffix("/verify").replace("/", "-")
-    target = store.folder(run) / "set-aside" / step / name
+    target = folder_for(context) / name
     target.parent.mkdir(parents=True, exist_ok=True)
     while os.path.lexists(target):  # from an attempt that a crash cut off
         target = target.with_name(target.name + "~")

@@ -76,7 +76,7 @@ def _budget(created: e.RunCreated) -> list[str]:
 
 
 def _protected(store: Store, site: Site) -> str:
-    from loopctl.loop.guard import protection_for
+    from loopctl.loop.originals import setting_of
 
     def read(path: str) -> bytes | None:
         file = site.directory / path
@@ -85,7 +85,7 @@ def _protected(store: Store, site: Site) -> str:
     if not site.spec.protect:
         return "nothing"
     files = place.preview_files(store, site.spec, site.directory)
-    return ", ".join(protection_for(site, files, read).describe())
+    return ", ".join(setting_of(site).applied(site.directory, files, read).describe())
 
 
 def _confined(site: Site, definition: e.Definition) -> list[str]:

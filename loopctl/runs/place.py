@@ -21,7 +21,7 @@ from loopctl.shell.secrets import map_text, unmask
 from loopctl.spec.inputs import input_variable
 from loopctl.spec.model import Spec
 from loopctl.state import State
-from loopctl.store import Store, Summary
+from loopctl.store import Replaced, Store, Summary
 from loopctl.store.locks import Locked, lock
 from loopctl.workspace.archive import Archive
 from loopctl.workspace.protect import ALWAYS_WATCHED
@@ -39,10 +39,12 @@ def occupy(store: Store, state: State, directory: Path) -> Iterator[Site]:
     workspace = state.definition.spec["workspace"]
     with ExitStack() as stack:
         notes: list[str] = []
+        if workspace == "here":
+            stack.enter_context(directory_lock(store, directory))
+        if workspace != "none" and not state.snapshots and state.request != "cancel":
+            _look_at_crashes(store, directory)
         if workspace == "worktree":
             directory, notes = stack.enter_context(_in_worktree(store, state, directory))
-        elif workspace == "here":
-            stack.enter_context(directory_lock(store, directory))
         inputs = map_text(state.created.inputs, unmask)
         site = site_for(store, state.definition, inputs, directory, make_scratch(state.run))
         if workspace != "none":
@@ -67,6 +69,7 @@ def _in_worktree(store: Store, state: State, directory: Path) -> Iterator[tuple[
 
 def deliver(context: Context, stopped: e.RunStopped) -> e.RunStopped:
     """Hand the work over, just before the run's last event."""
+    _leave_rounds(context)
     notify = context.site.spec.notify
     if notify and notify.command and context.site.confines_checks:
         from loopctl.loop.aside import put_scripts_back
@@ -92,6 +95,20 @@ def deliver(context: Context, stopped: e.RunStopped) -> e.RunStopped:
     return stopped
 
 
+def _leave_rounds(context: Context) -> None:
+    """Not left to the steps as they unwind: they get only a moment, and agents may still run."""
+    from loopctl.loop import unfinished
+
+    state = context.state
+    by = state.snapshots[-1].by if state.snapshots else None
+    is_cancelled_at_rest = state.request == "cancel" and by == "user"
+    while unfinished:
+        _, leave = unfinished.popitem()
+        if not is_cancelled_at_rest:
+            with suppress(UsageError, OSError, Halt, Replaced):
+                leave()
+
+
 @contextmanager
 def directory_lock(store: Store, directory: Path) -> Iterator[None]:
     """Keep other runs out of a directory, the folders inside it and those around it."""
@@ -111,6 +128,15 @@ def directory_lock(store: Store, directory: Path) -> Iterator[None]:
             if not store.is_held(row.id):
                 children.end_run(row.id)  # a crashed run's agent may still be editing here
         yield
+
+
+def _look_at_crashes(store: Store, directory: Path) -> None:
+    for row in _overlapping(store, directory):
+        if not store.is_held(row.id) and (rules := store.folder(row.id) / RULES).exists():
+            from loopctl.runs import crashed
+
+            children.end_run(row.id)
+            crashed.refuse_if_tampered(store, row.id, rules)
 
 
 def _overlapping(store: Store, directory: Path) -> list[Summary]:

@@ -8,6 +8,8 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import msgspec
+
 from loopctl.errors import UsageError
 from loopctl.workspace.protect import config, roles, sections, shadows
 from loopctl.workspace.protect.config import ALWAYS_WATCHED
@@ -16,12 +18,27 @@ from loopctl.workspace.protect.trail import Trail
 if TYPE_CHECKING:
     from pathspec import GitIgnoreSpec
 
-__all__ = ["ALWAYS_WATCHED", "Protection"]
+__all__ = ["ALWAYS_WATCHED", "Protection", "Setting"]
 
 # From what a file holds now to what it must hold; None stands for no file.
 Rule = Callable[[bytes | None], bytes | None]
 
 _NAMED_ON_CARD = 6
+
+
+class Setting(msgspec.Struct):
+    """The parts of a loop that decide what is protected."""
+
+    commands: list[str]
+    patterns: list[str]
+    spec: str | None
+    loop_dir: str | None
+
+    def applied(
+        self, root: Path, files: Collection[str], original: Callable[[str], bytes | None]
+    ) -> "Protection":
+        loop_dir = Path(self.loop_dir) if self.loop_dir else None
+        return Protection(root, self.commands, self.patterns, files, original, self.spec, loop_dir)
 
 
 class Protection:
