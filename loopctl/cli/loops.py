@@ -19,6 +19,8 @@ def list_(
     json: Json = False,
 ) -> None:
     """List the loops and graphs that can be run by name."""
+    if not directory.is_dir():
+        raise UsageError(f"{directory} is not a directory.")
     found = catalog.search(" ".join(words or ()), directory)
     if json:
         print_json([entry._asdict() | {"path": str(entry.path)} for entry in found])
@@ -40,7 +42,7 @@ def validate(
 
     stdout = reserve_stdout() if json else None  # importing a graph may print
     results = []
-    for loop in loops:
+    for loop in (each for given in loops for each in _each_graph(given)):
         try:
             definition = plan.freeze(plan.Request(loop, directory))
             if definition.graph:
@@ -61,6 +63,12 @@ def validate(
         print_json(results, stdout)
     if not all(result["valid"] for result in results):
         raise typer.Exit(EXIT_USAGE)
+
+
+def _each_graph(loop: str) -> list[str]:
+    """A file with several graphs stands for them all."""
+    found = catalog._graphs(Path(loop), "project") if loop.endswith(".py") else []
+    return [f"{loop}:{entry.name}" for entry in found] if len(found) > 1 else [loop]
 
 
 def schema(json: Json = False) -> None:

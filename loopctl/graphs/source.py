@@ -15,7 +15,8 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, NamedTuple
 
-from pydantic import ValidationError
+import msgspec
+from pydantic import PydanticUserError, ValidationError
 
 from loopctl.errors import UsageError
 from loopctl.events import Definition, digest
@@ -38,10 +39,11 @@ class Frozen(NamedTuple):
     uses_agents: bool
 
 
-def freeze(path: Path) -> Frozen:
+def freeze(path: Path, graph_id: str = "") -> Frozen:
     sources: dict[str, str] = {}
     calls: list[str] = []
-    uses_agents = False
+    askers: set[str] = set()  # the file's other graphs that use agents, and "" for any other code
+    named = {""}
     pending = [path.name]
     while pending:
         if (name := pending.pop()) in sources:
@@ -58,7 +60,7 @@ def freeze(path: Path) -> Frozen:
                 f"{path.parent / name}:{line}: {getattr(error, 'msg', error)}"
             ) from None
         imported: list[str] = []
-        for node in ast.walk(tree):
+        for top, node in ((each, inner) for each in tree.body for inner in ast.walk(each)):
             match node:
                 case ast.Import() | ast.ImportFrom():
                     imported += _files(node, name)
@@ -70,9 +72,20 @@ def freeze(path: Path) -> Frozen:
                 ):
                     imported += _files(ast.Import([ast.alias(module)]), name)
                 case ast.Call(ast.Attribute(attr="agent" | "decide")):
-                    uses_agents = True
+                    askers.add(_other_graph(top, graph_id))
+                case ast.Name(word) | ast.Attribute(attr=word) | ast.alias(word):
+                    named.add(word)
         pending += [file for file in imported if (path.parent / file).is_file()]
-    return Frozen(sources, calls, uses_agents)
+    return Frozen(sources, calls, not askers.isdisjoint(named))
+
+
+def _other_graph(statement: ast.stmt, graph_id: str) -> str:
+    """The function's name, if this defines a graph with another id."""
+    match statement:
+        case ast.FunctionDef(name, decorator_list=[ast.Call(ast.Name("graph")) as mark]):
+            ids = [node.value for node in ast.walk(mark) if isinstance(node, ast.Constant)]
+            return "" if graph_id in ids else name
+    return ""
 
 
 def _files(node: ast.Import | ast.ImportFrom, importer: str) -> Iterator[str]:
@@ -199,7 +212,11 @@ def _convert(value: Any, kind: Any) -> Any:
         return value
     from pydantic import TypeAdapter
 
-    adapter = TypeAdapter(kind)
+    try:
+        adapter = TypeAdapter(kind)
+    except PydanticUserError:  # as for a typing.TypedDict, before Python 3.12
+        data = msgspec.json.decode(value) if isinstance(value, str) else value
+        return msgspec.convert(data, kind)
     try:
         return adapter.validate_python(value)
     except ValidationError as error:

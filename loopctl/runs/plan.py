@@ -141,7 +141,7 @@ def _freeze_graph(
     if entry.problem:
         raise UsageError(entry.problem)
     path = entry.path.resolve()
-    definition.sources, calls, definition.uses_agents = source.freeze(path)
+    definition.sources, calls, definition.uses_agents = source.freeze(path, entry.name)
     definition.graph = definition.spec["graph"] = entry.name
     definition.entry = str(path)
     if all(caller.entry != str(path) for caller in callers) and len(callers) < DEEPEST_CALL:

@@ -137,6 +137,23 @@ def test_mistakes_end_the_run_without_a_traceback(flow, project, body, code, wor
     assert words in text and "Traceback" not in text
 
 
+def test_graphs_that_share_a_file_are_judged_apart(flow, project):
+    above = """
+        from typing import TypedDict
+        class Box(TypedDict):
+            n: int
+        @graph(id="asks")
+        def asks(g):
+            g.agent("a", "Hello.")
+    """
+    path = flow.write("return box", inputs="box: Box", above=above)
+    assert [each["valid"] for each in project.json("validate", path)] == [True, True]
+    assert project.json("run", f"{path}:flow", "-i", 'box={"n": 1}')["result"] == {"n": 1}
+    assert "credentials" in project.loopctl("run", f"{path}:asks", code=2).stderr
+    flow.write("asks(g)", above=above)
+    assert "credentials" in project.loopctl("run", f"{path}:flow", code=2).stderr
+
+
 def test_mistakes_in_the_definition_make_no_run(flow, project):
     path = flow.write("pass", inputs="n: int, m: int, k: 'Nothing'")
     text = project.loopctl("run", path, "-i", "n=x", "-i", "mm=1", "-i", "k=1", code=2).stderr
