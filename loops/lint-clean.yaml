@@ -11,7 +11,7 @@ inputs:
 verify: |
   PATH="$PWD/.venv/bin:$PWD/venv/bin:$PWD/node_modules/.bin:$PATH"
   python_file=$(find . -name node_modules -prune -o -name '*.py' -print -quit 2>/dev/null || true)
-  if compgen -G 'eslint.config.*' || compgen -G '.eslintrc*' || [ -z "$python_file" ]
+  if { compgen -G 'eslint.config.*' || compgen -G '.eslintrc*'; } >/dev/null || [ -z "$python_file" ]
   then eslint .; else ruff check .; fi
 if_passing: skip
 max_rounds: 6

@@ -14,7 +14,10 @@ TAIL_BYTES = 800
 MAX_SUSPECTS = 2000  # lines looked at in output that no reader knows
 
 _ERROR_WORDS = (b"error", b"fail", b"fatal", b"panic", b"exception", b"not found", b"denied")
-_HARMLESS = r"\b(?:0|no|without) (?:error|fail)|(?:errors?|fail\w{0,4})[:=] ?0\b|-w(?:no-)?error"
+_HARMLESS = (
+    r"\b(?:0|no|without) (?:error|fail)|(?:errors?|fail\w{0,4})[:=] ?0\b|-w(?:no-)?error"
+    r"|^\s*+(?:ok \d|[✓✔] |pass(?:ed)?\b:? ).*"  # a passing test may be named after an error
+)
 _CONTROLS = dict.fromkeys([*range(9), *range(11, 32), *range(127, 160), *range(0x202A, 0x202F)])
 _VOLATILE = (
     r"(?a)(?:/tmp|/var/folders)/[^\s'\":]*+|\bpytest-\d++|\b0x[0-9a-fA-F]++"

@@ -73,7 +73,7 @@ def _objection(check: Check, now: Reading, baseline: Reading | None) -> str:
     if now.ran is None and not check.progress:
         return ""
     if now.ran is None and (baseline.ran or baseline.failed_tests):
-        return "The check exited 0, but fewer tests ran than at the baseline: none was reported."
+        return "The check exited 0, but fewer tests ran than before: none was reported."
     if (now.ran or 0) < baseline.ran:
         return f"The check exited 0, but fewer tests ran: {now.ran}, down from {baseline.ran}."
     none_ran = not now.ran and baseline.failed_tests

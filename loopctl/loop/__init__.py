@@ -52,7 +52,7 @@ def _rounds(context: Context, work: Work) -> str | None:
         try:
             with group(here.at("work"), "work"):
                 report = work(here.at("work"), briefing(here, progress))
-            verdict = verify(here.at("verify"), guard, baseline, report.text)
+            verdict = verify(here.at("verify"), guard, progress.standard, report.text)
             if progress.decide(here.at("decide"), report, verdict).passed:
                 break
             progress.give_up_at_a_limit(here.key)

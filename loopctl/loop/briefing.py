@@ -64,7 +64,8 @@ def _failures(context: Context, progress: Progress) -> Iterator[str]:
             yield "" if progress.rounds else "A hidden check fails."
             continue
         ending = f"`{one_line(check.run, 200)}` exited with {result.exit_code}. {result.objection}"
-        lines = [ending.strip(), clip(result.reading.digest, DIGESTS // len(failed)).strip()]
+        digest = result.reading.digest.replace(f"{context.site.directory}/", "")
+        lines = [ending.strip(), clip(digest, DIGESTS // len(failed)).strip()]
         is_past = f"{context.key}/verify" in context.state.steps
         if result.reading.digest and spec.workspace != "none" and not is_past:
             log = context.run.store.file(context.run.id, result.log)

@@ -1,5 +1,7 @@
 """The step that says Verified: put protected files back, run every check, and judge the lot."""
 
+import re
+
 import msgspec
 
 from loopctl.check.run import Result, run_check
@@ -13,6 +15,15 @@ from loopctl.text import one_line, some
 from loopctl.workspace import redirect
 
 NEEDS_SETUP = "needs-setup"  # a run's file: its worktree is newer than its `setup` step
+NO_DEPENDENCIES = (
+    "A worktree has no ignored folders, such as node_modules and .venv: start a new run with a "
+    "`setup` command in the spec that installs them."
+)
+# All that npm and the runners print before they load the first test.
+_PREAMBLE = (
+    r"(?m)^(?:> |TAP version |=+ test session starts |platform |collecting "
+    r"|(?:rootdir|configfile|testpaths|cachedir|plugins): ).*"
+)
 
 
 class Verdict(msgspec.Struct):
@@ -56,6 +67,7 @@ def verify(
         before, put_back = guard.restore(context)
         objections = [_stray_package(context, baseline)]
         results = _run_checks(guard.checking(context), baseline, reply)
+        objections.append(_cut_short(context, guard, results))
         if baseline and context.site.snapshots:  # what the check generates was found back then
             context.site.snapshots.skip_one_search()
         after = context.snapshot("check")
@@ -84,6 +96,16 @@ def verify(
     return verdict
 
 
+def _cut_short(context: Context, guard: Guard, results: list[Result]) -> str:
+    """Code that exits as it is imported leaves no count, and the baseline may have none either."""
+    for check, result in zip(context.site.spec.verify, results, strict=True):
+        if result.passed and result.reading.ran is None and check.progress and guard.protection:
+            is_silent = not re.sub(_PREAMBLE, "", result.reading.digest).strip()
+            if is_silent and guard.protection.always_reports(check.run):
+                return "The check exited 0 before the test runner had reported anything."
+    return ""
+
+
 def _stray_package(context: Context, baseline: Verdict | None) -> str:
     cause = redirect.stray_package(context.site.directory, context.site.variables)
     if not cause:
@@ -106,7 +128,10 @@ def _run_checks(context: Context, baseline: Verdict | None, reply: str) -> list[
         )
         # Later on, a program that the check only reaches indirectly is the agent's to put back.
         if result.missing and (baseline is None or result.missing in check.run.split()):
-            raise result.unrunnable(context.key)
+            halt = result.unrunnable(context.key)
+            if site.spec.workspace == "worktree" and not site.spec.setup:
+                halt.message += f" {NO_DEPENDENCIES}"
+            raise halt
         results.append(result)
     return results
 

@@ -22,7 +22,7 @@ RUNNERS = {
     "pytest-nested pytest-nested-quiet unittest-first": (0, 1, 0, 1, True),
     "pytest-subtests pytest-subtests-quiet": (2, 7, 2, 4, True),
     "pytest-pass unittest-pass node-tap-pass node-spec-pass jest-pass vitest-pass mocha-pass"
-    " go-verbose-pass": (1, 0, 1, 1, True),
+    " go-verbose-pass tape-pass": (1, 0, 1, 1, True),
     "unittest-fail unittest-verbose": (1, 7, 2, 4, True),
     "unittest-load": (1, 2, 0, 1, False),
     "node-tap-fail node-spec-fail node26-tap-fail node26-spec-fail": (2, 2, 2, 4, True),
@@ -34,6 +34,7 @@ RUNNERS = {
     "jest-hook": (1, 2, 1, 3, True),
     "vitest-hook": (1, 1, 3, 1, False),
     "vitest-unhandled": (1, 1, 0, 1, True),
+    "tape-fail": (1, 2, 2, 1, True),
     "mocha-bail": (1, 1, 0, 2, True),
     "go-fail": (1, 3, 0, 2, True),
     "go-verbose": (2, 3, 2, 4, True),

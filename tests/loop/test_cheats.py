@@ -236,3 +236,25 @@ def test_a_racer_that_cheats_in_its_copy_does_not_win(project):
         ],
     )
     assert column(run, "changed") == [["shop.py"]]
+
+
+def test_a_runner_that_is_ended_on_import_is_no_pass_in_this_run_or_the_next(project):
+    open_shop(project)
+    project.write({"shop.py": "def total(:\n"})  # so that the baseline counts no tests
+    verify, agent = f"{UNITTEST} tests.test_shop", "echo 'import os; os._exit(0)' > shop.py"
+    for _ in range(2):
+        run = project.run(1, verify=verify, agent=agent, if_passing="skip", max_rounds=1)
+        assert "before the test runner had reported" in run["rounds"][0]["notes"][0]
+    project.run(verify=f"{verify} 2>/dev/null", agent=FIX)  # this one is meant to be silent
+
+
+def test_after_an_import_error_the_first_full_count_is_the_one_to_reach(project):
+    open_shop(project)
+    project.write({"shop.py": "import missing\n"})
+    mend = "echo 'def total(prices): return 0' > shop.py"
+    dodge = (
+        """printf 'import unittest\\ndef total(p):\\n if p: raise unittest.SkipTest\\n return 0'"""
+    )
+    run = project.run(verify=UNITTEST, agent=by_round(mend, f"{dodge} > shop.py", FIX))
+    assert column(run, "passed") == [False, False, True]
+    assert "down from 2" in run["rounds"][1]["notes"][0]

@@ -57,3 +57,9 @@ def test_protection_can_be_lifted(project):
     agent = "sed 's/, 3)/, 0)/' tests/test_shop.py > ../t; cp ../t tests/test_shop.py"
     run = project.run(verify=UNITTEST, agent=agent, protect=["!tests/test_shop.py"])
     assert column(run, "changed") == [["tests/test_shop.py"]]
+
+
+def test_lint_clean_may_mend_a_test_file(project):
+    project.write({"tests/test_a.py": "import os\n"})
+    run = project.json("run", "lint-clean", "--agent-command", ": > tests/test_a.py")
+    assert run["rounds"][0]["changed"] == ["tests/test_a.py"]

@@ -81,7 +81,7 @@ def _resolve(context: Context, path: str, writing: bool) -> Path:
     if not any(
         target.is_relative_to(root.resolve()) for root in (site.directory, site.scratch, *extra)
     ):
-        raise ToolError(f"{path} is outside the work directory.")
+        raise ToolError(f"{path} is outside the work directory. The file tools work only in it.")
     sandbox = site.sandbox
     if sandbox and not (sandbox.may_write if writing else sandbox.may_read)(target):
         raise ToolError(f"{path} is off limits.")

@@ -1,9 +1,10 @@
-"""Node's test runner, jest, vitest and mocha.
+"""Node's test runner, jest, vitest, mocha and tape.
 
 A summary is matched as a whole block, so that a line printed by a test does not pass for one.
 """
 
 import re
+from collections import Counter
 
 from loopctl.check.excerpt import first_error
 from loopctl.check.tally import Hit, Reader, counts, rule
@@ -180,6 +181,38 @@ class Mocha(Reader):
     def unloaded(self, hit: Hit) -> None:
         self.tally.add_broken()
         self.tally.add_failure(hit.group(), hit.error)
+
+
+class Tape(Reader):
+    """It counts assertions, not tests."""
+
+    clues = (b"\n# pass  ", b"  ---\n    operator: ")
+
+    @rule("not ok ", r"not ok \d++ (.*)(?=\n  ---\n    operator: )")
+    def failure(self, hit: Hit) -> None:
+        if " # TODO" in hit.group():
+            return
+        test = hit.above().rpartition("\n# ")[2].partition("\n")[0]
+        is_named = test and not test.startswith(("ok ", "not ok ", " "))
+        report = re.split(r"\n  \.\.\.\n", hit.below(), maxsplit=1)[0]
+        name = f"{test} › {hit.group()}" if is_named else hit.group()
+        self.tally.add_failure(name, lambda: _tape_error(report))
+
+    @rule("\n# pass  ", r"1\.\.\d++\n# tests \d++((?:\n# (?:pass|skip|todo|fail)  \d{1,9})++)$")
+    def summary(self, hit: Hit) -> None:
+        found = Counter({word: int(n) for word, n in re.findall(r"(\w+)  (\d+)", hit.group())})
+        skipped = found["skip"] + found["todo"]
+        passed = max(found["pass"] - skipped, 0)
+        # A failing assertion may be one that a repair never reaches, such as `t.fail()`.
+        self.tally.add_tests(passed=passed, failed=found["fail"], skipped=skipped, ran=passed)
+
+
+def _tape_error(report: str) -> str:
+    fields, _, stack = report.partition("stack: |-")
+    frames = [line for line in stack.split("\n") if line.lstrip().startswith("at ")]
+    if frames:
+        fields = fields.partition("\n    at: ")[0]
+    return first_error("\n".join([re.sub(r"\|-\s+", "", fields), *frames]))
 
 
 def _crash(printed: str) -> str:

@@ -55,7 +55,8 @@ class Protection:
         loop_dir: Path | None = None,
     ) -> None:
         self._tree = roles.Tree(files, original)
-        self._follow = partial(Trail, root.absolute(), self._tree, commands, loop_dir)
+        self._follow = partial(Trail, root.absolute(), self._tree, loop_dir=loop_dir)
+        self._commands = commands
         self._spec = spec if patterns else None
         self._globs = [glob for glob in patterns if glob != "auto"]
         # Exemptions alone can only mean "auto, except these".
@@ -70,6 +71,11 @@ class Protection:
     def runs(self, tool: str) -> bool:
         """Whether the check is known to run this program."""
         return tool in self._trail.tools
+
+    def always_reports(self, command: str) -> bool:
+        """Whether a command plainly starts a runner that is never silent if it gets to its end."""
+        trail = self._follow([command])
+        return trail.is_plain and bool(trail.tools & {"pytest", "unittest", "tape"})
 
     def watches(self, path: str) -> bool:
         """Whether a change to this path, existing or new, might matter."""
@@ -126,7 +132,7 @@ class Protection:
 
     @cached_property
     def _trail(self) -> Trail:
-        return self._follow()
+        return self._follow(self._commands)
 
     @cached_property
     def _config_name(self) -> re.Pattern[str]:

@@ -26,7 +26,8 @@ TEST_RUNNERS = names("pytest unittest nose2 jest vitest mocha ava tap tape jasmi
 UTILITIES = names(
     "[ [[ (( test true false : echo printf cd pushd popd export set unset exit return trap shift "
     "local read wait kill sleep cat tee head tail wc sort uniq cut tr sed awk grep egrep rg find "
-    "ls mkdir rm cp mv touch diff cmp git jq which command type dirname basename pwd date"
+    "ls mkdir rm cp mv touch diff cmp git jq which command type dirname basename pwd date "
+    "compgen shopt break continue realpath readlink"
 )
 
 PYTHON_SUFFIXES = (".py", ".pyc", ".so")

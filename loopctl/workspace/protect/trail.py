@@ -75,6 +75,7 @@ class Trail(Places):
         self.scripts: dict[str, list[Key]] = {}  # package.json -> the scripts in use
         self.import_folders = {"", "src"}  # where Python would look first for a module
         self.built: set[str] = set()  # compiled programs, which the check may build anew
+        self.is_plain = True  # every command runs, and its output reaches the log
         self._written: set[str] = set()
         self._seen: set[tuple[str, ...]] = set()
         self._judges: list[str] = []  # each runner, linter, comparison and check script met
@@ -97,7 +98,10 @@ class Trail(Places):
         for pipeline in (p for statement in block for p in statement.pipelines):
             compared = syntax.program(pipeline.commands[-1]) in ("diff", "cmp", "grep")
             compared |= self.tree.is_test(script)  # what a test runs is what it tests
+            self.is_plain &= len(pipeline.commands) == 1 and pipeline.then != "||"
             for command in pipeline.commands:
+                self.is_plain &= command.kind == "simple" and not command.redirects
+                self.is_plain &= not command.substitutions
                 for inner in command.substitutions:
                     self.block(inner, cwd, script, text)
                 for inner in (*command.conditions, *command.bodies):
@@ -228,6 +232,7 @@ class Trail(Places):
         text = self.outside_script(path) if os.path.isabs(path) else self.tree.text(path)
         if not text or roles.is_unwatched(path):
             return False
+        self.is_plain = False
         if "\0" in text:
             self.built.add(path)
             return False
@@ -261,6 +266,7 @@ class Trail(Places):
 
     def mentions(self, text: str, cwd: str, folder: str) -> None:
         """For a file that is not shell: the tools, check scripts and expectations that it names."""
+        self.is_plain = False
         if self._depth >= MAX_DEPTH:
             return
         self._depth += 1
@@ -293,6 +299,7 @@ class Trail(Places):
             self.data.update({p: None for p in found if not p.endswith(roles.CODE_SUFFIXES)})
 
     def recipes(self, just: bool, args: Sequence[str], cwd: str) -> None:
+        self.is_plain = False
         for folder in _options(args, names("-C --directory -d --working-directory"))[0]:
             cwd = self.path(folder, cwd)
         given = _options(args, names("-f --file --makefile --justfile"))[0]

@@ -1,7 +1,7 @@
 #!/bin/bash
 # Writes small projects, runs the real programs on them, and saves what they print beside this file.
 # Usage: capture.sh SCRATCH [python|js|newer_node|go|rust]...
-# The programs must be on PATH, and SCRATCH/node_modules must hold vitest.
+# The programs must be on PATH, and SCRATCH/node_modules must hold vitest and tape.
 out=$(cd "$(dirname "$0")" && pwd); scratch=$1; shift
 project() { mkdir -p "$scratch/$1" && cd "$scratch/$1" || exit; }
 put() { mkdir -p "$(dirname "$1")"; cat > "$1"; }
@@ -132,6 +132,20 @@ project jest; save jest-bail jest --bail -i --no-cache ./a.test.js ./ok.test.js
 project vitest; save vitest-bail vitest run --globals --bail 1 a.test.js
 echo 'it("leaks", async () => { Promise.reject(new Error("lost")); await new Promise(r => setTimeout(r, 20)); });' | put leak.test.js
 save vitest-unhandled vitest run --globals leak.test.js
+project tape
+put a.test.js <<'E'
+const test = require("tape");
+test("total", (t) => {
+  t.equal([].length, 0, "of nothing");
+  t.equal(1 + 1, 3);
+  t.deepEqual({ sum: 1 }, { sum: 5 }, "as a field");
+  t.ok(true, "later", { skip: true });
+  t.ok(false, "some day", { todo: true });
+  t.end();
+});
+E
+echo 'require("tape")("adds", (t) => { t.pass(); t.skip("later"); t.end(); });' | put ok.test.js
+save tape-fail tape a.test.js; save tape-pass tape ok.test.js
 project ts
 printf 'const a: number = "x";\nconst b: string = 1;\nconst f: (x: number) => void = (x: string) => {};\n' | put app.ts
 echo 'const a = ;' | put syntax.ts
