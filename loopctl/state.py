@@ -150,7 +150,9 @@ class State:
         return self._worked + max(0.0, (now or self.updated) - self._busy_since)
 
     def listed_steps(self) -> list[Step]:
-        return [step for step in list(self.steps.values()) if step.kind not in INNER_KINDS]
+        steps = (step for step in list(self.steps.values()) if step.kind not in INNER_KINDS)
+        # An undo that `--retry` reset will run again only if the run fails again.
+        return [step for step in steps if (step.kind, step.status) != ("undo", "pending")]
 
     def under(self, key: str) -> list[Step]:
         return [step for step in list(self.steps.values()) if step.key.startswith(key + "/")]

@@ -156,6 +156,8 @@ def _freeze_graph(
 def _as_asked(agent: Agent, flags: e.Flags) -> Agent:
     changes: dict[str, object] = {}
     if flags.agent_command is not None:
+        if flags.backend not in (None, "command"):
+            raise UsageError("Choose one of --backend and --agent-command.")
         changes = {
             "backend": "command",
             "command": flags.agent_command,

@@ -281,7 +281,7 @@ def notes(figures: Figures) -> dict[str, str]:
 def show_table(versions: Sequence[Figures]) -> None:
     terminal.table(
         ["LOOP", "VERSION", "RUNS", *HEADER, "LAST RUN"],
-        [[x.loop, x.version, f"{x.runs:,}", *row(x), words.moment(x.last)] for x in versions],
+        [[x.loop, x.version, f"{x.runs:,}", *row(x), words.moment(x.last)[:10]] for x in versions],
     )
 
 

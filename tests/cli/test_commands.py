@@ -5,6 +5,7 @@ import shlex
 import subprocess
 import sys
 
+from tests.support.model_server import call, say
 from tests.support.project import BIN
 
 CHECK = "test -f done"
@@ -60,6 +61,11 @@ def test_a_run_is_found_by_prefix_loop_or_directory(project):
     assert project.state.stat().st_mode & 0o777 == 0o700
 
 
+def test_two_ways_to_name_the_agent_are_refused(project):
+    flags = ["--agent-command", "true", "--backend", "claude"]
+    assert "Choose one" in project.loopctl("run", project.spec(verify=CHECK), *flags, code=2).stderr
+
+
 def test_an_agent_that_is_not_installed_is_unavailable(project):
     run = project.run(5, verify=CHECK, agent="no-such-agent --go")
     assert (run["reason"], run["rounds"]) == ("agent_unavailable", [])
@@ -99,6 +105,25 @@ def test_a_terminal_gets_a_live_view(project):
     os.close(ours)
     for expected in (b"Round 1 of 4", b"failures in a row 0 of 3", b"$0.00 of $10.00"):
         assert expected in screen
+
+
+def test_the_live_view_shows_the_tools_that_each_member_is_using(project, model):
+    wait = call("shell", command="touch done; until test -f $LOOPCTL_INPUT_GO; do sleep 0.02; done")
+    model.script = lambda request: say("Done.") if request.turn else wait
+    go = project.tmp / "go"
+    team = [{"name": "a"}, {"name": "b"}]
+    spec = project.spec(verify=CHECK, agents=team, team="parallel", inputs={"go": str(go)})
+    ours, theirs = pty.openpty()
+    process = project.start("run", spec, stdout=theirs, env={"TERM": "xterm", "COLUMNS": "80"})
+    os.close(theirs)
+    screen = b""
+    while b"Verified" not in screen:
+        screen += os.read(ours, 4096)
+        if screen.count(b"b: shell touch done") > 3:  # not just the frame before the copy is made
+            go.touch()
+        assert len(screen) < 100_000
+    project.finish(process, 0)
+    os.close(ours)
 
 
 def test_commands_that_only_read_load_nothing_heavy(project):

@@ -149,6 +149,7 @@ class OwnCopy:
             marker = self._base.with_suffix(".partial")
             marker.write_text(base)
             marker.replace(self._base)
+            context.say("working")
         return replace(
             site,
             directory=self.directory,
