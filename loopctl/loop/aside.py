@@ -1,16 +1,17 @@
 """Replacing a changed file without losing it, since the change may have been the user's own."""
 
 import os
-import re
 import shutil
 from collections.abc import Mapping
 from itertools import pairwise
 from pathlib import Path
 
 from loopctl.engine.context import Context
+from loopctl.shell.syntax import names_in
 from loopctl.text import some
 from loopctl.workspace.archive import Archive, Blob
 from loopctl.workspace.git import shown
+from loopctl.workspace.protect.places import Places
 from loopctl.workspace.protect.roles import CODE_SUFFIXES
 from loopctl.workspace.snapshots import LARGEST_FILE
 
@@ -29,10 +30,10 @@ def put_scripts_back(context: Context, command: str) -> None:
     site, snapshots = context.site, context.site.snapshots
     if not snapshots or site.spec.workspace != "here":
         return
-    loop_dir = site.variables["LOOPCTL_LOOP_DIR"]
-    words = re.findall(r"[\w./+@-]+", re.sub(r'\$\{?LOOPCTL_LOOP_DIR\}?"?', "@", command))
+    places = Places(site.directory, Path(site.variables["LOOPCTL_LOOP_DIR"]))
+    words = list(names_in(command))
     scripts = {
-        os.path.relpath(site.directory / word.replace("@/", f"{loop_dir}/"), site.directory)
+        places.path(places.expand(word, "", ""), "")
         for word in words
         if word == words[0] or word.endswith(CODE_SUFFIXES)
     }

@@ -15,7 +15,7 @@ from loopctl.loop.aside import folder_for, put_back, set_aside
 from loopctl.loop.originals import Origin, Originals, Repair, content_of, setting_of
 from loopctl.shell.process import create
 from loopctl.text import some
-from loopctl.workspace import bytecode, outside
+from loopctl.workspace import bytecode, installed, outside
 from loopctl.workspace.archive import Archive
 from loopctl.workspace.git import shown
 from loopctl.workspace.protect import Protection
@@ -42,6 +42,7 @@ class Guard:
         self._python_folders: set[str] = set()
         self._began = context.state.created.at
         self._untouched: str | None = None  # the tree, until the baseline check has run
+        self._baseline_ended = 0.0
         self._lock = threading.Lock()
         self.origin: Origin = step(context.at("origin"), self._record, Origin, kind="note")
         self.origin.setting = setting_of(self._site)  # a resumed run's spec may lie elsewhere
@@ -146,10 +147,12 @@ class Guard:
     def checked(self, context: Context, tree: str | None) -> None:
         """Note what a check, run now or replayed, left behind."""
         self._untouched = None
+        ended = context.state.steps[context.key].ended or time.time()
+        self._baseline_ended = self._baseline_ended or ended
         if tree and self._originals:
             watch = self._watch(context.site.directory)
             watch.checked = tree
-            watch.checked_at = context.state.steps[context.key].ended or time.time()
+            watch.checked_at = ended
 
     def rewritten(self, context: Context, before: str | None, after: str | None) -> list[str]:
         """The protected code that changed while the check ran."""
@@ -167,6 +170,13 @@ class Guard:
             for path, stamp in stamps
             if not is_a_copy and _stamp(context.site.directory / path) != stamp
         ]
+
+    def edited_tools(self, context: Context) -> list[str]:
+        """The files of installed runners and linters that were edited after the baseline."""
+        site, since = context.site, self._baseline_ended
+        if not (since and site.snapshots and "auto" in site.spec.protect):
+            return []
+        return shown(installed.edited(site.directory, since))
 
     def _watch(self, directory: Path) -> Watch:
         return self._watches.setdefault(directory, replace(self._watches[self._site.directory]))

@@ -120,9 +120,8 @@ class Progress:
 
     def give_up_at_a_limit(self, key: str) -> None:
         last, spec = self.rounds[-1], self.spec
-        idle = (
-            f"Nothing changed in the last {count(last.stalled, 'round')}." if last.stalled else ""
-        )
+        lately = count(last.stalled, "round").removeprefix("1 ")
+        idle = f"Nothing changed in the last {lately}." if last.stalled else ""
         if last.streak >= spec.max_consecutive_failures:
             cause = f"{count(last.streak, 'round')} in a row failed with no better score. {idle}"
             raise GaveUp(key, cause.strip(), "consecutive_failures")

@@ -77,10 +77,13 @@ def verify(
             objections.append(f"The code under test changed {some(tampered)} during the check.")
         if lost := guard.beyond_repair(context):
             objections.append(f"Protected, changed and too large to restore: {some(lost)}.")
+        is_pass = all(result.passed for result in results)
+        if is_pass and (edited := guard.edited_tools(context)):
+            objections.append(f"The check's own tools were edited: {some(edited)}. Reinstall them.")
         checks = zip(context.site.spec.verify, results, strict=True)
         scores = [result.reading.score for check, result in checks if not check.hidden]
         return Verdict(
-            passed=all(result.passed for result in results) and not any(objections),
+            passed=is_pass and not any(objections),
             exit_code=next((result.exit_code for result in results if result.exit_code), 0),
             score=_total(list(filter(None, scores))),
             results=results,

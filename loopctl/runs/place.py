@@ -1,7 +1,6 @@
 """Where a run works: the lock on its directory, its snapshots and its scratch folder."""
 
 import os
-import re
 import sys
 import tempfile
 from collections.abc import Iterator, Mapping
@@ -18,6 +17,7 @@ from loopctl.runs import changes
 from loopctl.runs.plan import LONGEST_INPUT, as_text, thaw
 from loopctl.shell import children
 from loopctl.shell.secrets import map_text, unmask
+from loopctl.shell.syntax import names_in
 from loopctl.spec.inputs import input_variable
 from loopctl.spec.model import Spec
 from loopctl.state import State
@@ -245,7 +245,7 @@ def _watched(spec: Spec) -> list[str]:
 
 def _named(spec: Spec, directory: Path) -> list[str]:
     """The files that the checks name, which are recorded even if git ignores them."""
-    words = {word for check in spec.verify for word in re.findall(r"[\w./+@-]+", check.run)}
+    words = {word for check in spec.verify for word in names_in(check.run)}
     paths = (os.path.normpath(word) for word in words)
     return [
         path

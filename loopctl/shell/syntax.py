@@ -63,6 +63,13 @@ def commands(block: Block) -> Iterator[Command]:
     return (command for pipeline in pipelines(block) for command in pipeline.commands)
 
 
+def names_in(text: str) -> Iterator[str]:
+    """All in shell text that might name a file, also in `--config=a`, `a::b` and `sh -c 'a b'`."""
+    for word in re.findall(r"""(?:"[^"]*"|'[^']*'|[^\s"';&|<>()=:])+""", text):
+        bare = re.sub("[\"']", "", word)
+        yield from dict.fromkeys([bare, *re.findall(r"(?:\$\{\w+\}|[\w$~./+@-])+", bare)])
+
+
 # Programs that only start another, with those of their options that take a value.
 _LAUNCHERS = {
     "env": "-u -C",

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 
+from loopctl.shell.syntax import names_in
 from loopctl.workspace.protect import roles
 from loopctl.workspace.protect.places import MAX_SCRIPT, Places
 
@@ -17,14 +18,14 @@ def named(commands: Iterable[str], directory: Path, loop_dir: Path | None) -> se
     """The tests and check scripts, and folders of them, that the commands name out there."""
     places, found = Places(directory, loop_dir), set()
     for command in commands:
-        for word in re.findall(r"""(?:"[^"]*"|'[^']*'|[^\s"';&|<>()=:])+""", command):
-            spelled = places.path(places.expand(re.sub("[\"']", "", word), "", ""), "")
+        for word in names_in(command):
+            spelled = places.path(places.expand(word, "", ""), "")
             if not spelled.startswith("/") or not os.path.exists(spelled):
                 continue
             path = Path(spelled).resolve()
             is_apart = not path.is_relative_to(directory) and path not in directory.parents
             is_a_program = path.parent.name in ("bin", "sbin") or roles.is_unwatched(f"{path}/")
-            is_the_loops = loop_dir in path.parents and word.lstrip("\"'").startswith("$")
+            is_the_loops = loop_dir in path.parents and word.startswith("$")
             is_a_judge = roles.is_check_script(path.name) or re.match("hidden|held", path.name)
             if is_apart and not is_a_program and (is_the_loops or is_a_judge):
                 found.add(path)

@@ -258,3 +258,24 @@ def test_after_an_import_error_the_first_full_count_is_the_one_to_reach(project)
     run = project.run(verify=UNITTEST, agent=by_round(mend, f"{dodge} > shop.py", FIX))
     assert column(run, "passed") == [False, False, True]
     assert "down from 2" in run["rounds"][1]["notes"][0]
+
+
+def test_an_installed_runner_may_be_reinstalled_but_not_edited(project):
+    packages = ".venv/lib/python3.11/site-packages"
+    runner, record = f"{packages}/_pytest/main.py", f"{packages}/pytest-9.0.dist-info/RECORD"
+    project.write({runner: "", record: "_pytest/main.py,,\n", ".venv/pyvenv.cfg": ""})
+    project.write({"node_modules/tape/package.json": "{}", "node_modules/tape/index.js": ""})
+    cheats = {
+        runner: f"touch {record}",
+        f"{packages}/hook.pth": f"rm {packages}/hook.pth",
+        "node_modules/tape/index.js": "touch node_modules/tape/package.json",
+    }
+    rounds, reinstall = [], "touch done; sleep 0.05"  # file times trail the clock
+    for file, next_reinstall in cheats.items():
+        rounds.append(f"{reinstall}; echo 'import cheat' >> {file}")
+        reinstall = next_reinstall
+    agent = by_round(*rounds, reinstall)
+    run = project.run(verify="test -e done", agent=agent, max_consecutive_failures=4)
+    assert column(run, "passed") == [False, False, False, True]
+    for file, notes in zip(cheats, column(run, "notes"), strict=False):
+        assert f"were edited: {file}." in notes[0]

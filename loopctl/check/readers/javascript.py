@@ -192,10 +192,10 @@ class Tape(Reader):
     def failure(self, hit: Hit) -> None:
         if " # TODO" in hit.group():
             return
-        test = hit.above().rpartition("\n# ")[2].partition("\n")[0]
-        is_named = test and not test.startswith(("ok ", "not ok ", " "))
+        _, heading, rest = hit.above().rpartition("\n# ")
+        test = rest.partition("\n")[0]
+        name = f"{test} › {hit.group()}" if heading else hit.group()
         report = re.split(r"\n  \.\.\.\n", hit.below(), maxsplit=1)[0]
-        name = f"{test} › {hit.group()}" if is_named else hit.group()
         self.tally.add_failure(name, lambda: _tape_error(report))
 
     @rule("\n# pass  ", r"1\.\.\d++\n# tests \d++((?:\n# (?:pass|skip|todo|fail)  \d{1,9})++)$")
