@@ -3,6 +3,8 @@
 import re
 from collections.abc import Sequence
 
+from loopctl.errors import UsageError
+
 _ESCAPES = re.compile(
     r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)"
     r"|[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
@@ -12,6 +14,13 @@ _ESCAPES = re.compile(
 def plain(text: str) -> str:
     """Without terminal escapes, control characters and direction overrides."""
     return _ESCAPES.sub("", text)
+
+
+def require_text(text: str, what: str) -> None:
+    """Refuse bytes from the operating system that are not text, which no journal could hold."""
+    if re.search(r"[\ud800-\udfff]", text):
+        shown = text[:200].encode(errors="surrogateescape").decode(errors="backslashreplace")
+        raise UsageError(f"{what} '{shown}' is not UTF-8 text, or the locale is not UTF-8.")
 
 
 def clip(text: str, limit: int) -> str:

@@ -2,14 +2,15 @@
 
 import gc
 import importlib
+import os
 import sys
 from typing import Annotated, Any
 
 import typer
-from typer.core import TyperGroup
+from typer.core import TyperGroup, TyperOption
 
 from loopctl import __version__
-from loopctl.errors import EXIT_CODES, EXIT_USAGE, UsageError
+from loopctl.text import require_text
 
 # By help panel: each command, and the module in this package that defines it under that name.
 PANELS = {
@@ -63,8 +64,15 @@ class _Commands(dict[str, Any]):
 class _LazyGroup(TyperGroup):
     def __init__(self, **settings: Any) -> None:
         super().__init__(**settings)
-        self.commands = _Commands.fromkeys(MODULES)
+        self.commands = _Commands(dict.fromkeys(MODULES))
 
+
+def _value_label(option: TyperOption, ctx: Any) -> str:
+    return "" if option.is_flag else option.metavar or option.display_type(ctx)
+
+
+# Typer's help puts <bool> after each flag, as if it took a value, and has no setting for that.
+TyperOption.display_type_rich = _value_label  # type: ignore[method-assign, assignment]
 
 app = typer.Typer(cls=_LazyGroup, no_args_is_help=True, pretty_exceptions_enable=False)
 
@@ -87,14 +95,18 @@ def _root(
 
 def main() -> None:
     """The one error boundary."""
+    for name in ("stdin", "stdout", "stderr"):
+        if getattr(sys, name) is None:  # closed by whoever started us
+            setattr(sys, name, os.fdopen(os.open(os.devnull, os.O_RDWR), "r+"))
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="replace")  # type: ignore[union-attr]
     try:
+        for argument in sys.argv[1:]:
+            require_text(argument, "The argument")
         app(prog_name="loopctl")
     except Exception as error:
         from loopctl.cli.errors import report
 
-        report(error)
-        sys.exit(EXIT_USAGE if isinstance(error, UsageError) else EXIT_CODES["error"])
+        sys.exit(report(error))
     finally:
         gc.freeze()  # the process is ending, and a last collection would only take time

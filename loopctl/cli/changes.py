@@ -38,8 +38,7 @@ def diff(
     elif not changed:
         terminal.say("No file was changed.", err=True)
     elif sys.stdout.isatty():
-        for line in patch.decode(errors="replace").splitlines():
-            terminal.say(line, {"+": "passed", "-": "failed", "@": "running"}.get(line[:1]))
+        terminal.patch(patch.decode(errors="replace"))
     else:
         sys.stdout.buffer.write(patch)
 
@@ -58,12 +57,13 @@ def undo(
     if json:
         print_json({"run": state.run, **done._asdict()})
         return
+    verb = "Put back" if redo else "Reverted"
     for path in done.reverted:
-        terminal.labelled("Reverted", path)
+        terminal.labelled(verb, path)
     for path in done.left_alone:
         terminal.labelled("Left alone", f"{path} (changed since)", "waiting")
     if done.reverted:
         back = f"{words.program()} undo {state.run} --redo"
-        terminal.say(f"{count(len(done.reverted), 'file')} reverted. To take this back: {back}")
+        terminal.say(f"{count(len(done.reverted), 'file')} {verb.lower()}. To reverse that: {back}")
     else:
-        terminal.say("Nothing was reverted.")
+        terminal.say(f"Nothing was {verb.lower()}.")

@@ -4,7 +4,7 @@ import os
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, BinaryIO
+from typing import IO, Annotated, Any, BinaryIO
 
 import msgspec
 from typer import Argument, Option
@@ -109,3 +109,12 @@ def reserve_stdout() -> BinaryIO:
     reserved = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
     return reserved
+
+
+def settle_streams(*more: IO[Any] | None) -> None:
+    """Drop output that cannot be written: Python would try again as it exits, and exit with 120."""
+    for stream in filter(None, (sys.stdout, sys.stderr, *more)):
+        try:
+            stream.flush()
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())

@@ -6,12 +6,19 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
-from typing import IO, Any, BinaryIO, NoReturn, Self
+from typing import BinaryIO, NoReturn, Self
 
 import typer
 
 from loopctl import events as e
-from loopctl.cli.common import print_json, reserve_stdout, save, save_result, writable
+from loopctl.cli.common import (
+    print_json,
+    reserve_stdout,
+    save,
+    save_result,
+    settle_streams,
+    writable,
+)
 from loopctl.errors import EXIT_CODES, UsageError
 from loopctl.runs import control, drive
 from loopctl.runs.supervise import Watcher
@@ -149,12 +156,3 @@ def quietly(what: str) -> Iterator[None]:
 def _warn(text: str) -> None:
     with suppress(OSError):
         terminal.say(text, "error", err=True)
-
-
-def settle_streams(*more: IO[Any] | None) -> None:
-    """Drop output that cannot be written: Python would try again as it exits, and exit with 120."""
-    for stream in filter(None, (sys.stdout, sys.stderr, *more)):
-        try:
-            stream.flush()
-        except OSError:
-            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())

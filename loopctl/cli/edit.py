@@ -9,7 +9,6 @@ import typer
 from typer import Argument, Option
 
 from loopctl import events as e
-from loopctl.cli import new
 from loopctl.cli.common import LOOP, Json, print_json
 from loopctl.cli.driving import Driver
 from loopctl.errors import EXIT_CODES, UsageError
@@ -37,8 +36,7 @@ def edit(
     if agent_command and agent_command.startswith(("./", "../")):  # it will run in the copy
         agent_command = f"{shlex.quote(str(Path.cwd()))}/{agent_command}"
     driver = Driver(json)
-    entry = catalog.find(loop, Path.cwd())
-    draft = Draft(entry, lambda: new._copy_of(entry, entry.name))
+    draft = Draft(catalog.find(loop, Path.cwd()))
     flags = e.Flags(draft.spec(), backend, model, agent_command)
     request = plan.Request(None, draft.folder, {"change": change}, flags)
     state = driver.start([plan.plan(driver.store, request)])
@@ -46,8 +44,7 @@ def edit(
         terminal.verdict(state)
     changes = draft.changes() if state.status == "verified" else {}
     diff = draft.diff(changes)
-    for line in diff.splitlines():
-        terminal.say(line, {"+": "passed", "-": "failed", "@": "running"}.get(line[:1]))
+    terminal.patch(diff)
     saved = draft.save(changes) if changes and (yes or _agrees()) else []
     for path in saved:
         terminal.labelled("Saved", str(path))

@@ -1,20 +1,39 @@
 """Telling the user what went wrong. Tracebacks go to a log."""
 
+import os
 import traceback
 from contextlib import suppress
 
-from loopctl.errors import UsageError
+from loopctl.cli.common import settle_streams
+from loopctl.errors import EXIT_CODES, EXIT_USAGE, UsageError
 from loopctl.shell.secrets import mask
 from loopctl.store import home
+from loopctl.text import require_text
 from loopctl.views.terminal import say
 
 
-def report(error: Exception) -> None:
+def report(error: Exception) -> int:
+    """Say what went wrong, and return the exit code."""
+    settle_streams()
+    if isinstance(error, FileNotFoundError | UnicodeEncodeError):
+        error = _fault_of_the_directory() or error
     if isinstance(error, UsageError):
         say(str(error), "error", err=True)
-        return
+        return EXIT_USAGE
     say(f"loopctl stopped on {type(error).__name__}: {error}", "error", err=True)
     log = home() / "errors.log"
     with suppress(OSError), log.open("a", errors="replace") as file:
         file.write(mask("".join(traceback.format_exception(error))))
         say(f"The traceback is in {log}.", err=True)
+    return EXIT_CODES["error"]
+
+
+def _fault_of_the_directory() -> UsageError | None:
+    """Asked only after a failure, since many commands do not need the current directory."""
+    try:
+        require_text(os.getcwd(), "The directory")
+    except FileNotFoundError:
+        return UsageError("The current directory has been deleted: cd to one that exists.")
+    except UsageError as error:
+        return error
+    return None

@@ -146,8 +146,8 @@ def compare(
     json: Json = False,
 ) -> None:
     """Run loops in turn on fresh copies of a directory, and say whether they differ."""
-    from loopctl.cli.common import reserve_stdout
-    from loopctl.cli.driving import quietly, settle_streams
+    from loopctl.cli.common import reserve_stdout, settle_streams
+    from loopctl.cli.driving import quietly
     from loopctl.cli.steer import parse_flag
     from loopctl.runs.compare import Comparison
     from loopctl.spec.units import parse_usd

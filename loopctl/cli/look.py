@@ -1,5 +1,6 @@
 """The commands that show stored runs."""
 
+import sys
 from pathlib import Path
 from typing import Annotated, get_args
 
@@ -44,7 +45,7 @@ def runs(
     """List runs, newest first."""
     if status and status.lower() not in get_args(Status):
         raise UsageError(f"--status is one of {', '.join(get_args(Status))}.")
-    limit = (None if at else 20) if limit is None else limit or None
+    limit = (None if at else 20) if limit is None else min(limit, sys.maxsize) or None
     rows = listing(open_store(), loop=loop, status=status and status.lower(), at=at, limit=limit)
     if json:
         print_json([documents.summary(row) for row in rows])

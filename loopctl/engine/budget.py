@@ -6,6 +6,7 @@ import time
 from bisect import bisect_right
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 
 from loopctl.errors import Halt
 from loopctl.scope import TICK, Scope
@@ -20,6 +21,7 @@ class Budget:
         self._state = state
         self._released = threading.Condition()
         self._reserved: list[tuple[int, float]] = []
+        self._least_input = 0
 
     def left(self) -> tuple[float, float]:
         """The tokens and dollars that are not spent."""
@@ -49,17 +51,23 @@ class Budget:
         }[reason]
         return Halt("stopped", reason, f"{spent} spent, and the next call would not fit.", key)
 
+    def underestimated(self, input: int) -> None:
+        """A call was billed more input than it sent, as when a gateway adds a prompt of its own."""
+        self._least_input = min(self._least_input or input, input)
+
     @contextmanager
     def reserve(
-        self, key: str, scope: Scope, input: int, output: int, price: Callable[[int], float]
+        self, key: str, scope: Scope, input: int, output: int, cost: Callable[[int, int], float]
     ) -> Iterator[int]:
         """Set aside room for a call, and yield how many output tokens it may use.
 
-        `price` gives the call's highest cost for a number of output tokens. The caller records
+        `cost` gives the call's highest cost for its input and output tokens. The caller records
         what it spent before the block ends.
         """
         with self._released:
             while True:
+                input = max(input, self._least_input)
+                price = partial(cost, input)
                 tokens, usd = self.left()
                 tokens -= sum(held for held, _ in self._reserved)
                 usd -= sum(held for _, held in self._reserved)

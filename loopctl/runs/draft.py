@@ -6,7 +6,6 @@ import shlex
 import shutil
 import sys
 import tempfile
-from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -14,6 +13,7 @@ from typing import Any
 from loopctl import events as e
 from loopctl.errors import UsageError
 from loopctl.graphs import source
+from loopctl.runs.template import copy_of
 from loopctl.spec import catalog
 
 REFERENCE = ".reference"
@@ -24,13 +24,13 @@ GOAL = (
 
 
 class Draft:
-    def __init__(self, entry: catalog.Entry, copy: Callable[[], dict[str, bytes]]) -> None:
-        """`copy` gives the files of a built-in loop, which is saved in the project."""
+    def __init__(self, entry: catalog.Entry) -> None:
+        """A draft of a built-in loop is saved in the project."""
         self.original = entry.path.resolve()
         is_built_in = self.original.is_relative_to(catalog.built_in_folder().resolve())
         self.home = Path.cwd() / "loops" if is_built_in else self.original.parent
         self.name = entry.name
-        self.before = copy() if is_built_in else _files(self.original)
+        self.before = copy_of(entry, entry.name) if is_built_in else _files(self.original)
         # What the files must still hold when the draft is saved. Others must not exist.
         self._expected = {} if is_built_in else self.before
         self._root = Path(tempfile.mkdtemp(prefix="loopctl-edit-")).resolve()

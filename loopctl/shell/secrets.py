@@ -1,5 +1,6 @@
 """Which environment variables are secrets, and keeping their values out of what is recorded."""
 
+import json
 import os
 import re
 from collections.abc import Collection
@@ -16,6 +17,7 @@ _SECRET_NAME = re.compile(
 )
 _URL_PASSWORD = re.compile(r"://[^/\s:@]*:([^/\s@]+)@")
 SHORTEST = 8  # masking a shorter value, or a plain word, would garble ordinary text
+SHORTEST_LINE = 16
 
 
 def is_secret(name: str, value: str) -> bool:
@@ -32,21 +34,37 @@ def without_secrets(env: dict[str, str], keep: Collection[str] = ()) -> dict[str
 
 @cache
 def _masks() -> dict[str, str]:
-    """Each secret value and what stands in for it, longest first."""
+    """Each form of each secret and what stands in for it, longest first."""
     masks = {}
     for name, value in os.environ.items():
         if is_secret(name, value):
-            masks[value] = f"[secret {name}]"
-            if password := _URL_PASSWORD.search(value):
+            value = value.strip()
+            if _stands_out(name, value):
+                masks[value] = f"[secret {name}]"
+                for number, form in enumerate(_other_forms(value), 1):
+                    masks.setdefault(form, f"[secret {name} #{number}]")
+            if (password := _URL_PASSWORD.search(value)) and _stands_out("PASS", password[1]):
                 masks.setdefault(password[1], f"[secret in {name}]")
-    return {
-        value: masks[value]
-        for value in sorted(masks, key=len, reverse=True)
-        if len(value) >= SHORTEST
-        and value.replace("\n", "").isprintable()
+    return {value: masks[value] for value in sorted(masks, key=len, reverse=True)}
+
+
+def _stands_out(name: str, value: str) -> bool:
+    """Whether masking this value would leave ordinary text whole."""
+    if len(value) < SHORTEST:  # hunter2 does, but not the sha256 of JWT_ALGORITHM
+        is_password = name.upper().endswith(("PASS", "PASSWORD", "SECRET", "TOKEN"))
+        return is_password and bool(re.fullmatch(r"(?=.*[A-Za-z])(?=.*\d)[!-~]{6,}", value))
+    return (
+        "".join(value.split()).isprintable()
         and not re.fullmatch(r"[a-z]{,10}", value)
         and not (value.startswith("/") and os.path.exists(value))
-    }
+    )
+
+
+def _other_forms(value: str) -> list[str]:
+    """As JSON spells it, and line by line, since a diff or a listing marks each line of a key."""
+    escaped = [json.dumps(value, ensure_ascii=only_ascii)[1:-1] for only_ascii in (True, False)]
+    lines = [line.strip() for line in value.splitlines() if not line.startswith("-----")]
+    return [*escaped, *(line for line in lines if len(line) >= SHORTEST_LINE)]
 
 
 def mask(text: str) -> str:

@@ -15,6 +15,15 @@ from loopctl.spec.units import quoted
 __all__ = ["Problem", "SpecError", "parse_spec", "read_source", "read_spec", "spec_from"]
 
 COMMAND_LINE = "command line"
+_FLAGS = {
+    "goal": "--goal",
+    "verify": "--verify",
+    "verify.run": "--verify",
+    "max_rounds": "--max-rounds",
+    "agents.backend": "--backend",
+    "agents.model": "--model",
+    "agents.command": "--agent-command",
+}
 _CAUSES = {
     "missing": "is required",
     "too_short": "needs at least one entry",
@@ -83,7 +92,8 @@ def _given(values: Mapping[str, object]) -> dict[str, object]:
 
 
 def _flag_problem(error: ErrorDetails) -> Problem:
-    return Problem(COMMAND_LINE, None, f"{label(error['loc'])}: {_cause(error)}")
+    name = label(error["loc"])
+    return Problem(COMMAND_LINE, None, f"{_FLAGS.get(name, name)}: {_cause(error)}")
 
 
 def _as_written(place: Place, lines: Mapping[Place, int]) -> Place:

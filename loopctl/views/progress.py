@@ -54,7 +54,7 @@ class Progress:
             case e.Notice():
                 self._line("Note", event.text, "waiting")
             case e.Idle() if event.key and not self._is_terminal:
-                self._line("Waiting", event.why, "waiting")
+                self._line("Waiting", event.why.removeprefix("waiting "), "waiting")
             case e.AttemptFailed() if state.steps[event.key].kind not in QUIET_KINDS:
                 self._line("Step", f"{event.key}: {one_line(event.error, 300)}", "failed")
             case e.RunStopped(status="queued"):
@@ -63,7 +63,7 @@ class Progress:
                 self._line("Undone", event.key)
             case e.RunStarted() if not self._is_terminal:
                 self._line("Run", state.run)
-            case e.StepStarted(kind="work") if (
+            case e.StepStarted(kind="work", inherited=False) if (
                 not self._is_terminal and state.steps[event.key].round
             ):
                 self._line("Starting", _position(state, state.steps[event.key].round))
@@ -99,10 +99,13 @@ class Progress:
             streak = state.rounds[-1].streak if state.rounds else 0
             head.append(f"failures in a row {streak} of {spec['max_consecutive_failures']}")
         lines = [Text(" · ".join(head), "bold cyan")]
-        steps = [step for step in list(state.open.values()) if step.kind not in QUIET_KINDS]
+        under_way = list(state.open.values())
+        steps = [step for step in under_way if step.kind not in QUIET_KINDS]
+        tools = [step for step in under_way if step.kind == "tool"]
         for step in steps[:MOST_LIVE_STEPS]:
             name = step.key if state.definition.graph else step.label or step.kind
-            doing = state.activity.get(step.key) or step.status.replace("_", " ")
+            doing = ", ".join(tool.label for tool in tools if state.agent_at(tool.key) is step)
+            doing = doing or state.activity.get(step.key) or step.status.replace("_", " ")
             lines.append(Text(one_line(f"{name}: {doing}", 200)))
         spent = f"{words.spend(state.usage)} of {words.money(limits.usd)}"
         lines.append(

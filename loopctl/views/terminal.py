@@ -72,6 +72,11 @@ def file(path: Path) -> None:
             say(piece.removesuffix("\n"))
 
 
+def patch(text: str) -> None:
+    for line in text.splitlines():
+        say(line, {"+": "passed", "-": "failed", "@": "running"}.get(line[:1]))
+
+
 def card(sections: Mapping[str, Sequence[str]]) -> None:
     for heading, lines in sections.items():
         labelled(heading, "\n".join(lines), "failed" if heading == "Problem" else None)
@@ -134,7 +139,7 @@ def one_round(state: State, number: int, folder: str) -> None:
             labelled("Agent", f"{step.label}: {words.spend(usage.get(step.key, e.Usage()))}")
             labelled("", one_line(transcript.outcome(step), 600) or "(no reply)")
         elif step.round == number and step.kind == "check" and (text := transcript.outcome(step)):
-            labelled("Check", text)
+            say("Check\n" + textwrap.indent(text, "  "))  # not wrapped: a runner laid it out
     labelled("More", f"{words.program()} logs {state.run} --round {number}")
 
 

@@ -50,6 +50,13 @@ def test_parallel_agents_stay_under_the_ceiling_together(project, model):
     assert 130_000 < run["usage"]["tokens"] == model.tokens <= 150_000
 
 
+def test_input_that_a_gateway_adds_is_reserved_for_once_seen(project, model):
+    model.script = lambda _: say("Done.", usage={"input_tokens": 6000, "output_tokens": 10})
+    team = [{"name": name} for name in "abcd"]
+    run = project.run(3, verify=CHECK, agents=team, team="parallel", budget={"tokens": 16_000})
+    assert run["usage"]["tokens"] == model.tokens == 12_020
+
+
 def test_the_time_budget_stops_an_agent_and_a_higher_one_goes_on(project):
     agent = f"test -f {project.root}/go && touch done || sleep 600"
     run = project.run(3, verify=CHECK, agent=agent, budget={"time": "1s"})

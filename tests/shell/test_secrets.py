@@ -48,3 +48,25 @@ def test_a_stream_is_masked_as_its_whole_would_be(pieces, size):
     stream = secrets.StreamMask()
     out = b"".join(stream.feed(data[at : at + size]) for at in range(0, len(data), size))
     assert (out + stream.held).decode() == secrets.mask(data.decode())
+
+
+def test_a_secret_is_masked_in_the_shapes_that_programs_give_it(project):
+    line = "MIIEvQIBADANBgkqhkiG9w0BAQEFAASC"
+    env = {
+        "SIGNING_KEY": f"-----BEGIN KEY-----\r\n{line}\r\n{line[::-1]}\r\n-----END KEY-----\r\n",
+        "FILE_TOKEN": "read-from-a-file\n",
+        "QUOTED_SECRET": 'say "sésame" twice',
+        "DB_PASSWORD": "hunter2",
+        "JWT_ALGORITHM": "sha256",
+    }
+    agent = """
+        echo "$SIGNING_KEY" > key.pem; cat -n key.pem
+        echo [$FILE_TOKEN $DB_PASSWORD $JWT_ALGORITHM]
+        python -c 'import json, os; print(json.dumps(os.environ["QUOTED_SECRET"]))'
+    """
+    project.json("run", project.spec(verify="cat key.pem", agent=agent), env=env)
+    # Logs are read without the variables, so that only what was stored is tested.
+    shown = project.loopctl("logs").stdout + project.loopctl("diff", env=env).stdout
+    assert "sha256" in shown and "[secret QUOTED_SECRET" in shown and "+[secret SIGNING" in shown
+    for leak in (line, line[::-1], "read-from", "same", "hunter2"):
+        assert leak not in shown

@@ -226,13 +226,13 @@ def test_overrides_apply_before_validation():
     spec = parse("goal: a\nmax_rounds: 2\n", verify="! b", goal=None, max_rounds=7)
     assert (spec.goal, spec.verify[0].run, spec.max_rounds) == ("a", "! b", 7)
     (problem,) = problems("goal: a\nverify: b\nmax_rounds: 2\n", max_rounds=0)
-    assert str(problem).startswith("command line: max_rounds: ")
+    assert str(problem).startswith("command line: --max-rounds: ")
 
 
 def test_a_spec_without_a_file():
     assert spec_from({"goal": "a #1", "verify": "b", "max_rounds": None}).goal == "a #1"
     assert spec_from({"graph": "g"}).verify == []
-    with pytest.raises(SpecError, match="command line: verify: is required"):
+    with pytest.raises(SpecError, match="command line: --verify: is required"):
         spec_from({"goal": "a"})
 
 

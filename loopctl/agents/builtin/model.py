@@ -25,6 +25,9 @@ PATIENCE = 24 * 3600  # for rate limits and overload, in seconds
 OVERFLOW = "model_context_window_exceeded"
 _TOO_LONG = re.compile(r"exceed_context_size|prompt is too long|context (window|limit|length)")
 
+# What the SDK raises for a stream that is malformed or out of order.
+_GARBLED = (ValueError, RuntimeError, AssertionError, AttributeError, IndexError)
+
 
 class Turn(msgspec.Struct):
     stop_reason: str
@@ -72,7 +75,9 @@ def call(context: Context, backend: str, request: dict[str, Any], most_input: in
             return Turn(OVERFLOW)
         is_busy = status in (429, 503, 529) or kind in ("overloaded_error", "rate_limit_error")
         if is_busy and "enforced_spend_limit_reached" not in str(fault):
-            pause = _reset(fault) or min(2.0**waits, LONGEST_BACKOFF)
+            backoff = 2.0**waits
+            # A server that keeps saying "at once" is not asked twenty times a second.
+            pause = max(_reset(fault) or min(backoff, LONGEST_BACKOFF), backoff / 20)
             waits, waited = min(waits + 1, 10), waited + pause
             why = "rate limit" if status == 429 or kind == "rate_limit_error" else "overloaded API"
             if waited <= PATIENCE:
@@ -92,8 +97,8 @@ def _attempt(context: Context, backend: str, request: dict[str, Any], most_input
     messages = context.interruptibly(lambda: client(backend)).messages
     seen: list[Any] = []  # the message so far
 
-    def price(output: int) -> float:
-        return priced(model, e.Usage(cache_write=most_input, output=output), web_uses).usd
+    def cost(input: int, output: int) -> float:
+        return priced(model, e.Usage(cache_write=input, output=output), web_uses).usd
 
     def stream(max_tokens: int) -> Any:
         with messages.stream(**request, max_tokens=max_tokens) as events:
@@ -106,15 +111,16 @@ def _attempt(context: Context, backend: str, request: dict[str, Any], most_input
                     return seen[0]
         raise _Unfinished("the reply broke off")
 
-    with context.run.budget.reserve(
-        context.key, context.scope, most_input, MOST_OUTPUT, price
-    ) as n:
+    budget = context.run.budget
+    with budget.reserve(context.key, context.scope, most_input, MOST_OUTPUT, cost) as room:
         try:
-            message = context.interruptibly(lambda: stream(n))
+            message = context.interruptibly(lambda: stream(room))
         finally:
             usage = _usage(model, seen[0]) if seen else e.Usage()
             if seen:  # a reply that broke off is billed too
                 context.spend(model, usage)
+            if (billed := usage.tokens - usage.output) > most_input:
+                budget.underestimated(billed)
     content = [block.to_dict(warnings=False) for block in message.content]
     for block in content:
         block.pop("parsed_output", None)  # the SDK's addition, which the API refuses
@@ -153,8 +159,7 @@ def _may_pass(fault: Exception, status: int | None) -> bool:
 
     if status is not None:  # 200 is an error event inside a stream
         return status in (200, 408, 409) or status >= 500
-    # The SDK raises the last two for a stream that is garbled or out of order.
-    return isinstance(fault, anthropic.APIConnectionError | _Unfinished | ValueError | RuntimeError)
+    return isinstance(fault, (anthropic.APIConnectionError, _Unfinished, *_GARBLED))
 
 
 def _reset(fault: Exception) -> float | None:
@@ -173,5 +178,8 @@ def _describe(fault: Exception) -> str:
     error = body.get("error") if isinstance(body, dict) else None
     if isinstance(error, dict):
         return one_line(f"{error.get('type')}: {error.get('message')}", 300)
+    if isinstance(fault, _GARBLED):
+        return one_line(f"the request or its reply is malformed: {fault!r}", 300)
     request = getattr(fault, "request", None)
-    return one_line(f"{fault} ({request.url.host})" if request else str(fault), 300)
+    host = request.url.host if request else ""
+    return one_line(str(fault) if host in str(fault) else f"{fault} ({host})", 300)
