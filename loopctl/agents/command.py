@@ -1,5 +1,6 @@
 """Any program as an agent: the prompt is its stdin, and its stdout is the reply."""
 
+import re
 import shutil
 import time
 
@@ -39,7 +40,8 @@ def work(context: Context, task: Task) -> Reply:
         return Reply(text)
     assert output.err
     errors = excerpt(output.err, 2000)[0].strip().rpartition("\n")[2]
-    program = command.split()[0].strip("'\"")
+    words = (word for word in command.split() if not re.match(r"\w+=", word))
+    program = next(words, "").strip("'\"")
     found = shutil.which(context.site.directory / program if "/" in program else program)
     if output.exit_code in CANNOT_START and f"{program}: " in errors and not found:
         message = f"The agent {task.agent.name} cannot start: {one_line(errors, 300)}"

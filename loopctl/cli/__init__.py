@@ -105,8 +105,8 @@ def main() -> None:
             require_text(argument, "The argument")
         app(prog_name="loopctl")
     except Exception as error:
-        from loopctl.cli.errors import report
+        from loopctl.cli.errors import fail
 
-        sys.exit(report(error))
+        fail(error)
     finally:
         gc.freeze()  # the process is ending, and a last collection would only take time

@@ -1,8 +1,10 @@
 """Telling the user what went wrong. Tracebacks go to a log."""
 
 import os
+import sys
 import traceback
 from contextlib import suppress
+from typing import NoReturn
 
 from loopctl.cli.common import settle_streams
 from loopctl.errors import EXIT_CODES, EXIT_USAGE, UsageError
@@ -12,20 +14,23 @@ from loopctl.text import require_text
 from loopctl.views.terminal import say
 
 
-def report(error: Exception) -> int:
-    """Say what went wrong, and return the exit code."""
+def fail(error: Exception) -> NoReturn:
     settle_streams()
     if isinstance(error, FileNotFoundError | UnicodeEncodeError):
         error = _fault_of_the_directory() or error
+    report(error)
+    sys.exit(EXIT_USAGE if isinstance(error, UsageError) else EXIT_CODES["error"])
+
+
+def report(error: Exception) -> None:
     if isinstance(error, UsageError):
         say(str(error), "error", err=True)
-        return EXIT_USAGE
+        return
     say(f"loopctl stopped on {type(error).__name__}: {error}", "error", err=True)
     log = home() / "errors.log"
     with suppress(OSError), log.open("a", errors="replace") as file:
         file.write(mask("".join(traceback.format_exception(error))))
         say(f"The traceback is in {log}.", err=True)
-    return EXIT_CODES["error"]
 
 
 def _fault_of_the_directory() -> UsageError | None:

@@ -112,8 +112,7 @@ def _diff(store: Store, loop: str, pair: tuple[str, str], directory: Path, json:
     if json:
         print_json({"from": old.definition.version, "to": new.definition.version, "diff": text})
         return
-    for line in (text or "They are the same.").split("\n"):
-        terminal.say(line, {"+": "passed", "-": "failed"}.get(line[:1]))
+    terminal.patch(text or "They are the same.")
 
 
 def _restore(store: Store, loop: str, prefix: str, directory: Path, json: bool) -> None:

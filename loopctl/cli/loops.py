@@ -67,7 +67,7 @@ def validate(
 
 def _each_graph(loop: str) -> list[str]:
     """A file with several graphs stands for them all."""
-    found = catalog._graphs(Path(loop), "project") if loop.endswith(".py") else []
+    found = catalog.graphs(Path(loop), "project") if loop.endswith(".py") else []
     return [f"{loop}:{entry.name}" for entry in found] if len(found) > 1 else [loop]
 
 

@@ -42,6 +42,9 @@ def run(
     worktree: Annotated[
         bool, Option("--worktree", help="Work in a git worktree, and leave the result as a branch.")
     ] = False,
+    setup: Annotated[
+        str | None, Option(metavar="CMD", help="Run this first, such as `npm ci` in a worktree.")
+    ] = None,
     dry_run: Annotated[bool, Option("--dry-run", help="Only print the launch card.")] = False,
     output: Annotated[
         Path | None, Option(metavar="FILE", help="Save the result of a run that succeeds.")
@@ -58,6 +61,7 @@ def run(
             "goal": goal,
             "verify": verify,
             "max_rounds": max_rounds,
+            "setup": setup,
             "workspace": "worktree" if worktree else None,
         }
         flags = e.Flags(

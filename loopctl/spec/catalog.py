@@ -155,7 +155,7 @@ def _source(path: Path) -> bytes:
 
 def _read(path: Path, origin: Origin) -> list[Entry]:
     if path.suffix == ".py":
-        return _graphs(path, origin)
+        return graphs(path, origin)
     try:
         spec = read_spec(path)
     except SpecError as error:
@@ -166,7 +166,8 @@ def _read(path: Path, origin: Origin) -> list[Entry]:
     return [Entry(spec.name, spec.title, "loop", path, origin, spec.goal)]
 
 
-def _graphs(path: Path, origin: Origin) -> list[Entry]:
+def graphs(path: Path, origin: Origin) -> list[Entry]:
+    """Every graph in a Python file, or one entry that holds the file's problem."""
     source = _source(path)
     marked = re.search(rb"@[\w.]*graph\b(?:\(\s*(?:id\s*=\s*)?['\"]([\w.-]+))?", source)
     if not marked:

@@ -42,7 +42,7 @@ def _lateness(value: object) -> object:
     try:
         return parse_duration(str(value))
     except ValueError as error:
-        raise ValueError(f"{error}, or any") from None
+        raise ValueError(f"{error}; `any` sets no limit") from None
 
 
 def _text(text: str) -> str:

@@ -20,6 +20,7 @@ _FLAGS = {
     "verify": "--verify",
     "verify.run": "--verify",
     "max_rounds": "--max-rounds",
+    "setup": "--setup",
     "agents.backend": "--backend",
     "agents.model": "--model",
     "agents.command": "--agent-command",
@@ -132,6 +133,8 @@ def _unknown_key(place: Place) -> str:
         return f"unknown key here: it belongs under {' or '.join(homes)}"
     if hint := did_you_mean(key, section.model_fields):
         return f"unknown key{hint}"
+    if key.isdigit():
+        return "between braces a comma ends the value: write the number without one"
     if " " in key:
         return "unknown key: if this is text with ': ' or ',' in it, quote it"
     return f"unknown key: the keys here are {', '.join(section.model_fields)}"

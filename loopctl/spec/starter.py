@@ -61,7 +61,9 @@ def suggest(directory: Path) -> tuple[str, str] | None:
     def has(pattern: str) -> bool:
         return any(directory.glob(pattern))
 
-    if _has_test_script(directory / "package.json"):
+    # A Python project may have a package.json for a few scripts, whose packages nobody installs.
+    is_node = has("node_modules") or not any(map(has, _PYTHON_SIGNS))
+    if is_node and _has_test_script(directory / "package.json"):
         runner = next((name for lock, name in _NODE_LOCKS.items() if has(lock)), "npm")
         return f"{runner} test", "package.json"
     with suppress(OSError):

@@ -136,3 +136,21 @@ def test_commands_that_only_read_load_nothing_heavy(project):
         assert done.returncode == 0
         loaded = set(re.findall(r"\| +(\w+)$", done.stderr, re.MULTILINE))
         assert not loaded & {"anthropic", "yaml", "rich", "psutil", "psycopg", "croniter"}
+
+
+def test_a_missing_agent_is_noticed_behind_variables(project):
+    run = project.run(5, verify=CHECK, agent="DEBUG=1 no-such-agent --go")
+    assert (run["reason"], run["rounds"]) == ("agent_unavailable", [])
+
+
+def test_a_setup_flag_prepares_the_worktree(project):
+    project.write({".gitignore": "installed"})
+    project.commit()
+    spec = project.spec(verify=f"test -f installed && {CHECK}", agent="touch done")
+    run = project.json("run", spec, "--worktree", "--setup", "touch installed")
+    assert run["rounds"][0]["changed"] == ["done"] and not (project.dir / "installed").exists()
+
+
+def test_a_comma_in_a_number_between_braces_is_explained(project):
+    project.write({"a.yaml": "goal: g\nverify: x\nbudget: {tokens: 200,000}\n"})
+    assert "a comma ends the value" in project.loopctl("validate", "a.yaml", code=2).text

@@ -13,6 +13,8 @@ PACKAGE = '{"scripts": {"test": "jest"}}'
     [
         ({"package.json": PACKAGE}, "npm test"),
         ({"package.json": PACKAGE, "pnpm-lock.yaml": ""}, "pnpm test"),
+        ({"package.json": PACKAGE, "tox.ini": ""}, "python3 -m pytest -q"),
+        ({"package.json": PACKAGE, "tox.ini": "", "node_modules/a.js": ""}, "npm test"),
         ({"package.json": "[", "go.mod": ""}, "go test ./..."),
         ({"package.json": PACKAGE.replace("jest", "echo no test specified")}, None),
         ({"Makefile": "test: all\n", "Cargo.toml": ""}, "make test"),
