@@ -3,9 +3,10 @@
 import json
 import os
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from functools import cache
 from typing import Any
+from urllib.parse import unquote
 
 import msgspec
 
@@ -37,14 +38,14 @@ def _masks() -> dict[str, str]:
     """Each form of each secret and what stands in for it, longest first."""
     masks = {}
     for name, value in os.environ.items():
-        if is_secret(name, value):
-            value = value.strip()
-            if _stands_out(name, value):
-                masks[value] = f"[secret {name}]"
-                for number, form in enumerate(_other_forms(value), 1):
-                    masks.setdefault(form, f"[secret {name} #{number}]")
+        value = value.strip()
+        if is_secret(name, value) and _stands_out(name, value):
+            masks[value] = f"[secret {name}]"
             if (password := _URL_PASSWORD.search(value)) and _stands_out("PASS", password[1]):
                 masks.setdefault(password[1], f"[secret in {name}]")
+            for number, form in enumerate(_other_forms(value), 1):
+                if _stands_out(name, form):
+                    masks.setdefault(form, f"[secret {name} #{number}]")
     return {value: masks[value] for value in sorted(masks, key=len, reverse=True)}
 
 
@@ -60,11 +61,15 @@ def _stands_out(name: str, value: str) -> bool:
     )
 
 
-def _other_forms(value: str) -> list[str]:
-    """As JSON spells it, and line by line, since a diff or a listing marks each line of a key."""
-    escaped = [json.dumps(value, ensure_ascii=only_ascii)[1:-1] for only_ascii in (True, False)]
-    lines = [line.strip() for line in value.splitlines() if not line.startswith("-----")]
-    return [*escaped, *(line for line in lines if len(line) >= SHORTEST_LINE)]
+def _other_forms(value: str) -> Iterator[str]:
+    """The shapes in which programs print a value, or the part of it that matters."""
+    for only_ascii in (True, False):
+        yield json.dumps(value, ensure_ascii=only_ascii)[1:-1]
+    yield from re.findall(r"(?i)\b(?:bearer|basic) +(\S+)", value)
+    yield from map(unquote, _URL_PASSWORD.findall(value))
+    for line in map(str.strip, value.splitlines()):  # a diff marks each line of a key
+        if len(line) >= SHORTEST_LINE and not line.startswith("-----"):
+            yield line
 
 
 def mask(text: str) -> str:

@@ -6,15 +6,14 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Self
 
 from loopctl import events as e
-from loopctl.state import INNER_KINDS, State
+from loopctl.state import State
 from loopctl.text import one_line
 from loopctl.views import terminal, words
+from loopctl.views.words import QUIET_KINDS
 
 if TYPE_CHECKING:
     from rich.live import Live
 
-QUIET_KINDS = {*INNER_KINDS, "work", "map", "parallel", "call", "round", "undo"}
-MOST_LIVE_STEPS = 10
 MOST_STEP_LINES = 500  # for finished steps; a large fan-out would bury all else
 
 
@@ -63,10 +62,9 @@ class Progress:
                 self._line("Undone", event.key)
             case e.RunStarted() if not self._is_terminal:
                 self._line("Run", state.run)
-            case e.StepStarted(kind="work", inherited=False) if (
-                not self._is_terminal and state.steps[event.key].round
-            ):
-                self._line("Starting", _position(state, state.steps[event.key].round))
+            case e.StepStarted(kind="work", inherited=False) if not self._is_terminal:
+                if (number := state.steps[event.key].round) and state.request != "cancel":
+                    self._line("Starting", _position(state, number))
             case e.StepDone():
                 self._step_done(state, event)
 
@@ -99,14 +97,7 @@ class Progress:
             streak = state.rounds[-1].streak if state.rounds else 0
             head.append(f"failures in a row {streak} of {spec['max_consecutive_failures']}")
         lines = [Text(" · ".join(head), "bold cyan")]
-        under_way = list(state.open.values())
-        steps = [step for step in under_way if step.kind not in QUIET_KINDS]
-        tools = [step for step in under_way if step.kind == "tool"]
-        for step in steps[:MOST_LIVE_STEPS]:
-            name = step.key if state.definition.graph else step.label or step.kind
-            doing = ", ".join(tool.label for tool in tools if state.agent_at(tool.key) is step)
-            doing = doing or state.activity.get(step.key) or step.status.replace("_", " ")
-            lines.append(Text(one_line(f"{name}: {doing}", 200)))
+        lines += map(Text, words.activities(state))
         spent = f"{words.spend(state.usage)} of {words.money(limits.usd)}"
         lines.append(
             Text(f"{spent} · {words.duration(state.worked(time.time()))} · run {state.run}", "dim")

@@ -118,6 +118,8 @@ def rounds(state: State) -> None:
         ended_round(ended)
     if state.round > len(state.rounds):
         labelled(f"Round {state.round}", "under way" if state.status == "running" else "unfinished")
+    if state.status == "running" and (doing := words.activities(state)):
+        labelled("Now", "\n".join(doing))
     for notice in state.notices:
         labelled("Note", notice.text, "waiting")
     for sent in state.notified:

@@ -6,8 +6,8 @@ import time
 from shlex import quote
 
 from loopctl import events as e
-from loopctl.state import State
-from loopctl.text import count, some
+from loopctl.state import INNER_KINDS, State
+from loopctl.text import count, one_line, some
 
 COLOURS = {
     "verified": "green", "completed": "green", "done": "green", "passed": "green",
@@ -15,6 +15,8 @@ COLOURS = {
     "stopped": "yellow", "waiting": "yellow", "paused": "yellow", "needs_review": "yellow",
     "running": "cyan",
 }  # fmt: skip
+QUIET_KINDS = {*INNER_KINDS, "work", "map", "parallel", "call", "round", "undo"}
+MOST_ACTIVITIES = 10
 
 
 def program() -> str:
@@ -56,6 +58,19 @@ def outcome(passed: bool, exit_code: int | None, score: e.Score | None) -> str:
 def round_line(ended: e.Round) -> str:
     changed = f"; changed {some(ended.changed, 3)}" if ended.changed else ""
     return outcome(ended.passed, ended.exit_code, ended.score) + changed
+
+
+def activities(state: State) -> list[str]:
+    """What each step under way is doing."""
+    under_way = list(state.open.values())
+    tools = [step for step in under_way if step.kind == "tool"]
+    lines = []
+    for step in [step for step in under_way if step.kind not in QUIET_KINDS][:MOST_ACTIVITIES]:
+        name = step.key if state.definition.graph else step.label or step.kind
+        doing = ", ".join(tool.label for tool in tools if state.agent_at(tool.key) is step)
+        doing = doing or state.activity.get(step.key) or step.status.replace("_", " ")
+        lines.append(one_line(f"{name}: {doing}", 200))
+    return lines
 
 
 def headline(state: State) -> str:

@@ -5,8 +5,8 @@ import shlex
 import subprocess
 import sys
 
-from tests.support.model_server import call, say
-from tests.support.project import BIN
+from tests.support.model_server import call, http_error, say
+from tests.support.project import BIN, wait_for
 
 CHECK = "test -f done"
 
@@ -154,3 +154,12 @@ def test_a_setup_flag_prepares_the_worktree(project):
 def test_a_comma_in_a_number_between_braces_is_explained(project):
     project.write({"a.yaml": "goal: g\nverify: x\nbudget: {tokens: 200,000}\n"})
     assert "a comma ends the value" in project.loopctl("validate", "a.yaml", code=2).text
+
+
+def test_a_rate_limit_shows_from_another_terminal(project, model):
+    model.script = [http_error(429, headers={"retry-after": "600"})]
+    process = project.start("run", project.spec(verify=CHECK))
+    wait_for(lambda: b"rate limit" in project.peek(process))
+    assert "agent: waiting 10m: rate limit" in project.loopctl("rounds").stdout
+    project.loopctl("cancel")
+    project.finish(process, 130)

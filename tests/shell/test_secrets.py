@@ -57,10 +57,13 @@ def test_a_secret_is_masked_in_the_shapes_that_programs_give_it(project):
         "FILE_TOKEN": "read-from-a-file\n",
         "QUOTED_SECRET": 'say "sésame" twice',
         "DB_PASSWORD": "hunter2",
+        "API_AUTH": "Bearer 0a1b2c3d4e",
+        "CACHE_URL": "redis://:p%40ss-phrase@cache",
         "JWT_ALGORITHM": "sha256",
     }
     agent = """
         echo "$SIGNING_KEY" > key.pem; cat -n key.pem
+        echo ${API_AUTH#Bearer } ${CACHE_URL/*%40/p@}
         echo [$FILE_TOKEN $DB_PASSWORD $JWT_ALGORITHM]
         python -c 'import json, os; print(json.dumps(os.environ["QUOTED_SECRET"]))'
     """
@@ -68,5 +71,5 @@ def test_a_secret_is_masked_in_the_shapes_that_programs_give_it(project):
     # Logs are read without the variables, so that only what was stored is tested.
     shown = project.loopctl("logs").stdout + project.loopctl("diff", env=env).stdout
     assert "sha256" in shown and "[secret QUOTED_SECRET" in shown and "+[secret SIGNING" in shown
-    for leak in (line, line[::-1], "read-from", "same", "hunter2"):
+    for leak in (line, line[::-1], "read-from", "same", "hunter2", "0a1b", "ss-phrase"):
         assert leak not in shown
