@@ -20,7 +20,7 @@ def require_text(text: str, what: str) -> None:
     """Refuse bytes from the operating system that are not text, which no journal could hold."""
     if re.search(r"[\ud800-\udfff]", text):
         shown = text[:200].encode(errors="surrogateescape").decode(errors="backslashreplace")
-        raise UsageError(f"{what} '{shown}' is not UTF-8 text, or the locale is not UTF-8.")
+        raise UsageError(f"{what} '{shown}' is not UTF-8 text.")
 
 
 def clip(text: str, limit: int) -> str:

@@ -22,6 +22,12 @@ def test_a_directory_whose_name_is_not_text_is_refused(project):
     assert "is not UTF-8" in project.loopctl(*JOB, cwd=project.root / LATIN_1, code=2).stderr
 
 
+def test_text_is_utf_8_in_any_locale(project):
+    ascii_only = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    spec = project.spec(verify="test -f né", agent='touch "$LOOPCTL_INPUT_A"', inputs={"a": "né"})
+    assert project.json("run", spec, env=ascii_only)["rounds"][0]["changed"] == ["né"]
+
+
 def test_a_deleted_directory_is_named_as_the_cause(project):
     done = project.loopctl(*JOB, preexec_fn=project.dir.rmdir, code=2)
     assert "directory has been deleted" in done.stderr
