@@ -39,6 +39,8 @@ def _rounds(context: Context, work: Work) -> str | None:
     if baseline.passed and context.site.spec.if_passing == "skip":
         return None
     guard.accept(baseline.after)
+    ended = context.state.steps[context.at("baseline").key].ended
+    guard.standard = guard.standard.with_baseline(baseline.results, ended)
     context = guard.guarding(context)
     spec = context.site.spec
     if spec.team == "race" and len(spec.agents) > 1 and not spec.graph:
@@ -52,9 +54,10 @@ def _rounds(context: Context, work: Work) -> str | None:
         try:
             with group(here.at("work"), "work"):
                 report = work(here.at("work"), briefing(here, progress))
-            verdict = verify(here.at("verify"), guard, progress.standard, report.text)
+            verdict = verify(here.at("verify"), guard, baseline, report.text)
             if progress.decide(here.at("decide"), report, verdict).passed:
                 break
+            guard.standard = guard.standard.with_round(verdict.results, progress.rounds)
             progress.give_up_at_a_limit(here.key)
         except StepFailed:  # a graph may catch this, and go on to another loop
             step(here.at("leave"), lambda _: unfinished[context.key](), None, kind="note")

@@ -58,12 +58,15 @@ def _failures(context: Context, progress: Progress) -> Iterator[str]:
     spec, verdict = progress.spec, progress.latest
     if verdict.passed:
         yield "The check passes already. Keep it passing."
+    if not progress.rounds:  # a round's objection is among its notes
+        yield verdict.objection
     failed = [(c, r) for c, r in zip(spec.verify, verdict.results, strict=True) if not r.passed]
     for check, result in failed:
         if check.hidden:
             yield "" if progress.rounds else "A hidden check fails."
             continue
-        ending = f"`{one_line(check.run, 200)}` exited with {result.exit_code}. {result.objection}"
+        name = f"`{one_line(check.run, 200)}`" if len(spec.verify) > 1 else "The check"
+        ending = f"{name} exited with {result.exit_code}. {result.objection}"
         digest = result.reading.digest.replace(f"{context.site.directory}/", "")
         lines = [ending.strip(), clip(digest, DIGESTS // len(failed)).strip()]
         is_past = f"{context.key}/verify" in context.state.steps

@@ -13,6 +13,7 @@ from loopctl.engine.site import Site
 from loopctl.engine.steps import step
 from loopctl.loop.aside import folder_for, put_back, set_aside
 from loopctl.loop.originals import Origin, Originals, Repair, content_of, setting_of
+from loopctl.loop.standard import inherited
 from loopctl.shell.process import create
 from loopctl.text import some
 from loopctl.workspace import bytecode, installed, outside
@@ -42,10 +43,10 @@ class Guard:
         self._python_folders: set[str] = set()
         self._began = context.state.created.at
         self._untouched: str | None = None  # the tree, until the baseline check has run
-        self._baseline_ended = 0.0
         self._lock = threading.Lock()
         self.origin: Origin = step(context.at("origin"), self._record, Origin, kind="note")
         self.origin.setting = setting_of(self._site)  # a resumed run's spec may lie elsewhere
+        self.standard = self.origin.standard
         self.accept(self.origin.tree)
 
     @property
@@ -68,6 +69,8 @@ class Guard:
             large = filter(self.protection.watches, site.snapshots.left_out)
             origin.outside = {str(path): content_of(path) for path in beyond}
             origin.unrecorded = {path: _stamp(site.directory / path) for path in shown(large)}
+            if context.key == "origin" and "auto" in site.spec.protect:
+                origin.standard = inherited(context, tree)
         return origin
 
     def accept(self, tree: str | None) -> None:
@@ -147,12 +150,10 @@ class Guard:
     def checked(self, context: Context, tree: str | None) -> None:
         """Note what a check, run now or replayed, left behind."""
         self._untouched = None
-        ended = context.state.steps[context.key].ended or time.time()
-        self._baseline_ended = self._baseline_ended or ended
         if tree and self._originals:
             watch = self._watch(context.site.directory)
             watch.checked = tree
-            watch.checked_at = ended
+            watch.checked_at = context.state.steps[context.key].ended or time.time()
 
     def rewritten(self, context: Context, before: str | None, after: str | None) -> list[str]:
         """The protected code that changed while the check ran."""
@@ -173,7 +174,7 @@ class Guard:
 
     def edited_tools(self, context: Context) -> list[str]:
         """The files of installed runners and linters that were edited after the baseline."""
-        site, since = context.site, self._baseline_ended
+        site, since = context.site, self.standard.since
         if not (since and site.snapshots and "auto" in site.spec.protect):
             return []
         return shown(installed.edited(site.directory, since))

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import msgspec
 
 from loopctl.engine.site import Site
+from loopctl.loop.standard import Standard
 from loopctl.workspace.archive import Archive, Blob, Change
 from loopctl.workspace.git import shown
 from loopctl.workspace.protect import Setting
@@ -21,6 +22,7 @@ class Origin(msgspec.Struct):
     outside: dict[str, bytes | None] = {}  # beyond the work directory, by path; None for no file
     unrecorded: dict[str, tuple[int, int]] = {}  # protected, but too large for a snapshot
     setting: Setting | None = None  # for another run to judge by, if this one crashes
+    standard: Standard = Standard()  # taken over from the run before
 
     def changed_outside(self) -> dict[str, bytes | None]:
         return {name: old for name, old in self.outside.items() if content_of(Path(name)) != old}

@@ -1,9 +1,6 @@
 """Counting rounds against the loop's limits."""
 
 import math
-import re
-
-import msgspec
 
 from loopctl.agents.team import Report
 from loopctl.engine.context import Context
@@ -54,7 +51,6 @@ class Progress:
     def __init__(self, spec: Spec, baseline: Verdict) -> None:
         self.spec = spec
         self.baseline = self.latest = baseline
-        self.standard = baseline  # its test counts are those that a pass must reach
         self.best = rank(spec, baseline, baseline)
         self.rounds: list[Round] = []
         self.reports: list[Report] = []
@@ -70,20 +66,7 @@ class Progress:
         self.best, self.latest = min(self.best, ranked), verdict
         self.rounds.append(ended)
         self.reports.append(report)
-        self._raise_standard(verdict)
         return ended
-
-    def _raise_standard(self, verdict: Verdict) -> None:
-        """Where an import error kept the baseline from counting, the first full count stands in."""
-        changed = (path for ended in self.rounds for path in ended.changed)
-        if any(re.search("(?i)test|spec", path) for path in changed):
-            return  # the count may include tests of the agent's own, which it may delete again
-        results = []
-        for known, new in zip(self.standard.results, verdict.results, strict=True):
-            is_open = known.reading.ran is None or not known.reading.complete
-            is_fuller = new.reading.complete and (new.reading.ran or 0) > (known.reading.ran or 0)
-            results.append(new if is_open and is_fuller else known)
-        self.standard = msgspec.structs.replace(self.standard, results=results)
 
     def _judge(self, context: Context, report: Report, verdict: Verdict, is_best: bool) -> Round:
         snapshots, began = context.site.snapshots, self.latest.after
@@ -120,8 +103,8 @@ class Progress:
 
     def give_up_at_a_limit(self, key: str) -> None:
         last, spec = self.rounds[-1], self.spec
-        lately = count(last.stalled, "round").removeprefix("1 ")
-        idle = f"Nothing changed in the last {lately}." if last.stalled else ""
+        lately = f" in the last {last.stalled} rounds" if last.stalled > 1 else ""
+        idle = f"Nothing changed{lately}." if last.stalled else ""
         if last.streak >= spec.max_consecutive_failures:
             cause = f"{count(last.streak, 'round')} in a row failed with no better score. {idle}"
             raise GaveUp(key, cause.strip(), "consecutive_failures")

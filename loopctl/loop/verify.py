@@ -4,6 +4,7 @@ import re
 
 import msgspec
 
+from loopctl.check.output import Reading
 from loopctl.check.run import Result, run_check
 from loopctl.engine.context import Context
 from loopctl.engine.steps import step
@@ -66,7 +67,7 @@ def verify(
     def run(context: Context) -> Verdict:
         before, put_back = guard.restore(context)
         objections = [_stray_package(context, baseline)]
-        results = _run_checks(guard.checking(context), baseline, reply)
+        results = _run_checks(guard.checking(context), guard.standard.readings, reply, not baseline)
         objections.append(_cut_short(context, guard, results))
         if baseline and context.site.snapshots:  # what the check generates was found back then
             context.site.snapshots.skip_one_search()
@@ -119,7 +120,9 @@ def _stray_package(context: Context, baseline: Verdict | None) -> str:
     return f"{message} here."
 
 
-def _run_checks(context: Context, baseline: Verdict | None, reply: str) -> list[Result]:
+def _run_checks(
+    context: Context, standard: list[Reading], reply: str, is_baseline: bool
+) -> list[Result]:
     site, results = context.site, []
     for index, check in enumerate(site.spec.verify):
         result = run_check(
@@ -127,10 +130,10 @@ def _run_checks(context: Context, baseline: Verdict | None, reply: str) -> list[
             check,
             confined=site.confines_checks,
             env=_evidence(context, reply),
-            baseline=baseline.results[index].reading if baseline else None,
+            baseline=standard[index] if standard else None,
         )
         # Later on, a program that the check only reaches indirectly is the agent's to put back.
-        if result.missing and (baseline is None or result.missing in check.run.split()):
+        if result.missing and (is_baseline or result.missing in check.run.split()):
             halt = result.unrunnable(context.key)
             if site.spec.workspace == "worktree" and not site.spec.setup:
                 halt.message += f" {NO_DEPENDENCIES}"

@@ -94,7 +94,8 @@ def _confined(site: Site, definition: e.Definition) -> list[str]:
     if not spec.sandbox.enabled:
         return ["nothing (sandbox: off)"]
     if not site.confines_checks:
-        return [f"nothing: {', '.join(loose)} and the check are not confined"]
+        loose += ["the check"] if spec.verify else []
+        return [f"nothing; not confined: {', '.join(loose)}"]
     from loopctl.shell.sandbox import mechanism
 
     network = "" if spec.sandbox.network else ", with no network"

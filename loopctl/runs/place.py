@@ -37,6 +37,8 @@ def occupy(store: Store, state: State, directory: Path) -> Iterator[Site]:
     if state.created.forked_from and not state.started:
         changes.refuse_if_pruned(State.load(store, state.created.forked_from))
     workspace = state.definition.spec["workspace"]
+    if workspace != "none" and directory == store.home.resolve():
+        raise UsageError(f"{directory} holds loopctl's own state. Set LOOPCTL_HOME elsewhere.")
     with ExitStack() as stack:
         notes: list[str] = []
         if workspace == "here":

@@ -95,3 +95,13 @@ def test_tests_may_change_once_a_crashed_run_was_seen_to_have_left_them_alone(pr
     run_idly(project, code=1)
     project.write({TEST: weakened})
     run_idly(project, code=0)
+
+
+def test_code_that_skips_a_test_does_not_pass_the_next_baseline(project):
+    open_shop(project)
+    skip = "import unittest\ndef total(p):\n if p: raise unittest.SkipTest\n return 0\n"
+    keys = {"verify": UNITTEST, "if_passing": "skip", "max_rounds": 1}
+    for agent in (f"echo '{skip}' > shop.py", "true", "true"):
+        assert "down from 2" in project.run(1, agent=agent, **keys)["rounds"][0]["notes"][0]
+    project.write({"shop.py": f"{skip}# as intended\n"})
+    assert project.run(agent="true", **keys)["rounds"] == []

@@ -130,3 +130,9 @@ def test_undo_after_the_directory_itself_was_deleted(project):
     project.run(1, verify="test -e a", agent='rm -r "$PWD"', max_rounds=1)
     project.loopctl("undo")
     assert project.read("a") == "mine"
+
+
+def test_the_state_folder_is_no_work_directory(project):
+    spec = project.spec(verify="true", agent="true")
+    done = project.loopctl("run", spec, env={"LOOPCTL_HOME": str(project.dir)}, code=2)
+    assert "own state" in done.stderr

@@ -369,7 +369,7 @@ def test_the_card_names_what_is_covered():
         "2 test files",
         "Makefile",
         "pyproject.toml (tool.pytest)",
-        "new runner configuration",
+        "any runner settings added later",
     ]
     assert protect("pytest", files, patterns=[]).describe() == []
 

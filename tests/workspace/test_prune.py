@@ -3,6 +3,8 @@
 import os
 import subprocess
 
+from loopctl.state import State
+from loopctl.store.sqlite import SqliteStore
 from loopctl.workspace.archive import Archive
 from loopctl.workspace.collect import collect
 from loopctl.workspace.snapshots import Snapshots
@@ -101,3 +103,12 @@ def test_a_tree_that_no_journal_names_yet_is_kept(project):
 
 def test_a_bad_age_is_refused(project):
     assert "not a duration" in project.loopctl("prune", "--older-than", "soon", code=2).stderr
+
+
+def test_the_trees_of_a_teams_copies_are_kept(project):
+    agents = [{"name": name, "command": f"echo {name} > {name}"} for name in "ab"]
+    run = project.run(1, team="race", agents=agents, verify="false", max_rounds=1)["run"]
+    project.loopctl("prune")
+    steps = State.load(SqliteStore(project.state), run).steps
+    trees = [step.value(dict)["tree"] for key, step in steps.items() if key.endswith("/edits")]
+    assert sorted(map(Archive(project.state).files, trees)) == [["a"], ["b"]]

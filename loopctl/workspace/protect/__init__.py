@@ -121,7 +121,7 @@ class Protection:
         shown = [phrase for path in named[: 3 * _NAMED_ON_CARD] if (phrase := self._phrase(path))]
         if len(shown) > _NAMED_ON_CARD:
             shown[_NAMED_ON_CARD:] = ["other scripts and configuration"]
-        return [*phrases, *shown, *map(str, trail.outside), "new runner configuration"]
+        return [*phrases, *shown, *map(str, trail.outside), "any runner settings added later"]
 
     def _phrase(self, path: str) -> str:
         if path in self._trail.code or self._is_config(path) or not self._sections(path):
