@@ -222,7 +222,7 @@ def _close(context: Context, stopped: e.RunStopped, host: Host) -> None:
     run, state = context.run, context.state
     if stopped.status not in ("verified", "completed"):
         children.end_all()
-    if host.has_files:
+    if host.has_files and state.snapshots:  # without a first one, no step has run
         # The verdict matters more than the last snapshot.
         with suppress(Halt, Replaced, UsageError, OSError):
             context.snapshot(place.author(state))
