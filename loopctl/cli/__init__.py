@@ -95,6 +95,7 @@ def _root(
 
 def main() -> None:
     """The one error boundary."""
+    gc.set_threshold(50_000)  # imports, above all the SDK, make many objects and free none
     # A spec's commands and inputs are UTF-8, whatever the locale.
     if sys.getfilesystemencoding() != "utf-8" and "utf8" not in sys._xoptions:
         os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
