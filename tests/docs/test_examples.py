@@ -1,0 +1,166 @@
+"""Every fenced block of the manual is taken from its page, and run or checked.
+
+`sh`: each command runs, in the page's order. `yaml` or `python` that starts with `# PATH`: saved
+there and validated. Other `yaml`: validated as part of a spec. Anything else needs a function in
+CHECKS, and a command that cannot run needs a reason in NOT_RUN.
+"""
+
+import json
+import re
+import runpy
+import shlex
+
+import pytest
+import yaml
+
+from loopctl.check import output
+from tests.docs.pages import PAGES, ROOT, blocks
+from tests.docs.reader import FIXED, Reader, parse_fragment
+from tests.support.postgres import database  # noqa: F401
+from tests.support.project import BIN
+
+NOT_RUN = {
+    "python3 -m venv .venv && .venv/bin/pip install -q . ": "installs from a registry",
+    "pip install '.[fleet]'": "installs from a registry",
+    "scripts/install-agent-programs": "installs from a registry",
+    "LOOPCTL_TEST_PROGRAMS=": "is this suite, with the programs of the line before",
+    "scripts/test ": "is this suite",
+    "python -m benchmarks": "takes many minutes, and needs a quiet machine",
+    ".venv/bin/python -m benchmarks": "takes many minutes, and needs a quiet machine",
+    "sudo ": "sets up the machine's PostgreSQL; the test starts one of its own",
+    "llama-server ": "needs a real model",
+    "export ANTHROPIC_BASE_URL=": "names that server; the test sets its own",
+    "export LOOPCTL_DATABASE_URL=": "names the reader's database; the test sets its own",
+}
+FIX = ("--agent-command", f"printf %s {shlex.quote(FIXED)} > calc.py")
+
+
+def a_finished_run(reader, _):
+    reader.project.git("clone", "-q", ".", "../other")
+    reader.project.loopctl("run", "tests-green", *FIX)
+
+
+def two_versions(reader, _):
+    for name, rounds in (("OLD", 2), ("NEW", 3)):
+        run = reader.project.json("run", "tests-green", *FIX, "--max-rounds", rounds)
+        reader.project.env[name] = run["version"][:6]
+    reader.project.git("restore", "calc.py")
+
+
+def modules_and_data(reader, _):
+    payments = """
+        def create(cents, idempotency_key): return f"{cents}-{idempotency_key}"
+        def refund(payment): pass
+    """
+    reader.project.write({"loops/payments.py": payments, "good.json": "{}", "bad.json": "{"})
+
+
+def a_shared_store(reader, request):
+    reader.project.env["LOOPCTL_DATABASE_URL"] = request.getfixturevalue("database")
+    reader.project.git("clone", "-q", "--bare", ".", "../origin.git")
+    reader.project.git("remote", "add", "origin", str(reader.project.root / "origin.git"))
+
+
+# What a page takes for granted, beyond the project and the README's loop.
+GIVEN = {
+    "changes.md": a_finished_run,
+    "ui.md": a_finished_run,
+    "evidence.md": two_versions,
+    "graphs.md": modules_and_data,
+    "fleet.md": a_shared_store,
+}
+
+
+def the_demo_prints(reader, text):
+    printed = iter(reader.project.loopctl("demo").stdout.splitlines())
+    for line in filter(None, text.splitlines()):
+        assert any(each.startswith(line) for each in printed), line
+
+
+def the_action_takes(_, text):
+    (step,) = yaml.safe_load(text)
+    assert set(step["with"]) <= set(yaml.safe_load((ROOT / "action.yml").read_text())["inputs"])
+
+
+def a_round_has_these_fields(reader, text):
+    shown, real = json.loads(text), reader.project.json("run", "tests-green")["rounds"][0]
+    assert set(shown) == set(real) and set(shown["score"]) == set(real["score"])
+    assert set(shown["agents"][0]) == set(real["agents"][0])
+
+
+def a_lead_can_reply(reader, text):
+    (task,) = json.loads(text)["tasks"]
+    agents = [
+        {"name": "lead", "command": f"test -f task || printf %s {shlex.quote(text)}"},
+        {"name": task["agent"], "command": "cat > task"},
+    ]
+    reader.project.run(agents=agents, verify="test -f task")
+    assert task["task"] in reader.project.read("task")
+
+
+def the_report_passes(_, text):
+    faults = runpy.run_path(str(ROOT / "loops/checks/watch_competitors.py"))["faults"]
+    assert faults(text, [], [re.findall(r"https://\S+", text)], "Acme") == []
+
+
+def the_reader_scores(reader, text):
+    exec(text, defined := {})
+    log = reader.project.root / "pyright.log"
+    log.write_text("a.py:1:1 - error: no\n3 errors, 0 warnings, 0 informations\n")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(output, "READERS", (defined["Pyright"],))
+        assert output.read_output(log).score.failed == 3
+
+
+def cron_runs(reader, text):
+    reader.project.write({"../home/.loopctl-env": f"export PATH={BIN}:/usr/bin:/bin\n"})
+    reader.type(text.split(maxsplit=5)[5])
+
+
+def the_service_reads(reader, text):
+    file = reader.project.state / "scheduler.env"
+    assert file.stat().st_mode & 0o777 == 0o600
+    file.write_text(text)
+    reader.type(f'unset ANTHROPIC_API_KEY; . {file} && test "$ANTHROPIC_API_KEY"')
+
+
+CHECKS = {
+    ("README.md", "text"): the_demo_prints,
+    ("ci.md", "yaml"): the_action_takes,
+    ("json.md", "json"): a_round_has_these_fields,
+    ("teams.md", "json"): a_lead_can_reply,
+    ("library.md", "text"): the_report_passes,
+    ("design.md", "python"): the_reader_scores,
+    ("schedules.md", "crontab"): cron_runs,
+    ("schedules.md", "dotenv"): the_service_reads,
+}
+
+
+def follow(reader, page, block):
+    if check := CHECKS.get((page, block.language)):
+        check(reader, block.text)
+    elif block.path:
+        reader.save(block)
+    elif block.language == "yaml":
+        parse_fragment(block.text)
+    else:
+        assert block.language == "sh", f"nothing runs this block:\n{block.text}"
+        for command in block.commands:
+            if not command.startswith(tuple(NOT_RUN)):
+                reader.type(command)
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)])
+def test_a_page_works_as_written(page, project, model, request):
+    reader = Reader(project, model)
+    if page in GIVEN:
+        GIVEN[page](reader, request)
+    try:
+        for block in blocks(page):
+            follow(reader, page, block)
+    finally:
+        reader.stop_servers()
+
+
+def test_every_check_has_its_block():
+    assert set(CHECKS) <= {(page, block.language) for page in PAGES for block in blocks(page)}
