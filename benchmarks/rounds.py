@@ -5,9 +5,11 @@ The agent is scripted: it rewrites one file. Needs bash 5, for its clock.
 
 import itertools
 import statistics
+import subprocess
 import time
 
-from benchmarks.harness import LOOPCTL, Row, elapsed, scratch_project
+from benchmarks.harness import LOOPCTL, Row, elapsed, medians, scratch_project
+from loopctl.shell.sandbox import Sandbox
 
 SIZES = {20: 200, 20_000: 30, 200_000: 5}  # files, and the rounds to time
 STORED_RUNS = 20
@@ -90,5 +92,20 @@ def storage():
     ]
 
 
+def confinement():
+    """What the built-in agent's shell calls and checks pay, on top of a round's cost."""
+    with scratch_project() as project:
+        sandbox = Sandbox(project.dir, state=project.home, scratch=project.tmp)
+
+        def confined():
+            began = time.perf_counter()
+            with sandbox.confine(["true"], project.env) as (argv, env):
+                subprocess.run(argv, cwd=project.dir, env=env, check=True)
+            return (time.perf_counter() - began) * 1000
+
+        times = medians(confined, lambda: elapsed(project, "true"), times=21)
+    return [Row("A confined command", *times, peer_name="unconfined")]
+
+
 def measure():
-    return [row for size in SIZES.items() for row in overhead(*size)] + storage()
+    return [row for size in SIZES.items() for row in overhead(*size)] + storage() + confinement()

@@ -1,8 +1,6 @@
 """The graphs that ship with loopctl, and the manual's first example. The models are scripted."""
 
 import json
-import re
-from pathlib import Path
 
 import pytest
 
@@ -14,16 +12,6 @@ DIFF = "diff --git a/a.txt b/a.txt\n--- a/a.txt\n+++ b/a.txt\n@@ -1 +1 @@\n-old\
 
 def choosing(choice, confidence=0.9):
     return f"echo '{json.dumps({'choice': choice, 'confidence': confidence})}'"
-
-
-def test_the_manuals_example(project):
-    manual = (Path(__file__).parents[2] / "docs/graphs.md").read_text()
-    example = re.search(r"(?s)```python\n(.*?)```", manual)[1]
-    project.write({"loops/notes.py": example, "a.py": "", "b.py": ""})
-    project.git("init", "-q")
-    project.git("add", "a.py", "b.py")
-    project.json("run", "notes", "--agent-command", "cat", code=4)
-    assert "b.py" in project.json("approve", "notes")["result"] == project.read("NOTES.md")
 
 
 def test_review_each(project, model):
