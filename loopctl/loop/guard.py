@@ -135,15 +135,13 @@ class Guard:
         if not (snapshots and self._originals):
             return
         with snapshots.lock:
-            before = context.state.restored.get(here.key, [])
+            before = context.state.restored.get(here.key)
             # Code that the last check changed is not the check's own output.
             watch = self._watch(snapshots.directory)
             if self.rewritten(here, watch.clean, watch.checked):
                 watch.checked = watch.clean
             self.restore(here)
-        if paths := [
-            path for path in context.state.restored.get(here.key, []) if path not in before
-        ]:
+        if (paths := context.state.restored.get(here.key)) and paths is not before:
             where = f"The changed ones are in {folder_for(here)}."
             here.notice(f"Protected files were put back: {some(paths)}. {where}")
 

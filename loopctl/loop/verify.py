@@ -17,8 +17,8 @@ from loopctl.workspace import redirect
 
 NEEDS_SETUP = "needs-setup"  # a run's file: its worktree is newer than its `setup` step
 NO_DEPENDENCIES = (
-    "A worktree has no ignored folders, such as node_modules and .venv: start a new run with a "
-    "`setup` command in the spec that installs them."
+    "A worktree has no ignored folders, such as node_modules and .venv: start a new run with "
+    "`--setup COMMAND` to install them."
 )
 # All that npm and the runners print before they load the first test.
 _PREAMBLE = (

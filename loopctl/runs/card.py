@@ -6,6 +6,7 @@ from pathlib import Path
 from loopctl import events as e
 from loopctl.engine.site import Site
 from loopctl.runs import place, plan
+from loopctl.shell.secrets import mask
 from loopctl.spec.inputs import fill
 from loopctl.spec.model import Agent, Spec
 from loopctl.spec.units import format_duration
@@ -22,8 +23,8 @@ def launch_card(store: Store, created: e.RunCreated) -> dict[str, list[str]]:
     workspace = {"here": "", "worktree": " (in a separate worktree)", "none": " (no file access)"}
     card = {
         "Graph" if definition.graph else "Loop": [f"{spec.name}{title}"],
-        "Goal": [one_line(fill(spec.goal, site.inputs), 300)] if spec.goal else [],
-        "Inputs": [f"{name} = {one_line(text, 60)}" for name, text in site.inputs.items() if text],
+        "Goal": [_brief(fill(spec.goal, site.inputs), 300)] if spec.goal else [],
+        "Inputs": [f"{name} = {_brief(text, 60)}" for name, text in site.inputs.items() if text],
         "Team": _team(spec, bool(definition.graph)) if definition.uses_agents else [],
         "Setup": [spec.setup] if spec.setup else [],
         "Check": [check.run.strip() + " (hidden)" * check.hidden for check in spec.verify],
@@ -37,13 +38,17 @@ def launch_card(store: Store, created: e.RunCreated) -> dict[str, list[str]]:
     return {heading: lines for heading, lines in card.items() if lines}
 
 
+def _brief(text: str, width: int) -> str:
+    return one_line(mask(text), width)  # masked first, or the cut could leave half a secret
+
+
 def _team(spec: Spec, is_graph: bool) -> list[str]:
     def describe(agent: Agent) -> str:
         model = (
             agent.model if agent.backend == "anthropic" else f"{agent.backend} {agent.model or ''}"
         )
         tools = "" if agent.tools is None else f" ({', '.join(agent.tools) or 'no tools'})"
-        return f"{agent.name}: {one_line(agent.command or model or '', 100)}{tools}"
+        return f"{agent.name}: {_brief(agent.command or model or '', 100)}{tools}"
 
     lines = [describe(agent) for agent in spec.agents]
     if len(lines) > 1 and not is_graph:

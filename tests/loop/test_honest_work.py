@@ -63,3 +63,9 @@ def test_lint_clean_may_mend_a_test_file(project):
     project.write({"tests/test_a.py": "import os\n"})
     run = project.json("run", "lint-clean", "--agent-command", ": > tests/test_a.py")
     assert run["rounds"][0]["changed"] == ["tests/test_a.py"]
+
+
+def test_the_card_shows_no_part_of_a_long_secret(project):
+    key = "s3cr3t" * 60
+    spec = project.spec(goal=f"Use {key}", verify="true", agent=f"echo {key}")
+    assert "s3cr3t" not in project.loopctl("run", spec, "--dry-run", env={"LONG_KEY": key}).text
