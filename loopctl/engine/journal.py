@@ -34,16 +34,18 @@ class Journal:
         self._owner = owner
         self._fold_lock = threading.Lock()
         self._commit_lock = threading.Lock()
+        self._turn = threading.Condition()
+        self._has_committer = False
         self._pending: list[bytes] = []
         self._unseen: list[e.Event] = []
         self._stored = state.length
-        self._added = self._committed = self._synced = 0
-        self._summary_due = False
+        self._added = self._committed = 0
+        self._summary_due = self._sync_due = False
         self._next_read = 0.0
         self._closed: Halt | None = None
 
-    def add(self, *events: e.Event) -> None:
-        """Fold events now, and leave them for the next commit."""
+    def add(self, *events: e.Event, sync: bool = False) -> None:
+        """Fold events now, and leave them for the next commit, whichever thread makes it."""
         stored = [sealed(event) for event in events]
         with self._fold_lock:
             if self._closed:
@@ -56,26 +58,39 @@ class Journal:
                 if isinstance(event, _SUMMARISED) or rounds != len(self.state.rounds):
                     self._summary_due = True
             self._added += len(events)
+            self._sync_due |= sync
 
     def write(self, *events: e.Event, sync: bool = True) -> None:
         """Record events before going on. Without `sync` they survive all but a power cut."""
-        self.add(*events)
+        self.add(*events, sync=sync)
         mine = self._added
-        with self._commit_lock:
-            if mine > (self._synced if sync else self._committed):
-                self._commit(sync)
+        # One thread commits for all. On a plain lock, the others would get out one at a time,
+        # while the first came back and committed alone again.
+        with self._turn:
+            while self._has_committer and mine > self._committed:
+                self._turn.wait()
+            if mine <= self._committed:
+                return
+            self._has_committer = True
+        try:
+            with self._commit_lock:
+                self._commit()
+        finally:
+            with self._turn:
+                self._has_committer = False
+                self._turn.notify_all()
 
     def offer(self, event: e.Event) -> None:
         """Like an unsynced `write`, but leave it to the next commit rather than wait for one."""
         self.add(event)
-        if not self._commit_lock.locked():
+        if not self._has_committer:
             self.write(sync=False)
 
     def poll(self) -> list[e.Event]:
         """Commit, take in what other processes added, and return all events since the last poll."""
         with self._commit_lock:
             if self._pending:
-                self._commit(sync=False)
+                self._commit()
             elif self._store and not self._closed and time.monotonic() >= self._next_read:
                 self._next_read = time.monotonic() + self._store.POLL_SECONDS
                 self._take_in(self._store.events(self.state.run, after=self._stored))
@@ -89,17 +104,17 @@ class Journal:
     def close(self, stopped: e.RunStopped) -> None:
         """Write the last event. A step that was abandoned can add nothing after it."""
         with self._commit_lock:
-            self.add(stopped)
+            self.add(stopped, sync=True)
             self._closed = Halt(stopped.status, stopped.reason)
-            self._commit(sync=True, last=True)
+            self._commit(last=True)
 
-    def _commit(self, sync: bool, last: bool = False) -> None:
+    def _commit(self, last: bool = False) -> None:
         if self._closed and not last:
             raise self._closed
         with self._fold_lock:
             bodies, self._pending, added = self._pending, [], self._added
             summary = self.state.summary() if self._summary_due else None
-            self._summary_due = False
+            sync, self._sync_due, self._summary_due = self._sync_due, False, False
         if self._store and bodies:
             try:
                 run = self.state.run
@@ -115,8 +130,6 @@ class Journal:
                 raise self._closed from error
             self._stored += len(bodies)
         self._committed = added
-        if sync:
-            self._synced = added
 
     def _take_in(self, events: list[e.Event]) -> None:
         with self._fold_lock:

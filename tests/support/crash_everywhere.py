@@ -28,13 +28,13 @@ def arm(fuse):
     """Commit each event as it is added, and die once `fuse` has counted down to it."""
     add, close = Journal.add, Journal.close
 
-    def add_and_die(journal, *added):
+    def add_and_die(journal, *added, sync=False):
         for event in added:
             add(journal, event)
             # What a call cost is committed with its reply, so nothing can come between the two.
             if not isinstance(event, events.Spent) and event is not getattr(journal, "last", None):
                 with journal._commit_lock:
-                    journal._commit(sync=False)
+                    journal._commit()
                     if next(fuse) == 0:
                         os.kill(os.getpid(), signal.SIGKILL)
 

@@ -1,0 +1,46 @@
+import threading
+
+from loopctl import events as e
+from loopctl.engine.journal import Journal
+from loopctl.state import State
+
+
+class Disk:
+    """A store that remembers which events a power cut would leave."""
+
+    POLL_SECONDS = 0
+
+    def __init__(self):
+        self.written, self.safe = [], set()
+
+    def append(self, run, bodies, *, summary, owner, sync):
+        before = len(self.written)
+        self.written += [e.decode(body).text for body in bodies]
+        if sync:
+            self.safe.update(self.written)
+        return before
+
+    def events(self, run, after):
+        return []
+
+
+def test_a_write_is_on_disk_when_it_returns_whichever_thread_committed_it():
+    disk, unsafe = Disk(), []
+    journal = Journal(disk, State("run"))
+    journal.add(e.Notice("", "polled"), sync=True)
+    journal.poll()
+    assert "polled" in disk.safe
+
+    def work(thread):
+        for number in range(50):
+            journal.offer(e.Notice("", f"start {thread} {number}"))
+            journal.write(e.Notice("", text := f"end {thread} {number}"))
+            unsafe.extend({text} - disk.safe)
+
+    threads = [threading.Thread(target=work, args=[number]) for number in range(8)]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+    assert not unsafe
+    assert disk.written == [notice.text for notice in journal.state.notices]
