@@ -35,7 +35,7 @@ def line(row):
     if row.target is not None:
         bound = f"{row.target:.3g}" if row.peer else figure(row.target, row.unit)
         target = f"at most {bound}: {'met' if judged <= row.target else '**missed**'}"
-    ratio = f"{judged:.2f}" if row.peer else ""
+    ratio = "" if not row.peer else f"{judged:.2f}" if judged >= 0.01 else "under 0.01"
     return f"| {row.name} | {figure(row.ours, row.unit)} | {peer} | {ratio} | {target} |"
 
 
@@ -50,7 +50,7 @@ def main(topics):
     for topic in topics or TOPICS:
         module = importlib.import_module(f"benchmarks.{topic}")
         rows = module.measure()
-        print(f"\n### {topic}\n\n{module.__doc__.strip()}\n")
+        print(f"\n## {topic.capitalize()}\n\n{module.__doc__.strip()}\n")
         print("| What | loopctl | Beside | Ratio | Target |\n|---|---|---|---|---|")
         print("\n".join(map(line, rows)), flush=True)
 

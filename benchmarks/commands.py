@@ -1,4 +1,4 @@
-"""Every other command, as a whole process, at a usual size and at ten times that.
+"""Commands as whole processes, at ten times a usual size, beside that usual size.
 
 The usual size is 500 files, a run of 4 rounds that each change 10 files, a graph of 100 steps, 20
 loops, 10 schedules and 10,000 stored runs. A ratio under 10 is better than linear.
