@@ -199,8 +199,7 @@ def sizing(count=30):
             Row("CPU per run on a worker", cpu / count, unit="s"),
             Row("Connections per worker", idle[0], unit=""),
             Row("Connections per live run", busy[0] - idle[0], unit=""),
-            Row("Transactions per worker", idle[1], unit="/s"),
-            Row("Transactions per live run", busy[1] - idle[1], unit="/s"),
+            Row("Transactions of a worker with one live run", busy[1], unit="/s"),
             Row("Memory per worker", process.memory_info().rss / 1e6, unit="MB"),
             Row("Memory per live run", child.memory_info().rss / 1e6, unit="MB"),
         ]

@@ -4,7 +4,6 @@ A figure is for the steps alone, timed inside the process, unless its name says 
 """
 
 import json
-import os
 import subprocess
 import sys
 import time
@@ -12,7 +11,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from benchmarks.harness import LOOPCTL, Row, medians, peer_bin, scratch_project
+from benchmarks.harness import LOOPCTL, Row, medians, peak_megabytes, peer_bin, scratch_project
 
 PEER = "LangGraph"
 PEER_PACKAGES = ["langgraph==1.3.6", "langgraph-checkpoint-sqlite==3.2.0"]
@@ -94,7 +93,6 @@ THEIRS = """
 class Trial(NamedTuple):
     process: float  # ms
     steps: float  # ms
-    memory: float  # MB at the peak
 
 
 def trial(project, *argv, code=0):
@@ -111,17 +109,15 @@ def trial(project, *argv, code=0):
             stdout=file,
             stderr=file,
         )
-        _, status, usage = os.wait4(process.pid, 0)
+        process.wait()
         took = time.perf_counter() - began
-    process.returncode = os.waitstatus_to_exitcode(status)
     if process.returncode != code:
         sys.exit(f"{argv} exited with {process.returncode}:\n{log.read_text()[-2000:]}")
     if argv[0] != LOOPCTL:
         seconds = json.loads(log.read_text().splitlines()[-1])["result"]
     else:
         seconds = json.loads(saved.read_text()) if saved.exists() else 0
-    kilobytes = usage.ru_maxrss / (1024 if sys.platform == "darwin" else 1)
-    return Trial(took * 1000, seconds * 1000, kilobytes / 1024)
+    return Trial(took * 1000, seconds * 1000)
 
 
 def ours(project, shape, code=0, **inputs):
@@ -143,6 +139,10 @@ def side_by_side(project, python, field, shape, times, **inputs):
     )
 
 
+def memory(project, shape, n):
+    return peak_megabytes(project, LOOPCTL, "run", f"ours.py:{shape}", f"--input=n={n}")
+
+
 def resumed(project, n):
     """The whole process that answers an approval which waits after `n` steps."""
     ours(project, "chain", code=4, n=n, wait=True)
@@ -155,11 +155,12 @@ def measure():
     with scratch_project() as project:
         project.write({"ours.py": OURS, "theirs.py": THEIRS})
         both = partial(side_by_side, project, python)
+        peak = peak_megabytes(project, python, "theirs.py", "fan", "1000", "0", "../memory.db")
         rows = [
             row("One-step graph, whole process", *both("process", "one", 7), target=0.4),
             row("1,000 steps in a row", *both("steps", "chain", 3, n=1000), target=0.5),
             row("Fan-out of 1,000", *both("steps", "fan", 3, n=1000), target=0.5),
-            row("Fan-out of 1,000, peak memory", *both("memory", "fan", 1, n=1000), unit="MB"),
+            row("Fan-out of 1,000, peak memory", memory(project, "fan", 1000), peak, unit="MB"),
         ]
         napped, peer_napped = both("steps", "fan", 3, n=200, nap=0.05)
         name, ideal = "200 items of 50 ms, 20 at a time", 500
@@ -168,14 +169,15 @@ def measure():
             Row(f"{name}, over the ideal", napped / ideal, unit="x", target=1.15),
             Row("Resuming past 10,000 steps, whole process", resumed(project, 10_000), target=1000),
         ]
-        floor = ours(project, "one").memory
+        floor = memory(project, "chain", 1)
         for shape, name in (("chain", "steps in a row"), ("fan", "branches")):
             small, large = (ours(project, shape, n=n) for n in (10_000, 100_000))
-            growth = (large.memory - floor) / (small.memory - floor)
+            little, much = (memory(project, shape, n) for n in (10_000, 100_000))
+            growth = (much - floor) / (little - floor)
             per_step = f"each of 100,000 {name}, over each of 10,000"
             rows += [
                 Row(f"100,000 {name}", large.steps),
-                Row(f"100,000 {name}, peak memory", large.memory, unit="MB"),
+                Row(f"100,000 {name}, peak memory", much, unit="MB"),
                 Row(f"Time for {per_step}", large.steps / small.steps / 10, unit="x", target=1.5),
                 Row(f"Memory for {per_step}", growth / 10, unit="x", target=1.5),
             ]

@@ -1,6 +1,7 @@
 """What the benchmarks share. Each module has `measure() -> list[Row]`."""
 
 import os
+import re
 import statistics
 import subprocess
 import sys
@@ -68,6 +69,20 @@ def elapsed(project, *argv, code=0):
     if done.returncode != code:
         sys.exit(f"{argv} exited with {done.returncode}:\n{done.stderr.decode()[-2000:]}")
     return took * 1000
+
+
+def peak_megabytes(project, *argv):
+    """The most memory that a command's own process held, without its children's."""
+    # Not from wait4, whose figure is never below that of the process that started it.
+    quiet = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
+    process = subprocess.Popen(argv, cwd=project.dir, env=project.env, **quiet)
+    peak = 0
+    while process.poll() is None:
+        status = Path(f"/proc/{process.pid}/status").read_text()
+        peak = max([peak, *map(int, re.findall(r"VmHWM:\s*(\d+)", status))])
+        time.sleep(0.005)
+    assert process.returncode in (0, 1), argv
+    return peak * 1024 / 1e6
 
 
 def medians(*trials, times=7):

@@ -1,14 +1,11 @@
 """Memory and prompt size when an agent or a check prints 150 MB, and how soon a run stops."""
 
-import re
 import signal
-import subprocess
 import sys
 import threading
 import time
-from pathlib import Path
 
-from benchmarks.harness import LOOPCTL, Row, peer_bin, scratch_project
+from benchmarks.harness import LOOPCTL, Row, peak_megabytes, peer_bin, scratch_project
 from tests.support.model_server import ModelServer, call, say
 
 FLOOD = "yes 'a line of noise from a build, with an error now and then' | head -c 150000000"
@@ -20,19 +17,6 @@ RALPH = """
     ---
     Make the check pass. {{ commands.check }}
 """
-
-
-def peak_megabytes(project, *argv):
-    """The most memory that a command's own process held, without its children's."""
-    quiet = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
-    process = subprocess.Popen(argv, cwd=project.dir, env=project.env, **quiet)
-    peak = 0
-    while process.poll() is None:
-        status = Path(f"/proc/{process.pid}/status").read_text()
-        peak = max([peak, *map(int, re.findall(r"VmHWM:\s*(\d+)", status))])
-        time.sleep(0.005)
-    assert process.returncode in (0, 1), argv
-    return peak * 1024 / 1e6
 
 
 def ralphify(project):
