@@ -100,7 +100,7 @@ def _confined(site: Site, definition: e.Definition) -> list[str]:
         return ["nothing (sandbox: off)"]
     if not site.confines_checks:
         loose += ["the check"] if spec.verify else []
-        return [f"nothing; not confined: {', '.join(loose)}"]
+        return [f"nothing (not confined: {', '.join(loose)})"]
     from loopctl.shell.sandbox import mechanism
 
     network = "" if spec.sandbox.network else ", with no network"

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from loopctl.check.script import check_argv, expects_failure, missing_program
 from loopctl.shell import syntax
+from tests.support.project import need
 
 PROGRAMS = {
     "red": "echo '1 FAILED, 2 passed'; exit 1",
@@ -283,6 +284,8 @@ def test_expects_failure(command, expected):
     ],
 )
 def test_missing_program(run, command, expected):
+    if command.startswith("make "):
+        need("make")
     result = run(check_argv(command))
     assert missing_program(command, result.returncode, result.stdout) == expected
 
