@@ -25,7 +25,7 @@ class SqliteStore(Store):
         try:
             home.mkdir(mode=0o700, parents=True, exist_ok=True)
             self._db = sqlite3.connect(
-                home / "loopctl.db", PATIENCE, isolation_level=None, check_same_thread=False
+                home / "loopctl.db", timeout=PATIENCE, isolation_level=None, check_same_thread=False
             )
             self._db.execute("PRAGMA synchronous = FULL")
             if self.execute("PRAGMA user_version") != [(len(MIGRATIONS),)]:

@@ -1,6 +1,7 @@
 """Agent steps and decisions. Every model and agent here is scripted."""
 
 import json
+import re
 
 from tests.graphs.helpers import asked, attempts
 from tests.support.model_server import say
@@ -86,7 +87,7 @@ def test_a_typed_dict_is_a_schema_and_an_answer_keeps_its_names(flow, model):
         return [answer, f"{answer} {g.sh('echo', 'printf hi')}"]
     """
     assert flow.run(body)["result"] == [{"text": '{"n": 1}', "data": {"n": 1}}, '{"n": 1} hi']
-    assert "Expected `int`" in model.requests[1].prompt
+    assert re.search(r"not valid: .*(Expected `int`|a valid integer)", model.requests[1].prompt)
 
 
 def test_the_budget_covers_called_graphs_and_a_spec_picks_models(flow, project, model):
