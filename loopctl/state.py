@@ -143,6 +143,11 @@ class State:
         is_there = self.definition.spec["verify"] and step and step.status == "done"
         return step.value(Baseline) if step and is_there else None
 
+    @property
+    def may_undo(self) -> bool:
+        """Whether it has steps of a kind that can have an `undo`."""
+        return any(step.kind in ("python", "shell") for step in self.steps.values())
+
     def worked(self, now: float | None = None) -> float:
         """Seconds spent working: waits, pauses and the time after a crash are left out."""
         if self._busy_since is None:

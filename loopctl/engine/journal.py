@@ -25,6 +25,14 @@ def post(store: Store, run: str, *events: e.Event) -> None:
     store.append(run, [sealed(event)[1] for event in events])
 
 
+def record(store: Store, state: State, *events: e.Event, owner: str | None = None) -> None:
+    """Add events to a run that nothing drives, and keep its summary in step."""
+    stored = [sealed(event) for event in events]
+    for event, _ in stored:
+        state.apply(event)
+    store.append(state.run, [body for _, body in stored], summary=state.summary(), owner=owner)
+
+
 class Journal:
     """The driver's end of a journal. With no store it only folds, for a rehearsal."""
 

@@ -8,7 +8,7 @@ import time
 import msgspec
 
 from loopctl import events as e
-from loopctl.engine.journal import post, sealed
+from loopctl.engine.journal import post, record
 from loopctl.errors import UsageError
 from loopctl.graphs.line import afresh, parents
 from loopctl.runs import drive, remote
@@ -71,9 +71,7 @@ def cancel(store: Store, state: State) -> bool:
         return False
     if state.created.repo:  # a worker has its files
         return True
-    if state.status == "crashed" or any(
-        step.kind in ("python", "shell") for step in state.steps.values()
-    ):
+    if state.status == "crashed" or state.may_undo:
         if os.path.isdir(state.directory):
             return True
         children.end_run(state.run)
@@ -84,9 +82,7 @@ def cancel(store: Store, state: State) -> bool:
 
 def stop(store: Store, state: State, stopped: e.RunStopped) -> None:
     """End a run that nothing drives."""
-    event, body = sealed(stopped)
-    state.apply(event)
-    store.append(state.run, [body], summary=state.summary())
+    record(store, state, stopped)
     if stopped.status == "cancelled":
         from loopctl.agents.team.copy import discard_all
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 from loopctl import events as e
-from loopctl.engine.journal import sealed
+from loopctl.engine.journal import record
 from loopctl.errors import UsageError
 from loopctl.runs.supervise import Watcher
 from loopctl.state import FINAL, State
@@ -38,14 +38,6 @@ def submit(store: Store, state: State) -> None:
     fleet.add(state.run, created.repo.queue)
 
 
-def record(store: Store, state: State, *events: e.Event, owner: str | None = None) -> None:
-    """Add events to a run that nothing drives, and keep its summary in step."""
-    stored = [sealed(event) for event in events]
-    for event, _ in stored:
-        state.apply(event)
-    store.append(state.run, [body for _, body in stored], summary=state.summary(), owner=owner)
-
-
 def follow(store: Store, state: State, watcher: Watcher) -> State:
     """Show a run through the queue and every takeover, until it ends or waits."""
     fleet = fleet_of(store)
@@ -76,7 +68,7 @@ def resume(
                 raise UsageError(f"Run {run} is live on a worker. Pause it first.")
         elif state.status in FINAL and not first:
             pass
-        elif state.request == "cancel" and not _may_undo(state):
+        elif state.request == "cancel" and not state.may_undo:
             record(store, state, _stop(state, e.RunStopped("cancelled")))  # it needs no worker
             fleet.revoke(run)
         elif first or state.status != "queued" or not fleet.is_due(run):
@@ -86,10 +78,6 @@ def resume(
         return state
 
     return follow(store, store.atomically(queue), watcher)
-
-
-def _may_undo(state: State) -> bool:
-    return any(step.kind in ("python", "shell") for step in state.steps.values())
 
 
 def _stop(state: State, stopped: e.RunStopped) -> e.RunStopped:

@@ -18,6 +18,7 @@ import msgspec
 
 from loopctl import events as e
 from loopctl.engine.context import Context
+from loopctl.engine.journal import record
 from loopctl.errors import Halt, UsageError
 from loopctl.runs import drive, plan, remote, worktree
 from loopctl.runs.changes import work_of
@@ -66,7 +67,7 @@ class Attempt(drive.Host):
                 site = replace(site, hidden=(*site.hidden, *private_paths(self.folder)))
             except (UsageError, OSError) as error:
                 stopped = e.RunStopped("error", reason, f"On {os.uname().nodename}: {error}")
-                remote.record(store, state, stopped, owner=self.owner)
+                record(store, state, stopped, owner=self.owner)
             else:
                 drive.drive(store, state, site, [], lambda *_: None, self)
             store.confirm(self.run, self.owner)
