@@ -13,7 +13,7 @@ import msgspec
 import psutil
 
 from benchmarks.harness import Row, scratch_project
-from loopctl.runs import drive
+from loopctl.run import drive
 from loopctl.store.postgres import PostgresStore
 from tests.support.fleet import Fleet, send
 from tests.support.postgres import new_server, query

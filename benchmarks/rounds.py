@@ -9,7 +9,7 @@ import subprocess
 import time
 
 from benchmarks.harness import LOOPCTL, Row, elapsed, medians, scratch_project
-from loopctl.shell.sandbox import Sandbox
+from loopctl.process.sandbox import Sandbox
 
 SIZES = {20: 200, 20_000: 30, 200_000: 5}  # files, and the rounds to time
 STORED_RUNS = 20

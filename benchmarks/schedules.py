@@ -12,10 +12,10 @@ import psutil
 from msgspec.structs import replace
 
 from benchmarks.harness import LOOPCTL, Row, elapsed, medians, scratch_project
-from loopctl.state import State
+from loopctl.engine.state import State
 from loopctl.store.schedules import Schedules
 from loopctl.store.sqlite import SqliteStore
-from tests.scheduler.support import daily
+from tests.schedule.support import daily
 from tests.support.project import wait_for
 
 SCHEDULES = 1000
@@ -92,7 +92,7 @@ def _kills():
     with scratch_project() as project:
         spec = project.spec(agent="true", verify="true")
         output = subprocess.check_output(
-            [sys.executable, "-m", "tests.scheduler.killed_scheduler", project.root, spec],
+            [sys.executable, "-m", "tests.schedule.killed_scheduler", project.root, spec],
             cwd=Path(__file__).parent.parent,
             env=project.env,
         )

@@ -5,9 +5,9 @@ import time
 
 from benchmarks.harness import Row, medians, scratch_project
 from loopctl import events as e
-from loopctl.engine.journal import post
-from tests.web import filling
-from tests.web.support import Ui, chromium
+from loopctl.engine.journal import append_from_outside
+from tests.views.web import filling
+from tests.views.web.support import Ui, chromium
 
 RUNS, STEPS = 100_000, 10_000
 SHOWN = """(text) => new Promise((resolve) => {
@@ -58,7 +58,7 @@ def measure():
             for number in range(15):
                 time.sleep(number * 0.023)  # so that events fall all over the polling interval
                 began = time.perf_counter()
-                post(store, run, e.Notice("", f"event {number}."))
+                append_from_outside(store, run, e.Notice("", f"event {number}."))
                 page.evaluate(SHOWN, f"event {number}.")
                 delays.append(1000 * (time.perf_counter() - began))
     return [

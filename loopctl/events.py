@@ -10,6 +10,7 @@ from msgspec import Raw, Struct
 from loopctl.errors import Status
 
 NULL = Raw(b"null")
+FORMAT = 2  # engine/upgrades.py migrates the events of earlier ones
 
 
 class Score(Struct, frozen=True):
@@ -130,6 +131,7 @@ class RunCreated(BaseEvent):
     forked_from: str | None = None
     remembered: str | None = None  # the last verified reply, for `remember: true`
     earlier: list[str] = []  # the verified replies before that one, newest first
+    format: int = 1  # of the events from here on; set when the event is recorded
 
 
 class RunStarted(BaseEvent):
@@ -138,6 +140,7 @@ class RunStarted(BaseEvent):
     host: str
     pid: int
     directory: str
+    format: int = 1  # as in RunCreated
 
 
 class RunStopped(BaseEvent):
@@ -165,6 +168,7 @@ class StepStarted(BaseEvent):
     args: str = ""  # a digest, to notice a key that is replayed with other arguments
     label: str = ""
     inherited: bool = False  # copied from the run that this one was forked from
+    round: int = 0  # of the run's own loop
 
 
 class StepDone(BaseEvent):

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from benchmarks.harness import scratch_project
 from tests.support.model_server import ModelServer, call, say
-from tests.web.support import Ui, chromium
+from tests.views.web.support import Ui, chromium
 
 ROOT = Path(__file__).parent.parent
 FIXES = [

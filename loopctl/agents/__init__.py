@@ -38,10 +38,10 @@ def ask(context: Context, task: Task, args: object = None) -> Reply:
 
 def perform(context: Context, task: Task) -> Reply:
     agent = task.agent
-    if context.site.spec.workspace == "none":
+    if context.plan.spec.workspace == "none":
         tools = [tool for tool in agent.tools or () if tool.startswith("web_")]
         agent = agent.model_copy(update={"tools": tools})
-    agent = agent.model_copy(update={"role": fill(agent.role, context.site.inputs)})
+    agent = agent.model_copy(update={"role": fill(agent.role, context.plan.inputs)})
     # Recorded, so that a resumed conversation opens with the very same words.
     prompt: str = step(context.at("prompt"), lambda _: task.prompt, str, kind="prompt")
     with context.seat():

@@ -7,7 +7,7 @@ import time
 from loopctl.agents.protocol import LONGEST_REPLY, Reply, Task
 from loopctl.engine.context import Context
 from loopctl.errors import Halt
-from loopctl.shell.process import excerpt
+from loopctl.process.command import excerpt
 from loopctl.spec.model import Agent
 from loopctl.text import one_line
 
@@ -42,7 +42,7 @@ def work(context: Context, task: Task) -> Reply:
     errors = excerpt(output.err, 2000)[0].strip().rpartition("\n")[2]
     words = (word for word in command.split() if not re.match(r"\w+=", word))
     program = next(words, "").strip("'\"")
-    found = shutil.which(context.site.directory / program if "/" in program else program)
+    found = shutil.which(context.workspace.directory / program if "/" in program else program)
     if output.exit_code in CANNOT_START and f"{program}: " in errors and not found:
         message = f"The agent {task.agent.name} cannot start: {one_line(errors, 300)}"
         raise Halt("error", "agent_unavailable", message, context.key)

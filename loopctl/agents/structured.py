@@ -80,7 +80,7 @@ def _not_json(name: str) -> None:
 
 def perform_shaped(context: Context, task: Task, shape: Shape, repairs: int) -> Reply:
     """Do a task until its reply fits, or raise Malformed after so many repairs."""
-    prompts = context.site.prompts
+    prompts = context.plan.prompts
     schema = json.dumps(shape.schema, separators=(",", ":"))
     prompt = f"{task.prompt}\n\n{prompts['json'].format(schema=schema)}"
     complaint = ""

@@ -3,9 +3,9 @@
 import re
 import zlib
 
-from loopctl.check.excerpt import clip
-from loopctl.check.log import Log, decode
-from loopctl.check.tally import Tally
+from loopctl.toolchains.readers.excerpt import clip
+from loopctl.toolchains.readers.log import Log, decode
+from loopctl.toolchains.readers.tally import Tally
 
 MAX_BYTES = 6000
 WHOLE = 1500  # output up to this size is its own digest

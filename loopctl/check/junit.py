@@ -4,10 +4,10 @@ import re
 from pathlib import Path
 from xml.parsers import expat
 
-from loopctl.check.excerpt import pytest_error
-from loopctl.check.log import MARGIN, PIECE
-from loopctl.check.readers.javascript import is_script
-from loopctl.check.tally import Tally
+from loopctl.toolchains.readers.excerpt import pytest_error
+from loopctl.toolchains.readers.javascript import is_script
+from loopctl.toolchains.readers.log import MARGIN, PIECE
+from loopctl.toolchains.readers.tally import Tally
 
 MAX_DEPTH = 100
 MAX_TAG = 8 * 1024 * 1024  # the parser holds a whole tag, with its attributes, in memory

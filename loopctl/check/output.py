@@ -5,13 +5,13 @@ from pathlib import Path
 import msgspec
 
 from loopctl.check.digest import describe
-from loopctl.check.log import Log
-from loopctl.check.readers import READERS
-from loopctl.check.tally import Tally, scan
 from loopctl.events import Score
+from loopctl.toolchains.readers import READERS
+from loopctl.toolchains.readers.log import Log
+from loopctl.toolchains.readers.tally import Tally, scan
 
 
-class Reading(msgspec.Struct):
+class ParsedOutput(msgspec.Struct):
     score: Score | None = None
     # Real tests that passed or failed, never more than an honest repair will run.
     # None when no test runner's summary was seen.
@@ -29,14 +29,14 @@ class Reading(msgspec.Struct):
     fingerprint: str = ""
 
 
-def read_output(log: Path, junit: Path | None = None) -> Reading:
+def read_output(log: Path, junit: Path | None = None) -> ParsedOutput:
     """Read a check's merged stdout and stderr. A usable JUnit report overrides its test counts."""
     text = Log(log)
     tally = scan(text, READERS)
     if junit is not None:
         tally = _with_report(tally, junit)
     digest, fingerprint = describe(text, tally)
-    return Reading(
+    return ParsedOutput(
         score=_score(tally),
         ran=tally.ran,
         skipped=tally.skipped,

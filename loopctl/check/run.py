@@ -5,11 +5,11 @@ from pathlib import Path
 
 import msgspec
 
-from loopctl.check.output import Reading, read_output
+from loopctl.check.output import ParsedOutput, read_output
 from loopctl.check.script import check_argv, expects_failure, missing_program
 from loopctl.engine.context import Context
 from loopctl.errors import Halt
-from loopctl.shell.process import excerpt
+from loopctl.process.command import excerpt
 from loopctl.spec.model import Check
 from loopctl.spec.units import format_duration
 from loopctl.text import count
@@ -20,7 +20,7 @@ NOT_CONFINED = "loopctl: not run, as it could not be confined"
 class Result(msgspec.Struct):
     passed: bool
     exit_code: int
-    reading: Reading
+    reading: ParsedOutput
     log: str  # a name among the run's files
     objection: str = ""  # why it failed, where the exit code does not say
     missing: str | None = None  # a program that it needs and that is not installed
@@ -36,9 +36,9 @@ def run_check(
     *,
     confined: bool,
     env: dict[str, str] | None = None,
-    baseline: Reading | None = None,
+    baseline: ParsedOutput | None = None,
 ) -> Result:
-    report = context.site.directory / check.junit if check.junit else None
+    report = context.workspace.directory / check.junit if check.junit else None
     report_before = _stamp(report)
     if check.hidden:  # Python would leave a readable copy of it, compiled
         env = {**(env or {}), "PYTHONDONTWRITEBYTECODE": "1"}
@@ -62,7 +62,7 @@ def run_check(
     return Result(False, code, reading, log.name, missing=missing_program(check.run, code, output))
 
 
-def _objection(check: Check, now: Reading, baseline: Reading | None) -> str:
+def _objection(check: Check, now: ParsedOutput, baseline: ParsedOutput | None) -> str:
     """Why exit 0 is not to be believed."""
     if now.failed_tests and check.progress and not expects_failure(check.run):
         return (

@@ -11,9 +11,9 @@ import shutil
 from collections import Counter
 from functools import lru_cache
 
-from loopctl.shell import syntax
-from loopctl.shell.syntax import Block, Command, Pipeline, Statement, program
-from loopctl.workspace.protect import roles
+from loopctl.check.files import roles
+from loopctl.process import syntax
+from loopctl.process.syntax import Block, Command, Pipeline, Statement, program
 
 # The check runs in a subshell and its notes signal the parent, so that `exit 0`, `exec`, a trap
 # or a subshell of its own cannot drop them. A note takes $?, PIPESTATUS, the text, one rule for

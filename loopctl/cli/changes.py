@@ -7,14 +7,14 @@ from typing import Annotated
 from typer import Option
 
 from loopctl.cli.common import Directory, Json, RoundNumber, Run, print_json
-from loopctl.runs import changes
-from loopctl.runs.find import find
-from loopctl.shell.secrets import StreamMask
+from loopctl.process.secrets import StreamMask
+from loopctl.run import changes
+from loopctl.run.find import find
 from loopctl.store import open_store
 from loopctl.text import count
 from loopctl.views import terminal, words
 from loopctl.workspace.archive import Archive
-from loopctl.workspace.git import shown
+from loopctl.workspace.git import printable_paths
 
 
 def diff(
@@ -33,7 +33,11 @@ def diff(
     patch = mask.feed(archive.patch(changed, *["--stat"] * stat)) + mask.held
     if json:
         print_json(
-            {"run": state.run, "files": shown(changed), "patch": patch.decode(errors="replace")}
+            {
+                "run": state.run,
+                "files": printable_paths(changed),
+                "patch": patch.decode(errors="replace"),
+            }
         )
     elif not changed:
         terminal.say("No file was changed.", err=True)

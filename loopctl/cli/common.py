@@ -10,9 +10,9 @@ import msgspec
 from typer import Argument, Option
 
 from loopctl.cli import completion
+from loopctl.engine.state import State
 from loopctl.errors import UsageError
-from loopctl.shell.secrets import mask_json
-from loopctl.state import State
+from loopctl.process.secrets import mask_json
 
 RUN = Argument(
     metavar="RUN",

@@ -11,8 +11,8 @@ import typer
 from loopctl import events as e
 from loopctl.cli.common import Json
 from loopctl.cli.driving import Driver
-from loopctl.runs import plan
-from loopctl.runs.card import launch_card
+from loopctl.run import plan
+from loopctl.run.card import launch_card
 from loopctl.views import terminal, words
 
 FILES = Path(__file__).parent.parent / "demo"

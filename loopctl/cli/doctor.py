@@ -55,7 +55,7 @@ def _bash() -> Finding:
 
 
 def _confinement() -> Finding:
-    from loopctl.shell.sandbox import Sandbox, mechanism
+    from loopctl.process.sandbox import Sandbox, mechanism
 
     fix = (
         "Use Linux 5.13 or later with Landlock on, or macOS. Until then the built-in agent "

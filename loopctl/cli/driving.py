@@ -19,10 +19,10 @@ from loopctl.cli.common import (
     settle_streams,
     writable,
 )
+from loopctl.engine.state import State
 from loopctl.errors import EXIT_CODES, UsageError
-from loopctl.runs import control, drive
-from loopctl.runs.supervise import Watcher
-from loopctl.state import State
+from loopctl.run import control, drive
+from loopctl.run.supervise import Watcher
 from loopctl.store import open_store
 from loopctl.views import documents, terminal
 from loopctl.views.progress import Progress
@@ -75,7 +75,7 @@ class Driver:
                 )
             if not self._ask(state):
                 return state
-            move = partial(control.carry_on, self.store, state)
+            move = partial(control.resume_if_answered, self.store, state)
 
     def start(self, events: Sequence[e.Event]) -> State:
         self._unshown = len(events)

@@ -12,7 +12,7 @@ from loopctl import events as e
 from loopctl.cli.common import LOOP, Json, print_json
 from loopctl.cli.driving import Driver
 from loopctl.errors import EXIT_CODES, UsageError
-from loopctl.runs import plan
+from loopctl.run import plan
 from loopctl.spec import catalog
 from loopctl.views import documents, terminal
 
@@ -29,7 +29,7 @@ def edit(
     json: Json = False,
 ) -> None:
     """Have an agent change a spec or graph, and see the diff before it is saved."""
-    from loopctl.runs.draft import Draft
+    from loopctl.run.draft import Draft
 
     if not change.strip():
         raise UsageError("Say what to change.")

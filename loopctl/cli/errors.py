@@ -8,7 +8,7 @@ from typing import NoReturn
 
 from loopctl.cli.common import settle_streams
 from loopctl.errors import EXIT_CODES, EXIT_USAGE, UsageError
-from loopctl.shell.secrets import mask
+from loopctl.process.secrets import mask
 from loopctl.store import home
 from loopctl.text import require_text
 from loopctl.views.terminal import say

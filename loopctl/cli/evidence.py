@@ -96,7 +96,7 @@ def _mention(more: bool, json: bool) -> None:
 
 
 def _current_version(loop: str, directory: Path) -> str | None:
-    from loopctl.runs import plan
+    from loopctl.run import plan
 
     try:
         return plan.freeze(plan.Request(loop, directory)).version
@@ -105,7 +105,7 @@ def _current_version(loop: str, directory: Path) -> str | None:
 
 
 def _diff(store: Store, loop: str, pair: tuple[str, str], directory: Path, json: bool) -> None:
-    from loopctl.runs.versions import diff, find_version
+    from loopctl.run.versions import diff, find_version
 
     old, new = (find_version(store, loop, prefix, directory) for prefix in pair)
     text = diff(old, new)
@@ -116,7 +116,7 @@ def _diff(store: Store, loop: str, pair: tuple[str, str], directory: Path, json:
 
 
 def _restore(store: Store, loop: str, prefix: str, directory: Path, json: bool) -> None:
-    from loopctl.runs.versions import caveat, find_version, restore
+    from loopctl.run.versions import caveat, find_version, restore
 
     created = find_version(store, loop, prefix, directory)
     restored = restore(store, created.definition, directory)
@@ -148,7 +148,7 @@ def compare(
     from loopctl.cli.common import reserve_stdout, settle_streams
     from loopctl.cli.driving import quietly
     from loopctl.cli.steer import parse_flag
-    from loopctl.runs.compare import Comparison
+    from loopctl.run.compare import Comparison
     from loopctl.spec.units import parse_usd
     from loopctl.views import comparison as view
 

@@ -12,7 +12,7 @@ from loopctl import events as e
 from loopctl.cli.common import LOOP, Events, Inputs, Json, parse_inputs, print_json
 from loopctl.errors import UsageError
 from loopctl.spec import units
-from loopctl.text import some
+from loopctl.text import summarize_names
 from loopctl.views import documents, terminal, words
 
 
@@ -33,7 +33,7 @@ def submit(
 ) -> None:
     """Queue a run for a worker."""
     from loopctl.cli.driving import Driver
-    from loopctl.runs import drive, plan, remote
+    from loopctl.run import drive, plan, remote
     from loopctl.workers import submit
 
     if events and not wait:
@@ -45,7 +45,7 @@ def submit(
     state = drive.enqueue(driver.store, drive.new_id(), [created])
     terminal.labelled("Queued", f"{state.run}: {state.definition.name} in {created.directory}")
     if sent := created.repo.files:
-        terminal.labelled("Sent", some([name.split("/", 2)[2] for name in sent], 10))
+        terminal.labelled("Sent", summarize_names([name.split("/", 2)[2] for name in sent], 10))
     if not any(queue in worker.queues for worker in remote.fleet_of(driver.store).workers()):
         terminal.labelled("Note", f"No worker serves the queue {queue} yet.", "waiting")
     if wait:
@@ -67,7 +67,7 @@ def worker(
     json: Json = False,
 ) -> None:
     """Run submitted runs, each in a clone and a process of its own."""
-    from loopctl.runs.remote import fleet_of
+    from loopctl.run.remote import fleet_of
     from loopctl.store import open_store
     from loopctl.workers.submit import checked_queue
 

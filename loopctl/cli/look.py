@@ -17,9 +17,9 @@ from loopctl.cli.common import (
     save_result,
     writable,
 )
+from loopctl.engine.state import State
 from loopctl.errors import Status, UsageError
-from loopctl.runs.find import find, follow, listing
-from loopctl.state import State
+from loopctl.run.find import find, follow, listing
 from loopctl.store import open_store
 from loopctl.views import documents, terminal, transcript
 
@@ -69,7 +69,7 @@ def rounds(
     if round is None and not json:
         terminal.rounds(state)
     if watch:
-        from loopctl.runs import remote
+        from loopctl.run import remote
         from loopctl.views.progress import Progress
 
         with Progress() as progress:
@@ -125,7 +125,7 @@ def logs(
     json: Json = False,
 ) -> None:
     """Print what agents were told and did, and what commands and checks printed."""
-    from loopctl.shell.process import excerpt
+    from loopctl.process.command import excerpt
 
     store = open_store()
     state = find(store, run, directory)

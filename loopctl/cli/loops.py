@@ -38,7 +38,7 @@ def validate(
     loops: Annotated[list[str], LOOP], directory: Directory = Path(), json: Json = False
 ) -> None:
     """Check specs and graphs, and report every problem with its file and line."""
-    from loopctl.runs import plan
+    from loopctl.run import plan
 
     stdout = reserve_stdout() if json else None  # importing a graph may print
     results = []

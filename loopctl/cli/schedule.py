@@ -22,7 +22,7 @@ from loopctl.cli.common import (
     reserve_stdout,
 )
 from loopctl.errors import EXIT_INTERRUPTED, UsageError
-from loopctl.scheduler.listener import Listener
+from loopctl.schedule.listener import Listener
 from loopctl.store import Store, Summary, home, open_store
 from loopctl.store.schedules import Schedule, Schedules, Slot
 from loopctl.views import documents
@@ -107,8 +107,8 @@ def add(
     json: Json = False,
 ) -> None:
     """Add a schedule, from the spec's `schedule:` or from flags."""
-    from loopctl.runs import plan
-    from loopctl.scheduler import manage
+    from loopctl.run import plan
+    from loopctl.schedule import manage
 
     table, now = Schedules(open_store()), time.time()
     if (repo or ref or queue or push) and not (repo and table.store.is_shared):
@@ -150,8 +150,8 @@ def next_(
     json: Json = False,
 ) -> None:
     """Show the next three times of a schedule, a loop or an expression."""
-    from loopctl.runs import plan
-    from loopctl.scheduler import manage
+    from loopctl.run import plan
+    from loopctl.schedule import manage
     from loopctl.spec.cron import fire_times, zone
 
     declared = None
@@ -173,7 +173,7 @@ def next_(
 @schedule.command()
 def remove(name: Name, json: Json = False) -> None:
     """Remove a schedule and its history. Its runs stay."""
-    from loopctl.scheduler import manage
+    from loopctl.schedule import manage
 
     table = Schedules(open_store())
     table.remove(manage.find(table, name).name)
@@ -193,7 +193,7 @@ def resume(name: Name, json: Json = False) -> None:
 
 
 def _set_paused(name: str, paused: bool, json: bool) -> None:
-    from loopctl.scheduler import manage
+    from loopctl.schedule import manage
 
     table, now = Schedules(open_store()), time.time()
     document = view.document(table, manage.set_paused(table, name, paused, now), now)
@@ -209,7 +209,7 @@ def history(
     json: Json = False,
 ) -> None:
     """Show what became of every slot, oldest first."""
-    from loopctl.scheduler import manage
+    from loopctl.schedule import manage
 
     table = Schedules(open_store())
     found = manage.find(table, name)
@@ -270,11 +270,12 @@ class _Record(_Log):
 @schedule.command()
 def tick(max_runs: MaxRuns = MOST_RUNS, json: Json = False) -> None:
     """Handle what is due, wait for the runs that it starts, and exit. For cron and CI."""
-    from loopctl.scheduler import keeper, serve
+    from loopctl.schedule import serve
+    from loopctl.schedule.scheduler import Scheduler
 
     store = open_store()
     record = _Record(store, to_stderr=json)
-    finished = serve.tick(keeper.Keeper(store, max_runs, record))
+    finished = serve.tick(Scheduler(store, max_runs, record))
     if json:
         slots = [
             {"schedule": each.name, **view.slot_document(store, each, slot)}
@@ -288,15 +289,16 @@ def tick(max_runs: MaxRuns = MOST_RUNS, json: Json = False) -> None:
 @schedule.command()
 def serve(max_runs: MaxRuns = MOST_RUNS) -> None:
     """Keep time in the foreground, until Ctrl-C or SIGTERM."""
-    from loopctl.scheduler import keeper, serve
-    from loopctl.text import some
+    from loopctl.schedule import serve
+    from loopctl.schedule.scheduler import Scheduler
+    from loopctl.text import summarize_names
 
     store = open_store()
     log = _Log(store)
-    scheduler = keeper.Keeper(store, max_runs, log)
+    scheduler = Scheduler(store, max_runs, log)
     serve.serve(scheduler)
     going = [run for run in scheduler.drivers if store.is_held(run)]
-    log.line("Stopped." + (f" These runs go on: {some(going)}." if going else ""))
+    log.line("Stopped." + (f" These runs go on: {summarize_names(going)}." if going else ""))
 
 
 @schedule.command()
@@ -309,7 +311,7 @@ def install(
     json: Json = False,
 ) -> None:
     """Write a systemd user unit or a launchd agent that keeps `serve` running."""
-    from loopctl.scheduler import service
+    from loopctl.schedule import service
 
     made = service.describe(manager, home(), ["--max-runs", str(max_runs)])
     if not show:
@@ -331,7 +333,7 @@ def install(
 @schedule.command(hidden=True)
 def drive(run: str) -> None:
     """What a scheduler starts for each run."""
-    from loopctl.scheduler import child
+    from loopctl.schedule import child
 
     child.drive_run(open_store(), run)
 
@@ -339,7 +341,7 @@ def drive(run: str) -> None:
 @schedule.command(hidden=True)
 def submit(name: str) -> None:
     """What a scheduler starts for a slot whose run goes to the workers."""
-    from loopctl.scheduler import child
+    from loopctl.schedule import child
 
     child.submit(open_store(), name)
 
@@ -347,6 +349,6 @@ def submit(name: str) -> None:
 @schedule.command(hidden=True)
 def report() -> None:
     """What a scheduler starts to send notifications, so that a slow one delays no slot."""
-    from loopctl.scheduler import child
+    from loopctl.schedule import child
 
     child.send_reports(open_store())

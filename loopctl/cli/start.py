@@ -19,9 +19,9 @@ from loopctl.cli.common import (
 )
 from loopctl.cli.driving import Driver, quietly
 from loopctl.errors import UsageError
-from loopctl.runs import plan
-from loopctl.runs.card import launch_card
-from loopctl.runs.find import find
+from loopctl.run import plan
+from loopctl.run.card import launch_card
+from loopctl.run.find import find
 from loopctl.views import terminal
 
 
@@ -102,7 +102,7 @@ def fork(
     events: Events = False,
 ) -> None:
     """Make a new run that keeps an earlier one's results up to a step."""
-    from loopctl.runs.fork import fork
+    from loopctl.run.fork import fork
 
     with Driver(json, events, junit=junit) as driver:
         driver.finish(driver.start(fork(driver.store, find(driver.store, run), key, latest)))

@@ -9,11 +9,11 @@ from typer import Argument, Option
 from loopctl import events as e
 from loopctl.cli.common import RUN, Events, Json, Junit, Run, print_json
 from loopctl.cli.driving import Driver
+from loopctl.engine.state import FINAL, State
 from loopctl.errors import UsageError
-from loopctl.runs import control, drive
-from loopctl.runs.find import find, find_id
+from loopctl.run import control, drive
+from loopctl.run.find import find, find_id
 from loopctl.spec import units
-from loopctl.state import FINAL, State
 from loopctl.store import open_store
 from loopctl.views import documents, terminal, words
 
@@ -134,4 +134,4 @@ def _answer(driver: Driver, run: str, key: str | None, approved: bool, why: str)
     with driver:
         state = find(driver.store, run)
         control.answer(driver.store, state, key, approved, why)
-        driver.finish(driver.watch(partial(control.carry_on, driver.store, state)))
+        driver.finish(driver.watch(partial(control.resume_if_answered, driver.store, state)))

@@ -8,10 +8,10 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 
+from loopctl.engine.state import State
 from loopctl.errors import Halt
 from loopctl.scope import TICK, Scope
 from loopctl.spec.units import format_duration
-from loopctl.state import State
 
 SHORTEST_REPLY = 256  # tokens; a call with room for less is not worth making
 

@@ -13,13 +13,14 @@ from typing import Literal, NamedTuple, TypeVar
 from loopctl import events as e
 from loopctl.engine.budget import Budget
 from loopctl.engine.journal import Journal
-from loopctl.engine.site import Site
+from loopctl.engine.state import State
 from loopctl.errors import Halt
+from loopctl.process import command as commands
 from loopctl.scope import TICK, Scope
-from loopctl.shell import process
-from loopctl.state import State
+from loopctl.spec.plan import Plan
 from loopctl.store import Store
 from loopctl.text import one_line
+from loopctl.workspace.base import Workspace
 
 T = TypeVar("T")
 
@@ -60,11 +61,14 @@ class Output(NamedTuple):
 @dataclass(slots=True)
 class Context:
     run: Run
-    site: Site
+    plan: Plan
+    workspace: Workspace
     scope: Scope
     key: str = ""
-    round: int = 0
+    round: int = 0  # of the innermost loop
     branch: Branch = field(default_factory=Branch)
+    run_round: int = 0  # of the run's own loop, which views list
+    is_called: bool = False  # inside a loop or graph that a graph called
 
     @property
     def state(self) -> State:
@@ -72,7 +76,19 @@ class Context:
 
     def at(self, name: str) -> "Context":
         key = f"{self.key}/{name}" if self.key else name
-        return Context(self.run, self.site, self.scope, key, self.round, self.branch)
+        # Not dataclasses.replace, which is several times slower, and every step does this.
+        return Context(
+            self.run, self.plan, self.workspace, self.scope, key,
+            self.round, self.branch, self.run_round, self.is_called,
+        )  # fmt: skip
+
+    def started(self, kind: str, args: str = "", label: str = "") -> e.StepStarted:
+        """The event that begins this step."""
+        return e.StepStarted(self.key, kind, args, label, round=self.run_round)
+
+    def in_round(self, number: int) -> "Context":
+        run_round = self.run_round if self.is_called else number
+        return replace(self.at(f"round/{number}"), round=number, run_round=run_round)
 
     def within(self, timeout: float | None) -> "Context":
         """The same place, with a scope of its own."""
@@ -86,14 +102,14 @@ class Context:
 
     def say(self, text: str) -> None:
         """Show what the step is doing."""
-        self.run.journal.add(e.Activity(self.key, one_line(text)))
+        self.run.journal.buffer(e.Activity(self.key, one_line(text)))
 
     def notice(self, text: str) -> None:
-        self.run.journal.add(e.Notice(self.key, text))
+        self.run.journal.buffer(e.Notice(self.key, text))
 
     def spend(self, model: str, usage: e.Usage) -> None:
         before = self.state.usage.tokens
-        self.run.journal.add(e.Spent(self.key, model, usage))
+        self.run.journal.buffer(e.Spent(self.key, model, usage))
         warn = self.state.limits.warn_tokens
         if warn is not None and before < warn <= before + usage.tokens:
             self.notice(f"Warning: the run has passed {warn:,} tokens (warn_tokens).")
@@ -106,7 +122,7 @@ class Context:
 
     def wait(self, seconds: float, why: str) -> None:
         """Sleep visibly, at no cost to the time budget or to any timeout."""
-        self.run.journal.write(e.Idle(self.key, time.time() + seconds, why), sync=False)
+        self.run.journal.commit(e.Idle(self.key, time.time() + seconds, why), sync=False)
         self.scope.extend(seconds)
         self.sleep(seconds)
 
@@ -141,18 +157,20 @@ class Context:
 
     def snapshot(self, by: Literal["run", "check", "user"]) -> str | None:
         """Record the work directory, crediting what changed to `by`, and return its tree."""
-        snapshots = self.site.snapshots
+        snapshots = self.workspace.snapshots
         if snapshots is None:
             return None
         with snapshots.lock:
             tree = snapshots.take()
             known = self.state.snapshots
-            is_real = str(self.site.directory) == self.state.directory  # and not an agent's copy
+            is_real = (
+                str(self.workspace.directory) == self.state.directory
+            )  # and not an agent's copy
             if is_real and (not known or known[-1].tree != tree):
                 self.run.store.publish_snapshot(
                     self.run.id, tree, known[-1].tree if known else None
                 )
-                self.run.journal.add(e.Snapshot(tree, by, self.state.round))
+                self.run.journal.buffer(e.Snapshot(tree, by, self.state.round))
             for note in snapshots.news():
                 if all(note != notice.text for notice in self.state.notices):
                     self.notice(note)
@@ -178,37 +196,37 @@ class Context:
 
         Its logs are among the run's files. `split` gives stderr one of its own.
         """
-        site, store = self.site, self.run.store
+        workspace, store = self.workspace, self.run.store
         argv = ["bash", "-c", command] if isinstance(command, str) else command
         variables = {
-            **site.environment(confined),
+            **workspace.environment(confined),
             "LOOPCTL_RUN": self.run.id,
             "LOOPCTL_ROUND": str(self.round),
             **(env or {}),
         }
         folder = store.folder(self.run.id)
         stem = self.file_stem()
-        out = process.Log(folder / f"{stem}.log", on_line)
-        err = process.Log(folder / f"{stem}.err.log", on_error_line) if split else None
+        out = commands.Log(folder / f"{stem}.log", on_line)
+        err = commands.Log(folder / f"{stem}.err.log", on_error_line) if split else None
         with ExitStack() as stack:
             names = [log.path.name for log in (out, err) if log]
-            self.run.journal.write(*(e.Logged(self.key, name) for name in names), sync=False)
+            self.run.journal.commit(*(e.Logged(self.key, name) for name in names), sync=False)
             for name in names:
                 stack.callback(store.publish, self.run.id, name)
-            if confined and site.sandbox:
-                argv, variables = stack.enter_context(site.sandbox.confine(argv, variables))
+            if confined and workspace.sandbox:
+                argv, variables = stack.enter_context(workspace.sandbox.confine(argv, variables))
             scope = Scope(self.scope, timeout)
             code = None
             with scope:
-                code = process.run(
+                code = commands.run(
                     argv,
-                    cwd=site.directory,
+                    cwd=workspace.directory,
                     env=variables,
                     run_id=self.run.id,
                     scope=scope,
                     out=out,
                     err=err,
-                    stdin=None if stdin is None else site.share(f"{stem}.in", stdin),
+                    stdin=None if stdin is None else workspace.share(f"{stem}.in", stdin),
                 )
         return Output(
             TIMED_OUT if code is None else code, out.path, err.path if err else None, code is None

@@ -4,30 +4,34 @@ import threading
 import time
 
 from loopctl import events as e
+from loopctl.engine.state import State
 from loopctl.errors import Halt
-from loopctl.shell.secrets import mask_json
-from loopctl.state import State
+from loopctl.process.secrets import mask_json
 from loopctl.store import Replaced, Store
 
 _SUMMARISED = (e.RunCreated, e.RunStarted, e.RunStopped, e.Spent)
 
 
-def sealed(event: e.Event) -> tuple[e.Event, bytes]:
+def stamp_and_encode(event: e.Event) -> tuple[e.Event, bytes]:
     """The event as it is stored, with its time and without secrets, and its encoding."""
     event.at = event.at or time.time()
+    if isinstance(event, e.RunCreated | e.RunStarted):
+        event.format = e.FORMAT
     body = e.encode(event)
     masked = mask_json(body)
     return (event, body) if masked is body else (e.decode(masked), masked)
 
 
-def post(store: Store, run: str, *events: e.Event) -> None:
+def append_from_outside(store: Store, run: str, *events: e.Event) -> None:
     """Add events to a run from outside its driver."""
-    store.append(run, [sealed(event)[1] for event in events])
+    store.append(run, [stamp_and_encode(event)[1] for event in events])
 
 
-def record(store: Store, state: State, *events: e.Event, owner: str | None = None) -> None:
+def append_to_idle_run(
+    store: Store, state: State, *events: e.Event, owner: str | None = None
+) -> None:
     """Add events to a run that nothing drives, and keep its summary in step."""
-    stored = [sealed(event) for event in events]
+    stored = [stamp_and_encode(event) for event in events]
     for event, _ in stored:
         state.apply(event)
     store.append(state.run, [body for _, body in stored], summary=state.summary(), owner=owner)
@@ -52,9 +56,9 @@ class Journal:
         self._next_read = 0.0
         self._closed: Halt | None = None
 
-    def add(self, *events: e.Event, sync: bool = False) -> None:
+    def buffer(self, *events: e.Event, sync: bool = False) -> None:
         """Fold events now, and leave them for the next commit, whichever thread makes it."""
-        stored = [sealed(event) for event in events]
+        stored = [stamp_and_encode(event) for event in events]
         with self._fold_lock:
             if self._closed:
                 raise self._closed
@@ -68,9 +72,9 @@ class Journal:
             self._added += len(events)
             self._sync_due |= sync
 
-    def write(self, *events: e.Event, sync: bool = True) -> None:
+    def commit(self, *events: e.Event, sync: bool = True) -> None:
         """Record events before going on. Without `sync` they survive all but a power cut."""
-        self.add(*events, sync=sync)
+        self.buffer(*events, sync=sync)
         mine = self._added
         # One thread commits for all. On a plain lock, the others would get out one at a time,
         # while the first came back and committed alone again.
@@ -88,11 +92,11 @@ class Journal:
                 self._has_committer = False
                 self._turn.notify_all()
 
-    def offer(self, event: e.Event) -> None:
-        """Like an unsynced `write`, but leave it to the next commit rather than wait for one."""
-        self.add(event)
+    def commit_unless_busy(self, event: e.Event) -> None:
+        """Like an unsynced `commit`, but leave it to the next commit rather than wait for one."""
+        self.buffer(event)
         if not self._has_committer:
-            self.write(sync=False)
+            self.commit(sync=False)
 
     def poll(self) -> list[e.Event]:
         """Commit, take in what other processes added, and return all events since the last poll."""
@@ -112,7 +116,7 @@ class Journal:
     def close(self, stopped: e.RunStopped) -> None:
         """Write the last event. A step that was abandoned can add nothing after it."""
         with self._commit_lock:
-            self.add(stopped, sync=True)
+            self.buffer(stopped, sync=True)
             self._closed = Halt(stopped.status, stopped.reason)
             self._commit(last=True)
 

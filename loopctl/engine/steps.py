@@ -8,9 +8,9 @@ import msgspec
 
 from loopctl import events as e
 from loopctl.engine.context import Context
+from loopctl.engine.state import Step
 from loopctl.errors import Declined, Expired, Halt, StepFailed, UsageError
 from loopctl.scope import Interrupted
-from loopctl.state import Step
 
 T = TypeVar("T")
 
@@ -40,7 +40,7 @@ class Waiting(Halt):
         self.ready = ready
 
 
-class Misfit(Halt):
+class ReplayMismatch(Halt):
     """The code asks for a step in a way that the journal contradicts."""
 
     def __init__(self, key: str, cause: str) -> None:
@@ -74,12 +74,12 @@ def step(
     while True:
         try:
             context.check()
-            started = e.StepStarted(key, kind, fingerprint, label)
+            started = context.started(kind, fingerprint, label)
             # If this start is lost, an idempotent step simply runs again.
             if idempotent and kind == "python":
-                journal.offer(started)
+                journal.commit_unless_busy(started)
             else:
-                journal.write(started, sync=not idempotent)
+                journal.commit(started, sync=not idempotent)
             result = e.encode(work(context))
             if context.run.store.is_shared and kind in CHANGING_KINDS:
                 context.snapshot("run")  # another machine may take over, and needs the step's files
@@ -90,7 +90,7 @@ def step(
             failures = context.state.steps[key].failures
             is_hopeless = failed.status != "failed" or getattr(failure, "final", False)
             failed.final = is_hopeless or failures >= retries
-            journal.write(failed)
+            journal.commit(failed)
             if failed.final:
                 raise FAILURES[failed.status](key, failed.error) from None
             while len(context.branch.keys) > keys_before:
@@ -99,7 +99,7 @@ def step(
         except BaseException as error:
             raise _unwinding(context, error) from error.__cause__
         else:
-            journal.write(e.StepDone(key, msgspec.Raw(result)))
+            journal.commit(e.StepDone(key, msgspec.Raw(result)))
             return context.state.steps[key].value(returns)
 
 
@@ -113,16 +113,16 @@ def group(context: Context, kind: str, label: str = "") -> Iterator[None]:
     if not replayed:
         if record is None:
             context.check()
-        journal.add(e.StepStarted(key, kind, label=label))
+        journal.buffer(context.started(kind, label=label))
     try:
         yield
     except Exception as error:  # from graph code, which may catch it further out
-        journal.add(_failed(key, error, final=False))
+        journal.buffer(_failed(key, error, final=False))
         raise
     except (Halt, Interrupted) as error:
         raise _unwinding(context, error) from error.__cause__
     if not replayed:
-        journal.add(e.StepDone(key))
+        journal.buffer(e.StepDone(key))
 
 
 def recorded(context: Context, kind: str, fingerprint: str = "") -> Step | None:
@@ -134,7 +134,7 @@ def recorded(context: Context, kind: str, fingerprint: str = "") -> Step | None:
     if (record.kind, record.args) != (kind, fingerprint):
         if record.began < context.state.redone:
             return None  # its arguments came from a step that was compensated and has run again
-        context.branch.halt = Misfit(
+        context.branch.halt = ReplayMismatch(
             context.key,
             "this step was recorded with other arguments. Compute values that vary, such as "
             "the time, inside a step.",
@@ -163,7 +163,7 @@ def _failed(key: str, failure: Exception, final: bool = True) -> e.AttemptFailed
 
 def _needs_review(context: Context, record: Step) -> Waiting:
     if record.status != "needs_review":
-        context.run.journal.write(e.StepWaiting(record.key, "needs_review"))
+        context.run.journal.commit(e.StepWaiting(record.key, "needs_review"))
     message = f"{record.key} was cut off, and may or may not have had its effect."
     context.branch.halt = waiting = Waiting("needs_review", message, record.key, lambda: False)
     return waiting
@@ -175,10 +175,10 @@ def _unwinding(context: Context, error: BaseException) -> BaseException:
     is_open = key in context.state.open
     if isinstance(error, Interrupted):
         if is_open:
-            journal.add(e.AttemptFailed(key, str(error), final=False))
+            journal.buffer(e.AttemptFailed(key, str(error), final=False))
         return error
     if isinstance(error, Waiting) and is_open:
-        journal.add(e.StepWaiting(key, "inside"))
+        journal.buffer(e.StepWaiting(key, "inside"))
     halt = error if isinstance(error, Halt) else internal(error, key)
     context.branch.halt = halt
     return halt

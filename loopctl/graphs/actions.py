@@ -11,9 +11,10 @@ import msgspec
 
 from loopctl import events as e
 from loopctl.engine.context import Context
+from loopctl.engine.keys import parents
 from loopctl.engine.steps import Failure, step
 from loopctl.errors import Halt, StepFailed
-from loopctl.graphs.line import Line, afresh, parents
+from loopctl.graphs.branch import BranchState, afresh
 from loopctl.graphs.values import (
     Duration,
     check_options,
@@ -23,9 +24,9 @@ from loopctl.graphs.values import (
     finished,
     seconds,
 )
+from loopctl.process.command import excerpt
+from loopctl.process.secrets import mask_json
 from loopctl.scope import Interrupted
-from loopctl.shell.process import excerpt
-from loopctl.shell.secrets import mask_json
 from loopctl.spec.model import Check
 from loopctl.spec.units import format_duration
 from loopctl.text import one_line
@@ -90,7 +91,7 @@ def _identity(context: Context) -> CurrentStep:
 
 def python(
     context: Context,
-    line: Line,
+    line: BranchState,
     fn: Callable[..., object],
     args: Sequence[object],
     options: Options,
@@ -123,12 +124,12 @@ def _repeat(options: Options, otherwise: Literal["no", "ask"]) -> Literal["yes",
 def _reset_failures_inside(context: Context) -> None:
     """So that a new attempt does not merely replay the failure of a step that it calls."""
     if failed := [s.key for s in context.state.under(context.key) if s.status == "failed"]:
-        context.run.journal.write(e.StepsReset(afresh(context.state, failed)))
+        context.run.journal.commit(e.StepsReset(afresh(context.state, failed)))
 
 
 def shell(
     context: Context,
-    line: Line,
+    line: BranchState,
     command: Command,
     stdin: str | None,
     env: dict[str, str] | None,
@@ -162,7 +163,7 @@ def shell(
 
 
 def check(
-    context: Context, line: Line, command: Command, timeout: float, junit: str | None
+    context: Context, line: BranchState, command: Command, timeout: float, junit: str | None
 ) -> CheckResult:
     text = _as_text(command)
 
@@ -180,7 +181,7 @@ def _run_check(context: Context, check: Check) -> CheckResult:
     from loopctl.check.run import run_check
 
     context.snapshot("run")
-    result = run_check(context, check, confined=context.site.confines_checks)
+    result = run_check(context, check, confined=context.plan.confines_checks)
     others = [s for s in list(context.state.open.values()) if s.key != context.key]
     is_alone = all(other.kind not in ("python", "shell", "agent") for other in others)
     context.snapshot("check" if is_alone else "run")
@@ -192,7 +193,7 @@ def _run_check(context: Context, check: Check) -> CheckResult:
 
 def _act(
     context: Context,
-    line: Line,
+    line: BranchState,
     work: Callable[[Context], object],
     returns: Any,
     kind: str,
@@ -224,7 +225,7 @@ def _act(
         context.check()
         if _run_check(context, evidence):
             context.notice(f"{context.key} was cut off, but its check shows that it is done.")
-            context.run.journal.write(e.StepDone(context.key))
+            context.run.journal.commit(e.StepDone(context.key))
     result = step(
         context,
         covered if line.approvals else work_and_prove,
@@ -299,7 +300,7 @@ def compensate(context: Context) -> None:
             if record.status == "done" and not (record.inherited or record.skipped):
                 try:
                     undos[record.key](context.at(f"{record.key}/undo"))
-                    context.run.journal.add(e.StepCompensated(record.key))
+                    context.run.journal.buffer(e.StepCompensated(record.key))
                 except StepFailed as failure:
                     failures.append(failure)
     if failures:

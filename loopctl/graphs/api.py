@@ -9,6 +9,7 @@ from functools import partial
 from os import PathLike, fspath
 from typing import Any, NamedTuple, TypeVar, Unpack
 
+from loopctl.engine.approvals import Approval
 from loopctl.engine.context import Context
 from loopctl.engine.fanout import fan_out
 from loopctl.engine.steps import group
@@ -16,9 +17,8 @@ from loopctl.errors import Halt
 from loopctl.events import digest
 from loopctl.graphs import actions, asking, timer
 from loopctl.graphs.actions import CheckResult, Command, Options, ShellResult
-from loopctl.graphs.approvals import Approval
 from loopctl.graphs.asking import AgentOptions, Answer, Decision
-from loopctl.graphs.line import Line
+from loopctl.graphs.branch import BranchState
 from loopctl.graphs.values import Duration, fingerprint, finished, seconds, to_json
 
 T = TypeVar("T")
@@ -31,14 +31,14 @@ LONGEST_NAME = 120
 class Host(NamedTuple):
     """What a graph needs from whatever runs it."""
 
-    call: Callable[[Context, Line, str, dict[str, Any]], Any]
+    call: Callable[[Context, BranchState, str, dict[str, Any]], Any]
     briefing: str = ""  # what its agents are told first, when it runs in rounds
 
 
 class Graph:
     """Each call is one step, named by its key. A resumed run gets recorded results back."""
 
-    def __init__(self, context: Context, host: Host, line: Line) -> None:
+    def __init__(self, context: Context, host: Host, line: BranchState) -> None:
         self._line = line
         self._context = context
         self._host = host
@@ -173,7 +173,7 @@ class Graph:
     ) -> list[T]:
         if not all(callable(fn) for _, fn, _ in branches):
             raise TypeError(f"g.{kind} takes functions, such as `lambda g: ...`, not their results")
-        grown: dict[str, Line] = {}
+        grown: dict[str, BranchState] = {}
 
         def run(fn: Callable[..., T], args: tuple[object, ...], context: Context) -> T:
             line = self._line.branch()

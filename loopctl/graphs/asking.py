@@ -8,11 +8,11 @@ import msgspec
 
 from loopctl import agents
 from loopctl.agents.protocol import Task
+from loopctl.engine.approvals import Approval
 from loopctl.engine.context import Context
 from loopctl.engine.steps import Failure, step
 from loopctl.errors import Halt
-from loopctl.graphs.approvals import Approval
-from loopctl.graphs.line import Line
+from loopctl.graphs.branch import BranchState
 from loopctl.graphs.values import Duration, check_options, seconds
 from loopctl.spec.model import Agent, Tool
 from loopctl.text import one_line
@@ -60,7 +60,12 @@ class Decision(msgspec.Struct):
 
 
 def agent(
-    context: Context, line: Line, prompt: str, briefing: str, schema: Any, options: AgentOptions
+    context: Context,
+    line: BranchState,
+    prompt: str,
+    briefing: str,
+    schema: Any,
+    options: AgentOptions,
 ) -> Answer:
     from loopctl.agents.structured import Malformed, parse, perform_shaped, shape_of
 
@@ -87,7 +92,7 @@ def agent(
 
 def decide(
     context: Context,
-    line: Line,
+    line: BranchState,
     question: str,
     choices: list[str],
     min_confidence: float,
@@ -106,7 +111,7 @@ def decide(
     is_codex = _choose(context, options).backend == "codex"
     judging: AgentOptions = {"tools": [] if is_codex else ["read"]}
     shape, chosen = _decision_shape(choices), _choose(context, judging | options)
-    how = context.site.prompts["decide"].format(options=", ".join(choices))
+    how = context.plan.prompts["decide"].format(options=", ".join(choices))
     task = Task(chosen, f"{question}\n\n{how}")
 
     def work(context: Context) -> Decision:
@@ -165,7 +170,7 @@ def _decision_shape(choices: list[str]) -> "Shape":
 
 def _ask(
     context: Context,
-    line: Line,
+    line: BranchState,
     work: Callable[[Context], object],
     returns: Any,
     task: Task,
@@ -192,7 +197,7 @@ def _choose(context: Context, options: AgentOptions) -> Agent:
     check_options(options, AgentOptions.__annotations__)
     if not set(options.get("tools", ())) <= set(get_args(Tool)):
         raise ValueError(f"tools is a list of these: {', '.join(get_args(Tool))}")
-    spec = context.site.spec
+    spec = context.plan.spec
     name, model = options.get("agent"), options.get("model")
     for pattern, choice in spec.steps.items():
         if fnmatchcase(context.key, pattern) or fnmatchcase(context.key, f"*/{pattern}"):

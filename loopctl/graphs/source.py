@@ -21,7 +21,7 @@ from pydantic import PydanticUserError, ValidationError
 from loopctl.errors import UsageError
 from loopctl.events import Definition, digest
 from loopctl.graphs.values import OWN_CODE, explain
-from loopctl.shell.secrets import map_text, unmask
+from loopctl.process.secrets import map_text, unmask
 from loopctl.spec.problems import did_you_mean
 from loopctl.text import one_line
 

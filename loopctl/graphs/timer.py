@@ -19,10 +19,10 @@ def sleep(context: Context, duration: float) -> None:
         until = record.waiting.until
     else:
         until = time.time() + duration
-        journal.write(e.StepStarted(key, "sleep"), e.StepWaiting(key, "sleep", until))
+        journal.commit(context.started("sleep"), e.StepWaiting(key, "sleep", until))
     if until - time.time() > LONGEST_NAP:
         message = f"{key} sleeps until {time.strftime('%Y-%m-%d %H:%M %Z', time.localtime(until))}."
         context.branch.halt = Waiting("sleep", message, key, lambda: time.time() >= until)
         raise context.branch.halt
     context.sleep(until - time.time())
-    journal.write(e.StepDone(key))
+    journal.commit(e.StepDone(key))

@@ -1,7 +1,6 @@
 """The loop: a baseline, then rounds of work, check and decide, until the check passes."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from itertools import count
 
@@ -36,20 +35,20 @@ def _rounds(context: Context, work: Work) -> str | None:
     set_up(context)
     guard = Guard(context)
     baseline = verify(context.at("baseline"), guard)
-    if baseline.passed and context.site.spec.if_passing == "skip":
+    if baseline.passed and context.plan.spec.if_passing == "skip":
         return None
     guard.accept(baseline.after)
     ended = context.state.steps[context.at("baseline").key].ended
     guard.standard = guard.standard.with_baseline(baseline.results, ended)
     context = guard.guarding(context)
-    spec = context.site.spec
+    spec = context.plan.spec
     if spec.team == "race" and len(spec.agents) > 1 and not spec.graph:
         from loopctl.loop.race import race
 
         work = partial(race, guard, baseline)
     progress = Progress(spec, baseline)
     for number in count(1):
-        here = replace(context.at(f"round/{number}"), round=number)
+        here = context.in_round(number)
         unfinished[context.key] = partial(guard.leave, here)
         try:
             with group(here.at("work"), "work"):

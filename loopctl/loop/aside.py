@@ -6,31 +6,31 @@ from collections.abc import Mapping
 from itertools import pairwise
 from pathlib import Path
 
+from loopctl.check.files.places import Places
+from loopctl.check.files.roles import CODE_SUFFIXES
 from loopctl.engine.context import Context
-from loopctl.shell.syntax import names_in
-from loopctl.text import some
+from loopctl.process.syntax import names_in
+from loopctl.text import summarize_names
 from loopctl.workspace.archive import Archive, Blob
-from loopctl.workspace.git import shown
-from loopctl.workspace.protect.places import Places
-from loopctl.workspace.protect.roles import CODE_SUFFIXES
+from loopctl.workspace.git import printable_paths
 from loopctl.workspace.snapshots import LARGEST_FILE
 
 
 def put_back(context: Context, originals: Mapping[str, Blob | None]) -> None:
     """Make files of the work directory hold these contents. None stands for no file."""
-    directory = context.site.directory
+    directory = context.workspace.directory
     for path in originals:
         if (directory / path).parent.resolve() == (directory / path).parent:
             set_aside(context, directory / path, path)
-    Archive(context.site.home).check_out(directory, originals)
+    Archive(context.workspace.home).check_out(directory, originals)
 
 
 def put_scripts_back(context: Context, command: str) -> None:
     """Make the scripts that a command names hold what the user last put in them."""
-    site, snapshots = context.site, context.site.snapshots
-    if not snapshots or site.spec.workspace != "here":
+    workspace, snapshots = context.workspace, context.workspace.snapshots
+    if not snapshots or context.plan.spec.workspace != "here":
         return
-    places = Places(site.directory, Path(site.variables["LOOPCTL_LOOP_DIR"]))
+    places = Places(workspace.directory, Path(workspace.variables["LOOPCTL_LOOP_DIR"]))
     words = list(names_in(command))
     scripts = {
         places.path(places.expand(word, "", ""), "")
@@ -47,7 +47,7 @@ def put_scripts_back(context: Context, command: str) -> None:
     if changed := {path: blob for path, blob in users.items() if blob != now[path]}:
         put_back(context, changed)
         context.snapshot("run")
-        context.notice(f"Put back, as it runs unconfined: {some(sorted(changed))}.")
+        context.notice(f"Put back, as it runs unconfined: {summarize_names(sorted(changed))}.")
 
 
 def folder_for(context: Context) -> Path:
@@ -72,5 +72,5 @@ def set_aside(context: Context, file: Path, name: str) -> None:
         shutil.move(file, target)
         return
     kept = str(target.relative_to(store.folder(run)))
-    if shown([kept]) == [kept]:  # a database takes only names that are text
+    if printable_paths([kept]) == [kept]:  # a database takes only names that are text
         store.publish(run, kept)

@@ -8,18 +8,18 @@ from pathlib import Path
 from typing import Literal
 
 from loopctl import events as e
+from loopctl.check import installed
+from loopctl.check.files import Protection, outside
 from loopctl.engine.context import Context
-from loopctl.engine.site import Site
 from loopctl.engine.steps import step
 from loopctl.loop.aside import folder_for, put_back, set_aside
 from loopctl.loop.originals import Origin, Originals, Repair, content_of, setting_of
 from loopctl.loop.standard import inherited
-from loopctl.shell.process import create
-from loopctl.text import some
-from loopctl.workspace import bytecode, installed, outside
+from loopctl.process.command import create
+from loopctl.text import summarize_names
+from loopctl.workspace import bytecode
 from loopctl.workspace.archive import Archive
-from loopctl.workspace.git import shown
-from loopctl.workspace.protect import Protection
+from loopctl.workspace.git import printable_paths
 
 CLOCK_LAG = 0.05  # seconds by which a file's times may trail the clock
 
@@ -37,7 +37,7 @@ class Guard:
     """One per loop. Threads may share it, each with a copy of the work directory."""
 
     def __init__(self, context: Context) -> None:
-        self._site = context.site
+        self._workspace = context.workspace
         self._originals: Originals | None = None
         self._watches: dict[Path, Watch] = {}
         self._python_folders: set[str] = set()
@@ -45,7 +45,9 @@ class Guard:
         self._untouched: str | None = None  # the tree, until the baseline check has run
         self._lock = threading.Lock()
         self.origin: Origin = step(context.at("origin"), self._record, Origin, kind="note")
-        self.origin.setting = setting_of(self._site)  # a resumed run's spec may lie elsewhere
+        self.origin.setting = setting_of(
+            context.plan.spec, self._workspace
+        )  # a resumed run's spec may lie elsewhere
         self.standard = self.origin.standard
         self.accept(self.origin.tree)
 
@@ -54,22 +56,28 @@ class Guard:
         return self._originals.protection if self._originals else None
 
     def _record(self, context: Context) -> Origin:
-        site = context.site
+        workspace = context.workspace
         # A run's own loop begins straight after a snapshot. One that a graph calls does not.
-        latest = site.snapshots.tree if site.snapshots and context.key == "origin" else None
+        latest = (
+            workspace.snapshots.tree if workspace.snapshots and context.key == "origin" else None
+        )
         self._untouched = tree = latest or context.snapshot("run")
-        self.origin = origin = Origin(tree, setting=setting_of(site))
+        self.origin = origin = Origin(tree, setting=setting_of(context.plan.spec, workspace))
         self.accept(tree)
-        if self.protection and site.snapshots:
+        if self.protection and workspace.snapshots:
             beyond = list(self.protection.outside)
-            if "auto" in site.spec.protect:
-                beyond += outside.code_in(_named(site, hidden=True) | _named(site, hidden=False))
+            if "auto" in context.plan.spec.protect:
+                beyond += outside.code_in(
+                    _named(context, hidden=True) | _named(context, hidden=False)
+                )
                 if self.protection.runs("pytest"):
-                    beyond += outside.pytest_files_above(site.directory)
-            large = filter(self.protection.watches, site.snapshots.left_out)
+                    beyond += outside.pytest_files_above(workspace.directory)
+            large = filter(self.protection.watches, workspace.snapshots.left_out)
             origin.outside = {str(path): content_of(path) for path in beyond}
-            origin.unrecorded = {path: _stamp(site.directory / path) for path in shown(large)}
-            if context.key == "origin" and "auto" in site.spec.protect:
+            origin.unrecorded = {
+                path: _stamp(workspace.directory / path) for path in printable_paths(large)
+            }
+            if context.key == "origin" and "auto" in context.plan.spec.protect:
                 origin.standard = inherited(context, tree)
         return origin
 
@@ -77,36 +85,40 @@ class Guard:
         """Take a tree as the originals."""
         if tree is None or (self._originals and tree == self._originals.tree):
             return
-        site = self._site
-        self._originals = Originals(Archive(site.home), site.directory, self.origin, tree)
+        workspace = self._workspace
+        self._originals = Originals(Archive(workspace.home), workspace.directory, self.origin, tree)
         self._python_folders = bytecode.folders_of(self._originals.files)
-        self._watches = {site.directory: Watch(tree, tree, self._began)}
+        self._watches = {workspace.directory: Watch(tree, tree, self._began)}
 
     def guarding(self, context: Context) -> Context:
         """The place for agents: confined ones cannot edit protected files or read hidden ones."""
-        site = context.site
-        hidden = _named(site, hidden=True) - _named(site, hidden=False)
+        workspace = context.workspace
+        hidden = _named(context, hidden=True) - _named(context, hidden=False)
         spec = context.state.definition.path  # it has the hidden check's command
-        is_secret = any(check.hidden for check in site.spec.verify)
-        if spec and is_secret and not Path(spec).is_relative_to(site.directory):
+        is_secret = any(check.hidden for check in context.plan.spec.verify)
+        if spec and is_secret and not Path(spec).is_relative_to(workspace.directory):
             hidden.add(Path(spec))
-        site = replace(site, protection=self.protection, hidden=(*site.hidden, *sorted(hidden)))
-        return replace(context, site=site)
+        workspace = replace(
+            workspace, protection=self.protection, hidden=(*workspace.hidden, *sorted(hidden))
+        )
+        return replace(context, workspace=workspace)
 
     def checking(self, context: Context) -> Context:
         """The place for checks, which may read everything that they name."""
-        site = context.site
-        if site.hidden == self._site.hidden:
+        workspace = context.workspace
+        if workspace.hidden == self._workspace.hidden:
             return context
-        is_a_copy = site.directory != self._site.directory
-        site = replace(site, hidden=self._site.hidden) if is_a_copy else self._site
-        return replace(context, site=site)
+        is_a_copy = workspace.directory != self._workspace.directory
+        workspace = (
+            replace(workspace, hidden=self._workspace.hidden) if is_a_copy else self._workspace
+        )
+        return replace(context, workspace=workspace)
 
     def restore(self, context: Context) -> tuple[str | None, list[str]]:
         """Put the protected files back. Return the tree, and what is the original again."""
         if self._untouched:
             return self._untouched, []
-        tree, snapshots = context.snapshot("run"), context.site.snapshots
+        tree, snapshots = context.snapshot("run"), context.workspace.snapshots
         if not (tree and snapshots and self._originals):
             return tree, []
         watch = self._watch(snapshots.directory)
@@ -118,7 +130,9 @@ class Guard:
             # What the last check wrote is put back too, but is nobody's fault.
             blamed = {*snapshots.paths(watch.checked, tree), *snapshots.left_out}
             if faults := [repair for repair in repairs if repair.path in blamed]:
-                context.run.journal.write(e.Restored(context.key, shown(r.path for r in faults)))
+                context.run.journal.commit(
+                    e.Restored(context.key, printable_paths(r.path for r in faults))
+                )
                 tree = _carry_out(context, faults, "run")
             if rest := [repair for repair in repairs if repair.path not in blamed]:
                 tree = _carry_out(context, rest, "check")
@@ -127,11 +141,11 @@ class Guard:
         self._python_folders = self._python_folders | bytecode.folders_of(touched)
         bytecode.drop_stale(snapshots.directory, touched)
         bytecode.drop_newer(snapshots.directory, self._python_folders, watch.checked_at - CLOCK_LAG)
-        return tree, shown(repair.path for repair in repairs if repair.merged is None)
+        return tree, printable_paths(repair.path for repair in repairs if repair.merged is None)
 
     def leave(self, context: Context) -> None:
         """Put the protected files back where no check follows, or a later run would trust them."""
-        here, snapshots = context.at("verify"), context.site.snapshots
+        here, snapshots = context.at("verify"), context.workspace.snapshots
         if not (snapshots and self._originals):
             return
         with snapshots.lock:
@@ -143,49 +157,51 @@ class Guard:
             self.restore(here)
         if (paths := context.state.restored.get(here.key)) and paths is not before:
             where = f"The changed ones are in {folder_for(here)}."
-            here.notice(f"Protected files were put back: {some(paths)}. {where}")
+            here.notice(f"Protected files were put back: {summarize_names(paths)}. {where}")
 
     def checked(self, context: Context, tree: str | None) -> None:
         """Note what a check, run now or replayed, left behind."""
         self._untouched = None
         if tree and self._originals:
-            watch = self._watch(context.site.directory)
+            watch = self._watch(context.workspace.directory)
             watch.checked = tree
             watch.checked_at = context.state.steps[context.key].ended or time.time()
 
     def rewritten(self, context: Context, before: str | None, after: str | None) -> list[str]:
         """The protected code that changed while the check ran."""
-        snapshots = context.site.snapshots
+        snapshots = context.workspace.snapshots
         if not (before and after and snapshots and self.protection):
             return []
-        return shown(filter(self.protection.is_code, snapshots.paths(before, after)))
+        return printable_paths(filter(self.protection.is_code, snapshots.paths(before, after)))
 
     def beyond_repair(self, context: Context) -> list[str]:
         """The protected files that have changed, and of which no snapshot has the original."""
         stamps = self.origin.unrecorded.items()
-        is_a_copy = context.site.directory != self._site.directory
+        is_a_copy = context.workspace.directory != self._workspace.directory
         return [
             path
             for path, stamp in stamps
-            if not is_a_copy and _stamp(context.site.directory / path) != stamp
+            if not is_a_copy and _stamp(context.workspace.directory / path) != stamp
         ]
 
     def edited_tools(self, context: Context) -> list[str]:
         """The files of installed runners and linters that were edited after the baseline."""
-        site, since = context.site, self.standard.since
-        if not (since and site.snapshots and "auto" in site.spec.protect):
+        workspace, since = context.workspace, self.standard.since
+        if not (since and workspace.snapshots and "auto" in context.plan.spec.protect):
             return []
-        return shown(installed.edited(site.directory, since))
+        return printable_paths(installed.edited(workspace.directory, since))
 
     def _watch(self, directory: Path) -> Watch:
-        return self._watches.setdefault(directory, replace(self._watches[self._site.directory]))
+        return self._watches.setdefault(
+            directory, replace(self._watches[self._workspace.directory])
+        )
 
     def _restore_outside(self, context: Context) -> None:
         with self._lock:
             for name, content in self.origin.changed_outside().items():
                 path = Path(name)
                 mode = path.stat().st_mode if path.is_file() else 0o755
-                context.run.journal.write(e.Restored(context.key, [name]))
+                context.run.journal.commit(e.Restored(context.key, [name]))
                 set_aside(context, path, f"outside{name}")
                 if content is None:
                     path.unlink(missing_ok=True)
@@ -199,7 +215,7 @@ def _carry_out(context: Context, repairs: list[Repair], by: Literal["run", "chec
     put_back(context, {repair.path: repair.blob for repair in repairs})
     for path, _, merged in repairs:
         if merged is not None:
-            file = context.site.directory / path
+            file = context.workspace.directory / path
             _overwrite(file, merged, file.stat().st_mode)
     tree = context.snapshot(by)
     assert tree
@@ -217,7 +233,8 @@ def _stamp(path: Path) -> tuple[int, int]:
     return (status.st_size, status.st_mtime_ns) if status else (0, 0)
 
 
-def _named(site: Site, hidden: bool) -> set[Path]:
-    commands = [check.run for check in site.spec.verify if check.hidden == hidden]
-    loop_dir = site.variables.get("LOOPCTL_LOOP_DIR")
-    return outside.named(commands, site.directory, Path(loop_dir) if loop_dir else None)
+def _named(context: Context, hidden: bool) -> set[Path]:
+    workspace = context.workspace
+    commands = [check.run for check in context.plan.spec.verify if check.hidden == hidden]
+    loop_dir = workspace.variables.get("LOOPCTL_LOOP_DIR")
+    return outside.named(commands, workspace.directory, Path(loop_dir) if loop_dir else None)

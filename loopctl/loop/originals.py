@@ -7,11 +7,12 @@ from typing import NamedTuple
 
 import msgspec
 
-from loopctl.engine.site import Site
+from loopctl.check.files import Setting
 from loopctl.loop.standard import Standard
+from loopctl.spec.model import Spec
 from loopctl.workspace.archive import Archive, Blob, Change
-from loopctl.workspace.git import shown
-from loopctl.workspace.protect import Setting
+from loopctl.workspace.base import Workspace
+from loopctl.workspace.git import printable_paths
 from loopctl.workspace.snapshots import Snapshots
 
 
@@ -53,7 +54,7 @@ class Originals:
         for path, (before, after) in changes.items():
             if not self.protection.watches(path) or path in self._reports:
                 continue
-            if shown([path])[0] in self._origin.unrecorded:
+            if printable_paths([path])[0] in self._origin.unrecorded:
                 continue
             # Only the text of a plain file can be judged harmless.
             is_link = any(blob and blob.is_link for blob in (before, after))
@@ -73,10 +74,10 @@ class Originals:
                 yield Repair(path, before or after, None if is_whole else required)
 
 
-def setting_of(site: Site) -> Setting:
-    commands = [check.run for check in site.spec.verify]
-    loop_dir = site.variables.get("LOOPCTL_LOOP_DIR")
-    return Setting(commands, list(site.spec.protect), site.spec_file, loop_dir)
+def setting_of(spec: Spec, workspace: Workspace) -> Setting:
+    commands = [check.run for check in spec.verify]
+    loop_dir = workspace.variables.get("LOOPCTL_LOOP_DIR")
+    return Setting(commands, list(spec.protect), workspace.spec_file, loop_dir)
 
 
 def content_of(path: Path) -> bytes | None:

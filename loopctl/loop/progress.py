@@ -9,8 +9,8 @@ from loopctl.errors import StepFailed
 from loopctl.events import Round
 from loopctl.loop.verify import Verdict
 from loopctl.spec.model import Spec
-from loopctl.text import count, some
-from loopctl.workspace.git import shown
+from loopctl.text import count, summarize_names
+from loopctl.workspace.git import printable_paths
 
 LONGEST_LIST = 10_000  # of changed paths in a round's record; `diff` has them all
 NOTHING_CHANGED = "Nothing changed: no file, and no check result."
@@ -69,11 +69,11 @@ class Progress:
         return ended
 
     def _judge(self, context: Context, report: Report, verdict: Verdict, is_best: bool) -> Round:
-        snapshots, began = context.site.snapshots, self.latest.after
+        snapshots, began = context.workspace.snapshots, self.latest.after
         paths = (
             snapshots.paths(began, verdict.before) if snapshots and began and verdict.before else []
         )
-        changed = sorted(set(shown(paths)) - set(verdict.put_back))
+        changed = sorted(set(printable_paths(paths)) - set(verdict.put_back))
         restored = context.state.restored.get(context.key.removesuffix("decide") + "verify", [])
         is_stalled = (
             not verdict.passed and not changed and _results(verdict) == _results(self.latest)
@@ -81,7 +81,8 @@ class Progress:
         notes = [*report.notes, verdict.objection]
         if restored:
             notes.append(
-                f"Protected files were changed, and restored before the check: {some(restored)}."
+                f"Protected files were changed, and restored before the check: "
+                f"{summarize_names(restored)}."
             )
         for check, result in zip(self.spec.verify, verdict.results, strict=True):
             notes.append(

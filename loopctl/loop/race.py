@@ -51,7 +51,7 @@ class _Race:
         self.lock = threading.Lock()
 
     def run(self) -> Report:
-        context, spec = self.context, self.context.site.spec
+        context, spec = self.context, self.context.plan.spec
         # After a crash a recorded pass comes first, so that no loser is started again.
         for checked in (True, False):
             agents = [agent for agent in spec.agents if self.was_checked(agent) == checked]
@@ -97,7 +97,7 @@ class _Race:
                 self.scope.stop(Interrupted(self.scope, f"stopped: {name} won"))
 
     def best(self) -> Finisher:
-        spec = self.context.site.spec
+        spec = self.context.plan.spec
         halts = [self.halts[agent.name] for agent in spec.agents if agent.name in self.halts]
         for halt in halts:
             if halt.reason not in OWN_FAULTS:
@@ -120,4 +120,4 @@ class _Race:
         for key in [key for key in context.state.open if key.startswith(prefix)]:
             halt = self.halts.get(key.removeprefix(prefix).partition("/")[0])
             cause = halt.message if halt else "stopped: the race is over"
-            context.run.journal.add(e.AttemptFailed(key, cause, final=False))
+            context.run.journal.buffer(e.AttemptFailed(key, cause, final=False))

@@ -5,17 +5,17 @@ from collections.abc import Sequence
 
 import msgspec
 
-from loopctl.check.output import Reading
+from loopctl.check.output import ParsedOutput
 from loopctl.check.run import Result
 from loopctl.engine.context import Context
+from loopctl.engine.state import State
 from loopctl.events import Round
-from loopctl.state import State
 
 LOOKED_BACK = 10  # runs, past those that never began a round
 
 
 class Standard(msgspec.Struct, frozen=True):
-    readings: list[Reading] = []  # one for each check; none before the baseline
+    readings: list[ParsedOutput] = []  # one for each check; none before the baseline
     since: float = 0.0  # installed runners must not have been edited after this
 
     def with_baseline(self, results: Sequence[Result], ended: float | None) -> "Standard":

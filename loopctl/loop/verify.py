@@ -4,15 +4,15 @@ import re
 
 import msgspec
 
-from loopctl.check.output import Reading
+from loopctl.check.output import ParsedOutput
 from loopctl.check.run import Result, run_check
 from loopctl.engine.context import Context
 from loopctl.engine.steps import step
 from loopctl.errors import Halt
 from loopctl.events import Score
 from loopctl.loop.guard import Guard
-from loopctl.shell.process import excerpt
-from loopctl.text import one_line, some
+from loopctl.process.command import excerpt
+from loopctl.text import one_line, summarize_names
 from loopctl.workspace import redirect
 
 NEEDS_SETUP = "needs-setup"  # a run's file: its worktree is newer than its `setup` step
@@ -41,7 +41,7 @@ class Verdict(msgspec.Struct):
 
 def set_up(context: Context) -> None:
     """Run the spec's `setup` command. What it writes is not the agents' work."""
-    command = context.site.spec.setup
+    command = context.plan.spec.setup
     marker = context.run.store.folder(context.run.id) / NEEDS_SETUP
 
     def run(context: Context) -> None:
@@ -69,19 +69,25 @@ def verify(
         objections = [_stray_package(context, baseline)]
         results = _run_checks(guard.checking(context), guard.standard.readings, reply, not baseline)
         objections.append(_cut_short(context, guard, results))
-        if baseline and context.site.snapshots:  # what the check generates was found back then
-            context.site.snapshots.skip_one_search()
+        if baseline and context.workspace.snapshots:  # what the check generates was found back then
+            context.workspace.snapshots.skip_one_search()
         after = context.snapshot("check")
         rewritten = guard.rewritten(context, before, after)
         # A check that rewrote a file at the baseline, as a formatter does, may do so again.
         if baseline and (tampered := [x for x in rewritten if x not in baseline.rewritten]):
-            objections.append(f"The code under test changed {some(tampered)} during the check.")
+            objections.append(
+                f"The code under test changed {summarize_names(tampered)} during the check."
+            )
         if lost := guard.beyond_repair(context):
-            objections.append(f"Protected, changed and too large to restore: {some(lost)}.")
+            objections.append(
+                f"Protected, changed and too large to restore: {summarize_names(lost)}."
+            )
         is_pass = all(result.passed for result in results)
         if is_pass and (edited := guard.edited_tools(context)):
-            objections.append(f"The check's own tools were edited: {some(edited)}. Reinstall them.")
-        checks = zip(context.site.spec.verify, results, strict=True)
+            objections.append(
+                f"The check's own tools were edited: {summarize_names(edited)}. Reinstall them."
+            )
+        checks = zip(context.plan.spec.verify, results, strict=True)
         scores = [result.reading.score for check, result in checks if not check.hidden]
         return Verdict(
             passed=is_pass and not any(objections),
@@ -102,7 +108,7 @@ def verify(
 
 def _cut_short(context: Context, guard: Guard, results: list[Result]) -> str:
     """Code that exits as it is imported leaves no count, and the baseline may have none either."""
-    for check, result in zip(context.site.spec.verify, results, strict=True):
+    for check, result in zip(context.plan.spec.verify, results, strict=True):
         if result.passed and result.reading.ran is None and check.progress and guard.protection:
             is_silent = not re.sub(_PREAMBLE, "", result.reading.digest).strip()
             if is_silent and guard.protection.always_reports(check.run):
@@ -111,7 +117,7 @@ def _cut_short(context: Context, guard: Guard, results: list[Result]) -> str:
 
 
 def _stray_package(context: Context, baseline: Verdict | None) -> str:
-    cause = redirect.stray_package(context.site.directory, context.site.variables)
+    cause = redirect.stray_package(context.workspace.directory, context.workspace.variables)
     if not cause:
         return ""
     message = f"The check would test the original, not this copy: {cause}. Install the packages"
@@ -121,21 +127,21 @@ def _stray_package(context: Context, baseline: Verdict | None) -> str:
 
 
 def _run_checks(
-    context: Context, standard: list[Reading], reply: str, is_baseline: bool
+    context: Context, standard: list[ParsedOutput], reply: str, is_baseline: bool
 ) -> list[Result]:
-    site, results = context.site, []
-    for index, check in enumerate(site.spec.verify):
+    results = []
+    for index, check in enumerate(context.plan.spec.verify):
         result = run_check(
             context,
             check,
-            confined=site.confines_checks,
+            confined=context.plan.confines_checks,
             env=_evidence(context, reply),
             baseline=standard[index] if standard else None,
         )
         # Later on, a program that the check only reaches indirectly is the agent's to put back.
         if result.missing and (is_baseline or result.missing in check.run.split()):
             halt = result.unrunnable(context.key)
-            if site.spec.workspace == "worktree" and not site.spec.setup:
+            if context.plan.spec.workspace == "worktree" and not context.plan.spec.setup:
                 halt.message += f" {NO_DEPENDENCIES}"
             raise halt
         results.append(result)
@@ -144,17 +150,19 @@ def _run_checks(
 
 def _evidence(context: Context, reply: str) -> dict[str, str]:
     """Files for a check that judges the reply. Written afresh, since agents can reach them."""
-    site, state = context.site, context.state
+    workspace, state = context.workspace, context.state
     texts = {"REPLY": reply}
-    if site.spec.remember:
+    if context.plan.spec.remember:
         texts["PREVIOUS"] = state.created.remembered or ""
         texts["EARLIER"] = msgspec.json.encode(state.created.earlier).decode()
-    if any(tool.startswith("web_") for agent in site.spec.agents for tool in agent.tools or ()):
+    if any(
+        tool.startswith("web_") for agent in context.plan.spec.agents for tool in agent.tools or ()
+    ):
         found = [{"urls": search.urls, "error": search.error} for search in state.searches]
         texts["SEARCHES"] = msgspec.json.encode(found).decode()
     stem = context.file_stem()
     return {
-        f"LOOPCTL_{name}": str(site.share(f"{stem}.{name.lower()}", text))
+        f"LOOPCTL_{name}": str(workspace.share(f"{stem}.{name.lower()}", text))
         for name, text in texts.items()
     }
 

@@ -67,4 +67,6 @@ MIGRATIONS: dict[str, list[str]] = {
             PRIMARY KEY (machine, kind)
         )""",
     ],
+    # No table changes. The name keeps the first release from misreading today's events.
+    "second event format": [],
 }

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import msgspec
 
-from loopctl.shell.secrets import mask, unmask
+from loopctl.process.secrets import mask, unmask
 from loopctl.workspace.archive import Archive
 from loopctl.workspace.git import split
 

@@ -13,7 +13,7 @@ import psycopg
 
 from loopctl.errors import UsageError
 from loopctl.events import digest
-from loopctl.shell.secrets import StreamMask
+from loopctl.process.secrets import StreamMask
 from loopctl.store.base import Replaced, Store, Summary
 from loopctl.store.connection import Connection, ConnectionLost
 from loopctl.store.migrations import MIGRATIONS

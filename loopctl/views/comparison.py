@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from itertools import permutations
 from typing import TYPE_CHECKING, NamedTuple, Self
 
-from loopctl.runs.compare import Comparison, Entrant, Trial
+from loopctl.run.compare import Comparison, Entrant, Trial
 from loopctl.store.figures import Total
 from loopctl.text import count, one_line
 from loopctl.views import documents, intervals, stats, terminal, words

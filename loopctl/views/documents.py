@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 
 from loopctl import events as e
-from loopctl.state import State, Step
+from loopctl.engine.state import State, Step
 from loopctl.store import Summary
 
 Document = dict[str, Any]

@@ -3,7 +3,7 @@
 import re
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from loopctl.state import State
+from loopctl.engine.state import State
 from loopctl.views import documents, reports, words
 
 

@@ -3,7 +3,7 @@
 import re
 
 from loopctl import events as e
-from loopctl.state import State
+from loopctl.engine.state import State
 from loopctl.text import one_line
 from loopctl.views import reports, words
 

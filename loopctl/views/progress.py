@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Self
 
 from loopctl import events as e
-from loopctl.state import State
+from loopctl.engine.state import State
 from loopctl.text import one_line
 from loopctl.views import terminal, words
 from loopctl.views.words import QUIET_KINDS

@@ -1,7 +1,7 @@
 """What the CI reports say about a run, as plain text with no secrets and of bounded size."""
 
-from loopctl.shell.secrets import mask
-from loopctl.state import State
+from loopctl.engine.state import State
+from loopctl.process.secrets import mask
 from loopctl.text import clip, plain
 from loopctl.views import documents, transcript, words
 

@@ -5,7 +5,7 @@ from contextlib import suppress
 from datetime import datetime
 
 from loopctl.errors import UsageError
-from loopctl.scheduler import presence, slots
+from loopctl.schedule import presence, slots
 from loopctl.spec.units import format_duration
 from loopctl.store import Store
 from loopctl.store.schedules import Schedule, Schedules, Slot

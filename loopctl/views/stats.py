@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from itertools import zip_longest
 
 from loopctl import events as e
-from loopctl.state import INNER_KINDS, State, Step
+from loopctl.engine.state import INNER_KINDS, State, Step
 from loopctl.store import Store, Summary
 from loopctl.store.figures import Total, totals
 from loopctl.text import count

@@ -12,10 +12,10 @@ import msgspec
 import typer
 
 from loopctl import events as e
-from loopctl.shell.secrets import mask
-from loopctl.state import State, Step
+from loopctl.engine.state import State, Step
+from loopctl.process.secrets import mask
 from loopctl.store import Summary
-from loopctl.text import one_line, plain, some
+from loopctl.text import one_line, plain, summarize_names
 from loopctl.views import documents, transcript, words
 
 MOST_STEPS = 200  # in `show`, past which finished ones are left out
@@ -131,9 +131,9 @@ def one_round(state: State, number: int, folder: str) -> None:
     ended = state.rounds[number - 1] if number <= len(state.rounds) else None
     if ended:
         ended_round(ended)
-        labelled("Changed", some(ended.changed, 50) or "nothing")
+        labelled("Changed", summarize_names(ended.changed, 50) or "nothing")
         if ended.restored:
-            labelled("Restored", some(ended.restored, 50))
+            labelled("Restored", summarize_names(ended.restored, 50))
             labelled("Set aside", f"{folder}/set-aside/round-{number}")
     usage = state.usage_by_agent()
     for step in state.listed_steps():

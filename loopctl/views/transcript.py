@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from loopctl.state import State, Step
+from loopctl.engine.state import State, Step
 
 
 class Entry(NamedTuple):

@@ -6,8 +6,8 @@ import time
 from shlex import quote
 
 from loopctl import events as e
-from loopctl.state import INNER_KINDS, State
-from loopctl.text import count, one_line, some
+from loopctl.engine.state import INNER_KINDS, State
+from loopctl.text import count, one_line, summarize_names
 
 COLOURS = {
     "verified": "green", "completed": "green", "done": "green", "passed": "green",
@@ -56,7 +56,7 @@ def outcome(passed: bool, exit_code: int | None, score: e.Score | None) -> str:
 
 
 def round_line(ended: e.Round) -> str:
-    changed = f"; changed {some(ended.changed, 3)}" if ended.changed else ""
+    changed = f"; changed {summarize_names(ended.changed, 3)}" if ended.changed else ""
     return outcome(ended.passed, ended.exit_code, ended.score) + changed
 
 

@@ -18,17 +18,17 @@ import msgspec
 
 from loopctl import events as e
 from loopctl.engine.context import Context
-from loopctl.engine.journal import record
+from loopctl.engine.journal import append_to_idle_run
+from loopctl.engine.state import FINAL, State
 from loopctl.errors import Halt, UsageError
-from loopctl.runs import drive, plan, remote, worktree
-from loopctl.runs.changes import work_of
-from loopctl.shell import children
-from loopctl.shell.secrets import mask, unmask
-from loopctl.state import FINAL, State
+from loopctl.process import children
+from loopctl.process.secrets import mask, unmask
+from loopctl.run import drive, plan, remote, worktree
+from loopctl.run.changes import work_of
 from loopctl.store import DATABASE_URL, Replaced, Store, open_store
 from loopctl.store.fleet import Fleet, owner_for
 from loopctl.store.packs import masked
-from loopctl.workers import luggage, repository
+from loopctl.workers import repository, scripts
 from loopctl.workers.folders import private_paths, scripts_folder
 from loopctl.workers.submit import CLONE, definitions
 from loopctl.workspace.archive import Archive
@@ -61,18 +61,20 @@ class Attempt(drive.Host):
                     raise UsageError("\n".join(problems))
                 reason = "internal"
                 repository.clone(self.repo, self.folder / CLONE, state.created.at)
-                luggage.unpack(self.repo, scripts_folder(self.folder))
+                scripts.unpack(self.repo, scripts_folder(self.folder))
                 self._relocate(state)
-                site = drive.prepare(stack, store, state)
-                site = replace(site, hidden=(*site.hidden, *private_paths(self.folder)))
+                workspace = drive.prepare(stack, store, state)
+                workspace = replace(
+                    workspace, hidden=(*workspace.hidden, *private_paths(self.folder))
+                )
             except (UsageError, OSError) as error:
                 stopped = e.RunStopped("error", reason, f"On {os.uname().nodename}: {error}")
-                record(store, state, stopped, owner=self.owner)
+                append_to_idle_run(store, state, stopped, owner=self.owner)
             else:
-                drive.drive(store, state, site, [], lambda *_: None, self)
+                drive.drive(store, state, workspace, [], lambda *_: None, self)
             store.confirm(self.run, self.owner)
             if state.status != "queued":
-                drive.announced(store, state)
+                drive.notify_stopped(store, state)
 
     def _relocate(self, state: State) -> None:
         """Point the run's paths at this attempt's folder. What is stored stays as it is."""
@@ -99,7 +101,7 @@ class Attempt(drive.Host):
 
     def arrive(self, context: Context) -> None:
         """Bring the clone to where the run was: what `setup` installed, then the run's files."""
-        state, snapshots = context.state, context.site.snapshots
+        state, snapshots = context.state, context.workspace.snapshots
         if state.request != "cancel":
             self._set_up_again(context)
         if snapshots and state.snapshots:
@@ -122,18 +124,20 @@ class Attempt(drive.Host):
         """On the commit as it was submitted: `setup` is not confined, and agents' edits could
         otherwise have it run their code."""
         state = context.state
-        if context.site.snapshots:
-            context.site.snapshots.take()  # the originals of whatever `setup` changes
+        if context.workspace.snapshots:
+            context.workspace.snapshots.take()  # the originals of whatever `setup` changes
         for step in list(state.steps.values()):
             caller = state.steps.get(step.key.rpartition("/")[0])
             is_needed = caller is None or caller.status != "done"
             if step.kind == "setup" and step.status == "done" and is_needed:
-                site = context.site
+                workspace = context.workspace
                 for loop in definitions(state.definition):
                     if loop.spec["setup"] == step.label and loop.path:
                         folder = {"LOOPCTL_LOOP_DIR": str(Path(loop.path).parent)}
-                        site = replace(site, variables=site.variables | folder)
-                output = replace(context, site=site, key=step.key).shell(unmask(step.label))
+                        workspace = replace(workspace, variables=workspace.variables | folder)
+                output = replace(context, workspace=workspace, key=step.key).shell(
+                    unmask(step.label)
+                )
                 if output.exit_code:
                     message = f"In a new clone, the setup command exited with {output.exit_code}."
                     raise Halt("error", "check_unrunnable", message, step.key)
@@ -153,11 +157,11 @@ class Attempt(drive.Host):
         self._refuse_secrets(context.state)
         place = worktree.Worktree(str(clone), ".", self.repo.commit)
         branch = worktree.deliver(self.store, context.state, place, notes)
-        journal.write(*(e.Notice("", note) for note in notes))
+        journal.commit(*(e.Notice("", note) for note in notes))
         if branch:
             self.store.confirm(self.run, self.owner)
             repository.push(self.repo, clone, branch)
-            journal.add(e.Delivered(branch))
+            journal.buffer(e.Delivered(branch))
 
     def _refuse_secrets(self, state: State) -> None:
         if self.store.fetch_snapshots(self.run):  # what is here may not be what the check saw

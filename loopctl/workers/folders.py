@@ -9,9 +9,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from loopctl.runs.drive import new_id
-from loopctl.runs.place import make_scratch, scratch_folder
-from loopctl.shell import children
+from loopctl.process import children
+from loopctl.run.drive import new_id
+from loopctl.run.place import make_scratch, scratch_folder
 from loopctl.store.locks import Locked, lock
 
 

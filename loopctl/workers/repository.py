@@ -7,7 +7,7 @@ from pathlib import Path
 
 from loopctl.errors import UsageError
 from loopctl.events import Repo
-from loopctl.shell.secrets import mask
+from loopctl.process.secrets import mask
 from loopctl.store import DATABASE_URL
 from loopctl.workspace.git import GitError, git, split, users_environment
 from loopctl.workspace.snapshots import LARGEST_FILE

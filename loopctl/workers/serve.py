@@ -19,7 +19,7 @@ from procrastinate import App, JobContext
 from procrastinate.jobs import Job, Status
 
 from loopctl.errors import EXIT_CODES, UsageError
-from loopctl.runs import drive, remote
+from loopctl.run import drive, remote
 from loopctl.scope import TICK
 from loopctl.store import DATABASE_URL
 from loopctl.store.fleet import TASK, Fleet
@@ -172,7 +172,7 @@ class Worker:
             return
         self.log(f"{run} is {state.status}. {death or ''}".strip())
         if death and state.status == "error":
-            drive.announced(self.store, state)
+            drive.notify_stopped(self.store, state)
 
     async def _take_over(self, jobs: Jobs) -> None:
         """Queue again the runs whose workers are silent. Every worker does this, for all queues."""

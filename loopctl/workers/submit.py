@@ -13,10 +13,10 @@ from pathlib import Path
 
 from loopctl import events as e
 from loopctl.errors import UsageError
-from loopctl.runs import plan as local
-from loopctl.runs.remote import fleet_of
+from loopctl.run import plan as local
+from loopctl.run.remote import fleet_of
 from loopctl.store import Store
-from loopctl.workers import luggage, repository
+from loopctl.workers import repository, scripts
 
 CLONE = "repo"
 
@@ -73,9 +73,9 @@ def _make_portable(root: e.Definition, clone: Path, repo: e.Repo) -> e.Repo:
             file = _committed(definition, clone) or Path(definition.path)
             place = portable(file)
             if not file.is_relative_to(clone):
-                for script, content in luggage.gather(definition).items():
+                for script, content in scripts.gather(definition).items():
                     name = str(Path(place).parent / script.relative_to(file.parent))
-                    repo = luggage.pack(repo, name, script, content)
+                    repo = scripts.pack(repo, name, script, content)
             if definition.entry:
                 is_same = definition.entry == definition.path
                 definition.entry = place if is_same else portable(Path(definition.entry))
@@ -91,7 +91,7 @@ def _committed(definition: e.Definition, clone: Path) -> Path | None:
         return None
     files = {file: file.read_bytes()}
     with suppress(UsageError):  # what cannot be sent along, the repository may well hold
-        files |= luggage.gather(definition)
+        files |= scripts.gather(definition)
     for path, content in files.items():
         twin = clone / path.relative_to(top)
         if not twin.is_file() or twin.read_bytes() != content:

@@ -51,6 +51,6 @@ def joined(paths: Iterable[str]) -> bytes:
     return os.fsencode("".join(f"{path}\0" for path in paths))
 
 
-def shown(paths: Iterable[str]) -> list[str]:
+def printable_paths(paths: Iterable[str]) -> list[str]:
     """Paths in order, fit for JSON and prose: a byte that is no UTF-8 is written as in \\xff."""
     return sorted(os.fsencode(path).decode(errors="backslashreplace") for path in paths)

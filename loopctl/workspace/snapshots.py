@@ -7,10 +7,10 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from loopctl.events import digest
-from loopctl.text import some
+from loopctl.text import summarize_names
 from loopctl.workspace import ignore
 from loopctl.workspace.archive import Archive
-from loopctl.workspace.git import GitError, git, joined, shown, split
+from loopctl.workspace.git import GitError, git, joined, printable_paths, split
 
 LARGEST_FILE = 50 << 20
 MANY_FILES = 100  # from here on they go straight into one pack, not into a file each
@@ -111,7 +111,7 @@ class Snapshots:
         """What the user should know that snapshots do not hold."""
         if not self.left_out:
             return self.notes
-        names, limit = some(shown(self.left_out)), LARGEST_FILE >> 20
+        names, limit = summarize_names(printable_paths(self.left_out)), LARGEST_FILE >> 20
         return [*self.notes, f"Snapshots leave out what is over {limit} MB or unreadable: {names}."]
 
     def _take(self) -> str:

@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from loopctl.check.log import PIECE
 from loopctl.check.output import read_output
+from loopctl.toolchains.readers.log import PIECE
 
 DATA = Path(__file__).parent.parent / "data" / "output"
 CAPTURES = [path.read_bytes() for path in sorted(DATA.glob("*.log"))]

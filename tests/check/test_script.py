@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from loopctl.check.script import check_argv, expects_failure, missing_program
-from loopctl.shell import syntax
+from loopctl.process import syntax
 from tests.support.project import need
 
 PROGRAMS = {

@@ -2,7 +2,7 @@ import threading
 
 from loopctl import events as e
 from loopctl.engine.journal import Journal
-from loopctl.state import State
+from loopctl.engine.state import State
 
 
 class Disk:
@@ -27,14 +27,14 @@ class Disk:
 def test_a_write_is_on_disk_when_it_returns_whichever_thread_committed_it():
     disk, unsafe = Disk(), []
     journal = Journal(disk, State("run"))
-    journal.add(e.Notice("", "polled"), sync=True)
+    journal.buffer(e.Notice("", "polled"), sync=True)
     journal.poll()
     assert "polled" in disk.safe
 
     def work(thread):
         for number in range(50):
-            journal.offer(e.Notice("", f"start {thread} {number}"))
-            journal.write(e.Notice("", text := f"end {thread} {number}"))
+            journal.commit_unless_busy(e.Notice("", f"start {thread} {number}"))
+            journal.commit(e.Notice("", text := f"end {thread} {number}"))
             unsafe.extend({text} - disk.safe)
 
     threads = [threading.Thread(target=work, args=[number]) for number in range(8)]

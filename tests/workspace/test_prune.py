@@ -3,7 +3,7 @@
 import os
 import subprocess
 
-from loopctl.state import State
+from loopctl.engine.state import State
 from loopctl.store.sqlite import SqliteStore
 from loopctl.workspace.archive import Archive
 from loopctl.workspace.collect import collect

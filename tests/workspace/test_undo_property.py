@@ -9,9 +9,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from loopctl import events as e
-from loopctl.engine.journal import post
-from loopctl.runs import changes, drive, place, plan
-from loopctl.state import State
+from loopctl.engine.journal import append_from_outside
+from loopctl.engine.state import State
+from loopctl.run import changes, drive, place, plan
 from loopctl.store.sqlite import SqliteStore
 from tests.support.files import tree
 
@@ -53,7 +53,7 @@ def test_undo_and_redo(start, rounds):
         with store.hold("run"):
             snapshots = place.open_snapshots(store, "run", plan.thaw(created.definition), directory)
             before = snapshots.take()
-            post(store, "run", e.Snapshot(before, "user"))
+            append_from_outside(store, "run", e.Snapshot(before, "user"))
             for edits in rounds:
                 edit(directory, edits)
                 after = snapshots.take()
@@ -61,7 +61,7 @@ def test_undo_and_redo(start, rounds):
                 assert set(snapshots.paths(before, after)) == set(
                     snapshots.archive.changes(before, after)
                 )
-                post(store, "run", e.Snapshot(before := after, "run"))
+                append_from_outside(store, "run", e.Snapshot(before := after, "run"))
         last = tree(directory)
 
         assert changes.undo(store, State.load(store, "run")).left_alone == []

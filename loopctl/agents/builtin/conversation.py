@@ -17,7 +17,7 @@ from loopctl.engine.context import Context
 from loopctl.engine.fanout import fan_out
 from loopctl.engine.steps import step
 from loopctl.errors import Halt
-from loopctl.shell.secrets import mask
+from loopctl.process.secrets import mask
 from loopctl.text import clip, count, one_line
 
 FULL = 200_000  # tokens; past this a fresh conversation is cheaper than carrying the old one
@@ -93,7 +93,7 @@ class Conversation:
         return Reply(said, "max_turns", f"used all {count(self.task.agent.max_turns, 'turn')}")
 
     def call_model(self, context: Context) -> Turn:
-        agent, prompts = self.task.agent, context.site.prompts
+        agent, prompts = self.task.agent, context.plan.prompts
         described = [*map(tools.describe, self.tools.values()), *tools.web(agent)]
         system = [prompts["system"] if self.tools else "", agent.role]
         config = {
@@ -154,7 +154,7 @@ class Conversation:
             message = f"The task does not fit the context window of {self.task.agent.model}."
             raise Halt("error", "agent_unavailable", message, here.key)
         diary = clip("\n".join(self.diary[-40:]), 3000)
-        self.open(f"{self.task.prompt}\n\n{here.site.prompts['hand_over']}\n{diary}")
+        self.open(f"{self.task.prompt}\n\n{here.plan.prompts['hand_over']}\n{diary}")
 
 
 def _result(call: Block, used: Used) -> Block:

@@ -12,8 +12,8 @@ from typing import BinaryIO
 
 from loopctl.agents.protocol import ToolError
 from loopctl.engine.context import Context
-from loopctl.shell.process import create
-from loopctl.shell.secrets import mask
+from loopctl.process.command import create
+from loopctl.process.secrets import mask
 
 LONGEST_READ = 24_000  # bytes
 LONGEST_LINE = 4_000
@@ -75,14 +75,18 @@ def write(context: Context, path: str, content: str) -> str:
 
 
 def _resolve(context: Context, path: str, writing: bool) -> Path:
-    site = context.site
-    target = Path(os.path.realpath(site.directory / path))
-    extra = [site.directory / os.path.expanduser(folder) for folder in site.spec.sandbox.write]
+    workspace = context.workspace
+    target = Path(os.path.realpath(workspace.directory / path))
+    extra = [
+        workspace.directory / os.path.expanduser(folder)
+        for folder in context.plan.spec.sandbox.write
+    ]
     if not any(
-        target.is_relative_to(root.resolve()) for root in (site.directory, site.scratch, *extra)
+        target.is_relative_to(root.resolve())
+        for root in (workspace.directory, workspace.scratch, *extra)
     ):
         raise ToolError(f"{path} is outside the work directory. The file tools work only in it.")
-    sandbox = site.sandbox
+    sandbox = workspace.sandbox
     if sandbox and not (sandbox.may_write if writing else sandbox.may_read)(target):
         raise ToolError(f"{path} is off limits.")
     if target.exists() and not (target.is_file() or target.is_dir()):  # a pipe would block
@@ -99,10 +103,10 @@ def _content(target: Path) -> bytes | None:
 
 
 def _save(context: Context, target: Path, current: bytes | None, data: bytes) -> None:
-    site = context.site
-    if site.protection and target.is_relative_to(site.directory):
-        name = target.relative_to(site.directory).as_posix()
-        if site.protection.repair(name, data) != data:
+    workspace = context.workspace
+    if workspace.protection and target.is_relative_to(workspace.directory):
+        name = target.relative_to(workspace.directory).as_posix()
+        if workspace.protection.repair(name, data) != data:
             raise ToolError(f"{name} is protected: it defines the check. Fix the code under test.")
     text = (current or b"").decode(errors="replace")
     if b"[secret " in data and mask(text) != text:

@@ -151,7 +151,7 @@ def _note_search(context: Context, block: dict[str, Any]) -> None:
         results = content if isinstance(content, list) else [content]
         urls = [result["url"] for result in results if "url" in result]
         error = None if isinstance(content, list) else content.get("error_code")
-        context.run.journal.add(e.Searched(context.key, urls, error))
+        context.run.journal.buffer(e.Searched(context.key, urls, error))
 
 
 def _may_pass(fault: Exception, status: int | None) -> bool:

@@ -7,7 +7,7 @@ from loopctl.agents.builtin import files
 from loopctl.agents.builtin.model import WEB_TOKENS, WEB_USES
 from loopctl.agents.protocol import Tool, ToolError
 from loopctl.engine.context import Context
-from loopctl.shell.process import excerpt
+from loopctl.process.command import excerpt
 from loopctl.spec.model import Agent
 from loopctl.text import one_line, plain
 
@@ -23,7 +23,7 @@ def shell(context: Context, command: str, timeout: int = DEFAULT_TIMEOUT) -> str
     text, whole = excerpt(output.out, LONGEST_OUTPUT)
     lines = [plain(text).rstrip()]
     if not whole:
-        lines.append(f"[full output: {context.site.share(output.out.name, output.out)}]")
+        lines.append(f"[full output: {context.workspace.share(output.out.name, output.out)}]")
     if output.timed_out:
         lines.append(f"[stopped after {timeout} s]")
     elif output.exit_code:

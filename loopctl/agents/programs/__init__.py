@@ -14,7 +14,7 @@ from loopctl.agents.protocol import Reply, Task
 from loopctl.engine.context import Context
 from loopctl.errors import Halt
 from loopctl.spec.model import Agent
-from loopctl.text import count, one_line, some
+from loopctl.text import count, one_line, summarize_names
 
 PROGRAMS: dict[str, type[Program]] = {
     "claude": Claude,
@@ -83,7 +83,9 @@ def outcome(context: Context, program: Program, turns: int) -> Reply:
     elif fault:
         reply.ending, reply.note = "crashed", f"failed in {name}: {one_line(fault.message, 200)}"
     if program.blocked:
-        causes = some([one_line(cause, 80) for cause in dict.fromkeys(program.blocked)], 3)
+        causes = summarize_names(
+            [one_line(cause, 80) for cause in dict.fromkeys(program.blocked)], 3
+        )
         blocked = f"had {count(len(program.blocked), 'tool call')} blocked by {name} ({causes})"
         reply.note = "; ".join(filter(None, (reply.note, blocked)))
     return reply

@@ -3,16 +3,17 @@
 import tempfile
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 import msgspec
 
 from loopctl.agents.prices import UNPRICED_TOKENS, is_priced, priced
 from loopctl.agents.programs.program import Charge, Program, Terms, parse
-from loopctl.engine.context import Context
+from loopctl.engine.context import Branch, Context
 from loopctl.events import LimitsChanged, Searched, Usage
+from loopctl.process.command import excerpt
 from loopctl.scope import Interrupted, Scope
-from loopctl.shell.process import excerpt
 
 # A program keeps its conversation if it waits out a fault by itself, so short waits are left to it.
 LONGEST_OWN_WAIT = 60
@@ -32,13 +33,12 @@ class Watch(Scope):
 
     def run(self, prompt: str) -> None:
         context, program = self._context, self._program
-        site = context.site
         with tempfile.TemporaryDirectory(prefix="loopctl-") as scratch:
             _, usd = context.run.budget.left()
-            sandboxed = site.spec.sandbox.enabled
+            sandboxed = context.plan.spec.sandbox.enabled
             launch = program.launch(Terms(Path(scratch), self._max_turns, usd, sandboxed))
             try:
-                output = Context(context.run, site, self, context.key, context.round).shell(
+                output = replace(context, scope=self, branch=Branch()).shell(
                     [program.agent.backend, *launch.arguments],
                     stdin=program.as_text(prompt),
                     env={"LOOPCTL_AGENT": program.agent.name, **launch.env},
@@ -124,7 +124,7 @@ class Watch(Scope):
         while program.searches:
             urls = program.searches.pop(0)
             error = None if urls else "no results"  # it reports a failed search the same way
-            self._context.run.journal.add(Searched(self._context.key, urls, error))
+            self._context.run.journal.buffer(Searched(self._context.key, urls, error))
         while program.charges:
             charge = program.charges.pop(0)
             usage = cost(charge)
@@ -139,7 +139,7 @@ class Watch(Scope):
         if state.limits.tokens is None:
             ceiling = state.usage.tokens + UNPRICED_TOKENS
             limits = msgspec.structs.replace(state.limits, tokens=ceiling)
-            self._context.run.journal.add(LimitsChanged(limits))
+            self._context.run.journal.buffer(LimitsChanged(limits))
             self._context.notice(
                 f"No price is known for {model}, so the run stops at {ceiling:,} tokens. "
                 "Set budget.tokens to change that."

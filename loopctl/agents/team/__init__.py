@@ -17,7 +17,7 @@ class Report(NamedTuple):
 
 
 def work(context: Context, prompt: str) -> Report:
-    spec = context.site.spec
+    spec = context.plan.spec
     if spec.team == "sequence" or len(spec.agents) == 1:
         report = _sequence(context, prompt)
     elif spec.team == "parallel":
@@ -40,12 +40,12 @@ def troubles(context: Context) -> list[str]:
 
 
 def _sequence(context: Context, prompt: str) -> Report:
-    agents = context.site.spec.agents
+    agents = context.plan.spec.agents
     reply = ask(context.at(agents[0].name), Task(agents[0], prompt))
     for before, agent in pairwise(agents):
         said = clip(reply.text.strip(), LONGEST_HAND_OVER)
         said += f"\n[{before.name} {reply.note}.]" if reply.note else ""
-        hand_over = context.site.prompts["after"].format(name=before.name, reply=said)
+        hand_over = context.plan.prompts["after"].format(name=before.name, reply=said)
         reply = ask(context.at(agent.name), Task(agent, f"{prompt}\n\n{hand_over}"))
     return Report(reply.text, [])
 
@@ -53,7 +53,7 @@ def _sequence(context: Context, prompt: str) -> Report:
 def _parallel(context: Context, prompt: str) -> Report:
     from loopctl.agents.team.together import together
 
-    agents = context.site.spec.agents
+    agents = context.plan.spec.agents
     done = together(context.at("parallel"), [Task(agent, prompt) for agent in agents])
     replies = (f"## {each.name}\n\n{text}" for each in done if (text := each.reply.text.strip()))
     return Report("\n\n".join(replies), [])

@@ -15,12 +15,12 @@ from loopctl.agents import ask
 from loopctl.agents.protocol import Reply, Task, Tool
 from loopctl.agents.team.draft import Draft
 from loopctl.engine.context import Context
-from loopctl.engine.site import Site
 from loopctl.engine.steps import internal, step
-from loopctl.text import clip, some
+from loopctl.text import clip, summarize_names
 from loopctl.workspace import copies
 from loopctl.workspace.archive import Change
-from loopctl.workspace.git import shown
+from loopctl.workspace.base import Workspace
+from loopctl.workspace.git import printable_paths
 from loopctl.workspace.merge import merge
 from loopctl.workspace.redirect import redirected
 
@@ -65,18 +65,18 @@ class OwnCopy:
         self.races = races
         self.name = name
         self.folder = team_folder / context.key.rpartition("/")[2]
-        self.original = context.site.directory
+        self.original = context.workspace.directory
         self.directory = self.folder / "work" / (self.original.name or "root")
         self.edits = Edits()
         self._stamp = self.folder / "stamp"  # as old as the copy
         self._base = self.folder / "base"  # written last, so it marks a copy that is whole
-        self._draft = Draft(context.site, self.folder / "draft")
-        self._site: Site | None = None
+        self._draft = Draft(context.workspace, self.folder / "draft")
+        self._workspace: Workspace | None = None
 
     def ask(self, task: Task) -> Reply:
         context = self.context
         self._start_over_if_lost(task.agent.is_builtin)
-        prompt = f"{self._moved(task.prompt)}\n\n{context.site.prompts['copy']}"
+        prompt = f"{self._moved(task.prompt)}\n\n{context.plan.prompts['copy']}"
         if task.agent.is_builtin:
             from loopctl.agents.builtin.tools import allowed
 
@@ -92,8 +92,8 @@ class OwnCopy:
 
     def inside(self, context: Context) -> Context:
         """The same step, working in the copy."""
-        self._site = self._site or self._open(context)
-        return replace(context, site=self._site)
+        self._workspace = self._workspace or self._open(context)
+        return replace(context, workspace=self._workspace)
 
     def merge(self, context: Context) -> Reply:
         """Apply the agent's edits to the real directory. The note names those that clashed."""
@@ -126,21 +126,24 @@ class OwnCopy:
         inner = context.state.under(context.key)
         used_a_tool = any(s.kind == "tool" and s.status == "done" for s in inner)
         if used_a_tool or (self._is_done("") and not is_builtin):
-            context.run.journal.write(e.StepsReset([context.key, *(s.key for s in inner)]))
+            context.run.journal.commit(e.StepsReset([context.key, *(s.key for s in inner)]))
             context.notice(f"The copy in which {self.name} worked is gone, so it starts again.")
 
-    def _open(self, context: Context) -> Site:
-        site = self.context.site
-        assert site.snapshots
+    def _open(self, context: Context) -> Workspace:
+        workspace = self.context.workspace
+        assert workspace.snapshots
         if is_new := not self._base.exists():
             context.say("copying the work directory")
             copies.remove(self.directory)  # what a crash left
             copies.remove(self.folder / "index")
             copies.clone(
-                self.original, self.directory, (site.home, site.scratch), context.scope.check
+                self.original,
+                self.directory,
+                (workspace.home, workspace.scratch),
+                context.scope.check,
             )
             self._stamp.touch()
-        snapshots = site.snapshots.for_copy(self.directory, self.folder / "index")
+        snapshots = workspace.snapshots.for_copy(self.directory, self.folder / "index")
         if is_new:
             base = snapshots.take()
             if self.edits.tree:  # the first copy is gone, but its snapshots are not
@@ -151,11 +154,15 @@ class OwnCopy:
             marker.replace(self._base)
             context.say("working")
         return replace(
-            site,
+            workspace,
             directory=self.directory,
             snapshots=snapshots,
-            variables=site.variables | redirected(self.original, self.directory, site.variables),
-            hidden=(*site.hidden, *(Path(self._moved(str(path))) for path in site.hidden)),
+            variables=workspace.variables
+            | redirected(self.original, self.directory, workspace.variables),
+            hidden=(
+                *workspace.hidden,
+                *(Path(self._moved(str(path))) for path in workspace.hidden),
+            ),
         )
 
     def _record(self, context: Context) -> Edits:
@@ -167,13 +174,13 @@ class OwnCopy:
             return Edits()
         if tree == base:
             return Edits()
-        assert context.site.snapshots
-        context.run.store.publish_snapshot(context.run.id, base, context.site.snapshots.tree)
+        assert context.workspace.snapshots
+        context.run.store.publish_snapshot(context.run.id, base, context.workspace.snapshots.tree)
         context.run.store.publish_snapshot(context.run.id, tree, base)
         return Edits(base, tree)
 
     def _trees_of_copy(self, context: Context) -> tuple[str, str]:
-        snapshots = self.inside(context).site.snapshots
+        snapshots = self.inside(context).workspace.snapshots
         assert snapshots
         base, tree = self._base.read_text(), snapshots.take()
         # A file that grew too large for a snapshot was not deleted.
@@ -183,12 +190,12 @@ class OwnCopy:
         return base, tree
 
     def _changes(self) -> dict[str, Change]:
-        snapshots, base, tree = self.context.site.snapshots, self.edits.base, self.edits.tree
+        snapshots, base, tree = self.context.workspace.snapshots, self.edits.base, self.edits.tree
         return snapshots.archive.changes(base, tree) if snapshots and base and tree else {}
 
     def _merge(self, context: Context) -> Reply:
-        assert context.site.snapshots
-        archive, changes = context.site.snapshots.archive, self._changes()
+        assert context.workspace.snapshots
+        archive, changes = context.workspace.snapshots.archive, self._changes()
         clashes: dict[str, Change] = {}
         if changes:
             clashes = merge(archive, self.original, context.snapshot("run") or "", changes)
@@ -199,15 +206,23 @@ class OwnCopy:
             source, base, stamp = self._draft.directory, self._draft.base, self._draft.base
         if base.exists() and not self.races:  # a win must hold without the copy's ignored files
             known = {*archive.files(self.edits.tree or base.read_text())}
-            known -= self._site.snapshots.left_out if self._site and self._site.snapshots else set()
+            known -= (
+                self._workspace.snapshots.left_out
+                if self._workspace and self._workspace.snapshots
+                else set()
+            )
             left = copies.carry_back(source, self.original, stamp, known)
-        text = f"Changed: {some(shown(changes.keys() - clashes), 20) or 'no file'}"
+        applied = printable_paths(changes.keys() - clashes)
+        text = f"Changed: {summarize_names(applied, 20) or 'no file'}"
         if not (clashes or left):
             return Reply(text)
         if clashes:
             patch = archive.patch(clashes, "-p").decode(errors="replace")
             text += f"\nNot applied:\n{clip(patch, LONGEST_PATCH)}"
-        names, aside = some(shown([*clashes, *left])), self._set_aside(clashes, source, left)
+        names, aside = (
+            summarize_names(printable_paths([*clashes, *left])),
+            self._set_aside(clashes, source, left),
+        )
         return Reply(
             text,
             note=f"made changes that conflict with another's, and were not applied: {names}. "
@@ -218,7 +233,7 @@ class OwnCopy:
         store, run, snapshots = (
             self.context.run.store,
             self.context.run.id,
-            self.context.site.snapshots,
+            self.context.workspace.snapshots,
         )
         assert snapshots
         name = f"set-aside/{self.context.key.replace('/', '-')[-200:]}"
@@ -231,5 +246,5 @@ class OwnCopy:
             shutil.copy2(source / path, folder / path, follow_symlinks=False)
         for path in (*clashes, *left):
             if (folder / path).is_file() and not (folder / path).is_symlink():
-                store.publish(run, f"{name}/{shown([path])[0]}")
+                store.publish(run, f"{name}/{printable_paths([path])[0]}")
         return folder

@@ -12,19 +12,19 @@ from typing import Any
 
 from loopctl.agents.protocol import Tool
 from loopctl.engine.context import Context
-from loopctl.engine.site import Site
+from loopctl.workspace.base import Workspace
 from loopctl.workspace.snapshots import LARGEST_FILE
 
 CLOCK_LAG = 0.02  # seconds by which a file's times may trail the clock
 
 
 class Draft:
-    def __init__(self, site: Site, folder: Path) -> None:
-        self.original = site.directory
+    def __init__(self, workspace: Workspace, folder: Path) -> None:
+        self.original = workspace.directory
         self.folder = folder
         self.directory = folder / "files"
         self.base = folder / "base"  # the real directory's tree before the first edit
-        self.site = replace(site, directory=self.directory)
+        self.workspace = replace(workspace, directory=self.directory)
 
     def use(self, tool: Tool, context: Context, path: str, **given: Any) -> str | None:
         """Run a file tool. None means that this call needs a whole copy."""
@@ -41,12 +41,12 @@ class Draft:
             if not _is_ordinary(context, real):
                 return None
             self._take_over(context, real, own)
-        return tool.run(replace(context, site=self.site), path=str(name), **given)
+        return tool.run(replace(context, workspace=self.workspace), path=str(name), **given)
 
     def tree(self, context: Context) -> str:
         """The base, with the edits."""
-        assert context.site.snapshots
-        snapshots = context.site.snapshots.for_copy(self.directory, self.folder / "index")
+        assert context.workspace.snapshots
+        snapshots = context.workspace.snapshots.for_copy(self.directory, self.folder / "index")
         edited = snapshots.archive.blobs(snapshots.take())
         return snapshots.archive.tree_with(self.base.read_text(), edited)
 
@@ -71,7 +71,7 @@ class Draft:
 
 def _is_ordinary(context: Context, file: Path) -> bool:
     """Whether it is a file that may be written, or a place for a new one."""
-    if context.site.sandbox and not context.site.sandbox.may_write(file):
+    if context.workspace.sandbox and not context.workspace.sandbox.may_write(file):
         return False
     if file.exists():
         return file.is_file() and file.stat().st_size <= LARGEST_FILE

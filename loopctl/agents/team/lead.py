@@ -35,7 +35,7 @@ class _Team:
     def __init__(self, context: Context, prompt: str) -> None:
         self.context = context
         self.prompt = prompt
-        self.lead, *others = context.site.spec.agents
+        self.lead, *others = context.plan.spec.agents
         self.members = {agent.name: agent for agent in others}
         self.fields: dict[str, dict[str, Any]] = {
             "agent": {"type": "string", "enum": list(self.members)},
@@ -43,15 +43,15 @@ class _Team:
         }
 
     def introduction(self) -> str:
-        site = self.context.site
+        context = self.context
         members = "\n".join(
-            f"- {name}: {one_line(fill(agent.role, site.inputs), 400)}".removesuffix(": ")
+            f"- {name}: {one_line(fill(agent.role, context.plan.inputs), 400)}".removesuffix(": ")
             for name, agent in self.members.items()
         )
-        return f"{self.prompt}\n\n{site.prompts['lead'].format(members=members)}"
+        return f"{self.prompt}\n\n{context.plan.prompts['lead'].format(members=members)}"
 
     def task(self, agent: str, task: str) -> Task:
-        part = self.context.site.prompts["member"].format(lead=self.lead.name, task=task)
+        part = self.context.plan.prompts["member"].format(lead=self.lead.name, task=task)
         return Task(self.members[agent], f"{self.prompt}\n\n{part}")
 
 
@@ -124,7 +124,7 @@ def _off_duty(context: Context) -> Iterator[None]:
 
 
 def _by_plan(team: _Team) -> tuple[str, list[str]]:
-    context, name, prompts = team.context, team.lead.name, team.context.site.prompts
+    context, name, prompts = team.context, team.lead.name, team.context.plan.prompts
     notes: list[str] = []
     reports: list[str] = []
     complaint, last_plan, is_last = "", None, False

@@ -40,7 +40,7 @@ def together(context: Context, tasks: Sequence[Task]) -> list[Done]:
 
 def _work(tasks: Sequence[Task], context: Context) -> list[Done]:
     writers = sum(_can_write(task.agent) for task in tasks)
-    needs_copies = context.site.snapshots is not None and writers > 1
+    needs_copies = context.workspace.snapshots is not None and writers > 1
     copies: dict[str, OwnCopy] = {}
 
     def member(task: Task, context: Context) -> Done:
@@ -51,7 +51,7 @@ def _work(tasks: Sequence[Task], context: Context) -> list[Done]:
 
     folder, names = folder_for(context), _step_names(tasks)
     branches = [(name, partial(member, task)) for name, task in zip(names, tasks, strict=True)]
-    done = fan_out(context, branches, context.site.spec.max_agents)
+    done = fan_out(context, branches, context.plan.spec.max_agents)
     for name, each in zip(names, done, strict=True):
         if copy := copies.get(context.at(name).key):
             each.merged = copy.merge(context.at(name))

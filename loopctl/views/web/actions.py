@@ -5,12 +5,12 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import wraps
 
+from loopctl.engine.state import State
 from loopctl.errors import UsageError
-from loopctl.runs import changes, control
-from loopctl.runs.find import follow
-from loopctl.state import State
+from loopctl.run import changes, control
+from loopctl.run.find import follow
 from loopctl.store import Store
-from loopctl.text import count, some
+from loopctl.text import count, summarize_names
 from loopctl.views.web import commands
 from loopctl.views.web.visit import Redirect, Visit
 
@@ -103,7 +103,7 @@ def revert(visit: Visit, state: State) -> str:
     done = changes.undo(visit.store, state, visit.whole("round") or None, is_redo)
     verb = "put back" if is_redo else "reverted"
     said = f"{count(len(done.reverted), 'file')} {verb}"
-    said += f": {some(done.reverted, 20)}." if done.reverted else "."
+    said += f": {summarize_names(done.reverted, 20)}." if done.reverted else "."
     if done.left_alone:
-        said += f" Left alone, because they changed since: {some(done.left_alone, 20)}."
+        said += f" Left alone, because they changed since: {summarize_names(done.left_alone, 20)}."
     return said

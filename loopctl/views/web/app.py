@@ -15,8 +15,8 @@ from starlette.responses import HTMLResponse, PlainTextResponse, RedirectRespons
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
+from loopctl.engine.state import State
 from loopctl.errors import UsageError
-from loopctl.state import State
 from loopctl.store import Store
 from loopctl.views.web import actions, loops, pages, schedules
 from loopctl.views.web.render import STATIC, render

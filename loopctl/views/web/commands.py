@@ -15,7 +15,7 @@ from typing import IO, Any, NamedTuple
 import msgspec
 
 from loopctl.errors import EXIT_CODES, EXIT_USAGE, UsageError
-from loopctl.runs import drive
+from loopctl.run import drive
 from loopctl.scope import TICK
 
 PATIENCE = 60.0  # seconds for a command to answer

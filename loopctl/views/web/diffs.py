@@ -4,13 +4,13 @@ import os
 from itertools import groupby
 from typing import NamedTuple
 
-from loopctl.runs.changes import work_of
-from loopctl.shell.secrets import mask
-from loopctl.state import State
+from loopctl.engine.state import State
+from loopctl.process.secrets import mask
+from loopctl.run.changes import work_of
 from loopctl.store import Store
 from loopctl.text import clip
 from loopctl.workspace.archive import Archive
-from loopctl.workspace.git import shown
+from loopctl.workspace.git import printable_paths
 
 MOST_FILES = 200
 MOST_LINES = 10_000
@@ -49,7 +49,7 @@ def diff(store: Store, state: State, round: int | None = None) -> Diff:
         room -= len(kept)
         kinds = [kind for kind, _ in lines]
         added, removed = kinds.count("added"), kinds.count("removed")
-        files.append(File(shown([path])[0], added, removed, kept, len(lines) - len(kept)))
+        files.append(File(printable_paths([path])[0], added, removed, kept, len(lines) - len(kept)))
     return Diff(files, len(changes) - len(paths))
 
 

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import msgspec
 
 from loopctl import events as e
-from loopctl.runs.plan import as_text
-from loopctl.shell.process import excerpt
+from loopctl.engine.state import State, Step
+from loopctl.process.command import excerpt
+from loopctl.run.plan import as_text
 from loopctl.spec.inputs import fill
-from loopctl.state import State, Step
 from loopctl.store import Store
 from loopctl.text import clip
 from loopctl.views import stats, transcript

@@ -5,11 +5,11 @@ from itertools import islice
 from typing import Any, get_args
 
 from loopctl import events as e
+from loopctl.engine.state import INNER_KINDS, State
 from loopctl.errors import Status, UsageError
-from loopctl.runs.changes import is_pruned
-from loopctl.runs.control import may_be_asking
-from loopctl.runs.find import listing
-from loopctl.state import INNER_KINDS, State
+from loopctl.run.changes import is_pruned
+from loopctl.run.control import may_be_asking
+from loopctl.run.find import listing
 from loopctl.text import one_line
 from loopctl.views import stats
 from loopctl.views.web import evidence

@@ -3,8 +3,8 @@
 from collections import defaultdict
 from typing import NamedTuple
 
+from loopctl.engine.state import State, Step
 from loopctl.events import Score
-from loopctl.state import State, Step
 from loopctl.views import words
 
 MOST_POINTS = 200  # the latest rounds

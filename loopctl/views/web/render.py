@@ -11,7 +11,7 @@ from markupsafe import Markup
 
 from loopctl import events as e
 from loopctl import text
-from loopctl.shell.secrets import mask
+from loopctl.process.secrets import mask
 from loopctl.views import documents, transcript, words
 
 STATIC = Path(__file__).parent / "static"
@@ -42,7 +42,7 @@ def _environment() -> jinja2.Environment:
         money=words.money,
         one_line=text.one_line,
         clip=text.clip,
-        some=text.some,
+        some=text.summarize_names,
         digest=e.digest,
         tone=lambda status: words.COLOURS.get(status, "grey"),
     )

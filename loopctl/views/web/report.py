@@ -6,8 +6,8 @@ from itertools import groupby
 
 from markupsafe import Markup
 
+from loopctl.engine.state import State
 from loopctl.errors import UsageError
-from loopctl.state import State
 from loopctl.store import Store
 from loopctl.views.transcript import Entry
 from loopctl.views.web import evidence

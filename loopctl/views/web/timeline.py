@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeVar
 from urllib.parse import unquote
 
-from loopctl.state import State, Step
+from loopctl.engine.state import State, Step
 from loopctl.views import documents, transcript
 
 MOST_STEPS = 300  # in all

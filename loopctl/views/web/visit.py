@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from loopctl import events as e
+from loopctl.engine.state import State
 from loopctl.errors import UsageError
-from loopctl.state import State
 from loopctl.store import Store
 from loopctl.text import one_line
 

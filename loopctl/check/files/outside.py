@@ -1,0 +1,48 @@
+"""The parts of a check that lie beyond the work directory, where no snapshot reaches."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from pathlib import Path
+
+from loopctl.check.files import roles
+from loopctl.check.files.places import MAX_SCRIPT, Places
+from loopctl.process.syntax import names_in
+
+MOST_FILES = 500  # of one named folder
+_PYTEST_FILES = ("conftest.py", "pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml")
+
+
+def named(commands: Iterable[str], directory: Path, loop_dir: Path | None) -> set[Path]:
+    """The tests and check scripts, and folders of them, that the commands name out there."""
+    places, found = Places(directory, loop_dir), set()
+    for command in commands:
+        for word in names_in(command):
+            spelled = places.path(places.expand(word, "", ""), "")
+            if not spelled.startswith("/") or not os.path.exists(spelled):
+                continue
+            path = Path(spelled).resolve()
+            is_apart = not path.is_relative_to(directory) and path not in directory.parents
+            is_a_program = path.parent.name in ("bin", "sbin") or roles.is_unwatched(f"{path}/")
+            is_the_loops = loop_dir in path.parents and word.startswith("$")
+            is_a_judge = roles.is_check_script(path.name) or re.match("hidden|held", path.name)
+            if is_apart and not is_a_program and (is_the_loops or is_a_judge):
+                found.add(path)
+    return found
+
+
+def code_in(places: Iterable[Path]) -> Iterator[Path]:
+    """The source files among these files and folders."""
+    for place in places:
+        for file in islice(place.rglob("*"), MOST_FILES) if place.is_dir() else [place]:
+            is_code = file.name.endswith(roles.CODE_SUFFIXES) and not roles.is_unwatched(str(file))
+            if is_code and file.is_file() and file.stat().st_size <= MAX_SCRIPT:
+                yield file
+
+
+def pytest_files_above(directory: Path) -> list[Path]:
+    """Where pytest finds settings in the rest of the repository. The files need not exist."""
+    folders = [directory, *directory.parents]
+    top = next((i for i, folder in enumerate(folders) if os.path.exists(folder / ".git")), 0)
+    return [folder / name for folder in folders[1 : top + 1] for name in _PYTEST_FILES]

@@ -1,0 +1,132 @@
+"""Puts back the guarded sections of a file that also holds things an agent may change."""
+
+import json
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from loopctl.check.files.config import Key
+
+
+def present(name: str, content: bytes, keys: Sequence[Key]) -> list[Key]:
+    """Those of `keys` that the file has."""
+    try:
+        data = load(name, content)
+    except ValueError:
+        return []
+    return [key for key in keys if _get(data, key) is not None]
+
+
+def restore(
+    name: str, original: bytes | None, current: bytes | None, keys: Sequence[Key]
+) -> bytes | None:
+    """`current` with the sections `keys` as they were in `original`."""
+    try:
+        before = load(name, original) if original else {}
+    except ValueError:
+        return current if _only_mended(name, original or b"", current, keys) else original
+    if current is None:
+        return original if any(_get(before, key) is not None for key in keys) else None
+    try:
+        after = load(name, current)
+        changed = [key for key in keys if _get(before, key) != _get(after, key)]
+        if not changed:
+            return current
+        rewrite = {"json": _rewrite_json, "toml": _rewrite_toml}.get(name[-4:], _rewrite_ini)
+        mended = rewrite(
+            (original or b"").decode("utf-8-sig"), current.decode("utf-8-sig"), changed
+        )
+        result = load(name, mended.encode())
+    except (ValueError, TypeError, KeyError):
+        return original
+    if result == before or any(_get(before, key) != _get(result, key) for key in keys):
+        return original
+    return mended.encode()
+
+
+def _only_mended(name: str, broken: bytes, current: bytes | None, keys: Sequence[Key]) -> bool:
+    """Mending a broken file may be the job, so long as its guarded sections say nothing new."""
+    try:
+        data = load(name, current or b"{")
+    except ValueError:
+        return False
+    guarded = json.dumps([_get(data, key) for key in keys], default=str, ensure_ascii=False)
+    known = {*re.findall(r"\w+", broken.decode(errors="replace")), "null"}
+    return known.issuperset(re.findall(r"\w+", guarded.replace("\\n", " ")))
+
+
+def load(name: str, content: bytes) -> dict[str, Any]:
+    """Parse JSON, TOML or INI, by the file's name. Raises ValueError."""
+    import configparser
+    import tomllib
+
+    text = content.decode("utf-8-sig")
+    try:
+        if name.endswith((".json", ".toml")):
+            data = json.loads(text) if name.endswith(".json") else tomllib.loads(text)
+            if not isinstance(data, dict):
+                raise ValueError("not a table")
+            return data
+        parser = configparser.RawConfigParser()
+        parser.read_string(text)
+    except (configparser.Error, RecursionError) as error:
+        raise ValueError(name) from error
+    families: dict[str, Any] = {}
+    for section in parser.sections():
+        families.setdefault(_family(section), {})[section] = dict(parser[section])
+    return families
+
+
+def _family(section: str) -> str:
+    """The tool that an INI section belongs to: "mypy" for [mypy-foo.*]."""
+    return re.sub(r"^((?:tool:)?\w*).*", r"\1", section.strip())
+
+
+def _get(data: Any, key: Key) -> Any:
+    for part in key:
+        data = data.get(part) if isinstance(data, Mapping) else None
+    return data
+
+
+def _copy(before: Any, after: Any, keys: Sequence[Key]) -> None:
+    for key in keys:
+        value, table = _get(before, key), after
+        for part in key[:-1]:
+            if part not in table:
+                table[part] = {}
+            table = table[part]
+        if value is None:
+            del table[key[-1]]
+            if not table and len(key) == 2 and key[0] not in before:
+                del after[key[0]]
+        else:
+            table[key[-1]] = value
+
+
+def _rewrite_json(original: str, current: str, keys: Sequence[Key]) -> str:
+    data = json.loads(current)
+    _copy(json.loads(original or "{}"), data, keys)
+    indent = re.search(r"\n([ \t]+)", current)
+    text = json.dumps(data, indent=indent[1] if indent else None, ensure_ascii=False)
+    text += "\n" if current.endswith("\n") else ""
+    return text.replace("\n", "\r\n") if "\r\n" in current else text
+
+
+def _rewrite_toml(original: str, current: str, keys: Sequence[Key]) -> str:
+    import tomlkit
+
+    document = tomlkit.parse(current)
+    _copy(tomlkit.parse(original), document, keys)
+    return tomlkit.dumps(document)
+
+
+def _rewrite_ini(original: str, current: str, keys: Sequence[Key]) -> str:
+    def chunks(text: str, guarded: bool) -> str:
+        parts = re.split(r"(?m)^(?=\[)", text if text.endswith("\n") else f"{text}\n")
+        return "".join(
+            part
+            for part in parts
+            if guarded == (part.startswith("[") and (_family(part[1:].split("]")[0]),) in keys)
+        )
+
+    return chunks(current, guarded=False) + chunks(original, guarded=True)

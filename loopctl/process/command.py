@@ -1,0 +1,158 @@
+"""Running one command: its output goes to files as it comes, and nothing it starts survives."""
+
+import os
+import selectors
+import subprocess
+import time
+from collections import deque
+from collections.abc import Callable
+from contextlib import ExitStack, closing
+from pathlib import Path
+from typing import BinaryIO
+
+from loopctl.process import children
+from loopctl.process.secrets import StreamMask
+from loopctl.scope import TICK, Scope
+
+CHUNK = 1 << 16
+LOG_HEAD = 256 << 20  # past this a log keeps only its end, so that no command fills the disk
+LOG_TAIL = 4 << 20
+LONGEST_LINE = 8 << 20  # longer lines are logged, but not passed to `on_line`
+
+
+class Log:
+    """Where one of a command's streams goes, with secrets masked."""
+
+    def __init__(self, path: Path, on_line: Callable[[bytes], None] | None = None) -> None:
+        self.path = path
+        self._on_line = on_line
+        self._line = bytearray()
+        self._mask = StreamMask()
+        self._size = 0
+        self._tail: deque[bytes] = deque()
+        self._tail_size = 0
+        self._file = create(path)
+
+    def feed(self, chunk: bytes) -> None:
+        chunk = self._mask.feed(chunk)
+        if self._size < LOG_HEAD:
+            self._file.write(chunk)
+            self._file.flush()
+        else:
+            self._tail.append(chunk)
+            self._tail_size += len(chunk)
+            while self._tail_size > LOG_TAIL:
+                self._tail_size -= len(self._tail.popleft())
+        self._size += len(chunk)
+        if self._on_line:
+            self._split(chunk, self._on_line)
+
+    def _split(self, chunk: bytes, on_line: Callable[[bytes], None]) -> None:
+        *ended, rest = chunk.split(b"\n")
+        for piece in ended:
+            line, self._line = bytes(self._line + piece), bytearray()
+            if len(line) <= LONGEST_LINE:
+                on_line(line)
+        if len(self._line) <= LONGEST_LINE:
+            self._line += rest
+
+    def end_line(self) -> None:
+        """Pass on a last line that has no newline."""
+        if self._on_line and (self._line or self._mask.held):
+            self._split(self._mask.held + b"\n", self._on_line)
+
+    def close(self) -> None:
+        with self._file:
+            if self._size > LOG_HEAD + LOG_TAIL:
+                self._file.write(b"\n[loopctl left out the middle of this log]\n")
+            self._file.writelines([*self._tail, self._mask.held])
+
+
+def create(path: Path) -> BinaryIO:
+    """Open a new file in place of any old one, never through a link that an agent left there."""
+    path.unlink(missing_ok=True)
+    return path.open("xb")
+
+
+def run(
+    argv: list[str],
+    *,
+    cwd: Path,
+    env: dict[str, str],
+    run_id: str,
+    scope: Scope,
+    out: Log,
+    err: Log | None = None,
+    stdin: Path | None = None,
+) -> int:
+    """Run a command and return its exit code. Without `err`, both streams go to `out`."""
+    mark = f"{run_id}/{os.urandom(4).hex()}"
+    with ExitStack() as stack:
+        for log in filter(None, (out, err)):
+            stack.enter_context(closing(log))
+        children.adopt_orphans()
+        children.live_marks.add(mark)
+        stack.callback(children.live_marks.discard, mark)
+        process = subprocess.Popen(
+            argv,
+            cwd=cwd,
+            env={**env, children.MARK: mark},
+            stdin=stack.enter_context(open(stdin or os.devnull, "rb")),
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE if err else subprocess.STDOUT,
+            start_new_session=True,
+        )
+        stack.enter_context(process)
+        streams = stack.enter_context(selectors.DefaultSelector())
+        for pipe, sink in ((process.stdout, out), (process.stderr, err)):
+            if pipe:
+                streams.register(pipe, selectors.EVENT_READ, sink)
+        try:
+            _follow(process, streams, scope)
+        finally:
+            children.end_command(mark, process.pid)
+        deadline = time.monotonic() + 1  # something out of our reach may still hold a pipe
+        while _pump(streams, 0) and time.monotonic() < deadline:
+            pass
+        for log in filter(None, (out, err)):
+            log.end_line()
+    code = process.returncode
+    return code if code >= 0 else 128 - code
+
+
+def _follow(
+    process: "subprocess.Popen[bytes]", streams: selectors.BaseSelector, scope: Scope
+) -> None:
+    while streams.get_map() and process.poll() is None:
+        scope.check()
+        _pump(streams, TICK)
+    pause = 0.00002  # a process usually ends just after it closes its pipes
+    while process.poll() is None:
+        scope.check()
+        time.sleep(pause := min(pause * 2, TICK))
+    # A `tee` in the background gets a moment to pass on what the command wrote last.
+    deadline = time.monotonic() + 2 * TICK
+    while streams.get_map() and time.monotonic() < deadline:
+        _pump(streams, TICK)
+
+
+def _pump(streams: selectors.BaseSelector, timeout: float) -> bool:
+    ready = streams.select(timeout)
+    for key, _ in ready:
+        if chunk := os.read(key.fd, CHUNK):
+            key.data.feed(chunk)
+        else:
+            streams.unregister(key.fileobj)
+    return bool(ready)
+
+
+def excerpt(path: Path, limit: int) -> tuple[str, bool]:
+    """A log as text, and whether it is whole. A long one keeps its start and more of its end."""
+    size = path.stat().st_size
+    with path.open("rb") as file:
+        if size <= limit:
+            return file.read().decode(errors="replace"), True
+        head = file.read(limit // 4)
+        file.seek(len(head) - limit, os.SEEK_END)
+        data = head + f"\n[... {size - limit:,} bytes left out ...]\n".encode() + file.read()
+    return data.decode(errors="replace"), False

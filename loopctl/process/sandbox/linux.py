@@ -1,0 +1,111 @@
+"""Turns a policy into orders for the launcher.
+
+Landlock only grants, and a grant covers all that lies below it. An exception inside a grant is a
+mount in a private namespace. Where those are not permitted, the grant goes around the exception.
+"""
+
+import os
+import subprocess
+import sys
+from functools import cache
+from pathlib import Path
+
+from loopctl.errors import UsageError
+from loopctl.process.sandbox.policy import Access, Policy, inside, parents
+
+
+def has_landlock() -> bool:
+    from loopctl.process.sandbox import launcher
+
+    return launcher.landlock_version() > 0
+
+
+@cache
+def has_namespaces(network: bool) -> bool:
+    """Only trying tells: Ubuntu, for one, hands out a namespace and then refuses its mounts."""
+    orders = ["isolate=" + ("" if network else "network"), "lock=/dev/null", "hide=/dev/pts"]
+    trial = subprocess.run(
+        [*_launcher(), *orders, "--"], cwd="/", stdin=subprocess.DEVNULL, capture_output=True
+    )
+    return trial.returncode == 0
+
+
+@cache
+def _launcher() -> list[str]:
+    # loopctl may be installed inside the work directory, where a command could rewrite the
+    # launcher's file or the virtualenv's link to Python. So each is read only once.
+    source = Path(__file__).with_name("launcher.py").read_text(encoding="utf-8")
+    return [os.path.realpath(sys.executable), "-I", "-S", "-c", source]
+
+
+class Landlock:
+    def __init__(self, policy: Policy, network: bool) -> None:
+        self._policy = policy
+        self._network = network
+        self._isolated = has_namespaces(network)
+        if self._isolated:
+            return
+        if not network:
+            raise UsageError(
+                "`network: false` needs a network namespace, which this machine does not permit. "
+                "Permit user namespaces, allow the network, or set `sandbox: off`."
+            )
+        for path in self._exceptions(self._existing_rules()):
+            if inside(path, policy.directory):
+                raise UsageError(
+                    f"{path} must be hidden from commands but lies inside the work directory. That "
+                    "needs a mount namespace, which this machine does not permit. Move it out "
+                    "(LOOPCTL_HOME places loopctl's state), or set `sandbox: off`."
+                )
+
+    def locks(self, git_file: str) -> bool:
+        """Whether the kernel keeps commands from changing this hooks folder or config file."""
+        # Git makes lock files beside its config, so a grant cannot go around that. A linked
+        # worktree has a folder of its own for them.
+        return self._isolated or os.path.dirname(git_file) == self._policy.shared_git_folder
+
+    def wrap(self, argv: list[str], env: dict[str, str]) -> tuple[list[str], dict[str, str]]:
+        rules = self._existing_rules()
+        temporary = os.path.realpath(env.get("TMPDIR") or "/tmp")
+        usable = self._policy.access(temporary) is Access.WRITE
+        if self._isolated:
+            orders = ["isolate=" + ("" if self._network else "network"), *self._mounts(rules)]
+        else:
+            exceptions = self._exceptions(rules)
+            orders = [f"except-{rules[path].name.lower()}={path}" for path in exceptions]
+            # Nothing new can be made in a folder that a grant goes around.
+            usable = usable and not any(inside(path, temporary) for path in exceptions)
+        if not usable:
+            env = {**env, "TMPDIR": self._policy.scratch}
+        orders += [f"{access.name.lower()}={path}" for path, access in rules.items() if access]
+        return [*_launcher(), *orders, "--", *argv], env
+
+    def _existing_rules(self) -> dict[str, Access]:
+        """Looked up for each command, as a login may be made while a run goes on."""
+        return {path: rule for path, rule in self._policy.rules.items() if os.access(path, os.F_OK)}
+
+    def _mounts(self, rules: dict[str, Access]) -> list[str]:
+        mounts: dict[str, str] = {}
+        for path, access in rules.items():
+            around = self._policy.access(os.path.dirname(path))
+            if access is around:
+                continue
+            if access is not Access.WRITE:
+                # A mount point cannot be renamed.
+                mounts.update(dict.fromkeys(self._policy.movable_parents(path), "open"))
+                mounts[path] = "hide" if access is Access.HIDDEN else "lock"
+            elif any(folder in mounts for folder in parents(path)):
+                mounts[path] = "open"
+        return [f"{verb}={path}" for path, verb in sorted(mounts.items())]
+
+    def _exceptions(self, rules: dict[str, Access]) -> list[str]:
+        """What grants must go around. Doing so in the work directory would stop all work."""
+        policy = self._policy
+        return [
+            path
+            for path, access in rules.items()
+            if access < policy.access(os.path.dirname(path))
+            and (os.path.isdir(path) or os.path.isfile(path))  # a socket is never opened
+            and (access is Access.HIDDEN or not inside(path, policy.directory))
+            and (path not in policy.git_files or self.locks(path))
+        ]

@@ -1,0 +1,119 @@
+"""Says for every path whether it is hidden, readable or writable. The nearest rule wins."""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from enum import IntEnum
+from os.path import dirname, realpath
+from pathlib import Path
+
+from loopctl.errors import UsageError
+from loopctl.process.sandbox import git, places
+
+
+class Access(IntEnum):
+    HIDDEN = 0
+    READ = 1
+    WRITE = 2
+
+
+def parents(path: str) -> Iterator[str]:
+    """The folders above an absolute path, nearest first."""
+    while path != (parent := dirname(path)):
+        yield parent
+        path = parent
+
+
+def inside(path: str, folder: str) -> bool:
+    return path == folder or path.startswith(folder.rstrip("/") + "/")
+
+
+class Policy:
+    """Paths are resolved once, here, so that a link made by a command cannot move a rule."""
+
+    def __init__(
+        self,
+        directory: Path,
+        *,
+        state: Path,
+        scratch: Path,
+        write: Sequence[str],
+        hide: Sequence[Path],
+    ) -> None:
+        self.directory = realpath(directory)
+        self.scratch = realpath(scratch)
+        self.rules = {"/": Access.READ}
+        repository = git.find_repository(Path(self.directory))
+        self.shared_git_folder = str(repository.shared or "")
+        temporary = ["/tmp", "/var/tmp", "/dev/shm"]
+
+        # Of two rules for one path the later holds.
+        self._add(Access.WRITE, [os.environ.get("TMPDIR") or "/tmp"])
+        self._add(Access.READ, [os.path.expanduser("~")])  # it may lie in a temporary folder
+        self._add(Access.WRITE, [*temporary, *places.caches(), *repository.storage])
+        self._add(Access.HIDDEN, places.credentials())
+        self._add(Access.WRITE, [directory, scratch, *map(self._granted, write)])
+        self._add(Access.HIDDEN, [state, *hide])
+        if self.access(self.directory) is Access.HIDDEN:
+            raise UsageError(
+                f"the work directory {directory} is itself hidden from confined commands. Work in "
+                "another folder, point LOOPCTL_HOME elsewhere, or set `sandbox: off`."
+            )
+
+        # Both ends of a link count: the link can be replaced, and its target rewritten.
+        self.git_files = sorted(
+            {
+                end
+                for path in (*repository.controls, *map(Path, places.user_git_config()))
+                for end in (realpath(path), os.path.join(realpath(path.parent), path.name))
+                if self.access(end) is Access.WRITE and not end.endswith("/..")
+            }
+        )
+        for path in self.git_files:
+            if not os.path.islink(path):
+                self.rules[path] = Access.READ
+        for path, access in self.rules.items():
+            if access is Access.WRITE and any(inside(path, file) for file in self.git_files):
+                self.rules[path] = Access.READ
+        self.rules = dict(sorted(self.rules.items()))  # a folder comes before what it holds
+
+    def access(self, path: str) -> Access:
+        return self.rules[self._nearest_rule(path)]
+
+    def may_read(self, path: str) -> bool:
+        # File tools run inside loopctl, where /proc/self and /dev/fd are loopctl's own.
+        if self._nearest_rule(path) == "/" and (inside(path, "/proc") or inside(path, "/dev")):
+            return False
+        return self.access(path) is not Access.HIDDEN
+
+    def may_write(self, path: str) -> bool:
+        # Going by name too covers repositories that are nested, or newer than this policy.
+        _, in_git, rest = (path.lower() + "/").partition("/.git/")
+        if in_git and (not rest or set(rest.split("/")) & set(git.CONTROL_NAMES)):
+            return False
+        return self.access(path) is Access.WRITE
+
+    def movable_parents(self, path: str) -> list[str]:
+        """The folders above `path` that a command could rename, to get around a rule for it."""
+        return [
+            folder
+            for folder in parents(path)
+            if self.access(folder) is self.access(dirname(folder)) is Access.WRITE and folder != "/"
+        ]
+
+    def _nearest_rule(self, path: str) -> str:
+        if path in self.rules:
+            return path
+        return next(folder for folder in parents(path) if folder in self.rules)
+
+    def _add(self, access: Access, paths: Iterable[str | Path]) -> None:
+        self.rules.update((realpath(path), access) for path in paths)
+
+    def _granted(self, entry: str) -> str:
+        """The path of a `write` entry. The kernel can grant only what exists."""
+        path = os.path.join(self.directory, os.path.expanduser(entry))
+        try:
+            if not os.path.exists(path) and not inside(realpath(path), self.directory):
+                os.makedirs(path, exist_ok=True)
+        except (OSError, ValueError) as error:
+            raise UsageError(f"sandbox.write: cannot make the folder {entry!r}: {error}") from None
+        return path

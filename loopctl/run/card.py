@@ -1,0 +1,117 @@
+"""The launch card: what a run will do, and within which limits, before it does anything."""
+
+import os
+from pathlib import Path
+
+from loopctl import events as e
+from loopctl.process.secrets import mask
+from loopctl.run import place, plan
+from loopctl.spec.inputs import fill
+from loopctl.spec.model import Agent, Spec
+from loopctl.spec.plan import Plan
+from loopctl.spec.units import format_duration
+from loopctl.store import Store
+from loopctl.text import count, one_line
+from loopctl.workspace.base import Workspace
+
+
+def launch_card(store: Store, created: e.RunCreated) -> dict[str, list[str]]:
+    """Lines of text under each heading."""
+    definition, directory = created.definition, Path(created.directory)
+    resolved = plan.resolve(definition, created.inputs)
+    workspace = place.workspace_for(store, definition, resolved, directory, store.home)
+    spec = resolved.spec
+    title = f": {fill(spec.title, resolved.inputs)}" if spec.title else ""
+    where = {"here": "", "worktree": " (in a separate worktree)", "none": " (no file access)"}
+    card = {
+        "Graph" if definition.graph else "Loop": [f"{spec.name}{title}"],
+        "Goal": [_brief(fill(spec.goal, resolved.inputs), 300)] if spec.goal else [],
+        "Inputs": [
+            f"{name} = {_brief(text, 60)}" for name, text in resolved.inputs.items() if text
+        ],
+        "Team": _team(spec, bool(definition.graph)) if definition.uses_agents else [],
+        "Setup": [spec.setup] if spec.setup else [],
+        "Check": [check.run.strip() + " (hidden)" * check.hidden for check in spec.verify],
+        "Limits": [_limits(spec)] if spec.verify else [],
+        "Budget": _budget(created),
+        "Protected": [_protected(store, resolved, workspace)]
+        if spec.verify and spec.workspace != "none"
+        else [],
+        "Confined": _confined(resolved, definition) if definition.uses_agents else [],
+        "Directory": [f"{directory}{where[spec.workspace]}"],
+        "Problem": plan.problems(definition),
+    }
+    return {heading: lines for heading, lines in card.items() if lines}
+
+
+def _brief(text: str, width: int) -> str:
+    return one_line(mask(text), width)  # masked first, or the cut could leave half a secret
+
+
+def _team(spec: Spec, is_graph: bool) -> list[str]:
+    def describe(agent: Agent) -> str:
+        model = (
+            agent.model if agent.backend == "anthropic" else f"{agent.backend} {agent.model or ''}"
+        )
+        tools = "" if agent.tools is None else f" ({', '.join(agent.tools) or 'no tools'})"
+        return f"{agent.name}: {_brief(agent.command or model or '', 100)}{tools}"
+
+    lines = [describe(agent) for agent in spec.agents]
+    if len(lines) > 1 and not is_graph:
+        how = f"{spec.agents[0].name} leads" if spec.team == "lead" else spec.team
+        lines.insert(0, how if spec.team == "sequence" else f"{how}, {spec.max_agents} at a time")
+    return lines
+
+
+def _limits(spec: Spec) -> str:
+    return (
+        f"{count(spec.max_rounds, 'round')}, "
+        f"{count(spec.max_consecutive_failures, 'failure')} in a row, "
+        f"{count(spec.max_stalled_rounds, 'stalled round')}"
+    )
+
+
+def _budget(created: e.RunCreated) -> list[str]:
+    limits = created.limits
+    parts = [f"${limits.usd:,.2f}", f"{format_duration(limits.time)} of work"]
+    if limits.tokens:
+        parts.append(f"{limits.tokens:,} tokens")
+    if limits.warn_tokens:
+        parts.append(f"a warning at {limits.warn_tokens:,} tokens")
+    lines = [", ".join(parts)]
+    if unpriced := plan.unpriced(created.definition):
+        lines.append(f"No known price for {', '.join(unpriced)}: the token ceiling applies.")
+    if any(agent.command for agent in plan.working_agents(created.definition)):
+        lines.append("What a command agent spends cannot be counted.")
+    return lines
+
+
+def _protected(store: Store, resolved: Plan, workspace: Workspace) -> str:
+    from loopctl.loop.originals import setting_of
+
+    def read(path: str) -> bytes | None:
+        file = workspace.directory / path
+        return file.read_bytes() if os.path.isfile(file) and os.access(file, os.R_OK) else None
+
+    if not resolved.spec.protect:
+        return "nothing"
+    files = place.preview_files(store, resolved.spec, workspace.directory)
+    return ", ".join(
+        setting_of(resolved.spec, workspace).applied(workspace.directory, files, read).describe()
+    )
+
+
+def _confined(resolved: Plan, definition: e.Definition) -> list[str]:
+    spec, lines = resolved.spec, []
+    loose = [agent.name for agent in spec.agents if not agent.is_builtin]
+    if not spec.sandbox.enabled:
+        return ["nothing (sandbox: off)"]
+    if not resolved.confines_checks:
+        loose += ["the check"] if spec.verify else []
+        return [f"nothing (not confined: {', '.join(loose)})"]
+    from loopctl.process.sandbox import mechanism
+
+    network = "" if spec.sandbox.network else ", with no network"
+    lines.append(f"the built-in tools and the check, by {mechanism() or 'nothing'}{network}")
+    loose += ["the graph's own code"] if definition.graph else []
+    return lines + ([f"not confined: {', '.join(loose)}"] if loose else [])

@@ -1,0 +1,235 @@
+"""Trials of several loops in turn, each on a fresh copy of one directory, under one budget."""
+
+import os
+import signal
+import subprocess
+import tempfile
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from msgspec.structs import replace
+
+from loopctl import events as e
+from loopctl.engine.state import FINAL, State
+from loopctl.errors import EXIT_CODES, UsageError
+from loopctl.process import children
+from loopctl.run import control, drive, place, plan
+from loopctl.store import Store, Summary
+from loopctl.text import one_line
+from loopctl.workspace import copies, redirect
+
+# Under a name of their own, trials are no loop's latest run, remembered reply or figures.
+PREFIX = "trial:"
+MOST_LOOPS = 20
+
+
+class Entrant(NamedTuple):
+    label: str  # as the user named it
+    created: e.RunCreated
+
+
+class Trial(NamedTuple):
+    entrant: Entrant
+    row: Summary
+    cut: str | None  # why it says nothing about its loop: "interrupted" or "out of budget"
+
+
+class Comparison:
+    def __init__(
+        self,
+        store: Store,
+        loops: Sequence[str],
+        directory: Path,
+        inputs: Mapping[str, str],
+        each: int,
+        budget: float | None,
+    ) -> None:
+        """Freeze the loops, and raise UsageError for whatever would stop one of them."""
+        if not 2 <= len(loops) <= MOST_LOOPS:
+            raise UsageError(f"Name from 2 to {MOST_LOOPS} loops to compare.")
+        self.store, self.directory, self.each = store, directory.resolve(), each
+        planned = {loop: self._plan(loop, directory, inputs) for loop in loops}
+        self.entrants = [
+            Entrant(loop if loops.count(loop) == 1 else f"{loop} #{number}", planned[loop])
+            for number, loop in enumerate(loops, 1)
+        ]
+        self.budget = max(x.limits.usd for x in planned.values()) if budget is None else budget
+        self.unpriced = sorted({m for x in planned.values() for m in plan.unpriced(x.definition)})
+        self.total = each * len(loops)
+        self.trials: list[Trial] = []
+        self.stopped: e.RunStopped | None = None  # set if the comparison ends early
+        self._process: subprocess.Popen[bytes] | None = None
+
+    def _plan(self, loop: str, directory: Path, inputs: Mapping[str, str]) -> e.RunCreated:
+        created = plan.plan(self.store, plan.Request(loop, directory, inputs))
+        if problems := plan.problems(created.definition):
+            raise UsageError("\n".join(f"{loop}: {problem}" for problem in problems))
+        texts = [*map(plan.as_text, created.inputs.values()), *_texts(created.definition)]
+        for text in texts:
+            if cause := redirect.bypass(text, self.directory):
+                raise UsageError(f"{loop} would use the original, not a copy: {cause}")
+        return created
+
+    @property
+    def spent(self) -> float:
+        return sum(trial.row.usd for trial in self.trials)
+
+    @property
+    def exit_code(self) -> int:
+        return EXIT_CODES[self.stopped.status] if self.stopped else 0
+
+    def run(self, watcher: Callable[["Comparison", Entrant | Trial], None]) -> None:
+        """`watcher` gets an entrant as its trial begins, and the trial as it ends."""
+        with ExitStack() as stack:
+            stack.enter_context(self._hearing_signals())
+            folder = Path(tempfile.mkdtemp(prefix="loopctl-compare-")).resolve()
+            stack.callback(copies.remove, folder)
+            try:
+                if folder.is_relative_to(self.directory):
+                    raise UsageError(f"Set TMPDIR to a folder outside {self.directory}.")
+                # The trials share one starting point, whatever the user edits meanwhile.
+                with place.directory_lock(self.store, self.directory):
+                    copies.clone(self.directory, folder / "start", [self.store.home], self._check)
+                for entrant in self._order():
+                    watcher(self, entrant)
+                    self._try(entrant, folder, watcher)
+            except (UsageError, OSError) as error:
+                if not (self.trials or self.stopped):
+                    raise UsageError(str(error)) from None
+                self.stopped = self.stopped or e.RunStopped("error", message=str(error))
+
+    def _order(self) -> Iterator[Entrant]:
+        """In turn, with another loop first each time, so that drift and warm caches even out."""
+        number = len(self.entrants)
+        for index in range(self.total):
+            if self.spent >= self.budget:
+                self._run_out()
+            if self.stopped:
+                return
+            yield self.entrants[(index + index // number) % number]
+
+    def _check(self) -> None:
+        if self.stopped:
+            raise InterruptedError
+
+    def _run_out(self) -> None:
+        message = "The budget for all trials ran out. Give a higher one with --usd."
+        self.stopped = self.stopped or e.RunStopped("stopped", "usd", message)
+
+    def _try(
+        self,
+        entrant: Entrant,
+        folder: Path,
+        watcher: Callable[["Comparison", Trial], None],
+    ) -> None:
+        own = entrant.created.limits
+        limits = replace(own, usd=min(own.usd, self.budget - self.spent))
+        parent = folder / str(len(self.trials) + 1)
+        copy = parent / (self.directory.name or "root")
+        parent.mkdir()
+        try:
+            copies.clone(folder / "start", copy, check=self._check)
+            self._check()
+            definition = _for_trial(entrant.created.definition, self.directory, copy)
+            definition.name = PREFIX + definition.name
+            created = replace(
+                entrant.created, definition=definition, directory=str(copy), limits=limits
+            )
+            state = self._drive(created, copy, folder / "start")
+        finally:
+            copies.remove(parent)
+        cut = None
+        if state.status in ("queued", "paused", "cancelled") or (
+            self.stopped and state.status == "crashed"
+        ):
+            cut = "interrupted"
+        elif (state.status, state.reason) == ("stopped", "usd") and limits.usd < own.usd:
+            cut = "out of budget"
+            self._run_out()  # the next trial would have still less
+        self._close(state, cut)
+        self.trials.append(Trial(entrant, state.summary(), cut))
+        watcher(self, self.trials[-1])
+
+    def _drive(self, created: e.RunCreated, copy: Path, start: Path) -> State:
+        """Drive a new run in a process of its own, since a run takes its process over."""
+        env = os.environ | redirect.redirected(self.directory, copy)
+        env["LOOPCTL_ORIGINAL"] = str(start)  # which the `setup` of a worktree loop may read
+        env.pop("GITHUB_STEP_SUMMARY", None)
+        run = drive.new_id()
+        with tempfile.TemporaryFile() as errors:
+            drive.enqueue(self.store, run, [created])
+            with drive.spawn("resume", run, env=env, cwd=copy, stderr=errors) as self._process:
+                if self.stopped:  # a signal came while it was starting
+                    self._process.terminate()
+            state = State.load(self.store, run)
+            if state.status == "queued" and not self.stopped:
+                errors.seek(0)
+                self.store.delete(run)
+                said = one_line(errors.read(8000).decode(errors="replace"), 600)
+                raise UsageError(f"A trial could not start: {said}")
+        if state.status == "crashed":
+            children.end_run(run)
+        copies.remove(place.scratch_folder(run))
+        return state
+
+    def _close(self, state: State, cut: str | None) -> None:
+        """Its copy is gone, so leave nothing that a person or a scheduler would resume."""
+        if state.status in FINAL:
+            return
+        if cut:
+            stopped = e.RunStopped("cancelled", message=f"The trial was cut short: {cut}.")
+        else:
+            earlier = state.stopped or e.RunStopped("error", "internal", "Its process died.")
+            stopped = e.RunStopped("failed", earlier.reason, earlier.message, earlier.key)
+        with self.store.hold(state.run):
+            control.stop(self.store, state, stopped)
+
+    @contextmanager
+    def _hearing_signals(self) -> Iterator[None]:
+        def interrupt(*_: object) -> None:
+            self.stopped = e.RunStopped("cancelled", message="Interrupted.")
+            if self._process:
+                self._process.terminate()
+
+        numbers = [signal.SIGINT, signal.SIGTERM]
+        numbers += [signal.SIGHUP] * (signal.getsignal(signal.SIGHUP) != signal.SIG_IGN)  # nohup
+        handlers = {number: signal.signal(number, interrupt) for number in numbers}
+        try:
+            yield
+        finally:
+            for number, handler in handlers.items():
+                signal.signal(number, handler)
+
+
+def _texts(definition: e.Definition) -> Iterator[str]:
+    """Whatever could lead an agent or a command to a path."""
+    spec = plan.thaw(definition)
+    yield from (spec.goal, spec.setup or "", *spec.sandbox.write)
+    yield from (check.run for check in spec.verify)
+    yield from (text for agent in spec.agents for text in (agent.role, agent.command or ""))
+    yield from definition.sources.values()
+    for child in definition.children.values():
+        yield from _texts(child)
+
+
+def _for_trial(definition: e.Definition, original: Path, copy: Path) -> e.Definition:
+    """The definition with its files in the copy, and nothing that reaches beyond it."""
+
+    def moved(file: str | None) -> str | None:
+        if file and Path(file).is_relative_to(original):
+            twin = copy / Path(file).relative_to(original)
+            return str(twin) if twin.exists() else file
+        return file
+
+    spec: dict[str, Any] = definition.spec | {"notify": None}
+    if spec["workspace"] == "worktree":
+        spec["workspace"] = "here"
+    return replace(
+        definition,
+        spec=spec,
+        path=moved(definition.path),
+        entry=moved(definition.entry),
+        children={name: _for_trial(x, original, copy) for name, x in definition.children.items()},
+    )

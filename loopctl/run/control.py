@@ -1,0 +1,195 @@
+"""Steering a run from outside its driver."""
+
+import getpass
+import os
+import socket
+import time
+
+import msgspec
+
+from loopctl import events as e
+from loopctl.engine.journal import append_from_outside, append_to_idle_run
+from loopctl.engine.keys import parents
+from loopctl.engine.state import FINAL, INNER_KINDS, State, Step
+from loopctl.errors import UsageError
+from loopctl.graphs.branch import afresh
+from loopctl.process import children
+from loopctl.run import drive, remote
+from loopctl.run.find import follow
+from loopctl.run.supervise import Watcher
+from loopctl.spec.problems import did_you_mean
+from loopctl.store import Store, Summary
+from loopctl.text import summarize_names
+
+RETRIABLE = ("failed", "needs_review", "expired", "running")
+
+
+def resume_if_answered(store: Store, state: State, watcher: Watcher) -> State:
+    """Have a run take up an answer: in the process that drives it, or else in this one."""
+    while True:
+        (remote.follow if state.created.repo else follow)(store, state, watcher)
+        if not has_news(state):
+            return state
+        try:
+            return drive.resume(store, state.run, watcher)
+        except UsageError as error:
+            if not store.is_held(state.run):  # else someone who answered too got there first
+                raise UsageError(f"{error} The answer is kept for `loopctl resume`.") from None
+
+
+def has_news(state: State) -> bool:
+    """Whether an answer or a deadline has come that no driver has taken up."""
+    steps = state.open.values()
+    return state.status not in FINAL and any(step.answer or is_overdue(step) for step in steps)
+
+
+def may_be_asking(store: Store) -> list[Summary]:
+    """The runs in which an approval may wait, told without reading a journal."""
+    rows = store.runs(statuses=["waiting", "running", "paused", "stopped", "error"])
+    return [row for row in rows if row.stuck.strip() or row.status == "running"]
+
+
+def is_overdue(step: Step) -> bool:
+    wait = step.waiting
+    return bool(wait and wait.card and wait.until and wait.until < time.time())
+
+
+def pause(store: Store, state: State) -> None:
+    if state.status not in ("running", "paused"):
+        raise UsageError(f"Run {state.run} is {state.status}, so there is nothing to pause.")
+    if state.status == "running":
+        append_from_outside(store, state.run, e.Requested("pause"))
+
+
+def cancel(store: Store, state: State) -> bool:
+    """Cancel a run. True means that it has steps to undo, for which it must be resumed."""
+    if state.status in FINAL - {"cancelled"}:
+        raise UsageError(f"Run {state.run} has ended: it is {state.status}.")
+    if state.status != "cancelled":
+        append_from_outside(store, state.run, e.Requested("cancel"))
+    follow(store, state, lambda *_: None)
+    if state.status in FINAL:
+        return False
+    if state.created.repo:  # a worker has its files
+        return True
+    if state.status == "crashed" or state.may_undo:
+        if os.path.isdir(state.directory):
+            return True
+        children.end_run(state.run)
+    with store.hold(state.run):
+        stop(store, state, e.RunStopped("cancelled"))
+    return False
+
+
+def stop(store: Store, state: State, stopped: e.RunStopped) -> None:
+    """End a run that nothing drives."""
+    append_to_idle_run(store, state, stopped)
+    if stopped.status == "cancelled":
+        from loopctl.agents.team.copy import discard_all
+
+        discard_all(store.folder(state.run))
+
+
+def answer(store: Store, state: State, key: str | None, approved: bool, why: str = "") -> None:
+    """Record an answer to the card that `state` holds. The driver judges if it still fits."""
+    refuse_own_agents(state)
+    waiting = {step.key: step for step in state.approvals()}
+    if not waiting:
+        raise UsageError(f"Run {state.run} is {state.status}, and waits for no approval.")
+    if len(ends_so := [name for name in waiting if name.endswith(f"/{key}")]) == 1:
+        key = key if key in state.steps else ends_so[0]
+    if key is None and len(waiting) > 1:
+        raise UsageError(f"Several approvals wait. Name one: {summarize_names(list(waiting), 10)}.")
+    step = waiting.get(key or next(iter(waiting)))
+    if step is None or not step.waiting or not step.waiting.card:
+        raise UsageError(
+            f"No approval waits at {key}. Waiting: {summarize_names(list(waiting), 10)}."
+        )
+    if is_overdue(step):
+        return  # too late to count; the driver records that it expired
+    by = f"{_user()}@{socket.gethostname()}"
+    append_from_outside(
+        store, state.run, e.Answered(step.key, approved, step.waiting.card.binding, by, why)
+    )
+    state.refresh(store)
+
+
+def refuse_own_agents(state: State) -> None:
+    """Raise if this process was started by the run itself."""
+    import psutil
+
+    driver = state.started if state.status == "running" else None
+    for process in (psutil.Process(), *psutil.Process().parents()):
+        is_driver = driver and (driver.host, driver.pid) == (socket.gethostname(), process.pid)
+        if is_driver or children.mark_of(process).startswith(f"{state.run}/"):
+            break
+    else:
+        if os.environ.get("LOOPCTL_RUN") != state.run:
+            return
+    raise UsageError("A run's own agents and commands cannot answer or steer it.")
+
+
+def _user() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # a container's user may have no name
+        return f"uid {os.getuid()}"
+
+
+def new_limits(state: State, **changes: float | None) -> list[e.Event]:
+    given = {name: value for name, value in changes.items() if value is not None}
+    if not given:
+        return []
+    return [e.LimitsChanged(msgspec.structs.replace(state.limits, **given))]
+
+
+def retry(state: State, key: str) -> list[e.Event]:
+    """The events that make a step run again, with the failures inside it and around it."""
+    inside = [step for step in state.under(key) if step.status in RETRIABLE]
+    if not inside:
+        inside = [_unfinished(state, key)]
+    elif key in state.steps and state.steps[key].status in RETRIABLE:
+        inside.append(state.steps[key])
+    return _reset(state, key, set(afresh(state, (step.key for step in inside))))
+
+
+def skip(state: State, key: str) -> list[e.Event]:
+    """The events that count a step as done."""
+    step = _unfinished(state, key)
+    if step.kind not in ("python", "shell", "undo"):
+        raise UsageError(f"Only g.step and g.sh can be skipped. Use --retry {key}.")
+    result = e.NULL if step.undone else step.result  # one that it did finish with earlier stands
+    return [*_reset(state, key, set()), e.StepDone(key, result, skipped=True)]
+
+
+def _unfinished(state: State, key: str) -> Step:
+    step = state.steps.get(key)
+    if step and step.status == "declined":
+        raise UsageError(f"{key} was declined, which is final. A fork can ask again.")
+    if step is None or step.status not in RETRIABLE or step.kind in INNER_KINDS:
+        stuck = [name for name in state.stuck() if state.steps[name].status in RETRIABLE]
+        hint = did_you_mean(key, stuck) or (
+            f"; these are: {summarize_names(stuck)}" if stuck else ""
+        )
+        raise UsageError(f"{key} is not a failed or cut-off step of run {state.run}{hint}")
+    return step
+
+
+def _reset(state: State, key: str, keys: set[str]) -> list[e.Event]:
+    is_undo = key in state.steps and state.steps[key].kind == "undo"
+    if state.status in FINAL - {"failed"} and not is_undo:
+        raise UsageError(f"Run {state.run} has ended: it is {state.status}.")
+    cut_off = [step.key for step in state.open.values() if step.kind == "undo"]
+    if cut_off and not is_undo:
+        raise UsageError(f"{cut_off[0]} was cut off. Settle it first, with --retry or --skip.")
+    around = (state.steps[name] for name in parents(key) if name in state.steps)
+    keys.update(step.key for step in around if step.final and step.status in RETRIABLE)
+    if is_undo:
+        return [e.StepsReset(sorted(keys))]
+    # The run must not build on what it took back, so those steps run again, whole.
+    undos = [step for step in state.steps.values() if step.kind == "undo"]
+    # Told by the undo itself: a crash can come between its end and the mark on its step.
+    undone = [undo.key.removesuffix("/undo") for undo in undos if undo.status == "done"]
+    again = {*undone, *(undo.key for undo in undos)}
+    keys.update(name for name in state.steps if not again.isdisjoint([name, *parents(name)]))
+    return [*map(e.StepCompensated, undone), e.StepsReset(sorted(keys))]

@@ -1,0 +1,266 @@
+"""Where a run works: the lock on its directory, its snapshots and its scratch folder."""
+
+import os
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Literal
+
+from loopctl import events as e
+from loopctl.check.files import ALWAYS_WATCHED
+from loopctl.engine.context import Context
+from loopctl.engine.state import State
+from loopctl.errors import Halt, UsageError
+from loopctl.process import children
+from loopctl.process.syntax import names_in
+from loopctl.run import changes
+from loopctl.run.plan import LONGEST_INPUT
+from loopctl.spec.inputs import input_variable
+from loopctl.spec.model import Spec
+from loopctl.spec.plan import Plan
+from loopctl.store import Replaced, Store, Summary
+from loopctl.store.locks import Locked, lock
+from loopctl.workspace.archive import Archive
+from loopctl.workspace.base import Workspace
+from loopctl.workspace.snapshots import Snapshots
+
+RULES = "ignore-rules"
+
+
+@contextmanager
+def occupy(store: Store, state: State, plan: Plan, directory: Path) -> Iterator[Workspace]:
+    """Take the place where a run works, for as long as it is driven."""
+    changes.refuse_if_pruned(state)
+    if state.created.forked_from and not state.started:
+        changes.refuse_if_pruned(State.load(store, state.created.forked_from))
+    kind = state.definition.spec["workspace"]
+    if kind != "none" and directory == store.home.resolve():
+        raise UsageError(f"{directory} holds loopctl's own state. Set LOOPCTL_HOME elsewhere.")
+    with ExitStack() as stack:
+        notes: list[str] = []
+        if kind == "here":
+            stack.enter_context(directory_lock(store, directory))
+        if kind != "none" and not state.snapshots and state.request != "cancel":
+            _look_at_crashes(store, directory)
+        if kind == "worktree":
+            directory, notes = stack.enter_context(_in_worktree(store, state, directory))
+        workspace = workspace_for(store, state.definition, plan, directory, make_scratch(state.run))
+        if kind != "none":
+            snapshots = open_snapshots(store, state.run, plan.spec, directory)
+            snapshots.notes += notes
+            workspace = replace(workspace, snapshots=snapshots)
+        yield workspace
+
+
+@contextmanager
+def _in_worktree(store: Store, state: State, directory: Path) -> Iterator[tuple[Path, list[str]]]:
+    from loopctl.run import worktree
+
+    record, top = worktree.enter(store, state, directory), worktree.top_of(store, state.run)
+    try:
+        yield top / record.folder, record.notes
+    except UsageError:
+        if not store.length(state.run):  # no run was made
+            worktree.remove(top, record.repository)
+        raise
+
+
+def deliver(context: Context, stopped: e.RunStopped) -> e.RunStopped:
+    """Hand the work over, just before the run's last event."""
+    _leave_rounds(context)
+    notify = context.plan.spec.notify
+    if notify and notify.command and context.plan.confines_checks:
+        from loopctl.loop.aside import put_scripts_back
+
+        with suppress(UsageError, OSError, Halt):  # that command is not confined
+            put_scripts_back(context.at("notify"), notify.command)
+    is_good = stopped.status in ("verified", "completed")
+    if not is_good or context.plan.spec.workspace != "worktree":
+        return stopped
+    from loopctl.run import worktree
+
+    store, state = context.run.store, context.state
+    try:
+        record = worktree.recorded(store, state.run)
+        assert record
+        notes: list[str] = []
+        branch = worktree.deliver(store, state, record, notes)
+        context.run.journal.buffer(*(e.Notice("", note) for note in notes))
+        if branch:
+            context.run.journal.buffer(e.Delivered(branch))
+    except (UsageError, OSError, Halt) as error:
+        return e.RunStopped("error", "internal", f"Cannot leave the result as a branch: {error}")
+    return stopped
+
+
+def _leave_rounds(context: Context) -> None:
+    """Not left to the steps as they unwind: they get only a moment, and agents may still run."""
+    from loopctl.loop import unfinished
+
+    state = context.state
+    by = state.snapshots[-1].by if state.snapshots else None
+    is_cancelled_at_rest = state.request == "cancel" and by == "user"
+    while unfinished:
+        _, leave = unfinished.popitem()
+        if not is_cancelled_at_rest:
+            with suppress(UsageError, OSError, Halt, Replaced):
+                leave()
+
+
+@contextmanager
+def directory_lock(store: Store, directory: Path) -> Iterator[None]:
+    """Keep other runs out of a directory, the folders inside it and those around it."""
+    with ExitStack() as stack:
+        try:
+            with Archive(store.home).in_use():  # or `prune` might delete one as it is opened
+                for folder in (directory, *directory.parents):
+                    path = store.home / "locks" / "directories" / e.digest(os.fsencode(folder))
+                    stack.enter_context(lock(path, shared=folder != directory))
+        except Locked:
+            live = [row.id for row in _overlapping(store, directory) if store.is_held(row.id)]
+            user = f"run {live[0]}" if live else "another loopctl process"
+            raise UsageError(
+                f"{directory} is in use by {user}. Wait for it, cancel it, or use --worktree."
+            ) from None
+        for row in _overlapping(store, directory):
+            if not store.is_held(row.id):
+                children.end_run(row.id)  # a crashed run's agent may still be editing here
+        yield
+
+
+def _look_at_crashes(store: Store, directory: Path) -> None:
+    for row in _overlapping(store, directory):
+        if not store.is_held(row.id) and (rules := store.folder(row.id) / RULES).exists():
+            from loopctl.run import crashed
+
+            children.end_run(row.id)
+            crashed.refuse_if_tampered(store, row.id, rules)
+
+
+def _overlapping(store: Store, directory: Path) -> list[Summary]:
+    return [
+        row
+        for row in store.runs(statuses=["running"])
+        if directory.is_relative_to(row.directory) or Path(row.directory).is_relative_to(directory)
+        if not (store.home / "worktrees" / row.id).exists()
+    ]
+
+
+def scratch_folder(run: str) -> Path:
+    return Path(tempfile.gettempdir()).resolve() / f"loopctl-{run}"
+
+
+def make_scratch(run: str) -> Path:
+    folder = scratch_folder(run)
+    folder.mkdir(mode=0o700, exist_ok=True)
+    if folder.lstat().st_uid != os.geteuid() or folder.is_symlink():
+        raise UsageError(f"{folder} belongs to someone else. Set TMPDIR to another folder.")
+    return folder
+
+
+def workspace_for(
+    store: Store,
+    definition: e.Definition,
+    plan: Plan,
+    directory: Path,
+    scratch: Path,
+) -> Workspace:
+    variables = {
+        input_variable(name): text
+        for name, text in plan.inputs.items()
+        if len(text.encode()) <= LONGEST_INPUT and "\0" not in text
+    }
+    file = Path(definition.path) if definition.path else None
+    variables["LOOPCTL_LOOP_DIR"] = str(file.parent if file else directory)
+    variables["LOOPCTL_PYTHON"] = sys.executable
+    workspace = Workspace(
+        directory,
+        scratch,
+        store.home,
+        plan.spec.sandbox,
+        spec_file=file.relative_to(directory).as_posix()
+        if file and file.is_relative_to(directory)
+        else None,
+        variables=variables,
+    )
+    return (
+        _moved(store, workspace, file)
+        if store.home / "worktrees" in directory.parents
+        else workspace
+    )
+
+
+def _moved(store: Store, workspace: Workspace, spec_file: Path | None) -> Workspace:
+    """Point at the worktree whatever points into the user's checkout."""
+    from loopctl.run import worktree
+    from loopctl.workspace.redirect import redirected
+
+    found = worktree.around(store, workspace.directory)
+    if not found:
+        return workspace
+    record, top = found
+    original = Path(record.repository, record.folder)
+    variables = workspace.variables | redirected(Path(record.repository), top, workspace.variables)
+    # The rest of the worktree lies in loopctl's state, which confined commands cannot reach.
+    sandbox = workspace.confinement.model_copy(
+        update={"write": [*workspace.confinement.write, str(top)]}
+    )
+    is_inside = spec_file and spec_file.is_relative_to(original)
+    return replace(
+        workspace,
+        confinement=sandbox,
+        spec_file=os.path.relpath(spec_file or "", original) if is_inside else None,
+        variables=variables | {"LOOPCTL_ORIGINAL": str(original)},
+    )
+
+
+def open_snapshots(store: Store, run: str, spec: Spec, directory: Path) -> Snapshots:
+    """A directory's snapshots, under the ignore rules with which the run began."""
+    # The index of a directory outlives a run, but a worktree's is of no use to the next.
+    folder = store.folder(run) / "snapshots" if spec.workspace == "worktree" else None
+    snapshots = Snapshots(Archive(store.home), directory, folder)
+    file = store.file(run, RULES)
+    if not file.exists():
+        draft = file.with_suffix(".draft")
+        draft.write_bytes(snapshots.gather_rules(_watched(spec), _named(spec, directory)))
+        draft.replace(file)
+        store.publish(run, RULES)
+    snapshots.use_rules(file.read_bytes())
+    return snapshots
+
+
+def preview_files(store: Store, spec: Spec, directory: Path) -> set[str]:
+    """What a run's first snapshot would hold. It needs no lock, and records nothing."""
+    with tempfile.TemporaryDirectory() as folder:
+        snapshots = Snapshots(Archive(store.home), directory, Path(folder))
+        snapshots.use_rules(snapshots.gather_rules(_watched(spec), _named(spec, directory)))
+        return snapshots.preview()
+
+
+def _watched(spec: Spec) -> list[str]:
+    globs = [glob for glob in spec.protect if glob != "auto" and not glob.startswith("!")]
+    return [*ALWAYS_WATCHED, *globs]
+
+
+def _named(spec: Spec, directory: Path) -> list[str]:
+    """The files that the checks name, which are recorded even if git ignores them."""
+    words = {word for check in spec.verify for word in names_in(check.run)}
+    paths = (os.path.normpath(word) for word in words)
+    return [
+        path
+        for path in paths
+        if not path.startswith(("/", "..", ".git/", ".venv/", "node_modules/"))
+        and os.path.isfile(directory / path)
+        and (directory / path).resolve() == directory / path
+    ]
+
+
+def author(state: State) -> Literal["run", "check", "user"]:
+    """Who to credit with the changes that a run's last snapshot does not have yet."""
+    if state.status not in ("running", "crashed") or not state.snapshots:
+        return "user"
+    step = state.open.get(state.logs[-1].key) if state.logs else None
+    return "check" if step and step.kind in ("check", "setup") else "run"

@@ -1,0 +1,132 @@
+"""Submitted runs, which only workers drive: putting them in the queue, and following them."""
+
+import time
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
+
+from loopctl import events as e
+from loopctl.engine.journal import append_to_idle_run
+from loopctl.engine.state import FINAL, State
+from loopctl.errors import UsageError
+from loopctl.run.supervise import Watcher
+from loopctl.store import DATABASE_URL, Store
+
+if TYPE_CHECKING:
+    from loopctl.store.fleet import Fleet
+
+MOST_DEATHS = 4  # in a row, with no step finished between them
+POLL = 0.25  # seconds
+
+
+def fleet_of(store: Store) -> "Fleet":
+    if not store.is_shared:
+        raise UsageError(f"Workers need a shared store. Set ${DATABASE_URL} to a PostgreSQL URL.")
+    from loopctl.store.fleet import Fleet
+    from loopctl.store.postgres import PostgresStore
+
+    assert isinstance(store, PostgresStore)
+    return Fleet(store)
+
+
+def submit(store: Store, state: State) -> None:
+    """Queue a run that has just been stored, in the same transaction."""
+    fleet, created = fleet_of(store), state.created
+    assert created.repo
+    if source := created.forked_from:  # the steps that it keeps rest on that run's files
+        fleet.store.copy_snapshots(source, state.run)
+        append_to_idle_run(store, state, *State.load(store, source).snapshots)
+    fleet.add(state.run, created.repo.queue)
+
+
+def follow(store: Store, state: State, watcher: Watcher) -> State:
+    """Show a run through the queue and every takeover, until it ends or waits."""
+    fleet = fleet_of(store)
+    while True:
+        is_due = fleet.is_due(state.run)
+        watcher(state, state.refresh(store))
+        if state.status in FINAL or (not is_due and _is_at_rest(state)):
+            return state
+        time.sleep(POLL)
+
+
+def _is_at_rest(state: State) -> bool:
+    return state.status not in ("queued", "running", "crashed")
+
+
+def resume(
+    store: Store, run: str, watcher: Watcher, changes: Callable[[State], Sequence[e.Event]]
+) -> State:
+    """Queue a run again, unless it is on its way already, and follow it."""
+    fleet = fleet_of(store)
+
+    def queue() -> State:
+        store.lock_run(run)
+        state = State(run, store.events(run))
+        first = changes(state)
+        if state.status == "running" and store.is_held(run):
+            if first:
+                raise UsageError(f"Run {run} is live on a worker. Pause it first.")
+        elif state.status in FINAL and not first:
+            pass
+        elif state.request == "cancel" and not state.may_undo:
+            append_to_idle_run(
+                store, state, _stop(state, e.RunStopped("cancelled"))
+            )  # it needs no worker
+            fleet.revoke(run)
+        elif first or state.status != "queued" or not fleet.is_due(run):
+            append_to_idle_run(store, state, *first, _stop(state, e.RunStopped("queued")))
+            fleet.count_deaths(run, 0, 0)
+            fleet.dispatch(run, urgent=True)
+        return state
+
+    return follow(store, store.atomically(queue), watcher)
+
+
+def _stop(state: State, stopped: e.RunStopped) -> e.RunStopped:
+    if state.status == "running":
+        stopped.at = state.updated  # the time since its process died was not work
+    return stopped
+
+
+def settle(fleet: "Fleet", run: str, job: int, death: str | None) -> State | None:
+    """Decide what follows a job whose process is gone. `death` says how, if not on purpose.
+
+    Any worker may call this at any time: only the first call for a job does anything.
+    """
+    store = fleet.store
+
+    def decide() -> State | None:
+        if not store.is_submitted(run):
+            return None
+        store.lock_run(run)
+        submission = fleet.submission(run)
+        if submission is None or submission.job != job:
+            return None
+        state = State(run, store.events(run))
+        has_stopped = _is_at_rest(state) and (death is None or state.status != "waiting")
+        if has_stopped and not _has_answer(state):
+            wake_at = state.summary().wake_at
+            fleet.dispatch(run, at=wake_at, urgent=True) if wake_at else fleet.revoke(run)
+            return state
+        progress = sum(step.status == "done" for step in state.steps.values())
+        deaths = submission.deaths if progress == submission.progress else 0
+        deaths += bool(death and submission.begun)
+        fleet.count_deaths(run, deaths, progress)
+        if deaths >= MOST_DEATHS:
+            message = f"Given up after {deaths} tries in a row that finished no step. {death}"
+            stopped = e.RunStopped("error", "internal", message)
+        elif state.status == "running" and state.request == "pause":
+            stopped = e.RunStopped("paused")
+        else:
+            stopped = e.RunStopped("queued", None, death or "")
+        if stopped.status != state.status:
+            append_to_idle_run(store, state, _stop(state, stopped))
+        fleet.dispatch(run, urgent=True) if state.status == "queued" else fleet.revoke(run)
+        return state
+
+    return store.atomically(decide)
+
+
+def _has_answer(state: State) -> bool:
+    """Whether an approval was answered just as its driver let go."""
+    return state.status == "waiting" and any(step.answer for step in state.open.values())

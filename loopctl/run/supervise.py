@@ -1,0 +1,121 @@
+"""The main thread's job while a run works: show it, and stop it when it must stop."""
+
+import signal
+import threading
+import time
+import traceback
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import Any, Self
+
+from loopctl import events as e
+from loopctl.engine.context import Run
+from loopctl.engine.state import State
+from loopctl.engine.steps import internal
+from loopctl.errors import Halt, Status, StepFailed
+from loopctl.process.secrets import mask
+from loopctl.scope import TICK
+
+Watcher = Callable[[State, Sequence[e.Event]], None]
+
+GRACE = 1.0  # seconds for steps to unwind; a graph's own Python may never notice a stop
+ASLEEP = 30  # a gap this long between ticks means that the machine slept
+
+
+class Supervisor:
+    def __init__(self, run: Run, watcher: Watcher) -> None:
+        self._run = run
+        self._watcher = watcher
+        self._interruption = Halt("paused", None, "Interrupted.")
+        self._handlers: dict[int, Any] = {}
+
+    def __enter__(self) -> Self:
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup
+                self._handlers[number] = signal.signal(
+                    number, lambda *_: self._run.scope.stop(self._interruption)
+                )
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for number, handler in self._handlers.items():
+            signal.signal(number, handler)
+
+    def supervise(
+        self, work: Callable[[], Any], success: Status, obey: bool = True
+    ) -> e.RunStopped:
+        """Run `work` in a thread. Without `obey`, only a signal stops it."""
+        endings: list[e.RunStopped] = []
+
+        def target() -> None:
+            try:
+                endings.append(e.RunStopped(success, result=work()))
+            except BaseException as error:
+                endings.append(self._ending(error))
+
+        # A run that was cancelled at rest replays in full, to learn what it must undo.
+        if only_replays := obey and self._run.state.request == "cancel":
+            self._obey()
+        thread = threading.Thread(target=target, daemon=True)
+        thread.start()
+        stopping_since, ticked = None, time.time()
+        while True:
+            thread.join(TICK)
+            if endings:
+                return endings[0]
+            try:
+                if time.time() - ticked > ASLEEP:
+                    self._run.journal.buffer(e.Idle("", time.time(), "asleep", at=ticked))
+                ticked = time.time()
+                self.show(self._run.journal.poll())
+            except Exception as error:
+                self._run.scope.stop(internal(error))
+            except Halt as halt:
+                self._run.scope.stop(halt)
+            if obey:
+                self._obey()
+            if cause := self._run.scope.cause:
+                stopping_since = stopping_since or time.monotonic()
+                if time.monotonic() - stopping_since > GRACE and not only_replays:
+                    return self._ending(cause)
+
+    def show(self, events: Sequence[e.Event]) -> None:
+        with suppress(OSError):  # a closed pipe or terminal is no reason to lose the run
+            self._watcher(self._run.state, events)
+
+    def _obey(self) -> None:
+        run, state = self._run, self._run.state
+        if state.request == "cancel":
+            run.scope.stop(Halt("cancelled"))
+        elif state.request == "pause" and state.status == "running":
+            run.closing = run.closing or Halt("paused")
+        try:
+            if state.status == "running":
+                run.budget.check_time()
+        except Halt as halt:
+            run.scope.stop(halt)
+
+    def _ending(self, error: BaseException) -> e.RunStopped:
+        if isinstance(error, StepFailed):
+            message = (
+                str(error)
+                if error.reason in ("step_failed", "declined", "expired")
+                else error.cause
+            )
+            return e.RunStopped("failed", error.reason, message, error.key)
+        halt = error if isinstance(error, Halt) else internal(error)
+        if halt.reason == "internal" and halt.__cause__:
+            self._keep_traceback(halt.__cause__)
+        steps = [step.key for step in self._run.state.listed_steps() if step.status == "running"]
+        key = halt.key or (steps[-1] if steps else None)
+        return e.RunStopped(
+            halt.status, halt.reason, halt.message, key, signalled=halt is self._interruption
+        )
+
+    def _keep_traceback(self, error: BaseException) -> None:
+        run = self._run
+        with suppress(OSError, Halt):
+            text = mask("".join(traceback.format_exception(error)))
+            (run.store.folder(run.id) / "traceback.log").write_text(text, errors="replace")
+            run.store.publish(run.id, "traceback.log")
+            run.journal.buffer(e.Logged("traceback", "traceback.log"))

@@ -1,0 +1,140 @@
+"""What the scheduler's own processes do: drive or submit one run, or send reports."""
+
+import time
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from itertools import takewhile
+
+from loopctl import events as e
+from loopctl.engine.state import State
+from loopctl.errors import UsageError
+from loopctl.process import children
+from loopctl.process.secrets import map_text, unmask
+from loopctl.run import control, drive, notify, plan
+from loopctl.schedule import dispatch, manage, slots
+from loopctl.spec.model import Notify
+from loopctl.store import Store
+from loopctl.store.locks import Locked
+from loopctl.store.schedules import Schedule, Schedules, Slot
+from loopctl.text import count
+
+MOST_CRASHES = 3  # in a row, after which a person must look
+REPORT_LEASE = 300  # seconds after which a report whose sender died is sent again
+
+
+class _Handled(Exception):
+    """Another process got to the run first."""
+
+
+def needs_driver(state: State, now: float) -> bool:
+    """For a run that nobody holds. Only a person goes on with one that stopped otherwise."""
+    if state.status != "waiting":
+        return state.length > 0 and state.status in ("queued", "running", "crashed")
+    # A deadline from before the last start was seen then, and waking would change nothing.
+    began = state.started.at if state.started else 0.0
+    waits = (step.waiting for step in state.open.values())
+    return any(wait and wait.until and began < wait.until <= now for wait in waits)
+
+
+def drive_run(store: Store, run: str) -> None:
+    """Start, resume or wake a run. Several processes may try at once, and one does it."""
+    seen: list[State] = []
+
+    def still_needed(state: State) -> Sequence[e.Event]:
+        if not needs_driver(state, time.time()):
+            raise _Handled
+        seen.append(state)
+        if _crashes(store, run) >= MOST_CRASHES:
+            raise UsageError(f"Its process died {MOST_CRASHES} times in a row.")
+        return ()
+
+    try:
+        drive.resume(store, run, lambda *_: None, still_needed)
+    except _Handled:
+        return
+    except UsageError as error:
+        if seen and not isinstance(error.__context__, Locked):  # a busy directory comes free
+            lacks_agent = plan.problems(seen[0].definition)
+            give_up(store, run, str(error), "agent_unavailable" if lacks_agent else "internal")
+            notify.run_stopped(store, State.load(store, run))
+        else:
+            return
+    Schedules(store).run_reported(run)
+
+
+def _crashes(store: Store, run: str) -> int:
+    backwards = reversed(store.events(run))
+    since_stop = takewhile(lambda event: not isinstance(event, e.RunStopped), backwards)
+    return sum(isinstance(event, e.RunStarted) for event in since_stop)
+
+
+def give_up(store: Store, run: str, cause: str, reason: str = "internal") -> None:
+    """End a run that cannot be driven, as an error that `resume` can take up."""
+    with suppress(UsageError), store.hold(run):  # if it is held, someone can drive it after all
+        state = State(run, store.events(run))
+        if needs_driver(state, time.time()):
+            children.end_run(run)
+            message = f"The scheduler could not go on with this run. {cause}"
+            control.stop(store, state, e.RunStopped("error", reason, message))
+
+
+def submit(store: Store, name: str) -> None:
+    """Hand a schedule's waiting slot to the workers."""
+    table = Schedules(store)
+    for schedule, slot in table.waiting():
+        if schedule.name == name:
+            dispatch.start(table, schedule, slot, 0, time.time())
+
+
+def send_reports(store: Store) -> None:
+    """One message for each schedule and kind of trouble, however many slots it covers."""
+    table = Schedules(store)
+    batches: dict[tuple[str, str | None], tuple[Schedule, list[Slot]]] = {}
+    now = time.time()
+    with store.transaction():
+        for schedule, slot in table.to_report(now):
+            if table.postpone_report(slot, now + REPORT_LEASE):
+                key = (schedule.name, slot.run or slot.report)
+                batches.setdefault(key, (schedule, []))[1].append(slot)
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(lambda batch: _report(table, *batch), batches.values()))
+
+
+def _report(table: Schedules, schedule: Schedule, batch: list[Slot]) -> None:
+    error = None
+    if run := batch[0].run:
+        # A run reports for itself. This is for one that was killed just before it could.
+        state = State.load(table.store, run)
+        if time.time() - state.updated < REPORT_LEASE:
+            return
+        if state.length and not any(sent.at >= state.updated for sent in state.notified):
+            notify.run_stopped(table.store, state)
+    else:
+        error = _report_missed(table.store, schedule, sorted(batch, key=lambda slot: slot.slot))
+    with table.store.transaction():
+        for slot in batch:
+            table.postpone_report(slot, None, error)
+
+
+def _report_missed(store: Store, schedule: Schedule, batch: list[Slot]) -> str | None:
+    known, first, last = schedule.known, batch[0], batch[-1]
+    if not schedule.repo:
+        with suppress(Exception):  # an invalid spec is reported to whom the last valid one named
+            known = manage.known(plan.plan(store, manage.request(schedule)))
+    if not known.notify:
+        return None
+    recipients = Notify.model_validate(map_text(known.notify, unmask))
+    status = next((word for word in (last.report, "missed") if word in recipients.on), None)
+    if not status:
+        return None
+    begin, end = (
+        f"{slots.local(schedule, moment):%Y-%m-%d %H:%M %Z}"
+        for moment in (first.slot, last.until or last.slot)
+    )
+    number = "every slot" if any(slot.until for slot in batch) else count(len(batch), "slot")
+    which = f"its slot of {begin}" if begin == end else f"{number} from {begin} to {end}"
+    message = f"The schedule {schedule.name} missed {which}: {last.why}"
+    news = notify.News(status, known.loop or schedule.name, message, schedule=schedule.name)
+    inputs = map_text(schedule.inputs, unmask)
+    return notify.send(recipients, news, schedule.directory, known.path, inputs)

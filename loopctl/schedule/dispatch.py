@@ -1,0 +1,134 @@
+"""Deciding what a waiting slot does. A slot and its run are stored in one transaction."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from loopctl import events as e
+from loopctl.errors import UsageError
+from loopctl.process.secrets import mask
+from loopctl.run import drive
+from loopctl.schedule import manage, slots
+from loopctl.store import Summary
+from loopctl.store.schedules import Schedule, Schedules, Slot
+from loopctl.text import clip, count
+
+
+class ActiveRuns:
+    """The runs that are going at one moment."""
+
+    def __init__(self, table: Schedules, driven: Iterable[str] = ()) -> None:
+        """`driven` have been given a process, though a woken one may not say so yet."""
+        store = self._store = table.store
+        rows = store.runs(statuses=["queued", "running"])
+        self._held = {row.id for row in rows if store.is_held(row.id)}
+        # A scheduled run that crashed is about to be resumed; a manual one is not.
+        self._going = [row for row in rows if row.schedule or row.id in self._held]
+        self.scheduled = [row for row in self._going if row.schedule and is_ours(table, row)]
+        self.load = len({*driven, *(row.id for row in self.scheduled)})
+        self._takes: dict[str, bool] = {}
+
+    def is_held(self, run: str) -> bool:
+        return run in self._held
+
+    def obstacle(self, schedule: Schedule) -> str | None:
+        """Why the schedule's overlap rule applies now, if it does."""
+        loop = schedule.known.loop
+        # A run that waits with a deadline goes on by itself. Any other stop could last for ever.
+        asleep = self._store.runs(statuses=["waiting"], loop=loop or None)
+        for row in (*self._going, *(row for row in asleep if row.wake_at)):
+            is_same_job = (row.loop, row.directory) == (loop, schedule.directory)
+            if row.schedule == schedule.name or (is_same_job and not row.schedule):
+                return f"run {row.id} was still {'waiting' if row.wake_at else 'going'}"
+        return None
+
+    def occupant(self, schedule: Schedule) -> Summary | None:
+        """Another job's run that is working in the schedule's directory."""
+        users = self.users(schedule.directory) if schedule.known.takes_directory else []
+        return next((row for row in self._going if row.id in users), None)
+
+    def users(self, directory: str) -> list[str]:
+        """The runs that keep others out of a directory."""
+        here = Path(directory)
+        return [
+            row.id
+            for row in self._going
+            if here.is_relative_to(row.directory) or Path(row.directory).is_relative_to(here)
+            if self.takes_directory(row.id)
+        ]
+
+    def takes_directory(self, run: str) -> bool:
+        if run not in self._takes:
+            self._takes[run] = any(
+                isinstance(first, e.RunCreated) and first.definition.spec["workspace"] == "here"
+                for first in self._store.events(run, upto=1)
+            )
+        return self._takes[run]
+
+
+def is_ours(table: Schedules, run: Summary) -> bool:
+    """Whether this machine's scheduler, and not a worker or another machine, looks after a run."""
+    if not table.store.is_shared:
+        return True
+    if table.store.is_submitted(run.id):
+        return False
+    if run.status != "queued":
+        return (table.store.folder(run.id) / drive.DRIVEN_HERE).exists()
+    if schedule := table.get(run.schedule or ""):
+        return schedule.machine == table.machine
+    return Path(run.directory).is_dir()  # its schedule was removed before it could start
+
+
+def hold_back(
+    schedule: Schedule, slot: Slot, traffic: ActiveRuns, most: int, now: float
+) -> Slot | None:
+    """What becomes of a waiting slot that cannot start now. None if it can."""
+    if slots.is_late(schedule, slot, now):
+        return slots.expired(slot, now)
+    obstacle, may_skip = traffic.obstacle(schedule), schedule.overlap == "skip"
+    if not obstacle and (occupant := traffic.occupant(schedule)):
+        obstacle = f"run {occupant.id} was using the directory"
+        # Two schedules with one time and place take turns, or one of them would never run.
+        may_skip &= not occupant.schedule
+    if obstacle:
+        if may_skip:
+            return replace(slot, outcome="skipped", why=obstacle)
+        # The first cause stands, or every run that ended would rewrite all who wait.
+        return replace(slot, why=slot.why or obstacle)
+    if not schedule.repo and traffic.load >= most:
+        why = f"--max-runs allowed only {count(most, 'run')} at once"
+        return replace(slot, why=slot.why or why)
+    return None
+
+
+def start(table: Schedules, schedule: Schedule, slot: Slot, most: int, now: float) -> Slot | None:
+    """Make a waiting slot's run, and return what became of the slot. None if it was taken."""
+    try:
+        # The spec as it is now. A scheduled request runs none of a graph's code.
+        created = manage.planned(table.store, schedule, manage.request(schedule))
+    except Exception as error:  # one bad spec must not stop the other schedules
+        return fail(table, slot, error, now)
+    if (known := manage.known(created)) != schedule.known:
+        schedule.known = known
+        table.learn(schedule.name, known)
+    with table.store.transaction():
+        # Look again, now that this machine's other schedulers must wait their turn.
+        table.check_in("start", now)
+        if held_back := hold_back(schedule, slot, ActiveRuns(table), most, now):
+            return held_back if table.settle(held_back) else None
+        run = drive.new_id()
+        started = replace(slot, outcome="started", why="", run=run)
+        if known.notify and not schedule.repo:
+            started.report, started.report_at = "run", now
+        table.mark_started(schedule.name, now)
+        if not table.settle(started):
+            return None
+        drive.enqueue(table.store, run, [created])
+    return started
+
+
+def fail(table: Schedules, slot: Slot, error: Exception, now: float) -> Slot | None:
+    cause = str(error) if isinstance(error, UsageError) else f"{type(error).__name__}: {error}"
+    failed = slots.missed(slot, f"could not start: {clip(mask(cause), 2000)}", now, "error")
+    return failed if table.settle(failed) else None

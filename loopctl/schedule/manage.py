@@ -1,0 +1,136 @@
+"""Adding, pausing and resuming schedules."""
+
+from contextlib import chdir
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from msgspec import convert, to_builtins
+from msgspec.structs import replace
+
+from loopctl import events as e
+from loopctl.errors import UsageError
+from loopctl.process.secrets import map_text, mask, unmask
+from loopctl.run import plan
+from loopctl.schedule import slots
+from loopctl.spec import catalog, model
+from loopctl.spec.cron import zone
+from loopctl.spec.problems import did_you_mean
+from loopctl.spec.reader import COMMAND_LINE, spec_from
+from loopctl.spec.units import quoted
+from loopctl.store import Store
+from loopctl.store.schedules import Known, Schedule, Schedules
+
+LONGEST_NAME = 250
+
+
+def timing(declared: dict[str, Any] | None, **flags: str | None) -> model.Schedule:
+    """A spec's `schedule:`, with the flags that were given in place of its keys."""
+    values = (declared or {}) | {key: value for key, value in flags.items() if value is not None}
+    if "cron" not in values:
+        raise UsageError("Say when, as in --cron 'weekdays 09:00', or put `schedule:` in the spec.")
+    try:
+        checked = spec_from({"goal": "-", "verify": "true", "schedule": values}).schedule
+    except UsageError as error:  # the spec's own keys are valid, so a flag is at fault
+        raise UsageError(str(error).replace(f"{COMMAND_LINE}: schedule.", "--")) from None
+    assert checked
+    # The machine's zone is pinned now: a service or cron may start with another $TZ.
+    key = zone(checked.timezone).key
+    return checked.model_copy(update={"timezone": None if key == "local" else key})
+
+
+def moment(flag: str, text: str, timezone: str | None) -> float:
+    """An ISO time. One without an offset is in the schedule's zone."""
+    try:
+        read = datetime.fromisoformat(text.strip())
+    except ValueError:
+        raise UsageError(
+            f"{flag} takes a time like 2027-03-01T09:00, not {quoted(text)}."
+        ) from None
+    if not 1970 <= read.year < 9000:
+        raise UsageError(f"{flag}: the year {read.year} is out of range.")
+    return (read if read.tzinfo else read.replace(tzinfo=zone(timezone))).timestamp()
+
+
+def pin(loop: str, directory: Path, repo: str | None = None) -> str:
+    """A form of LOOP that means the same file from any directory."""
+    try:
+        entry = catalog.find(loop, Path.cwd(), directory)
+    except UsageError:
+        if repo:
+            return loop
+        raise
+    if entry.origin == "built-in":
+        return entry.name  # its path changes with an upgrade
+    if repo and entry.origin == "project" and not Path(loop).is_absolute():
+        return loop  # to be found in the repository, which every machine can read
+    path = entry.path.parent.resolve() / entry.path.name
+    return f"{path}:{entry.name}" if entry.kind == "graph" else str(path)
+
+
+def planned(store: Store, schedule: Schedule, asked: plan.Request) -> e.RunCreated:
+    """The run that the schedule would make now. With a repository, this fetches it."""
+    if not schedule.repo:
+        return plan.plan(store, asked)
+    from loopctl.workers import repository, submit
+
+    url, queue = repository.checked_url(schedule.repo), schedule.queue or "default"
+    with chdir(store.home):  # or a file here could stand in for one that the repository lacks
+        return submit.plan(store, asked, url, schedule.ref, queue, schedule.push)
+
+
+def known(created: e.RunCreated) -> Known:
+    definition = created.definition
+    notify = map_text(definition.spec["notify"], mask)
+    if created.repo:
+        return Known(definition.name, notify=notify)
+    return Known(definition.name, definition.path, notify, definition.spec["workspace"] == "here")
+
+
+def request(schedule: Schedule) -> plan.Request:
+    schedule = with_text(schedule, unmask)
+    directory = Path(schedule.directory)
+    return plan.Request(schedule.loop, directory, schedule.inputs, schedule.flags, schedule.name)
+
+
+def with_text(schedule: Schedule, change: Any) -> Schedule:
+    """With secrets masked or put back, wherever the user may have typed one."""
+    flags = convert(map_text(to_builtins(schedule.flags), change), e.Flags)
+    return replace(schedule, inputs=map_text(schedule.inputs, change), flags=flags)
+
+
+def add(table: Schedules, schedule: Schedule, since: float, overwrite: bool = False) -> Schedule:
+    """Store a schedule whose slots after `since` are due."""
+    name = schedule.name
+    if not (name.strip() and name.isprintable() and len(name) <= LONGEST_NAME):
+        raise UsageError(f"A name is one line of up to {LONGEST_NAME} characters: {quoted(name)}.")
+    schedule = with_text(schedule, mask)
+    schedule.machine = None if schedule.repo else table.machine
+    with table.store.transaction():
+        for last in table.history(name, 1):
+            since = max(since, last.until or last.slot)  # no slot comes twice
+        schedule.due = slots.upcoming(schedule, since, 1)[0].timestamp()
+        if not table.save(schedule, overwrite):
+            raise UsageError(
+                f"A schedule named {name} exists. Change it with --replace, or pick another --name."
+            )
+    return schedule
+
+
+def find(table: Schedules, name: str) -> Schedule:
+    if schedule := table.get(name):
+        return schedule
+    hint = did_you_mean(name, [each.name for each in table.all()]) or ": see loopctl schedule"
+    raise UsageError(f"No schedule is named {quoted(name)}{hint}")
+
+
+def set_paused(table: Schedules, name: str, paused: bool, now: float) -> Schedule:
+    """Slots that pass during a pause are recorded as skipped, and are never caught up."""
+    with table.store.transaction():
+        schedule = find(table, name)
+        if schedule.paused != paused:
+            slots.account(table, schedule, now)
+            for last in table.history(name, 1):
+                table.settle(replace(last, outcome="skipped", why="the schedule was paused"))
+            table.set_paused(name, paused)
+    return find(table, name)

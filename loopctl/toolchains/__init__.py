@@ -1,0 +1,1 @@
+"""All that loopctl knows of each test runner, linter and build tool."""

@@ -1,0 +1,205 @@
+"""pytest and unittest.
+
+Both show a failing test's output, which may hold another run's summary. They report each failure
+under a heading, so the real summary is the one that accounts for every heading so far.
+"""
+
+import re
+from collections import Counter
+
+from loopctl.toolchains.readers.excerpt import pytest_error
+from loopctl.toolchains.readers.tally import Failure, Hit, Reader, counts, rule
+
+_MARKS = {
+    ".": "passed",
+    "X": "xpassed",
+    "F": "failed",
+    "E": "error",
+    "s": "skipped",
+    "x": "xfailed",
+}
+_OUTCOMES = {*_MARKS.values(), "errors", "deselected", "warning", "warnings"}
+
+
+class Pytest(Reader):
+    clues = (b" in ", b"%]\n")
+
+    def reset(self) -> None:
+        self.in_failures = False
+        self.headings = bytearray()  # 1 for a subtest's
+        self.inner_runs = 0
+        self.subtest_lines = 0
+        self.by_heading: dict[str, list[Failure]] = {}
+        self.marks: Counter[str] = Counter()
+        self.percent = 0
+        self.last_quoted: dict[str, int] = {}
+
+    @rule("%]\n", r"(?:\S+\.py )?([.FEsxXRuy,-]++) *+\[ *(\d{1,3})%\]$")
+    def progress(self, hit: Hit) -> None:
+        if not self.tally.quoting:
+            if hit.number(2) < self.percent or (self.percent == 100 and "." in hit.group()):
+                self.finish()
+            marks = hit.group()
+            for mark, outcome in _MARKS.items():
+                self.marks[outcome] += marks.count(mark)
+            self.percent = hit.number(2)
+
+    @rule("= ", r"=++ ([A-Za-z][A-Za-z ]{3,40}) =++$")
+    def section(self, hit: Hit) -> None:
+        if hit.group() == "test session starts" and self.tally.quoting:
+            self.inner_runs += 1
+        elif hit.group() == "test session starts":
+            self.finish()
+        elif not self.inner_runs:
+            self.in_failures = hit.group() in ("FAILURES", "ERRORS")
+
+    @rule("_ ", r"_++ (?!_ )(.+) _++$")
+    def heading(self, hit: Hit) -> None:
+        if not self.in_failures or self.inner_runs:
+            return
+        name = hit.group()
+        self.headings.append(name.partition(" ")[2].startswith(("(", "[")))
+        if name.startswith("ERROR collecting"):
+            self.tally.complete = False
+        if failure := self.tally.add_failure(name, lambda: pytest_error(hit.below())):
+            self.by_heading.setdefault(name, []).append(failure)
+
+    @rule("- Captured ", r"-++ Captured \w++ ?\w*+ -++$")
+    def captured(self, hit: Hit) -> None:
+        self.tally.quoting = self
+
+    @rule(
+        ".py",
+        r"(FAILED|ERROR|SUBFAIL(?:ED)?)(?:[(\[].{0,200}?[)\]])? ([^\s:]+\.py(?:::.*| - .*)?)$",
+    )
+    def short_summary(self, hit: Hit) -> None:
+        if self.inner_runs:
+            return
+        line = hit.group(2)
+        in_brackets = "[" in line.partition(" - ")[0]
+        cut = line.find("] - ") + 1 if in_brackets else line.find(" - ")
+        name, error = (line[:cut], line[cut + 3 :]) if cut > 0 else (line, "")
+        self.subtest_lines += hit.group().startswith("SUB")
+        if hit.group() == "ERROR" and "::" not in name:
+            self.tally.complete = False
+        if not self.headings:
+            self.tally.add_failure(name, lambda: pytest_error(f"E {error}") if error else "")
+        elif same := self.by_heading.get(name.partition("::")[2].replace("::", ".")):
+            same.pop(0).name = name[:300]  # the full id, with which the test can be run alone
+
+    @rule("!!! ", r"!++ (?:Interrupted|stopping after|KeyboardInterrupt|_pytest\.outcomes\.Exit)")
+    def interrupted(self, hit: Hit) -> None:
+        if not self.inner_runs:
+            self.tally.complete = False
+
+    @rule("loading conftest", r"(ImportError while loading conftest .*)")
+    def conftest(self, hit: Hit) -> None:
+        if not self.tally.quoting:
+            self.tally.add_broken()
+            self.tally.add_failure(hit.group(), lambda: pytest_error(hit.below()))
+
+    @rule(
+        " in ", r"=*+ ?(\d++ [a-z][a-z\d, ]{1,300}|no tests ran) in [\d.]++s(?: \(.{7,20}\))? ?=*+$"
+    )
+    def summary(self, hit: Hit) -> None:
+        found = counts(hit.group())
+        if found and not found.keys() & _OUTCOMES:
+            return
+        if self.tally.quoting and (self.inner_runs or _failures(found) < len(self.headings)):
+            if self.inner_runs:
+                self.inner_runs -= 1
+            else:
+                del self.headings[len(self.headings) - _failures(found) :]
+                self.subtest_lines = 0
+                self.in_failures = True
+            self.last_quoted = found
+        else:
+            self.add(found)
+
+    def finish(self) -> None:
+        """A run has ended with no summary accepted: -qq prints none, and a run may die."""
+        if self.marks:
+            self.tally.complete &= self.percent == 100
+            self.add(self.marks)
+        elif _failures(self.last_quoted):
+            self.add(self.last_quoted)
+
+    def add(self, found: dict[str, int]) -> None:
+        passed = found.get("passed", 0) + found.get("xpassed", 0)
+        subtests = max(sum(self.headings), self.subtest_lines)
+        self.tally.add_tests(
+            passed=passed,
+            failed=_failures(found),
+            skipped=found.get("skipped", 0) + found.get("xfailed", 0),
+            ran=passed + max(found.get("failed", 0) - subtests, 0),
+        )
+        self.tally.quoting = None
+        self.reset()
+
+
+def _failures(found: dict[str, int]) -> int:
+    return sum(found.get(word, 0) for word in ("failed", "error", "errors"))
+
+
+class Unittest(Reader):
+    clues = (b"----------\nRan ",)
+
+    def reset(self) -> None:
+        self.headings = 0
+        self.failing_tests = 0  # a test has a heading for each of its failing subtests
+        self.previous = ""
+        self.unloaded = 0
+        self.last_quoted: Hit | None = None
+
+    @rule("=\n", r"={70}\n(?:FAIL|ERROR): (.+)")
+    def heading(self, hit: Hit) -> None:
+        name = hit.group()
+        self.tally.quoting = self
+        self.tally.add_failure(name, hit.error)
+        self.headings += 1
+        if name.startswith(("setUpClass ", "setUpModule ")):
+            self.tally.complete = False
+        elif not name.startswith(("tearDownClass ", "tearDownModule ")):
+            test = name.partition(")")[0]
+            self.failing_tests += test != self.previous
+            self.previous = test
+        if "unittest.loader._FailedTest" in name:
+            self.unloaded += 1
+            self.tally.complete = False
+
+    @rule("\nRan ", r"-{70}\nRan (\d{1,9}) tests? in \S++\n\n(?:OK|FAILED|NO TESTS RAN)(.*)")
+    def summary(self, hit: Hit) -> None:
+        failed = self.outcomes(hit)[0]
+        if failed < self.headings:
+            self.headings -= failed
+            self.last_quoted = hit
+        else:
+            self.add(hit)
+
+    def finish(self) -> None:
+        if self.last_quoted:
+            self.add(self.last_quoted)
+
+    def add(self, hit: Hit) -> None:
+        failed, surprises, skipped = self.outcomes(hit)
+        run = max(hit.number() - skipped, 0)
+        self.tally.add_tests(
+            passed=run - self.failing_tests - surprises,
+            failed=failed + surprises,
+            skipped=skipped,
+            ran=max(run - self.unloaded - surprises, 0),
+        )
+        self.tally.may_have_bailed |= failed == 1
+        self.tally.quoting = None
+        self.reset()
+
+    @staticmethod
+    def outcomes(hit: Hit) -> tuple[int, int, int]:
+        """Failed, passed though expected to fail, and skipped."""
+        pairs = re.findall(r"([a-z][a-z ]*+)=(\d{1,9})", hit.group(2)[:200])
+        found = Counter({word: int(number) for word, number in pairs})
+        return (
+            found["failures"] + found["errors"],
+            found["unexpected successes"],
+            found["skipped"] + found["expected failures"],
+        )

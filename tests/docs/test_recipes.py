@@ -1,0 +1,132 @@
+"""The action and the recipes: linted, and run against a local bare repository."""
+
+import json
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+import yaml
+
+from tests.docs.runner import ACTION, RECIPES, ROOT, GitHub, GitLab
+from tests.support.project import need, system_path
+
+FIXES = "echo fixed > answer; printf '\\0\\1' > blob"
+BOTH = pytest.mark.parametrize("service", [GitHub, GitLab])
+
+
+def hosted(service, project, agent, **keys):
+    spec = {"goal": "Fix it.", "verify": "grep -q fixed answer", "max_rounds": 1}
+    spec |= {"agents": [{"command": agent}], **keys}
+    project.write({"loops/job.yaml": yaml.safe_dump(spec, width=999), "answer": "broken\n"})
+    return service(project)
+
+
+def test_actionlint_accepts_the_workflows_and_their_use_of_the_action(project):
+    path = system_path("git", "actionlint", "shellcheck")
+    workflows = {
+        f".github/workflows/{file.name}": file.read_text().replace("OWNER/loopctl@main", "./tool")
+        for file in RECIPES.glob("github-*.yml")
+    }
+    # actionlint reads no action's steps, so they are also given to it as a workflow's.
+    inputs = {name: {"type": "string"} for name in ACTION["inputs"]}
+    job = {"runs-on": "ubuntu-latest", "steps": ACTION["runs"]["steps"]}
+    steps = {"on": {"workflow_call": {"inputs": inputs}}, "jobs": {"action": job}}
+    project.write(workflows | {".github/workflows/steps.yml": yaml.safe_dump(steps)})
+    project.write({"tool/action.yml": (ROOT / "action.yml").read_bytes()})
+    project.commit()
+    done = subprocess.run(
+        [need("actionlint"), "-verbose"],
+        cwd=project.dir,
+        env=project.env | {"PATH": path},
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stdout
+    assert "Found 0 errors in 4 files" in done.stderr
+
+
+def test_no_expression_is_pasted_into_a_script():
+    jobs = [yaml.safe_load(x.read_text())["jobs"].values() for x in RECIPES.glob("github-*.yml")]
+    steps = [step for each in (*jobs, [ACTION["runs"]]) for job in each for step in job["steps"]]
+    scripts = [step["run"] for step in steps if "run" in step]
+    assert scripts and not any("${{" in script for script in scripts)
+
+
+def test_the_action_installs_its_own_checkout_and_passes_inputs_as_text(project):
+    odd = "a 'b' \"c\" $(touch ran) `touch ran` \\n = --json"
+    agent = 'cat > prompt; printf %s "$LOOPCTL_INPUT_ONE|$LOOPCTL_INPUT_TWO" > given; ' + FIXES
+    github = hosted(GitHub, project, "exit 1", inputs={"one": {}, "two": {}})
+    github.start_job()
+    code, outputs = github.action(
+        {
+            "loop": "job",
+            "goal": f"-{odd}",
+            "inputs": f"one={odd}\n\ntwo=2\n",
+            "agent-command": agent,
+        }
+    )
+    assert (code, outputs["verified"], outputs["exit-code"]) == (0, "true", "0"), github.log
+    assert (github.home / "installed").read_text() == f"{ROOT}\n"
+    assert (github.work / "given").read_text() == f"{odd}|2"
+    assert f"-{odd}" in (github.work / "prompt").read_text()
+    assert not (github.work / "ran").exists()
+    reports = Path(outputs["reports"])
+    assert json.loads((reports / "run.json").read_text())["run"] == outputs["run"]
+    assert outputs["run"] in (reports / "report.html").read_text()
+    assert "Verified in round 1" in github.summary.read_text()
+
+
+def test_the_action_fails_when_it_is_given_no_loop(project):
+    github = hosted(GitHub, project, FIXES)
+    github.start_job()
+    code, outputs = github.action({})
+    assert (code, outputs["verified"], outputs["status"]) == (2, "false", "")
+    assert "<failure" in Path(outputs["reports"], "junit.xml").read_text()
+
+
+@BOTH
+def test_a_run_that_is_not_verified_fails_the_job_and_keeps_its_reports(project, service):
+    ci = hosted(service, project, "echo All tests pass")
+    assert ci.workflow(f"{service.__name__.lower()}-run.yml") == {"loop": 1}, ci.log
+    assert "<failure" in (ci.artifacts / "loopctl-reports/junit.xml").read_text()
+    assert (ci.artifacts / "loopctl-reports/report.html").exists(), ci.log
+
+
+PROPOSALS = {GitHub: "github-pull-request.yml", GitLab: "gitlab-merge-request.yml"}
+
+
+@BOTH
+def test_a_verified_fix_is_proposed_with_what_the_agent_committed(project, service):
+    commits = "git -c user.name=a -c user.email=a@example.invalid commit -qam mine"
+    ci = hosted(service, project, f"{FIXES}; {commits}")
+    assert ci.workflow(PROPOSALS[service]) == {"loop": 0, "propose": 0}, ci.log
+    branch, _ = ci.branches()
+    assert ci.git("diff", "--name-only", "main", branch).split() == ["answer", "blob"]
+    assert ci.git("show", f"{branch}:blob") == "\0\1"
+    if service is GitHub:
+        assert f"pr create --base main --head {branch}" in (ci.root / "gh.log").read_text()
+    else:
+        assert "merge_request.create" in (ci.root / "push.log").read_text()
+
+
+@BOTH
+@pytest.mark.parametrize(
+    ("agent", "check", "code"), [("echo half > answer", "false", 1), ("true", "true", 0)]
+)
+def test_nothing_is_proposed_without_a_verified_change(project, service, agent, check, code):
+    ci = hosted(service, project, agent, verify=check)
+    assert max(ci.workflow(PROPOSALS[service]).values()) == code, ci.log
+    assert ci.branches() == ["main"]
+    assert not (ci.root / "gh.log").exists()
+
+
+@BOTH
+@pytest.mark.parametrize(("agent", "code"), [(FIXES, 0), ("true", 1)])
+def test_a_scheduled_job_runs_each_slot_once_and_fails_with_it(project, service, agent, code):
+    far_hour = (time.gmtime().tm_hour + 12) % 24
+    schedule = {"cron": f"0 {far_hour} * * *", "timezone": "UTC"}
+    ci = hosted(service, project, f"echo once >> {project.root}/ran; {agent}", schedule=schedule)
+    recipe = f"{service.__name__.lower()}-schedule.yml"
+    assert [ci.workflow(recipe), ci.workflow(recipe)] == [{"tick": code}, {"tick": 0}], ci.log
+    assert (project.root / "ran").read_text() == "once\n"
