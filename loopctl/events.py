@@ -263,6 +263,12 @@ class Snapshot(BaseEvent):
     round: int = 0
 
 
+class Kept(BaseEvent):
+    """The run needs these trees and blobs of the archive, besides its snapshots."""
+
+    objects: list[str]
+
+
 class Restored(BaseEvent):
     key: str
     paths: list[str]
@@ -290,7 +296,7 @@ Event = (
     RunCreated | RunStarted | RunStopped | Requested | LimitsChanged
     | StepStarted | StepDone | AttemptFailed | StepWaiting | StepCompensated | StepsReset
     | Answered | Sealed | Spent | Idle | Activity | Notice | Searched | Logged
-    | Snapshot | Restored | Undone | Delivered | Notified
+    | Snapshot | Kept | Restored | Undone | Delivered | Notified
 )  # fmt: skip
 
 encode = msgspec.json.Encoder().encode

@@ -20,6 +20,7 @@ from loopctl.scope import TICK, Scope
 from loopctl.spec.plan import Plan
 from loopctl.store import Store
 from loopctl.text import one_line
+from loopctl.workspace.archive import Blob
 from loopctl.workspace.base import Workspace
 
 T = TypeVar("T")
@@ -155,8 +156,11 @@ class Context:
         finally:
             self.run.seats.release()
 
-    def snapshot(self, by: Literal["run", "check", "user"]) -> str | None:
-        """Record the work directory, crediting what changed to `by`, and return its tree."""
+    def snapshot(self, by: Literal["run", "check", "user"], round: int | None = None) -> str | None:
+        """Record the work directory, crediting what changed to `by`, and return its tree.
+
+        The change counts towards `round`: by default the one under way, and none if it is 0.
+        """
         snapshots = self.workspace.snapshots
         if snapshots is None:
             return None
@@ -170,11 +174,27 @@ class Context:
                 self.run.store.publish_snapshot(
                     self.run.id, tree, known[-1].tree if known else None
                 )
-                self.run.journal.buffer(e.Snapshot(tree, by, self.state.round))
+                number = self.state.round if round is None else round
+                self.run.journal.buffer(e.Snapshot(tree, by, number))
             for note in snapshots.news():
                 if all(note != notice.text for notice in self.state.notices):
                     self.notice(note)
         return tree
+
+    def keep(self, *objects: str | Blob | None) -> None:
+        """Keep trees (by id) and blobs from `prune`, and send them to a shared store."""
+        state, store, archive = self.state, self.run.store, self.workspace.archive
+        trees = {tree for tree in objects if isinstance(tree, str)} - state.kept
+        blobs = {b.id: b for b in objects if isinstance(b, Blob) and b.id not in state.kept}
+        if store.is_shared:
+            empty = archive.tree_with(None, {})
+            for tree in trees:  # it travels as its difference from a tree that has travelled
+                latest = state.snapshots[-1].tree if state.snapshots else empty
+                store.publish_snapshot(self.run.id, tree, latest)
+            if blobs:
+                store.publish_snapshot(self.run.id, archive.tree_with(None, blobs), empty)
+        if trees or blobs:
+            self.run.journal.buffer(e.Kept(sorted({*trees, *blobs})))
 
     def file_stem(self) -> str:
         """A new file name that recalls this step."""

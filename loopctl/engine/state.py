@@ -80,6 +80,7 @@ class State:
         self.searches: list[e.Searched] = []
         self.logs: list[e.Logged] = []
         self.snapshots: list[e.Snapshot] = []
+        self.kept: set[str] = set()  # objects in the archive
         self.restored: dict[str, list[str]] = {}
         self.undone: list[e.Undone] = []
         self.notified: list[e.Notified] = []
@@ -325,6 +326,7 @@ _FOLDS: dict[type, Callable[[State, Any], object]] = {
     e.Searched: lambda state, event: state.searches.append(event),
     e.Logged: lambda state, event: state.logs.append(event),
     e.Snapshot: lambda state, event: state.snapshots.append(event),
+    e.Kept: lambda state, event: state.kept.update(event.objects),
     e.Notified: lambda state, event: state.notified.append(event),
     e.Undone: lambda state, event: state.undone.append(event),
 }

@@ -6,6 +6,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
@@ -23,7 +24,9 @@ from loopctl.spec.model import Spec
 from loopctl.spec.plan import Plan
 from loopctl.store import Replaced, Store, Summary
 from loopctl.store.locks import Locked, lock
+from loopctl.workspace import swap
 from loopctl.workspace.archive import Archive
+from loopctl.workspace.aside import SetAside
 from loopctl.workspace.base import Workspace
 from loopctl.workspace.snapshots import Snapshots
 
@@ -36,18 +39,28 @@ def occupy(store: Store, state: State, plan: Plan, directory: Path) -> Iterator[
     changes.refuse_if_pruned(state)
     if state.created.forked_from and not state.started:
         changes.refuse_if_pruned(State.load(store, state.created.forked_from))
-    kind = state.definition.spec["workspace"]
+    kind, repo = state.definition.spec["workspace"], state.created.repo
     if kind != "none" and directory == store.home.resolve():
         raise UsageError(f"{directory} holds loopctl's own state. Set LOOPCTL_HOME elsewhere.")
     with ExitStack() as stack:
         notes: list[str] = []
         if kind == "here":
             stack.enter_context(directory_lock(store, directory))
+        if kind != "none":
+            own = (store.folder(state.run), store.home / "worktrees" / state.run)
+            swap.recover(Archive(store.home), *own, *[directory] * (kind == "here"))
         if kind != "none" and not state.snapshots and state.request != "cancel":
             _look_at_crashes(store, directory)
         if kind == "worktree":
             directory, notes = stack.enter_context(_in_worktree(store, state, directory))
-        workspace = workspace_for(store, state.definition, plan, directory, make_scratch(state.run))
+        workspace = replace(
+            workspace_for(store, state.definition, plan, directory, make_scratch(state.run)),
+            aside=SetAside(
+                store.folder(state.run),
+                partial(store.publish, state.run) if store.is_shared else None,
+            ),
+            delivers_branch=kind == "worktree" or bool(repo and repo.push),
+        )
         if kind != "none":
             snapshots = open_snapshots(store, state.run, plan.spec, directory)
             snapshots.notes += notes
@@ -181,6 +194,7 @@ def workspace_for(
         scratch,
         store.home,
         plan.spec.sandbox,
+        SetAside(scratch),
         spec_file=file.relative_to(directory).as_posix()
         if file and file.is_relative_to(directory)
         else None,

@@ -1,9 +1,11 @@
 """The private git directory that holds every snapshot of every run, each content once."""
 
 import fcntl
+import hashlib
 import math
 import os
 import shutil
+import stat
 import tempfile
 import threading
 import weakref
@@ -38,6 +40,24 @@ class Blob(NamedTuple):
     @property
     def is_link(self) -> bool:
         return self.mode == "120000"
+
+    @classmethod
+    def of_file(cls, file: Path) -> "Blob | None":
+        """What git would store for a file or link, without storing it. None for anything else."""
+        try:
+            status = file.lstat()
+            if stat.S_ISLNK(status.st_mode):
+                target = os.fsencode(os.readlink(file))
+                digest = hashlib.sha1(b"blob %d\0%b" % (len(target), target))
+                return cls("120000", digest.hexdigest())
+            if not stat.S_ISREG(status.st_mode):
+                return None
+            with file.open("rb") as content:
+                header = hashlib.sha1(b"blob %d\0" % status.st_size)
+                digest = hashlib.file_digest(content, lambda: header)
+        except (FileNotFoundError, NotADirectoryError, PermissionError):
+            return None
+        return cls("100755" if status.st_mode & stat.S_IXUSR else "100644", digest.hexdigest())
 
 
 class Change(NamedTuple):
@@ -110,6 +130,13 @@ class Archive:
             self.pin(made)
         return made
 
+    def write(self, content: bytes, mode: str = "100644") -> Blob:
+        """Store a file's content."""
+        with self.in_use():
+            id = self.git("hash-object", "-w", "--stdin", stdin=content).decode().strip()
+            self.pin(id)
+        return Blob(mode, id)
+
     def read(self, blob: str) -> bytes:
         """A file's content, by its id or as TREE:PATH."""
         return self.git("cat-file", "blob", blob)
@@ -174,5 +201,5 @@ def _remove(file: Path, root: Path) -> None:
     if file.is_symlink() or not file.is_dir():
         file.unlink()
     with suppress(OSError):
-        while (file := file.parent) != root:
+        while (file := file.parent) != root and root.parent != root:
             file.rmdir()

@@ -2,6 +2,8 @@
 
 import os
 import shutil
+from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -9,7 +11,11 @@ from typing import TYPE_CHECKING
 
 from loopctl.process.command import create
 from loopctl.process.secrets import without_secrets
+from loopctl.workspace import bytecode, swap
+from loopctl.workspace.archive import Archive, Blob
+from loopctl.workspace.aside import SetAside
 from loopctl.workspace.git import REPOSITORY_VARIABLES
+from loopctl.workspace.paths import locate, occupant
 from loopctl.workspace.snapshots import Snapshots
 
 if TYPE_CHECKING:
@@ -30,6 +36,8 @@ class Workspace:
     scratch: Path  # a temporary folder that confined commands can read, unlike the store
     home: Path
     confinement: "SandboxSettings"
+    aside: SetAside
+    delivers_branch: bool = False  # so what git ignores is no part of the result
     hidden: tuple[Path, ...] = ()  # files of hidden checks, which confined agents cannot read
     spec_file: str | None = None  # the loop's own file, if it lies in the directory
     variables: dict[str, str] = field(default_factory=dict)
@@ -51,6 +59,10 @@ class Workspace:
             network=settings.network,
             hide=self.hidden,
         )
+
+    @cached_property
+    def archive(self) -> Archive:
+        return self.snapshots.archive if self.snapshots else Archive(self.home)
 
     @cached_property
     def _inherited(self) -> dict[str, str]:
@@ -76,3 +88,31 @@ class Workspace:
                 with content.open("rb") as source:
                     shutil.copyfileobj(source, file)
         return self.scratch / name
+
+    def put_back(self, files: Mapping[str, Blob | None], occasion: str) -> Path:
+        """Make paths hold these blobs, or nothing. Return the folder with what they held before.
+
+        A path is relative to the directory, or absolute.
+        """
+        tree = self.snapshots.tree if self.snapshots and self.aside.publish else None
+        recorded = set(self.archive.files(tree)) if tree else set()
+        by_root: dict[Path, dict[str, Blob | None]] = {}
+        for given, blob in files.items():
+            root, path = locate(self.directory, given)
+            by_root.setdefault(root, {})[path] = blob
+            if (replaced := occupant(root, path)) and (blob or replaced == path):
+                is_outside = root != self.directory
+                name = f"outside/{replaced}" if is_outside else replaced
+                self.aside.keep(root / replaced, occasion, name, is_outside or replaced in recorded)
+        for root, blobs in by_root.items():
+            self.archive.check_out(root, blobs)
+            bytecode.drop_stale(root, blobs)
+        return self.aside.folder(occasion)
+
+    def temporarily(self, files: Mapping[str, Blob | None]) -> AbstractContextManager[list[str]]:
+        """Make paths hold these blobs, or nothing, until the block ends or a crash is recovered.
+
+        A path that someone changes meanwhile stays as they left it, and what it held before is
+        set aside. The list names those paths once the block has ended.
+        """
+        return swap.swapped(self.archive, self.directory, self.aside, files)
