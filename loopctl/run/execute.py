@@ -109,6 +109,8 @@ def _call(
     own = replace(
         own,
         snapshots=workspace.snapshots,
+        aside=workspace.aside,
+        delivers_branch=workspace.delivers_branch,
         protection=workspace.protection,
         hidden=workspace.hidden,
         variables=workspace.variables | own.variables,
