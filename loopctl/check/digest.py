@@ -28,7 +28,7 @@ _VOLATILE = (
 )
 
 
-def describe(log: Log, tally: Tally) -> tuple[str, str]:
+def describe(log: Log, tally: Tally, from_report: bool) -> tuple[str, str]:
     """The digest, and a hash that stays the same for as long as the result does."""
     tail = decode(log.tail(16 * 1024))
     lines = [clip(line.rstrip()) for line in tail.split("\n") if line.strip()]
@@ -36,7 +36,7 @@ def describe(log: Log, tally: Tally) -> tuple[str, str]:
         digest = _failures(tally, _last([line for line in lines[-20:] if line[0] != " "][-2:], 300))
         # Which failures were kept depends on their order, so past the limit only names count.
         facts = [f"{f.name} {f.error}" for f in tally.failures if not tally.unlisted]
-        facts.append(str(tally.unlisted and tally.names_sum))
+        facts.append(str(tally.unlisted and tally.names_checksum))
     elif log.size <= WHOLE:
         digest, facts = "", lines
     else:
@@ -48,7 +48,7 @@ def describe(log: Log, tally: Tally) -> tuple[str, str]:
         facts = lines if log.size <= 16 * 1024 else [line for line, _ in suspects] + end
         if tally.ran:  # the order of passing tests decides which of them are in the tail
             facts = [line for line in facts if _is_suspect(line)]
-    if log.size <= WHOLE and not (tally.from_report and tally.failures):
+    if log.size <= WHOLE and not (from_report and tally.failures):
         digest = tail.strip("\n")
     digest = digest.translate(_CONTROLS).encode()[:MAX_BYTES].decode(errors="ignore")
     return digest, _fingerprint(tally, facts)

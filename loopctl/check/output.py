@@ -1,5 +1,6 @@
 """What a check's output says: a score, a digest for the next prompt, and a fingerprint."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import msgspec
@@ -7,8 +8,11 @@ import msgspec
 from loopctl.check.digest import describe
 from loopctl.events import Score
 from loopctl.toolchains.readers import READERS
+from loopctl.toolchains.readers.junit import read_junit
 from loopctl.toolchains.readers.log import Log
-from loopctl.toolchains.readers.tally import Tally, scan
+from loopctl.toolchains.readers.reader import Reader
+from loopctl.toolchains.readers.scan import scan
+from loopctl.toolchains.readers.tally import Finding, Outcome, Tally
 
 
 class ParsedOutput(msgspec.Struct):
@@ -27,46 +31,79 @@ class ParsedOutput(msgspec.Struct):
     failed_tests: int = 0  # without the errors of linters and compilers
     digest: str = ""
     fingerprint: str = ""
+    # By names that stay the same from run to run and from directory to directory.
+    tests: dict[str, Outcome] = {}
+    names_all: bool = False  # whether every test that ran or was skipped is in `tests`
+    findings: list[Finding] = []  # from linters and compilers; the first MAX_FINDINGS
 
 
-def read_output(log: Path, junit: Path | None = None) -> ParsedOutput:
-    """Read a check's merged stdout and stderr. A usable JUnit report overrides its test counts."""
-    text = Log(log)
-    tally = scan(text, READERS)
-    if junit is not None:
-        tally = _with_report(tally, junit)
-    digest, fingerprint = describe(text, tally)
+def read_output(
+    log: Path,
+    junit: Path | None = None,
+    *,
+    directory: Path | None = None,
+    reports: Sequence[tuple[type[Reader], Path]] = (),
+) -> ParsedOutput:
+    """Read the merged stdout and stderr of a check that ran in `directory`.
+
+    A program's `reports` replace its counts in the log. A usable `junit` file replaces them all.
+    """
+    text, directory = Log(log), directory or log.parent
+    runs: list[Tally] = []
+    logged = {type(reader): reader.runs for reader in scan(text, READERS, directory)}
+    for kind in READERS:
+        reader = kind(directory)
+        for path in [path for owner, path in reports if owner is kind]:
+            reader.read_report(path)
+        runs += _prefer_reports(logged.get(kind, []), reader.runs)
+    report = read_junit(junit) if junit else None
+    runs = _prefer_reports(runs, [report] if report else [])
+    tally = _add_up(runs)
+    digest, fingerprint = describe(text, tally, bool(report or reports))
     return ParsedOutput(
         score=_score(tally),
         ran=tally.ran,
         skipped=tally.skipped,
         complete=tally.complete,
         all_skips_seen=tally.complete and not tally.may_have_bailed,
-        summaries=tally.summaries,
+        summaries=sum(run.ran is not None for run in runs),
         failed_tests=tally.failed,
         digest=digest,
         fingerprint=fingerprint,
+        tests=dict(tally.tests),
+        names_all=tally.ran is not None and all(run.names_all for run in runs),
+        findings=tally.findings,
     )
 
 
-def _with_report(logged: Tally, path: Path) -> Tally:
-    from loopctl.check.junit import read_junit
-
-    report = read_junit(path)
-    if report is None:
+def _prefer_reports(logged: list[Tally], reported: list[Tally]) -> list[Tally]:
+    if not reported:
         return logged
-    report.errors, report.summaries = logged.errors, 1
-    report.complete &= logged.complete
-    report.may_have_bailed = logged.may_have_bailed or (logged.ran is None and report.failed == 1)
-    if not logged.complete and logged.ran is not None:
-        # The log knows better which of the failures were not tests.
-        report.ran = min(report.ran or 0, logged.ran)
-    if logged.errors or not report.failures:  # only the log names the linters' errors
-        source = report if report.failures and not logged.failed else Tally()
-        report.failures = logged.failures + source.failures
-        report.unlisted = logged.unlisted + source.unlisted
-        report.names_sum = logged.names_sum + source.names_sum
-    return report
+    log = _add_up(logged)
+    rest = Tally(errors=log.errors, complete=log.complete, findings=log.findings)
+    if log.errors or not any(run.failures for run in reported):
+        rest.failures = log.failures
+    return [rest, *reported]
+
+
+def _add_up(runs: list[Tally]) -> Tally:
+    total = Tally()
+    for run in runs:
+        total.passed += run.passed
+        total.failed += run.failed
+        total.skipped += run.skipped
+        if run.ran is not None:
+            total.ran = (total.ran or 0) + run.ran
+        if run.errors is not None:
+            total.add_errors(run.errors)
+        total.complete &= run.complete
+        total.may_have_bailed |= run.may_have_bailed
+        total.tests += [(f"{run.scope} {name}".lstrip(), outcome) for name, outcome in run.tests]
+        total.findings += run.findings
+        total.failures += run.failures
+        total.unlisted += run.unlisted
+        total.names_checksum += run.names_checksum
+    return total
 
 
 def _score(tally: Tally) -> Score | None:

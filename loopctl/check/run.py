@@ -1,11 +1,9 @@
 """Running one check, and deciding whether it really passed."""
 
-import os
-from pathlib import Path
-
 import msgspec
 
 from loopctl.check.output import ParsedOutput, read_output
+from loopctl.check.reports import ReportFiles
 from loopctl.check.script import check_argv, expects_failure, missing_program
 from loopctl.engine.context import Context
 from loopctl.errors import Halt
@@ -17,7 +15,7 @@ from loopctl.text import count
 NOT_CONFINED = "loopctl: not run, as it could not be confined"
 
 
-class Result(msgspec.Struct):
+class CheckOutcome(msgspec.Struct):
     passed: bool
     exit_code: int
     reading: ParsedOutput
@@ -37,29 +35,32 @@ def run_check(
     confined: bool,
     env: dict[str, str] | None = None,
     baseline: ParsedOutput | None = None,
-) -> Result:
+) -> CheckOutcome:
     report = context.workspace.directory / check.junit if check.junit else None
-    report_before = _stamp(report)
+    reports = ReportFiles(context.workspace.directory, report)
     if check.hidden:  # Python would leave a readable copy of it, compiled
         env = {**(env or {}), "PYTHONDONTWRITEBYTECODE": "1"}
     code, log, _, timed_out = context.shell(
         check_argv(check.run), confined=confined, env=env, timeout=check.timeout
     )
-    # A report that this run did not write describes an earlier one.
-    report = report if _stamp(report) != report_before else None
-    reading = read_output(log, report)
+    report = reports.fresh_junit()
+    reading = read_output(
+        log, report, directory=context.workspace.directory, reports=reports.fresh()
+    )
     if report and check.hidden:  # or the next round's agent could read what failed
         report.unlink(missing_ok=True)
     if code == 0:
         objection = _objection(check, reading, baseline)
-        return Result(not objection, code, reading, log.name, objection)
+        return CheckOutcome(not objection, code, reading, log.name, objection)
     if timed_out:
         objection = f"The check timed out after {format_duration(check.timeout)}."
-        return Result(False, code, reading, log.name, objection)
+        return CheckOutcome(False, code, reading, log.name, objection)
     output, _ = excerpt(log, 8000)
     if code == 126 and output.startswith(NOT_CONFINED):
         raise Halt("error", "check_unrunnable", output.strip(), context.key)
-    return Result(False, code, reading, log.name, missing=missing_program(check.run, code, output))
+    return CheckOutcome(
+        False, code, reading, log.name, missing=missing_program(check.run, code, output)
+    )
 
 
 def _objection(check: Check, now: ParsedOutput, baseline: ParsedOutput | None) -> str:
@@ -84,10 +85,3 @@ def _objection(check: Check, now: ParsedOutput, baseline: ParsedOutput | None) -
             f"{now.skipped}, up from {baseline.skipped}."
         )
     return ""
-
-
-def _stamp(path: Path | None) -> tuple[int, int] | None:
-    if path is None or not os.path.isfile(path):
-        return None
-    status = path.stat()
-    return status.st_ino, status.st_ctime_ns

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import msgspec
 
 from loopctl.check.output import ParsedOutput
-from loopctl.check.run import Result
+from loopctl.check.run import CheckOutcome
 from loopctl.engine.context import Context
 from loopctl.engine.state import State
 from loopctl.events import Round
@@ -18,10 +18,10 @@ class Standard(msgspec.Struct, frozen=True):
     readings: list[ParsedOutput] = []  # one for each check; none before the baseline
     since: float = 0.0  # installed runners must not have been edited after this
 
-    def with_baseline(self, results: Sequence[Result], ended: float | None) -> "Standard":
+    def with_baseline(self, results: Sequence[CheckOutcome], ended: float | None) -> "Standard":
         return self if self.readings else Standard([r.reading for r in results], ended or 0.0)
 
-    def with_round(self, results: Sequence[Result], rounds: Sequence[Round]) -> "Standard":
+    def with_round(self, results: Sequence[CheckOutcome], rounds: Sequence[Round]) -> "Standard":
         """Where an import error kept the baseline from counting, the first full count stands in."""
         if any(re.search("(?i)test|spec", path) for ended in rounds for path in ended.changed):
             return self  # the count may include tests of the agent's own, which it may delete
@@ -37,7 +37,7 @@ class _Recorded(msgspec.Struct):
     """The parts of the `origin` and `baseline` steps that are needed here."""
 
     standard: Standard = Standard()
-    results: list[Result] = []
+    results: list[CheckOutcome] = []
 
 
 def inherited(context: Context, tree: str | None) -> Standard:

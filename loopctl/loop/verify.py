@@ -5,7 +5,7 @@ import re
 import msgspec
 
 from loopctl.check.output import ParsedOutput
-from loopctl.check.run import Result, run_check
+from loopctl.check.run import CheckOutcome, run_check
 from loopctl.engine.context import Context
 from loopctl.engine.steps import step
 from loopctl.errors import Halt
@@ -31,7 +31,7 @@ class Verdict(msgspec.Struct):
     passed: bool
     exit_code: int
     score: Score | None  # of the checks that are not hidden
-    results: list[Result]
+    results: list[CheckOutcome]
     before: str | None  # the work directory as the checks found it
     after: str | None  # and as they left it
     rewritten: list[str] = []  # protected code that changed while they ran
@@ -106,7 +106,7 @@ def verify(
     return verdict
 
 
-def _cut_short(context: Context, guard: Guard, results: list[Result]) -> str:
+def _cut_short(context: Context, guard: Guard, results: list[CheckOutcome]) -> str:
     """Code that exits as it is imported leaves no count, and the baseline may have none either."""
     for check, result in zip(context.plan.spec.verify, results, strict=True):
         if result.passed and result.reading.ran is None and check.progress and guard.protection:
@@ -128,7 +128,7 @@ def _stray_package(context: Context, baseline: Verdict | None) -> str:
 
 def _run_checks(
     context: Context, standard: list[ParsedOutput], reply: str, is_baseline: bool
-) -> list[Result]:
+) -> list[CheckOutcome]:
     results = []
     for index, check in enumerate(context.plan.spec.verify):
         result = run_check(

@@ -77,3 +77,8 @@ def pytest_error(report: str) -> str:
     if not errors:
         return first_error(report)
     return "\n".join(errors[:MAX_LINES] + places[:1] + places[1:][-2:])
+
+
+def without_listing(report: str) -> str:
+    """The error without the numbered source lines around it, but for the one pointed at."""
+    return first_error(re.sub(r"\n ++\d*+ ?\|.*", "", report))

@@ -1,14 +1,14 @@
-"""pytest and unittest.
+"""pytest.
 
-Both show a failing test's output, which may hold another run's summary. They report each failure
+It shows a failing test's output, which may hold another run's summary. It reports each failure
 under a heading, so the real summary is the one that accounts for every heading so far.
 """
 
-import re
 from collections import Counter
 
 from loopctl.toolchains.readers.excerpt import pytest_error
-from loopctl.toolchains.readers.tally import Failure, Hit, Reader, counts, rule
+from loopctl.toolchains.readers.reader import Hit, Reader, counts, rule
+from loopctl.toolchains.readers.tally import Failure
 
 _MARKS = {
     ".": "passed",
@@ -18,6 +18,8 @@ _MARKS = {
     "s": "skipped",
     "x": "xfailed",
 }
+
+
 _OUTCOMES = {*_MARKS.values(), "errors", "deselected", "warning", "warnings"}
 
 
@@ -36,7 +38,7 @@ class Pytest(Reader):
 
     @rule("%]\n", r"(?:\S+\.py )?([.FEsxXRuy,-]++) *+\[ *(\d{1,3})%\]$")
     def progress(self, hit: Hit) -> None:
-        if not self.tally.quoting:
+        if not self.quoting:
             if hit.number(2) < self.percent or (self.percent == 100 and "." in hit.group()):
                 self.finish()
             marks = hit.group()
@@ -46,7 +48,7 @@ class Pytest(Reader):
 
     @rule("= ", r"=++ ([A-Za-z][A-Za-z ]{3,40}) =++$")
     def section(self, hit: Hit) -> None:
-        if hit.group() == "test session starts" and self.tally.quoting:
+        if hit.group() == "test session starts" and self.quoting:
             self.inner_runs += 1
         elif hit.group() == "test session starts":
             self.finish()
@@ -66,7 +68,7 @@ class Pytest(Reader):
 
     @rule("- Captured ", r"-++ Captured \w++ ?\w*+ -++$")
     def captured(self, hit: Hit) -> None:
-        self.tally.quoting = self
+        self.quoting = True
 
     @rule(
         ".py",
@@ -94,7 +96,7 @@ class Pytest(Reader):
 
     @rule("loading conftest", r"(ImportError while loading conftest .*)")
     def conftest(self, hit: Hit) -> None:
-        if not self.tally.quoting:
+        if not self.quoting:
             self.tally.add_broken()
             self.tally.add_failure(hit.group(), lambda: pytest_error(hit.below()))
 
@@ -105,7 +107,7 @@ class Pytest(Reader):
         found = counts(hit.group())
         if found and not found.keys() & _OUTCOMES:
             return
-        if self.tally.quoting and (self.inner_runs or _failures(found) < len(self.headings)):
+        if self.quoting and (self.inner_runs or _failures(found) < len(self.headings)):
             if self.inner_runs:
                 self.inner_runs -= 1
             else:
@@ -127,79 +129,15 @@ class Pytest(Reader):
     def add(self, found: dict[str, int]) -> None:
         passed = found.get("passed", 0) + found.get("xpassed", 0)
         subtests = max(sum(self.headings), self.subtest_lines)
-        self.tally.add_tests(
+        self.end_run(
             passed=passed,
             failed=_failures(found),
             skipped=found.get("skipped", 0) + found.get("xfailed", 0),
             ran=passed + max(found.get("failed", 0) - subtests, 0),
         )
-        self.tally.quoting = None
+        self.quoting = False
         self.reset()
 
 
 def _failures(found: dict[str, int]) -> int:
     return sum(found.get(word, 0) for word in ("failed", "error", "errors"))
-
-
-class Unittest(Reader):
-    clues = (b"----------\nRan ",)
-
-    def reset(self) -> None:
-        self.headings = 0
-        self.failing_tests = 0  # a test has a heading for each of its failing subtests
-        self.previous = ""
-        self.unloaded = 0
-        self.last_quoted: Hit | None = None
-
-    @rule("=\n", r"={70}\n(?:FAIL|ERROR): (.+)")
-    def heading(self, hit: Hit) -> None:
-        name = hit.group()
-        self.tally.quoting = self
-        self.tally.add_failure(name, hit.error)
-        self.headings += 1
-        if name.startswith(("setUpClass ", "setUpModule ")):
-            self.tally.complete = False
-        elif not name.startswith(("tearDownClass ", "tearDownModule ")):
-            test = name.partition(")")[0]
-            self.failing_tests += test != self.previous
-            self.previous = test
-        if "unittest.loader._FailedTest" in name:
-            self.unloaded += 1
-            self.tally.complete = False
-
-    @rule("\nRan ", r"-{70}\nRan (\d{1,9}) tests? in \S++\n\n(?:OK|FAILED|NO TESTS RAN)(.*)")
-    def summary(self, hit: Hit) -> None:
-        failed = self.outcomes(hit)[0]
-        if failed < self.headings:
-            self.headings -= failed
-            self.last_quoted = hit
-        else:
-            self.add(hit)
-
-    def finish(self) -> None:
-        if self.last_quoted:
-            self.add(self.last_quoted)
-
-    def add(self, hit: Hit) -> None:
-        failed, surprises, skipped = self.outcomes(hit)
-        run = max(hit.number() - skipped, 0)
-        self.tally.add_tests(
-            passed=run - self.failing_tests - surprises,
-            failed=failed + surprises,
-            skipped=skipped,
-            ran=max(run - self.unloaded - surprises, 0),
-        )
-        self.tally.may_have_bailed |= failed == 1
-        self.tally.quoting = None
-        self.reset()
-
-    @staticmethod
-    def outcomes(hit: Hit) -> tuple[int, int, int]:
-        """Failed, passed though expected to fail, and skipped."""
-        pairs = re.findall(r"([a-z][a-z ]*+)=(\d{1,9})", hit.group(2)[:200])
-        found = Counter({word: int(number) for word, number in pairs})
-        return (
-            found["failures"] + found["errors"],
-            found["unexpected successes"],
-            found["skipped"] + found["expected failures"],
-        )

@@ -2,11 +2,11 @@
 
 import re
 from pathlib import Path
-from xml.parsers import expat
 
 from loopctl.toolchains.readers.excerpt import pytest_error
-from loopctl.toolchains.readers.javascript import is_script
 from loopctl.toolchains.readers.log import MARGIN, PIECE
+from loopctl.toolchains.readers.node import is_script
+from loopctl.toolchains.readers.reader import Reader
 from loopctl.toolchains.readers.tally import Tally
 
 MAX_DEPTH = 100
@@ -19,8 +19,18 @@ _NOT_A_TEST = (
 )
 
 
+class JUnitReader(Reader):
+    """The base for a program whose `report_files` are JUnit XML."""
+
+    def read_report(self, path: Path) -> None:
+        if report := read_junit(path):
+            self.runs.append(report)
+
+
 def read_junit(path: Path) -> Tally | None:
     """None if the file is missing, cut short or not a JUnit report."""
+    from xml.parsers import expat  # most checks have no report
+
     if not path.is_file():
         return None
     report = _Report()
@@ -50,7 +60,7 @@ class _Report:
     """Counts the cases themselves: the totals in the attributes include subtests and retries."""
 
     def __init__(self) -> None:
-        self.tally = Tally(ran=0, from_report=True)
+        self.tally = Tally(ran=0)
         self.depth = 0
         self.case: dict[str, str] = {}
         self.outcomes: set[str] = set()
@@ -80,16 +90,23 @@ class _Report:
 
     def add_case(self) -> None:
         name = self.case.get("name", "")
+        title = f"{self.case.get('classname', '')} {name}".strip()
         if "skipped" in self.outcomes or self.case.get("status") in ("notrun", "disabled"):
-            self.tally.add_tests(skipped=1, ran=0)
+            self.tally.skipped += 1
+            self.tally.add_test(title, "skipped")
         elif not self.outcomes:
-            self.tally.add_tests(passed=1, ran=int(not is_script(name)))
+            self.tally.passed += 1
+            if not is_script(name):
+                self.tally.ran = (self.tally.ran or 0) + 1
+                self.tally.add_test(title, "passed")
         else:
-            title = f"{self.case.get('classname', '')} {name}".strip()
             if is_script(name) or re.search(_NOT_A_TEST, f"{title} {self.message[:40]}"):
                 self.tally.add_broken()
-            else:  # an <error> may be a fixture's, on top of the test's own case
-                self.tally.add_tests(failed=1, ran=int("failure" in self.outcomes))
+            else:
+                self.tally.failed += 1
+                # An <error> may be a fixture's, on top of the test's own case.
+                self.tally.ran = (self.tally.ran or 0) + ("failure" in self.outcomes)
+                self.tally.add_test(title, "failed")
             shown = self.message[:40] in self.body
             report = self.body if shown else f"{self.message}\n{self.body}"
             self.tally.add_failure(title, lambda: pytest_error(report))

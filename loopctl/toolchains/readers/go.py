@@ -1,0 +1,75 @@
+"""go test."""
+
+import re
+
+from loopctl.toolchains.readers.excerpt import first_error
+from loopctl.toolchains.readers.log import MARGIN
+from loopctl.toolchains.readers.reader import Hit, Reader, rule
+
+
+class Go(Reader):
+    """Without -v, go lists no passing test, so a whole package stands for one test that ran.
+
+    Subtests count as failures, since fixing one row of a table is progress, but not as tests run.
+    """
+
+    clues = (b"\nok  \t", b"\nFAIL\t")
+
+    def reset(self) -> None:
+        self.verbose = False
+        self.passed = self.skipped = self.failed = self.failed_leaves = 0
+        self.previous = ""
+
+    @rule("\n=== RUN ", r"=== RUN ++[^/\n]++$")
+    def started(self, hit: Hit) -> None:
+        self.verbose = True
+
+    @rule("\n--- PASS: ", r"--- PASS: ")
+    def test_passed(self, hit: Hit) -> None:
+        self.passed += 1
+
+    @rule("\n--- SKIP: ", r"--- SKIP: ")
+    def test_skipped(self, hit: Hit) -> None:
+        self.skipped += 1
+
+    @rule("--- FAIL: ", r"( *+)--- FAIL: (\S++) \(.*")
+    def test_failed(self, hit: Hit) -> None:
+        name = hit.group(2)
+        if hit.group() and "/" not in name:  # logged by a test
+            return
+        self.failed += not hit.group()
+        self.failed_leaves += not name.startswith(self.previous + "/")
+        self.previous = name
+        self.tally.add_failure(name, lambda: self.logged(hit, name))
+
+    def logged(self, hit: Hit, name: str) -> str:
+        """With -v, what a test logs comes before its verdict; without, after."""
+        report = hit.below()
+        if self.verbose:
+            _, found, report = hit.above(MARGIN).rpartition(f" {name}\n")
+            report = f"\n{report}" if found else ""
+        return first_error(re.split(r"\n(?![ \t])", report, maxsplit=1)[0])
+
+    @rule("\npanic: ", r"(panic: .*)")
+    def panic(self, hit: Hit) -> None:
+        self.tally.complete = False
+        places = (line for line in hit.below().split("\n") if line.startswith("\t"))
+        self.tally.add_failure(hit.group(), lambda: first_error("\n".join(places)))
+
+    @rule(".go:", r"(\S+\.go:\d++:\d++: .*)")
+    def compile_error(self, hit: Hit) -> None:
+        self.tally.add_failure(hit.group())
+
+    @rule("\t", r"(ok  |FAIL)\t(\S++)(\t(?:[\d.]++s|\(cached\)).*| \[\w++ failed\])$")
+    def package(self, hit: Hit) -> None:
+        ok = hit.group() != "FAIL"
+        if not ok and not self.failed:
+            self.tally.add_broken()
+        if self.verbose:
+            passed, ran = self.passed, self.passed + self.failed
+        else:
+            passed = int(ok and "[no tests to run]" not in hit.group(3))
+            ran = passed or min(self.failed, 1)
+        self.end_run(passed=passed, failed=self.failed_leaves, skipped=self.skipped, ran=ran)
+        self.tally.may_have_bailed |= self.failed == 1
+        self.reset()

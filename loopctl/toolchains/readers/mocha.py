@@ -1,0 +1,42 @@
+"""Mocha's spec reporter."""
+
+import re
+
+from loopctl.toolchains.readers.reader import Hit, Reader, rule
+
+
+class Mocha(Reader):
+    clues = (b" passing (", b" Exception during run: ")
+
+    def reset(self) -> None:
+        self.failing = 0
+        self.listed = 0
+
+    @rule(
+        " passing (",
+        r"\n  (\d{1,9}) passing \(\d++\w++\)(?:\n  (\d{1,9}) pending)?(?:\n  (\d{1,9}) failing)?$",
+    )
+    def summary(self, hit: Hit) -> None:
+        passed, self.failing, self.listed = hit.number(1), hit.number(3), 0
+        self.end_run(
+            passed=passed, failed=self.failing, skipped=hit.number(2), ran=passed + self.failing
+        )
+        self.runs[-1].may_have_bailed |= self.failing == 1
+
+    @rule(") ", r"  (\d{1,9})\) ((?:.*+\n {5,}+){0,12}?.*):$")
+    def failure(self, hit: Hit) -> None:
+        if self.listed == self.failing or hit.number() != self.listed + 1:
+            return
+        self.listed += 1
+        run = self.runs[-1]  # failures are listed after the summary
+        name = " ".join(hit.group(2).split())
+        is_hook = re.search(r'"(?:before|after) (?:all|each)" hook|Uncaught error outside', name)
+        if is_hook or "done() called multiple times" in hit.below()[:200]:
+            run.ran = max((run.ran or 0) - 1, 0)
+            run.complete = False
+        run.add_failure(name, hit.error)
+
+    @rule(" Exception during run: ", r" (Exception during run): ")
+    def unloaded(self, hit: Hit) -> None:
+        self.tally.add_broken()
+        self.tally.add_failure(hit.group(), hit.error)

@@ -1,0 +1,20 @@
+"""mypy."""
+
+from loopctl.toolchains.readers.reader import Hit, Reader, rule
+
+
+class Mypy(Reader):
+    clues = (b" source file", b"(errors prevented")
+
+    @rule(": error: ", r"([^\s:]++(?::\d++){0,4}: error: .*)")
+    def error(self, hit: Hit) -> None:
+        self.tally.add_failure(hit.group(), hit.error)
+
+    @rule("\nFound ", r"Found (\d{1,9}) errors? in \d++ files? \((checked|errors prevented)")
+    def summary(self, hit: Hit) -> None:
+        self.tally.add_errors(hit.number())
+        self.tally.complete &= hit.group(2) == "checked"
+
+    @rule("\nSuccess: ", r"Success: no issues found in ")
+    def clean(self, hit: Hit) -> None:
+        self.tally.add_errors(0)

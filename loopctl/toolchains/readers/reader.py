@@ -1,0 +1,110 @@
+"""The base of every reader, and the rules by which it gets to see a log's lines."""
+
+import re
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any, ClassVar, NamedTuple
+
+from loopctl.toolchains.readers.excerpt import first_error
+from loopctl.toolchains.readers.log import MARGIN, decode
+from loopctl.toolchains.readers.tally import Tally
+
+
+class Hit(NamedTuple):
+    """A rule's match, and where the next one starts."""
+
+    match: re.Match[bytes]
+    until: int
+
+    def group(self, number: int = 1) -> str:
+        return decode((self.match[number] or b"")[:4096])
+
+    def number(self, group: int = 1) -> int:
+        return int(self.match[group] or 0)
+
+    def below(self, *, past_next: bool = False) -> str:
+        start = self.match.end()
+        end = start + MARGIN if past_next else min(self.until, start + MARGIN)
+        return decode(self.match.string[start:end])
+
+    def above(self, size: int = 4096) -> str:
+        end = self.match.start()
+        return decode(self.match.string[max(0, end - size) : end])
+
+    def error(self) -> str:
+        return first_error(self.below())
+
+
+Action = Callable[[Any, Hit], None]
+
+
+class Rule(NamedTuple):
+    clue: bytes
+    pattern: str
+    action: Action
+
+
+def rule(clue: str, pattern: str) -> Callable[[Action], Rule]:
+    """Call a reader's method for each line that starts with `pattern`.
+
+    `clue` is text that every match holds; the pattern is not compiled or tried without it.
+    Patterns match bytes, so a character outside ASCII cannot stand in a `[set]`.
+    """
+    return lambda action: Rule(clue.encode(), pattern, action)
+
+
+class Reader:
+    """Reads one program's output, in any log that holds one of its `clues`, and its reports.
+
+    Match a summary as a whole block, so that a line printed by a test does not pass for one.
+    """
+
+    clues: ClassVar[tuple[bytes, ...]] = ()
+    rules: ClassVar[list[Rule]] = []
+
+    def __init_subclass__(cls) -> None:
+        cls.rules = [*cls.rules, *(item for item in vars(cls).values() if isinstance(item, Rule))]
+
+    def __init__(self, directory: Path) -> None:
+        self.directory = directory  # where the check ran
+        self.tally = Tally()  # the run that is being read
+        self.runs: list[Tally] = []  # those that have ended
+        self.quoting = False  # while it shows a test's output, other readers see nothing
+        self.reset()
+
+    def reset(self) -> None:
+        """Get ready for a run of the program; a log may hold several."""
+
+    def finish(self) -> None:
+        """The log has ended."""
+
+    def end_run(
+        self, *, passed: int = 0, failed: int = 0, skipped: int = 0, ran: int | None = None
+    ) -> None:
+        """Close `tally` with the numbers of its summary, and open the next one.
+
+        `ran` is the number of real tests that passed or failed, if not `passed + failed`.
+        """
+        self.tally.passed += max(passed, 0)
+        self.tally.failed += failed
+        self.tally.skipped += skipped
+        self.tally.ran = max(passed + failed if ran is None else ran, 0)
+        self.runs.append(self.tally)
+        self.tally = Tally()
+
+    @staticmethod
+    def report_files(directory: Path) -> Iterable[Path]:
+        """Where the program writes reports of its own accord. Asked twice for every check.
+
+        Each one that the check wrote goes to `read_report`, and they replace the log's counts.
+        """
+        return ()
+
+    def read_report(self, path: Path) -> None:
+        """Add one report's runs to `runs`."""
+
+
+def counts(text: str) -> dict[str, int]:
+    """Turn "2 failed, 1 passed" into numbers by word."""
+    found = re.findall(r"(?<!\d)(\d{1,9}) ([a-z]++(?: [a-z]++)?)", text[:500])
+    return {word: int(number) for number, word in found}

@@ -1,0 +1,30 @@
+"""ruff check."""
+
+from loopctl.toolchains.readers.reader import Hit, Reader, rule
+
+
+class Ruff(Reader):
+    clues = (b"\nFound ", b"\nAll checks passed!")
+
+    def reset(self) -> None:
+        self.listed = False
+
+    @rule("--> ", r"((?:[A-Z]++\d++ |(?!error|warning|note|help)[a-z-]++: ).*+)\n ++--> (.*)")
+    def full(self, hit: Hit) -> None:
+        self.listed = True
+        self.tally.add_failure(f"{hit.group(2)}: {hit.group()}")
+
+    @rule(": ", r"([^\s:]++:\d++:\d++: (?:[A-Z]++\d++ |(?!error|warning|note)[a-z-]++: ).*)")
+    def concise(self, hit: Hit) -> None:
+        self.listed = True
+        self.tally.add_failure(hit.group())
+
+    @rule("\nFound ", r"Found (\d{1,9}) errors?(?: \(\d++ fixed, (\d{1,9}) remaining\))?\.$")
+    def summary(self, hit: Hit) -> None:
+        if self.listed or "error TS" not in hit.above():  # tsc may end with the same words
+            self.tally.add_errors(hit.number(2 if hit.group(2) else 1))
+        self.reset()
+
+    @rule("\nAll checks passed!", r"All checks passed!$")
+    def clean(self, hit: Hit) -> None:
+        self.tally.add_errors(0)
