@@ -47,6 +47,7 @@ class Limits(Struct, frozen=True):
     time: float
     tokens: int | None = None
     warn_tokens: int | None = None
+    rounds: int | None = None  # from `resume --max-rounds`, in place of the spec's `max_rounds`
 
 
 class Flags(Struct, frozen=True, omit_defaults=True):
@@ -69,7 +70,7 @@ class Definition(Struct, omit_defaults=True):
     graph: str | None = None  # the graph's id
     entry: str | None = None  # the file that defines the graph
     sources: dict[str, str] = {}  # the graph's file and the local modules that it imports
-    uses_agents: bool = True
+    uses_agents: bool = True  # False for a graph that neither its spec nor a flag gives agents
     children: dict[str, "Definition"] = {}  # what the graph calls, by the name in the call
 
     @property
@@ -110,6 +111,7 @@ class Card(Struct):
     plan: str
     files: list[str]
     binding: str  # a digest of the plan and of the files' contents
+    is_question: bool = False  # `plan` is a question, which takes a text for its answer
 
 
 def _snake_case(name: str) -> str:
@@ -156,6 +158,14 @@ class Requested(BaseEvent):
     """Another process asks the driver to stop."""
 
     action: Literal["pause", "cancel"]
+
+
+class Told(BaseEvent):
+    """A person's message to the run's agents."""
+
+    text: str
+    by: str
+    round: int = 0  # the latest that had begun
 
 
 class LimitsChanged(BaseEvent):
@@ -237,6 +247,13 @@ class Activity(BaseEvent):
     text: str
 
 
+class Said(BaseEvent):
+    """The start of what an agent last said."""
+
+    key: str
+    text: str
+
+
 class Notice(BaseEvent):
     """Something that the user should see."""
 
@@ -293,9 +310,9 @@ class Notified(BaseEvent):
 
 
 Event = (
-    RunCreated | RunStarted | RunStopped | Requested | LimitsChanged
+    RunCreated | RunStarted | RunStopped | Requested | Told | LimitsChanged
     | StepStarted | StepDone | AttemptFailed | StepWaiting | StepCompensated | StepsReset
-    | Answered | Sealed | Spent | Idle | Activity | Notice | Searched | Logged
+    | Answered | Sealed | Spent | Idle | Activity | Said | Notice | Searched | Logged
     | Snapshot | Kept | Restored | Undone | Delivered | Notified
 )  # fmt: skip
 

@@ -14,6 +14,7 @@ PROMPTS = {
         "Files that define the check, such as existing tests and their configuration, are put "
         "back before it runs."
     ),
+    "told": "The person who started this run has added this, which outranks the above:\n{messages}",
     "hand_over": (
         "Your context filled up, so this is a fresh conversation. Your changes are still in "
         "place. Hand-over, oldest first:"

@@ -16,6 +16,7 @@ from loopctl.engine.journal import Journal
 from loopctl.engine.state import State
 from loopctl.errors import Halt
 from loopctl.process import command as commands
+from loopctl.process.secrets import mask
 from loopctl.scope import TICK, Scope
 from loopctl.spec.plan import Plan
 from loopctl.store import Store
@@ -104,6 +105,16 @@ class Context:
     def say(self, text: str) -> None:
         """Show what the step is doing."""
         self.run.journal.buffer(e.Activity(self.key, one_line(text)))
+
+    def quote(self, text: str) -> None:
+        """Show what the step's agent has just said."""
+        if words := one_line(mask(text), 400):  # masked first, or the cut could split a secret
+            self.run.journal.buffer(e.Said(self.key, words))
+
+    def told(self) -> list[str]:
+        """Every message from `loopctl tell` up to this moment. Later ones are only appended."""
+        self.run.journal.catch_up()
+        return [message.text for message in self.state.told]
 
     def notice(self, text: str) -> None:
         self.run.journal.buffer(e.Notice(self.key, text))

@@ -108,6 +108,12 @@ class Journal:
                 self._take_in(self._store.events(self.state.run, after=self._stored))
         return self.unseen()
 
+    def catch_up(self) -> None:
+        """Take in what other processes have added, without waiting for the next poll."""
+        with self._commit_lock:
+            if self._store and not self._closed:
+                self._take_in(self._store.events(self.state.run, after=self._stored))
+
     def unseen(self) -> list[e.Event]:
         with self._fold_lock:
             events, self._unseen = self._unseen, []

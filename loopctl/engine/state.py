@@ -1,7 +1,8 @@
 """A run's state: the fold of its journal. The engine and every view read the same one."""
 
 from collections.abc import Callable, Iterable
-from typing import Any, TypeVar
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import msgspec
 
@@ -10,6 +11,9 @@ from loopctl.engine import keys, upgrades
 from loopctl.errors import EXIT_CODES, EXIT_INTERRUPTED, Status
 from loopctl.store import Store, Summary
 
+if TYPE_CHECKING:
+    from loopctl.spec.plan import Plan
+
 # Steps that are the inner workings of another. Listings leave them out.
 INNER_KINDS = frozenset({"prompt", "model", "tool", "note"})
 UNFINISHED = frozenset({"running", "waiting", "needs_review", "failed", "declined", "expired"})
@@ -17,6 +21,7 @@ UNFINISHED = frozenset({"running", "waiting", "needs_review", "failed", "decline
 FINAL = frozenset({"verified", "completed", "failed", "cancelled"})
 _FROM_OUTSIDE = {
     e.Requested, e.Answered, e.LimitsChanged, e.StepsReset, e.Snapshot, e.Undone, e.Notified,
+    e.Told,
 }  # fmt: skip
 
 T = TypeVar("T")
@@ -76,6 +81,8 @@ class State:
         self.usage = e.Usage()
         self.spent: list[e.Spent] = []
         self.activity: dict[str, str] = {}
+        self.said: dict[str, str] = {}  # each agent's latest words, by its step's key
+        self.told: list[e.Told] = []
         self.notices: list[e.Notice] = []
         self.searches: list[e.Searched] = []
         self.logs: list[e.Logged] = []
@@ -114,6 +121,12 @@ class State:
     @property
     def definition(self) -> e.Definition:
         return self.created.definition
+
+    @cached_property
+    def plan(self) -> "Plan":
+        from loopctl.spec.plan import Plan  # pydantic is too slow for commands that only look
+
+        return Plan.of(self.definition, self.created.inputs)
 
     @property
     def directory(self) -> str:
@@ -237,6 +250,10 @@ class State:
         step = self.agent_at(event.key)
         self.activity[step.key if step else event.key] = event.text
 
+    def _said(self, event: e.Said) -> None:
+        step = self.agent_at(event.key)
+        self.said[step.key if step else event.key] = event.text
+
     def _step_started(self, event: e.StepStarted) -> None:
         step = self.steps.get(event.key)
         if step is None:
@@ -322,6 +339,8 @@ _FOLDS: dict[type, Callable[[State, Any], object]] = {
     e.Delivered: lambda state, event: setattr(state, "branch", event.branch),
     e.Sealed: lambda state, event: state.seals.update({event.key: event.binding}),
     e.Activity: State._activity,
+    e.Said: State._said,
+    e.Told: lambda state, event: state.told.append(event),
     e.Notice: lambda state, event: state.notices.append(event),
     e.Searched: lambda state, event: state.searches.append(event),
     e.Logged: lambda state, event: state.logs.append(event),

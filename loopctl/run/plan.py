@@ -189,10 +189,7 @@ def thaw(definition: e.Definition) -> Spec:
 
 
 def resolve(definition: e.Definition, inputs: Mapping[str, Any]) -> Plan:
-    spec = thaw(definition)
-    texts = {name: as_text(value) for name, value in map_text(inputs, unmask).items()}
-    is_confined = definition.uses_agents and any(agent.is_builtin for agent in spec.agents)
-    return Plan(spec, {**PROMPTS, **definition.prompts}, texts, is_confined)
+    return Plan.of(definition, inputs)
 
 
 def inputs_for(definition: e.Definition, given: Mapping[str, Any]) -> dict[str, Any]:

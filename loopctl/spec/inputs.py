@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING
 
+from loopctl import events as e
 from loopctl.errors import UsageError
 from loopctl.spec.problems import did_you_mean
 from loopctl.spec.units import quoted
@@ -11,6 +12,7 @@ from loopctl.spec.units import quoted
 if TYPE_CHECKING:
     from loopctl.spec.model import Spec
 
+MAX_INPUT_BYTES = 120_000  # Linux passes no longer variable to a command
 NAME = r"[^\W\d][\w-]*"
 # A backslash in front keeps the braces, for a goal that is about templates.
 _PLACEHOLDER = rf"(?P<escape>\\?)\{{\{{\s*(?:inputs\.)?(?P<name>{NAME})\s*\}}\}}"
@@ -33,6 +35,21 @@ def fill(text: str, inputs: Mapping[str, str]) -> str:
 def input_variable(name: str) -> str:
     """The environment variable from which commands read an input."""
     return "LOOPCTL_INPUT_" + name.upper().replace("-", "_")
+
+
+def input_variables(inputs: Mapping[str, object]) -> dict[str, str]:
+    """The inputs as environment variables, without those that no variable can hold."""
+    texts = {input_variable(name): as_text(value) for name, value in inputs.items()}
+    return {
+        variable: text
+        for variable, text in texts.items()
+        if len(text.encode()) <= MAX_INPUT_BYTES and "\0" not in text
+    }
+
+
+def as_text(value: object) -> str:
+    """Text as it is, and any other value as JSON."""
+    return value if isinstance(value, str) else e.encode(value).decode()
 
 
 def resolve_inputs(spec: "Spec", given: Mapping[str, str]) -> dict[str, str]:

@@ -1,14 +1,67 @@
-"""What a run is to do, typed and resolved once. `run/plan.py` makes one."""
+"""What a run is to do: its stored definition, typed and with its secrets put back."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
 
-from loopctl.spec.model import Spec
+from loopctl import events as e
+from loopctl.process.secrets import map_text, unmask
+from loopctl.prompts import PROMPTS
+from loopctl.spec.inputs import as_text
+from loopctl.spec.model import Agent, Spec
 
 
 @dataclass(frozen=True)
 class Plan:
+    """A stored run has its plan as `State.plan`, and a step as `Context.plan`."""
+
+    definition: e.Definition
     spec: Spec
     prompts: Mapping[str, str]
-    inputs: Mapping[str, str]  # each as text
+    arguments: Mapping[str, Any]  # the inputs as JSON values, which a graph's function gets
     confines_checks: bool  # a check runs the agents' code, so it is confined if they are
+    children: Mapping[str, "Plan"]  # the loops that a graph names in `g.call`, without inputs
+
+    @classmethod
+    def of(cls, definition: e.Definition, inputs: Mapping[str, Any] | None = None) -> "Plan":
+        spec = Spec.model_validate(map_text(definition.spec, unmask))
+        has_builtin_agent = any(agent.is_builtin for agent in spec.agents)
+        return cls(
+            definition,
+            spec,
+            {**PROMPTS, **definition.prompts},
+            map_text(dict(inputs or {}), unmask),
+            has_builtin_agent and (definition.uses_agents or bool(spec.verify)),
+            {name: cls.of(child) for name, child in definition.children.items()},
+        )
+
+    @property
+    def inputs(self) -> dict[str, str]:
+        """Each input as text, for prompts and commands."""
+        return {name: as_text(value) for name, value in self.arguments.items()}
+
+    def with_inputs(self, inputs: Mapping[str, Any]) -> "Plan":
+        return replace(self, arguments=map_text(dict(inputs), unmask))
+
+    def with_children(self) -> Iterator["Plan"]:
+        """This plan, and those of everything that it calls."""
+        yield self
+        for child in self.children.values():
+            yield from child.with_children()
+
+    def own_agents(self) -> Iterator[Agent]:
+        """The spec's agents, and each of them on a model that `steps` gives it."""
+        team = self.spec.agents
+        yield from team
+        for choice in self.spec.steps.values():
+            chosen = next((agent for agent in team if agent.name == choice.agent), team[0])
+            yield chosen.model_copy(update={"model": choice.model or chosen.model})
+
+    def possible_agents(self) -> list[Agent]:
+        """Every agent that the run could start."""
+        return [agent for plan in self.with_children() for agent in plan.own_agents()]
+
+    def required_agents(self) -> list[Agent]:
+        """The agents that must be able to start before the run does."""
+        plans = (plan for plan in self.with_children() if plan.definition.uses_agents)
+        return [agent for plan in plans for agent in plan.own_agents()]
