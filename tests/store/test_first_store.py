@@ -16,6 +16,7 @@ import pytest
 
 from loopctl import events as e
 from loopctl.workspace.archive import Archive
+from tests.support.stored import holds
 
 DATA = Path(__file__).parent.parent / "data/first-store"
 LOOP, GRAPH = SHOWN = json.loads((DATA / "shown.json").read_text())
@@ -30,15 +31,6 @@ def database(project):
     with closing(sqlite3.connect(project.state / "loopctl.db", isolation_level=None)) as opened:
         opened.executescript(dump)
         yield opened
-
-
-def holds(new, old):
-    """Whether all of `old` is in `new`, which may have gained fields."""
-    if isinstance(old, dict):
-        return all(key in new and holds(new[key], value) for key, value in old.items())
-    if isinstance(old, list):
-        return len(new) == len(old) and all(map(holds, new, old))
-    return new == old
 
 
 def test_every_run_event_file_and_schedule_is_there(project, database):
