@@ -4,7 +4,10 @@ import importlib
 from dataclasses import replace
 from typing import cast
 
-from loopctl.agents.protocol import LONGEST_REPLY, Backend, Reply, Task
+from loopctl.agents.messages import Opening
+from loopctl.agents.models import MODELS
+from loopctl.agents.opening import with_told
+from loopctl.agents.protocol import MAX_REPLY_BYTES, Backend, Reply, Task
 from loopctl.engine.context import Context
 from loopctl.engine.steps import step
 from loopctl.spec.inputs import fill
@@ -12,15 +15,12 @@ from loopctl.spec.model import Agent
 from loopctl.spec.units import format_duration
 from loopctl.text import clip
 
-DEFAULT_MODELS = {
-    "anthropic": "claude-sonnet-5-6",
-    "bedrock": "global.anthropic.claude-sonnet-5-6",
-    "vertex": "claude-sonnet-5-6",
-}
+DEFAULT_MODELS = {name: api.default_model for name, api in MODELS.items()}
 
 
 def backend(agent: Agent) -> Backend:
-    name = "builtin" if agent.is_builtin else "command" if agent.command else "programs"
+    """The module that runs this agent. It is imported on demand, for the sake of start-up."""
+    name = "conversation" if agent.is_builtin else "command" if agent.command else "programs"
     return cast(Backend, importlib.import_module(f"{__name__}.{name}"))
 
 
@@ -37,18 +37,23 @@ def ask(context: Context, task: Task, args: object = None) -> Reply:
 
 
 def perform(context: Context, task: Task) -> Reply:
+    """Do a task inside a step of the caller's, within the agent's timeout."""
     agent = task.agent
     if context.plan.spec.workspace == "none":
         tools = [tool for tool in agent.tools or () if tool.startswith("web_")]
         agent = agent.model_copy(update={"tools": tools})
     agent = agent.model_copy(update={"role": fill(agent.role, context.plan.inputs)})
-    # Recorded, so that a resumed conversation opens with the very same words.
-    prompt: str = step(context.at("prompt"), lambda _: task.prompt, str, kind="prompt")
+    task = replace(task, agent=agent)
+    if not agent.is_builtin:  # a conversation records its own opening, which holds more
+        opening: Opening = step(
+            context.at("prompt"), lambda here: with_told(here, task.prompt), Opening, kind="prompt"
+        )
+        task = replace(task, prompt=opening.prompt)
     with context.seat():
         context.run.budget.check(context.key)
         timed = context.within(agent.timeout)
         with timed.scope:
-            reply = backend(agent).work(timed, replace(task, agent=agent, prompt=prompt))
-            reply.text = clip(reply.text, LONGEST_REPLY)
+            reply = backend(agent).work(timed, task)
+            reply.text = clip(reply.text, MAX_REPLY_BYTES)
             return reply
     return Reply("", "timeout", f"timed out after {format_duration(agent.timeout)}")

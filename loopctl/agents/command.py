@@ -4,7 +4,7 @@ import re
 import shutil
 import time
 
-from loopctl.agents.protocol import LONGEST_REPLY, Reply, Task
+from loopctl.agents.protocol import MAX_REPLY_BYTES, Reply, Task
 from loopctl.engine.context import Context
 from loopctl.errors import Halt
 from loopctl.process.command import excerpt
@@ -35,7 +35,7 @@ def work(context: Context, task: Task) -> Reply:
         split=True,
         on_line=show,
     )
-    text, _ = excerpt(output.out, LONGEST_REPLY - 100)
+    text, _ = excerpt(output.out, MAX_REPLY_BYTES - 100)
     if output.exit_code == 0:
         return Reply(text)
     assert output.err

@@ -1,29 +1,16 @@
 """What every back end is given, and what it gives back."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol
 
 import msgspec
 
+from loopctl.agents.tools.base import Tool
 from loopctl.engine.context import Context
 from loopctl.spec.model import Agent
 
-LONGEST_REPLY = 256 << 10  # bytes
-
-
-class ToolError(Exception):
-    """A tool call that went wrong in a way that the model can mend."""
-
-
-@dataclass(frozen=True)
-class Tool:
-    name: str
-    description: str
-    parameters: dict[str, dict[str, Any]]
-    run: Callable[..., str]  # takes the context, then the parameters by name
-    optional: tuple[str, ...] = ()
-    concurrent: bool = False  # calls to it in one reply run at the same time
+MAX_REPLY_BYTES = 256 << 10
 
 
 @dataclass(frozen=True)
@@ -31,7 +18,7 @@ class Task:
     agent: Agent
     prompt: str
     schema: dict[str, Any] | None = None  # the reply should be JSON of this shape
-    extra_tools: Sequence[Tool] = ()  # only the built-in agent can use them
+    extra_tools: Sequence[Tool] = ()  # for the built-in agent; each replaces a tool of its name
 
 
 class Reply(msgspec.Struct, omit_defaults=True):

@@ -17,26 +17,31 @@ from loopctl.engine.steps import step
 from loopctl.text import clip, one_line
 
 
-class Shape(NamedTuple):
-    schema: dict[str, Any]
+class OutputSchema(NamedTuple):
+    schema: dict[str, Any]  # a JSON Schema
     validate: Callable[[Any], Any]  # returns the value, or raises ValueError
 
 
 class Malformed(Exception):
+    """No reply fitted the schema. `reply` is the last one."""
+
     def __init__(self, cause: str, reply: Reply) -> None:
         super().__init__(cause)
         self.reply = reply
 
 
-def shape_of(schema: Any) -> Shape:
-    """From a JSON Schema, or from a type that pydantic or msgspec understands."""
-    if not isinstance(schema, dict):
-        try:
-            adapter = TypeAdapter(schema)
-        except PydanticUserError:  # as for a typing.TypedDict, before Python 3.12
-            return _msgspec_shape(schema)
-        return Shape(adapter.json_schema(), lambda value: adapter.validate_json(json.dumps(value)))
-    import jsonschema
+def shape_of(schema: Any) -> OutputSchema:
+    """From a JSON Schema or a type."""
+    if isinstance(schema, dict):
+        return _from_json_schema(schema)
+    try:
+        return _from_pydantic_type(schema)
+    except PydanticUserError:  # it takes no msgspec.Struct, nor typing.TypedDict before 3.12
+        return _from_msgspec_type(schema)
+
+
+def _from_json_schema(schema: dict[str, Any]) -> OutputSchema:
+    import jsonschema  # slow to import
     import referencing
 
     kind = jsonschema.validators.validator_for(schema)
@@ -48,17 +53,30 @@ def shape_of(schema: Any) -> Shape:
             raise ValueError(f"{error.json_path}: {error.message}")
         return value
 
-    return Shape(schema, validate)
+    return OutputSchema(schema, validate)
 
 
-def _msgspec_shape(kind: Any) -> Shape:
+def _from_pydantic_type(kind: Any) -> OutputSchema:
+    adapter = TypeAdapter(kind)
+
+    def validate(value: Any) -> Any:
+        try:
+            return adapter.validate_json(json.dumps(value))
+        except ValidationError as invalid:
+            causes = (f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in invalid.errors())
+            raise ValueError("; ".join(causes)) from None
+
+    return OutputSchema(adapter.json_schema(), validate)
+
+
+def _from_msgspec_type(kind: Any) -> OutputSchema:
     schema = msgspec.json.schema(kind)
     if name := schema.pop("$ref", "").rpartition("/")[2]:  # back ends want the object at the top
         schema |= schema["$defs"][name]
-    return Shape(schema, partial(msgspec.convert, type=kind))
+    return OutputSchema(schema, partial(msgspec.convert, type=kind))
 
 
-def parse(text: str, shape: Shape) -> Any:
+def parse(text: str, shape: OutputSchema) -> Any:
     """The value in a reply that is JSON, bare or as its one code block. Prose is never searched."""
     blocks = re.findall(r"(?ms)^```(?:json)?[ \t]*\r?\n(.*?)^```", text)
     try:
@@ -67,9 +85,6 @@ def parse(text: str, shape: Shape) -> Any:
         raise ValueError(f"not JSON ({error})") from None
     try:
         return shape.validate(value)
-    except ValidationError as invalid:
-        causes = (f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in invalid.errors())
-        raise ValueError("; ".join(causes)) from None
     except msgspec.ValidationError as invalid:
         raise ValueError(str(invalid)) from None
 
@@ -78,7 +93,7 @@ def _not_json(name: str) -> None:
     raise ValueError(f"{name} is not a number")
 
 
-def perform_shaped(context: Context, task: Task, shape: Shape, repairs: int) -> Reply:
+def perform_shaped(context: Context, task: Task, shape: OutputSchema, repairs: int) -> Reply:
     """Do a task until its reply fits, or raise Malformed after so many repairs."""
     prompts = context.plan.prompts
     schema = json.dumps(shape.schema, separators=(",", ":"))

@@ -99,10 +99,9 @@ def _store() -> Finding:
 
 
 def _anthropic() -> Finding:
-    from loopctl.agents.builtin.client import problem
-    from loopctl.spec.model import Agent
+    from loopctl.agents.models import MODELS
 
-    if problem(Agent.model_construct()):
+    if MODELS["anthropic"].problem():
         fix = "Set ANTHROPIC_API_KEY, or choose an agent program with --backend."
         return Finding("anthropic", "unavailable", "no credentials", fix)
     return Finding("anthropic", "ok", "credentials found, not tried")

@@ -71,6 +71,7 @@ class Context:
     branch: Branch = field(default_factory=Branch)
     run_round: int = 0  # of the run's own loop, which views list
     is_called: bool = False  # inside a loop or graph that a graph called
+    escalation: int = 0  # earlier rounds that brought no progress; picks from a list of models
 
     @property
     def state(self) -> State:
@@ -81,7 +82,7 @@ class Context:
         # Not dataclasses.replace, which is several times slower, and every step does this.
         return Context(
             self.run, self.plan, self.workspace, self.scope, key,
-            self.round, self.branch, self.run_round, self.is_called,
+            self.round, self.branch, self.run_round, self.is_called, self.escalation,
         )  # fmt: skip
 
     def started(self, kind: str, args: str = "", label: str = "") -> e.StepStarted:

@@ -27,5 +27,48 @@ def from_first_format(state: "State", event: e.Event) -> e.Event:
     return event
 
 
+def _opening(prompt: str) -> dict[str, Any]:
+    """The first format did not record the tools, which were always described in these words."""
+
+    def tool(name: str, description: str, required: str, optional: str = "") -> dict[str, Any]:
+        properties = {each: {"type": "string"} for each in required.split()}
+        properties |= {each: {"type": "integer"} for each in optional.split()}
+        schema = {"type": "object", "properties": properties, "required": required.split()}
+        return {"name": name, "description": description, "schema": schema}
+
+    read = "Read a text file, from line `offset` for `limit` lines, or list a folder."
+    shell = "Run bash. Nothing it starts outlives it. `timeout` is in seconds (300)."
+    tools = [
+        tool("read", read, "path", "offset limit"),
+        tool("edit", "Replace `old`, which must match exactly once, with `new`.", "path old new"),
+        tool("write", "Create or replace a file.", "path content"),
+        tool("shell", shell, "command", "timeout"),
+    ]
+    return {"prompt": prompt, "tools": tools}
+
+
+def _turn(turn: dict[str, Any]) -> dict[str, Any]:
+    """From the Messages API's own stop reason and blocks."""
+    stop = {
+        "max_tokens": "length",
+        "pause_turn": "paused",
+        "refusal": "refused",
+        "schema_enforcement_failed": "invalid",
+        "model_context_window_exceeded": "overflow",
+    }.get(turn["stop_reason"], "done")
+    return {"stop": stop, "parts": [*map(_part, turn["content"])], "tokens": turn["tokens"]}
+
+
+def _part(block: dict[str, Any]) -> dict[str, Any]:
+    match block:
+        case {"type": "text", "text": text, **rest}:
+            return {"type": "text", "text": text, "vendor": rest}
+        case {"type": "tool_use", "id": id, "name": name, "input": given, **rest}:
+            return {"type": "tool_call", "id": id, "name": name, "arguments": given, "vendor": rest}
+        case {"type": "server_tool_use", "name": name, "input": given, **rest}:
+            return {"type": "server_call", "name": name, "arguments": given, "vendor": rest}
+    return {"type": "opaque", "vendor": block}
+
+
 # By the kind of step: from its stored result to today's.
-_RESULTS: dict[str, Callable[[Any], Any]] = {}
+_RESULTS: dict[str, Callable[[Any], Any]] = {"prompt": _opening, "model": _turn}

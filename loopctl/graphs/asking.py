@@ -18,7 +18,7 @@ from loopctl.spec.model import Agent, Tool
 from loopctl.text import one_line
 
 if TYPE_CHECKING:
-    from loopctl.agents.structured import Shape
+    from loopctl.agents.structured import OutputSchema
 
 A_WEEK = 7 * 24 * 3600
 
@@ -140,8 +140,8 @@ def decide(
     return decision
 
 
-def _decision_shape(choices: list[str]) -> "Shape":
-    from loopctl.agents.structured import Shape
+def _decision_shape(choices: list[str]) -> "OutputSchema":
+    from loopctl.agents.structured import OutputSchema
 
     texts = {"type": "array", "items": {"type": "string"}}
     properties = {
@@ -165,7 +165,7 @@ def _decision_shape(choices: list[str]) -> "Shape":
         return decision
 
     schema = {"type": "object", "properties": properties, "required": list(properties)}
-    return Shape(schema | {"additionalProperties": False}, validate)
+    return OutputSchema(schema | {"additionalProperties": False}, validate)
 
 
 def _ask(

@@ -210,7 +210,7 @@ def _heartbeat(run: Run, owner: str) -> Iterator[None]:
 def _warm_up(definition: e.Definition) -> None:
     backends = {agent.backend for agent in plan.working_agents(definition) if agent.is_builtin}
     for backend in backends:
-        from loopctl.agents.builtin.client import warm_up
+        from loopctl.agents.models import warm_up
 
         warm_up(backend)
 

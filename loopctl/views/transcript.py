@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from loopctl.agents.messages import Opening, Part, ServerCall, Text, ToolCall, ToolResult, Turn
 from loopctl.engine.state import State, Step
 
 
@@ -20,16 +21,19 @@ def entries(state: State, steps: Iterable[Step]) -> Iterator[Entry]:
     for logged in state.logs:
         logs.setdefault(logged.key, []).append(logged.file)
     for step in steps:
-        value = step.value(object)
-        if step.kind == "prompt":
-            yield Entry(step.key, "prompt", str(value or ""))
-        elif step.kind == "model" and isinstance(value, dict):
-            yield Entry(step.key, "model", "\n".join(filter(None, map(_block, value["content"]))))
-        elif step.kind == "tool" and isinstance(value, dict):
-            yield Entry(step.key, "tool", value["text"])
+        has_result = step.value(object) is not None
+        if step.kind == "prompt" and has_result:
+            yield Entry(step.key, "prompt", step.value(Opening).prompt)
+        elif step.kind == "model" and has_result:
+            turn = step.value(Turn)
+            if turn.interjection:
+                yield Entry(step.key, "prompt", turn.interjection)
+            yield Entry(step.key, "model", "\n".join(filter(None, map(_part, turn.parts))))
+        elif step.kind == "tool" and has_result:
+            yield Entry(step.key, "tool", step.value(ToolResult).text)
         else:
             yield from (Entry(step.key, "log", file=file) for file in logs.get(step.key, ()))
-            if step.kind == "python" and value is not None:
+            if step.kind == "python" and has_result:
                 yield Entry(step.key, "result", outcome(step))
         if step.error:
             yield Entry(step.key, "error", step.error)
@@ -61,9 +65,7 @@ def passed(step: Step) -> bool:
     return isinstance(value, dict) and bool(value.get("passed"))
 
 
-def _block(block: dict[str, Any]) -> str:
-    if block["type"] == "text":
-        return str(block["text"])
-    if block["type"] in ("tool_use", "server_tool_use"):
-        return f"> {block['name']} {msgspec.json.encode(block['input']).decode()}"
-    return ""
+def _part(part: Part) -> str:
+    if isinstance(part, ToolCall | ServerCall):
+        return f"> {part.name} {msgspec.json.encode(part.arguments).decode()}"
+    return part.text if isinstance(part, Text) else ""

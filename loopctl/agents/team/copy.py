@@ -12,8 +12,10 @@ import msgspec
 
 from loopctl import events as e
 from loopctl.agents import ask
-from loopctl.agents.protocol import Reply, Task, Tool
+from loopctl.agents.protocol import Reply, Task
 from loopctl.agents.team.draft import Draft
+from loopctl.agents.tools import allowed
+from loopctl.agents.tools.base import FunctionTool
 from loopctl.engine.context import Context
 from loopctl.engine.steps import internal, step
 from loopctl.text import clip, summarize_names
@@ -78,8 +80,6 @@ class OwnCopy:
         self._start_over_if_lost(task.agent.is_builtin)
         prompt = f"{self._moved(task.prompt)}\n\n{context.plan.prompts['copy']}"
         if task.agent.is_builtin:
-            from loopctl.agents.builtin.tools import allowed
-
             # Its tools make the copy, if they need one.
             tools = [replace(tool, run=partial(self._use, tool)) for tool in allowed(task.agent)]
             reply = ask(context, replace(task, prompt=prompt, extra_tools=tools))
@@ -102,7 +102,7 @@ class OwnCopy:
     def _moved(self, text: str) -> str:
         return copies.relocated(text, self.original, self.directory)
 
-    def _use(self, tool: Tool, context: Context, /, **given: Any) -> str:
+    def _use(self, tool: FunctionTool, context: Context, /, **given: Any) -> str:
         if "path" in given and not (self.races or self._base.exists()):
             path = copies.relocated(given["path"], self.directory, self.original)
             if (said := self._draft.use(tool, context, **given | {"path": path})) is not None:

@@ -10,7 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from loopctl.agents.protocol import Tool
+from loopctl.agents.tools.base import FunctionTool
 from loopctl.engine.context import Context
 from loopctl.workspace.base import Workspace
 from loopctl.workspace.snapshots import LARGEST_FILE
@@ -26,7 +26,7 @@ class Draft:
         self.base = folder / "base"  # the real directory's tree before the first edit
         self.workspace = replace(workspace, directory=self.directory)
 
-    def use(self, tool: Tool, context: Context, path: str, **given: Any) -> str | None:
+    def use(self, tool: FunctionTool, context: Context, path: str, **given: Any) -> str | None:
         """Run a file tool. None means that this call needs a whole copy."""
         self.directory.mkdir(parents=True, exist_ok=True)
         real = Path(os.path.realpath(self.original / path))

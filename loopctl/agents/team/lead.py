@@ -10,9 +10,11 @@ from itertools import count, groupby
 from typing import Any
 
 from loopctl.agents import ask
-from loopctl.agents.protocol import Task, Tool
+from loopctl.agents.messages import Turn
+from loopctl.agents.protocol import Task
 from loopctl.agents.structured import parse, shape_of
 from loopctl.agents.team.together import Done, together
+from loopctl.agents.tools.base import FunctionTool
 from loopctl.engine.context import Context
 from loopctl.spec.inputs import fill
 from loopctl.text import clip, one_line
@@ -64,12 +66,12 @@ class _Delegation:
         self.done: dict[str, Done] = {}  # by the key of the call
         self.stop: BaseException | None = None
 
-    def tool(self) -> Tool:
+    def tool(self) -> FunctionTool:
         description = (
             "Hand a task to a member, and get its report. Calls in one reply run at the same "
             "time, so give them different parts of the code."
         )
-        return Tool("delegate", description, self.team.fields, self.call, concurrent=True)
+        return FunctionTool("delegate", description, self.team.fields, self.call, concurrent=True)
 
     def call(self, context: Context, /, **_: str) -> str:
         with self.lock:
@@ -93,12 +95,9 @@ class _Delegation:
 
     def neighbours(self, context: Context, turn: str) -> dict[str, Task]:
         """The valid calls in the unbroken row of delegate calls that this one is part of."""
-        from loopctl.agents.builtin.model import Turn
-
-        blocks = context.state.steps[turn].value(Turn).content
-        calls = enumerate((block for block in blocks if block["type"] == "tool_use"), 1)
-        for _, row in groupby(calls, lambda call: call[1]["name"] == "delegate"):
-            inputs = {f"{turn}/{index}": call["input"] for index, call in row}
+        calls = enumerate(context.state.steps[turn].value(Turn).calls, 1)
+        for _, row in groupby(calls, lambda call: call[1].name == "delegate"):
+            inputs = {f"{turn}/{index}": call.arguments for index, call in row}
             if context.key in inputs:
                 break
         return {

@@ -1,0 +1,51 @@
+"""The Messages API on Amazon Bedrock and on Google's Vertex AI."""
+
+import importlib
+import importlib.util
+import os
+
+from loopctl.agents.models.anthropic import Anthropic
+
+
+class Cloud(Anthropic):
+    backend: str  # also the name of loopctl's extra
+    package: str  # which that extra installs
+
+    def problem(self) -> str | None:
+        name = self.backend
+        if not importlib.util.find_spec(self.package):
+            return f"The {name} back end needs loopctl's `{name}` extra: pip install '.[{name}]'"
+        try:
+            self.connect()
+            self.require_credentials()
+        except Exception as error:
+            return f"The {name} back end cannot start: {error}"
+        return None
+
+    def require_credentials(self) -> None:
+        """Raise if there are none. The SDK would not look until the first call."""
+        raise NotImplementedError
+
+
+class Bedrock(Cloud):
+    default_model = "global.anthropic.claude-sonnet-5-6"
+    client_class = "AnthropicBedrock"
+    backend, package = "bedrock", "botocore"
+
+    def require_credentials(self) -> None:
+        if not (
+            os.environ.get("AWS_BEARER_TOKEN_BEDROCK")
+            or importlib.import_module("botocore.session").get_session().get_credentials()
+        ):
+            raise LookupError(
+                "no AWS credentials were found. Set AWS_PROFILE or AWS_BEARER_TOKEN_BEDROCK, "
+                "or run `aws configure`."
+            )
+
+
+class Vertex(Cloud):
+    client_class = "AnthropicVertex"
+    backend, package = "vertex", "google"
+
+    def require_credentials(self) -> None:
+        importlib.import_module("google.auth").default()

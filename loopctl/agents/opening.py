@@ -1,0 +1,16 @@
+"""How a task is put to an agent."""
+
+from collections.abc import Sequence
+
+from loopctl.agents.messages import Opening
+from loopctl.engine.context import Context
+
+
+def with_told(context: Context, prompt: str) -> Opening:
+    """The prompt, followed by all that the user has said with `tell`."""
+    told = context.told()
+    return Opening("\n\n".join(filter(None, [prompt, word_told(context, told)])), told=len(told))
+
+
+def word_told(context: Context, told: Sequence[str]) -> str:
+    return context.plan.prompts["told"].format(messages="\n\n".join(told)) if told else ""

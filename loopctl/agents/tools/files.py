@@ -1,0 +1,77 @@
+"""What the file tools share. They work on bytes, so an edit changes only what it replaces."""
+
+import os
+import re
+import threading
+from contextlib import suppress
+from pathlib import Path
+
+from loopctl.agents.tools.base import ToolError
+from loopctl.engine.context import Context
+from loopctl.process.command import create
+from loopctl.process.secrets import mask
+
+MAX_EDIT_BYTES = 50 << 20
+
+WRITE_LOCK = threading.Lock()  # agents that work side by side edit one at a time
+
+
+def resolve(context: Context, path: str, writing: bool) -> Path:
+    workspace = context.workspace
+    target = Path(os.path.realpath(workspace.directory / path))
+    extra = [
+        workspace.directory / os.path.expanduser(folder)
+        for folder in context.plan.spec.sandbox.write
+    ]
+    if not any(
+        target.is_relative_to(root.resolve())
+        for root in (workspace.directory, workspace.scratch, *extra)
+    ):
+        raise ToolError(f"{path} is outside the work directory. The file tools work only in it.")
+    sandbox = workspace.sandbox
+    if sandbox and not (sandbox.may_write if writing else sandbox.may_read)(target):
+        raise ToolError(f"{path} is off limits.")
+    if target.exists() and not (target.is_file() or target.is_dir()):  # a pipe would block
+        raise ToolError(f"{path} is not a regular file.")
+    return target
+
+
+def current_content(target: Path) -> bytes | None:
+    if not target.exists():
+        return None
+    if target.stat().st_size > MAX_EDIT_BYTES:
+        raise ToolError(f"{target.name} is over {MAX_EDIT_BYTES >> 20} MB. Use the shell.")
+    return target.read_bytes()
+
+
+def save(context: Context, target: Path, current: bytes | None, data: bytes) -> None:
+    workspace = context.workspace
+    if workspace.protection and target.is_relative_to(workspace.directory):
+        name = target.relative_to(workspace.directory).as_posix()
+        if workspace.protection.repair(name, data) != data:
+            raise ToolError(f"{name} is protected: it defines the check. Fix the code under test.")
+    text = (current or b"").decode(errors="replace")
+    if b"[secret " in data and mask(text) != text:
+        raise ToolError("That would replace a secret with its mask. Edit around it.")
+    target.parent.mkdir(parents=True, exist_ok=True)
+    # Replaced whole, so that a crash or a full disk cannot leave half a file.
+    draft = target.with_name(f".{target.name[:100]}.loopctl")
+    try:
+        with create(draft) as file:
+            file.write(data)
+        if current is not None:
+            status = target.stat()
+            draft.chmod(status.st_mode)
+            with suppress(PermissionError):
+                os.chown(draft, status.st_uid, status.st_gid)
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def is_all_crlf(content: bytes) -> bool:
+    return content.count(b"\r\n") == content.count(b"\n") > 0
+
+
+def to_crlf(data: bytes) -> bytes:
+    return re.sub(rb"\r?\n", b"\r\n", data)
