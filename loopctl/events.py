@@ -12,6 +12,9 @@ from loopctl.errors import Status
 NULL = Raw(b"null")
 FORMAT = 2  # engine/upgrades.py migrates the events of earlier ones
 
+# Who changed a file. It is "unknown" if either the run or the user may have, as after a crash.
+Author = Literal["run", "check", "user", "unknown"]
+
 
 class Score(Struct, frozen=True):
     passed: int = 0
@@ -276,7 +279,7 @@ class Snapshot(BaseEvent):
     """The work directory changed. `by` is who changed it since the snapshot before."""
 
     tree: str
-    by: Literal["run", "check", "user"]
+    by: Author
     round: int = 0
 
 

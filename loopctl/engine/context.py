@@ -8,12 +8,13 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Literal, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
 from loopctl import events as e
 from loopctl.engine.budget import Budget
 from loopctl.engine.journal import Journal
 from loopctl.engine.state import State
+from loopctl.engine.writers import Writers, likeliest
 from loopctl.errors import Halt
 from loopctl.process import command as commands
 from loopctl.process.secrets import mask
@@ -42,6 +43,7 @@ class Run:
         self.closing: Halt | None = None  # set to let steps under way finish, and start no more
         self.replayed: set[str] = set()  # the recorded steps that the code has asked for
         self.undos: dict[str, Callable[[Context], None]] = {}  # by the step that they take back
+        self.writers = Writers()
         self.seats = threading.Semaphore(max_agents)
 
 
@@ -168,24 +170,32 @@ class Context:
         finally:
             self.run.seats.release()
 
-    def snapshot(self, by: Literal["run", "check", "user"], round: int | None = None) -> str | None:
-        """Record the work directory, crediting what changed to `by`, and return its tree.
+    @property
+    def is_in_work_directory(self) -> bool:
+        """Whether the step works in the run's own directory, and not in an agent's copy of it."""
+        return str(self.workspace.directory) == self.state.directory
 
-        The change counts towards `round`: by default the one under way, and none if it is 0.
+    def snapshot(
+        self, by: e.Author | None = None, round: int | None = None, only: str | None = None
+    ) -> str | None:
+        """Record the work directory, or `only` one file of it, and return its tree.
+
+        What changed is credited to `by`, or else to whoever may have written since the last one.
+        It counts towards `round`: by default the one under way, and none if it is 0.
         """
-        snapshots = self.workspace.snapshots
+        snapshots, writers = self.workspace.snapshots, self.run.writers
         if snapshots is None:
             return None
         with snapshots.lock:
-            tree = snapshots.take()
-            known = self.state.snapshots
-            is_real = (
-                str(self.workspace.directory) == self.state.directory
-            )  # and not an agent's copy
-            if is_real and (not known or known[-1].tree != tree):
-                self.run.store.publish_snapshot(
-                    self.run.id, tree, known[-1].tree if known else None
-                )
+            if not self.is_in_work_directory:
+                self.keep(tree := snapshots.take())
+                return tree
+            earlier = set() if only else writers.start_over()
+            tree = snapshots.take(only)
+            by = by or likeliest(earlier | writers.seen())
+            latest = self.state.snapshots[-1].tree if self.state.snapshots else None
+            if tree != latest:
+                self.run.store.publish_snapshot(self.run.id, tree, latest)
                 number = self.state.round if round is None else round
                 self.run.journal.buffer(e.Snapshot(tree, by, number))
             for note in snapshots.news():
@@ -247,6 +257,8 @@ class Context:
                 stack.callback(store.publish, self.run.id, name)
             if confined and workspace.sandbox:
                 argv, variables = stack.enter_context(workspace.sandbox.confine(argv, variables))
+            author: e.Author = "run" if self.is_in_work_directory else "unknown"
+            stack.enter_context(self.run.writers.active(author))
             scope = Scope(self.scope, timeout)
             code = None
             with scope:

@@ -8,7 +8,7 @@ from loopctl import events as e
 from loopctl.engine.state import FINAL, State
 from loopctl.errors import UsageError
 from loopctl.store import Store
-from loopctl.workspace import bytecode, swap
+from loopctl.workspace import bytecode
 from loopctl.workspace.archive import Archive, Blob, Change
 from loopctl.workspace.git import printable_paths
 
@@ -82,7 +82,6 @@ def undo(store: Store, state: State, round: int | None = None, redo: bool = Fals
     with store.hold(state.run), place.directory_lock(store, directory):
         snapshots = place.open_snapshots(store, state.run, thaw(state.definition), directory)
         archive = snapshots.archive
-        swap.recover(archive, directory)
         if state.status == "crashed" and not state.undone:
             append_from_outside(
                 store, state.run, e.Snapshot(snapshots.take(), place.author(state), state.round)

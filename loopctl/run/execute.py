@@ -15,7 +15,6 @@ from loopctl.graphs.api import Graph, Host
 from loopctl.graphs.branch import BranchState
 from loopctl.graphs.values import explain, to_json
 from loopctl.run import plan
-from loopctl.run.place import workspace_for
 from loopctl.scope import Interrupted
 
 Callers = tuple[e.Definition, ...]  # from the run's own definition to the one that is running
@@ -96,7 +95,6 @@ def _call(
 ) -> Any:
     if len(callers) > plan.DEEPEST_CALL:
         raise StepFailed(context.key, f"calls are nested over {plan.DEEPEST_CALL} deep")
-    workspace = context.workspace
     try:
         child = _frozen(callers, name) or _freeze_now(context, callers[-1], name)
         inputs = plan.inputs_for(child, given)
@@ -105,19 +103,9 @@ def _call(
         raise StepFailed(context.key, cause) from None
     called = plan.resolve(child, inputs)
     called = replace(called, confines_checks=called.confines_checks or context.plan.confines_checks)
-    own = workspace_for(context.run.store, child, called, workspace.directory, workspace.scratch)
-    own = replace(
-        own,
-        snapshots=workspace.snapshots,
-        aside=workspace.aside,
-        delivers_branch=workspace.delivers_branch,
-        protection=workspace.protection,
-        hidden=workspace.hidden,
-        variables=workspace.variables | own.variables,
-    )
     run = partial(
         _execute,
-        replace(context, plan=called, workspace=own, is_called=True),
+        replace(context, plan=called, workspace=context.workspace.running(called), is_called=True),
         (*callers, child),
         inputs,
         line,

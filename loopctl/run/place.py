@@ -1,7 +1,6 @@
-"""Where a run works: the lock on its directory, its snapshots and its scratch folder."""
+"""Where a run works: its workspace, and the lock that keeps other runs out of it."""
 
 import os
-import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -18,8 +17,6 @@ from loopctl.errors import Halt, UsageError
 from loopctl.process import children
 from loopctl.process.syntax import names_in
 from loopctl.run import changes
-from loopctl.run.plan import LONGEST_INPUT
-from loopctl.spec.inputs import input_variable
 from loopctl.spec.model import Spec
 from loopctl.spec.plan import Plan
 from loopctl.store import Replaced, Store, Summary
@@ -28,9 +25,23 @@ from loopctl.workspace import swap
 from loopctl.workspace.archive import Archive
 from loopctl.workspace.aside import SetAside
 from loopctl.workspace.base import Workspace
+from loopctl.workspace.moves import Move
+from loopctl.workspace.paths import write_whole
 from loopctl.workspace.snapshots import Snapshots
 
-RULES = "ignore-rules"
+RULES = "ignore-rules"  # among a run's files
+
+
+def problems(store: Store, plan: Plan, directory: Path) -> list[str]:
+    """Why the plan's workspace cannot work in this directory. It changes nothing."""
+    kind = plan.spec.workspace
+    if kind != "none" and directory == store.home.resolve():
+        return [f"{directory} holds loopctl's own state. Set LOOPCTL_HOME elsewhere."]
+    if kind != "worktree":
+        return []
+    from loopctl.run import worktree
+
+    return list(worktree.problems(plan.spec, directory))
 
 
 @contextmanager
@@ -39,45 +50,50 @@ def occupy(store: Store, state: State, plan: Plan, directory: Path) -> Iterator[
     changes.refuse_if_pruned(state)
     if state.created.forked_from and not state.started:
         changes.refuse_if_pruned(State.load(store, state.created.forked_from))
-    kind, repo = state.definition.spec["workspace"], state.created.repo
-    if kind != "none" and directory == store.home.resolve():
-        raise UsageError(f"{directory} holds loopctl's own state. Set LOOPCTL_HOME elsewhere.")
+    kind, repo = plan.spec.workspace, state.created.repo
+    if not state.started and (found := problems(store, plan, directory)):
+        raise UsageError("\n".join(found))
+    publish = partial(store.publish, state.run) if store.is_shared else None
+    workspace = replace(
+        workspace_for(store, plan.definition, plan, directory, make_scratch(state.run)),
+        aside=SetAside(store.folder(state.run), publish),
+        delivers_branch=kind == "worktree" or bool(repo and repo.push),
+    )
+    if kind == "none":
+        yield workspace
+        return
     with ExitStack() as stack:
         notes: list[str] = []
         if kind == "here":
             stack.enter_context(directory_lock(store, directory))
-        if kind != "none":
-            own = (store.folder(state.run), store.home / "worktrees" / state.run)
-            swap.recover(Archive(store.home), *own, *[directory] * (kind == "here"))
-        if kind != "none" and not state.snapshots and state.request != "cancel":
+        own_folders = (store.folder(state.run), store.home / "worktrees" / state.run)
+        swap.recover(workspace.archive, *own_folders)
+        if not state.snapshots and state.request != "cancel":
             _look_at_crashes(store, directory)
         if kind == "worktree":
-            directory, notes = stack.enter_context(_in_worktree(store, state, directory))
-        workspace = replace(
-            workspace_for(store, state.definition, plan, directory, make_scratch(state.run)),
-            aside=SetAside(
-                store.folder(state.run),
-                partial(store.publish, state.run) if store.is_shared else None,
-            ),
-            delivers_branch=kind == "worktree" or bool(repo and repo.push),
-        )
-        if kind != "none":
-            snapshots = open_snapshots(store, state.run, plan.spec, directory)
-            snapshots.notes += notes
-            workspace = replace(workspace, snapshots=snapshots)
-        yield workspace
+            workspace, notes = stack.enter_context(_in_worktree(store, state, workspace))
+        snapshots = open_snapshots(store, state.run, plan.spec, workspace.directory)
+        snapshots.notes += notes
+        yield replace(workspace, snapshots=snapshots)
 
 
 @contextmanager
-def _in_worktree(store: Store, state: State, directory: Path) -> Iterator[tuple[Path, list[str]]]:
+def _in_worktree(
+    store: Store, state: State, workspace: Workspace
+) -> Iterator[tuple[Workspace, list[str]]]:
+    """The same workspace in the run's worktree, and what the user should know of that."""
     from loopctl.run import worktree
 
-    record, top = worktree.enter(store, state, directory), worktree.top_of(store, state.run)
+    record = worktree.enter(store, state, workspace.directory)
+    top = worktree.top_of(store, state.run)
+    moved = workspace.moved(Move(Path(record.repository), top))
+    variables = moved.variables | {"LOOPCTL_ORIGINAL": str(workspace.directory)}
     try:
-        yield top / record.folder, record.notes
+        # The rest of the worktree lies in loopctl's state, which confined commands cannot reach.
+        yield replace(moved, variables=variables, writable=(top,)), record.notes
     except UsageError:
         if not store.length(state.run):  # no run was made
-            worktree.remove(top, record.repository)
+            worktree.remove(store, state.run)
         raise
 
 
@@ -141,6 +157,7 @@ def directory_lock(store: Store, directory: Path) -> Iterator[None]:
         for row in _overlapping(store, directory):
             if not store.is_held(row.id):
                 children.end_run(row.id)  # a crashed run's agent may still be editing here
+        swap.recover(Archive(store.home), directory)
         yield
 
 
@@ -175,60 +192,11 @@ def make_scratch(run: str) -> Path:
 
 
 def workspace_for(
-    store: Store,
-    definition: e.Definition,
-    plan: Plan,
-    directory: Path,
-    scratch: Path,
+    store: Store, definition: e.Definition, plan: Plan, directory: Path, scratch: Path
 ) -> Workspace:
-    variables = {
-        input_variable(name): text
-        for name, text in plan.inputs.items()
-        if len(text.encode()) <= LONGEST_INPUT and "\0" not in text
-    }
-    file = Path(definition.path) if definition.path else None
-    variables["LOOPCTL_LOOP_DIR"] = str(file.parent if file else directory)
-    variables["LOOPCTL_PYTHON"] = sys.executable
-    workspace = Workspace(
-        directory,
-        scratch,
-        store.home,
-        plan.spec.sandbox,
-        SetAside(scratch),
-        spec_file=file.relative_to(directory).as_posix()
-        if file and file.is_relative_to(directory)
-        else None,
-        variables=variables,
-    )
-    return (
-        _moved(store, workspace, file)
-        if store.home / "worktrees" in directory.parents
-        else workspace
-    )
-
-
-def _moved(store: Store, workspace: Workspace, spec_file: Path | None) -> Workspace:
-    """Point at the worktree whatever points into the user's checkout."""
-    from loopctl.run import worktree
-    from loopctl.workspace.redirect import redirected
-
-    found = worktree.around(store, workspace.directory)
-    if not found:
-        return workspace
-    record, top = found
-    original = Path(record.repository, record.folder)
-    variables = workspace.variables | redirected(Path(record.repository), top, workspace.variables)
-    # The rest of the worktree lies in loopctl's state, which confined commands cannot reach.
-    sandbox = workspace.confinement.model_copy(
-        update={"write": [*workspace.confinement.write, str(top)]}
-    )
-    is_inside = spec_file and spec_file.is_relative_to(original)
-    return replace(
-        workspace,
-        confinement=sandbox,
-        spec_file=os.path.relpath(spec_file or "", original) if is_inside else None,
-        variables=variables | {"LOOPCTL_ORIGINAL": str(original)},
-    )
+    """A plan's workspace in a directory, with no snapshots and no lock."""
+    bare = Workspace(directory, scratch, store.home, plan.spec.sandbox, SetAside(scratch))
+    return bare.running(plan)
 
 
 def open_snapshots(store: Store, run: str, spec: Spec, directory: Path) -> Snapshots:
@@ -238,9 +206,7 @@ def open_snapshots(store: Store, run: str, spec: Spec, directory: Path) -> Snaps
     snapshots = Snapshots(Archive(store.home), directory, folder)
     file = store.file(run, RULES)
     if not file.exists():
-        draft = file.with_suffix(".draft")
-        draft.write_bytes(snapshots.gather_rules(_watched(spec), _named(spec, directory)))
-        draft.replace(file)
+        write_whole(file, snapshots.gather_rules(_watched(spec), _named(spec, directory)))
         store.publish(run, RULES)
     snapshots.use_rules(file.read_bytes())
     return snapshots

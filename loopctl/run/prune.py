@@ -86,8 +86,7 @@ def _free(store: Store, state: State) -> None:
     if not is_pruned(state):  # said first, so that a crash leaves no run half there unawares
         text = f"Its logs and snapshots were pruned on {time.strftime('%Y-%m-%d')}."
         append_from_outside(store, state.run, e.Notice(PRUNED, text, at=state.updated))
-    if record := worktree.recorded(store, state.run):
-        worktree.remove(worktree.top_of(store, state.run), record.repository)
+    worktree.remove(store, state.run)
     store.drop_files(state.run)
     for folder in _folders(store, state.run):
         shutil.rmtree(folder, ignore_errors=True)

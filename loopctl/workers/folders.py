@@ -3,8 +3,6 @@
 So a replaced process shares nothing with its successor, even on the same machine.
 """
 
-import shutil
-import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -13,6 +11,7 @@ from loopctl.process import children
 from loopctl.run.drive import new_id
 from loopctl.run.place import make_scratch, scratch_folder
 from loopctl.store.locks import Locked, lock
+from loopctl.workspace import copies
 
 
 def scripts_folder(folder: Path) -> Path:
@@ -48,11 +47,5 @@ def clear_abandoned(home: Path) -> None:
 def _clear(folder: Path) -> None:
     children.end_with("LOOPCTL_HOME", str(folder / "state"))
     for tree in (scratch_folder(folder.name), scripts_folder(folder), folder):
-        shutil.rmtree(tree, ignore_errors=True)
-        if tree.exists():  # some tools, such as Go, make their folders read-only
-            for inner in tree.rglob("*"):
-                if inner.is_dir() and not inner.is_symlink():
-                    with suppress(OSError):
-                        inner.chmod(stat.S_IRWXU)
-            shutil.rmtree(tree, ignore_errors=True)
+        copies.remove(tree)
     folder.with_suffix(".lock").unlink(missing_ok=True)

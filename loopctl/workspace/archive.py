@@ -2,6 +2,7 @@
 
 import fcntl
 import hashlib
+import io
 import math
 import os
 import shutil
@@ -9,14 +10,15 @@ import stat
 import tempfile
 import threading
 import weakref
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import IO, NamedTuple
 
 from loopctl.store.locks import lock
-from loopctl.workspace.git import git, split
+from loopctl.workspace.git import as_lines, git, split
 
+_OBJECTS_PER_READ = 50
 _CONFIG = """\
 [core]
 \trepositoryformatversion = 0
@@ -140,6 +142,19 @@ class Archive:
     def read(self, blob: str) -> bytes:
         """A file's content, by its id or as TREE:PATH."""
         return self.git("cat-file", "blob", blob)
+
+    def read_many(self, ids: Iterable[str]) -> Iterator[tuple[str, bytes]]:
+        """Each id that names a file, with its content. Trees and missing objects are skipped."""
+        wanted = list(ids)
+        for start in range(0, len(wanted), _OBJECTS_PER_READ):
+            batch = wanted[start : start + _OBJECTS_PER_READ]
+            output = io.BytesIO(self.git("cat-file", "--batch", stdin=as_lines(batch)))
+            for id in batch:
+                header = output.readline().split()
+                if header[-1] != b"missing":
+                    content = output.read(int(header[2]) + 1)[:-1]
+                    if header[1] == b"blob":
+                        yield id, content
 
     def changes(self, before: str, after: str) -> dict[str, Change]:
         if before == after:

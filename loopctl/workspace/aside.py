@@ -2,10 +2,12 @@
 
 import os
 import shutil
-from collections.abc import Callable
+import tempfile
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from loopctl.workspace.archive import Archive, Blob
 from loopctl.workspace.git import printable_paths
 from loopctl.workspace.snapshots import LARGEST_FILE
 
@@ -38,7 +40,18 @@ class SetAside:
         else:
             shutil.move(file, target)
             return
-        kept = str(target.relative_to(self.run_folder))
-        is_text = printable_paths([kept]) == [kept]  # a database takes no other names
-        if self.publish and may_publish and is_text:
-            self.publish(kept)
+        if may_publish:
+            self._publish(target)
+
+    def keep_blobs(self, archive: Archive, files: Mapping[str, Blob | None], occasion: str) -> None:
+        """Write out versions that are only in the archive, where `prune` would delete them."""
+        with tempfile.TemporaryDirectory(dir=archive.home) as name:
+            folder = Path(name).resolve()
+            archive.check_out(folder, files)
+            for path in (path for path, blob in files.items() if blob):
+                self.keep(folder / path, occasion, path, may_publish=True)
+
+    def _publish(self, target: Path) -> None:
+        name = str(target.relative_to(self.run_folder))
+        if self.publish and printable_paths([name]) == [name]:  # a database takes only text
+            self.publish(name)

@@ -2,19 +2,23 @@
 
 import os
 import shutil
+import sys
 from collections.abc import Mapping
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from loopctl.process.command import create
 from loopctl.process.secrets import without_secrets
+from loopctl.spec.inputs import input_variables
+from loopctl.spec.plan import Plan
 from loopctl.workspace import bytecode, swap
 from loopctl.workspace.archive import Archive, Blob
 from loopctl.workspace.aside import SetAside
 from loopctl.workspace.git import REPOSITORY_VARIABLES
+from loopctl.workspace.moves import Move
 from loopctl.workspace.paths import locate, occupant
 from loopctl.workspace.snapshots import Snapshots
 
@@ -32,6 +36,8 @@ WITHHELD = REPOSITORY_VARIABLES | {
 
 @dataclass(frozen=True)
 class Workspace:
+    """The user's directory, a worker's clone, or a worktree or copy that `moved` leads to."""
+
     directory: Path
     scratch: Path  # a temporary folder that confined commands can read, unlike the store
     home: Path
@@ -43,6 +49,37 @@ class Workspace:
     variables: dict[str, str] = field(default_factory=dict)
     snapshots: Snapshots | None = None
     protection: "Protection | None" = None
+    moves: tuple[Move, ...] = ()  # from the user's directory to this one
+    writable: tuple[Path, ...] = ()  # what confined commands may write besides the directory
+
+    def running(self, plan: Plan) -> "Workspace":
+        """The same place, with this plan's settings, inputs and loop file."""
+        file = Path(plan.definition.path) if plan.definition.path else None
+        variables = input_variables(plan.arguments) | {
+            "LOOPCTL_LOOP_DIR": str(file.parent if file else self.directory),
+            "LOOPCTL_PYTHON": sys.executable,
+        }
+        for move in self.moves:
+            variables |= move.variables(variables)
+            file = file and move.path(file)
+        is_inside = file and file.is_relative_to(self.directory)
+        return replace(
+            self,
+            confinement=plan.spec.sandbox,
+            spec_file=str(file.relative_to(self.directory)) if file and is_inside else None,
+            variables=self.variables | variables,
+        )
+
+    def moved(self, move: Move, snapshots: Snapshots | None = None) -> "Workspace":
+        """The same workspace in a second directory, with its paths and variables pointing there."""
+        return replace(
+            self,
+            directory=move.path(self.directory),
+            snapshots=snapshots,
+            variables=self.variables | move.variables(self.variables),
+            hidden=tuple(dict.fromkeys([*self.hidden, *map(move.path, self.hidden)])),
+            moves=(*self.moves, move),
+        )
 
     @cached_property
     def sandbox(self) -> "Sandbox | None":
@@ -55,7 +92,7 @@ class Workspace:
             self.directory,
             state=self.home,
             scratch=self.scratch,
-            write=settings.write,
+            write=[*settings.write, *map(str, self.writable)],
             network=settings.network,
             hide=self.hidden,
         )

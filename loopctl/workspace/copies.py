@@ -5,7 +5,6 @@ Hard links would be cheaper where there are no reflinks, but an edit in place wo
 
 import filecmp
 import os
-import re
 import shutil
 import stat
 import subprocess
@@ -17,17 +16,18 @@ from pathlib import Path
 from loopctl.errors import UsageError
 from loopctl.scope import TICK
 from loopctl.workspace.git import git, split
+from loopctl.workspace.moves import Move
 
-CP = ["cp", "-Rpc"] if sys.platform == "darwin" else ["cp", "-a", "--reflink=auto"]
+COPY_COMMAND = ["cp", "-Rpc"] if sys.platform == "darwin" else ["cp", "-a", "--reflink=auto"]
 CACHES = (".git", "__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis")
-LARGEST_SCRIPT = 1 << 20
-_BATCH = 500  # paths for one cp
+MAX_SCRIPT_BYTES = 1 << 20
+_PATHS_PER_COMMAND = 500
 
-Check = Callable[[], None]  # raises when the work should stop
+StopCheck = Callable[[], None]  # raises when the work should stop
 
 
 def clone(
-    original: Path, copy: Path, leave_out: Collection[Path] = (), check: Check = lambda: None
+    original: Path, copy: Path, leave_out: Collection[Path] = (), check: StopCheck = lambda: None
 ) -> None:
     """Copy `original` to the new path `copy`. Both are resolved paths."""
     _copy_folder(original, copy, {original / ".git", copy, *leave_out}, check)
@@ -41,7 +41,7 @@ def clone(
                 _relink(name, original, copy)
             elif path.name == "pyvenv.cfg":  # or its pip would install into the original
                 for script in path.parent.glob("bin/*"):
-                    _rewrite(script, original, copy)
+                    _rewrite(script, Move(original, copy))
             elif path.read_bytes().startswith(b"gitdir: /"):  # a worktree inside the directory
                 path.unlink()
 
@@ -54,14 +54,6 @@ def remove(folder: Path) -> None:
         shutil.rmtree(folder, ignore_errors=True)
 
 
-def relocated(text: str, old: Path, new: Path) -> str:
-    """Text in which paths inside one directory name their twins in another."""
-    # A path in `new` is matched too, and so stays: one directory may lie inside the other.
-    longest_first = sorted((str(old), str(new)), key=len, reverse=True)
-    pattern = rf"(?<![\w.-])(?:{'|'.join(map(re.escape, longest_first))})(?![\w-]|\.\w)"
-    return re.sub(pattern, lambda _: str(new), text)
-
-
 def carry_back(copy: Path, original: Path, stamp: Path, known: Collection[str]) -> list[str]:
     """Move over the files written since `stamp` that are not `known`, such as new dependencies.
 
@@ -69,15 +61,15 @@ def carry_back(copy: Path, original: Path, stamp: Path, known: Collection[str]) 
     """
     caches = [word for name in CACHES for word in ("-o", "-name", name)][1:]
     written = ("(", "-type", "f", "-o", "-type", "l", ")", "-cnewer", str(stamp))
-    since, clashes = stamp.stat().st_mtime_ns, []
+    since, back, clashes = stamp.stat().st_mtime_ns, Move(copy, original), []
     for name in _find(copy, "(", *caches, ")", "-prune", "-o", *written):
         source, target = copy / name, original / name
         if name in known:
             continue
         try:
             if source.is_symlink():
-                _point(source, relocated(os.readlink(source), copy, original))
-            _rewrite(source, copy, original)
+                _retarget(source, back.text(os.readlink(source)))
+            _rewrite(source, back)
             if os.path.lexists(target) and _is_same(source, target):
                 continue
             is_taken = os.path.lexists(target) and target.lstat().st_ctime_ns > since
@@ -93,25 +85,25 @@ def carry_back(copy: Path, original: Path, stamp: Path, known: Collection[str]) 
     return clashes
 
 
-def _copy_folder(source: Path, target: Path, leave_out: set[Path], check: Check) -> None:
+def _copy_folder(source: Path, target: Path, leave_out: set[Path], check: StopCheck) -> None:
     target.mkdir(parents=True, exist_ok=True)
-    around = {parent for path in leave_out for parent in path.parents}
+    holders = {parent for path in leave_out for parent in path.parents}
     whole = []
     for path in source.iterdir():
-        if path in around and path not in leave_out:
+        if path in holders and path not in leave_out:
             _copy_folder(path, target / path.name, leave_out, check)
         elif path not in leave_out:
             whole.append(path)
     _copy_into(target, whole, check)
 
 
-def _copy_into(folder: Path, paths: list[Path], check: Check) -> None:
+def _copy_into(folder: Path, paths: list[Path], check: StopCheck) -> None:
     env = {"PATH": os.defpath + os.pathsep + os.environ.get("PATH", ""), "LC_ALL": "C"}
-    for start in range(0, len(paths), _BATCH):
-        argv = [*CP, *map(str, paths[start : start + _BATCH]), str(folder)]
+    for start in range(0, len(paths), _PATHS_PER_COMMAND):
+        argv = [*COPY_COMMAND, *map(str, paths[start : start + _PATHS_PER_COMMAND]), str(folder)]
         with subprocess.Popen(argv, env=env, stderr=subprocess.PIPE, process_group=0) as process:
             try:
-                while (errors := _errors(process)) is None:
+                while (errors := _poll_stderr(process)) is None:
                     check()
             finally:
                 process.kill()
@@ -122,13 +114,13 @@ def _copy_into(folder: Path, paths: list[Path], check: Check) -> None:
             raise UsageError(f"Cannot copy the work directory: {(causes or ['cp failed'])[0]}")
 
 
-def _errors(process: "subprocess.Popen[bytes]") -> str | None:
+def _poll_stderr(process: "subprocess.Popen[bytes]") -> str | None:
     with suppress(subprocess.TimeoutExpired):
         return process.communicate(timeout=TICK)[1].decode(errors="replace")
     return None
 
 
-def _copy_repository(original: Path, copy: Path, check: Check) -> None:
+def _copy_repository(original: Path, copy: Path, check: StopCheck) -> None:
     """A repository of its own, which borrows the original's objects: git never changes those."""
     own = common = (original / ".git").resolve()
     if is_linked := not own.is_dir():  # a worktree or a submodule
@@ -156,30 +148,31 @@ def _find(folder: Path, *tests: str) -> list[str]:
 
 
 def _relink(name: str, original: Path, copy: Path) -> None:
-    """Make a link that leaves the copy lead where it should: to a twin, or to the same place."""
+    """Make a link that leaves the copy lead into it, or to where the original link leads."""
     if Path(os.path.realpath(copy / name)).is_relative_to(copy):
         return
     target = Path(os.path.realpath(original / name))
     if target.is_relative_to(original):
-        twin = copy / target.relative_to(original)
-        _point(copy / name, os.path.relpath(twin, (copy / name).parent))
+        moved = Move(original, copy).path(target)
+        _retarget(copy / name, os.path.relpath(moved, (copy / name).parent))
     elif not os.path.isabs(text := os.readlink(copy / name)):
         written = Path(os.path.normpath((original / name).parent / text))
         if not written.is_relative_to(original):  # else it leaves through another link
-            _point(copy / name, str(written))
+            _retarget(copy / name, str(written))
 
 
-def _point(link: Path, target: str) -> None:
+def _retarget(link: Path, target: str) -> None:
     link.unlink()
     link.symlink_to(target)
 
 
-def _rewrite(file: Path, old: Path, new: Path) -> None:
+def _rewrite(file: Path, move: Move) -> None:
+    """Move the paths that a small text file names."""
     status = file.lstat()
-    if stat.S_ISREG(status.st_mode) and status.st_size <= LARGEST_SCRIPT:
+    if stat.S_ISREG(status.st_mode) and status.st_size <= MAX_SCRIPT_BYTES:
         data = file.read_bytes()
-        if os.fsencode(old) in data and b"\0" not in data:
-            file.write_bytes(os.fsencode(relocated(os.fsdecode(data), old, new)))
+        if os.fsencode(move.original) in data and b"\0" not in data:
+            file.write_bytes(os.fsencode(move.text(os.fsdecode(data))))
 
 
 def _is_same(one: Path, other: Path) -> bool:

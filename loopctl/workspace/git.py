@@ -6,12 +6,16 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from loopctl.errors import UsageError
+from loopctl.text import summarize_names
 
 # Set inside git hooks. They would point every git command at the wrong repository.
 REPOSITORY_VARIABLES = frozenset({
     "GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_COMMON_DIR",
     "GIT_ALTERNATE_OBJECT_DIRECTORIES", "GIT_NAMESPACE", "GIT_PREFIX",
 })  # fmt: skip
+_NO_SIDE_EFFECTS = (
+    "-c", f"core.hooksPath={os.devnull}", "-c", "core.fsmonitor=", "-c", "gc.auto=0",
+)  # fmt: skip
 
 
 class GitError(UsageError):
@@ -41,6 +45,15 @@ def git(
     return done.stdout
 
 
+def user_git(
+    cwd: Path, *args: str, stdin: bytes = b"", check: bool = True, **variables: str
+) -> str:
+    """Run git in the user's repository, with their settings but none of their hooks."""
+    env = users_environment() | variables
+    output = git(*_NO_SIDE_EFFECTS, *args, cwd=cwd, env=env, stdin=stdin, check=check)
+    return os.fsdecode(output).removesuffix("\n")
+
+
 def split(output: bytes) -> list[str]:
     """The paths in the output of a command run with -z."""
     return os.fsdecode(output).split("\0")[:-1]
@@ -51,6 +64,16 @@ def joined(paths: Iterable[str]) -> bytes:
     return os.fsencode("".join(f"{path}\0" for path in paths))
 
 
+def as_lines(words: Iterable[str]) -> bytes:
+    """Ids or names as the input of a command that reads one a line."""
+    return os.fsencode("".join(f"{word}\n" for word in words))
+
+
 def printable_paths(paths: Iterable[str]) -> list[str]:
     """Paths in order, fit for JSON and prose: a byte that is no UTF-8 is written as in \\xff."""
     return sorted(os.fsencode(path).decode(errors="backslashreplace") for path in paths)
+
+
+def name_some(paths: Iterable[str]) -> str:
+    """The first few paths, for a sentence."""
+    return summarize_names(printable_paths(paths))

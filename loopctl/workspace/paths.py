@@ -29,3 +29,10 @@ def occupant(root: Path, path: str) -> str | None:
         if not stat.S_ISDIR(mode):
             return name
     return path
+
+
+def write_whole(file: Path, content: bytes) -> None:
+    """Write one of loopctl's own files, so that a crash leaves all of it or nothing."""
+    draft = file.with_name(f"{file.name}.draft")
+    draft.write_bytes(content)
+    draft.replace(file)

@@ -84,11 +84,11 @@ class Snapshots:
         snapshots.use_rules(self._rules.read_bytes())
         return snapshots
 
-    def take(self) -> str:
-        """Record the directory as it is, and return the tree's id."""
+    def take(self, only: str | None = None) -> str:
+        """Record the directory as it is, or `only` one file of it, and return the tree's id."""
         with self.lock, self.archive.in_use():
             try:
-                return self._take()
+                return self._take(only if self.tree else None)
             except GitError:  # a file went away between listing and reading
                 self.directory.mkdir(exist_ok=True)  # or all did, and `undo` must know
                 self.tree = None
@@ -114,16 +114,17 @@ class Snapshots:
         names, limit = summarize_names(printable_paths(self.left_out)), LARGEST_FILE >> 20
         return [*self.notes, f"Snapshots leave out what is over {limit} MB or unreadable: {names}."]
 
-    def _take(self) -> str:
-        listed = self._list("--modified", self._by_rules)
-        unseen = self._unseen()
+    def _take(self, only: str | None = None) -> str:
+        pathspec = ("--", f":(literal){only}") if only else ()
+        listed = self._list("--modified", self._by_rules, *pathspec)
+        unseen = set() if only else self._unseen()
         store, drop, left_out = self._sort({*listed, *unseen})
         drop += left_out - self.left_out
         if drop:
             self._update("--force-remove", paths=drop)
         for start in range(0, len(store), LARGEST_PACK):
             self._update("--add", "--replace", paths=store[start : start + LARGEST_PACK])
-        self.left_out = left_out
+        self.left_out = left_out | (self.left_out - {only} if only else set())
         self._seen = (self._seen | unseen) - {*drop, *left_out}
         if self.tree is None or drop or store:
             before, self.tree = self.tree, self._git("write-tree").decode().strip()

@@ -15,7 +15,7 @@ from loopctl.store.locks import Locked, lock
 from loopctl.workspace import bytecode
 from loopctl.workspace.archive import Archive, Blob
 from loopctl.workspace.aside import SetAside
-from loopctl.workspace.paths import locate, occupant, parents
+from loopctl.workspace.paths import locate, occupant, parents, write_whole
 
 OCCASION = "swapped"
 
@@ -44,8 +44,7 @@ def swapped(
     swap = Swap(os.fsencode(directory), os.fsencode(aside.run_folder), entries)
     changed: list[str] = []
     with lock(folder / "lock"):
-        (folder / "draft").write_bytes(msgspec.json.encode(swap))
-        (folder / "draft").replace(folder / "record")
+        write_whole(folder / "record", msgspec.json.encode(swap))
         try:
             _swap_in(archive, folder, entries)
             yield changed

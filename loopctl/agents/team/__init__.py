@@ -8,7 +8,7 @@ from loopctl.agents.protocol import Reply, Task
 from loopctl.engine.context import Context
 from loopctl.text import clip
 
-LONGEST_HAND_OVER = 32_000  # bytes
+MAX_HAND_OVER_BYTES = 32_000
 
 
 class Report(NamedTuple):
@@ -30,7 +30,7 @@ def work(context: Context, prompt: str) -> Report:
 
 
 def troubles(context: Context) -> list[str]:
-    """Read from the journal, since a finished lead's members are not gone through again."""
+    """What went wrong for members. It is read from the journal, as a replay skips their code."""
     notes = []
     for step in sorted(context.state.under(context.key), key=lambda step: step.key):
         is_reply = step.kind == "agent" or (step.kind == "note" and step.key.endswith("/merge"))
@@ -43,7 +43,7 @@ def _sequence(context: Context, prompt: str) -> Report:
     agents = context.plan.spec.agents
     reply = ask(context.at(agents[0].name), Task(agents[0], prompt))
     for before, agent in pairwise(agents):
-        said = clip(reply.text.strip(), LONGEST_HAND_OVER)
+        said = clip(reply.text.strip(), MAX_HAND_OVER_BYTES)
         said += f"\n[{before.name} {reply.note}.]" if reply.note else ""
         hand_over = context.plan.prompts["after"].format(name=before.name, reply=said)
         reply = ask(context.at(agent.name), Task(agent, f"{prompt}\n\n{hand_over}"))

@@ -1,6 +1,5 @@
 """An agent's own copy of the work directory: made when needed, and merged back afterwards."""
 
-import shutil
 import threading
 from contextlib import suppress
 from dataclasses import replace
@@ -13,7 +12,7 @@ import msgspec
 from loopctl import events as e
 from loopctl.agents import ask
 from loopctl.agents.protocol import Reply, Task
-from loopctl.agents.team.draft import Draft
+from loopctl.agents.team.draft import EditedFiles
 from loopctl.agents.tools import allowed
 from loopctl.agents.tools.base import FunctionTool
 from loopctl.engine.context import Context
@@ -22,11 +21,12 @@ from loopctl.text import clip, summarize_names
 from loopctl.workspace import copies
 from loopctl.workspace.archive import Change
 from loopctl.workspace.base import Workspace
-from loopctl.workspace.git import printable_paths
+from loopctl.workspace.git import name_some, printable_paths
 from loopctl.workspace.merge import merge
-from loopctl.workspace.redirect import redirected
+from loopctl.workspace.moves import Move
+from loopctl.workspace.paths import write_whole
 
-LONGEST_PATCH = 4000  # bytes
+MAX_PATCH_BYTES = 4000
 
 
 class Edits(msgspec.Struct):
@@ -69,16 +69,17 @@ class OwnCopy:
         self.folder = team_folder / context.key.rpartition("/")[2]
         self.original = context.workspace.directory
         self.directory = self.folder / "work" / (self.original.name or "root")
+        self.move = Move(self.original, self.directory)
         self.edits = Edits()
         self._stamp = self.folder / "stamp"  # as old as the copy
         self._base = self.folder / "base"  # written last, so it marks a copy that is whole
-        self._draft = Draft(context.workspace, self.folder / "draft")
+        self._draft = EditedFiles(context.workspace, self.folder / "draft")
         self._workspace: Workspace | None = None
 
     def ask(self, task: Task) -> Reply:
         context = self.context
         self._start_over_if_lost(task.agent.is_builtin)
-        prompt = f"{self._moved(task.prompt)}\n\n{context.plan.prompts['copy']}"
+        prompt = f"{self.move.text(task.prompt)}\n\n{context.plan.prompts['copy']}"
         if task.agent.is_builtin:
             # Its tools make the copy, if they need one.
             tools = [replace(tool, run=partial(self._use, tool)) for tool in allowed(task.agent)]
@@ -87,7 +88,7 @@ class OwnCopy:
             inside = context if self._is_done("/edits") else self.inside(context)
             reply = ask(inside, replace(task, prompt=prompt))
         self.edits = step(context.at("edits"), self._record, Edits, kind="note")
-        reply.text = copies.relocated(reply.text, self.directory, self.original)
+        reply.text = self.move.back.text(reply.text)
         return reply
 
     def inside(self, context: Context) -> Context:
@@ -99,15 +100,12 @@ class OwnCopy:
         """Apply the agent's edits to the real directory. The note names those that clashed."""
         return step(context.at("merge"), self._merge, Reply, kind="note", label=self.name)
 
-    def _moved(self, text: str) -> str:
-        return copies.relocated(text, self.original, self.directory)
-
     def _use(self, tool: FunctionTool, context: Context, /, **given: Any) -> str:
         if "path" in given and not (self.races or self._base.exists()):
-            path = copies.relocated(given["path"], self.directory, self.original)
+            path = self.move.back.text(given["path"])
             if (said := self._draft.use(tool, context, **given | {"path": path})) is not None:
                 return said
-        moved = {name: self._moved(given[name]) for name in given.keys() & {"path", "command"}}
+        moved = {name: self.move.text(given[name]) for name in given.keys() & {"path", "command"}}
         try:
             inside = self.inside(context)
         except OSError as error:  # not for the model to mend
@@ -149,21 +147,9 @@ class OwnCopy:
             if self.edits.tree:  # the first copy is gone, but its snapshots are not
                 merge(snapshots.archive, self.directory, base, self._changes())
             self._draft.lay_over(self.directory)
-            marker = self._base.with_suffix(".partial")
-            marker.write_text(base)
-            marker.replace(self._base)
+            write_whole(self._base, base.encode())
             context.say("working")
-        return replace(
-            workspace,
-            directory=self.directory,
-            snapshots=snapshots,
-            variables=workspace.variables
-            | redirected(self.original, self.directory, workspace.variables),
-            hidden=(
-                *workspace.hidden,
-                *(Path(self._moved(str(path))) for path in workspace.hidden),
-            ),
-        )
+        return workspace.moved(self.move, snapshots)
 
     def _record(self, context: Context) -> Edits:
         if self._base.exists():
@@ -174,9 +160,7 @@ class OwnCopy:
             return Edits()
         if tree == base:
             return Edits()
-        assert context.workspace.snapshots
-        context.run.store.publish_snapshot(context.run.id, base, context.workspace.snapshots.tree)
-        context.run.store.publish_snapshot(context.run.id, tree, base)
+        context.keep(base, tree)
         return Edits(base, tree)
 
     def _trees_of_copy(self, context: Context) -> tuple[str, str]:
@@ -190,61 +174,44 @@ class OwnCopy:
         return base, tree
 
     def _changes(self) -> dict[str, Change]:
-        snapshots, base, tree = self.context.workspace.snapshots, self.edits.base, self.edits.tree
-        return snapshots.archive.changes(base, tree) if snapshots and base and tree else {}
+        base, tree = self.edits.base, self.edits.tree
+        return self.context.workspace.archive.changes(base, tree) if base and tree else {}
 
     def _merge(self, context: Context) -> Reply:
-        assert context.workspace.snapshots
-        archive, changes = context.workspace.snapshots.archive, self._changes()
-        clashes: dict[str, Change] = {}
-        if changes:
-            clashes = merge(archive, self.original, context.snapshot("run") or "", changes)
-            context.snapshot("run")
-        left: list[str] = []
-        source, base, stamp = self.directory, self._base, self._stamp
-        if not base.exists():
-            source, base, stamp = self._draft.directory, self._draft.base, self._draft.base
-        if base.exists() and not self.races:  # a win must hold without the copy's ignored files
-            known = {*archive.files(self.edits.tree or base.read_text())}
-            known -= (
-                self._workspace.snapshots.left_out
-                if self._workspace and self._workspace.snapshots
-                else set()
-            )
-            left = copies.carry_back(source, self.original, stamp, known)
+        archive, changes = context.workspace.archive, self._changes()
+        if not (changes or self._base.exists() or self._draft.base.exists()):
+            return Reply("Changed: no file")
+        current = context.snapshot() or ""
+        clashes = merge(archive, self.original, current, changes) if changes else {}
+        # A racer's win must hold without the ignored files of its copy.
+        left = {} if self.races else self._carry_back_ignored()
+        context.snapshot("run")
         applied = printable_paths(changes.keys() - clashes)
         text = f"Changed: {summarize_names(applied, 20) or 'no file'}"
         if not (clashes or left):
             return Reply(text)
+        aside, occasion = context.workspace.aside, self.context.key
+        aside.keep_blobs(archive, {path: new for path, (_, new) in clashes.items()}, occasion)
+        for path, file in left.items():
+            aside.keep(file, occasion, path)
         if clashes:
             patch = archive.patch(clashes, "-p").decode(errors="replace")
-            text += f"\nNot applied:\n{clip(patch, LONGEST_PATCH)}"
-        names, aside = (
-            summarize_names(printable_paths([*clashes, *left])),
-            self._set_aside(clashes, source, left),
-        )
+            text += f"\nNot applied:\n{clip(patch, MAX_PATCH_BYTES)}"
         return Reply(
             text,
-            note=f"made changes that conflict with another's, and were not applied: {names}. "
-            f"Its versions are in {aside}",
+            note="made changes that conflict with another's, and were not applied: "
+            f"{name_some([*clashes, *left])}. Its versions are in {aside.folder(occasion)}",
         )
 
-    def _set_aside(self, clashes: dict[str, Change], source: Path, left: list[str]) -> Path:
-        store, run, snapshots = (
-            self.context.run.store,
-            self.context.run.id,
-            self.context.workspace.snapshots,
-        )
-        assert snapshots
-        name = f"set-aside/{self.context.key.replace('/', '-')[-200:]}"
-        folder = store.folder(run) / name
-        copies.remove(folder)  # from an attempt that a crash cut off
-        folder.mkdir(parents=True)
-        snapshots.archive.check_out(folder, {path: new for path, (_, new) in clashes.items()})
-        for path in left:
-            (folder / path).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy2(source / path, folder / path, follow_symlinks=False)
-        for path in (*clashes, *left):
-            if (folder / path).is_file() and not (folder / path).is_symlink():
-                store.publish(run, f"{name}/{printable_paths([path])[0]}")
-        return folder
+    def _carry_back_ignored(self) -> dict[str, Path]:
+        """Move over what snapshots do not hold. Return the files that clashed, by their paths."""
+        source, base, stamp = self.directory, self._base, self._stamp
+        if not base.exists():
+            source, base, stamp = self._draft.directory, self._draft.base, self._draft.base
+        if not base.exists():
+            return {}
+        recorded = set(self.context.workspace.archive.files(self.edits.tree or base.read_text()))
+        if self._workspace and self._workspace.snapshots:
+            recorded -= self._workspace.snapshots.left_out
+        clashed = copies.carry_back(source, self.original, stamp, recorded)
+        return {path: source / path for path in clashed}

@@ -15,10 +15,10 @@ from loopctl.engine.context import Context
 from loopctl.workspace.base import Workspace
 from loopctl.workspace.snapshots import LARGEST_FILE
 
-CLOCK_LAG = 0.02  # seconds by which a file's times may trail the clock
+CLOCK_LAG_SECONDS = 0.02  # by which a file's times may trail the clock
 
 
-class Draft:
+class EditedFiles:
     def __init__(self, workspace: Workspace, folder: Path) -> None:
         self.original = workspace.directory
         self.folder = folder
@@ -38,9 +38,9 @@ class Draft:
             lists_own_files = own.is_dir() and any(own.iterdir())
             return None if lists_own_files else tool.run(context, path=path, **given)
         if not own.is_file():
-            if not _is_ordinary(context, real):
+            if not _is_plain_target(context, real):
                 return None
-            self._take_over(context, real, own)
+            self._copy_for_editing(context, real, own)
         return tool.run(replace(context, workspace=self.workspace), path=str(name), **given)
 
     def tree(self, context: Context) -> str:
@@ -57,11 +57,11 @@ class Draft:
             target.unlink(missing_ok=True)
             shutil.copy2(file, target)
 
-    def _take_over(self, context: Context, real: Path, own: Path) -> None:
+    def _copy_for_editing(self, context: Context, real: Path, own: Path) -> None:
         partial = self.folder / "partial"  # so that a crash leaves no half of a file
         if not self.base.exists():
-            partial.write_text(context.snapshot("run") or "")
-            os.utime(partial, (time.time() - CLOCK_LAG,) * 2)
+            partial.write_text(context.snapshot() or "")
+            os.utime(partial, (time.time() - CLOCK_LAG_SECONDS,) * 2)
             partial.replace(self.base)
         if real.exists():
             own.parent.mkdir(parents=True, exist_ok=True)
@@ -69,7 +69,7 @@ class Draft:
             partial.replace(own)
 
 
-def _is_ordinary(context: Context, file: Path) -> bool:
+def _is_plain_target(context: Context, file: Path) -> bool:
     """Whether it is a file that may be written, or a place for a new one."""
     if context.workspace.sandbox and not context.workspace.sandbox.may_write(file):
         return False

@@ -13,15 +13,15 @@ from loopctl.agents import ask
 from loopctl.agents.messages import Turn
 from loopctl.agents.protocol import Task
 from loopctl.agents.structured import parse, shape_of
-from loopctl.agents.team.together import Done, together
+from loopctl.agents.team.together import MemberResult, together
 from loopctl.agents.tools.base import FunctionTool
 from loopctl.engine.context import Context
 from loopctl.spec.inputs import fill
 from loopctl.text import clip, one_line
 
-MOST_PLANS = 4  # in one round, the refused ones included
-MOST_TASKS = 50  # in one plan
-REPORTS = 60_000  # bytes
+MAX_PLANS = 4  # in one round, the refused ones included
+MAX_TASKS = 50  # in one plan
+MAX_REPORTS_BYTES = 60_000
 
 
 def lead(context: Context, prompt: str) -> tuple[str, list[str]]:
@@ -63,7 +63,7 @@ class _Delegation:
     def __init__(self, team: _Team) -> None:
         self.team = team
         self.lock = threading.Lock()
-        self.done: dict[str, Done] = {}  # by the key of the call
+        self.done: dict[str, MemberResult] = {}  # by the key of the call
         self.stop: BaseException | None = None
 
     def tool(self) -> FunctionTool:
@@ -79,21 +79,21 @@ class _Delegation:
                 raise self.stop
             if context.key not in self.done:
                 try:
-                    self.run_beside(context)
+                    self.run_batch(context)
                 except BaseException as stop:
                     self.stop = stop
                     raise
             return self.done[context.key].report()
 
-    def run_beside(self, context: Context) -> None:
+    def run_batch(self, context: Context) -> None:
         turn = context.key.rpartition("/")[0]
-        tasks = self.neighbours(context, turn)
+        tasks = self.batch_of(context, turn)
         key = f"{turn}/team-{next(iter(tasks)).rpartition('/')[2]}"
-        with _off_duty(context):  # members answer to the run, not to the lead's timeout
+        with _waiting_for_members(context):  # members answer to the run, not to the lead's timeout
             here = replace(context, key=key, scope=self.team.context.scope)
             self.done |= zip(tasks, together(here, list(tasks.values())), strict=True)
 
-    def neighbours(self, context: Context, turn: str) -> dict[str, Task]:
+    def batch_of(self, context: Context, turn: str) -> dict[str, Task]:
         """The valid calls in the unbroken row of delegate calls that this one is part of."""
         calls = enumerate(context.state.steps[turn].value(Turn).calls, 1)
         for _, row in groupby(calls, lambda call: call[1].name == "delegate"):
@@ -111,8 +111,8 @@ class _Delegation:
 
 
 @contextmanager
-def _off_duty(context: Context) -> Iterator[None]:
-    """A lead that waits holds none of `max_agents`, and its timeout stands still."""
+def _waiting_for_members(context: Context) -> Iterator[None]:
+    """Free the lead's place among `max_agents`, and stop its timeout, while its members work."""
     began = time.monotonic()
     context.run.seats.release()
     try:
@@ -130,7 +130,8 @@ def _by_plan(team: _Team) -> tuple[str, list[str]]:
     for number in count(1):
         parts = [
             team.introduction(),
-            prompts["reports"].format(reports=clip("\n\n".join(reports), REPORTS)) * bool(reports),
+            prompts["reports"].format(reports=clip("\n\n".join(reports), MAX_REPORTS_BYTES))
+            * bool(reports),
             prompts["last_word" if is_last else "plan"],
             complaint,
         ]
@@ -141,7 +142,7 @@ def _by_plan(team: _Team) -> tuple[str, list[str]]:
         if is_last:
             notes.append(f"{name} gave a plan after the round's last, which was not carried out.")
             break
-        complaint, is_last = "", number >= MOST_PLANS
+        complaint, is_last = "", number >= MAX_PLANS
         try:
             plan = _read_plan(team, reply.text)
         except ValueError as error:
@@ -168,7 +169,7 @@ def _read_plan(team: _Team, text: str) -> list[dict[str, str]]:
         "required": list(team.fields),
         "additionalProperties": False,
     }
-    tasks = {"type": "array", "items": task, "maxItems": MOST_TASKS}
+    tasks = {"type": "array", "items": task, "maxItems": MAX_TASKS}
     shape = shape_of({"type": "object", "properties": {"tasks": tasks}, "required": ["tasks"]})
     plan: list[dict[str, str]] = parse(text, shape)["tasks"]
     return plan

@@ -15,39 +15,39 @@ from loopctl.engine.steps import step
 from loopctl.spec.model import Agent
 from loopctl.text import clip
 
-LONGEST_REPORT = 12_000  # bytes
+MAX_REPORT_BYTES = 12_000
 
 
-class Done(msgspec.Struct):
+class MemberResult(msgspec.Struct):
     name: str
     reply: Reply
     merged: Reply | None = None  # if it worked in a copy
 
     def report(self) -> str:
         """What a lead is told."""
-        lines = [clip(self.reply.text.strip(), LONGEST_REPORT) or "(no reply)"]
+        lines = [clip(self.reply.text.strip(), MAX_REPORT_BYTES) or "(no reply)"]
         notes = [self.reply.note, self.merged.note if self.merged else ""]
         lines += [f"[{self.name} {note}.]" for note in notes if note]
         return "\n".join(lines + ([self.merged.text] if self.merged else []))
 
 
-def together(context: Context, tasks: Sequence[Task]) -> list[Done]:
+def together(context: Context, tasks: Sequence[Task]) -> list[MemberResult]:
     """Do the tasks, `max_agents` at a time, then merge their edits in the order given."""
-    done: list[Done] = step(context, partial(_work, tasks), list[Done], kind="note")
+    done: list[MemberResult] = step(context, partial(_work, tasks), list[MemberResult], kind="note")
     discard(folder_for(context))
     return done
 
 
-def _work(tasks: Sequence[Task], context: Context) -> list[Done]:
+def _work(tasks: Sequence[Task], context: Context) -> list[MemberResult]:
     writers = sum(_can_write(task.agent) for task in tasks)
     needs_copies = context.workspace.snapshots is not None and writers > 1
     copies: dict[str, OwnCopy] = {}
 
-    def member(task: Task, context: Context) -> Done:
+    def member(task: Task, context: Context) -> MemberResult:
         if not (needs_copies and _can_write(task.agent)):
-            return Done(task.agent.name, ask(context, task))
+            return MemberResult(task.agent.name, ask(context, task))
         copy = copies[context.key] = OwnCopy(context, folder, task.agent.name)
-        return Done(task.agent.name, copy.ask(task))
+        return MemberResult(task.agent.name, copy.ask(task))
 
     folder, names = folder_for(context), _step_names(tasks)
     branches = [(name, partial(member, task)) for name, task in zip(names, tasks, strict=True)]

@@ -1,5 +1,5 @@
 # mypy: ignore-errors
-"""Points a project's editable install at the copy that a run works in. See redirect.py.
+"""Points a project's editable install at the copy that a run works in. See moves.py.
 
 The project's own Python runs this as it starts, so it must suit any Python 3 and import little.
 """
@@ -44,7 +44,7 @@ class Finder:
         return None
 
 
-def run_the_one_that_this_hides():
+def run_users_sitecustomize():
     spec = PathFinder.find_spec(__name__, [p for p in sys.path if os.path.realpath(p) != HERE])
     if spec and spec.loader:
         spec.loader.exec_module(module_from_spec(spec))
@@ -56,4 +56,4 @@ MOVES = [line.split("\t") for line in os.environ.get("LOOPCTL_MOVES", "").splitl
 if MOVES:
     sys.path[:] = map(moved, sys.path)
     sys.meta_path.insert(0, Finder)
-run_the_one_that_this_hides()
+run_users_sitecustomize()

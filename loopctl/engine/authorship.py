@@ -1,0 +1,80 @@
+"""Telling the run's changes from the user's."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
+from itertools import pairwise
+from pathlib import Path
+from typing import NamedTuple
+
+from loopctl.engine.context import Context
+from loopctl.errors import Halt, UsageError
+from loopctl.events import Author
+from loopctl.workspace.archive import Change
+
+
+class Authorship(NamedTuple):
+    own: dict[str, Change]  # by agents, checks or loopctl alone
+    unsure: dict[str, Change]  # made after a crash, or by both the run and the user
+    users: dict[str, Change]
+
+
+def authorship(context: Context, since: str) -> Authorship:
+    """Who made each difference between the tree `since` and the run's latest snapshot.
+
+    If no snapshot of the run is that tree, every change of the run is taken into account.
+    """
+    archive, snapshots = context.workspace.archive, list(context.state.snapshots)
+    start = max((n for n, snapshot in enumerate(snapshots) if snapshot.tree == since), default=0)
+    authors: dict[str, set[Author]] = {}
+    for earlier, later in pairwise(snapshots[start:]):
+        for path in archive.changes(earlier.tree, later.tree):
+            authors.setdefault(path, set()).add(later.by)
+    result = Authorship({}, {}, {})
+    for path, change in archive.changes(since, snapshots[-1].tree if snapshots else since).items():
+        if (who := authors.get(path)) == {"user"}:
+            result.users[path] = change
+        elif who and who <= {"run", "check"}:
+            result.own[path] = change
+        else:
+            result.unsure[path] = change
+    return result
+
+
+@contextmanager
+def only_tools_write(context: Context, has_servers: bool = False) -> Iterator[None]:
+    """Around a built-in agent's work: what changes between its tool calls is not the run's.
+
+    `has_servers` says that processes of the agent's, such as MCP servers, live between the calls.
+    """
+    if not context.is_in_work_directory:
+        yield
+        return
+    writers = context.run.writers
+    if context.state.definition.graph and not writers.seen():
+        context.snapshot("run")  # what the graph's own code has written
+    with ExitStack() as stack:
+        if has_servers or context.state.definition.graph:
+            stack.enter_context(writers.active("unknown"))
+        try:
+            yield
+        finally:
+            with suppress(Halt, UsageError):  # whatever ended the work matters more
+                context.snapshot()
+
+
+@contextmanager
+def tool_writes(context: Context, file: Path | None = None) -> Iterator[None]:
+    """Around a tool call that may change one file, given by its resolved path, or else any."""
+    if not context.is_in_work_directory:
+        yield
+        return
+    directory, only = context.workspace.directory, None
+    if file and file.is_relative_to(directory):
+        only = str(file.relative_to(directory))
+    context.snapshot(only=only)
+    try:
+        with nullcontext() if only else context.run.writers.active("run"):
+            yield
+    finally:
+        with suppress(Halt, UsageError):
+            context.snapshot("run", only=only)
