@@ -65,7 +65,6 @@ def undo(store: Store, state: State, round: int | None = None, redo: bool = Fals
     """Revert the run's changes, or with `redo` the latest undo. Files changed since are spared."""
     from loopctl.engine.journal import append_from_outside
     from loopctl.run import place
-    from loopctl.run.plan import thaw
 
     directory = Path(state.directory)
     refuse_if_pruned(state)
@@ -80,7 +79,7 @@ def undo(store: Store, state: State, round: int | None = None, redo: bool = Fals
     if redo and not state.undone:
         raise UsageError(f"Nothing was undone in run {state.run}.")
     with store.hold(state.run), place.directory_lock(store, directory):
-        snapshots = place.open_snapshots(store, state.run, thaw(state.definition), directory)
+        snapshots = place.open_snapshots(store, state.run, state.plan.spec, directory)
         archive = snapshots.archive
         if state.status == "crashed" and not state.undone:
             append_from_outside(
