@@ -1,6 +1,7 @@
 """Stopping work that is under way: cancellation and deadlines, nested."""
 
 import time
+from collections.abc import Callable
 
 TICK = 0.05  # how often blocking work looks for a reason to stop
 
@@ -18,13 +19,20 @@ class Scope:
         self._parent = parent
         self._deadline = None if timeout is None else time.monotonic() + timeout
         self.cause: BaseException | None = None
+        self._cleanups: list[Callable[[], None]] = []
 
     def __enter__(self) -> None:
         pass
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> bool:
         """`with scope:` ends quietly when this scope, and no outer one, is interrupted."""
+        while self._cleanups:
+            self._cleanups.pop()()
         return isinstance(error, Interrupted) and error.scope is self
+
+    def at_exit(self, cleanup: Callable[[], None]) -> None:
+        """Call `cleanup` when the `with` block of this scope ends."""
+        self._cleanups.append(cleanup)
 
     def stop(self, cause: BaseException) -> None:
         """Make all work inside this scope raise `cause`. The first cause stands."""

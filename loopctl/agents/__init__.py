@@ -10,6 +10,7 @@ from loopctl.agents.opening import with_told
 from loopctl.agents.protocol import MAX_REPLY_BYTES, Backend, Reply, Task
 from loopctl.engine.context import Context
 from loopctl.engine.steps import step
+from loopctl.process.secrets import mask
 from loopctl.spec.inputs import fill
 from loopctl.spec.model import Agent
 from loopctl.spec.units import format_duration
@@ -42,7 +43,7 @@ def perform(context: Context, task: Task) -> Reply:
     if context.plan.spec.workspace == "none":
         tools = [tool for tool in agent.tools or () if tool.startswith("web_")]
         agent = agent.model_copy(update={"tools": tools})
-    agent = agent.model_copy(update={"role": fill(agent.role, context.plan.inputs)})
+    agent = agent.model_copy(update={"role": mask(fill(agent.role, context.plan.inputs))})
     task = replace(task, agent=agent)
     if not agent.is_builtin:  # a conversation records its own opening, which holds more
         opening: Opening = step(
@@ -51,9 +52,23 @@ def perform(context: Context, task: Task) -> Reply:
         task = replace(task, prompt=opening.prompt)
     with context.seat():
         context.run.budget.check(context.key)
+        _try_other_servers(context, agent)
         timed = context.within(agent.timeout)
         with timed.scope:
             reply = backend(agent).work(timed, task)
             reply.text = clip(reply.text, MAX_REPLY_BYTES)
             return reply
     return Reply("", "timeout", f"timed out after {format_duration(agent.timeout)}")
+
+
+def _try_other_servers(context: Context, first: Agent) -> None:
+    """Before anything is paid for, see that the MCP servers of the other agents start too."""
+    if context.state.spent or context.round > 1:
+        return
+    tried = [{}, first.mcp]
+    for agent in context.plan.required_agents():
+        if agent.mcp not in tried:
+            from loopctl.agents.tools import mcp  # an extra, and slow to import
+
+            with mcp.connected(context, agent.mcp):
+                tried.append(agent.mcp)

@@ -4,12 +4,12 @@ Each call and each tool is a step, so a resumed run rebuilds the conversation wi
 it again. Messages are only ever appended, which the APIs demand and which keeps them cached.
 """
 
+import importlib.util
 from collections import deque
-from functools import partial
-from itertools import groupby
+from collections.abc import Sequence
+from typing import Any
 
-import msgspec
-
+from loopctl import events as e
 from loopctl.agents import tools
 from loopctl.agents.messages import (
     Message,
@@ -22,12 +22,13 @@ from loopctl.agents.messages import (
 )
 from loopctl.agents.models import MODELS
 from loopctl.agents.models.base import ModelRequest
-from loopctl.agents.models.call import call
+from loopctl.agents.models.call import Caller
 from loopctl.agents.opening import with_told, word_told
 from loopctl.agents.protocol import Reply, Task
-from loopctl.agents.tools.base import Tool, ToolError
+from loopctl.agents.toolbox import Toolbox, label
+from loopctl.agents.tools.base import Tool
+from loopctl.engine.authorship import only_tools_write
 from loopctl.engine.context import Context
-from loopctl.engine.fanout import fan_out
 from loopctl.engine.steps import step
 from loopctl.errors import Halt
 from loopctl.process.secrets import mask
@@ -37,186 +38,186 @@ from loopctl.text import clip, count, one_line
 HAND_OVER_TOKENS = 200_000  # past this, a fresh conversation is cheaper than the old one
 TOOL_PREAMBLE_TOKENS = 700  # what an API adds to a request to explain tools
 MAX_SAME_ERRORS = 3
+WARNING_TURNS = 5  # how long before `max_turns` the model is warned
 WEB_TOOLS = ("web_search", "web_fetch")
+
 CUT_OFF = "Your reply hit the length limit, and no tool call in it ran. Go on, in smaller pieces."
+FEW_TURNS = "You have {turns} left. Finish what matters most, and leave the files working."
+LAST_WORD = "You have no turns left, so call no tool. Say what you did and what is left."
 
 
 def problem(agent: Agent) -> str | None:
-    return MODELS[agent.backend].problem()
+    api = MODELS[agent.backend]
+    if missing := [name for name in _web_tools(agent) if name not in api.web_tools]:
+        return (
+            f"The {agent.backend} back end has no {' or '.join(missing)}. Take it out of `tools`, "
+            "give the agent such a tool with `mcp`, or use another backend."
+        )
+    if agent.mcp and not importlib.util.find_spec("mcp"):
+        return "`mcp` needs loopctl's `mcp` extra: pip install '.[mcp]'"
+    return api.problem()
 
 
 def work(context: Context, task: Task) -> Reply:
-    return Conversation(context, task).run()
+    with only_tools_write(context, has_servers=bool(task.agent.mcp)):
+        if not task.agent.mcp:
+            return Conversation(context, task).run()
+        from loopctl.agents.tools import mcp  # an extra, and slow to import
+
+        with mcp.connected(context, task.agent.mcp) as mcp_tools:
+            return Conversation(context, task, mcp_tools).run()
 
 
 class Conversation:
-    def __init__(self, context: Context, task: Task) -> None:
-        self.context = context
-        self.task = task
-        self.agent = task.agent
-        self.tools: dict[str, Tool] = {
-            tool.definition.name: tool for tool in (*tools.allowed(task.agent), *task.extra_tools)
-        }
-        self.opening: Opening = step(context.at("prompt"), self.compose, Opening, kind="prompt")
+    def __init__(self, context: Context, task: Task, mcp_tools: Sequence[Tool] = ()) -> None:
+        self.context, self.task, self.agent = context, task, task.agent
+        self.api = MODELS[task.agent.backend]
+        self.caller = Caller(self.api)
+        own = Toolbox([*tools.allowed(task.agent), *task.extra_tools]).tools
+        self.toolbox = Toolbox([*own.values(), *mcp_tools])
+
+        def compose(context: Context) -> Opening:
+            opening = with_told(context, task.prompt)
+            opening.tools = [tool.definition for tool in own.values()]
+            opening.mcp_tools = [tool.definition for tool in mcp_tools]
+            return opening
+
+        self.opening = opening = step(context.at("prompt"), compose, Opening, kind="prompt")
+        recorded = {definition.name: definition for definition in opening.tools}
+        self.offered = [recorded.get(name) or tool.definition for name, tool in own.items()]
+        self.offered += opening.mcp_tools
+        habits = context.plan.prompts["system"] if own else ""
+        self.system = "\n\n".join(filter(None, [habits, opening.orientation, task.agent.role]))
+        self.told: int = opening.told  # how many messages from `tell` the model has seen
+        self.said = ""  # the model's latest words
         self.diary: deque[str] = deque(maxlen=40)  # what was said and done, for a hand-over
         self.errors: list[tuple[str, str]] = []  # the latest run of equal tool errors
-        self.told = self.opening.told  # how many messages from `tell` the model has seen
-        self.begin(self.opening.prompt)
-
-    def compose(self, context: Context) -> Opening:
-        opening = with_told(context, self.task.prompt)
-        opening.tools = [tool.definition for tool in self.tools.values()]
-        return opening
+        self.begin(opening.prompt)
 
     def begin(self, prompt: str) -> None:
-        self.messages: list[Message] = [UserText(prompt)]
-        self.measured_messages = self.measured_tokens = 0  # as the API last counted them
+        self.messages: list[Any] = self.api.encode(UserText(prompt))
+        self.counted_messages = self.counted_tokens = 0  # as the API last reported them
+        self.is_paused = False  # the model is in the middle of a reply
+
+    def add(self, message: Message) -> None:
+        self.messages += self.api.encode(message)
 
     def run(self) -> Reply:
-        said = unfinished = ""
+        unfinished = ""  # the start of a reply that was cut off
         for number in range(1, self.agent.max_turns + 1):
-            here = self.context.at(f"turn/{number}")
-            turn = self.take_turn(here)
-            said = turn.text if turn.text.strip() and turn.stop != "invalid" else said
+            here, left = self.context.at(f"turn/{number}"), self.agent.max_turns - number + 1
+            is_time_to_warn = left == min(WARNING_TURNS, self.agent.max_turns // 2)
+            warning = FEW_TURNS.format(turns=count(left, "turn")) if is_time_to_warn else ""
+            turn = self.take_turn(here, warning)
             if turn.stop == "refused":
-                return Reply(turn.text, "refused", "refused the task")
+                why = f" ({one_line(turn.refusal, 400)})" if turn.refusal else ""
+                return Reply(turn.text, "refused", f"refused the task{why}")
             if turn.stop == "overflow":
                 self.hand_over(here)
             elif turn.stop == "length":
                 unfinished += "" if turn.calls else turn.text
-                not_run = [(each.id, ToolResult(CUT_OFF, True)) for each in turn.calls]
-                self.messages.append(ToolResults(not_run) if not_run else UserText(CUT_OFF))
-            elif turn.stop == "done":
-                if not turn.calls and not turn.missed_tell:
-                    return Reply(unfinished + turn.text)
+                not_run = [(call.id, ToolResult(CUT_OFF, True)) for call in turn.calls]
+                self.add(ToolResults(not_run) if not_run else UserText(CUT_OFF))
+            elif turn.stop == "done" and turn.calls:
                 unfinished = ""
                 self.use_tools(here, turn.calls)
                 if len(self.errors) >= MAX_SAME_ERRORS:
-                    return Reply(said, "stuck", _stuck_note(*self.errors[-1]))
+                    return Reply(self.said, "stuck", _stuck_note(*self.errors[-1]))
                 if turn.tokens > HAND_OVER_TOKENS:
                     self.hand_over(here)
-        return Reply(said, "max_turns", f"used all {count(self.agent.max_turns, 'turn')}")
+            elif turn.stop == "done" and (left == 1 or not turn.missed_tell):
+                return Reply(unfinished + turn.text)
+        self.hear_last_word()
+        return Reply(self.said, "max_turns", f"used all {count(self.agent.max_turns, 'turn')}")
 
-    def take_turn(self, here: Context) -> Turn:
+    def hear_last_word(self) -> None:
+        """One more call, for a report. The tools stay on offer, or the cache would be lost."""
+        if not (self.task.schema or self.is_paused):
+            self.take_turn(self.context.at("turn/last"), LAST_WORD, is_optional=True)
+
+    def take_turn(self, here: Context, warning: str, is_optional: bool = False) -> Turn:
         """Get the model's next reply, and add it to the conversation."""
-        turn: Turn = step(here, self.call_model, Turn, kind="model")
+
+        def call(context: Context) -> Turn:
+            try:
+                return self.call_model(context, warning)
+            except Halt as halt:
+                if is_optional and halt.reason in ("usd", "tokens") and not context.scope.cause:
+                    return Turn("invalid")  # the check can still run
+                raise
+
+        turn: Turn = step(here, call, Turn, kind="model")
         if turn.interjection:
-            self.messages.append(UserText(turn.interjection))
+            self.add(UserText(turn.interjection))
             self.told += turn.told
         if turn.parts and turn.stop not in ("invalid", "overflow"):
-            self.messages.append(turn)
-            self.measured_messages, self.measured_tokens = len(self.messages), turn.tokens
+            self.add(turn)
+            self.counted_messages, self.counted_tokens = len(self.messages), turn.tokens
+            self.is_paused = turn.stop == "paused"
             if turn.text.strip():
-                self.diary.append(f"You said: {one_line(turn.text, 400)}")
+                self.said = turn.text
+                self.diary.append(f"You said: {one_line(mask(turn.text), 400)}")
         return turn
 
-    def call_model(self, context: Context) -> Turn:
+    def call_model(self, context: Context, warning: str) -> Turn:
         interjection, news = "", list[str]()
 
         def prepare() -> ModelRequest:
             nonlocal interjection, news
-            news = context.told()[self.told :]
-            interjection = word_told(context, news)
-            return self.request([UserText(interjection)] if interjection else [])
+            if not self.is_paused:  # a paused reply must go back with nothing after it
+                news = context.told()[self.told :]
+                interjection = "\n\n".join(filter(None, [word_told(context, news), warning]))
+            return self.request(self.api.encode(UserText(interjection)) if interjection else [])
 
         self.context.say("thinking")
-        turn = call(context, MODELS[self.agent.backend], prepare)
+        turn = self.caller.call(context, prepare)
         turn.interjection, turn.told = interjection, len(news)
         turn.missed_tell = not turn.calls and len(context.told()) > self.told + len(news)
         if turn.text.strip():
             self.context.quote(turn.text)
         return turn
 
-    def request(self, added: list[Message]) -> ModelRequest:
-        agent, opening, messages = self.agent, self.opening, [*self.messages, *added]
-        habits = self.context.plan.prompts["system"] if self.tools else ""
-        system = mask("\n\n".join(filter(None, [habits, opening.orientation, agent.role])))
-        recorded = {definition.name: definition for definition in opening.tools}
-        offered = [recorded.get(name) or tool.definition for name, tool in self.tools.items()]
-        schema = self.task.schema
-        is_measured = self.measured_tokens > 0
-        unmeasured = (
-            messages[self.measured_messages :]
-            if is_measured
-            else [system, offered, schema, messages]
-        )
-        # No token is shorter than a byte, so this bound is safe.
-        added_tokens = len(msgspec.json.encode(unmeasured))
+    def request(self, added: list[Any]) -> ModelRequest:
+        messages = self.messages + added if added else self.messages
+        if self.counted_tokens:
+            new = messages[self.counted_messages :]
+        else:
+            new = [self.system, self.offered, self.task.schema, messages]
         return ModelRequest(
-            model=agent.model or "",
-            system=system,
-            tools=offered,
-            web_tools=[name for name in WEB_TOOLS if name in (agent.tools or ())],
+            model=self.agent.models[0],
+            system=self.system,
+            tools=self.offered,
+            web_tools=_web_tools(self.agent),
             messages=messages,
-            effort=agent.effort,
-            schema=schema,
-            max_input=(self.measured_tokens or TOOL_PREAMBLE_TOKENS) + added_tokens,
+            effort=self.agent.effort,
+            schema=self.task.schema,
+            counted_tokens=self.counted_tokens or TOOL_PREAMBLE_TOKENS,
+            new_bytes=len(e.encode(new)),
         )
 
     def use_tools(self, here: Context, calls: list[ToolCall]) -> None:
-        def is_concurrent(numbered: tuple[int, ToolCall]) -> bool:
-            tool = self.tools.get(numbered[1].name)
-            return bool(tool and tool.concurrent)
-
-        if not calls:
-            return
-        results: list[ToolResult] = []
-        for concurrent, batch in groupby(enumerate(calls, 1), is_concurrent):
-            branches = [(str(number), partial(self.use_tool, each)) for number, each in batch]
-            if concurrent:
-                results += fan_out(here, branches, len(branches))
-            else:
-                results += [use(here.at(name)) for name, use in branches]
-        answered = list(zip(calls, results, strict=True))
-        self.messages.append(ToolResults([(each.id, result) for each, result in answered]))
-        for each, result in answered:
-            self.diary.append(f"{_label(each)} -> {one_line(result.text[-300:], 100)}")
+        answered = list(zip(calls, self.toolbox.use(here, calls), strict=True))
+        self.add(ToolResults([(call.id, result) for call, result in answered]))
+        for call, result in answered:
+            self.diary.append(f"{label(call)} -> {one_line(result.text[-300:], 100)}")
         # Counted by turn: the model has not seen an error until its turn's results go back.
-        failed = [(each.name, result.text) for each, result in answered if result.is_error]
+        failed = [(call.name, result.text) for call, result in answered if result.is_error]
         repeated = [error for error in failed if error in self.errors]
         self.errors = [*self.errors, repeated[0]] if repeated else failed[-1:]
 
-    def use_tool(self, tool_call: ToolCall, context: Context) -> ToolResult:
-        label = _label(tool_call)
-
-        def use(context: Context) -> ToolResult:
-            self.context.say(label)
-            try:
-                return ToolResult(self.invoke(context, tool_call) or "(no output)")
-            except ToolError as error:
-                return ToolResult(str(error), True)
-            except OSError as error:
-                return ToolResult(f"{label}: {error.strerror or error}", True)
-            except ValueError as error:  # a NUL in a path or a command
-                return ToolResult(f"{label}: {error}", True)
-
-        return step(context, use, ToolResult, kind="tool", label=label)
-
-    def invoke(self, context: Context, tool_call: ToolCall) -> str:
-        name, arguments = tool_call.name, tool_call.arguments
-        if name not in self.tools:
-            raise ToolError(
-                f"There is no tool {name}. You have: {', '.join(self.tools) or 'none'}."
-            )
-        if not isinstance(arguments, dict):
-            raise ToolError(f"The arguments of {name} must be a JSON object.")
-        return self.tools[name].call(context, arguments)
-
     def hand_over(self, here: Context) -> None:
         """Go on in a fresh conversation, with the task and a list of what was done."""
-        if not self.measured_messages:
-            message = f"The task does not fit the context window of {self.agent.model}."
+        if not self.counted_messages:
+            message = f"The task does not fit the context window of {self.agent.models[0]}."
             raise Halt("error", "agent_unavailable", message, here.key)
-        diary = clip("\n".join(self.diary), 3000)
         told = word_told(here, here.told()[self.opening.told : self.told])
+        diary = clip("\n".join(self.diary), 3000)
         parts = [self.opening.prompt, told, f"{here.plan.prompts['hand_over']}\n{diary}"]
         self.begin("\n\n".join(filter(None, parts)))
 
 
-def _label(tool_call: ToolCall) -> str:
-    given = tool_call.arguments if isinstance(tool_call.arguments, dict) else {}
-    subject = given.get("path") or given.get("command") or next(iter(given.values()), "")
-    return one_line(f"{tool_call.name} {subject}", 100)
+def _web_tools(agent: Agent) -> list[str]:
+    return [name for name in WEB_TOOLS if name in (agent.tools or ())]
 
 
 def _stuck_note(tool: str, error: str) -> str:

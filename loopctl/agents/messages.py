@@ -33,6 +33,7 @@ class Opening(Struct, omit_defaults=True):
     prompt: str
     orientation: str = ""  # added to the system prompt
     tools: list[ToolDefinition] = []  # these stand, even if a later release words them anew
+    mcp_tools: list[ToolDefinition] = []  # and these, even if a server changes its list
     told: int = 0  # how many of the messages sent with `tell` the prompt holds
 
 

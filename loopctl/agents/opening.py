@@ -4,13 +4,16 @@ from collections.abc import Sequence
 
 from loopctl.agents.messages import Opening
 from loopctl.engine.context import Context
+from loopctl.process.secrets import mask
 
 
 def with_told(context: Context, prompt: str) -> Opening:
     """The prompt, followed by all that the user has said with `tell`."""
     told = context.told()
-    return Opening("\n\n".join(filter(None, [prompt, word_told(context, told)])), told=len(told))
+    return Opening(
+        "\n\n".join(filter(None, [mask(prompt), word_told(context, told)])), told=len(told)
+    )
 
 
 def word_told(context: Context, told: Sequence[str]) -> str:
-    return context.plan.prompts["told"].format(messages="\n\n".join(told)) if told else ""
+    return context.plan.prompts["told"].format(messages=mask("\n\n".join(told))) if told else ""

@@ -7,6 +7,7 @@ import msgspec
 from loopctl.events import Usage
 
 UNPRICED_TOKENS = 2_000_000  # the ceiling where `usd` cannot be one
+DEFAULT_WINDOW_TOKENS = 200_000
 PROVIDERS = {"bedrock": "aws", "vertex": "google"}
 
 
@@ -30,6 +31,18 @@ def priced(model: str, usage: Usage, searches: int = 0) -> Usage:
     )
     price = genai_prices.calc_price(counts, found[0], provider_id=found[1])
     return msgspec.structs.replace(usage, usd=float(price.total_price))
+
+
+@cache
+def context_window(model: str) -> int:
+    """How many tokens the model can read at once."""
+    import genai_prices
+
+    found = _find(model)
+    if found is None:
+        return DEFAULT_WINDOW_TOKENS
+    price = genai_prices.calc_price(genai_prices.Usage(), found[0], provider_id=found[1])
+    return price.model.context_window or DEFAULT_WINDOW_TOKENS
 
 
 @cache

@@ -2,7 +2,7 @@
 
 import re
 from itertools import islice
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import (
     AfterValidator,
@@ -36,9 +36,9 @@ from loopctl.spec.fields import (
     matching,
 )
 
-Backend = Literal[
-    "anthropic", "bedrock", "vertex", "claude", "codex", "gemini", "opencode", "command"
-]
+ModelApi = Literal["anthropic", "bedrock", "vertex", "openai"]  # of the built-in agent
+Backend = Literal[ModelApi, "claude", "codex", "gemini", "opencode", "command"]
+Effort = Literal["low", "medium", "high", "xhigh", "max"]
 Tool = Literal["read", "edit", "write", "shell", "web_search", "web_fetch"]
 Outcome = Literal[
     "verified", "completed", "failed", "stopped", "waiting", "paused", "error", "cancelled",
@@ -115,6 +115,32 @@ class Input(Section):
     _expand = _short_for("default")
 
 
+class McpServer(Section):
+    command: Command | None = Field(
+        default=None, description="Starts a server on stdin and stdout."
+    )
+    url: Annotated[Line, matching(r"https?://.+", "is not an http or https URL")] | None = Field(
+        default=None, description="A server that speaks streamable HTTP."
+    )
+    pass_env: Annotated[list[Variable], Words] = Field(
+        default=[], description="Secret variables that `command` gets, and the agent does not."
+    )
+    headers: dict[Line, Line] = Field(
+        default={}, description="HTTP headers for `url`. `$NAME` is read from the environment."
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _has_one_address(cls, value: object) -> object:
+        if isinstance(value, cls):
+            return value
+        if not isinstance(value, dict) or bool(value.get("command")) == bool(value.get("url")):
+            raise ValueError("needs one of {command: ...} and {url: ...}")
+        if unknown := [str(key) for key in value if key not in cls.model_fields]:
+            raise ValueError(f"has no key {unknown[0]}: it takes {', '.join(cls.model_fields)}")
+        return value
+
+
 class Agent(Section):
     name: AgentName = Field(default="agent", description="Unique within the team.")
     role: Prose = Field(default="", description="This agent's part of the goal. May use inputs.")
@@ -122,14 +148,20 @@ class Agent(Section):
         default="anthropic", description="What runs the agent."
     )
     model: Line | None = Field(default=None, description="A model id, instead of the back end's.")
-    effort: Annotated[Literal["low", "medium", "high", "max"], AnyCase] | None = Field(
+    effort: Annotated[Effort, AnyCase] | None = Field(
         default=None, description="How hard the model thinks."
     )
     tools: Annotated[list[Annotated[Tool, AnyCase]], Words] | None = Field(
         default=None, description="The only tools it may use, instead of the back end's usual set."
     )
-    max_turns: Limit = Field(default=50, description="Model calls for one task.")
+    max_turns: Limit = Field(
+        default=200,
+        description="Model calls for one task. The built-in agent gets one more, for its report.",
+    )
     timeout: Timeout = Field(default=1800.0, description="Time for one task.")
+    mcp: dict[AgentName, McpServer] = Field(
+        default={}, description="MCP servers by name, whose tools the built-in agent gets as well."
+    )
     command: Command | None = Field(
         default=None,
         description="A program that reads the prompt on stdin and replies on stdout. "
@@ -138,7 +170,11 @@ class Agent(Section):
 
     @property
     def is_builtin(self) -> bool:
-        return self.backend in ("anthropic", "bedrock", "vertex")
+        return self.backend in get_args(ModelApi)
+
+    @property
+    def models(self) -> list[str]:
+        return [self.model] if self.model else []
 
     @model_validator(mode="before")
     @classmethod

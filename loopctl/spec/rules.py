@@ -15,6 +15,7 @@ Findings = Iterator[tuple[Place, str]]
 
 _COMMANDS = {"verify", "verify.run", "agents.command", "setup", "notify", "notify.command"}
 _PROSE = {"goal", "title", "agents.role"}
+_PROGRAMS = ("claude", "codex", "gemini", "opencode", "command")
 _WORKSPACE_TOOLS = ("read", "edit", "write", "shell")
 
 
@@ -81,6 +82,8 @@ def _agents(values: dict[str, Any]) -> Findings:
             yield (*place, "command"), f"cannot go with backend {backend}: remove one of the two"
         if backend == "command" and agent.get("tools") is not None:
             yield (*place, "tools"), "cannot be enforced on a command agent: remove it"
+        if agent.get("mcp") and backend in _PROGRAMS:
+            yield (*place, "mcp"), f"is for the built-in agent: {backend} has its own settings"
     for key, choice in _mapping(values.get("steps")).items():
         chosen = _mapping(choice).get("agent")
         if isinstance(chosen, str) and chosen not in names.values():

@@ -146,7 +146,7 @@ def test_a_full_context_goes_on_in_a_fresh_conversation(project, model, overflow
 def test_each_cap_ends_the_turn_and_the_round_says_so(project, model):
     wrong = call("edit", path="missing", old="a", new="b")
     busy = call("shell", command="exit 1")
-    model.script = [*[wrong] * 3, *[busy] * 4, say("No.", stop_reason="refusal")]
+    model.script = [*[wrong] * 3, *[busy] * 4, "Half done.", say("No.", stop_reason="refusal")]
     run = project.run(1, verify=CHECK, agents=[{"max_turns": 4}])
     notes = [ended["notes"][0] for ended in run["rounds"]]
     assert "same edit error three times" in notes[0]
@@ -196,7 +196,7 @@ def test_tools_stay_inside_and_see_no_secret(project, model):
     env, config, _ = model.requests[3].results
     assert "NPM_TOKEN=[secret NPM_TOKEN]" in env
     assert "DEPLOY_TOKEN" not in env and "ANTHROPIC_API_KEY" not in env
-    assert config == "token=[secret DEPLOY_TOKEN]\n"
+    assert config == "1\ttoken=[secret DEPLOY_TOKEN]\n[1 line in all]"
     assert (project.root / "outside").read_text() == "outside"
     sent = json.dumps([request.body for request in model.requests]).encode()
     stored = b"".join(path.read_bytes() for path in project.state.rglob("*") if path.is_file())
@@ -212,4 +212,4 @@ def test_long_output_is_cut_and_says_where_the_rest_is(project, model):
     model.script = [call("shell", command="seq 100000"), read_the_rest, "Ok"]
     project.run(verify=CHECK)
     assert len(model.requests[1].results[0]) < 11_000
-    assert model.requests[2].results[0].startswith("50000\n")
+    assert model.requests[2].results[0].startswith("50000\t50000\n")

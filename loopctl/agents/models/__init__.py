@@ -6,11 +6,13 @@ from contextlib import suppress
 from loopctl.agents.models.anthropic import Anthropic
 from loopctl.agents.models.base import Model
 from loopctl.agents.models.clouds import Bedrock, Vertex
+from loopctl.agents.models.openai import OpenAI
 
 MODELS: dict[str, Model] = {
     "anthropic": Anthropic(),
     "bedrock": Bedrock(),
     "vertex": Vertex(),
+    "openai": OpenAI(),
 }
 
 

@@ -23,7 +23,9 @@ from loopctl.agents.messages import (
     UserText,
 )
 from loopctl.agents.models import faults
-from loopctl.agents.models.base import Allowance, BrokenReply, CallFault, Meter, ModelRequest
+from loopctl.agents.models.base import BrokenReply, CallFault, Meter, ModelRequest, WorstCase
+from loopctl.agents.models.schemas import is_enforceable
+from loopctl.agents.prices import context_window
 
 MAX_WEB_USES = 8  # of each web tool in one call
 WEB_RESULT_TOKENS = 10_000  # what one use may add to the input
@@ -39,6 +41,7 @@ STOPS: dict[str, Stop] = {
     "schema_enforcement_failed": "invalid",
     "model_context_window_exceeded": "overflow",
 }
+CACHE = {"type": "ephemeral"}
 NO_CREDENTIALS = """\
 The built-in agent has no credentials. Any one of these gets you going:
   - set ANTHROPIC_API_KEY (for a local server at ANTHROPIC_BASE_URL, any value will do)
@@ -50,6 +53,7 @@ The built-in agent has no credentials. Any one of these gets you going:
 class Anthropic:
     default_model = "claude-sonnet-5-6"
     client_class = "Anthropic"
+    web_tools: tuple[str, ...] = tuple(WEB_TOOLS)
 
     def __init__(self) -> None:
         self._client: Any = None
@@ -74,12 +78,23 @@ class Anthropic:
                 _ = client.messages  # imported on first use
                 self._client = client
 
-    def allowance(self, request: ModelRequest) -> Allowance:
+    def encode(self, message: Message) -> list[Any]:
+        return [_message(message)]
+
+    def worst_case(self, request: ModelRequest) -> WorstCase:
         uses = MAX_WEB_USES * len(request.web_tools)
-        return Allowance(uses * WEB_RESULT_TOKENS, uses)
+        window = max(context_window(request.model), request.max_input)
+        # After each use the model reads the request again. Nothing bounds a fetched PDF.
+        input = request.max_input + uses * (request.max_input + WEB_RESULT_TOKENS)
+        input = window if "web_fetch" in request.web_tools else min(input, window)
+        return WorstCase(input, uses + 1, MAX_WEB_USES if "web_search" in request.web_tools else 0)
+
+    def with_cache_mark(self, body: Json) -> Json:
+        return body | {"cache_control": CACHE}
 
     def send(self, request: ModelRequest, max_output: int, meter: Meter) -> Turn:
-        with self._client.messages.stream(**_body(request), max_tokens=max_output) as events:
+        body = self.with_cache_mark(_body(request))
+        with self._client.messages.stream(**body, max_tokens=max_output) as events:
             for event in events:
                 message = events.current_message_snapshot
                 _measure(meter, event, message)
@@ -93,7 +108,7 @@ class Anthropic:
     def diagnose(self, error: Exception) -> CallFault:
         import anthropic
 
-        return faults.diagnose(error, anthropic.APIConnectionError)
+        return faults.diagnose(error, anthropic.APIError)
 
 
 def _body(request: ModelRequest) -> Json:
@@ -112,8 +127,7 @@ def _body(request: ModelRequest) -> Json:
     }
     return {
         "model": request.model,
-        "messages": [_message(message) for message in request.messages],
-        "cache_control": {"type": "ephemeral"},
+        "messages": request.messages,
         **{name: value for name, value in optional.items() if value},
     }
 
@@ -122,8 +136,8 @@ def _format(schema: Json) -> Json | None:
     """The API enforces only some schemas. The prompt and our own validation cover the rest."""
     import anthropic
 
-    with suppress(ValueError, AssertionError):
-        if schema.get("type") == "object" and schema.get("properties"):
+    with suppress(ValueError, AssertionError, AttributeError, TypeError):
+        if is_enforceable(schema):
             return {"type": "json_schema", "schema": anthropic.transform_schema(schema)}
     return None
 
@@ -153,6 +167,7 @@ def _result(call_id: str, result: ToolResult) -> Json:
 
 
 def _measure(meter: Meter, event: Any, message: Any) -> None:
+    meter.has_begun = True
     if event.type == "content_block_delta":
         for name in ("text", "thinking", "partial_json"):
             meter.received_bytes += len(getattr(event.delta, name, "").encode(errors="replace"))
@@ -175,7 +190,10 @@ def _turn(message: Any, meter: Meter) -> Turn:
         block.pop("parsed_output", None)  # the SDK's addition, which the API refuses
         if block["type"] in ("web_search_tool_result", "web_fetch_tool_result"):
             meter.found.append(_found(block["content"]))
-    return Turn(STOPS.get(message.stop_reason, "done"), [_part(block) for block in blocks])
+    details = message.stop_details
+    refusal = ": ".join(filter(None, [details.category, details.explanation])) if details else ""
+    parts = [_part(block) for block in blocks]
+    return Turn(STOPS.get(message.stop_reason, "done"), parts, refusal=refusal)
 
 
 def _part(block: Json) -> Part:

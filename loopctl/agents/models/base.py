@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple, Protocol
 
 from loopctl import events as e
 from loopctl.agents.messages import Json, Message, ToolDefinition, Turn
@@ -14,10 +14,16 @@ class ModelRequest:
     system: str
     tools: Sequence[ToolDefinition]
     web_tools: Sequence[str]  # the names of tools that the API runs itself
-    messages: Sequence[Message]
-    effort: str | None = None
-    schema: Json | None = None  # of the reply
-    max_input: int = 0  # an upper bound on its tokens
+    messages: list[Any]  # as `Model.encode` made them
+    effort: str | None
+    schema: Json | None  # of the reply
+    counted_tokens: int  # of the part that the API has seen before
+    new_bytes: int  # of the rest
+
+    @property
+    def max_input(self) -> int:
+        """No token is shorter than a byte, so this bound is safe."""
+        return self.counted_tokens + self.new_bytes
 
 
 @dataclass
@@ -25,6 +31,7 @@ class Meter:
     """What a call has used so far. It is kept up to date, as a call that breaks off is billed."""
 
     check: Callable[[], None]  # raises if the call should hang up
+    has_begun: bool = False  # the API has begun to answer, and so to bill
     usage: e.Usage | None = None  # as the API last reported it
     is_final: bool = False  # `usage` covers the whole reply
     received_bytes: int = 0  # of the model's own output
@@ -32,10 +39,11 @@ class Meter:
     found: list[tuple[list[str], str | None]] = field(default_factory=list)  # URLs, or an error
 
 
-class Allowance(NamedTuple):
-    """What a call may be billed beyond the request itself and one reply."""
+class WorstCase(NamedTuple):
+    """The most that one request can be billed."""
 
-    input_tokens: int = 0
+    input_tokens: int
+    replies: int = 1  # the model starts another after each use of a server's tool
     searches: int = 0
 
 
@@ -43,6 +51,7 @@ class CallFault(NamedTuple):
     kind: Literal["overflow", "rate_limit", "overloaded", "outage", "garbled", "final"]
     message: str
     retry_after: float | None = None  # seconds, if the server said
+    blames_output_limit: bool = False  # asking for a shorter reply may help
 
 
 class BrokenReply(Exception):
@@ -53,6 +62,7 @@ class Model(Protocol):
     """A model API. It holds no state of a conversation, and never waits or tries again."""
 
     default_model: str
+    web_tools: tuple[str, ...]  # those that it can run
 
     def problem(self) -> str | None:
         """Why it cannot be used on this machine, and what to do about it."""
@@ -60,7 +70,10 @@ class Model(Protocol):
     def connect(self) -> None:
         """Load the SDK and make its client, once. This may take a second."""
 
-    def allowance(self, request: ModelRequest) -> Allowance: ...
+    def encode(self, message: Message) -> list[Any]:
+        """A message as the API's own. It is done once, however often the message is sent."""
+
+    def worst_case(self, request: ModelRequest) -> WorstCase: ...
 
     def send(self, request: ModelRequest, max_output: int, meter: Meter) -> Turn:
         """Stream one reply of at most `max_output` tokens."""

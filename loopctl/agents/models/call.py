@@ -1,82 +1,126 @@
-"""One model call on any API: paid for in advance, and tried again where that can help."""
+"""Model calls on any API: paid for in advance, and tried again where that can help."""
 
+from collections import Counter
 from collections.abc import Callable
 
 import msgspec
 
 from loopctl import events as e
 from loopctl.agents.messages import Turn
-from loopctl.agents.models.base import Meter, Model, ModelRequest
+from loopctl.agents.models.base import CallFault, Meter, Model, ModelRequest
 from loopctl.agents.prices import priced
 from loopctl.engine.context import Context
 from loopctl.errors import Halt
 from loopctl.spec.units import format_duration
 
 MAX_OUTPUT_TOKENS = 32_000
-MAX_RETRIES = 5  # for faults that may never pass
+MIN_OUTPUT_TOKENS = 1_000  # down to which it is halved for a server that refuses it
+MIN_REPLY_TOKENS = 256  # a call with room for less is not worth making
+BYTES_PER_TOKEN = 3  # for usage that the API did not report; low, so as not to undercount
+
 MAX_BACKOFF_SECONDS = 60
-BUSY_TIMEOUT_SECONDS = 24 * 3600  # for rate limits and overload
-BYTES_PER_TOKEN = 4  # to estimate a reply that broke off
+BUSY_TIMEOUT_SECONDS = 24 * 3600
+OUTAGE_TIMEOUT_SECONDS = 2 * 3600
+MAX_BROKEN_REPLIES = 8  # each one is paid for
 
 
-def call(context: Context, api: Model, prepare: Callable[[], ModelRequest]) -> Turn:
-    """`prepare` is called for each attempt, as there may be more to say after a wait."""
-    retries = waits = 0
-    waited = 0.0
-    while True:
-        try:
-            return _attempt(context, api, prepare)
-        except Exception as error:
-            fault = api.diagnose(error)
-        if fault.kind == "overflow":
-            return Turn("overflow")
-        if fault.kind in ("rate_limit", "overloaded"):
-            backoff = 2.0**waits
-            # A server that keeps saying "at once" is not asked twenty times a second.
-            pause = max(fault.retry_after or min(backoff, MAX_BACKOFF_SECONDS), backoff / 20)
-            waits, waited = min(waits + 1, 10), waited + pause
-            why = "rate limit" if fault.kind == "rate_limit" else "overloaded API"
-            if waited <= BUSY_TIMEOUT_SECONDS:
+class Retries:
+    """How long to wait after each fault of one call."""
+
+    def __init__(self) -> None:
+        self.tries: Counter[str] = Counter()
+        self.waited = 0.0
+
+    def pause(self, fault: CallFault, was_billed: bool) -> float | None:
+        """None means that it is time to give up."""
+        if fault.kind == "final":
+            return None
+        is_busy = fault.kind in ("rate_limit", "overloaded")
+        is_broken = not is_busy and (was_billed or fault.kind == "garbled")
+        series = "busy" if is_busy else "broken" if is_broken else "outage"
+        backoff = (1 if is_busy else 0.5) * 2.0 ** min(self.tries[series], 10)
+        self.tries[series] += 1
+        # A server that keeps saying "at once" is not asked twenty times a second.
+        pause = max(fault.retry_after or min(backoff, MAX_BACKOFF_SECONDS), backoff / 20)
+        self.waited += pause
+        timeout = BUSY_TIMEOUT_SECONDS if is_busy else OUTAGE_TIMEOUT_SECONDS
+        is_hopeless = self.waited > timeout or self.tries["broken"] >= MAX_BROKEN_REPLIES
+        return None if is_hopeless else pause
+
+
+class Caller:
+    """Makes the calls of one conversation."""
+
+    def __init__(self, api: Model) -> None:
+        self.api = api
+        self.max_output = MAX_OUTPUT_TOKENS
+
+    def call(self, context: Context, prepare: Callable[[], ModelRequest]) -> Turn:
+        """`prepare` is called for each attempt, as there may be more to say after a wait."""
+        retries = Retries()
+        while True:
+            meter = Meter(context.scope.check)
+            try:
+                context.interruptibly(self.api.connect)
+                return self._attempt(context, prepare(), meter)
+            except Exception as error:
+                fault = self.api.diagnose(error)
+            if fault.blames_output_limit and self.max_output > MIN_OUTPUT_TOKENS:
+                self.max_output //= 2
+            elif fault.kind == "overflow":
+                self.max_output = MAX_OUTPUT_TOKENS
+                return Turn("overflow")
+            elif pause := retries.pause(fault, meter.received_bytes > 0):
+                names = {"rate_limit": "rate limit", "overloaded": "overloaded API"}
+                why = names.get(fault.kind) or f"trying again after {fault.message}"
                 context.wait(pause, f"waiting {format_duration(pause)}: {why}")
-                continue
-        elif fault.kind != "final" and retries < MAX_RETRIES:
-            context.wait(0.5 * 2**retries, f"trying again: {fault.message}")
-            retries += 1
-            continue
-        message = f"The model call failed: {fault.message}"
-        raise Halt("error", "agent_unavailable", message, context.key)
+            else:
+                message = f"The model call failed: {fault.message}"
+                raise Halt("error", "agent_unavailable", message, context.key)
 
+    def _attempt(self, context: Context, request: ModelRequest, meter: Meter) -> Turn:
+        budget, model, worst = context.run.budget, request.model, self.api.worst_case(request)
 
-def _attempt(context: Context, api: Model, prepare: Callable[[], ModelRequest]) -> Turn:
-    context.interruptibly(api.connect)
-    request = prepare()
-    allowance = api.allowance(request)
-    max_input = request.max_input + allowance.input_tokens
-    meter = Meter(context.scope.check)
+        def cost(input: int, output: int) -> float:
+            return priced(model, e.Usage(cache_write=input, output=output), worst.searches).usd
 
-    def cost(input: int, output: int) -> float:
-        worst = e.Usage(cache_write=input, output=output)
-        return priced(request.model, worst, allowance.searches).usd
-
-    budget = context.run.budget
-    with budget.reserve(context.key, context.scope, max_input, MAX_OUTPUT_TOKENS, cost) as room:
+        # The many replies around web tools are short, and each is reserved in full.
+        wanted = self.max_output * max(1, worst.replies // 2)
+        least = MIN_REPLY_TOKENS * worst.replies
         try:
-            turn = context.interruptibly(lambda: api.send(request, room, meter))
-        finally:
-            usage = _billed(meter)
-            if meter.usage is not None:
-                context.spend(request.model, priced(request.model, usage, meter.searches))
-            if (billed_input := usage.tokens - usage.output) > max_input:
-                budget.underestimated(billed_input)
-    context.run.journal.buffer(*(e.Searched(context.key, *found) for found in meter.found))
-    turn.tokens = usage.tokens
-    return turn
+            with budget.reserve(
+                context.key, context.scope, worst.input_tokens, wanted, cost
+            ) as room:
+                if room < least:
+                    has_tokens = budget.left()[0] >= worst.input_tokens + least
+                    raise budget.exhausted("usd" if has_tokens else "tokens", context.key)
+                try:
+                    max_output = room // worst.replies
+                    turn = context.interruptibly(lambda: self.api.send(request, max_output, meter))
+                finally:
+                    usage = _billed(request, meter, room)
+                    if meter.has_begun:
+                        context.spend(model, priced(model, usage, meter.searches))
+                    if (billed_input := usage.tokens - usage.output) > worst.input_tokens:
+                        budget.underestimated(billed_input)
+        except Halt as halt:
+            if request.web_tools and halt.reason in ("usd", "tokens"):
+                halt.message += (
+                    f" With {' and '.join(request.web_tools)}, a call needs room for "
+                    f"{worst.input_tokens + least:,} tokens, or "
+                    f"${cost(worst.input_tokens, least):.2f}."
+                )
+            raise
+        context.run.journal.buffer(*(e.Searched(context.key, *found) for found in meter.found))
+        turn.tokens = usage.tokens
+        return turn
 
 
-def _billed(meter: Meter) -> e.Usage:
-    """The count of output comes last, so for a reply that broke off it is estimated."""
-    usage = meter.usage or e.Usage()
+def _billed(request: ModelRequest, meter: Meter, max_output: int) -> e.Usage:
+    """Usage comes last, so for a reply that broke off it is estimated."""
+    guess = e.Usage(input=request.counted_tokens + request.new_bytes // BYTES_PER_TOKEN)
+    usage = meter.usage or guess
     if meter.is_final:
         return usage
-    output = max(usage.output, meter.received_bytes // BYTES_PER_TOKEN)
-    return msgspec.structs.replace(usage, output=output)
+    output = min(meter.received_bytes // BYTES_PER_TOKEN, max_output)
+    return msgspec.structs.replace(usage, output=max(usage.output, output))

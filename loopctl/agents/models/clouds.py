@@ -4,7 +4,8 @@ import importlib
 import importlib.util
 import os
 
-from loopctl.agents.models.anthropic import Anthropic
+from loopctl.agents.messages import Json
+from loopctl.agents.models.anthropic import CACHE, Anthropic
 
 
 class Cloud(Anthropic):
@@ -26,11 +27,23 @@ class Cloud(Anthropic):
         """Raise if there are none. The SDK would not look until the first call."""
         raise NotImplementedError
 
+    def with_cache_mark(self, body: Json) -> Json:
+        """On the last block that takes one. Older models here refuse it at the top level."""
+        *earlier, last = body["messages"]
+        content = last["content"]
+        blocks = [{"type": "text", "text": content}] if isinstance(content, str) else [*content]
+        for index in reversed(range(len(blocks))):
+            if not blocks[index]["type"].endswith("thinking"):
+                blocks[index] = blocks[index] | {"cache_control": CACHE}
+                break
+        return body | {"messages": [*earlier, last | {"content": blocks}]}
+
 
 class Bedrock(Cloud):
     default_model = "global.anthropic.claude-sonnet-5-6"
     client_class = "AnthropicBedrock"
     backend, package = "bedrock", "botocore"
+    web_tools: tuple[str, ...] = ()
 
     def require_credentials(self) -> None:
         if not (
@@ -46,6 +59,7 @@ class Bedrock(Cloud):
 class Vertex(Cloud):
     client_class = "AnthropicVertex"
     backend, package = "vertex", "google"
+    web_tools: tuple[str, ...] = ("web_search",)
 
     def require_credentials(self) -> None:
         importlib.import_module("google.auth").default()

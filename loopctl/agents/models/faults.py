@@ -9,30 +9,46 @@ from email.utils import parsedate_to_datetime
 from loopctl.agents.models.base import BrokenReply, CallFault
 from loopctl.text import one_line
 
-_TOO_LONG = re.compile(r"exceed_context_size|prompt is too long|context (window|limit|length)")
-_OUT_OF_MONEY = re.compile(r"enforced_spend_limit_reached")
-# What an SDK raises for a stream that is malformed or out of order.
-_GARBLED = (ValueError, RuntimeError, AssertionError, AttributeError, IndexError)
+_TOO_LONG = re.compile(
+    r"exceed_context_size|(prompt|input) is too long|context[ _](window|limit|length|size)", re.I
+)
+_OUTPUT_LIMIT = re.compile(r"max_(completion_)?tokens|in the (completion|output)")
+_OUT_OF_MONEY = re.compile(r"spend_limit_(reached|exceeded)|insufficient_quota|hard_limit_reached")
+# What comes of a stream that is malformed or out of order.
+_GARBLED = (ValueError, RuntimeError, AssertionError, AttributeError, LookupError, TypeError)
 
 
-def diagnose(error: Exception, connection_error: type[Exception]) -> CallFault:
-    status, kind = getattr(error, "status_code", None), getattr(error, "type", None)
-    headers = getattr(getattr(error, "response", None), "headers", {})
+def diagnose(error: Exception, api_error: type[Exception]) -> CallFault:
+    """`api_error` is the base of the SDK's errors, of the connection and of the server."""
     message = _describe(error)
-    if status == 413 or (status == 400 and _TOO_LONG.search(str(error))):
-        return CallFault("overflow", message)
-    if _OUT_OF_MONEY.search(str(error)):
+    if not isinstance(error, api_error):
+        if isinstance(error, BrokenReply):
+            return CallFault("outage", message)
+        return CallFault("garbled" if isinstance(error, _GARBLED) else "final", message)
+    status, kind = _status(error), getattr(error, "type", None)
+    headers = getattr(getattr(error, "response", None), "headers", {})
+    said = f"{error} {getattr(error, 'body', '')}"
+    if status in (400, 413, 422) or kind == "invalid_request_error":
+        is_too_long = status == 413 or _TOO_LONG.search(said)
+        blames_output = bool(_OUTPUT_LIMIT.search(said))
+        return CallFault("overflow" if is_too_long else "final", message, None, blames_output)
+    if _OUT_OF_MONEY.search(said) or headers.get("x-should-retry") == "false":
         return CallFault("final", message)
     if status == 429 or kind == "rate_limit_error":
         return CallFault("rate_limit", message, _retry_after(headers))
     if status in (503, 529) or kind == "overloaded_error":
         return CallFault("overloaded", message, _retry_after(headers))
-    if status is not None:  # 200 is an error event inside a stream
-        may_pass = status in (200, 408, 409) or status >= 500
-        return CallFault("outage" if may_pass else "final", message)
-    if isinstance(error, connection_error | BrokenReply):
-        return CallFault("outage", message)
-    return CallFault("garbled" if isinstance(error, _GARBLED) else "final", message)
+    # No status is a failed connection, and 200 is an error event inside a stream.
+    may_pass = status is None or status in (200, 408, 409) or status >= 500
+    if may_pass or headers.get("x-should-retry") == "true":
+        return CallFault("outage", message, _retry_after(headers))
+    return CallFault("final", message)
+
+
+def _status(error: Exception) -> int | None:
+    """Inside a stream, some servers give an HTTP status as the error's code."""
+    code = str(getattr(error, "code", ""))
+    return getattr(error, "status_code", int(code) if re.fullmatch(r"[45]\d\d", code) else None)
 
 
 def _retry_after(headers: Mapping[str, str]) -> float | None:
@@ -46,9 +62,10 @@ def _retry_after(headers: Mapping[str, str]) -> float | None:
 
 def _describe(error: Exception) -> str:
     body = getattr(error, "body", None)
-    details = body.get("error") if isinstance(body, dict) else None
-    if isinstance(details, dict):
-        return one_line(f"{details.get('type')}: {details.get('message')}", 300)
+    details = body.get("error", body) if isinstance(body, dict) else None
+    if isinstance(details, dict) and details.get("message"):
+        kind = details.get("type") or details.get("code") or _status(error)
+        return one_line(f"{kind}: {details['message']}", 300)
     if isinstance(error, _GARBLED):
         return one_line(f"the request or its reply is malformed: {error!r}", 300)
     request = getattr(error, "request", None)

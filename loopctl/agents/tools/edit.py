@@ -1,6 +1,7 @@
 """The `edit` tool."""
 
 from loopctl.agents.tools.base import STRING, FunctionTool, ToolError
+from loopctl.agents.tools.damage import refuse_damage
 from loopctl.agents.tools.files import (
     WRITE_LOCK,
     current_content,
@@ -10,6 +11,9 @@ from loopctl.agents.tools.files import (
     to_crlf,
 )
 from loopctl.engine.context import Context
+from loopctl.text import summarize_names
+
+MAX_MATCHES_SHOWN = 20
 
 
 def edit(context: Context, path: str, old: str, new: str) -> str:
@@ -25,11 +29,30 @@ def edit(context: Context, path: str, old: str, new: str) -> str:
         if was_cut_off and after in content and (before in after or before not in content):
             return "Edited."  # by the attempt that a crash cut off
         found = content.count(before) if before else 0
-        if found != 1:
-            hint = "Add lines around it." if found else "Read the file and copy the text exactly."
-            raise ToolError(f"`old` matches {found} times in {path}. {hint}")
+        if not found:
+            raise ToolError(
+                f"`old` matches 0 times in {path}. "
+                "Read the file and copy the text exactly, without the line numbers."
+            )
+        if found > 1:
+            lines = summarize_names(_line_numbers(content, before), MAX_MATCHES_SHOWN)
+            raise ToolError(
+                f"`old` matches {found} times in {path}, at lines {lines}. Add lines around it."
+            )
+        refuse_damage(content, before, after)
         save(context, target, content, content.replace(before, after))
     return "Edited."
+
+
+def _line_numbers(content: bytes, text: bytes) -> list[str]:
+    """The lines on which `text` begins."""
+    numbers: dict[int, None] = {}
+    line = 1
+    for gap in content.split(text)[:-1]:
+        line += gap.count(b"\n")
+        numbers[line] = None
+        line += text.count(b"\n")
+    return [str(number) for number in numbers]
 
 
 EDIT = FunctionTool(

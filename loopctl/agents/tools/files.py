@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from loopctl.agents.tools.base import ToolError
+from loopctl.engine.authorship import tool_writes
 from loopctl.engine.context import Context
 from loopctl.process.command import create
 from loopctl.process.secrets import mask
@@ -53,13 +54,18 @@ def save(context: Context, target: Path, current: bytes | None, data: bytes) -> 
     text = (current or b"").decode(errors="replace")
     if b"[secret " in data and mask(text) != text:
         raise ToolError("That would replace a secret with its mask. Edit around it.")
+    with tool_writes(context, target):
+        _replace(target, data)
+
+
+def _replace(target: Path, data: bytes) -> None:
+    """In one step, so that a crash or a full disk cannot leave half a file."""
     target.parent.mkdir(parents=True, exist_ok=True)
-    # Replaced whole, so that a crash or a full disk cannot leave half a file.
     draft = target.with_name(f".{target.name[:100]}.loopctl")
     try:
         with create(draft) as file:
             file.write(data)
-        if current is not None:
+        if target.exists():
             status = target.stat()
             draft.chmod(status.st_mode)
             with suppress(PermissionError):
