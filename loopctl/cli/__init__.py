@@ -12,67 +12,51 @@ from typer.core import TyperGroup, TyperOption
 from loopctl import __version__
 from loopctl.text import require_text
 
-# By help panel: each command, and the module in this package that defines it under that name.
+# The commands under each heading of the help. Each is defined in the module of its name.
 PANELS = {
-    "Run": {"run": "start", "demo": "demo", "fork": "start", "schedule": "schedule"},
-    "Look": {
-        "runs": "look",
-        "rounds": "look",
-        "show": "look",
-        "logs": "look",
-        "diff": "changes",
-        "ui": "ui",
-    },
-    "Steer": {
-        "resume": "steer",
-        "pause": "steer",
-        "cancel": "steer",
-        "approvals": "steer",
-        "approve": "steer",
-        "decline": "steer",
-        "undo": "changes",
-    },
-    "Write": {
-        "list": "loops",
-        "validate": "loops",
-        "schema": "loops",
-        "new": "new",
-        "edit": "edit",
-    },
-    "Compare": {"stats": "evidence", "versions": "evidence", "compare": "evidence"},
-    "Operate": {"doctor": "doctor", "prune": "prune", "submit": "fleet", "worker": "fleet"},
+    "Run": ["run", "demo", "fork", "schedule"],
+    "Look": ["runs", "rounds", "show", "logs", "diff", "ui"],
+    "Steer": ["resume", "pause", "cancel", "approvals", "approve", "decline", "undo"],
+    "Write": ["list", "validate", "schema", "new", "edit"],
+    "Compare": ["stats", "versions", "compare"],
+    "Operate": ["doctor", "prune", "submit", "worker"],
 }
-MODULES = {
-    name: (panel, module) for panel, names in PANELS.items() for name, module in names.items()
-}
+COMMANDS = {name: panel for panel, names in PANELS.items() for name in names}
 
 
-class _Commands(dict[str, Any]):
+def _load(name: str) -> Any:
+    module = importlib.import_module(f"{__name__}.{name}")
+    target = getattr(module, "list_" if name == "list" else name)
+    if not isinstance(target, typer.Typer):
+        target, function = typer.Typer(add_completion=False), target
+        target.command(name)(function)
+    command = typer.main.get_command(target)
+    command.name, command.rich_help_panel = name, COMMANDS[name]  # type: ignore[attr-defined]
+    for each in (command, *getattr(command, "commands", {}).values()):
+        _unlabel_flags(each)
+    return command
+
+
+def _unlabel_flags(command: Any) -> None:
+    """The help would put <bool> after each flag, as if it took a value."""
+    for option in command.params:
+        if isinstance(option, TyperOption) and option.is_flag:
+            option.metavar = ""
+
+
+class _LazyCommands(dict[str, Any]):
     def get(self, name: str, default: Any = None) -> Any:
         if name in self and self[name] is None:
-            panel, module = MODULES[name]
-            defined = vars(importlib.import_module(f"{__name__}.{module}"))
-            target = defined.get(f"{name}_") or defined[name]  # list_ and the like
-            if not isinstance(target, typer.Typer):
-                target, function = typer.Typer(add_completion=False), target
-                target.command(name)(function)
-            self[name] = typer.main.get_command(target)
-            self[name].name, self[name].rich_help_panel = name, panel
+            self[name] = _load(name)
         return super().get(name, default)
 
 
 class _LazyGroup(TyperGroup):
     def __init__(self, **settings: Any) -> None:
         super().__init__(**settings)
-        self.commands = _Commands(dict.fromkeys(MODULES))
+        self.commands = _LazyCommands(dict.fromkeys(COMMANDS))
+        _unlabel_flags(self)
 
-
-def _value_label(option: TyperOption, ctx: Any) -> str:
-    return "" if option.is_flag else option.metavar or option.display_type(ctx)
-
-
-# Typer's help puts <bool> after each flag, as if it took a value, and has no setting for that.
-TyperOption.display_type_rich = _value_label  # type: ignore[method-assign, assignment]
 
 app = typer.Typer(cls=_LazyGroup, no_args_is_help=True, pretty_exceptions_enable=False)
 
@@ -94,7 +78,7 @@ def _root(
 
 
 def main() -> None:
-    """The one error boundary."""
+    """Run a command, and turn any error that it raises into a message and an exit code."""
     gc.set_threshold(50_000)  # imports, above all the SDK, make many objects and free none
     # A spec's commands and inputs are UTF-8, whatever the locale.
     if sys.getfilesystemencoding() != "utf-8" and "utf8" not in sys._xoptions:

@@ -2,9 +2,9 @@
 
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import IO, Annotated, Any, BinaryIO
+from typing import IO, Annotated, Any, BinaryIO, TypeVar
 
 import msgspec
 from typer import Argument, Option
@@ -13,6 +13,8 @@ from loopctl.cli import completion
 from loopctl.engine.state import State
 from loopctl.errors import UsageError
 from loopctl.process.secrets import mask_json
+
+T = TypeVar("T")
 
 RUN = Argument(
     metavar="RUN",
@@ -43,6 +45,24 @@ Junit = Annotated[
     Path | None, Option("--junit", metavar="FILE", help="Write the verdict as JUnit XML.")
 ]
 RoundNumber = Annotated[int | None, Option("--round", metavar="N", help="Only this round.")]
+Backend = Annotated[str | None, Option(metavar="NAME", help="Every agent's back end.")]
+Model = Annotated[str | None, Option(metavar="ID", help="Every agent's model.")]
+AgentCommand = Annotated[
+    str | None, Option(metavar="CMD", help="Use this program for every agent.")
+]
+
+
+def parse_flag(flag: str, text: str | None, parse: Callable[[str], T]) -> T | None:
+    """A flag's value, or None if it was not given. An error names the flag."""
+    try:
+        return None if text is None else parse(text)
+    except ValueError as error:
+        raise UsageError(f"{flag}: {error}") from None
+
+
+def require_round(state: State, number: int | None) -> None:
+    if number is not None and not 1 <= number <= state.round:
+        raise UsageError(f"Run {state.run} has no round {number}.")
 
 
 def parse_inputs(pairs: Sequence[str] | None) -> dict[str, str]:
@@ -65,7 +85,7 @@ def writable(path: Path | None) -> Path | None:
     """Check a file's place before any work, and pin it: a run changes the current directory."""
     if path is None:
         return None
-    path = _pinned(path)
+    path = _resolved(path)
     folder = next(filter(os.path.exists, path.parents), path)
     if (
         os.path.isdir(path)
@@ -76,14 +96,14 @@ def writable(path: Path | None) -> Path | None:
     return path
 
 
-def _pinned(path: Path) -> Path:
+def _resolved(path: Path) -> Path:
     is_device = Path(os.path.abspath(path)).is_relative_to("/dev")  # as /dev/stdout, a link
     return Path(os.path.abspath(path) if is_device else os.path.realpath(path))
 
 
 def save(path: Path, content: bytes) -> None:
     """Write to a path that `writable` gave."""
-    if _pinned(path) != path:  # a confined agent must not choose where we write
+    if _resolved(path) != path:  # a confined agent must not choose where we write
         raise UsageError(f"Cannot write the file {path}: it has become a symbolic link.")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -111,7 +131,7 @@ def reserve_stdout() -> BinaryIO:
     return reserved
 
 
-def settle_streams(*more: IO[Any] | None) -> None:
+def flush_streams(*more: IO[Any] | None) -> None:
     """Drop output that cannot be written: Python would try again as it exits, and exit with 120."""
     for stream in filter(None, (sys.stdout, sys.stderr, *more)):
         try:

@@ -11,7 +11,7 @@ from loopctl.errors import UsageError
 from loopctl.store import home, open_store
 from loopctl.store.figures import loop_names
 
-MOST = 30
+MAX_SUGGESTIONS = 30
 # A spec's name or a graph's id, without the cost of checking every file.
 _NAME = rb"(?m)^name: *['\"]?([\w.-]+)"
 _GRAPH_ID = rb"(?m)^@[\w.]*graph\(\s*(?:id\s*=\s*)?['\"]([\w.-]+)"
@@ -20,7 +20,7 @@ _GRAPH_ID = rb"(?m)^@[\w.]*graph\(\s*(?:id\s*=\s*)?['\"]([\w.-]+)"
 def runs(incomplete: str) -> list[str]:
     with suppress(UsageError):
         if home().exists():
-            rows = open_store().runs(prefix=incomplete or None, limit=MOST)
+            rows = open_store().runs(prefix=incomplete or None, limit=MAX_SUGGESTIONS)
             return [row.id for row in rows] + stored_loops(incomplete)
     return []
 
@@ -28,7 +28,7 @@ def runs(incomplete: str) -> list[str]:
 def stored_loops(incomplete: str) -> list[str]:
     with suppress(UsageError):
         if home().exists():
-            return _safe(loop_names(open_store(), incomplete, MOST))
+            return _safe(loop_names(open_store(), incomplete, MAX_SUGGESTIONS))
     return []
 
 

@@ -12,11 +12,11 @@ import typer
 
 from loopctl import events as e
 from loopctl.cli.common import (
+    flush_streams,
     print_json,
     reserve_stdout,
     save,
     save_result,
-    settle_streams,
     writable,
 )
 from loopctl.engine.state import State
@@ -103,7 +103,7 @@ class Driver:
         if self.json:
             with quietly("print the JSON document"):
                 print_json(documents.run(state), self.stdout)
-        settle_streams(self.stdout)
+        flush_streams(self.stdout)
         raise typer.Exit(state.exit_code or (EXIT_CODES["error"] if problem else 0))
 
     def _emit(self, stdout: BinaryIO, state: State, events: Sequence[e.Event]) -> None:

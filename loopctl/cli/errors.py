@@ -6,7 +6,7 @@ import traceback
 from contextlib import suppress
 from typing import NoReturn
 
-from loopctl.cli.common import settle_streams
+from loopctl.cli.common import flush_streams
 from loopctl.errors import EXIT_CODES, EXIT_USAGE, UsageError
 from loopctl.process.secrets import mask
 from loopctl.store import home
@@ -15,7 +15,7 @@ from loopctl.views.terminal import say
 
 
 def fail(error: Exception) -> NoReturn:
-    settle_streams()
+    flush_streams()
     if isinstance(error, FileNotFoundError | UnicodeEncodeError):
         error = _fault_of_the_directory() or error
     report(error)

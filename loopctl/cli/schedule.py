@@ -29,7 +29,7 @@ from loopctl.views import documents
 from loopctl.views import schedules as view
 from loopctl.views.terminal import labelled, say
 
-MOST_RUNS = 4
+DEFAULT_MAX_RUNS = 4
 FLEET = "For workers"
 
 schedule = typer.Typer(add_completion=False)
@@ -268,7 +268,7 @@ class _Record(_Log):
 
 
 @schedule.command()
-def tick(max_runs: MaxRuns = MOST_RUNS, json: Json = False) -> None:
+def tick(max_runs: MaxRuns = DEFAULT_MAX_RUNS, json: Json = False) -> None:
     """Handle what is due, wait for the runs that it starts, and exit. For cron and CI."""
     from loopctl.schedule import serve
     from loopctl.schedule.scheduler import Scheduler
@@ -287,7 +287,7 @@ def tick(max_runs: MaxRuns = MOST_RUNS, json: Json = False) -> None:
 
 
 @schedule.command()
-def serve(max_runs: MaxRuns = MOST_RUNS) -> None:
+def serve(max_runs: MaxRuns = DEFAULT_MAX_RUNS) -> None:
     """Keep time in the foreground, until Ctrl-C or SIGTERM."""
     from loopctl.schedule import serve
     from loopctl.schedule.scheduler import Scheduler
@@ -307,7 +307,7 @@ def install(
     manager: Annotated[
         Literal["systemd", "launchd"], Option("--for", help="The service manager.")
     ] = "launchd" if sys.platform == "darwin" else "systemd",
-    max_runs: MaxRuns = MOST_RUNS,
+    max_runs: MaxRuns = DEFAULT_MAX_RUNS,
     json: Json = False,
 ) -> None:
     """Write a systemd user unit or a launchd agent that keeps `serve` running."""

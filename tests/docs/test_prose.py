@@ -6,7 +6,7 @@ import runpy
 import pytest
 import typer
 
-from loopctl.cli import MODULES, app
+from loopctl.cli import COMMANDS, app
 from loopctl.spec.model import Spec
 from tests.docs.pages import PAGES, ROOT, code_spans, prose
 from tests.docs.reader import parse_fragment
@@ -26,7 +26,7 @@ every_page = pytest.mark.parametrize("page", PAGES)
 def options():
     """The options of each command, by its words."""
     root = typer.main.get_command(app)
-    commands = {(): root} | {(name,): root.commands.get(name) for name in MODULES}
+    commands = {(): root} | {(name,): root.commands.get(name) for name in COMMANDS}
     commands |= {("schedule", name): x for name, x in commands["schedule",].commands.items()}
     return {
         words: {"--help", *(name for option in command.params for name in option.opts)}

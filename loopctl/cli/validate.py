@@ -1,37 +1,20 @@
-"""The commands for finding and checking loops."""
+"""The `validate` command."""
 
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from loopctl.cli.common import LOOP, Directory, Json, print_json, reserve_stdout
+from loopctl.cli.common import (
+    LOOP,
+    Directory,
+    Json,
+    print_json,
+    reserve_stdout,
+)
 from loopctl.errors import EXIT_USAGE, UsageError
 from loopctl.spec import catalog
 from loopctl.views import terminal
-
-
-def list_(
-    words: Annotated[
-        list[str] | None, typer.Argument(metavar="WORDS", help="Words to search for.")
-    ] = None,
-    directory: Directory = Path(),
-    json: Json = False,
-) -> None:
-    """List the loops and graphs that can be run by name."""
-    if not directory.is_dir():
-        raise UsageError(f"{directory} is not a directory.")
-    found = catalog.search(" ".join(words or ()), directory)
-    if json:
-        print_json([entry._asdict() | {"path": str(entry.path)} for entry in found])
-    elif found:
-        rows = [
-            [x.name, x.kind, x.origin, f"invalid: {x.problem}" if x.problem else x.title]
-            for x in found
-        ]
-        terminal.table(["NAME", "KIND", "FROM", "TITLE"], rows)
-    else:
-        terminal.say("No loop matches.")
 
 
 def validate(
@@ -69,10 +52,3 @@ def _each_graph(loop: str) -> list[str]:
     """A file with several graphs stands for them all."""
     found = catalog.graphs(Path(loop), "project") if loop.endswith(".py") else []
     return [f"{loop}:{entry.name}" for entry in found] if len(found) > 1 else [loop]
-
-
-def schema(json: Json = False) -> None:
-    """Print the JSON Schema of a spec, for editors."""
-    from loopctl.spec.schema import json_schema
-
-    print_json(json_schema())

@@ -1,4 +1,4 @@
-"""The commands that make a run."""
+"""The `run` command."""
 
 from pathlib import Path
 from typing import Annotated
@@ -8,12 +8,14 @@ from typer import Option
 from loopctl import events as e
 from loopctl.cli.common import (
     LOOP,
-    RUN,
+    AgentCommand,
+    Backend,
     Directory,
     Events,
     Inputs,
     Json,
     Junit,
+    Model,
     parse_inputs,
     print_json,
 )
@@ -21,7 +23,6 @@ from loopctl.cli.driving import Driver, quietly
 from loopctl.errors import UsageError
 from loopctl.run import plan
 from loopctl.run.card import launch_card
-from loopctl.run.find import find
 from loopctl.views import terminal
 
 
@@ -34,11 +35,9 @@ def run(
         list[str] | None, Option(metavar="CMD", help="The check. Repeat it for several.")
     ] = None,
     max_rounds: Annotated[str | None, Option(metavar="N", help="Rounds in all.")] = None,
-    backend: Annotated[str | None, Option(metavar="NAME", help="Every agent's back end.")] = None,
-    model: Annotated[str | None, Option(metavar="ID", help="Every agent's model.")] = None,
-    agent_command: Annotated[
-        str | None, Option(metavar="CMD", help="Use this program for every agent.")
-    ] = None,
+    backend: Backend = None,
+    model: Model = None,
+    agent_command: AgentCommand = None,
     worktree: Annotated[
         bool, Option("--worktree", help="Work in a git worktree, and leave the result as a branch.")
     ] = False,
@@ -89,20 +88,3 @@ def run(
             terminal.card(card)
             terminal.say()
         driver.finish(driver.start([created]))
-
-
-def fork(
-    run: Annotated[str, RUN],
-    key: Annotated[str, Option("--from", metavar="KEY", help="The first step to run again.")],
-    latest: Annotated[
-        bool, Option("--latest", help="Use today's definition, not the frozen one.")
-    ] = False,
-    junit: Junit = None,
-    json: Json = False,
-    events: Events = False,
-) -> None:
-    """Make a new run that keeps an earlier one's results up to a step."""
-    from loopctl.run.fork import fork
-
-    with Driver(json, events, junit=junit) as driver:
-        driver.finish(driver.start(fork(driver.store, find(driver.store, run), key, latest)))

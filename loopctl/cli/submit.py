@@ -1,0 +1,52 @@
+"""The `submit` command."""
+
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from loopctl import events as e
+from loopctl.cli.common import LOOP, Backend, Events, Inputs, Json, Model, parse_inputs, print_json
+from loopctl.errors import UsageError
+from loopctl.text import summarize_names
+from loopctl.views import documents, terminal, words
+
+
+def submit(
+    loop: Annotated[str, LOOP],
+    repo: Annotated[str, Option(metavar="URL", help="The repository that a worker clones.")],
+    ref: Annotated[
+        str | None, Option("--ref", metavar="REF", help="A branch, tag or commit.")
+    ] = None,
+    inputs: Inputs = None,
+    queue: Annotated[str, Option(metavar="Q", help="Only workers of this queue.")] = "default",
+    push: Annotated[bool, Option("--push", help="Push a Verified result as a branch.")] = False,
+    wait: Annotated[bool, Option("--wait", help="Follow the run, and exit with its code.")] = False,
+    backend: Backend = None,
+    model: Model = None,
+    json: Json = False,
+    events: Events = False,
+) -> None:
+    """Queue a run for a worker."""
+    from loopctl.cli.driving import Driver
+    from loopctl.run import drive, plan, remote
+    from loopctl.workers import submit
+
+    if events and not wait:
+        raise UsageError("--events needs --wait.")
+    driver = Driver(json, events)
+    request = plan.Request(loop, Path(), parse_inputs(inputs), e.Flags({}, backend, model))
+    created = submit.plan(driver.store, request, repo, ref, queue, push)
+    assert created.repo
+    state = drive.enqueue(driver.store, drive.new_id(), [created])
+    terminal.labelled("Queued", f"{state.run}: {state.definition.name} in {created.directory}")
+    if sent := created.repo.files:
+        terminal.labelled("Sent", summarize_names([name.split("/", 2)[2] for name in sent], 10))
+    if not any(queue in worker.queues for worker in remote.fleet_of(driver.store).workers()):
+        terminal.labelled("Note", f"No worker serves the queue {queue} yet.", "waiting")
+    if wait:
+        driver.finish(driver.watch(partial(remote.follow, driver.store, state)))
+    terminal.labelled("Follow", f"{words.program()} rounds {state.run} --watch")
+    if json:
+        print_json(documents.run(state), driver.stdout)
