@@ -11,7 +11,7 @@ import typer
 from loopctl import events as e
 from loopctl.cli.common import Json
 from loopctl.cli.driving import Driver
-from loopctl.run import plan
+from loopctl.run import drive, plan
 from loopctl.run.card import launch_card
 from loopctl.views import terminal, words
 
@@ -38,10 +38,9 @@ def demo(json: Json = False) -> None:
         "agents": [{"name": "scripted", "command": f"{python} ../scripted_agent.py"}],
     }
     created = plan.plan(driver.store, plan.Request(None, folder / "scripted", flags=e.Flags(spec)))
-    terminal.card(launch_card(driver.store, created))
-    terminal.say()
+    new = drive.NewRun([created])
     try:
-        driver.finish(driver.start([created]))
+        driver.finish(driver.start(new, launch_card(driver.store, new.state)))
     except typer.Exit:
         real = shlex.join(["run", "-C", str(folder / "yours"), "--goal", GOAL, "--verify", check])
         terminal.say(

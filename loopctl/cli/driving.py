@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
@@ -77,16 +77,28 @@ class Driver:
                 return state
             move = partial(control.resume_if_answered, self.store, state)
 
-    def start(self, events: Sequence[e.Event]) -> State:
-        self._unshown = len(events)
-        return self.watch(partial(drive.start, self.store, events))
+    def start(self, new: drive.NewRun, card: Mapping[str, Sequence[str]] | None = None) -> State:
+        """The card is printed once the run exists, so that a refusal is all that is printed."""
+        self._unshown = new.state.length
+
+        def watch_after_card(watcher: Watcher, state: State, events: Sequence[e.Event]) -> None:
+            nonlocal card
+            if card:
+                with quietly("print the launch card"):
+                    terminal.card(card)
+                    terminal.say()
+                card = None
+            with suppress(OSError):  # a closed pipe is no reason to lose the run
+                watcher(state, events)
+
+        return self.watch(lambda w: drive.start(self.store, new, partial(watch_after_card, w)))
 
     def finish(self, state: State) -> NoReturn:
         """The exit code is the verdict, whoever listens. Only a missing file can spoil a 0."""
         with quietly("print the verdict"):
             for step in state.approvals()[:3]:
                 terminal.approval(state, step)
-            if state.definition.graph or state.definition.spec["workspace"] == "none":
+            if state.definition.graph or state.plan.spec.workspace == "none":
                 terminal.result(state)
             terminal.verdict(state)
         problem = _problem_with(partial(save_result, state, self.output))

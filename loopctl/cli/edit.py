@@ -12,7 +12,8 @@ from loopctl import events as e
 from loopctl.cli.common import LOOP, Json, print_json
 from loopctl.cli.driving import Driver
 from loopctl.errors import EXIT_CODES, UsageError
-from loopctl.run import plan
+from loopctl.run import drive, plan
+from loopctl.run.edit import EditCopy
 from loopctl.spec import catalog
 from loopctl.views import documents, terminal
 
@@ -29,17 +30,15 @@ def edit(
     json: Json = False,
 ) -> None:
     """Have an agent change a spec or graph, and see the diff before it is saved."""
-    from loopctl.run.draft import Draft
-
     if not change.strip():
         raise UsageError("Say what to change.")
     if agent_command and agent_command.startswith(("./", "../")):  # it will run in the copy
         agent_command = f"{shlex.quote(str(Path.cwd()))}/{agent_command}"
     driver = Driver(json)
-    draft = Draft(catalog.find(loop, Path.cwd()))
+    draft = EditCopy(catalog.find(loop, Path.cwd()))
     flags = e.Flags(draft.spec(), backend, model, agent_command)
     request = plan.Request(None, draft.folder, {"change": change}, flags)
-    state = driver.start([plan.plan(driver.store, request)])
+    state = driver.start(drive.NewRun([plan.plan(driver.store, request)]))
     if state.status != "verified":
         terminal.verdict(state)
     changes = draft.changes() if state.status == "verified" else {}

@@ -11,6 +11,7 @@ from loopctl.cli.common import (
     Junit,
 )
 from loopctl.cli.driving import Driver
+from loopctl.run.drive import NewRun
 from loopctl.run.find import find
 
 
@@ -28,4 +29,5 @@ def fork(
     from loopctl.run.fork import fork
 
     with Driver(json, events, junit=junit) as driver:
-        driver.finish(driver.start(fork(driver.store, find(driver.store, run), key, latest)))
+        first_events = fork(driver.store, find(driver.store, run), key, latest)
+        driver.finish(driver.start(NewRun(first_events)))

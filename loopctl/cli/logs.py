@@ -13,6 +13,7 @@ from loopctl.cli.common import (
     print_json,
     require_round,
 )
+from loopctl.engine.keys import is_within
 from loopctl.errors import UsageError
 from loopctl.run.find import find
 from loopctl.store import open_store
@@ -37,7 +38,7 @@ def logs(
     steps = [
         step
         for step in state.steps.values()
-        if round in (None, step.round) and (key is None or f"{step.key}/".startswith(f"{key}/"))
+        if round in (None, step.round) and (key is None or is_within(step.key, key))
     ]
     if key and not steps:
         raise UsageError(

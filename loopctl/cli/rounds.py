@@ -14,7 +14,7 @@ from loopctl.cli.common import (
     require_round,
     reserve_stdout,
 )
-from loopctl.run.find import find, follow
+from loopctl.run.find import find
 from loopctl.store import open_store
 from loopctl.views import documents, terminal
 
@@ -33,11 +33,11 @@ def rounds(
     if round is None and not json:
         terminal.rounds(state)
     if watch:
-        from loopctl.run import remote
+        from loopctl.run.control import follow_anywhere
         from loopctl.views.progress import Progress
 
         with Progress() as progress:
-            (remote.follow if state.created.repo else follow)(store, state, progress)
+            follow_anywhere(store, state, progress)
     require_round(state, round)
     if json:
         document = documents.run(state)

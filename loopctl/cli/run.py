@@ -19,9 +19,9 @@ from loopctl.cli.common import (
     parse_inputs,
     print_json,
 )
-from loopctl.cli.driving import Driver, quietly
+from loopctl.cli.driving import Driver
 from loopctl.errors import UsageError
-from loopctl.run import plan
+from loopctl.run import drive, plan
 from loopctl.run.card import launch_card
 from loopctl.views import terminal
 
@@ -44,6 +44,9 @@ def run(
     setup: Annotated[
         str | None, Option(metavar="CMD", help="Run this first, such as `npm ci` in a worktree.")
     ] = None,
+    no_sandbox: Annotated[
+        bool, Option("--no-sandbox", help="Confine nothing, as with `sandbox: off`.")
+    ] = False,
     dry_run: Annotated[bool, Option("--dry-run", help="Only print the launch card.")] = False,
     output: Annotated[
         Path | None, Option(metavar="FILE", help="Save the result of a run that succeeds.")
@@ -61,6 +64,7 @@ def run(
             "verify": verify,
             "max_rounds": max_rounds,
             "setup": setup,
+            "sandbox": "off" if no_sandbox else None,
             "workspace": "worktree" if worktree else None,
         }
         flags = e.Flags(
@@ -69,8 +73,11 @@ def run(
         created = plan.plan(
             driver.store, plan.Request(loop, directory, parse_inputs(inputs), flags)
         )
-        card = launch_card(driver.store, created)
-        if dry_run and driver.stdout:
+        new = drive.NewRun([created])
+        card = launch_card(driver.store, new.state)
+        if not dry_run:
+            driver.finish(driver.start(new, card))
+        if driver.stdout:
             definition = created.definition
             about = {
                 "loop": definition.name,
@@ -78,13 +85,5 @@ def run(
                 "inputs": created.inputs,
             }
             print_json({**about, "card": card, "spec": definition.spec}, driver.stdout)
-            return
-        if "Problem" in card and not dry_run:
-            raise UsageError("\n".join(card["Problem"]))
-        if dry_run:
+        else:
             terminal.card(card)
-            return
-        with quietly("print the launch card"):
-            terminal.card(card)
-            terminal.say()
-        driver.finish(driver.start([created]))

@@ -14,9 +14,12 @@ from typer import Argument, Option
 from loopctl import events as e
 from loopctl.cli.common import (
     LOOP,
+    AgentCommand,
+    Backend,
     Directory,
     Inputs,
     Json,
+    Model,
     parse_inputs,
     print_json,
     reserve_stdout,
@@ -86,11 +89,9 @@ def add(
     replace: Annotated[
         bool, Option("--replace", help="Change the schedule of this name, keeping its history.")
     ] = False,
-    backend: Annotated[str | None, Option(metavar="NAME", help="Every agent's back end.")] = None,
-    model: Annotated[str | None, Option(metavar="ID", help="Every agent's model.")] = None,
-    agent_command: Annotated[
-        str | None, Option(metavar="CMD", help="Use this program for every agent.")
-    ] = None,
+    backend: Backend = None,
+    model: Model = None,
+    agent_command: AgentCommand = None,
     worktree: Annotated[bool, Option("--worktree", help="Work in a git worktree.")] = False,
     repo: Annotated[
         str | None, Option(metavar="URL", help="Run in a clone of this.", rich_help_panel=FLEET)
@@ -109,6 +110,7 @@ def add(
     """Add a schedule, from the spec's `schedule:` or from flags."""
     from loopctl.run import plan
     from loopctl.schedule import manage
+    from loopctl.spec.plan import Plan
 
     table, now = Schedules(open_store()), time.time()
     if (repo or ref or queue or push) and not (repo and table.store.is_shared):
@@ -123,9 +125,9 @@ def add(
     new.repo, new.ref, new.queue, new.push = repo, ref, queue, push
     new.loop = manage.pin(loop, directory, repo)
     created = manage.planned(table.store, new, plan.Request(new.loop, directory, new.inputs, flags))
-    definition = created.definition
+    definition, planned = created.definition, Plan.of(created.definition)
     when = manage.timing(
-        definition.spec["schedule"], cron=cron, timezone=timezone, overlap=overlap, late=late
+        planned.spec.schedule, cron=cron, timezone=timezone, overlap=overlap, late=late
     )
     new.cron, new.timezone = when.cron, when.timezone
     new.overlap, new.late = when.overlap, when.late
@@ -134,7 +136,7 @@ def add(
     begin = now if since is None else manage.moment("--since", since, when.timezone)
     added = view.document(table, manage.add(table, new, begin, replace), now)
     view.show_one(added)
-    for problem in [] if repo else plan.problems(definition):
+    for problem in [] if repo else plan.missing_here(planned):
         labelled("Problem", f"{problem} Runs fail unless the scheduler has it.", "waiting")
     view.show_scheduler(view.scheduler(table, now), now)
     if json:
@@ -152,13 +154,15 @@ def next_(
     """Show the next three times of a schedule, a loop or an expression."""
     from loopctl.run import plan
     from loopctl.schedule import manage
+    from loopctl.spec import model
     from loopctl.spec.cron import fire_times, zone
+    from loopctl.spec.plan import Plan
 
     declared = None
     if loop and (added := Schedules(open_store()).get(loop)):
-        declared = {"cron": added.cron, "timezone": added.timezone}
+        declared = model.Schedule.model_construct(cron=added.cron, timezone=added.timezone)
     elif loop:
-        declared = plan.freeze(plan.Request(loop, Path())).spec["schedule"]
+        declared = Plan.of(plan.freeze(plan.Request(loop, Path()))).spec.schedule
     when = manage.timing(declared, cron=cron, timezone=timezone)
     begin = time.time() if after is None else manage.moment("--after", after, when.timezone)
     fires = fire_times(when.cron, zone(when.timezone), datetime.fromtimestamp(begin, UTC))

@@ -14,6 +14,7 @@ from loopctl.cli.common import (
 )
 from loopctl.errors import EXIT_USAGE, UsageError
 from loopctl.spec import catalog
+from loopctl.store import open_store
 from loopctl.views import terminal
 
 
@@ -24,16 +25,10 @@ def validate(
     from loopctl.run import plan
 
     stdout = reserve_stdout() if json else None  # importing a graph may print
-    results = []
+    store, results = open_store(), []
     for loop in (each for given in loops for each in _each_graph(given)):
         try:
-            definition = plan.freeze(plan.Request(loop, directory))
-            if definition.graph:
-                from loopctl.graphs import source
-
-                declared = plan.thaw(definition).inputs.items()
-                defaults = {name: x.default for name, x in declared if x.default is not None}
-                source.arguments(source.load(definition), loop, defaults, complete=False)
+            plan.validate(store, plan.Request(loop, directory))
             problems = []
         except UsageError as error:
             problems = str(error).splitlines()

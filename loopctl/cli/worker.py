@@ -8,8 +8,10 @@ from typer import Option
 
 from loopctl.cli.common import (
     Json,
+    parse_flag,
     print_json,
 )
+from loopctl.cli.common import parse_flag
 from loopctl.errors import UsageError
 from loopctl.spec import units
 from loopctl.views import documents, terminal, words
@@ -33,10 +35,7 @@ def worker(
 
     if json and not list_:
         raise UsageError("--json needs --list.")
-    try:
-        stall = units.parse_duration(stall_after)
-    except ValueError as error:
-        raise UsageError(f"--stall-after: {error}") from None
+    stall = parse_flag("--stall-after", stall_after, units.parse_duration) or 0
     if stall < 2:
         raise UsageError("--stall-after must be at least 2s.")
     queues = [checked_queue(name) for name in queue or ["default"]]

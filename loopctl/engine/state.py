@@ -277,6 +277,7 @@ class State:
     def _step_done(self, event: e.StepDone) -> None:
         step = self._end(event.key, "done", event.at)
         step.result, step.error, step.skipped = event.result, None, event.skipped
+        step.final = False  # `resume --skip` counts a step as done that had failed for good
         if step.kind == "round" and step.round:
             self.rounds.append(step.value(e.Round))
 

@@ -14,7 +14,7 @@ from loopctl.engine.context import Context
 from loopctl.engine.keys import parents
 from loopctl.engine.steps import Failure, step
 from loopctl.errors import Halt, StepFailed
-from loopctl.graphs.branch import BranchState, afresh
+from loopctl.graphs.branch import BranchState, keys_to_reset
 from loopctl.graphs.values import (
     Duration,
     check_options,
@@ -31,7 +31,7 @@ from loopctl.spec.model import Check
 from loopctl.spec.units import format_duration
 from loopctl.text import one_line
 
-LARGEST_OUTPUT = 16 << 20
+MAX_OUTPUT_BYTES = 16 << 20
 EXEC = ("bash", "-c", 'exec -- "$@"', "bash")
 
 Command = str | Sequence[str | PathLike[str]]
@@ -55,7 +55,7 @@ class ShellResult(msgspec.Struct):
         return self.stdout
 
 
-class CheckResult(msgspec.Struct):
+class CheckVerdict(msgspec.Struct):
     passed: bool
     exit_code: int
     score: e.Score | None
@@ -91,7 +91,7 @@ def _identity(context: Context) -> CurrentStep:
 
 def python(
     context: Context,
-    line: BranchState,
+    branch: BranchState,
     fn: Callable[..., object],
     args: Sequence[object],
     options: Options,
@@ -100,8 +100,7 @@ def python(
         raise TypeError(f"g.step takes a function and its arguments, not {type(fn).__name__}")
 
     def run(context: Context) -> msgspec.Raw:
-        if (context.state.steps[context.key].error or "").startswith(f"{context.key}/"):
-            _reset_failures_inside(context)
+        _reset_failures_inside(context)
         result = _call(context, partial(fn, *args), options)
         try:
             body = encoded(result)
@@ -113,8 +112,8 @@ def python(
 
     # A closure may have got an earlier result in a way that its arguments do not show.
     is_closure = isinstance(fn, partial) or bool(getattr(fn, "__closure__", None))
-    line.refresh(context, _repeat(options, "ask" if is_closure else "no"))
-    return _act(context, line, run, Any, "python", getattr(fn, "__name__", ""), args, options)
+    branch.refresh(context, _repeat(options, "ask" if is_closure else "no"))
+    return _act(context, branch, run, Any, "python", getattr(fn, "__name__", ""), args, options)
 
 
 def _repeat(options: Options, otherwise: Literal["no", "ask"]) -> Literal["yes", "no", "ask"]:
@@ -123,13 +122,17 @@ def _repeat(options: Options, otherwise: Literal["no", "ask"]) -> Literal["yes",
 
 def _reset_failures_inside(context: Context) -> None:
     """So that a new attempt does not merely replay the failure of a step that it calls."""
-    if failed := [s.key for s in context.state.under(context.key) if s.status == "failed"]:
-        context.run.journal.commit(e.StepsReset(afresh(context.state, failed)))
+    last_attempt_ended = context.state.steps[context.key].finished
+    inside = context.state.under(context.key) if last_attempt_ended else []
+    if failed := [
+        s.key for s in inside if s.status == "failed" and s.finished < last_attempt_ended
+    ]:
+        context.run.journal.commit(e.StepsReset(keys_to_reset(context.state, failed)))
 
 
 def shell(
     context: Context,
-    line: BranchState,
+    branch: BranchState,
     command: Command,
     stdin: str | None,
     env: dict[str, str] | None,
@@ -145,7 +148,7 @@ def shell(
         variables = {"LOOPCTL_IDEMPOTENCY_KEY": _identity(context).idempotency_key, **(env or {})}
         output = context.shell(argv, stdin=stdin, env=variables, split=True, timeout=timeout)
         assert output.err
-        stdout, whole = excerpt(output.out, LARGEST_OUTPUT)
+        stdout, whole = excerpt(output.out, MAX_OUTPUT_BYTES)
         stderr, _ = excerpt(output.err, 64 << 10)
         if output.timed_out:
             raise Failure(f"timed out after {format_duration(timeout or 0)}")
@@ -153,47 +156,50 @@ def shell(
             said = one_line((stderr.strip() or stdout.strip())[-300:], 300)
             raise Failure(f"exited with code {output.exit_code}" + (f": {said}" if said else ""))
         if not whole:
-            raise Failure(f"printed over {LARGEST_OUTPUT >> 20} MB; send it to a file", final=True)
+            raise Failure(
+                f"printed over {MAX_OUTPUT_BYTES >> 20} MB; send it to a file", final=True
+            )
         return ShellResult(stdout, stderr)
 
     args = [text, stdin, env]
-    line.refresh(context, _repeat(options, "no"))
-    result = _act(context, line, run, ShellResult | None, "shell", one_line(text), args, options)
+    branch.refresh(context, _repeat(options, "no"))
+    result = _act(context, branch, run, ShellResult | None, "shell", one_line(text), args, options)
     return result or ShellResult()
 
 
 def check(
-    context: Context, line: BranchState, command: Command, timeout: float, junit: str | None
-) -> CheckResult:
+    context: Context, branch: BranchState, command: Command, timeout: float, junit: str | None
+) -> CheckVerdict:
     text = _as_text(command)
 
-    def run(context: Context) -> CheckResult:
-        with line.acting(context):
+    def run(context: Context) -> CheckVerdict:
+        with branch.acting(context):
             return _run_check(
-                context, Check.model_construct(run=text, timeout=timeout, junit=junit)
+                context, branch, Check.model_construct(run=text, timeout=timeout, junit=junit)
             )
 
-    line.refresh(context, "yes")
-    return step(context, run, CheckResult, kind="check", label=one_line(text), args=text)
+    branch.refresh(context, "yes")
+    return step(context, run, CheckVerdict, kind="check", label=one_line(text), args=text)
 
 
-def _run_check(context: Context, check: Check) -> CheckResult:
+def _run_check(context: Context, branch: BranchState, check: Check) -> CheckVerdict:
     from loopctl.check.run import run_check
 
     context.snapshot("run")
-    result = run_check(context, check, confined=context.plan.confines_checks)
+    with branch.confinement.around_check(context) as confined:
+        result = run_check(context, check, confined=confined)
     others = [s for s in list(context.state.open.values()) if s.key != context.key]
     is_alone = all(other.kind not in ("python", "shell", "agent") for other in others)
     context.snapshot("check" if is_alone else "run")
     if result.missing:
         raise result.unrunnable(context.key)
     digest = "\n".join(filter(None, [result.objection, result.reading.digest]))
-    return CheckResult(result.passed, result.exit_code, result.reading.score, digest)
+    return CheckVerdict(result.passed, result.exit_code, result.reading.score, digest)
 
 
 def _act(
     context: Context,
-    line: BranchState,
+    branch: BranchState,
     work: Callable[[Context], object],
     returns: Any,
     kind: str,
@@ -212,23 +218,23 @@ def _act(
 
     def work_and_prove(context: Context) -> object:
         result = work(context)
-        if evidence and not (verdict := _run_check(context, evidence)):
+        if evidence and not (verdict := _run_check(context, branch, evidence)):
             raise Failure(f"its check failed: {one_line(verdict.digest or evidence.run, 300)}")
         return result
 
     def covered(context: Context) -> object:
-        with line.acting(context):
+        with branch.acting(context):
             return work_and_prove(context)
 
     record = context.state.open.get(context.key)
     if evidence and record and record.status != "waiting" and not idempotent:
         context.check()
-        if _run_check(context, evidence):
+        if _run_check(context, branch, evidence):
             context.notice(f"{context.key} was cut off, but its check shows that it is done.")
             context.run.journal.commit(e.StepDone(context.key))
     result = step(
         context,
-        covered if line.approvals else work_and_prove,
+        covered if branch.approvals else work_and_prove,
         returns,
         kind=kind,
         label=label,
@@ -237,7 +243,7 @@ def _act(
         retries=options.get("retries", 0),
         backoff=seconds(options.get("backoff", 0.5)),
     )
-    line.passed(context)
+    branch.passed(context)
     if undo:
         context.run.undos[context.key] = partial(_take_back, undo, result, options)
     return result

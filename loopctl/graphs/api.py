@@ -16,7 +16,7 @@ from loopctl.engine.steps import group
 from loopctl.errors import Halt
 from loopctl.events import digest
 from loopctl.graphs import actions, asking, timer
-from loopctl.graphs.actions import CheckResult, Command, Options, ShellResult
+from loopctl.graphs.actions import CheckVerdict, Command, Options, ShellResult
 from loopctl.graphs.asking import AgentOptions, Answer, Decision
 from loopctl.graphs.branch import BranchState
 from loopctl.graphs.values import Duration, fingerprint, finished, seconds, to_json
@@ -25,27 +25,28 @@ T = TypeVar("T")
 Item = TypeVar("Item")
 
 DEFAULT_LIMIT = 16
-LONGEST_NAME = 120
+MAX_ITEM_NAME_LENGTH = 120
 
 
-class Host(NamedTuple):
+class GraphRunner(NamedTuple):
     """What a graph needs from whatever runs it."""
 
     call: Callable[[Context, BranchState, str, dict[str, Any]], Any]
+    is_loop: Callable[[Context, str], bool]  # whether an earlier `call` at this key ran a loop
     briefing: str = ""  # what its agents are told first, when it runs in rounds
 
 
 class Graph:
     """Each call is one step, named by its key. A resumed run gets recorded results back."""
 
-    def __init__(self, context: Context, host: Host, line: BranchState) -> None:
-        self._line = line
+    def __init__(self, context: Context, runner: GraphRunner, branch: BranchState) -> None:
+        self._branch = branch
         self._context = context
-        self._host = host
+        self._runner = runner
 
     def step(self, key: str, fn: Callable[..., T], *args: Any, **options: Unpack[Options]) -> T:
         """Call any Python function. Its arguments and its result are JSON."""
-        result: T = actions.python(self._at(key), self._line, fn, args, options)
+        result: T = actions.python(self._at(key), self._branch, fn, args, options)
         return result
 
     def sh(
@@ -58,19 +59,21 @@ class Graph:
         **options: Unpack[Options],
     ) -> ShellResult:
         """Run a shell string or an argument list. A non-zero exit fails the step."""
-        return actions.shell(self._at(key), self._line, cmd, stdin, env, options)
+        return actions.shell(self._at(key), self._branch, cmd, stdin, env, options)
 
     def check(
         self, key: str, cmd: Command, *, timeout: Duration = "10m", junit: str | None = None
-    ) -> CheckResult:
+    ) -> CheckVerdict:
         """Run a check and return its verdict, which is true if it passed."""
-        return actions.check(self._at(key), self._line, cmd, seconds(timeout), junit)
+        return actions.check(self._at(key), self._branch, cmd, seconds(timeout), junit)
 
     def agent(
         self, key: str, prompt: str, *, schema: Any = None, **options: Unpack[AgentOptions]
     ) -> Answer:
         """Give an agent one task. `schema` is a JSON Schema or a type, and fills `.data`."""
-        return asking.agent(self._at(key), self._line, prompt, self._host.briefing, schema, options)
+        return asking.agent(
+            self._at(key), self._branch, prompt, self._runner.briefing, schema, options
+        )
 
     def decide(
         self,
@@ -85,7 +88,7 @@ class Graph:
         """Have a model pick one of `options`. When it is unsure: `fallback`, or else a person."""
         choices = _listed("options", options)
         return asking.decide(
-            self._at(key), self._line, question, choices, min_confidence, fallback, how
+            self._at(key), self._branch, question, choices, min_confidence, fallback, how
         )
 
     def map(
@@ -129,7 +132,7 @@ class Graph:
             approval = Approval(context, plan, [fspath(path) for path in paths], seconds(expires))
             approval.obtain(context)
         if approval.files:
-            self._line.approvals += (approval,)
+            self._branch.approvals += (approval,)
 
     def call(self, key: str, loop: str, /, **inputs: Any) -> Any:
         """Run another graph or a loop within this run's budget, and return its result."""
@@ -137,10 +140,10 @@ class Graph:
             name = getattr(loop, "graph_id", "my-loop")
             raise TypeError(f"g.call takes a name or a path, such as {name!r}")
         context = self._at(key)
-        if f"{context.key}/baseline" in context.state.steps:  # a loop: its verdict may be stale
-            self._line.refresh(context, "yes")
+        if self._runner.is_loop(context, fspath(loop)):  # its verdict may be stale
+            self._branch.refresh(context, "yes")
         with group(context, "call", label=fspath(loop)):
-            return self._host.call(context, self._line, fspath(loop), to_json(inputs))
+            return self._runner.call(context, self._branch, fspath(loop), to_json(inputs))
 
     def sleep(self, key: str, duration: Duration) -> None:
         """Wait, across restarts. For more than a minute, the process exits and holds nothing."""
@@ -158,7 +161,7 @@ class Graph:
         record = context.state.steps.get(context.key)
         try:
             if not (record and (record.status == "done" or record.final)):
-                self._line.confirm(context)
+                self._branch.confirm(context)
             yield context
         except Halt as halt:
             context.branch.halt = halt  # raised again if graph code swallows it
@@ -173,17 +176,17 @@ class Graph:
     ) -> list[T]:
         if not all(callable(fn) for _, fn, _ in branches):
             raise TypeError(f"g.{kind} takes functions, such as `lambda g: ...`, not their results")
-        grown: dict[str, BranchState] = {}
+        changed: dict[str, BranchState] = {}
 
         def run(fn: Callable[..., T], args: tuple[object, ...], context: Context) -> T:
-            line = self._line.branch()
+            branch = self._branch.split()
             token = actions.running.set(None)
             try:
-                return finished(fn(Graph(context, self._host, line), *args))
+                return finished(fn(Graph(context, self._runner, branch), *args))
             finally:
                 actions.running.reset(token)
-                if line != self._line:
-                    grown[context.key] = line
+                if branch != self._branch:
+                    changed[context.key] = branch
                 if halt := context.branch.halt:  # whatever the branch's code made of it
                     raise halt
 
@@ -193,7 +196,7 @@ class Graph:
             with group(context, kind):
                 return fan_out(context, work, limit)
         finally:
-            self._line.join(grown.values())
+            self._branch.join(changed.values())
 
 
 def _listed(name: str, values: Iterable[T]) -> list[T]:
@@ -208,4 +211,4 @@ def _item_name(item: object) -> str:
     if not isinstance(item, str | int | float) or item == "":
         return digest(fingerprint(item))[:12]
     name = re.sub(r"[/%~\x00-\x1f\x7f]", lambda match: f"%{ord(match[0]):02X}", str(item))
-    return name if len(name) <= LONGEST_NAME else f"{name[:60]}-{digest(item)[:12]}"
+    return name if len(name) <= MAX_ITEM_NAME_LENGTH else f"{name[:60]}-{digest(item)[:12]}"

@@ -20,7 +20,7 @@ from loopctl.text import one_line
 if TYPE_CHECKING:
     from loopctl.agents.structured import OutputSchema
 
-A_WEEK = 7 * 24 * 3600
+CONFIRMATION_EXPIRES_SECONDS = 7 * 24 * 3600
 
 
 class AgentOptions(TypedDict, total=False):
@@ -61,7 +61,7 @@ class Decision(msgspec.Struct):
 
 def agent(
     context: Context,
-    line: BranchState,
+    branch: BranchState,
     prompt: str,
     briefing: str,
     schema: Any,
@@ -86,13 +86,15 @@ def agent(
             raise Failure(f"{task.agent.name} {reply.note}")
         return reply.text
 
-    text = _ask(context, line, work, str | None, task, [prompt, shape and shape.schema], options)
+    text = _agent_step(
+        context, branch, work, str | None, task, [prompt, shape and shape.schema], options
+    )
     return Answer(text or "", parse(text, shape) if shape and text else None)
 
 
 def decide(
     context: Context,
-    line: BranchState,
+    branch: BranchState,
     question: str,
     choices: list[str],
     min_confidence: float,
@@ -127,7 +129,7 @@ def decide(
         return decision
 
     args = [question, choices, min_confidence, fallback]
-    decision: Decision = _ask(context, line, work, Decision, task, args, options)
+    decision: Decision = _agent_step(context, branch, work, Decision, task, args, options)
     if decision.confidence < min_confidence and not decision.fell_back:
         lines = [
             question,
@@ -136,7 +138,7 @@ def decide(
             *(f"Open: {text}" for text in decision.unresolved),
         ]
         here = context.at("confirm")
-        Approval(here, "\n".join(lines), [], A_WEEK).obtain(here)
+        Approval(here, "\n".join(lines), [], CONFIRMATION_EXPIRES_SECONDS).obtain(here)
     return decision
 
 
@@ -168,9 +170,9 @@ def _decision_shape(choices: list[str]) -> "OutputSchema":
     return OutputSchema(schema | {"additionalProperties": False}, validate)
 
 
-def _ask(
+def _agent_step(
     context: Context,
-    line: BranchState,
+    branch: BranchState,
     work: Callable[[Context], object],
     returns: Any,
     task: Task,
@@ -180,12 +182,16 @@ def _ask(
     def attempt(context: Context) -> object:
         if problem := agents.backend(task.agent).problem(task.agent):
             raise Halt("error", "agent_unavailable", problem, context.key)
+        if task.agent.is_builtin:
+            branch.confinement.before_agent(context)
         # A retry has inner steps of its own, or it would replay the conversation that failed.
         failures = context.state.steps[context.key].failures
-        with line.acting(context):
+        with branch.acting(context):
             return work(context.at(f"retry/{failures}") if failures else context)
 
-    line.refresh(context, "yes")
+    if task.agent.is_builtin:
+        branch.confinement.turn_on()
+    branch.refresh(context, "yes")
     retries = options.get("retries", 0)
     return step(
         context, attempt, returns, kind="agent", label=task.agent.name, args=args, retries=retries

@@ -1,8 +1,8 @@
-"""What a step rests on: the approvals and the results that came before it in its own line."""
+"""What a step rests on: the approvals and the results that came before it in its branch."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from loopctl import events as e
@@ -10,6 +10,7 @@ from loopctl.engine.approvals import Approval
 from loopctl.engine.context import Context
 from loopctl.engine.keys import parents
 from loopctl.engine.state import State
+from loopctl.graphs.confinement import CheckConfinement
 
 
 @dataclass(slots=True)
@@ -17,15 +18,16 @@ class BranchState:
     approvals: tuple[Approval, ...] = ()  # those that are bound to files
     redone: int = 0  # where in the journal a step last finished that had been taken back
     has_new_value: bool = False  # such a step returned something
+    confinement: CheckConfinement = field(default_factory=CheckConfinement)
 
-    def branch(self) -> "BranchState":
-        return BranchState(self.approvals, self.redone, self.has_new_value)
+    def split(self) -> "BranchState":
+        return replace(self)
 
     def join(self, branches: Iterable["BranchState"]) -> None:
-        lines = [self, *branches]
-        self.approvals = tuple({a.key: a for line in lines for a in line.approvals}.values())
-        self.redone = max(line.redone for line in lines)
-        self.has_new_value = any(line.has_new_value for line in lines)
+        joined = [self, *branches]
+        self.approvals = tuple({a.key: a for branch in joined for a in branch.approvals}.values())
+        self.redone = max(branch.redone for branch in joined)
+        self.has_new_value = any(branch.has_new_value for branch in joined)
 
     def confirm(self, context: Context) -> None:
         for approval in self.approvals:
@@ -42,27 +44,30 @@ class BranchState:
             yield
 
     def refresh(self, context: Context, repeat: Literal["yes", "no", "ask"]) -> None:
-        """Before a step replays: its result may rest on a step that was taken back since."""
+        """Before a step replays, reset it if its result may rest on a step that was undone since.
+
+        `repeat` says whether it is safe to run again, or whether a person should be asked.
+        """
         record = context.state.steps.get(context.key) if self.redone else None
         if record is None or record.status != "done" or record.finished > self.redone:
             return
         if repeat == "yes":
             inside = context.state.under(record.key) if record.kind == "call" else []
-            keys = afresh(context.state, [step.key for step in (record, *inside)])
+            keys = keys_to_reset(context.state, [step.key for step in (record, *inside)])
             context.run.journal.commit(e.StepsReset(keys))
         elif repeat == "ask" and self.has_new_value:
             context.notice(f"{record.key} has run, but may rest on a result that was taken back.")
             context.run.journal.commit(e.StepWaiting(record.key, "needs_review"))
 
     def passed(self, context: Context) -> None:
-        """After a step has returned."""
+        """Note a step that has returned, which the branch's later steps rest on."""
         record = context.state.steps[context.key]
         if record.undone:
             self.redone = max(self.redone, record.finished)
             self.has_new_value |= record.result != e.NULL
 
 
-def afresh(state: State, keys: Iterable[str]) -> list[str]:
+def keys_to_reset(state: State, keys: Iterable[str]) -> list[str]:
     """The keys to reset for these steps to run again: an agent starts a new conversation."""
     reset = set(keys)
     if agents := {key for key in reset if state.steps[key].kind == "agent"}:

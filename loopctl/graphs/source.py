@@ -3,7 +3,6 @@
 import ast
 import builtins
 import importlib
-import inspect
 import linecache
 import sys
 import threading
@@ -15,41 +14,33 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, NamedTuple
 
-import msgspec
-from pydantic import PydanticUserError, ValidationError
-
 from loopctl.errors import UsageError
 from loopctl.events import Definition, digest
 from loopctl.graphs.values import OWN_CODE, explain
 from loopctl.process.secrets import map_text, unmask
-from loopctl.spec.problems import did_you_mean
-from loopctl.text import one_line
 
-MOST_MODULES = 1000
+MAX_MODULES = 1000
 
 ENTRY = "__graph__"  # the name of the graph's own module, whatever its file is called
-LIST_ERRORS = ("list_type", "tuple_type", "set_type", "sequence_str")
 
 _loading = threading.RLock()
 
 
-class Frozen(NamedTuple):
+class FrozenSource(NamedTuple):
     sources: dict[str, str]  # by path from the graph's folder
-    calls: list[str]  # the loops that `g.call` names in place
-    uses_agents: bool
+    calls: list[str]  # the loops that `g.call` names in place; others are frozen when called
 
 
-def freeze(path: Path, graph_id: str = "") -> Frozen:
+def freeze(path: Path) -> FrozenSource:
+    """The text of a graph's file and of the local modules that it imports."""
     sources: dict[str, str] = {}
     calls: list[str] = []
-    askers: set[str] = set()  # the file's other graphs that use agents, and "" for any other code
-    named = {""}
     pending = [path.name]
     while pending:
         if (name := pending.pop()) in sources:
             continue
-        if len(sources) >= MOST_MODULES:
-            raise UsageError(f"{path} imports over {MOST_MODULES:,} local modules")
+        if len(sources) >= MAX_MODULES:
+            raise UsageError(f"{path} imports over {MAX_MODULES:,} local modules")
         try:
             with tokenize.open(path.parent / name) as file:
                 sources[name] = file.read()
@@ -60,7 +51,7 @@ def freeze(path: Path, graph_id: str = "") -> Frozen:
                 f"{path.parent / name}:{line}: {getattr(error, 'msg', error)}"
             ) from None
         imported: list[str] = []
-        for top, node in ((each, inner) for each in tree.body for inner in ast.walk(each)):
+        for node in ast.walk(tree):
             match node:
                 case ast.Import() | ast.ImportFrom():
                     imported += _files(node, name)
@@ -71,21 +62,8 @@ def freeze(path: Path, graph_id: str = "") -> Frozen:
                     [ast.Constant(str(module))],
                 ):
                     imported += _files(ast.Import([ast.alias(module)]), name)
-                case ast.Call(ast.Attribute(attr="agent" | "decide")):
-                    askers.add(_other_graph(top, graph_id))
-                case ast.Name(word) | ast.Attribute(attr=word) | ast.alias(word):
-                    named.add(word)
         pending += [file for file in imported if (path.parent / file).is_file()]
-    return Frozen(sources, calls, not askers.isdisjoint(named))
-
-
-def _other_graph(statement: ast.stmt, graph_id: str) -> str:
-    """The function's name, if this defines a graph with another id."""
-    match statement:
-        case ast.FunctionDef(name, decorator_list=[ast.Call(ast.Name("graph")) as mark]):
-            ids = [node.value for node in ast.walk(mark) if isinstance(node, ast.Constant)]
-            return "" if graph_id in ids else name
-    return ""
+    return FrozenSource(sources, calls)
 
 
 def _files(node: ast.Import | ast.ImportFrom, importer: str) -> Iterator[str]:
@@ -165,65 +143,3 @@ def load(definition: Definition) -> Callable[..., Any]:
         if callable(function) and getattr(function, "graph_id", None) == definition.graph:
             return function  # type: ignore[no-any-return]
     raise UsageError(f"{entry} defines no graph with the id {definition.graph}")
-
-
-def arguments(
-    function: Callable[..., Any], name: str, given: Mapping[str, Any], *, complete: bool = True
-) -> dict[str, Any]:
-    """A graph's inputs, converted to the types of its parameters. `complete` wants them all."""
-    parameters = dict(list(inspect.signature(function).parameters.items())[1:])
-    takes_any = any(p.kind is p.VAR_KEYWORD for p in parameters.values())
-    parameters = {
-        n: p for n, p in parameters.items() if p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL)
-    }
-    values = {key if takes_any else key.replace("-", "_"): value for key, value in given.items()}
-    problems = [
-        f"{name} has no input {key!r}{did_you_mean(key, parameters)}"
-        for key in values
-        if key not in parameters and not takes_any
-    ]
-    for key, parameter in parameters.items():
-        if key in values:
-            try:
-                values[key] = _convert(values[key], _type_of(function, parameter))
-            except ValidationError as error:
-                shown = one_line(repr(values[key]), 80)
-                problems.append(f"input {key}: {error.errors()[0]['msg']}, not {shown}")
-            except Exception as error:  # an annotation that names nothing, or no type of input
-                problems.append(f"input {key}: {one_line(explain(error, function), 400)}")
-        elif complete and parameter.default is parameter.empty:
-            problems.append(f"{name} needs the input {key}: add -i {key}=VALUE")
-    if problems:
-        raise UsageError("\n".join(problems))
-    return values
-
-
-def _type_of(function: Callable[..., Any], parameter: inspect.Parameter) -> Any:
-    if parameter.annotation is parameter.empty:
-        return Any if parameter.default in (parameter.empty, None) else type(parameter.default)
-    if isinstance(parameter.annotation, str):
-        # Only this one: the others may name types that are imported just for a type checker.
-        return eval(parameter.annotation, inspect.unwrap(function).__globals__)
-    return parameter.annotation
-
-
-def _convert(value: Any, kind: Any) -> Any:
-    if kind is Any or kind is type(value):
-        return value
-    from pydantic import TypeAdapter
-
-    try:
-        adapter = TypeAdapter(kind)
-    except PydanticUserError:  # as for a typing.TypedDict, before Python 3.12
-        data = msgspec.json.decode(value) if isinstance(value, str) else value
-        return msgspec.convert(data, kind)
-    try:
-        return adapter.validate_python(value)
-    except ValidationError as error:
-        if not isinstance(value, str):
-            raise
-        if value.lstrip()[:1] in ("[", "{"):
-            return adapter.validate_json(value)
-        if error.errors()[0]["type"] in LIST_ERRORS:
-            return adapter.validate_python([part.strip() for part in value.split(",") if part])
-        raise

@@ -6,7 +6,7 @@ from loopctl import events as e
 from loopctl.engine.context import Context
 from loopctl.engine.steps import Waiting, recorded
 
-LONGEST_NAP = 60  # seconds; for a longer sleep the process exits
+MAX_SLEEP_IN_PROCESS_SECONDS = 60  # for a longer sleep the process exits
 
 
 def sleep(context: Context, duration: float) -> None:
@@ -20,7 +20,7 @@ def sleep(context: Context, duration: float) -> None:
     else:
         until = time.time() + duration
         journal.commit(context.started("sleep"), e.StepWaiting(key, "sleep", until))
-    if until - time.time() > LONGEST_NAP:
+    if until - time.time() > MAX_SLEEP_IN_PROCESS_SECONDS:
         message = f"{key} sleeps until {time.strftime('%Y-%m-%d %H:%M %Z', time.localtime(until))}."
         context.branch.halt = Waiting("sleep", message, key, lambda: time.time() >= until)
         raise context.branch.halt

@@ -18,7 +18,7 @@ from loopctl.spec.units import parse_duration
 T = TypeVar("T")
 Duration = str | float | timedelta
 
-LONGEST_DURATION = 10 * 365 * 86400
+MAX_DURATION_SECONDS = 10 * 365 * 86400
 OWN_CODE = "__graph_code__"  # a global of every module that a run has frozen
 
 
@@ -26,7 +26,7 @@ def seconds(duration: Duration) -> float:
     if isinstance(duration, str):
         return parse_duration(duration)
     value = duration.total_seconds() if isinstance(duration, timedelta) else float(duration)
-    if not 0 <= value <= LONGEST_DURATION:
+    if not 0 <= value <= MAX_DURATION_SECONDS:
         raise ValueError(f"a duration is from 0 seconds to 10 years, not {duration!r}")
     return value
 
@@ -58,13 +58,13 @@ def _plain(value: object) -> object:
     raise TypeError(f"steps take and return JSON, not {type(value).__name__}")
 
 
-def _unusual(value: object) -> object:
+def _to_builtins(value: object) -> object:
     if isinstance(value, bytes | bytearray):  # msgspec would make base64 text of it
         return _plain(value)
     return msgspec.to_builtins(value, enc_hook=_plain, order="deterministic")
 
 
-_encoder = json.JSONEncoder(ensure_ascii=False, allow_nan=False, default=_unusual)
+_encoder = json.JSONEncoder(ensure_ascii=False, allow_nan=False, default=_to_builtins)
 
 
 def encoded(value: object) -> bytes:

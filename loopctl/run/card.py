@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 from loopctl import events as e
+from loopctl.engine.state import State
 from loopctl.process.secrets import mask
 from loopctl.run import place, plan
 from loopctl.spec.inputs import fill
@@ -15,31 +16,28 @@ from loopctl.text import count, one_line
 from loopctl.workspace.base import Workspace
 
 
-def launch_card(store: Store, created: e.RunCreated) -> dict[str, list[str]]:
-    """Lines of text under each heading."""
-    definition, directory = created.definition, Path(created.directory)
-    resolved = plan.resolve(definition, created.inputs)
-    workspace = place.workspace_for(store, definition, resolved, directory, store.home)
-    spec = resolved.spec
-    title = f": {fill(spec.title, resolved.inputs)}" if spec.title else ""
+def launch_card(store: Store, state: State) -> dict[str, list[str]]:
+    """Lines of text under each heading, for a run that has not started."""
+    definition, directory = state.definition, Path(state.created.directory)
+    planned, spec = state.plan, state.plan.spec
+    workspace = place.workspace_for(store, definition, planned, directory, store.home)
+    title = f": {fill(spec.title, planned.inputs)}" if spec.title else ""
     where = {"here": "", "worktree": " (in a separate worktree)", "none": " (no file access)"}
     card = {
         "Graph" if definition.graph else "Loop": [f"{spec.name}{title}"],
-        "Goal": [_brief(fill(spec.goal, resolved.inputs), 300)] if spec.goal else [],
-        "Inputs": [
-            f"{name} = {_brief(text, 60)}" for name, text in resolved.inputs.items() if text
-        ],
-        "Team": _team(spec, bool(definition.graph)) if definition.uses_agents else [],
+        "Goal": [_brief(fill(spec.goal, planned.inputs), 300)] if spec.goal else [],
+        "Inputs": [f"{name} = {_brief(text, 60)}" for name, text in planned.inputs.items() if text],
+        "Team": _team(planned),
         "Setup": [spec.setup] if spec.setup else [],
         "Check": [check.run.strip() + " (hidden)" * check.hidden for check in spec.verify],
         "Limits": [_limits(spec)] if spec.verify else [],
-        "Budget": _budget(created),
-        "Protected": [_protected(store, resolved, workspace)]
+        "Budget": _budget(planned, state.limits),
+        "Protected": [_protected(store, planned, workspace)]
         if spec.verify and spec.workspace != "none"
         else [],
-        "Confined": _confined(resolved, definition) if definition.uses_agents else [],
+        "Confined": _confined(planned),
         "Directory": [f"{directory}{where[spec.workspace]}"],
-        "Problem": plan.problems(definition),
+        "Problem": plan.missing_here(planned),
     }
     return {heading: lines for heading, lines in card.items() if lines}
 
@@ -48,7 +46,9 @@ def _brief(text: str, width: int) -> str:
     return one_line(mask(text), width)  # masked first, or the cut could leave half a secret
 
 
-def _team(spec: Spec, is_graph: bool) -> list[str]:
+def _team(planned: Plan) -> list[str]:
+    spec = planned.spec
+
     def describe(agent: Agent) -> str:
         model = (
             agent.model if agent.backend == "anthropic" else f"{agent.backend} {agent.model or ''}"
@@ -57,7 +57,9 @@ def _team(spec: Spec, is_graph: bool) -> list[str]:
         return f"{agent.name}: {_brief(agent.command or model or '', 100)}{tools}"
 
     lines = [describe(agent) for agent in spec.agents]
-    if len(lines) > 1 and not is_graph:
+    if not planned.definition.uses_agents:
+        return [f"{line}, if the graph asks an agent" for line in lines]
+    if len(lines) > 1 and not spec.graph:
         how = f"{spec.agents[0].name} leads" if spec.team == "lead" else spec.team
         lines.insert(0, how if spec.team == "sequence" else f"{how}, {spec.max_agents} at a time")
     return lines
@@ -71,47 +73,47 @@ def _limits(spec: Spec) -> str:
     )
 
 
-def _budget(created: e.RunCreated) -> list[str]:
-    limits = created.limits
+def _budget(planned: Plan, limits: e.Limits) -> list[str]:
     parts = [f"${limits.usd:,.2f}", f"{format_duration(limits.time)} of work"]
     if limits.tokens:
         parts.append(f"{limits.tokens:,} tokens")
     if limits.warn_tokens:
         parts.append(f"a warning at {limits.warn_tokens:,} tokens")
     lines = [", ".join(parts)]
-    if unpriced := plan.unpriced(created.definition):
+    if unpriced := plan.unpriced(planned):
         lines.append(f"No known price for {', '.join(unpriced)}: the token ceiling applies.")
-    if any(agent.command for agent in plan.working_agents(created.definition)):
+    if any(agent.command for agent in planned.possible_agents()):
         lines.append("What a command agent spends cannot be counted.")
     return lines
 
 
-def _protected(store: Store, resolved: Plan, workspace: Workspace) -> str:
+def _protected(store: Store, planned: Plan, workspace: Workspace) -> str:
     from loopctl.loop.originals import setting_of
 
     def read(path: str) -> bytes | None:
         file = workspace.directory / path
         return file.read_bytes() if os.path.isfile(file) and os.access(file, os.R_OK) else None
 
-    if not resolved.spec.protect:
+    if not planned.spec.protect:
         return "nothing"
-    files = place.preview_files(store, resolved.spec, workspace.directory)
+    files = place.preview_files(store, planned.spec, workspace.directory)
     return ", ".join(
-        setting_of(resolved.spec, workspace).applied(workspace.directory, files, read).describe()
+        setting_of(planned.spec, workspace).applied(workspace.directory, files, read).describe()
     )
 
 
-def _confined(resolved: Plan, definition: e.Definition) -> list[str]:
-    spec, lines = resolved.spec, []
-    loose = [agent.name for agent in spec.agents if not agent.is_builtin]
+def _confined(planned: Plan) -> list[str]:
+    spec, lines = planned.spec, []
+    unconfined = [agent.name for agent in spec.agents if not agent.is_builtin]
     if not spec.sandbox.enabled:
         return ["nothing (sandbox: off)"]
-    if not resolved.confines_checks:
-        loose += ["the check"] if spec.verify else []
-        return [f"nothing (not confined: {', '.join(loose)})"]
+    if not any(agent.is_builtin for agent in spec.agents):
+        unconfined += ["the check"] if spec.verify else []
+        return [f"nothing (not confined: {', '.join(unconfined)})"]
     from loopctl.process.sandbox import mechanism
 
     network = "" if spec.sandbox.network else ", with no network"
-    lines.append(f"the built-in tools and the check, by {mechanism() or 'nothing'}{network}")
-    loose += ["the graph's own code"] if definition.graph else []
-    return lines + ([f"not confined: {', '.join(loose)}"] if loose else [])
+    checks = "the check" if planned.confines_checks else "every check that follows them"
+    lines.append(f"the built-in tools and {checks}, by {mechanism() or 'nothing'}{network}")
+    unconfined += ["the graph's own code"] if spec.graph else []
+    return lines + ([f"not confined: {', '.join(unconfined)}"] if unconfined else [])

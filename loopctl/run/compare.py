@@ -1,11 +1,10 @@
 """Trials of several loops in turn, each on a fresh copy of one directory, under one budget."""
 
 import os
-import signal
 import subprocess
 import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,13 +15,15 @@ from loopctl.engine.state import FINAL, State
 from loopctl.errors import EXIT_CODES, UsageError
 from loopctl.process import children
 from loopctl.run import control, drive, place, plan
+from loopctl.run.signals import on_stop_signal
+from loopctl.spec.plan import Plan
 from loopctl.store import Store, Summary
 from loopctl.text import one_line
 from loopctl.workspace import copies, redirect
 
 # Under a name of their own, trials are no loop's latest run, remembered reply or figures.
 PREFIX = "trial:"
-MOST_LOOPS = 20
+MAX_LOOPS = 20
 
 
 class Entrant(NamedTuple):
@@ -47,8 +48,8 @@ class Comparison:
         budget: float | None,
     ) -> None:
         """Freeze the loops, and raise UsageError for whatever would stop one of them."""
-        if not 2 <= len(loops) <= MOST_LOOPS:
-            raise UsageError(f"Name from 2 to {MOST_LOOPS} loops to compare.")
+        if not 2 <= len(loops) <= MAX_LOOPS:
+            raise UsageError(f"Name from 2 to {MAX_LOOPS} loops to compare.")
         self.store, self.directory, self.each = store, directory.resolve(), each
         planned = {loop: self._plan(loop, directory, inputs) for loop in loops}
         self.entrants = [
@@ -56,17 +57,20 @@ class Comparison:
             for number, loop in enumerate(loops, 1)
         ]
         self.budget = max(x.limits.usd for x in planned.values()) if budget is None else budget
-        self.unpriced = sorted({m for x in planned.values() for m in plan.unpriced(x.definition)})
+        self.unpriced = sorted(
+            {m for x in planned.values() for m in plan.unpriced(Plan.of(x.definition))}
+        )
         self.total = each * len(loops)
         self.trials: list[Trial] = []
         self.stopped: e.RunStopped | None = None  # set if the comparison ends early
         self._process: subprocess.Popen[bytes] | None = None
 
     def _plan(self, loop: str, directory: Path, inputs: Mapping[str, str]) -> e.RunCreated:
-        created = plan.plan(self.store, plan.Request(loop, directory, inputs))
-        if problems := plan.problems(created.definition):
+        created = plan.plan(self.store, plan.Request(loop, directory, inputs, is_copy=True))
+        planned = Plan.of(created.definition, created.inputs)
+        if problems := plan.missing_here(planned):
             raise UsageError("\n".join(f"{loop}: {problem}" for problem in problems))
-        texts = [*map(plan.as_text, created.inputs.values()), *_texts(created.definition)]
+        texts = [*planned.inputs.values(), *_texts(planned)]
         for text in texts:
             if cause := redirect.bypass(text, self.directory):
                 raise UsageError(f"{loop} would use the original, not a copy: {cause}")
@@ -83,7 +87,7 @@ class Comparison:
     def run(self, watcher: Callable[["Comparison", Entrant | Trial], None]) -> None:
         """`watcher` gets an entrant as its trial begins, and the trial as it ends."""
         with ExitStack() as stack:
-            stack.enter_context(self._hearing_signals())
+            stack.enter_context(on_stop_signal(self._interrupt))
             folder = Path(tempfile.mkdtemp(prefix="loopctl-compare-")).resolve()
             stack.callback(copies.remove, folder)
             try:
@@ -186,31 +190,20 @@ class Comparison:
         with self.store.hold(state.run):
             control.stop(self.store, state, stopped)
 
-    @contextmanager
-    def _hearing_signals(self) -> Iterator[None]:
-        def interrupt(*_: object) -> None:
-            self.stopped = e.RunStopped("cancelled", message="Interrupted.")
-            if self._process:
-                self._process.terminate()
-
-        numbers = [signal.SIGINT, signal.SIGTERM]
-        numbers += [signal.SIGHUP] * (signal.getsignal(signal.SIGHUP) != signal.SIG_IGN)  # nohup
-        handlers = {number: signal.signal(number, interrupt) for number in numbers}
-        try:
-            yield
-        finally:
-            for number, handler in handlers.items():
-                signal.signal(number, handler)
+    def _interrupt(self) -> None:
+        self.stopped = e.RunStopped("cancelled", message="Interrupted.")
+        if self._process:
+            self._process.terminate()
 
 
-def _texts(definition: e.Definition) -> Iterator[str]:
+def _texts(planned: Plan) -> Iterator[str]:
     """Whatever could lead an agent or a command to a path."""
-    spec = plan.thaw(definition)
+    spec = planned.spec
     yield from (spec.goal, spec.setup or "", *spec.sandbox.write)
     yield from (check.run for check in spec.verify)
     yield from (text for agent in spec.agents for text in (agent.role, agent.command or ""))
-    yield from definition.sources.values()
-    for child in definition.children.values():
+    yield from planned.definition.sources.values()
+    for child in planned.children.values():
         yield from _texts(child)
 
 
@@ -224,8 +217,6 @@ def _for_trial(definition: e.Definition, original: Path, copy: Path) -> e.Defini
         return file
 
     spec: dict[str, Any] = definition.spec | {"notify": None}
-    if spec["workspace"] == "worktree":
-        spec["workspace"] = "here"
     return replace(
         definition,
         spec=spec,

@@ -9,12 +9,12 @@ import msgspec
 
 from loopctl import events as e
 from loopctl.engine.journal import append_from_outside, append_to_idle_run
-from loopctl.engine.keys import parents
+from loopctl.engine.keys import parent, parents
 from loopctl.engine.state import FINAL, INNER_KINDS, State, Step
 from loopctl.errors import UsageError
-from loopctl.graphs.branch import afresh
+from loopctl.graphs.branch import keys_to_reset
 from loopctl.process import children
-from loopctl.run import drive, remote
+from loopctl.run import drive, lifecycle, remote
 from loopctl.run.find import follow
 from loopctl.run.supervise import Watcher
 from loopctl.spec.problems import did_you_mean
@@ -24,23 +24,22 @@ from loopctl.text import summarize_names
 RETRIABLE = ("failed", "needs_review", "expired", "running")
 
 
+def follow_anywhere(store: Store, state: State, watcher: Watcher) -> None:
+    """Show a run until the process that drives it, here or on a worker, lets go of it."""
+    (remote.follow if state.created.repo else follow)(store, state, watcher)
+
+
 def resume_if_answered(store: Store, state: State, watcher: Watcher) -> State:
     """Have a run take up an answer: in the process that drives it, or else in this one."""
     while True:
-        (remote.follow if state.created.repo else follow)(store, state, watcher)
-        if not has_news(state):
+        follow_anywhere(store, state, watcher)
+        if not lifecycle.has_news(state):
             return state
         try:
             return drive.resume(store, state.run, watcher)
         except UsageError as error:
             if not store.is_held(state.run):  # else someone who answered too got there first
                 raise UsageError(f"{error} The answer is kept for `loopctl resume`.") from None
-
-
-def has_news(state: State) -> bool:
-    """Whether an answer or a deadline has come that no driver has taken up."""
-    steps = state.open.values()
-    return state.status not in FINAL and any(step.answer or is_overdue(step) for step in steps)
 
 
 def may_be_asking(store: Store) -> list[Summary]:
@@ -96,8 +95,8 @@ def answer(store: Store, state: State, key: str | None, approved: bool, why: str
     waiting = {step.key: step for step in state.approvals()}
     if not waiting:
         raise UsageError(f"Run {state.run} is {state.status}, and waits for no approval.")
-    if len(ends_so := [name for name in waiting if name.endswith(f"/{key}")]) == 1:
-        key = key if key in state.steps else ends_so[0]
+    if len(matching := [name for name in waiting if name.endswith(f"/{key}")]) == 1:
+        key = key if key in state.steps else matching[0]
     if key is None and len(waiting) > 1:
         raise UsageError(f"Several approvals wait. Name one: {summarize_names(list(waiting), 10)}.")
     step = waiting.get(key or next(iter(waiting)))
@@ -150,7 +149,7 @@ def retry(state: State, key: str) -> list[e.Event]:
         inside = [_unfinished(state, key)]
     elif key in state.steps and state.steps[key].status in RETRIABLE:
         inside.append(state.steps[key])
-    return _reset(state, key, set(afresh(state, (step.key for step in inside))))
+    return _reset(state, key, set(keys_to_reset(state, (step.key for step in inside))))
 
 
 def skip(state: State, key: str) -> list[e.Event]:
@@ -189,7 +188,7 @@ def _reset(state: State, key: str, keys: set[str]) -> list[e.Event]:
     # The run must not build on what it took back, so those steps run again, whole.
     undos = [step for step in state.steps.values() if step.kind == "undo"]
     # Told by the undo itself: a crash can come between its end and the mark on its step.
-    undone = [undo.key.removesuffix("/undo") for undo in undos if undo.status == "done"]
+    undone = [parent(undo.key) for undo in undos if undo.status == "done"]
     again = {*undone, *(undo.key for undo in undos)}
     keys.update(name for name in state.steps if not again.isdisjoint([name, *parents(name)]))
     return [*map(e.StepCompensated, undone), e.StepsReset(sorted(keys))]

@@ -19,26 +19,38 @@ from loopctl.engine.state import FINAL, State
 from loopctl.engine.steps import Waiting
 from loopctl.errors import Halt, UsageError
 from loopctl.process import children
-from loopctl.process.secrets import map_text, unmask
-from loopctl.run import place, plan, remote
+from loopctl.run import lifecycle, place, plan, remote
 from loopctl.run.execute import execute
+from loopctl.run.signals import on_stop_signal
 from loopctl.run.supervise import Supervisor, Watcher
 from loopctl.scope import Scope
+from loopctl.spec.plan import Plan
 from loopctl.store import Replaced, Store
 from loopctl.workspace.base import Workspace
 
 DRIVEN_HERE = "lock"  # a file in a run's folder; a SQLite store keeps its lock in it
-TEND_EVERY = 2.0  # seconds
+HEARTBEAT_SECONDS = 2.0
 
 
-class Host:
-    """The place where a run is driven: the user's own directory, unless a worker says otherwise."""
+class AgentsUnavailable(UsageError):
+    """This machine lacks a key or a program that the run's agents need."""
+
+
+class Machine:
+    """Where a run is driven: in the user's own directory. A worker overrides each method."""
 
     has_files = True  # whether the directory holds the run's work
 
     def claim(self, store: Store, run: str) -> str:
         store.claim(run, owner := new_id())
         return owner
+
+    def occupy(self, stack: ExitStack, store: Store, state: State) -> Workspace:
+        """Take the place where the run works, until `stack` closes."""
+        directory = Path(state.created.directory)
+        if not directory.is_dir():
+            raise UsageError(f"The run's directory {directory} is gone.")
+        return stack.enter_context(place.occupy(store, state, state.plan, directory))
 
     def arrive(self, context: Context) -> None:
         """Called once the run has started, before its first step."""
@@ -51,36 +63,47 @@ def new_id() -> str:
     return os.urandom(6).hex()
 
 
+class NewRun:
+    """A run that is not stored yet."""
+
+    def __init__(self, events: Sequence[e.Event], run: str | None = None) -> None:
+        stamped = [stamp_and_encode(event) for event in events]
+        self._bodies = [body for _, body in stamped]
+        self.state = State(run or new_id(), (event for event, _ in stamped))
+
+    def save(self, store: Store) -> State:
+        """Store it. It stays `queued` until something drives it."""
+        state = self.state
+
+        def append() -> None:
+            if not store.length(state.run):
+                store.append(state.run, self._bodies, summary=state.summary())
+                if state.created.repo:
+                    remote.submit(store, state)
+
+        store.atomically(append)
+        return state
+
+
 def enqueue(store: Store, run: str, events: Sequence[e.Event]) -> State:
-    """Store a new run, which stays `queued` until something drives it."""
-    stored = [stamp_and_encode(event) for event in events]
-    state = State(run, (event for event, _ in stored))
-
-    def save() -> None:
-        if not store.length(run):
-            store.append(run, [body for _, body in stored], summary=state.summary())
-            if state.created.repo:
-                remote.submit(store, state)
-
-    store.atomically(save)
-    return state
+    return NewRun(events, run).save(store)
 
 
-def start(store: Store, events: Sequence[e.Event], watcher: Watcher) -> State:
-    """Make a run and drive it. A UsageError means that no run was made."""
-    run = new_id()
-    draft = State(run, events)
-    if draft.created.repo:
-        return remote.follow(store, enqueue(store, run, events), watcher)
+def start(store: Store, new: NewRun, watcher: Watcher) -> State:
+    """Store a run and drive it. A UsageError means that no run was made."""
+    state, machine = new.state, Machine()
+    if state.created.repo:
+        return remote.follow(store, new.save(store), watcher)
     with ExitStack() as stack:
         try:
-            stack.enter_context(store.hold(run))
-            workspace = prepare(stack, store, draft)
+            stack.enter_context(store.hold(state.run))
+            workspace = prepare(stack, store, state, machine)
         except UsageError:
-            store.delete(run)
-            shutil.rmtree(place.scratch_folder(run), ignore_errors=True)
+            store.delete(state.run)
+            shutil.rmtree(place.scratch_folder(state.run), ignore_errors=True)
             raise
-        state = drive(store, enqueue(store, run, events), workspace, [], watcher, Host())
+        watcher(new.save(store), [])
+        drive(store, state, workspace, [], watcher, machine)
     return notify_stopped(store, state)
 
 
@@ -95,7 +118,7 @@ def resume(
         return remote.resume(store, run, watcher, changes)
     with ExitStack() as stack:
         stack.enter_context(store.hold(run))
-        state = State(run, store.events(run))
+        state = lifecycle.load_undriven(store, run)
         first = changes(state)
         if state.status in FINAL and not first:
             return state
@@ -104,14 +127,15 @@ def resume(
             raise UsageError(
                 f"Run {run} works in a directory on {state.started.host}. Resume it there."
             )
-        if state.status == "running":
+        if state.status == "crashed":
             children.end_run(run)
-        drive(store, state, prepare(stack, store, state), first, watcher, Host())
+        machine = Machine()
+        drive(store, state, prepare(stack, store, state, machine), first, watcher, machine)
     return notify_stopped(store, state)
 
 
 def notify_stopped(store: Store, state: State) -> State:
-    if state.definition.spec["notify"]:
+    if state.plan.spec.notify:
         from loopctl.run import notify
 
         notify.run_stopped(store, state)
@@ -127,18 +151,20 @@ def spawn(*arguments: str, **options: Any) -> "subprocess.Popen[bytes]":
     )
 
 
-def prepare(stack: ExitStack, store: Store, state: State) -> Workspace:
+def prepare(stack: ExitStack, store: Store, state: State, machine: Machine) -> Workspace:
     """Take the run's directory, and raise UsageError for whatever would stop it at once."""
-    definition, directory = state.definition, Path(state.created.directory)
-    if state.request != "cancel" and (problems := plan.problems(definition)):
-        raise UsageError("\n".join(problems))
-    if not directory.is_dir():
-        raise UsageError(f"The run's directory {directory} is gone.")
-    resolved = plan.resolve(definition, state.created.inputs)
-    workspace = stack.enter_context(place.occupy(store, state, resolved, directory))
-    if resolved.confines_checks:
+    if state.request != "cancel" and (missing := plan.missing_here(state.plan)):
+        raise AgentsUnavailable("\n".join(missing))
+    workspace = machine.occupy(stack, store, state)
+    if state.plan.confines_checks:
         _ = workspace.sandbox  # refuses where commands cannot be confined
     return workspace
+
+
+def could_not_start(error: Exception, context: str) -> e.RunStopped:
+    """The stop to record where nobody is there to read what `prepare` raised."""
+    reason = "agent_unavailable" if isinstance(error, AgentsUnavailable) else "internal"
+    return e.RunStopped("error", reason, f"{context} {error}")
 
 
 def drive(
@@ -147,38 +173,38 @@ def drive(
     workspace: Workspace,
     first: Sequence[e.Event],
     watcher: Watcher,
-    host: Host,
+    machine: Machine,
 ) -> State:
-    owner, author = host.claim(store, state.run), place.author(state)
+    """Run the steps, after recording `first`, and record how they stopped."""
+    owner, author = machine.claim(store, state.run), place.author(state)
     (store.folder(state.run) / DRIVEN_HERE).touch()
     journal = Journal(store, state, owner)
-    resolved = plan.resolve(state.definition, state.created.inputs)
-    run = Run(store, journal, resolved.spec.max_agents)
-    context = Context(run, resolved, workspace, run.scope)
+    run = Run(store, journal, state.plan.spec.max_agents)
+    context = Context(run, state.plan, workspace, run.scope)
     os.chdir(workspace.directory)  # for a graph's own Python
 
     def work() -> Any:
         journal.commit(
             e.RunStarted(socket.gethostname(), os.getpid(), str(workspace.directory)), *first
         )
-        _warm_up(state.definition)
-        host.arrive(context)
+        _warm_up(state.plan)
+        machine.arrive(context)
         context.snapshot(author)
         while True:
             try:
-                inputs = map_text(state.created.inputs, unmask)
-                return execute(replace(context, branch=Branch()), state.definition, inputs)
+                return execute(replace(context, branch=Branch()))
             except Waiting as waiting:
                 if not waiting.ready():
                     raise
 
-    with Supervisor(run, watcher) as supervisor, _heartbeat(run, owner):
+    supervisor = Supervisor(run, watcher)
+    with on_stop_signal(supervisor.interrupt), _heartbeat(run, owner):
         stopped = supervisor.supervise(
             work, "verified" if context.plan.spec.verify else "completed"
         )
         if stopped.status in ("failed", "cancelled") and run.undos:
             stopped = _compensate(supervisor, context, stopped)
-        _close(context, stopped, host)
+        _close(context, stopped, machine)
         supervisor.show(journal.unseen())
     return state
 
@@ -188,8 +214,8 @@ def _heartbeat(run: Run, owner: str) -> Iterator[None]:
     """On a shared store, send logs as they grow, and stop if another machine has taken over."""
     store, earlier, is_over = run.store, len(run.state.logs), threading.Event()
 
-    def tend() -> None:
-        while not is_over.wait(TEND_EVERY):
+    def beat() -> None:
+        while not is_over.wait(HEARTBEAT_SECONDS):
             try:
                 store.confirm(run.id, owner)
                 for log in run.state.logs[earlier:]:
@@ -200,15 +226,15 @@ def _heartbeat(run: Run, owner: str) -> Iterator[None]:
                 pass  # the journal reports a store that stays away
 
     if store.is_shared:
-        threading.Thread(target=tend, daemon=True).start()
+        threading.Thread(target=beat, daemon=True).start()
     try:
         yield
     finally:
         is_over.set()
 
 
-def _warm_up(definition: e.Definition) -> None:
-    backends = {agent.backend for agent in plan.working_agents(definition) if agent.is_builtin}
+def _warm_up(planned: Plan) -> None:
+    backends = {agent.backend for agent in planned.required_agents() if agent.is_builtin}
     for backend in backends:
         from loopctl.agents.models import warm_up
 
@@ -223,7 +249,7 @@ def _compensate(supervisor: Supervisor, context: Context, stopped: e.RunStopped)
     undone = supervisor.supervise(
         lambda: compensate(Context(run, context.plan, context.workspace, run.scope)),
         stopped.status,
-        obey=False,
+        heed_requests=False,
     )
     if undone.status not in (stopped.status, "failed"):
         return undone  # the run fails again when it is resumed, and goes on undoing
@@ -231,15 +257,15 @@ def _compensate(supervisor: Supervisor, context: Context, stopped: e.RunStopped)
     return stopped
 
 
-def _close(context: Context, stopped: e.RunStopped, host: Host) -> None:
+def _close(context: Context, stopped: e.RunStopped, machine: Machine) -> None:
     run, state = context.run, context.state
     if stopped.status not in ("verified", "completed"):
         children.end_all()
-    if host.has_files and state.snapshots:  # without a first one, no step has run
+    if machine.has_files and state.snapshots:  # without a first one, no step has run
         # The verdict matters more than the last snapshot.
         with suppress(Halt, Replaced, UsageError, OSError):
             context.snapshot(place.author(state))
-    stopped = host.leave(context, stopped)
+    stopped = machine.leave(context, stopped)
     try:
         run.journal.close(stopped)
     except Halt as halt:

@@ -11,11 +11,10 @@ import msgspec
 from loopctl import events as e
 from loopctl.engine.context import Context, Run
 from loopctl.engine.journal import Journal
-from loopctl.engine.keys import parents
+from loopctl.engine.keys import is_within, parent, parents
 from loopctl.engine.state import INNER_KINDS, State, Step
 from loopctl.engine.steps import ReplayMismatch
 from loopctl.errors import Halt, StepFailed, UsageError
-from loopctl.process.secrets import map_text, unmask
 from loopctl.run import place, plan
 from loopctl.run.execute import execute
 from loopctl.spec.problems import did_you_mean
@@ -51,12 +50,13 @@ def fork(store: Store, source: State, key: str, latest: bool) -> list[e.Event]:
 def _kept(source: State, key: str) -> list[Step]:
     """The finished steps that came before `key`, or ran in branches beside it."""
     steps = source.steps
-    again = [step for step in steps.values() if f"{step.key}/".startswith(f"{key}/")]
+    again = [step for step in steps.values() if is_within(step.key, key)]
     if not again:
         hint = did_you_mean(key, [step.key for step in source.listed_steps()][:1000])
         raise UsageError(f"Run {source.run} has no step {key}{hint or ': see `loopctl show`'}")
     if again[0].kind == "round":  # or the new run would be Verified by the old one's check
-        return _kept(source, f"{again[0].key.rpartition('/')[0]}/verify")
+        in_round = (step for step in steps.values() if parent(step.key) == parent(again[0].key))
+        return _kept(source, next(step.key for step in in_round if step.kind == "check"))
     cut = min(step.began for step in again)
     # What came after a step that was taken back may rest on it.
     undone = [step.finished for step in steps.values() if step.status == "compensated"]
@@ -84,7 +84,7 @@ def _kept(source: State, key: str) -> list[Step]:
 def _is_beside(source: State, one: str, other: str) -> bool:
     """Whether two steps lie in different branches of one fan-out."""
     for name in parents(one):
-        if f"{other}/".startswith(f"{name}/"):  # the nearest key that holds both
+        if is_within(other, name):  # the nearest key that holds both
             fan = source.steps.get(name)
             return name != other and fan is not None and fan.kind in ("map", "parallel")
     return False
@@ -135,14 +135,12 @@ def _rehearse(store: Store, source: State, created: e.RunCreated, kept: list[Ste
     state = State("rehearsal", [created, *_copies(source, [*passed, *kept])])
     run = Run(store, Journal(None, state), 1)
     run.closing = Halt("paused")
-    resolved = plan.resolve(created.definition, created.inputs)
     workspace = place.workspace_for(
-        store, created.definition, resolved, Path(created.directory), store.home
+        store, created.definition, state.plan, Path(created.directory), store.home
     )
     try:
         with chdir(workspace.directory):
-            inputs = map_text(created.inputs, unmask)
-            execute(Context(run, resolved, workspace, run.scope), created.definition, inputs)
+            execute(Context(run, state.plan, workspace, run.scope))
     except ReplayMismatch as mismatch:
         raise UsageError(
             f"Today's definition does not fit the kept step {mismatch.key}: "

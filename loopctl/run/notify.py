@@ -15,20 +15,19 @@ import msgspec
 from loopctl import events as e
 from loopctl.engine.journal import append_from_outside, stamp_and_encode
 from loopctl.engine.state import State
-from loopctl.process.secrets import map_text, mask, unmask
-from loopctl.run import plan
-from loopctl.spec.inputs import input_variable
+from loopctl.process.secrets import mask
+from loopctl.spec.inputs import input_variables
 from loopctl.spec.model import Notify
 from loopctl.store import Store
 from loopctl.text import clip, one_line, plain
 
-PATIENCE = 30  # seconds for each recipient
-LONGEST_MESSAGE = 1500  # bytes; chat services refuse much more
+SEND_TIMEOUT_SECONDS = 30  # for each recipient
+MAX_MESSAGE_BYTES = 1500  # chat services refuse much more
 _VARIABLE = r"\$(?:\{(\w+)\}|([A-Z_][A-Z0-9_]*))"
 _TONES = {"verified": "success", "completed": "success", "waiting": "warning", "paused": "warning"}
 
 
-class News(msgspec.Struct):
+class Notification(msgspec.Struct):
     """A command reads this as JSON on stdin, and each field as $LOOPCTL_FIELD."""
 
     status: str
@@ -45,16 +44,15 @@ class News(msgspec.Struct):
 
 def run_stopped(store: Store, state: State) -> None:
     """Report a run's latest stop if its spec asks for that, unless it was reported already."""
-    recipients = plan.thaw(state.definition).notify
+    recipients = state.plan.spec.notify
     if not recipients or state.status not in recipients.on or _is_reported(state):
         return
     created, definition = state.created, state.definition
-    news = News(
+    notification = Notification(
         state.status, definition.name, _message(state), state.reason, state.run, created.schedule
     )
-    inputs = map_text(created.inputs, unmask)
     directory = state.directory if created.repo else created.directory  # a worktree is gone by now
-    error = send(recipients, news, directory, definition.path, inputs)
+    error = send(recipients, notification, directory, definition.path, state.plan.arguments)
     notified, _ = stamp_and_encode(e.Notified(state.status, error))
     state.apply(notified)
     with suppress(Exception):  # the verdict is stored, and must reach the caller
@@ -62,7 +60,7 @@ def run_stopped(store: Store, state: State) -> None:
 
 
 def _is_reported(state: State) -> bool:
-    # A run that is resumed only to wait for the same things again has no news.
+    # A run that is resumed only to wait for the same things again has nothing new to say.
     waits = [step.waiting.at for step in state.open.values() if step.waiting]
     since = max(waits) if waits and state.status == "waiting" else state.updated
     return any(
@@ -83,42 +81,40 @@ def _message(state: State) -> str:
 
 def send(
     recipients: Notify,
-    news: News,
+    notification: Notification,
     directory: str,
     spec_file: str | None,
     inputs: Mapping[str, object],
 ) -> str | None:
     """Try every recipient, and return what went wrong."""
-    news.message = clip(plain(mask(news.message)), LONGEST_MESSAGE)
+    notification.message = clip(plain(mask(notification.message)), MAX_MESSAGE_BYTES)
     errors = []
     if recipients.command:
-        facts = msgspec.structs.asdict(news) | {
-            "title": news.title,
+        facts = msgspec.structs.asdict(notification) | {
+            "title": notification.title,
             "loop_dir": str(Path(spec_file).parent) if spec_file else directory,
         }
         variables = {f"LOOPCTL_{name.upper()}": value or "" for name, value in facts.items()}
-        for name, value in inputs.items():
-            text = plan.as_text(value)
-            if len(text.encode()) <= plan.LONGEST_INPUT and "\0" not in text:
-                variables[input_variable(name)] = text
-        if error := _run(recipients.command, news, directory, variables):
+        variables |= input_variables(inputs)
+        if error := _run(recipients.command, notification, directory, variables):
             errors.append(f"the command {error}")
     for number, url in enumerate(recipients.urls, 1):
         # Any part of a URL may be a token, so it goes by its number.
-        if error := _post(url, news):
+        if error := _post(url, notification):
             errors.append(f"URL {number} {error}")
     return "; ".join(errors) or None
 
 
-def _run(command: str, news: News, directory: str, variables: dict[str, str]) -> str | None:
+def _run(
+    command: str, notification: Notification, directory: str, variables: dict[str, str]
+) -> str | None:
     try:
         # Files, not pipes: the command need not read its input, and may leave a mailer running.
         with tempfile.TemporaryFile() as given, tempfile.TemporaryFile() as output:
-            given.write(e.encode(news) + b"\n")
+            given.write(e.encode(notification) + b"\n")
             given.seek(0)
             process = subprocess.Popen(
-                command,
-                shell=True,
+                ["bash", "-c", command],
                 cwd=directory if os.path.isdir(directory) else Path.home(),
                 env=os.environ | variables,
                 stdin=given,
@@ -127,11 +123,11 @@ def _run(command: str, news: News, directory: str, variables: dict[str, str]) ->
                 start_new_session=True,
             )
             try:
-                code = process.wait(PATIENCE)
+                code = process.wait(SEND_TIMEOUT_SECONDS)
             except subprocess.TimeoutExpired:
                 os.killpg(process.pid, signal.SIGKILL)
                 process.wait()
-                return f"took over {PATIENCE}s"
+                return f"took over {SEND_TIMEOUT_SECONDS}s"
             output.seek(max(0, output.seek(0, os.SEEK_END) - 65536))
             last_line = mask(output.read().decode(errors="replace")).strip().rpartition("\n")[2]
     except OSError as error:
@@ -140,14 +136,14 @@ def _run(command: str, news: News, directory: str, variables: dict[str, str]) ->
     return f"exited with {code}{': ' * bool(said)}{said}" if code else None
 
 
-def _post(url: str, news: News) -> str | None:
+def _post(url: str, notification: Notification) -> str | None:
     try:
         url = re.sub(_VARIABLE, lambda match: os.environ[match[1] or match[2]], url)
     except KeyError as missing:
         return f"needs ${missing.args[0]}, which is not set"
     import apprise
 
-    error: str | None = f"gave no answer in {PATIENCE}s"
+    error: str | None = f"gave no answer in {SEND_TIMEOUT_SECONDS}s"
 
     def deliver() -> None:
         nonlocal error
@@ -156,13 +152,15 @@ def _post(url: str, news: News) -> str | None:
             if not sender.add([url]):
                 error = "is not one that Apprise knows, or lacks a part"
                 return
-            tone = _TONES.get(news.status, "failure")
-            sent = sender.notify(news.message, news.title, tone, apprise.NotifyFormat.TEXT)
+            tone = _TONES.get(notification.status, "failure")
+            sent = sender.notify(
+                notification.message, notification.title, tone, apprise.NotifyFormat.TEXT
+            )
             error = None if sent else "could not be reached, or refused the message"
         except Exception as failure:
             error = f"failed with {type(failure).__name__}"
 
     thread = threading.Thread(target=deliver, daemon=True)
     thread.start()
-    thread.join(PATIENCE)
+    thread.join(SEND_TIMEOUT_SECONDS)
     return error

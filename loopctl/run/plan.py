@@ -1,9 +1,13 @@
-"""From what the user asked for to a frozen definition, checked before anything runs."""
+"""From what the user asked for to a frozen definition, checked before anything runs.
+
+`run`, `--dry-run`, `validate`, `schedule add` and the page all come through here.
+"""
 
 import json
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -12,17 +16,17 @@ from loopctl import events as e
 from loopctl.agents.prices import UNPRICED_TOKENS, is_priced
 from loopctl.engine.state import State
 from loopctl.errors import UsageError
-from loopctl.process.secrets import map_text, unmask
 from loopctl.prompts import PROMPTS
+from loopctl.run import place
 from loopctl.spec import catalog
-from loopctl.spec.inputs import resolve_inputs
+from loopctl.spec.inputs import AS_FLAG, MAX_INPUT_BYTES, as_text, resolve_inputs
 from loopctl.spec.model import Agent, Spec
 from loopctl.spec.plan import Plan
 from loopctl.spec.reader import parse_spec, read_source, spec_from
 from loopctl.store import Store
 
-DEEPEST_CALL = 8
-LONGEST_INPUT = 120_000  # bytes; Linux passes no longer variable to a command
+MAX_CALL_DEPTH = 8
+MAX_REMEMBERED_RUNS = 20
 
 
 @dataclass(frozen=True)
@@ -32,34 +36,72 @@ class Request:
     inputs: Mapping[str, Any] = field(default_factory=dict)
     flags: e.Flags = field(default_factory=e.Flags)
     schedule: str | None = None
+    is_copy: bool = False  # the run gets a copy or a clone to itself, and so needs no worktree
 
 
 def plan(store: Store, request: Request) -> e.RunCreated:
-    directory = request.directory.resolve()
-    if not directory.is_dir():
-        raise UsageError(f"{request.directory} is not a directory.")
-    definition = freeze(request)
-    spec = thaw(definition)
-    if request.schedule and definition.graph:  # a scheduler runs no code of the user's
-        inputs = resolve_inputs(spec, request.inputs)
+    """The first event of the run that is asked for, or a UsageError that says what is wrong."""
+    planned = _fitted(store, request)
+    if request.schedule and planned.definition.graph:  # a scheduler runs no code of the user's
+        inputs = resolve_inputs(planned.spec, request.inputs)
     else:
-        inputs = inputs_for(definition, request.inputs)
-    budget = spec.budget
-    tokens = budget.tokens or (UNPRICED_TOKENS if unpriced(definition) else None)
+        inputs = inputs_for(planned, request.inputs)
+    budget = planned.spec.budget
+    tokens = budget.tokens or (UNPRICED_TOKENS if unpriced(planned) else None)
     created = e.RunCreated(
-        definition,
+        planned.definition,
         inputs,
-        str(directory),
+        str(request.directory.resolve()),
         e.Limits(budget.usd, budget.time, tokens, budget.warn_tokens),
         request.schedule,
         request.flags,
     )
-    if spec.remember:
-        same = store.runs(loop=spec.name, inputs=e.digest(inputs), statuses=["verified"], limit=20)
-        results = (State.load(store, row.id).result for row in same)
-        if texts := list(dict.fromkeys(as_text(x) for x in results if x is not None)):
-            created.remembered, *created.earlier = texts
+    if planned.spec.remember:
+        recall(store, created)
     return created
+
+
+def validate(store: Store, request: Request) -> None:
+    """Raise whatever `plan` would raise, except for inputs that are yet to be given."""
+    planned = _fitted(store, request)
+    if planned.definition.graph:
+        from loopctl.graphs import parameters, source
+
+        declared = planned.spec.inputs.items()
+        defaults = {name: each.default for name, each in declared if each.default is not None}
+        parameters.convert(source.load(planned.definition), planned.spec.name, defaults)
+
+
+def _fitted(store: Store, request: Request) -> Plan:
+    """The plan, once it is known to be able to work in the directory."""
+    if not request.directory.is_dir():
+        raise UsageError(f"{request.directory} is not a directory.")
+    planned = Plan.of(freeze(request))
+    if problems := place.problems(store, planned, request.directory.resolve()):
+        raise UsageError("\n".join(problems))
+    return planned
+
+
+def recall(store: Store, created: e.RunCreated) -> None:
+    """Give a new run the verified replies of its loop, for the same inputs in the same project."""
+    results = (
+        state.result for state in islice(_verified_like(store, created), MAX_REMEMBERED_RUNS)
+    )
+    if texts := list(dict.fromkeys(as_text(result) for result in results if result is not None)):
+        created.remembered, *created.earlier = texts
+
+
+def _verified_like(store: Store, created: e.RunCreated) -> Iterator[State]:
+    repo = created.repo
+    for row in store.runs(
+        loop=created.definition.name,
+        inputs=e.digest(created.inputs),
+        directory=None if repo else created.directory,  # a submitted run's changes with its commit
+        statuses=["verified"],
+    ):
+        theirs = State(row.id, store.events(row.id, upto=1)).created.repo
+        if (theirs and theirs.url) == (repo and repo.url):
+            yield State.load(store, row.id)
 
 
 def freeze(request: Request, callers: tuple[e.Definition, ...] = ()) -> e.Definition:
@@ -81,24 +123,37 @@ def freeze(request: Request, callers: tuple[e.Definition, ...] = ()) -> e.Defini
             spec = spec_from({**values, **overrides})
         else:
             data = read_source(entry.path)
-            spec = parse_spec(data, _as_typed(entry.path), overrides)
+            spec = parse_spec(data, _from_current_directory(entry.path), overrides)
             text = data.decode(json.detect_encoding(data), errors="replace")
     for key in ("goal", "max_rounds"):
         if not spec.verify and overrides.get(key) is not None:
             flag = f"--{key.replace('_', '-')}"
             raise UsageError(f"{flag} needs --verify here: {spec.name} is a graph with no rounds.")
+    uses_agents = not spec.graph or _is_given_agents(spec, request.flags)
     if callers:  # what a called graph or loop leaves open, it takes from its caller
-        spec = spec.model_copy(update=_inherited(spec, thaw(callers[-1])))
-    spec = spec.model_copy(update={"agents": [_as_asked(a, request.flags) for a in spec.agents]})
+        spec = spec.model_copy(update=_inherited(spec, Plan.of(callers[-1]).spec))
+    if request.is_copy and spec.workspace == "worktree":
+        spec = spec.model_copy(update={"workspace": "here"})
+    team = [_with_model(_with_flags(agent, request.flags)) for agent in spec.agents]
+    spec = spec.model_copy(update={"agents": team})
     definition = e.Definition(
-        spec.name, spec.model_dump(mode="json"), PROMPTS, str(path) if path else None, text
+        spec.name,
+        spec.model_dump(mode="json"),
+        PROMPTS,
+        str(path) if path else None,
+        text,
+        uses_agents=uses_agents,
     )
-    _fill_in_models(definition.spec["agents"])
     if spec.graph and path:
         _freeze_graph(
             definition, catalog.find_graph(spec.graph, path.parent, *folders), request, callers
         )
     return definition
+
+
+def _is_given_agents(spec: Spec, flags: e.Flags) -> bool:
+    is_flagged = flags.backend or flags.model or flags.agent_command
+    return bool(is_flagged or spec.model_fields_set & {"agents", "steps"})
 
 
 def _inherited(spec: Spec, caller: Spec) -> dict[str, object]:
@@ -127,7 +182,7 @@ def _find(loop: str, folders: list[Path], beside_caller: bool) -> catalog.Entry:
         raise
 
 
-def _as_typed(path: Path) -> Path:
+def _from_current_directory(path: Path) -> Path:
     return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
 
 
@@ -142,10 +197,10 @@ def _freeze_graph(
     if entry.problem:
         raise UsageError(entry.problem)
     path = entry.path.resolve()
-    definition.sources, calls, definition.uses_agents = source.freeze(path, entry.name)
+    definition.sources, calls = source.freeze(path)
     definition.graph = definition.spec["graph"] = entry.name
     definition.entry = str(path)
-    if all(caller.entry != str(path) for caller in callers) and len(callers) < DEEPEST_CALL:
+    if all(caller.entry != str(path) for caller in callers) and len(callers) < MAX_CALL_DEPTH:
         for name in dict.fromkeys(calls):
             # One that is not there yet may be written by an earlier step; it is frozen when called.
             with suppress(UsageError):
@@ -154,7 +209,7 @@ def _freeze_graph(
                 )
 
 
-def _as_asked(agent: Agent, flags: e.Flags) -> Agent:
+def _with_flags(agent: Agent, flags: e.Flags) -> Agent:
     changes: dict[str, object] = {}
     if flags.agent_command is not None:
         if flags.backend not in (None, "command"):
@@ -179,58 +234,37 @@ def _as_asked(agent: Agent, flags: e.Flags) -> Agent:
     return spec_from(values).agents[0].model_copy(update={"role": agent.role})
 
 
-def _fill_in_models(team: list[dict[str, Any]]) -> None:
-    for agent in team:
-        agent["model"] = agent["model"] or agents.DEFAULT_MODELS.get(agent["backend"])
+def _with_model(agent: Agent) -> Agent:
+    """A definition names every model, so that a later default does not change a resumed run."""
+    model = agent.model or agents.DEFAULT_MODELS.get(agent.backend)
+    return agent.model_copy(update={"model": model})
 
 
-def thaw(definition: e.Definition) -> Spec:
-    return Spec.model_validate(map_text(definition.spec, unmask))
-
-
-def resolve(definition: e.Definition, inputs: Mapping[str, Any]) -> Plan:
-    return Plan.of(definition, inputs)
-
-
-def inputs_for(definition: e.Definition, given: Mapping[str, Any]) -> dict[str, Any]:
+def inputs_for(planned: Plan, given: Mapping[str, Any], advice: str = AS_FLAG) -> dict[str, Any]:
     """Every input's value, or a UsageError that names the bad ones."""
-    inputs: dict[str, Any] = resolve_inputs(thaw(definition), given)
-    if definition.graph:
-        from loopctl.graphs import source
+    inputs: dict[str, Any] = resolve_inputs(planned.spec, given, advice)
+    if planned.definition.graph:
+        from loopctl.graphs import parameters, source
 
-        source.arguments(source.load(definition), definition.name, inputs)
+        parameters.convert(source.load(planned.definition), planned.spec.name, inputs, advice)
         return inputs
     for name, value in inputs.items():
-        if len(as_text(value).encode()) > LONGEST_INPUT:
+        if len(as_text(value).encode()) > MAX_INPUT_BYTES:
             raise UsageError(
-                f"The input {name} is over {LONGEST_INPUT:,} bytes. Pass a file's path."
+                f"The input {name} is over {MAX_INPUT_BYTES:,} bytes. Pass a file's path."
             )
     return inputs
 
 
-def as_text(value: object) -> str:
-    return value if isinstance(value, str) else e.encode(value).decode()
-
-
-def working_agents(definition: e.Definition) -> Iterator[Agent]:
-    """The agents that the run may start, with those of the loops that it calls."""
-    if definition.uses_agents:
-        spec = thaw(definition)
-        yield from spec.agents
-        for choice in spec.steps.values():
-            chosen = next((a for a in spec.agents if a.name == choice.agent), spec.agents[0])
-            yield chosen.model_copy(update={"model": choice.model or chosen.model})
-    for child in definition.children.values():
-        yield from working_agents(child)
-
-
-def unpriced(definition: e.Definition) -> list[str]:
+def unpriced(planned: Plan) -> list[str]:
     """The models whose cost cannot be counted."""
-    team = [agent for agent in working_agents(definition) if not agent.command]
-    return sorted({agent.model for agent in team if agent.model and not is_priced(agent.model)})
+    models = {agent.model for agent in planned.possible_agents() if not agent.command}
+    # Loading the table of prices takes long, and a graph may never ask its default agent.
+    models -= set(agents.DEFAULT_MODELS.values())
+    return sorted(model for model in models if model and not is_priced(model))
 
 
-def problems(definition: e.Definition) -> list[str]:
-    """Why this run cannot start on this machine."""
-    found = (agents.backend(agent).problem(agent) for agent in working_agents(definition))
+def missing_here(planned: Plan) -> list[str]:
+    """What this machine lacks to start the run's agents, such as a key or a program."""
+    found = (agents.backend(agent).problem(agent) for agent in planned.required_agents())
     return list(dict.fromkeys(filter(None, found)))

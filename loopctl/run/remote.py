@@ -8,14 +8,15 @@ from loopctl import events as e
 from loopctl.engine.journal import append_to_idle_run
 from loopctl.engine.state import FINAL, State
 from loopctl.errors import UsageError
+from loopctl.run import lifecycle
+from loopctl.run.lifecycle import Need, need_of
 from loopctl.run.supervise import Watcher
 from loopctl.store import DATABASE_URL, Store
 
 if TYPE_CHECKING:
     from loopctl.store.fleet import Fleet
 
-MOST_DEATHS = 4  # in a row, with no step finished between them
-POLL = 0.25  # seconds
+POLL_SECONDS = 0.25
 
 
 def fleet_of(store: Store) -> "Fleet":
@@ -44,13 +45,10 @@ def follow(store: Store, state: State, watcher: Watcher) -> State:
     while True:
         is_due = fleet.is_due(state.run)
         watcher(state, state.refresh(store))
-        if state.status in FINAL or (not is_due and _is_at_rest(state)):
+        is_on_its_way = is_due or state.status in ("queued", "running", "crashed")
+        if state.status in FINAL or not is_on_its_way:
             return state
-        time.sleep(POLL)
-
-
-def _is_at_rest(state: State) -> bool:
-    return state.status not in ("queued", "running", "crashed")
+        time.sleep(POLL_SECONDS)
 
 
 def resume(
@@ -69,12 +67,11 @@ def resume(
         elif state.status in FINAL and not first:
             pass
         elif state.request == "cancel" and not state.may_undo:
-            append_to_idle_run(
-                store, state, _stop(state, e.RunStopped("cancelled"))
-            )  # it needs no worker
+            # With nothing to undo, it needs no worker.
+            append_to_idle_run(store, state, _dated(state, e.RunStopped("cancelled")))
             fleet.revoke(run)
         elif first or state.status != "queued" or not fleet.is_due(run):
-            append_to_idle_run(store, state, *first, _stop(state, e.RunStopped("queued")))
+            append_to_idle_run(store, state, *first, _dated(state, e.RunStopped("queued")))
             fleet.count_deaths(run, 0, 0)
             fleet.dispatch(run, urgent=True)
         return state
@@ -82,8 +79,8 @@ def resume(
     return follow(store, store.atomically(queue), watcher)
 
 
-def _stop(state: State, stopped: e.RunStopped) -> e.RunStopped:
-    if state.status == "running":
+def _dated(state: State, stopped: e.RunStopped) -> e.RunStopped:
+    if state.status in ("running", "crashed"):
         stopped.at = state.updated  # the time since its process died was not work
     return stopped
 
@@ -102,9 +99,10 @@ def settle(fleet: "Fleet", run: str, job: int, death: str | None) -> State | Non
         submission = fleet.submission(run)
         if submission is None or submission.job != job:
             return None
-        state = State(run, store.events(run))
-        has_stopped = _is_at_rest(state) and (death is None or state.status != "waiting")
-        if has_stopped and not _has_answer(state):
+        state = lifecycle.load_undriven(store, run)
+        # A woken run that dies before it can record its start still looks as if it waited.
+        died_waking = death is not None and state.status == "waiting"
+        if need_of(state) is not Need.DRIVER and not died_waking:
             wake_at = state.summary().wake_at
             fleet.dispatch(run, at=wake_at, urgent=True) if wake_at else fleet.revoke(run)
             return state
@@ -112,21 +110,15 @@ def settle(fleet: "Fleet", run: str, job: int, death: str | None) -> State | Non
         deaths = submission.deaths if progress == submission.progress else 0
         deaths += bool(death and submission.begun)
         fleet.count_deaths(run, deaths, progress)
-        if deaths >= MOST_DEATHS:
-            message = f"Given up after {deaths} tries in a row that finished no step. {death}"
-            stopped = e.RunStopped("error", "internal", message)
-        elif state.status == "running" and state.request == "pause":
+        if deaths >= lifecycle.MAX_CRASHES:
+            stopped = lifecycle.crashed_too_often(death or "")
+        elif state.status == "crashed" and state.request == "pause":
             stopped = e.RunStopped("paused")
         else:
             stopped = e.RunStopped("queued", None, death or "")
         if stopped.status != state.status:
-            append_to_idle_run(store, state, _stop(state, stopped))
+            append_to_idle_run(store, state, _dated(state, stopped))
         fleet.dispatch(run, urgent=True) if state.status == "queued" else fleet.revoke(run)
         return state
 
     return store.atomically(decide)
-
-
-def _has_answer(state: State) -> bool:
-    """Whether an approval was answered just as its driver let go."""
-    return state.status == "waiting" and any(step.answer for step in state.open.values())

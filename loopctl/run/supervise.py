@@ -1,12 +1,11 @@
 """The main thread's job while a run works: show it, and stop it when it must stop."""
 
-import signal
 import threading
 import time
 import traceback
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import Any, Self
+from typing import Any
 
 from loopctl import events as e
 from loopctl.engine.context import Run
@@ -18,8 +17,8 @@ from loopctl.scope import TICK
 
 Watcher = Callable[[State, Sequence[e.Event]], None]
 
-GRACE = 1.0  # seconds for steps to unwind; a graph's own Python may never notice a stop
-ASLEEP = 30  # a gap this long between ticks means that the machine slept
+UNWIND_TIMEOUT_SECONDS = 1.0  # for steps to unwind; a graph's own Python may never notice a stop
+MACHINE_SLEEP_SECONDS = 30  # a gap this long between ticks means that the machine slept
 
 
 class Supervisor:
@@ -27,24 +26,15 @@ class Supervisor:
         self._run = run
         self._watcher = watcher
         self._interruption = Halt("paused", None, "Interrupted.")
-        self._handlers: dict[int, Any] = {}
 
-    def __enter__(self) -> Self:
-        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-            if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup
-                self._handlers[number] = signal.signal(
-                    number, lambda *_: self._run.scope.stop(self._interruption)
-                )
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        for number, handler in self._handlers.items():
-            signal.signal(number, handler)
+    def interrupt(self) -> None:
+        """Stop the steps under way, and leave the run paused."""
+        self._run.scope.stop(self._interruption)
 
     def supervise(
-        self, work: Callable[[], Any], success: Status, obey: bool = True
+        self, work: Callable[[], Any], success: Status, heed_requests: bool = True
     ) -> e.RunStopped:
-        """Run `work` in a thread. Without `obey`, only a signal stops it."""
+        """Run `work` in a thread. Without `heed_requests`, only a signal stops it."""
         endings: list[e.RunStopped] = []
 
         def target() -> None:
@@ -54,8 +44,8 @@ class Supervisor:
                 endings.append(self._ending(error))
 
         # A run that was cancelled at rest replays in full, to learn what it must undo.
-        if only_replays := obey and self._run.state.request == "cancel":
-            self._obey()
+        if only_replays := heed_requests and self._run.state.request == "cancel":
+            self._stop_if_due()
         thread = threading.Thread(target=target, daemon=True)
         thread.start()
         stopping_since, ticked = None, time.time()
@@ -64,7 +54,7 @@ class Supervisor:
             if endings:
                 return endings[0]
             try:
-                if time.time() - ticked > ASLEEP:
+                if time.time() - ticked > MACHINE_SLEEP_SECONDS:
                     self._run.journal.buffer(e.Idle("", time.time(), "asleep", at=ticked))
                 ticked = time.time()
                 self.show(self._run.journal.poll())
@@ -72,18 +62,18 @@ class Supervisor:
                 self._run.scope.stop(internal(error))
             except Halt as halt:
                 self._run.scope.stop(halt)
-            if obey:
-                self._obey()
+            if heed_requests:
+                self._stop_if_due()
             if cause := self._run.scope.cause:
                 stopping_since = stopping_since or time.monotonic()
-                if time.monotonic() - stopping_since > GRACE and not only_replays:
+                if time.monotonic() - stopping_since > UNWIND_TIMEOUT_SECONDS and not only_replays:
                     return self._ending(cause)
 
     def show(self, events: Sequence[e.Event]) -> None:
         with suppress(OSError):  # a closed pipe or terminal is no reason to lose the run
             self._watcher(self._run.state, events)
 
-    def _obey(self) -> None:
+    def _stop_if_due(self) -> None:
         run, state = self._run, self._run.state
         if state.request == "cancel":
             run.scope.stop(Halt("cancelled"))

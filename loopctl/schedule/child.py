@@ -4,14 +4,14 @@ import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from itertools import takewhile
 
 from loopctl import events as e
 from loopctl.engine.state import State
 from loopctl.errors import UsageError
 from loopctl.process import children
 from loopctl.process.secrets import map_text, unmask
-from loopctl.run import control, drive, notify, plan
+from loopctl.run import control, drive, lifecycle, notify, plan
+from loopctl.run.lifecycle import Need, need_of
 from loopctl.schedule import dispatch, manage, slots
 from loopctl.spec.model import Notify
 from loopctl.store import Store
@@ -19,64 +19,46 @@ from loopctl.store.locks import Locked
 from loopctl.store.schedules import Schedule, Schedules, Slot
 from loopctl.text import count
 
-MOST_CRASHES = 3  # in a row, after which a person must look
-REPORT_LEASE = 300  # seconds after which a report whose sender died is sent again
+REPORT_LEASE_SECONDS = 300  # after which a report whose sender died is sent again
 
 
-class _Handled(Exception):
+class _AlreadyHandled(Exception):
     """Another process got to the run first."""
-
-
-def needs_driver(state: State, now: float) -> bool:
-    """For a run that nobody holds. Only a person goes on with one that stopped otherwise."""
-    if state.status != "waiting":
-        return state.length > 0 and state.status in ("queued", "running", "crashed")
-    # A deadline from before the last start was seen then, and waking would change nothing.
-    began = state.started.at if state.started else 0.0
-    waits = (step.waiting for step in state.open.values())
-    return any(wait and wait.until and began < wait.until <= now for wait in waits)
 
 
 def drive_run(store: Store, run: str) -> None:
     """Start, resume or wake a run. Several processes may try at once, and one does it."""
-    seen: list[State] = []
+    is_ours = False
 
     def still_needed(state: State) -> Sequence[e.Event]:
-        if not needs_driver(state, time.time()):
-            raise _Handled
-        seen.append(state)
-        if _crashes(store, run) >= MOST_CRASHES:
-            raise UsageError(f"Its process died {MOST_CRASHES} times in a row.")
+        nonlocal is_ours
+        if need_of(state) is not Need.DRIVER:
+            raise _AlreadyHandled
+        is_ours = True
+        if lifecycle.crashes_in_a_row(store.events(run)) >= lifecycle.MAX_CRASHES:
+            raise UsageError(lifecycle.crashed_too_often().message)
         return ()
 
     try:
         drive.resume(store, run, lambda *_: None, still_needed)
-    except _Handled:
+    except _AlreadyHandled:
         return
     except UsageError as error:
-        if seen and not isinstance(error.__context__, Locked):  # a busy directory comes free
-            lacks_agent = plan.problems(seen[0].definition)
-            give_up(store, run, str(error), "agent_unavailable" if lacks_agent else "internal")
-            notify.run_stopped(store, State.load(store, run))
-        else:
+        if not is_ours or isinstance(error.__context__, Locked):  # a busy directory comes free
             return
+        give_up(store, run, error)
+        notify.run_stopped(store, State.load(store, run))
     Schedules(store).run_reported(run)
 
 
-def _crashes(store: Store, run: str) -> int:
-    backwards = reversed(store.events(run))
-    since_stop = takewhile(lambda event: not isinstance(event, e.RunStopped), backwards)
-    return sum(isinstance(event, e.RunStarted) for event in since_stop)
-
-
-def give_up(store: Store, run: str, cause: str, reason: str = "internal") -> None:
+def give_up(store: Store, run: str, error: UsageError) -> None:
     """End a run that cannot be driven, as an error that `resume` can take up."""
     with suppress(UsageError), store.hold(run):  # if it is held, someone can drive it after all
-        state = State(run, store.events(run))
-        if needs_driver(state, time.time()):
+        state = lifecycle.load_undriven(store, run)
+        if need_of(state) is Need.DRIVER:
             children.end_run(run)
-            message = f"The scheduler could not go on with this run. {cause}"
-            control.stop(store, state, e.RunStopped("error", reason, message))
+            context = "The scheduler could not go on with this run."
+            control.stop(store, state, drive.could_not_start(error, context))
 
 
 def submit(store: Store, name: str) -> None:
@@ -94,7 +76,7 @@ def send_reports(store: Store) -> None:
     now = time.time()
     with store.transaction():
         for schedule, slot in table.to_report(now):
-            if table.postpone_report(slot, now + REPORT_LEASE):
+            if table.postpone_report(slot, now + REPORT_LEASE_SECONDS):
                 key = (schedule.name, slot.run or slot.report)
                 batches.setdefault(key, (schedule, []))[1].append(slot)
     with ThreadPoolExecutor(8) as pool:
@@ -106,7 +88,7 @@ def _report(table: Schedules, schedule: Schedule, batch: list[Slot]) -> None:
     if run := batch[0].run:
         # A run reports for itself. This is for one that was killed just before it could.
         state = State.load(table.store, run)
-        if time.time() - state.updated < REPORT_LEASE:
+        if time.time() - state.updated < REPORT_LEASE_SECONDS:
             return
         if state.length and not any(sent.at >= state.updated for sent in state.notified):
             notify.run_stopped(table.store, state)
@@ -135,6 +117,8 @@ def _report_missed(store: Store, schedule: Schedule, batch: list[Slot]) -> str |
     number = "every slot" if any(slot.until for slot in batch) else count(len(batch), "slot")
     which = f"its slot of {begin}" if begin == end else f"{number} from {begin} to {end}"
     message = f"The schedule {schedule.name} missed {which}: {last.why}"
-    news = notify.News(status, known.loop or schedule.name, message, schedule=schedule.name)
+    notification = notify.Notification(
+        status, known.loop or schedule.name, message, schedule=schedule.name
+    )
     inputs = map_text(schedule.inputs, unmask)
-    return notify.send(recipients, news, schedule.directory, known.path, inputs)
+    return notify.send(recipients, notification, schedule.directory, known.path, inputs)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from loopctl import events as e
+from loopctl.engine.state import State
 from loopctl.errors import UsageError
 from loopctl.process.secrets import mask
 from loopctl.run import drive
@@ -27,7 +27,7 @@ class ActiveRuns:
         self._going = [row for row in rows if row.schedule or row.id in self._held]
         self.scheduled = [row for row in self._going if row.schedule and is_ours(table, row)]
         self.load = len({*driven, *(row.id for row in self.scheduled)})
-        self._takes: dict[str, bool] = {}
+        self._takes_directory: dict[str, bool] = {}
 
     def is_held(self, run: str) -> bool:
         return run in self._held
@@ -59,12 +59,10 @@ class ActiveRuns:
         ]
 
     def takes_directory(self, run: str) -> bool:
-        if run not in self._takes:
-            self._takes[run] = any(
-                isinstance(first, e.RunCreated) and first.definition.spec["workspace"] == "here"
-                for first in self._store.events(run, upto=1)
-            )
-        return self._takes[run]
+        if run not in self._takes_directory:
+            state = State(run, self._store.events(run, upto=1))
+            self._takes_directory[run] = bool(state.length) and state.plan.spec.workspace == "here"
+        return self._takes_directory[run]
 
 
 def is_ours(table: Schedules, run: Summary) -> bool:
@@ -81,13 +79,13 @@ def is_ours(table: Schedules, run: Summary) -> bool:
 
 
 def hold_back(
-    schedule: Schedule, slot: Slot, traffic: ActiveRuns, most: int, now: float
+    schedule: Schedule, slot: Slot, active: ActiveRuns, max_runs: int, now: float
 ) -> Slot | None:
     """What becomes of a waiting slot that cannot start now. None if it can."""
     if slots.is_late(schedule, slot, now):
         return slots.expired(slot, now)
-    obstacle, may_skip = traffic.obstacle(schedule), schedule.overlap == "skip"
-    if not obstacle and (occupant := traffic.occupant(schedule)):
+    obstacle, may_skip = active.obstacle(schedule), schedule.overlap == "skip"
+    if not obstacle and (occupant := active.occupant(schedule)):
         obstacle = f"run {occupant.id} was using the directory"
         # Two schedules with one time and place take turns, or one of them would never run.
         may_skip &= not occupant.schedule
@@ -96,13 +94,15 @@ def hold_back(
             return replace(slot, outcome="skipped", why=obstacle)
         # The first cause stands, or every run that ended would rewrite all who wait.
         return replace(slot, why=slot.why or obstacle)
-    if not schedule.repo and traffic.load >= most:
-        why = f"--max-runs allowed only {count(most, 'run')} at once"
+    if not schedule.repo and active.load >= max_runs:
+        why = f"--max-runs allowed only {count(max_runs, 'run')} at once"
         return replace(slot, why=slot.why or why)
     return None
 
 
-def start(table: Schedules, schedule: Schedule, slot: Slot, most: int, now: float) -> Slot | None:
+def start(
+    table: Schedules, schedule: Schedule, slot: Slot, max_runs: int, now: float
+) -> Slot | None:
     """Make a waiting slot's run, and return what became of the slot. None if it was taken."""
     try:
         # The spec as it is now. A scheduled request runs none of a graph's code.
@@ -115,7 +115,7 @@ def start(table: Schedules, schedule: Schedule, slot: Slot, most: int, now: floa
     with table.store.transaction():
         # Look again, now that this machine's other schedulers must wait their turn.
         table.check_in("start", now)
-        if held_back := hold_back(schedule, slot, ActiveRuns(table), most, now):
+        if held_back := hold_back(schedule, slot, ActiveRuns(table), max_runs, now):
             return held_back if table.settle(held_back) else None
         run = drive.new_id()
         started = replace(slot, outcome="started", why="", run=run)

@@ -15,24 +15,24 @@ from loopctl.run import plan
 from loopctl.schedule import slots
 from loopctl.spec import catalog, model
 from loopctl.spec.cron import zone
+from loopctl.spec.plan import Plan
 from loopctl.spec.problems import did_you_mean
-from loopctl.spec.reader import COMMAND_LINE, spec_from
+from loopctl.spec.reader import spec_from
 from loopctl.spec.units import quoted
 from loopctl.store import Store
 from loopctl.store.schedules import Known, Schedule, Schedules
 
-LONGEST_NAME = 250
+MAX_NAME_LENGTH = 250
 
 
-def timing(declared: dict[str, Any] | None, **flags: str | None) -> model.Schedule:
+def timing(declared: model.Schedule | None, **flags: str | None) -> model.Schedule:
     """A spec's `schedule:`, with the flags that were given in place of its keys."""
-    values = (declared or {}) | {key: value for key, value in flags.items() if value is not None}
+    given = {key: value for key, value in flags.items() if value is not None}
+    values = (declared.model_dump() if declared else {}) | given
     if "cron" not in values:
         raise UsageError("Say when, as in --cron 'weekdays 09:00', or put `schedule:` in the spec.")
-    try:
-        checked = spec_from({"goal": "-", "verify": "true", "schedule": values}).schedule
-    except UsageError as error:  # the spec's own keys are valid, so a flag is at fault
-        raise UsageError(str(error).replace(f"{COMMAND_LINE}: schedule.", "--")) from None
+    names = {f"schedule.{key}": f"--{key}" for key in flags}
+    checked = spec_from({"goal": "-", "verify": "true", "schedule": values}, names).schedule
     assert checked
     # The machine's zone is pinned now: a service or cron may start with another $TZ.
     key = zone(checked.timezone).key
@@ -80,11 +80,11 @@ def planned(store: Store, schedule: Schedule, asked: plan.Request) -> e.RunCreat
 
 
 def known(created: e.RunCreated) -> Known:
-    definition = created.definition
-    notify = map_text(definition.spec["notify"], mask)
+    definition, spec = created.definition, Plan.of(created.definition).spec
+    notify = map_text(spec.notify.model_dump(mode="json"), mask) if spec.notify else None
     if created.repo:
         return Known(definition.name, notify=notify)
-    return Known(definition.name, definition.path, notify, definition.spec["workspace"] == "here")
+    return Known(definition.name, definition.path, notify, spec.workspace == "here")
 
 
 def request(schedule: Schedule) -> plan.Request:
@@ -102,8 +102,10 @@ def with_text(schedule: Schedule, change: Any) -> Schedule:
 def add(table: Schedules, schedule: Schedule, since: float, overwrite: bool = False) -> Schedule:
     """Store a schedule whose slots after `since` are due."""
     name = schedule.name
-    if not (name.strip() and name.isprintable() and len(name) <= LONGEST_NAME):
-        raise UsageError(f"A name is one line of up to {LONGEST_NAME} characters: {quoted(name)}.")
+    if not (name.strip() and name.isprintable() and len(name) <= MAX_NAME_LENGTH):
+        raise UsageError(
+            f"A name is one line of up to {MAX_NAME_LENGTH} characters: {quoted(name)}."
+        )
     schedule = with_text(schedule, mask)
     schedule.machine = None if schedule.repo else table.machine
     with table.store.transaction():

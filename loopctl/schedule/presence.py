@@ -6,7 +6,7 @@ from loopctl.store import Store
 from loopctl.store.locks import Locked, lock
 from loopctl.store.schedules import Schedules
 
-CHECK_IN = 30  # seconds between the signs of life that other machines go by
+CHECK_IN_SECONDS = 30  # between the signs of life that other machines go by
 
 
 def serving(store: Store) -> AbstractContextManager[None]:
@@ -24,4 +24,6 @@ def is_served(store: Store) -> bool:
 
 def served_elsewhere(table: Schedules, now: float) -> list[str]:
     seen = table.last_seen("serve")
-    return sorted(m for m, at in seen.items() if m != table.machine and now - at < 3 * CHECK_IN)
+    return sorted(
+        m for m, at in seen.items() if m != table.machine and now - at < 3 * CHECK_IN_SECONDS
+    )

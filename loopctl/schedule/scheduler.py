@@ -9,28 +9,34 @@ from collections.abc import Callable
 from loopctl.engine.state import State
 from loopctl.errors import UsageError
 from loopctl.run import drive
+from loopctl.run.lifecycle import MAX_CRASHES, Need, need_of
 from loopctl.schedule import child, dispatch, slots
 from loopctl.schedule.listener import Listener
 from loopctl.store import Store
 from loopctl.store.schedules import Schedule, Schedules, Slot
 
-RETRY = 5  # seconds before a process that achieved nothing is started again
-MOST_FALSE_STARTS = 3
+RETRY_SECONDS = 5  # before a process that achieved nothing is started again
 
 
 class Scheduler:
     def __init__(
-        self, store: Store, most: int, listener: Listener, clock: Callable[[], float] = time.time
+        self,
+        store: Store,
+        max_runs: int,
+        listener: Listener,
+        clock: Callable[[], float] = time.time,
     ) -> None:
         self.store, self.table = store, Schedules(store)
-        self.most = most  # runs at once
+        self.max_runs = max_runs  # at once
         self.listener, self.clock = listener, clock
         self.drivers: dict[str, subprocess.Popen[bytes]] = {}
         self.reporters: list[subprocess.Popen[bytes]] = []
         self._submitters: dict[tuple[str, float], tuple[subprocess.Popen[bytes], Schedule]] = {}
         self._lengths: dict[str, int] = {}  # of each run's journal when its driver was started
         self._false_starts: Counter[str] = Counter()
-        self._rest: dict[str, float] = {}  # until when a run, or "" for reports, is left alone
+        self._left_alone: dict[
+            str, float
+        ] = {}  # until when a run, or "" for reports, is left alone
 
     def account(self) -> None:
         """Record the slots that have come."""
@@ -46,26 +52,26 @@ class Scheduler:
     def work(self) -> None:
         """Start whatever can start."""
         moment = time.monotonic()
-        self._rest = {key: until for key, until in self._rest.items() if until > moment}
+        self._left_alone = {key: until for key, until in self._left_alone.items() if until > moment}
         self.reporters = [process for process in self.reporters if process.poll() is None]
         self._reap_submitters()
         self._reap_drivers()
         self._revive()
-        traffic = None
+        active = None
         for schedule, slot in self.table.waiting():
-            traffic = traffic or dispatch.ActiveRuns(self.table, self.drivers)
+            active = active or dispatch.ActiveRuns(self.table, self.drivers)
             now = self.clock()
-            if decided := dispatch.hold_back(schedule, slot, traffic, self.most, now):
+            if decided := dispatch.hold_back(schedule, slot, active, self.max_runs, now):
                 if decided != slot and self.table.settle(decided):
                     self.listener.slot(schedule, decided)
             elif schedule.repo:
                 self._submit(schedule, slot)
             else:
-                if decided := dispatch.start(self.table, schedule, slot, self.most, now):
+                if decided := dispatch.start(self.table, schedule, slot, self.max_runs, now):
                     if decided.run:
                         self.launch(decided.run)
                     self.listener.slot(schedule, decided)
-                traffic = None
+                active = None
         self.report()
 
     @property
@@ -75,7 +81,7 @@ class Scheduler:
     def _submit(self, schedule: Schedule, slot: Slot) -> None:
         """Fetching a repository can take long, so a process of its own does it."""
         key = (schedule.name, slot.slot)
-        if key not in self._submitters and len(self._submitters) < self.most:
+        if key not in self._submitters and len(self._submitters) < self.max_runs:
             self._submitters[key] = self._spawn("submit", "--", schedule.name), schedule
 
     def launch(self, run: str) -> None:
@@ -83,13 +89,17 @@ class Scheduler:
         self.drivers[run] = self._spawn("drive", run)
 
     def report(self) -> None:
-        if len(self.reporters) < 2 and "" not in self._rest and self.table.to_report(self.clock()):
-            self._rest[""] = time.monotonic() + RETRY
+        if (
+            len(self.reporters) < 2
+            and "" not in self._left_alone
+            and self.table.to_report(self.clock())
+        ):
+            self._left_alone[""] = time.monotonic() + RETRY_SECONDS
             self.reporters.append(self._spawn("report"))
 
     def finish_reports(self) -> None:
         """Send what came up after the last reporter had looked, and wait for that."""
-        self._rest.pop("", None)
+        self._left_alone.pop("", None)
         self.report()
         for process in self.reporters:
             process.wait()
@@ -100,19 +110,19 @@ class Scheduler:
 
     def _revive(self) -> None:
         """Give a process to scheduled runs that have none, and to any run whose time has come."""
-        now, traffic = self.clock(), dispatch.ActiveRuns(self.table)
+        now, active = self.clock(), dispatch.ActiveRuns(self.table)
         woken = [row for row in self.table.runs_to_wake(now) if dispatch.is_ours(self.table, row)]
-        for row in (*reversed(traffic.scheduled), *woken):
-            if row.id in self.drivers or row.id in self._rest or traffic.is_held(row.id):
+        for row in (*reversed(active.scheduled), *woken):
+            if row.id in self.drivers or row.id in self._left_alone or active.is_held(row.id):
                 continue
-            live = {*self.drivers, *(x.id for x in traffic.scheduled if traffic.is_held(x.id))}
-            if len(live) >= self.most:
+            live = {*self.drivers, *(x.id for x in active.scheduled if active.is_held(x.id))}
+            if len(live) >= self.max_runs:
                 return
-            users = traffic.users(row.directory) if traffic.takes_directory(row.id) else []
-            if any(user in live or traffic.is_held(user) for user in users):
+            users = active.users(row.directory) if active.takes_directory(row.id) else []
+            if any(user in live or active.is_held(user) for user in users):
                 continue
-            if not child.needs_driver(State.load(self.store, row.id), now):
-                self._rest[row.id] = time.monotonic() + RETRY
+            if need_of(State.load(self.store, row.id), now) is not Need.DRIVER:
+                self._left_alone[row.id] = time.monotonic() + RETRY_SECONDS
                 continue
             self.launch(row.id)
             if row.status != "queued":
@@ -137,11 +147,12 @@ class Scheduler:
             del self.drivers[run]
             if self.store.length(run) == self._lengths.pop(run):
                 self._false_starts[run] += code != 0
-                if code <= 0 and self._false_starts[run] < MOST_FALSE_STARTS:
-                    self._rest[run] = time.monotonic() + RETRY
+                if code <= 0 and self._false_starts[run] < MAX_CRASHES:
+                    self._left_alone[run] = time.monotonic() + RETRY_SECONDS
                     continue
                 log = self.store.home / "errors.log"
-                child.give_up(self.store, run, f"Its process ended at once ({code}): see {log}.")
+                error = UsageError(f"Its process ended at once ({code}): see {log}.")
+                child.give_up(self.store, run, error)
             del self._false_starts[run]
             if (state := State.load(self.store, run)).length:
                 self.listener.stopped(state.summary())

@@ -10,8 +10,8 @@ from loopctl.spec.cron import fire_times, last_fire, zone
 from loopctl.spec.units import format_duration
 from loopctl.store.schedules import Schedule, Schedules, Slot
 
-LONGEST_LISTED = 100  # more slots than this at once become one row
-LEEWAY = 5  # seconds; no scheduler is on the dot, so even `late: 0s` allows this much
+MAX_LISTED_SLOTS = 100  # more slots than this at once become one row
+LEEWAY_SECONDS = 5  # no scheduler is on the dot, so even `late: 0s` allows this much
 UNSEEN = "no scheduler was running, or the machine slept"
 
 
@@ -28,7 +28,7 @@ def upcoming(schedule: Schedule, after: float, number: int = 3) -> list[datetime
 
 
 def is_late(schedule: Schedule, slot: Slot, now: float) -> bool:
-    return schedule.late != "any" and now - slot.slot > max(schedule.late, LEEWAY)
+    return schedule.late != "any" and now - slot.slot > max(schedule.late, LEEWAY_SECONDS)
 
 
 def missed(slot: Slot, why: str, now: float, report: str = "missed") -> Slot:
@@ -68,8 +68,8 @@ def _passed(schedule: Schedule, now: float) -> list[Slot]:
     where = zone(schedule.timezone)
     later = fire_times(schedule.cron, where, datetime.fromtimestamp(schedule.due, UTC))
     stamps = takewhile(lambda stamp: stamp <= now, (fire.timestamp() for fire in later))
-    times = [schedule.due, *islice(stamps, LONGEST_LISTED)]
-    if len(times) <= LONGEST_LISTED:
+    times = [schedule.due, *islice(stamps, MAX_LISTED_SLOTS)]
+    if len(times) <= MAX_LISTED_SLOTS:
         return [Slot(schedule.name, stamp, "missed") for stamp in times]
 
     def latest(moment: float) -> float:

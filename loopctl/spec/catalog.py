@@ -29,7 +29,7 @@ class Entry(NamedTuple):
 
 
 def built_in_folder() -> Path:
-    """Where the loops that ship with loopctl are: inside a wheel, or beside it in a checkout."""
+    """Where the loops that ship with loopctl are."""
     package = Path(__file__).parent.parent
     return package / "loops" if (package / "loops").is_dir() else package.parent / "loops"
 
@@ -40,6 +40,8 @@ def entries(directory: Path) -> list[Entry]:
     for folder, origin in _folders(directory):
         taken = {entry.name for entry in found}
         here = [entry for path in _files(folder) for entry in _read(path, origin)]
+        specs = {entry.name for entry in here if entry.kind == "loop"}
+        here = [entry for entry in here if entry.kind == "loop" or entry.name not in specs]
         found += sorted(entry for entry in here if entry.name not in taken)
     return found
 
@@ -51,15 +53,20 @@ def find(loop: str, *directories: Path) -> Entry:
         file, graph_id = loop, ""
     if file.lower().endswith(SUFFIXES):
         return _at_path(file, graph_id, directories)
-    for folder, origin in _folders(*directories):
-        if entry := _named(loop, _files(folder), origin):
-            return entry
+    if entry := find_named(loop, *directories):
+        return entry
     if "/" in loop or os.path.isfile(loop):
         return _at_path(loop, "", directories)
     names = [entry.name for directory in directories for entry in entries(directory)]
     nearby = [path.name for path in _files(Path()) if path.stem == loop]
     hint = f"; did you mean ./{nearby[0]}?" if nearby else did_you_mean(loop, names)
     raise UsageError(f"no loop or graph is named {quoted(loop)}{hint or ': see loopctl list'}")
+
+
+def find_named(name: str, *directories: Path) -> Entry | None:
+    """The nearest entry of this name. Within a folder, a spec comes before a graph."""
+    found = (_named(name, _files(folder), origin) for folder, origin in _folders(*directories))
+    return next(filter(None, found), None)
 
 
 def find_graph(id: str, *directories: Path) -> Entry:

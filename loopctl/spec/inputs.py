@@ -13,6 +13,9 @@ if TYPE_CHECKING:
     from loopctl.spec.model import Spec
 
 MAX_INPUT_BYTES = 120_000  # Linux passes no longer variable to a command
+# How an error tells the user to give a missing input.
+AS_FLAG = "add -i {name}=VALUE"
+AS_KEYWORD = "pass {name}=VALUE"
 NAME = r"[^\W\d][\w-]*"
 # A backslash in front keeps the braces, for a goal that is about templates.
 _PLACEHOLDER = rf"(?P<escape>\\?)\{{\{{\s*(?:inputs\.)?(?P<name>{NAME})\s*\}}\}}"
@@ -52,7 +55,7 @@ def as_text(value: object) -> str:
     return value if isinstance(value, str) else e.encode(value).decode()
 
 
-def resolve_inputs(spec: "Spec", given: Mapping[str, str]) -> dict[str, str]:
+def resolve_inputs(spec: "Spec", given: Mapping[str, str], advice: str = AS_FLAG) -> dict[str, str]:
     """The value of every input, given or default.
 
     A graph declares its own inputs, so a spec that names one passes the others through.
@@ -70,7 +73,8 @@ def resolve_inputs(spec: "Spec", given: Mapping[str, str]) -> dict[str, str]:
     for name, declared in spec.inputs.items():
         if values[name] is None:
             purpose = f" ({declared.help})" if declared.help else ""
-            problems.append(f"{spec.name} needs the input {name}{purpose}: add -i {name}=VALUE")
+            how = advice.format(name=name)
+            problems.append(f"{spec.name} needs the input {name}{purpose}: {how}")
     if problems:
         raise UsageError("\n".join(problems))
     return {name: value for name, value in values.items() if value is not None}

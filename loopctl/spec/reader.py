@@ -80,21 +80,24 @@ def parse_spec(data: bytes, path: Path, overrides: Mapping[str, object] | None =
     return spec
 
 
-def spec_from(values: Mapping[str, object]) -> Spec:
-    """A spec without a file, as from `--goal` and `--verify`. Values that are None are left out."""
+def spec_from(values: Mapping[str, object], flags: Mapping[str, str] = _FLAGS) -> Spec:
+    """A spec without a file, as from `--goal` and `--verify`. Values that are None are left out.
+
+    `flags` names the flag that gave each key, for the errors.
+    """
     try:
         return Spec.model_validate(_given(values))
     except ValidationError as invalid:
-        raise SpecError(map(_flag_problem, invalid.errors())) from None
+        raise SpecError(_flag_problem(error, flags) for error in invalid.errors()) from None
 
 
 def _given(values: Mapping[str, object]) -> dict[str, object]:
     return {key: value for key, value in values.items() if value is not None}
 
 
-def _flag_problem(error: ErrorDetails) -> Problem:
+def _flag_problem(error: ErrorDetails, flags: Mapping[str, str] = _FLAGS) -> Problem:
     name = label(error["loc"])
-    return Problem(COMMAND_LINE, None, f"{_FLAGS.get(name, name)}: {_cause(error)}")
+    return Problem(COMMAND_LINE, None, f"{flags.get(name, name)}: {_cause(error)}")
 
 
 def _as_written(place: Place, lines: Mapping[Place, int]) -> Place:

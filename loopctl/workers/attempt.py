@@ -19,12 +19,13 @@ import msgspec
 from loopctl import events as e
 from loopctl.engine.context import Context
 from loopctl.engine.journal import append_to_idle_run
-from loopctl.engine.state import FINAL, State
+from loopctl.engine.state import State
 from loopctl.errors import Halt, UsageError
 from loopctl.process import children
 from loopctl.process.secrets import mask, unmask
-from loopctl.run import drive, plan, remote, worktree
+from loopctl.run import drive, lifecycle, remote, worktree
 from loopctl.run.changes import work_of
+from loopctl.run.lifecycle import Need, need_of
 from loopctl.store import DATABASE_URL, Replaced, Store, open_store
 from loopctl.store.fleet import Fleet, owner_for
 from loopctl.store.packs import masked
@@ -32,12 +33,13 @@ from loopctl.workers import repository, scripts
 from loopctl.workers.folders import private_paths, scripts_folder
 from loopctl.workers.submit import CLONE, definitions
 from loopctl.workspace.archive import Archive
+from loopctl.workspace.base import Workspace
 from loopctl.workspace.git import GitError
 
-GAVE_WAY = os.EX_TEMPFAIL  # the exit code of a process that was replaced or cut off
+EXIT_REPLACED = os.EX_TEMPFAIL  # the exit code of a process that was replaced or cut off
 
 
-class Attempt(drive.Host):
+class Attempt(drive.Machine):
     has_files = False
 
     def __init__(self, fleet: Fleet, run: str, job: int) -> None:
@@ -51,30 +53,28 @@ class Attempt(drive.Host):
             store.confirm(self.run, self.owner)
             store.owners[self.run] = self.owner
             self.fleet.begin(self.run, self.job)
-            state = State(self.run, store.events(self.run))
-            if state.status in FINAL:
+            state = lifecycle.load_undriven(store, self.run)
+            if need_of(state) is Need.NOTHING:
                 return
-            assert state.created.repo
-            self.repo, reason = state.created.repo, "agent_unavailable"
             try:
-                if state.request != "cancel" and (problems := plan.problems(state.definition)):
-                    raise UsageError("\n".join(problems))
-                reason = "internal"
-                repository.clone(self.repo, self.folder / CLONE, state.created.at)
-                scripts.unpack(self.repo, scripts_folder(self.folder))
-                self._relocate(state)
-                workspace = drive.prepare(stack, store, state)
-                workspace = replace(
-                    workspace, hidden=(*workspace.hidden, *private_paths(self.folder))
-                )
+                workspace = drive.prepare(stack, store, state, self)
             except (UsageError, OSError) as error:
-                stopped = e.RunStopped("error", reason, f"On {os.uname().nodename}: {error}")
+                stopped = drive.could_not_start(error, f"On {os.uname().nodename}:")
                 append_to_idle_run(store, state, stopped, owner=self.owner)
             else:
                 drive.drive(store, state, workspace, [], lambda *_: None, self)
             store.confirm(self.run, self.owner)
             if state.status != "queued":
                 drive.notify_stopped(store, state)
+
+    def occupy(self, stack: ExitStack, store: Store, state: State) -> Workspace:
+        assert state.created.repo
+        self.repo = state.created.repo
+        repository.clone(self.repo, self.folder / CLONE, state.created.at)
+        scripts.unpack(self.repo, scripts_folder(self.folder))
+        self._relocate(state)
+        workspace = super().occupy(stack, store, state)
+        return replace(workspace, hidden=(*workspace.hidden, *private_paths(self.folder)))
 
     def _relocate(self, state: State) -> None:
         """Point the run's paths at this attempt's folder. What is stored stays as it is."""
@@ -131,9 +131,9 @@ class Attempt(drive.Host):
             is_needed = caller is None or caller.status != "done"
             if step.kind == "setup" and step.status == "done" and is_needed:
                 workspace = context.workspace
-                for loop in definitions(state.definition):
-                    if loop.spec["setup"] == step.label and loop.path:
-                        folder = {"LOOPCTL_LOOP_DIR": str(Path(loop.path).parent)}
+                for loop in state.plan.with_children():
+                    if loop.spec.setup == unmask(step.label) and loop.definition.path:
+                        folder = {"LOOPCTL_LOOP_DIR": str(Path(loop.definition.path).parent)}
                         workspace = replace(workspace, variables=workspace.variables | folder)
                 output = replace(context, workspace=workspace, key=step.key).shell(
                     unmask(step.label)
@@ -173,7 +173,7 @@ class Attempt(drive.Host):
                 raise UsageError(f"{path} holds one of the worker's secrets.")
 
     def watch(self, lifeline: BinaryIO, stall: float) -> None:
-        """Give way once the run may be another's. Each of these can block, so has a thread."""
+        """Exit once the run may be another worker's. Each test can block, so has a thread."""
 
         def worker_dies() -> None:
             lifeline.read()
@@ -188,17 +188,17 @@ class Attempt(drive.Host):
             while time.monotonic() - self.store.connection.last_contact < stall:
                 time.sleep(0.2)
 
-        def give_way_when(returns: Callable[[], None]) -> None:
+        def exit_when(returns: Callable[[], None]) -> None:
             returns()
-            self.give_way()
+            self.exit_as_replaced()
 
         for event in (worker_dies, replaced, cut_off):
-            threading.Thread(target=give_way_when, args=[event], daemon=True).start()
+            threading.Thread(target=exit_when, args=[event], daemon=True).start()
 
-    def give_way(self) -> NoReturn:
+    def exit_as_replaced(self) -> NoReturn:
         self.store.resigned = True  # first, or the agents' end would be recorded as their crash
         children.end_all()
-        os._exit(GAVE_WAY)
+        os._exit(EXIT_REPLACED)
 
 
 def main(run: str, job: str, stall: str) -> NoReturn:
@@ -211,13 +211,13 @@ def main(run: str, job: str, stall: str) -> NoReturn:
     except UsageError as error:
         print(mask(str(error)), file=sys.stderr)
         time.sleep(1)  # the job comes straight back, and the server may be out of connections
-        sys.exit(GAVE_WAY)
+        sys.exit(EXIT_REPLACED)
     del os.environ[DATABASE_URL]
     attempt.watch(lifeline, float(stall))
     try:
         attempt.work()
     except (Replaced, ConnectionError):
-        attempt.give_way()
+        attempt.exit_as_replaced()
     sys.stdout.flush()
     os._exit(0)  # a graph's own threads must not keep the worker's seat
 

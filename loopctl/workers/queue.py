@@ -15,7 +15,7 @@ from procrastinate.manager import JobManager
 T = TypeVar("T")
 
 
-async def _patiently(call: Callable[[], Awaitable[T]]) -> T:
+async def _until_connected(call: Callable[[], Awaitable[T]]) -> T:
     while True:
         try:
             return await call()
@@ -25,7 +25,7 @@ async def _patiently(call: Callable[[], Awaitable[T]]) -> T:
             await asyncio.sleep(0.5)
 
 
-class PatientConnector(PsycopgConnector):
+class ReconnectingConnector(PsycopgConnector):
     def __init__(self, settings: dict[str, Any]) -> None:
         # The pool backs off for ever longer. Short spells of that bring the heartbeat back soon.
         pool: dict[str, Any] = {"min_size": 1, "max_size": 1, "timeout": 1, "reconnect_timeout": 1}
@@ -33,22 +33,22 @@ class PatientConnector(PsycopgConnector):
         super().__init__(kwargs=settings, configure=lambda c: c.set_autocommit(True), **pool)
 
     async def execute_query_async(self, query: LiteralString, **arguments: Any) -> None:
-        await _patiently(partial(super().execute_query_async, query, **arguments))
+        await _until_connected(partial(super().execute_query_async, query, **arguments))
 
     async def execute_query_one_async(self, query: LiteralString, **arguments: Any) -> Any:
-        return await _patiently(partial(super().execute_query_one_async, query, **arguments))
+        return await _until_connected(partial(super().execute_query_one_async, query, **arguments))
 
     async def execute_query_all_async(self, query: LiteralString, **arguments: Any) -> Any:
-        return await _patiently(partial(super().execute_query_all_async, query, **arguments))
+        return await _until_connected(partial(super().execute_query_all_async, query, **arguments))
 
     async def listen_notify(self, on_notification: Notify, channels: Iterable[str]) -> None:
-        await _patiently(partial(super().listen_notify, on_notification, channels))
+        await _until_connected(partial(super().listen_notify, on_notification, channels))
 
 
 class Jobs(JobManager):
     worker: int | None = None
 
-    def __init__(self, connector: PatientConnector, enrol: Callable[[int], None]) -> None:
+    def __init__(self, connector: ReconnectingConnector, enrol: Callable[[int], None]) -> None:
         super().__init__(connector)
         self._enrol = enrol
 

@@ -15,8 +15,8 @@ from loopctl.errors import UsageError
 from loopctl.process.secrets import map_text
 from loopctl.store.packs import masked, unmasked
 
-MOST_FILES = 1000
-MOST_BYTES = 10 << 20
+MAX_FILES = 1000
+MAX_BYTES = 10 << 20
 
 _VARIABLE = r"LOOPCTL_LOOP_DIR\}?[\"']?"
 _NAMED = re.compile(rf"\"\$\{{?LOOPCTL_LOOP_DIR\}}?/([^\"$]+)\"|{_VARIABLE}/[\"']?([\w./+@-]+)")
@@ -41,10 +41,10 @@ def gather(definition: e.Definition) -> dict[Path, bytes]:
         if (file := pending.pop()) in found:
             continue
         size += file.stat().st_size
-        if len(found) >= MOST_FILES or size > MOST_BYTES:
+        if len(found) >= MAX_FILES or size > MAX_BYTES:
             raise UsageError(
-                f"The loop's scripts in {folder} are over {MOST_FILES:,} files or "
-                f"{MOST_BYTES >> 20} MB. Keep the loop in the repository."
+                f"The loop's scripts in {folder} are over {MAX_FILES:,} files or "
+                f"{MAX_BYTES >> 20} MB. Keep the loop in the repository."
             )
         found[file] = file.read_bytes()
         if b"\0" not in found[file]:

@@ -4,14 +4,13 @@ import asyncio
 import logging
 import math
 import os
-import signal
 import subprocess
 import sys
 import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import nullcontext, suppress
+from contextlib import ExitStack, nullcontext, suppress
 
 import msgspec
 import psutil
@@ -20,14 +19,15 @@ from procrastinate.jobs import Job, Status
 
 from loopctl.errors import EXIT_CODES, UsageError
 from loopctl.run import drive, remote
+from loopctl.run.signals import on_stop_signal
 from loopctl.scope import TICK
 from loopctl.store import DATABASE_URL
 from loopctl.store.fleet import TASK, Fleet
 from loopctl.workers import folders
-from loopctl.workers.queue import Jobs, PatientConnector
+from loopctl.workers.queue import Jobs, ReconnectingConnector
 
-HAND_BACK = 20  # seconds for runs to stop once the worker is told to
-FORGET_AFTER = 30 * 86400  # a silent worker's row; one that comes back later must be restarted
+HAND_BACK_TIMEOUT_SECONDS = 20  # for runs to stop once the worker is told to
+FORGET_WORKER_SECONDS = 30 * 86400  # a worker that is silent for longer must be restarted
 
 
 class Worker:
@@ -41,22 +41,23 @@ class Worker:
     ) -> None:
         self.fleet, self.store, self.log = fleet, fleet.store, log
         self.queues, self.concurrency, self.stall = queues, concurrency, stall
-        self.beat = min(1, stall / 5)
+        self.heartbeat_seconds = min(1, stall / 5)
         self.active: set[int] = set()
         self.stopping = threading.Event()
-        self.one_suspect = threading.Lock()
+        self.quarantine = threading.Lock()
         self.store.connection.patience = math.inf
 
     def serve(self) -> None:
         for name in ("procrastinate", "psycopg"):
             logging.getLogger(name).setLevel(logging.ERROR)
         folders.clear_abandoned(self.store.home)
-        asyncio.run(self._serve())
+        with ExitStack() as stack:
+            asyncio.run(self._serve(stack))
 
-    async def _serve(self) -> None:
+    async def _serve(self, stack: ExitStack) -> None:
         loop = asyncio.get_running_loop()
         loop.set_default_executor(ThreadPoolExecutor(self.concurrency + 2))
-        connector = PatientConnector(self.store.connection.settings)
+        connector = ReconnectingConnector(self.store.connection.settings)
         app = App(connector=connector)
         app.job_manager = jobs = Jobs(connector, self._enrol)
         app.task(name=TASK, pass_context=True)(self._task)
@@ -69,12 +70,13 @@ class Worker:
                     install_signal_handlers=False,
                     fetch_job_polling_interval=2,
                     abort_job_polling_interval=3600,  # runs are cancelled through their journals
-                    update_heartbeat_interval=self.beat,
-                    stalled_worker_timeout=FORGET_AFTER,
+                    update_heartbeat_interval=self.heartbeat_seconds,
+                    stalled_worker_timeout=FORGET_WORKER_SECONDS,
                 )
             )
-            for number in (signal.SIGTERM, signal.SIGINT):
-                loop.add_signal_handler(number, self._stop, working)
+            stack.enter_context(
+                on_stop_signal(lambda: loop.call_soon_threadsafe(self._stop, working))
+            )
             watching = asyncio.create_task(self._take_over(jobs))
             await asyncio.wait([working, watching], return_when=asyncio.FIRST_COMPLETED)
             was_asked = self.stopping.is_set()
@@ -97,7 +99,7 @@ class Worker:
             # After the loop's next turn, or it would take the runs that it hands back.
             asyncio.get_running_loop().call_soon(self.stopping.set)
             # If the database is away, its runs are taken over like those of a dead worker.
-            timer = threading.Timer(HAND_BACK + 5, os._exit, [EXIT_CODES["error"]])
+            timer = threading.Timer(HAND_BACK_TIMEOUT_SECONDS + 5, os._exit, [EXIT_CODES["error"]])
             timer.daemon = True
             timer.start()
 
@@ -113,8 +115,9 @@ class Worker:
         submission = self.fleet.submission(run)
         if submission is None or submission.job != job:
             return
-        # A run that kills workers takes its neighbours along. Apart, only it goes on dying.
-        with self.one_suspect if submission.deaths >= 2 else nullcontext():
+        # A run that kills its worker kills the other runs there too. Runs that have died twice
+        # therefore go one at a time, so that only the guilty one reaches the limit on crashes.
+        with self.quarantine if submission.deaths >= 2 else nullcontext():
             self.log(f"{run} started.")
             try:
                 code = self._run_process(run, job)
@@ -156,7 +159,7 @@ class Worker:
             if self.stopping.wait(TICK):
                 process.terminate()
                 with suppress(subprocess.TimeoutExpired):
-                    process.wait(HAND_BACK)
+                    process.wait(HAND_BACK_TIMEOUT_SECONDS)
                 break
             # Our heartbeat speaks for this process, so it must not hide one that is frozen.
             frozen_for = frozen_for + TICK if child.status() == psutil.STATUS_STOPPED else 0
@@ -179,7 +182,7 @@ class Worker:
         calm_at, lost = 0.0, set[int | None]()
         while True:
             began = time.monotonic()
-            await asyncio.sleep(self.beat)
+            await asyncio.sleep(self.heartbeat_seconds)
             stalled = list(await jobs.get_stalled_jobs(seconds_since_heartbeat=self.stall))
             # A job that was given to us just as the connection broke never reached us.
             ours = await jobs.list_jobs_async(status="doing", worker_id=jobs.worker or -1)

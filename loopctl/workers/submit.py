@@ -15,6 +15,7 @@ from loopctl import events as e
 from loopctl.errors import UsageError
 from loopctl.run import plan as local
 from loopctl.run.remote import fleet_of
+from loopctl.spec.plan import Plan
 from loopctl.store import Store
 from loopctl.workers import repository, scripts
 
@@ -35,15 +36,15 @@ def plan(
     with tempfile.TemporaryDirectory(prefix="loopctl-") as folder:
         clone = Path(folder).resolve()
         commit = repository.pin(url, ref, clone)
-        created = local.plan(store, replace(request, directory=clone))
+        created = local.plan(store, replace(request, directory=clone, is_copy=True))
         repo = e.Repo(url, commit, ref, queue, push)
         created.repo = _make_portable(created.definition, clone, repo)
-    spec = created.definition.spec
-    if spec["workspace"] == "worktree":
-        spec["workspace"] = "here"  # the clone is the run's own already
-    if push and not (spec["verify"] and spec["workspace"] == "here"):
+    spec = Plan.of(created.definition).spec
+    if push and not (spec.verify and spec.workspace == "here"):
         raise UsageError("--push is for a loop that changes files and has a check to verify them.")
     created.directory = f"{url}@{commit[:12]}"
+    if spec.remember:
+        local.recall(store, created)
     return created
 
 

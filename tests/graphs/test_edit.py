@@ -71,6 +71,8 @@ def test_a_graph_can_be_given_another_id(project):
 def test_a_spec_finds_the_graph_beside_it(project):
     project.write({"x/job.yaml": "graph: job\n", "x/g.py": GRAPH, "x/helper.py": ""})
     edit(project, "echo 'title: New' >> job.yaml", "--yes", loop="x/job.yaml")
+    assert project.read("x/job.yaml") == "graph: job\ntitle: New\n"
+    assert project.read("x/g.py") == GRAPH
 
 
 def test_the_agents_graph_is_imported_only_under_confinement(project, model):

@@ -149,9 +149,9 @@ def test_graphs_that_share_a_file_are_judged_apart(flow, project):
     path = flow.write("return box", inputs="box: Box", above=above)
     assert [each["valid"] for each in project.json("validate", path)] == [True, True]
     assert project.json("run", f"{path}:flow", "-i", 'box={"n": 1}')["result"] == {"n": 1}
-    assert "credentials" in project.loopctl("run", f"{path}:asks", code=2).stderr
-    flow.write("asks(g)", above=above)
-    assert "credentials" in project.loopctl("run", f"{path}:flow", code=2).stderr
+    asking = project.json("run", f"{path}:asks", code=5)
+    assert (asking["reason"], asking["at"]) == ("agent_unavailable", "a")
+    assert "credentials" in asking["message"]
 
 
 def test_mistakes_in_the_definition_make_no_run(flow, project):

@@ -206,3 +206,14 @@ def test_a_secret_in_a_result_is_masked_and_said_to_be(flow, project):
     path = flow.write("return g.step('read', os.getenv, 'MY_TOKEN')")
     run = project.json("run", path, env={"MY_TOKEN": "dummy-123456"})
     assert run["result"] == "[secret MY_TOKEN]" and "returned a secret" in run["notices"][0]
+
+
+def test_a_step_that_failed_for_good_can_be_skipped(flow):
+    body = """
+        g.step("broken", boom)
+        g.approve("wait", "Go on?")
+        return g.step("after", note, "after")
+    """
+    assert flow.run(body, code=1)["at"] == "broken"
+    flow.then("resume", "--skip", "broken", code=4)
+    assert flow.then("approve")["result"] == "after"

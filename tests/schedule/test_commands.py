@@ -128,8 +128,8 @@ def test_a_run_that_keeps_crashing_ends_as_a_reported_error(project):
     project.loopctl("schedule", "add", spec, *daily())
     project.loopctl("schedule", "tick")
     news = json.loads((project.root / "news").read_text())
-    assert news["status"] == "error" and "died 3 times" in news["message"]
-    assert lines(project, "worked") == [news["run"]] * 3
+    assert news["status"] == "error" and "died 4 times" in news["message"]
+    assert lines(project, "worked") == [news["run"]] * 4
 
 
 def test_a_run_without_credentials_is_an_error_and_not_left_queued(project):

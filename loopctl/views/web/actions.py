@@ -7,14 +7,15 @@ from functools import wraps
 
 from loopctl.engine.state import State
 from loopctl.errors import UsageError
-from loopctl.run import changes, control
+from loopctl.run import changes, control, lifecycle
 from loopctl.run.find import follow
+from loopctl.run.lifecycle import Need, need_of
 from loopctl.store import Store
 from loopctl.text import count, summarize_names
 from loopctl.views.web import commands
 from loopctl.views.web.visit import Redirect, Visit
 
-CANCEL_PATIENCE = 5.0  # seconds; undoing steps can take longer, and the page shows that live
+CANCEL_TIMEOUT_SECONDS = 5.0  # undoing steps can take longer, and the page shows that live
 Action = Callable[[Visit, State], str]
 
 
@@ -52,14 +53,14 @@ def resume(visit: Visit, state: State) -> str:
 
 def _resume(store: Store, state: State, *options: str) -> None:
     before = state.length
-    commands.leave_going(
-        "resume", state.run, *options, once=lambda: store.length(state.run) > before
+    commands.run_detached(
+        "resume", state.run, *options, until=lambda: store.length(state.run) > before
     )
 
 
 @_returning_to("")
 def cancel(visit: Visit, state: State) -> str:
-    commands.leave_going("cancel", state.run, once=lambda: False, patience=CANCEL_PATIENCE)
+    commands.run_detached("cancel", state.run, until=lambda: False, timeout=CANCEL_TIMEOUT_SECONDS)
     return ""
 
 
@@ -74,27 +75,29 @@ def answer(visit: Visit, state: State) -> str:
     if step.waiting.card.binding != visit.get("binding"):
         raise UsageError(f"The card of {key} changed, so nothing was answered. Read it again.")
     control.answer(visit.store, state, key, choice == "approve", visit.get("why"))
-    if state.status == "running":
-        threading.Thread(target=_carry_on_later, args=[visit.store, state], daemon=True).start()
+    if need_of(state) is Need.WATCHING:
+        threading.Thread(
+            target=_resume_once_driver_exits, args=[visit.store, state], daemon=True
+        ).start()
         return ""
     try:
-        _carry_on(visit.store, state)
+        _resume_if_answered(visit.store, state)
     except UsageError as error:
         raise UsageError(f"{error} The answer is kept for when you resume.") from None
     return ""
 
 
-def _carry_on(store: Store, state: State) -> None:
-    if control.has_news(state):
+def _resume_if_answered(store: Store, state: State) -> None:
+    if lifecycle.has_news(state):
         _resume(store, state)
 
 
-def _carry_on_later(store: Store, state: State) -> None:
+def _resume_once_driver_exits(store: Store, state: State) -> None:
     """The driver takes the answer up, unless it was just about to exit."""
     follow(store, state, lambda *_: None)
-    if state.status == "waiting":
+    if need_of(state) is Need.DRIVER:
         with suppress(UsageError):  # the page offers Resume, which says why
-            _carry_on(store, state)
+            _resume_if_answered(store, state)
 
 
 @_returning_to("/changes")

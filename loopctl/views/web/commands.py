@@ -18,17 +18,17 @@ from loopctl.errors import EXIT_CODES, EXIT_USAGE, UsageError
 from loopctl.run import drive
 from loopctl.scope import TICK
 
-PATIENCE = 60.0  # seconds for a command to answer
-LONGEST_REFUSAL = 16 << 10  # bytes
+COMMAND_TIMEOUT_SECONDS = 60.0
+MAX_REFUSAL_BYTES = 16 << 10
 
 
-class _Command(NamedTuple):
+class _Subprocess(NamedTuple):
     process: "subprocess.Popen[bytes]"
     out: IO[bytes]
     err: IO[bytes]
 
-    def wait_until(self, has_effect: Callable[[], bool], patience: float) -> None:
-        deadline = time.monotonic() + patience
+    def wait_until(self, has_effect: Callable[[], bool], timeout: float) -> None:
+        deadline = time.monotonic() + timeout
         while True:
             code = self.process.poll()
             if has_effect() or time.monotonic() > deadline:
@@ -40,9 +40,7 @@ class _Command(NamedTuple):
             time.sleep(TICK)
 
     def refusal(self) -> UsageError:
-        said = _read(self.err)[-LONGEST_REFUSAL:].decode(errors="replace").strip()
-        if said.startswith(("Loop  ", "Graph  ")):  # the launch card came first
-            said = said.partition("\n\n")[2] or said
+        said = _read(self.err)[-MAX_REFUSAL_BYTES:].decode(errors="replace").strip()
         return UsageError(said or f"loopctl exited with {self.process.returncode}.")
 
 
@@ -50,30 +48,34 @@ def ask(*arguments: str) -> Any:
     """The JSON document that a command prints."""
     with _started(arguments) as command:
         try:
-            if command.process.wait(PATIENCE):
+            if command.process.wait(COMMAND_TIMEOUT_SECONDS):
                 raise command.refusal()
         except subprocess.TimeoutExpired:
             command.process.kill()
-            raise UsageError(f"loopctl gave no answer in {PATIENCE:.0f} seconds.") from None
+            raise UsageError(
+                f"loopctl gave no answer in {COMMAND_TIMEOUT_SECONDS:.0f} seconds."
+            ) from None
         return msgspec.json.decode(_read(command.out))
 
 
 def start_run(*arguments: str) -> str | None:
     """Leave `loopctl run` going, and return its run's id unless that takes too long."""
     with _started(("run", "--events", *arguments)) as command:
-        command.wait_until(lambda: b"\n" in _read(command.out), PATIENCE)
+        command.wait_until(lambda: b"\n" in _read(command.out), COMMAND_TIMEOUT_SECONDS)
         line, is_whole, _ = _read(command.out).partition(b"\n")
     return str(msgspec.json.decode(line)["run"]) if is_whole else None
 
 
-def leave_going(*arguments: str, once: Callable[[], bool], patience: float = PATIENCE) -> None:
+def run_detached(
+    *arguments: str, until: Callable[[], bool], timeout: float = COMMAND_TIMEOUT_SECONDS
+) -> None:
     """Return once a command has taken effect, or raise its refusal."""
     with _started(arguments) as command:
-        command.wait_until(once, patience)
+        command.wait_until(until, timeout)
 
 
 @contextmanager
-def _started(arguments: tuple[str, ...]) -> Iterator[_Command]:
+def _started(arguments: tuple[str, ...]) -> Iterator[_Subprocess]:
     # Files, since a pipe would break under the run when the server stops.
     with TemporaryFile() as out, TemporaryFile() as err:
         try:
@@ -81,7 +83,7 @@ def _started(arguments: tuple[str, ...]) -> Iterator[_Command]:
         except OSError as error:
             raise UsageError(f"Cannot start loopctl: {error.strerror}.") from None
         try:
-            yield _Command(process, out, err)
+            yield _Subprocess(process, out, err)
         finally:
             threading.Thread(target=process.wait, daemon=True).start()  # leaves no zombie
 

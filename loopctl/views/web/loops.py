@@ -58,10 +58,11 @@ def launch(visit: Visit) -> Page | Redirect:
 
 
 def _entry(visit: Visit) -> catalog.Entry:
-    for entry in catalog.entries(visit.directory):
-        if entry.name == visit.get("loop"):
-            return entry
-    raise NotFound(f"There is no loop named {one_line(visit.get('loop'))}.")
+    """What `loopctl run NAME` would run. An address may give only a name, never a path."""
+    name = visit.get("loop")
+    if entry := catalog.find_named(name, visit.directory):
+        return entry
+    raise NotFound(f"There is no loop named {one_line(name)}.")
 
 
 def _page(
@@ -105,11 +106,11 @@ def _parameters(entry: catalog.Entry) -> list[Field]:
             required = [None] * (len(names) - len(given.defaults))
             defaults = [*required, *given.defaults, *given.kw_defaults]
             pairs = list(zip([*names, *given.kwonlyargs], defaults, strict=True))[1:]
-            return [Field(name.arg, _shown(default)) for name, default in pairs]
+            return [Field(name.arg, _default_as_text(default)) for name, default in pairs]
     return []
 
 
-def _shown(default: ast.expr | None) -> str | None:
+def _default_as_text(default: ast.expr | None) -> str | None:
     if isinstance(default, ast.Constant):
         return str(default.value)
     return ast.unparse(default) if default else None

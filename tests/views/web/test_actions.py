@@ -115,6 +115,22 @@ def test_refusals_to_launch_are_shown(project, graphs, ui):
     assert not SqliteStore(project.state).runs()
 
 
+def test_a_spec_comes_before_the_graph_of_its_name_as_in_a_terminal(project, ui):
+    graph = """
+        from loopctl import graph
+        @graph(id="deploy")
+        def deploy(g, to="production"):
+            return to
+    """
+    spec = "graph: deploy\ninputs: {to: staging}\nbudget: {usd: 1}\ntitle: To staging\n"
+    project.write({"loops/deploy.py": graph, "loops/deploy.yaml": spec})
+    assert ui.get("loops").html.count('/loops/deploy"') == 1
+    run = run_in(launch(ui, "deploy"))
+    reach(project, run, "completed")
+    assert (state_of(project, run).result, state_of(project, run).limits.usd) == ("staging", 1)
+    assert project.json("run", "deploy")["result"] == "staging"
+
+
 def test_a_directory_in_use_is_refused_without_the_card(project, ui):
     agent = "agents: [{command: 'touch ../began; sleep 100'}]"
     project.write({"loops/job.yaml": f"goal: Go.\nverify: 'false'\n{agent}"})

@@ -23,7 +23,7 @@ GOAL = (
 )
 
 
-class Draft:
+class EditCopy:
     def __init__(self, entry: catalog.Entry) -> None:
         """A draft of a built-in loop is saved in the project."""
         self.original = entry.path.resolve()

@@ -1,0 +1,42 @@
+"""Every command plans a run in the same way."""
+
+import sys
+
+import pytest
+
+
+@pytest.mark.parametrize(
+    "command",
+    [["run"], ["run", "--dry-run"], ["validate"], ["schedule", "add", "--cron", "daily 09:00"]],
+    ids=" ".join,
+)
+def test_a_worktree_that_would_lack_the_checks_python_is_refused_alike(project, command):
+    project.write({"test_it.py": "def test_it(): pass\n", ".gitignore": ".venv\n"})
+    (project.dir / ".venv/bin").mkdir(parents=True)
+    (project.dir / ".venv/bin/python").symlink_to(sys.executable)
+    project.loopctl("new", "job")
+    spec = project.read("loops/job.yaml") + "workspace: worktree\nagents: [{command: 'true'}]\n"
+    project.write({"loops/job.yaml": spec})
+    project.commit()
+    refusal = project.loopctl(*command, "job", code=2).stderr
+    assert ".venv/bin/python" in refusal and "`setup`" in refusal
+    assert project.json("runs") == []
+
+
+def test_loops_of_one_name_in_two_projects_remember_apart(project):
+    agent = 'cat > prompt; echo "Reply of $(basename "$PWD")"'
+    spec = project.spec(agent=agent, verify="true", remember=True)
+    other = project.root / "other"
+    other.mkdir()
+    for directory in (project.dir, other, project.dir):
+        project.loopctl("run", spec, "-C", directory)
+    assert "Reply of" not in (other / "prompt").read_text()
+    assert "Reply of work" in project.read("prompt")
+    assert "Reply of other" not in project.read("prompt")
+
+
+def test_a_notify_command_runs_in_bash(project):
+    notify = '[[ $LOOPCTL_STATUS == fail* ]] && echo "$LOOPCTL_STATUS" > ../told'
+    run = project.run(1, agent="true", verify="false", max_rounds=1, notify=notify)
+    assert run["notifications"] == [{"outcome": "failed", "error": None}]
+    assert (project.root / "told").read_text() == "failed\n"
