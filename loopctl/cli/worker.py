@@ -11,7 +11,6 @@ from loopctl.cli.common import (
     parse_flag,
     print_json,
 )
-from loopctl.cli.common import parse_flag
 from loopctl.errors import UsageError
 from loopctl.spec import units
 from loopctl.views import documents, terminal, words

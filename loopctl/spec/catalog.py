@@ -30,8 +30,7 @@ class Entry(NamedTuple):
 
 def built_in_folder() -> Path:
     """Where the loops that ship with loopctl are."""
-    package = Path(__file__).parent.parent
-    return package / "loops" if (package / "loops").is_dir() else package.parent / "loops"
+    return Path(__file__).parent.parent / "loops"
 
 
 def entries(directory: Path) -> list[Entry]:

@@ -17,7 +17,7 @@ import anthropic.resources.messages  # noqa: F401
 
 from loopctl import cli, events
 from loopctl.agents import prices
-from loopctl.cli import approve, cancel, resume, run, show  # noqa: F401
+from loopctl.cli import driving  # noqa: F401
 from loopctl.engine.journal import Journal
 
 template, scratch, loop = map(Path, sys.argv[1:])

@@ -8,8 +8,7 @@ import msgspec
 from loopctl import events as e
 from loopctl.engine.state import State, Step
 from loopctl.process.command import excerpt
-from loopctl.spec.inputs import as_text
-from loopctl.spec.inputs import fill
+from loopctl.spec.inputs import as_text, fill
 from loopctl.store import Store
 from loopctl.text import clip
 from loopctl.views import stats, transcript
