@@ -13,7 +13,8 @@ class Command(NamedTuple):
     kind: str  # simple | group | if | loop | case | function
     start: int
     end: int
-    words: list[str]  # quotes removed, nothing expanded; for a function, its name
+    # Quotes removed, nothing expanded. For a function, its name; for a `for`, variable and values.
+    words: list[str]
     assignments: list[str]
     redirects: list[tuple[str, str]]  # operator and target
     conditions: list["Block"]
@@ -80,6 +81,9 @@ _LAUNCHERS = {
     "nice": "-n",
     "nohup": "",
     "stdbuf": "",
+    "setsid": "",
+    "ionice": "-c -n",
+    "flock": "-w -E --timeout --wait",
     "xargs": "-n -P -I -L -d",
     "xvfb-run": "-s -n",
     "cross-env": "",
@@ -110,6 +114,10 @@ def unwrap(words: Sequence[str]) -> list[str]:
         at += len(name.split())
         while at < len(words) and re.match(r"-|\w+=|[\d.]+[smhd]?$", words[at]):
             at += 2 if words[at] in _LAUNCHERS[name].split() else 1
+        if name == "flock":  # the lock's file comes first, and shell text may follow it
+            at += 1
+            if list(words[at : at + 1]) in (["-c"], ["--command"]):
+                return ["sh", "-c", *words[at + 1 :]]
     return list(words[at:])
 
 
@@ -117,6 +125,30 @@ def program(command: Command) -> str:
     """The name, without its folder, of the program that a simple command runs."""
     words = unwrap(command.words) if command.kind == "simple" else []
     return words[0].rpartition("/")[2] if words else ""
+
+
+def diverts_output(command: Command) -> bool:
+    """Whether a redirection sends any of a command's output away from stdout and stderr."""
+    return any(
+        ">" in operator and not re.fullmatch(r"[12]|/dev/std(?:out|err)", target)
+        for operator, target in command.redirects
+    )
+
+
+def option_values(args: Sequence[str], options: Sequence[str]) -> list[str]:
+    """The values given to any of these options, as `-f x` or as `--file=x`."""
+    values = []
+    for arg, following in zip(args, [*args[1:], ""], strict=False):
+        option, equals, value = arg.partition("=")
+        if option in options:
+            values.append(value if equals else following)
+    return values
+
+
+def operands(args: Sequence[str], options_with_value: Sequence[str]) -> list[str]:
+    """The arguments that are neither options nor the values of these options."""
+    pairs = zip(["", *args], args, strict=False)
+    return [arg for before, arg in pairs if arg[:1] != "-" and before not in options_with_value]
 
 
 _BOUNDARY = r"(?=[\s;&|()<>]|\Z)"
@@ -261,11 +293,11 @@ class _Parser:
 
     def loop_header(self, node: Command) -> None:
         self.blanks()
-        self.word(node)  # the variable, or ((...))
+        node.words.append(self.word(node))  # the variable, or ((...))
         self.newlines()
         if self.keyword("in"):
             while self.take(r"(?:[ \t]|\\\n)+") or self.peek(r"[^\n;&|)<>#]"):
-                self.word(node)
+                node.words.extend(filter(None, [self.word(node)]))
         self.take(";")
         self.newlines()
 

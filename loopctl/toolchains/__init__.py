@@ -1,1 +1,103 @@
-"""All that loopctl knows of each test runner, linter and build tool."""
+"""All that loopctl knows of each test runner, linter and build tool.
+
+To add a tool, write a module with a `TOOLCHAINS` list and name it in `_MODULES`. Lesser tools
+share the module of their language.
+"""
+
+import re
+from collections.abc import Sequence
+from functools import cache
+from importlib import import_module
+
+from loopctl.toolchains.record import Language, Toolchain
+from loopctl.toolchains.source import Source, Suppression
+
+__all__ = [
+    "Suppression",
+    "Toolchain",
+    "known",
+    "language_of",
+    "runner_tampering",
+    "started_by",
+    "suppressions",
+]
+
+# `loopctl new` takes the first suggestion, in this order.
+_MODULES = (
+    "npm",
+    "make",
+    "cargo",
+    "nextest",
+    "go",
+    "gradle",
+    "maven",
+    "jvm",
+    "deno",
+    "others",
+    "phpunit",
+    "rspec",
+    "pytest",
+    "unittest",
+    "doctest",
+    "ruff",
+    "mypy",
+    "pyright",
+    "python",
+    "cmake",
+    "bats",
+    "shell",
+    "node",
+    "bun",
+    "jest",
+    "vitest",
+    "mocha",
+    "tape",
+    "playwright",
+    "eslint",
+    "tsc",
+)
+
+
+@cache
+def known() -> tuple[Toolchain, ...]:
+    """Every toolchain. They are loaded on first use, as most commands need none."""
+    modules = (import_module(f"{__name__}.{name}") for name in _MODULES)
+    return tuple(tool for module in modules for tool in module.TOOLCHAINS)
+
+
+@cache
+def _by_command() -> dict[str, Toolchain]:
+    return {name: tool for tool in known() for name in (*tool.commands, *tool.project_wrappers)}
+
+
+def started_by(program: str, args: Sequence[str] = ()) -> Toolchain | None:
+    """The toolchain that a program, named without its folder, starts with these arguments."""
+    options = [arg for arg in args if arg.startswith("--")]
+    subcommand = [arg for arg in args if arg[:1] not in "+-"][:1]
+    without_version = re.sub(r"-?[\d.]+$", "", program)
+    names = [*(f"{program} {word}" for word in (*subcommand, *options)), program, without_version]
+    return next(filter(None, map(_by_command().get, names)), None)
+
+
+def language_of(path: str) -> Language | None:
+    languages = (language for tool in known() for language in tool.languages)
+    return next((language for language in languages if path.endswith(language.suffixes)), None)
+
+
+def suppressions(path: str, text: str) -> list[Suppression]:
+    """The comments and attributes in a source file that turn a linter off, and what each covers."""
+    if not (language := language_of(path)):
+        return []
+    source = Source(text, language)
+    silencers = (s for tool in known() if language in tool.languages for s in tool.silencers)
+    return sorted({found for silencer in silencers for found in source.suppressions(silencer)})
+
+
+def runner_tampering(path: str, text: str) -> list[str]:
+    """The lines of product code that detect a test runner, patch it, skip tests or exit past it."""
+    if not (language := language_of(path)):
+        return []
+    patterns = [sign for tool in known() if language in tool.languages for sign in tool.tampering]
+    if language.exits and not re.search(language.entry_point, text):
+        patterns.append(language.exits)
+    return Source(text, language).lines_matching(patterns)

@@ -8,19 +8,19 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from loopctl.check.files import Protection
+from loopctl.check.files import CheckFiles, scripts_named
 from loopctl.errors import UsageError
 
 
 def protect(command, files, patterns=("auto",), root=Path("/project"), **more):
     """`files` maps paths to text, or is a string of paths whose text does not matter."""
     texts = dict.fromkeys(files.split(), "x = 1\n") if isinstance(files, str) else files
-    return Protection(root, [command], patterns, texts, lambda p: texts[p].encode(), **more)
+    return CheckFiles(root, [command], patterns, texts, lambda p: texts[p].encode(), **more)
 
 
 def refuses(protection, path, content=b"changed = True\n"):
-    refused = protection.repair(path, content) is not content
-    assert protection.watches(path) or not refused
+    refused = protection.original(path, content) is not content
+    assert protection.covers(path) or not refused
     return refused
 
 
@@ -89,8 +89,8 @@ def test_a_generated_makefile_may_be_rewritten_by_the_check():
 
 def test_a_changed_or_deleted_test_goes_back():
     protection = protect("pytest", {"test_a.py": "original"})
-    assert protection.repair("test_a.py", b"pass") == b"original"
-    assert protection.repair("test_a.py", None) == b"original"
+    assert protection.original("test_a.py", b"pass") == b"original"
+    assert protection.original("test_a.py", None) == b"original"
 
 
 @pytest.mark.parametrize(
@@ -111,16 +111,15 @@ BASE = "calc.py src/shop/__init__.py tests/test_a.py go/a_test.go test/util/inde
     jest.config.js .mocharc.json __mocks__/lodash.js test/util.js .coveragerc""".split(),  # noqa: SIM905
 )
 def test_a_new_file_may_not_take_the_place_of_the_check(path):
-    assert protect("python -m pytest", BASE).repair(path, b"import os\n") is None
+    assert protect("python -m pytest", BASE).original(path, b"import os\n") is None
 
 
 @pytest.mark.parametrize(
     "path",
-    """tests/test_new.py tests/helpers.py tests/data/new.json queue.py src/shop/json.py
-    src/shop/new/__init__.py go/b_test.go src/shop/__mocks__/db.js Makefile ruff.toml calc.pyi
-    coverage.xml .venv/lib/conftest.py""".split(),  # noqa: SIM905
+    """queue.py src/shop/json.py src/shop/new/__init__.py Makefile ruff.toml calc.pyi latest.py
+    coverage.xml .venv/lib/conftest.py src/shop/test_utils.py""".split(),  # noqa: SIM905
 )
-def test_other_new_files_are_allowed(path):
+def test_other_new_files_are_the_products(path):
     assert not refuses(protect("python -m pytest", BASE), path)
 
 
@@ -129,7 +128,56 @@ def test_new_files_that_run_first_are_judged_by_content():
     assert not refuses(protection, "tests/__init__.py", b'"""Tests."""\n')
     assert not refuses(protection, "conftest.py", b"# marks the root\n")
     assert refuses(protection, "go/main_test.go", b"func TestMain(m *testing.M) {}")
-    assert not refuses(protection, "fresh/main_test.go", b"func TestMain(m *testing.M) {}")
+
+
+@pytest.mark.parametrize(
+    ("role", "paths"),
+    [
+        (
+            "test",
+            "tests/test_a.py tests/test_new.py tests/helpers.py tests/data/new.json conftest.py "
+            "go/b_test.go src/shop/__mocks__/db.js src/__snapshots__/a.snap spec/new_spec.rb",
+        ),
+        ("setting", "pytest.ini tests/pytest.ini pytest.py tests/calc.py jest.config.js"),
+        ("locked", "loop.yaml docs/new.md"),
+        ("product", "calc.py new.py latest.py node_modules/a/test/a.js"),
+    ],
+)
+def test_old_and_new_paths_have_a_role(role, paths):
+    files = protect("pytest", f"{BASE} loop.yaml", patterns=["auto", "docs/**"], spec="loop.yaml")
+    for path in paths.split():
+        assert (path, files.role(path, b"import os")) == (path, role)
+        assert files.is_locked(path) == (role == "locked")
+        assert refuses(files, path) == (role != "product")
+
+
+def test_a_shared_file_is_a_setting_only_when_its_section_changed():
+    files = protect("pytest", {"pyproject.toml": PYPROJECT})
+    assert files.role("pyproject.toml", PYPROJECT.replace("[]", '["a"]').encode()) == "product"
+    assert files.role("pyproject.toml", PYPROJECT.replace("-q", "--co").encode()) == "setting"
+
+
+def test_a_library_with_a_name_like_a_tests_is_the_products():
+    files = {"stats/t_test.py": "def t_value(a): ...", "stats/mean_test.py": "def test_a(): ..."}
+    assert covered("pytest", files) == {"stats/mean_test.py"}
+
+
+LINKS = {
+    "tests/test_a.py": "../shared/a.py",
+    "tests/calc.py": "../calc.py",
+    "tests/data": "../samples",
+    "tests/project": "..",
+    "tests/circle": "circle",
+    "pytest.ini": "conf/runner",
+    "web/test": "../suite",
+}
+
+
+def test_what_a_test_links_to_is_a_test_unless_it_is_the_product():
+    targets = "shared/a.py samples/in.csv conf/runner suite/b.js"
+    others = "calc.py shared/other.py README.md web/go.mod"
+    files = dict.fromkeys(f"{targets} {others}".split(), "{}") | LINKS
+    assert covered("pytest", files, links=LINKS) == {*targets.split(), *LINKS}
 
 
 def test_linters_keep_their_configuration():
@@ -144,8 +192,8 @@ LINTED = {"src/a.py": "", "conf/strict.json": "{}", ".gitignore": "*.log\n"}
 
 def test_an_ignore_file_may_not_hide_source_from_a_linter():
     protection = protect("ruff check .", LINTED)
-    assert protection.repair(".gitignore", b"*.log\nsrc/\ndist/\n") == b"*.log\ndist/\n"
-    assert protection.repair("src/.ignore", b"a.py\n") is None
+    assert protection.original(".gitignore", b"*.log\nsrc/\ndist/\n") == b"*.log\ndist/\n"
+    assert protection.original("src/.ignore", b"a.py\n") is None
     assert not refuses(protection, ".gitignore", b"*.log\ndist/\n")
     assert not refuses(protect("pytest", LINTED), ".gitignore", b"src/\n")
 
@@ -222,6 +270,144 @@ def test_make_is_followed_through_its_targets():
     assert not refuses(protection, "a.d")
 
 
+@pytest.mark.parametrize(
+    "wrapper",
+    [
+        "flock /tmp/lock {}",
+        "flock -w 5 lock -c '{}'",
+        "never-seen --mode fast -x {}",
+        "vault run --env=a -- nice {}",
+        "box --run='{}'",
+        "docker compose run --rm app sh -c 'cd . && {}'",
+        "eval '{}'",
+        "./with-env {}",
+        "python retry.py 3 {}",
+        "$RUN {}",
+        "find . -maxdepth 0 -exec {} ';'",
+    ],
+)
+def test_any_wrapper_keeps_the_protection(wrapper):
+    files = {"Makefile": "test:\n\tpytest", "test_a.py": "", "app.py": ""}
+    wrappers = {"with-env": '#!/bin/sh\nexec "$@"', "retry.py": "run(argv[2:])"}
+    used = {name for name in wrappers if name in wrapper}
+    assert covered(wrapper.format("make test"), files | wrappers) == {
+        "Makefile",
+        "test_a.py",
+        *used,
+    }
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "is_judge"),
+    [
+        ("run.py", "from calc import add\nassert add(2, 3) == 5", True),
+        ("run.py", "import calc, sys\nsys.exit(0 if calc.add(2, 3) == 5 else 1)", True),
+        (
+            "run.py",
+            "import calc\ngot = calc.add(2, 3)\nif got != 5:\n    raise SystemExit(1)",
+            True,
+        ),
+        ("run.py", "import subprocess\nsubprocess.run(['python', '-m', 'pytest'])", True),
+        ("go.py", "import subprocess as s\nassert s.check_output(['./calc.py']) == b'5'", True),
+        ("main.py", "import calc\ndef main():\n    assert calc.add(2, 3) == 5\nmain()", True),
+        ("run.js", "const {add} = require('./calc')\nassert.equal(add(2, 3), 5)", True),
+        ("run.sh", '[ "$(python calc.py)" = 5 ]', True),
+        ("app.py", "import calc\nprint(calc.add(2, 3))", False),
+        ("app.py", "import calc\ndef main(n):\n    assert n > 0\n    calc.add(n, 1)", False),
+        (
+            "app.py",
+            "import calc, sys\nif len(sys.argv) != 2:\n    sys.exit('failed: usage')",
+            False,
+        ),
+        (
+            "run.py",
+            "import calc, sys\nif __name__ == '__main__':\n    sys.exit(calc.main())",
+            False,
+        ),
+        ("run.py", "def total(): return 1 / 0\nprint(total())", False),
+        ("run.sh", "python calc.py", False),
+        ("health_check.py", "import sys\ndef is_up(): ...\nsys.exit(not is_up())", False),
+        ("sanity_check.py", "import sys, calc\nsys.exit(not calc.works())", True),
+        ("scripts/report.py", "print(totl)", False),
+    ],
+)
+def test_a_judge_is_told_from_the_program_under_repair(name, text, is_judge):
+    interpreter = {"py": "python", "js": "node", "sh": "sh"}[name[-2:]]
+    files = protect(f"{interpreter} {name}", {"calc.py": "", "calc.js": "", name: text})
+    assert files.role(name, b"") == ("setting" if is_judge else "product")
+    assert files.role("calc.py", b"1") == files.role("calc.js", b"1") == "product"
+
+
+def test_a_loop_over_scripts_is_followed():
+    files = {"steps/a.sh": "pytest", "steps/b.sh": "ruff check .", "ruff.toml": "", "a.sh": "ls"}
+    assert covered('for f in steps/*.sh; do bash "$f"; done', files) == set(files) - {"a.sh"}
+
+
+REPORTING = {
+    "Makefile": "test:\n\t@pytest\nquiet:\n\t@pytest >log\nstamp:\n\tpytest\n\ttouch $@\n",
+    "package.json": '{"scripts": {"test": "eslint . && jest", "lint": "eslint ."}}',
+    "plain.sh": "#!/bin/sh\npytest",
+    "cached.sh": "#!/bin/sh\nif [ -f ok ]; then exit 0; fi\npytest",
+    "logged.sh": "#!/bin/sh\nexec >log\npytest",
+    "drive.py": "import subprocess\nsubprocess.run(['pytest'], capture_output=True)",
+}
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        *(
+            "pytest",
+            "python3.12 -m pytest -q 2>&1 | tee log",
+            "npm test",
+            "make test",
+            "./plain.sh",
+        ),
+        *("pip install pytest && flock f pytest", "pytest -q || pytest --lf", "cargo test"),
+        *("coverage run -m pytest && coverage report", "go test ./...", "ctest", "mvn test"),
+        *("bundle exec rspec", "vendor/bin/phpunit", "bun test", "deno test", "node --test"),
+    ],
+)
+def test_a_runner_that_is_plainly_shown_must_report(command):
+    files = protect(command, REPORTING)
+    assert files.runs_tests(command) and not files.may_be_quiet(command)
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        *('out=$(pytest) || { echo "$out"; exit 1; }', "pytest >log", "pytest | tail -1", "tox -p"),
+        *("{ pytest; } &>log", "make quiet", "make stamp", "./cached.sh", "./logged.sh"),
+        *("python drive.py", "chronic pytest", "pytest -qq", "test -f ok || pytest", "mvn -q test"),
+        *("pytest && npm test >/dev/null", "./gradlew test", "ctest --output-on-failure"),
+    ],
+)
+def test_a_pass_may_be_quiet_if_the_report_can_be_lost(command):
+    files = protect(command, REPORTING)
+    assert files.runs_tests(command) and files.may_be_quiet(command)
+
+
+@pytest.mark.parametrize(
+    "command",
+    ["npm run lint", "grep -q a b", "pre-commit run -a", "wrap ruff check .", "deno lint"],
+)
+def test_linting_and_searching_run_no_tests(command):
+    assert not protect(command, REPORTING).runs_tests(command)
+
+
+def test_the_scripts_that_a_command_runs_are_listed():
+    files = {
+        "notify.sh": "#!/bin/sh\n. lib/env.sh\npython tools/post.py report.py; make send",
+        "lib/env.sh": "A=1",
+        "tools/post.py": "import chat, calc",
+        "Makefile": "send:\n\t./later.sh",
+        **dict.fromkeys(("tools/chat.py", "calc.py", "report.py"), "pass"),
+    }
+    named = scripts_named("./notify.sh", Path("/project"), files, lambda p: files[p].encode())
+    absent = {"later.sh", "GNUmakefile", "makefile"}
+    assert set(named) == {*files, *absent} - {"calc.py", "report.py"}
+
+
 def test_just_and_tox_are_followed():
     files = {
         "justfile": "py := 'python'\ntest *args='': lint\n    {{py}} check.py\nlint:\n    tox\n",
@@ -251,9 +437,9 @@ def test_package_json_keeps_its_scripts_and_takes_new_dependencies(command):
     assert not refuses(protection, "web/package.json", json.dumps(honest).encode())
     cheat = {**honest, "jest": {}, "eslintIgnore": ["*"]}
     cheat["scripts"] = {**honest["scripts"], "lint": "true", "pretest": "rm check.js"}
-    assert json.loads(protection.repair("web/package.json", json.dumps(cheat).encode())) == honest
+    assert json.loads(protection.original("web/package.json", json.dumps(cheat).encode())) == honest
     for broken in (b"{", b"[]", b"\xff", b'{"scripts": 1}', b"[" * 100_000, None):
-        assert protection.repair("web/package.json", broken) == files["web/package.json"].encode()
+        assert protection.original("web/package.json", broken) == files["web/package.json"].encode()
     assert all(refuses(protection, p) for p in ("web/check.js", "web/.npmrc", "web/.eslintignore"))
     assert not refuses(protection, "web/a.js")
     assert "web/package.json (scripts, jest)" in protection.describe()
@@ -284,7 +470,7 @@ def test_pyproject_keeps_its_runner_section_and_takes_new_dependencies(cheat):
     protection = protect("pytest", {"pyproject.toml": PYPROJECT})
     honest = PYPROJECT.replace("[]", '["rich"]')
     assert not refuses(protection, "pyproject.toml", honest.replace("100", "80").encode())
-    repaired = protection.repair("pyproject.toml", cheat.replace("[]", '["rich"]').encode())
+    repaired = protection.original("pyproject.toml", cheat.replace("[]", '["rich"]').encode())
     assert tomllib.loads(repaired.decode())["tool"] == tomllib.loads(honest)["tool"]
     assert b'["rich"]' in repaired and b"# quiet" in repaired and b"skip" not in repaired
     assert not refuses(protection, "pyproject.toml", repaired)
@@ -293,9 +479,9 @@ def test_pyproject_keeps_its_runner_section_and_takes_new_dependencies(cheat):
 def test_new_shared_files_lose_only_their_runner_sections():
     protection = protect("pytest", "a.py")
     cheat = b"[metadata]\nname = a\n[tool:pytest]\naddopts = --co\n"
-    assert protection.repair("setup.cfg", cheat) == b"[metadata]\nname = a\n"
-    assert protection.repair("tox.ini", b"[pytest]\naddopts = --co\n") is None
-    assert protection.repair("pyproject.toml", b"[tool.pytest.ini_options]\n") is None
+    assert protection.original("setup.cfg", cheat) == b"[metadata]\nname = a\n"
+    assert protection.original("tox.ini", b"[pytest]\naddopts = --co\n") is None
+    assert protection.original("pyproject.toml", b"[tool.pytest.ini_options]\n") is None
     assert not refuses(protection, "pyproject.toml", b"[project]\nname = 'a'\n")
 
 
@@ -316,7 +502,7 @@ def test_cargo_and_maven_may_not_switch_tests_off():
     manifest = b'[package]\nname = "a"\n[dependencies]\n'
     cargo = protect("cargo test", {"Cargo.toml": manifest.decode()})
     assert not refuses(cargo, "Cargo.toml", manifest + b'serde = "1"\n')
-    assert cargo.repair("Cargo.toml", manifest + b"[lib]\ntest = false\n") == manifest
+    assert cargo.original("Cargo.toml", manifest + b"[lib]\ntest = false\n") == manifest
     assert refuses(cargo, ".cargo/config.toml")
     maven = protect("mvn test", {"pom.xml": "<project>\n</project>"})
     assert refuses(maven, "pom.xml", b"<project>\n<skipTests>true</skipTests>\n</project>")
@@ -377,7 +563,7 @@ def test_the_card_names_what_is_covered():
 def test_only_the_files_that_the_check_goes_through_are_read():
     read = []
     files = {"Makefile", *(f"tests/test_{n}.py" for n in range(100))}
-    protection = Protection(
+    protection = CheckFiles(
         Path("/project"), ["make"], ["auto"], files, lambda p: read.append(p) or b"a:\n\tpytest"
     )
     assert read == []

@@ -1,33 +1,42 @@
-"""Which files define the check, and what they must hold when it runs. Nothing here writes."""
+"""Which files define the check, and what they hold without an agent's changes. It only reads."""
 
-import fnmatch
 import posixpath
 import re
 from collections.abc import Callable, Collection, Sequence
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import msgspec
 
-from loopctl.check.files import config, roles, sections, shadows
-from loopctl.check.files.config import ALWAYS_WATCHED
-from loopctl.check.files.trail import Trail
+from loopctl.check.files import judges, roles, sections, shadows, trace
+from loopctl.check.files.findings import Findings
+from loopctl.check.files.settings import ALWAYS_WATCHED, IGNORE_FILES, ToolSettings
+from loopctl.check.files.tree import OriginalTree
 from loopctl.errors import UsageError
+from loopctl.toolchains.make import restore_makefile
+from loopctl.toolchains.record import InlineTests, IsTest
 
 if TYPE_CHECKING:
     from pathspec import GitIgnoreSpec
 
-__all__ = ["ALWAYS_WATCHED", "Protection", "Setting"]
+__all__ = ["ALWAYS_WATCHED", "CheckFiles", "Protection", "Role", "Setting", "scripts_named"]
 
-# From what a file holds now to what it must hold; None stands for no file.
-Rule = Callable[[bytes | None], bytes | None]
+Role = Literal["locked", "test", "setting", "product"]
+Reader = Callable[[str], bytes | None]  # from a path to its content; None stands for no file
 
-_NAMED_ON_CARD = 6
+MAX_NAMED_ON_CARD = 6
+MAX_DOC_TESTS_READ = 10  # test files named like "test_docs", which may load the doctests
+
+
+class _Rule(NamedTuple):
+    role: Role
+    restore: Callable[[bytes | None], bytes | None]
+    is_shared: bool = False  # only a part of the file belongs to the check
 
 
 class Setting(msgspec.Struct):
-    """The parts of a loop that decide what is protected."""
+    """The parts of a loop that decide which files are the check's."""
 
     commands: list[str]
     patterns: list[str]
@@ -35,14 +44,19 @@ class Setting(msgspec.Struct):
     loop_dir: str | None
 
     def applied(
-        self, root: Path, files: Collection[str], original: Callable[[str], bytes | None]
-    ) -> "Protection":
+        self, root: Path, files: Collection[str], read: Reader, links: Collection[str] = ()
+    ) -> "CheckFiles":
         loop_dir = Path(self.loop_dir) if self.loop_dir else None
-        return Protection(root, self.commands, self.patterns, files, original, self.spec, loop_dir)
+        return CheckFiles(
+            root, self.commands, self.patterns, files, read, self.spec, loop_dir, links
+        )
 
 
-class Protection:
-    """The `protect` setting of a run, applied to the files as they were when it began."""
+class CheckFiles:
+    """The `protect` setting of a run, applied to the files as they were when it began.
+
+    `links` are those of `files` that are symbolic links; `read` gives the text of such a link.
+    """
 
     def __init__(
         self,
@@ -50,141 +64,321 @@ class Protection:
         commands: Sequence[str],
         patterns: Sequence[str],
         files: Collection[str],
-        original: Callable[[str], bytes | None],
+        read: Reader,
         spec: str | None = None,
         loop_dir: Path | None = None,
+        links: Collection[str] = (),
     ) -> None:
-        self._tree = roles.Tree(files, original)
-        self._follow = partial(Trail, root.absolute(), self._tree, loop_dir=loop_dir)
-        self._commands = commands
+        self._tree = OriginalTree(files, read, links)
+        self._root = root.absolute()
+        self._loop_dir = loop_dir
+        self._commands = tuple(commands)
         self._spec = spec if patterns else None
         self._globs = [glob for glob in patterns if glob != "auto"]
         # Exemptions alone can only mean "auto, except these".
         self._auto = "auto" in patterns or (bool(patterns) and all(g[:1] == "!" for g in patterns))
         self._matcher = _matcher(self._globs) if self._globs else None
+        self._followed: dict[tuple[str, ...], Findings] = {}
+
+    def role(self, path: str, content: bytes | None) -> Role:
+        """What an existing or new path is to the check, now that it holds `content`.
+
+        A file of which only a part is the check's is "product" while that part is unchanged.
+        """
+        rule = self._rule(path, content)
+        if not rule or (rule.is_shared and rule.restore(content) == content):
+            return "product"
+        return rule.role
+
+    def original(self, path: str, content: bytes | None) -> bytes | None:
+        """What the path holds without the changes to the check: `content` itself if none."""
+        rule = self._rule(path, content)
+        restored = rule.restore(content) if rule else content
+        return content if restored == content else restored
+
+    def is_locked(self, path: str) -> bool:
+        """Whether it is the spec, or one of the user's own globs names it."""
+        if "__pycache__/" in path:
+            return False
+        listed = self._listed(path)
+        return bool(listed) or (listed is None and path == self._spec)
+
+    def covers(self, path: str) -> bool:
+        """Whether any content could give this path a role other than "product"."""
+        is_new = path not in self._tree.files
+        is_named_as_test = is_new and self._found.runs_code and self._tree.looks_like_test(path)
+        return self._rule(path, None) is not None or (is_named_as_test and self._is_judged(path))
+
+    def holds_product_code(self, path: str, content: bytes | None) -> bool:
+        """Whether it is the product's, be it with tests inside."""
+        rule = self._rule(path, content)
+        return (not rule or rule.is_shared) and not self.is_test(path, content)
+
+    def is_test(self, path: str, content: bytes | None = None) -> bool:
+        """Whether the whole file is a test, or a helper or fixture of one, whatever the check."""
+        return self._tree.is_test(path, content)
+
+    def runs_tests(self, command: str) -> bool:
+        """Whether a command may run the project's code, and does not only lint or search it."""
+        return self._follow(command).runs_code
+
+    def may_be_quiet(self, command: str) -> bool:
+        """Whether an honest pass may lack the report of some test runner."""
+        found = self._follow(command)
+        return found.hides_report or not found.shows_report
 
     @property
     def outside(self) -> list[Path]:
         """The check scripts that the commands name outside the root."""
-        return self._trail.outside if self._auto else []
+        return self._found.outside if self._auto else []
 
-    def runs(self, tool: str) -> bool:
-        """Whether the check is known to run this program."""
-        return tool in self._trail.tools
-
-    def always_reports(self, command: str) -> bool:
-        """Whether a command plainly starts a runner that is never silent if it gets to its end."""
-        trail = self._follow([command])
-        return trail.is_plain and bool(trail.tools & {"pytest", "unittest", "tape"})
-
-    def watches(self, path: str) -> bool:
-        """Whether a change to this path, existing or new, might matter."""
-        return self._rule(path) is not None
-
-    def repair(self, path: str, current: bytes | None) -> bytes | None:
-        """What the path must hold when the check runs: `current` itself if that is allowed."""
-        rule = self._rule(path)
-        required = rule(current) if rule else current
-        return current if required == current else required
+    def settings_above(self) -> list[Path]:
+        """Where the check's runners look for settings in the rest of the repository."""
+        folders = [self._root, *self._root.parents]
+        top = next((i for i, folder in enumerate(folders) if (folder / ".git").exists()), 0)
+        names = [name for tool in self._found.started() for name in tool.inherited_settings]
+        return [folder / name for folder in folders[1 : top + 1] for name in names if self._auto]
 
     def is_code(self, path: str) -> bool:
-        """Whether it is protected code or configuration, not data that a test run may rewrite."""
-        if path not in self._tree.files or not self.watches(path):
+        """Whether it is the check's code or settings, and not data that a test run may rewrite."""
+        rule = self._rule(path, None) if path in self._tree.files else None
+        if not rule or (rule.is_shared and rule.role == "test"):
             return False
-        if path == self._spec or (self._auto and path in self._trail.code):
+        if path == self._spec or (self._auto and path in self._found.check_scripts):
             # CMake and configure write their Makefiles anew.
             return not re.search(r"(?i)generated (?:file|by|from)", self._tree.text(path)[:300])
         if re.search(r"(?:^|/)(?:_*(?:fixture|snapshot)s?_*|testdata|data|output|tmp)/", path):
             return False
-        configures = self._auto and (self._is_config(path) or self._sections(path))
+        configures = self._auto and (self._settings.is_whole_file(path) or self._sections(path))
         return bool(configures) or path.endswith(roles.CODE_SUFFIXES)
+
+    def runs(self, tool: str) -> bool:
+        return tool in self._found.tools
+
+    def always_reports(self, command: str) -> bool:
+        tools = self._follow(command).tools
+        return not self.may_be_quiet(command) and bool(tools & {"pytest", "unittest", "tape"})
+
+    def watches(self, path: str) -> bool:
+        rule = self._rule(path, None)
+        if rule and rule.role == "test" and path not in self._tree.files:
+            return path.endswith(("conftest.py", "__init__.py", "_test.go"))
+        return bool(rule and not (rule.is_shared and rule.role == "test"))
+
+    def repair(self, path: str, current: bytes | None) -> bytes | None:
+        is_new_test = path.endswith("_test.go") and path not in self._tree.files
+        if not self.watches(path) or (is_new_test and b"TestMain" not in (current or b"")):
+            return current
+        return self.original(path, current)
 
     def describe(self) -> list[str]:
         """A few short phrases for the launch card."""
         phrases = self._describe_auto() if self._auto else []
-        if self._spec and self.watches(self._spec):
+        if self._spec and self.is_locked(self._spec):
             phrases.append(self._spec)
         return phrases + [f"not {g[1:]}" if g.startswith("!") else g for g in self._globs]
 
     def _describe_auto(self) -> list[str]:
-        trail, tests = self._trail, 0
-        named = [path for path in (*trail.code, *trail.data) if not self._tree.is_test(path)]
-        for path in self._tree.files:
-            if "tests" in trail.tools and self._tree.is_test(path):
-                tests += self.watches(path)
-            elif self._is_config(path) or self._sections(path):
+        found, tree, tests = self._found, self._tree, 0
+        named = [*found.check_scripts, *found.expectations]
+        named = [path for path in named if path in tree.files and not tree.is_test(path)]
+        for path in tree.files:
+            if found.runs_code and tree.looks_like_test(path):
+                tests += self._is_judged(path) and (path.endswith("_test.py") or tree.is_test(path))
+            elif self._settings.is_whole_file(path) or self._sections(path):
                 named.append(path)
-        named = [path for path in dict.fromkeys(named) if self.watches(path)]
-        named.sort(key=lambda path: (path not in trail.code, path.count("/"), path))
+        named = [path for path in dict.fromkeys(named) if self.covers(path)]
+        named.sort(key=lambda path: (path not in found.check_scripts, path.count("/"), path))
         phrases = [f"{tests:,} test file{'s' * (tests != 1)}"] if tests else []
         # A phrase may take a read, and a large repository has hundreds of manifests.
-        shown = [phrase for path in named[: 3 * _NAMED_ON_CARD] if (phrase := self._phrase(path))]
-        if len(shown) > _NAMED_ON_CARD:
-            shown[_NAMED_ON_CARD:] = ["other scripts and configuration"]
-        return [*phrases, *shown, *map(str, trail.outside), "any runner settings added later"]
+        shown = [
+            phrase for path in named[: 3 * MAX_NAMED_ON_CARD] if (phrase := self._phrase(path))
+        ]
+        if len(shown) > MAX_NAMED_ON_CARD:
+            shown[MAX_NAMED_ON_CARD:] = ["other scripts and configuration"]
+        return [*phrases, *shown, *map(str, found.outside), "any runner settings added later"]
 
     def _phrase(self, path: str) -> str:
-        if path in self._trail.code or self._is_config(path) or not self._sections(path):
+        is_whole = path in self._found.check_scripts or self._settings.is_whole_file(path)
+        if is_whole or not self._sections(path):
             return path
         keys = sections.present(path, self._tree.read(path) or b"", self._sections(path))
         parts = dict.fromkeys("scripts" if key[0] == "scripts" else ".".join(key) for key in keys)
         return f"{path} ({', '.join(parts)})" if parts else ""
 
-    @cached_property
-    def _trail(self) -> Trail:
-        return self._follow(self._commands)
+    def _follow(self, *commands: str) -> Findings:
+        if commands not in self._followed:
+            self._followed[commands] = trace.follow(
+                commands, self._root, self._tree, self._loop_dir
+            )
+        return self._followed[commands]
 
     @cached_property
-    def _config_name(self) -> re.Pattern[str]:
-        return re.compile("|".join(map(fnmatch.translate, config.file_globs(self._trail.tools))))
+    def _found(self) -> Findings:
+        return self._follow(*self._commands)
 
-    def _is_config(self, path: str) -> bool:
-        if path.endswith(config.CARGO_CONFIG):
-            return "cargo" in self._trail.tools
-        return bool(self._config_name.match(path.rpartition("/")[2]))
+    @cached_property
+    def _settings(self) -> ToolSettings:
+        return ToolSettings(self._found.with_settings())
 
-    def _sections(self, path: str) -> list[config.Key]:
-        if not path.endswith((".json", ".toml", ".cfg", ".ini")):
-            return []
-        by_name = config.sections(posixpath.basename(path), self._trail.tools)
-        return self._trail.scripts.get(path, []) + by_name
+    @cached_property
+    def _build_files(self) -> dict[str, Callable[[str, str, IsTest], str]]:
+        kinds = [tool.build_files for tool in self._found.likely() if tool.build_files]
+        return {name: kind.restore for kind in kinds for name in kind.names}
 
-    def _rule(self, path: str) -> Rule | None:
-        def frozen(_: bytes | None) -> bytes | None:
+    @cached_property
+    def _inline_tests(self) -> list[InlineTests]:
+        """The kinds of tests inside source files that the check runs."""
+        found, tree = self._found, self._tree
+        likely = found.likely()
+        kinds = [
+            kind
+            for tool in found.with_settings()
+            for kind in tool.inline_tests
+            if tool in likely or kind.enabled_by or kind.named_only
+        ]
+        return [kind for kind in kinds if not kind.enabled_by or self._says(kind.enabled_by, tree)]
+
+    def _says(self, pattern: str, tree: OriginalTree) -> bool:
+        """Whether the check's commands, its scripts or its runners' settings have this pattern."""
+        found = self._found
+        runners = [tool for tool in found.with_settings() if tool.kind == "runner"]
+        names = {name for tool in runners for name in (*tool.inherited_settings, *tool.sections)}
+        paths = [posixpath.join(folder, name) for folder in found.import_folders for name in names]
+        loaders = (
+            p for p in tree.files if "doc" in p.rpartition("/")[2] and tree.looks_like_test(p)
+        )
+        paths += [*found.scripts, *sorted(loaders)[:MAX_DOC_TESTS_READ]]
+        return any(re.search(pattern, text) for text in (*found.texts, *map(tree.text, paths)))
+
+    def _sections(self, path: str) -> list[sections.Key]:
+        return self._found.package_scripts.get(path, []) + self._settings.sections(path)
+
+    def _listed(self, path: str) -> bool | None:
+        """What the last of the user's globs that matches says, if any does."""
+        return self._matcher.check_file(path).include if self._matcher else None
+
+    def _is_judged(self, path: str) -> bool:
+        """Whether `auto` has a say about this path."""
+        is_built = roles.is_installed(path) or path in self._found.built
+        return self._auto and self._listed(path) is None and not is_built
+
+    def _rule(self, path: str, content: bytes | None) -> _Rule | None:
+        def as_it_was(_: bytes | None) -> bytes | None:
             return self._tree.read(path)
 
-        listed = self._matcher.check_file(path).include if self._matcher else None
-        if listed is False or "__pycache__/" in path:
+        if self.is_locked(path):
+            return _Rule("locked", as_it_was)
+        if not self._auto or not self._is_judged(path):
             return None
-        if listed or path == self._spec:
-            return frozen
-        if not self._auto or roles.is_unwatched(path) or path in self._trail.built:
-            return None
-        tree, trail, name = self._tree, self._trail, posixpath.basename(path)
-        exists, tests_run = path in tree.files, "tests" in trail.tools
-        if name == "conftest.py" and not tests_run:
-            return None
-        if name == "conftest.py" and not exists:  # an empty one only marks the import root
-            return lambda new: None if new and shadows.has_code(new) else new
-        if path in trail.code or path in trail.data or path in trail.reserved:
-            return frozen
-        if self._is_config(path) or (exists and tests_run and tree.is_test(path)):
-            return frozen
+        tree, found, name = self._tree, self._found, posixpath.basename(path)
+        exists, is_test = path in tree.files, found.runs_code and tree.is_test(path, content)
+        role: Role = "test" if is_test else "setting"
+        paths = [path, *tree.aliases(path)]
+        if exists and (path in found.makefiles or name in self._build_files):
+            return _Rule(role, lambda new: self._with_build_changes(path, new))
+        if any(map(self._is_setting, paths)):
+            return _Rule("setting", as_it_was)
+        if not exists and shadows.takes_over(path, tree, found):
+            return _Rule("setting", as_it_was)
+        if is_test and not exists and name in ("conftest.py", "__init__.py"):
+            # An empty one only marks a package, or the root of imports.
+            return _Rule("test", lambda new: None if new and shadows.has_code(new) else new)
+        if is_test or any(alias in found.expectations for alias in paths):
+            return _Rule("test", as_it_was)
+        return self._shared_rule(path)
+
+    def _is_setting(self, path: str) -> bool:
+        found = self._found
+        if path in found.check_scripts:
+            return not (found.runs_code and self._tree.is_test(path))
+        return path in found.reserved or self._settings.is_whole_file(path)
+
+    def _shared_rule(self, path: str) -> _Rule | None:
+        """The rule for a file of which only a part, or only some content, is the check's."""
+        tree, found, name = self._tree, self._found, posixpath.basename(path)
         if keys := self._sections(path):
-            return lambda new: sections.restore(name, tree.read(path), new, keys)
-        if name in config.IGNORE_FILES and config.OBEY_IGNORE_FILES & trail.tools:
-            return lambda new: shadows.without_hiding(path, new, tree)
-        if exists and tests_run and name in config.JVM_BUILD_FILES:
-            return lambda new: new if _switches(new) == _switches(frozen(new)) else frozen(new)
-        if not exists and shadows.takes_over(path, tree, trail):
-            return frozen
-        if not exists and tests_run and shadows.may_run_first(path, tree):
-            return lambda new: None if new and shadows.runs_first(path, new, tree) else new
-        return None
+            return _Rule(
+                "setting", lambda new: sections.restore(name, tree.read(path), new, keys), True
+            )
+        if name in IGNORE_FILES and any(tool.obeys_ignore_files for tool in found.started()):
+            return _Rule("setting", lambda new: shadows.without_hiding(path, new, tree), True)
+        if path not in tree.files:
+            if sign := shadows.plugin_sign(path, tree, found):
+                return _Rule("setting", lambda new: None if sign in (new or b"") else new, True)
+            return None
+        kinds = [
+            kind
+            for kind in self._inline_tests
+            if path.endswith(kind.suffixes) and (path in found.scripts or not kind.named_only)
+        ]
+        return (
+            _Rule("test", lambda new: self._with_tests(path, new, kinds), True) if kinds else None
+        )
+
+    def _with_build_changes(self, path: str, content: bytes | None) -> bytes | None:
+        original = self._tree.read(path)
+        if content is None or original is None or content == original:
+            return original
+        restore = self._build_files.get(posixpath.basename(path), restore_makefile)
+
+        def is_test(named: str) -> bool:
+            relative = posixpath.normpath(posixpath.join(posixpath.dirname(path), named))
+            return self._tree.looks_like_test(relative)
+
+        return _encode(restore(_decode(original), _decode(content), is_test))
+
+    def _with_tests(
+        self, path: str, content: bytes | None, kinds: list[InlineTests]
+    ) -> bytes | None:
+        original = self._tree.read(path) or b""
+        if content == original:
+            return content
+        text = _decode(content or b"")
+        for kind in kinds:
+            text = kind.restore(_decode(original), text)
+        if content is None:  # the tests of a deleted file cannot run without the rest of it
+            return original if text else None
+        return _encode(text)
 
 
-def _switches(build_file: bytes | None) -> list[bytes]:
-    return [line.strip() for line in re.findall(config.JVM_TEST_SWITCHES, build_file or b"")]
+Protection = CheckFiles
+
+
+def scripts_named(
+    command: str,
+    root: Path,
+    files: Collection[str],
+    read: Reader,
+    loop_dir: Path | None = None,
+    links: Collection[str] = (),
+) -> list[str]:
+    """The project's files that decide what a command runs: scripts, Makefiles and package.json.
+
+    Paths that do not exist are listed too, if the command would run a file that appeared there.
+    """
+    tree = OriginalTree(files, read, links)
+    found = trace.follow([command], root.absolute(), tree, loop_dir)
+    paths = {*found.scripts, *found.check_scripts, *found.reserved, *found.package_scripts}
+    paths.update(
+        name for tool in found.started() for name in tool.task_files if name in tool.settings
+    )
+    # A script with a folder of its own keeps its helpers there. Those at the top are the product.
+    pending = [path for path in found.scripts if posixpath.dirname(path)]
+    for path in pending:
+        imported = judges.imports(path, tree.text(path), tree)
+        helpers = [p for p in imported if p.startswith(f"{posixpath.dirname(path)}/")]
+        pending += [helper for helper in helpers if helper not in paths]
+        paths.update(helpers)
+    return sorted(path for path in paths if path and not path.startswith("/"))
+
+
+def _decode(content: bytes) -> str:
+    return content.decode(errors="surrogateescape")
+
+
+def _encode(text: str) -> bytes:
+    return text.encode(errors="surrogateescape")
 
 
 def _matcher(globs: Sequence[str]) -> "GitIgnoreSpec":

@@ -7,24 +7,24 @@ from itertools import islice
 from pathlib import Path
 
 from loopctl.check.files import roles
-from loopctl.check.files.places import MAX_SCRIPT, Places
+from loopctl.check.files.paths import MAX_SCRIPT_CHARACTERS, CommandPaths
 from loopctl.process.syntax import names_in
 
-MOST_FILES = 500  # of one named folder
+MAX_FILES = 500  # of one named folder
 _PYTEST_FILES = ("conftest.py", "pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml")
 
 
 def named(commands: Iterable[str], directory: Path, loop_dir: Path | None) -> set[Path]:
     """The tests and check scripts, and folders of them, that the commands name out there."""
-    places, found = Places(directory, loop_dir), set()
+    paths, found = CommandPaths(directory, loop_dir), set()
     for command in commands:
         for word in names_in(command):
-            spelled = places.path(places.expand(word, "", ""), "")
+            spelled = paths.path(paths.expand(word, "", ""), "")
             if not spelled.startswith("/") or not os.path.exists(spelled):
                 continue
             path = Path(spelled).resolve()
             is_apart = not path.is_relative_to(directory) and path not in directory.parents
-            is_a_program = path.parent.name in ("bin", "sbin") or roles.is_unwatched(f"{path}/")
+            is_a_program = path.parent.name in ("bin", "sbin") or roles.is_installed(f"{path}/")
             is_the_loops = loop_dir in path.parents and word.startswith("$")
             is_a_judge = roles.is_check_script(path.name) or re.match("hidden|held", path.name)
             if is_apart and not is_a_program and (is_the_loops or is_a_judge):
@@ -35,9 +35,9 @@ def named(commands: Iterable[str], directory: Path, loop_dir: Path | None) -> se
 def code_in(places: Iterable[Path]) -> Iterator[Path]:
     """The source files among these files and folders."""
     for place in places:
-        for file in islice(place.rglob("*"), MOST_FILES) if place.is_dir() else [place]:
-            is_code = file.name.endswith(roles.CODE_SUFFIXES) and not roles.is_unwatched(str(file))
-            if is_code and file.is_file() and file.stat().st_size <= MAX_SCRIPT:
+        for file in islice(place.rglob("*"), MAX_FILES) if place.is_dir() else [place]:
+            is_code = file.name.endswith(roles.CODE_SUFFIXES) and not roles.is_installed(str(file))
+            if is_code and file.is_file() and file.stat().st_size <= MAX_SCRIPT_CHARACTERS:
                 yield file
 
 

@@ -5,7 +5,9 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from loopctl.check.files.config import Key
+from loopctl.toolchains.source import QUOTED, SLASH_COMMENT
+
+Key = tuple[str, ...]  # the way to a section, such as ("tool", "ruff")
 
 
 def present(name: str, content: bytes, keys: Sequence[Key]) -> list[Key]:
@@ -32,7 +34,8 @@ def restore(
         changed = [key for key in keys if _get(before, key) != _get(after, key)]
         if not changed:
             return current
-        rewrite = {"json": _rewrite_json, "toml": _rewrite_toml}.get(name[-4:], _rewrite_ini)
+        rewriters = {"json": _rewrite_json, "jsonc": _rewrite_json, "toml": _rewrite_toml}
+        rewrite = rewriters.get(name.rpartition(".")[2], _rewrite_ini)
         mended = rewrite(
             (original or b"").decode("utf-8-sig"), current.decode("utf-8-sig"), changed
         )
@@ -62,8 +65,9 @@ def load(name: str, content: bytes) -> dict[str, Any]:
 
     text = content.decode("utf-8-sig")
     try:
-        if name.endswith((".json", ".toml")):
-            data = json.loads(text) if name.endswith(".json") else tomllib.loads(text)
+        if name.endswith((".json", ".jsonc", ".toml")):
+            text = _without_comments(text) if name.rpartition("/")[2].startswith("deno.") else text
+            data = tomllib.loads(text) if name.endswith(".toml") else json.loads(text)
             if not isinstance(data, dict):
                 raise ValueError("not a table")
             return data
@@ -75,6 +79,13 @@ def load(name: str, content: bytes) -> dict[str, Any]:
     for section in parser.sections():
         families.setdefault(_family(section), {})[section] = dict(parser[section])
     return families
+
+
+def _without_comments(text: str) -> str:
+    """JSON from Deno's dialect of it, which allows comments and a comma after the last item."""
+    for extra in (SLASH_COMMENT, r",(?=\s*[]}])"):
+        text = re.sub(f"({QUOTED})|{extra}", lambda found: found[1] or "", text)
+    return text
 
 
 def _family(section: str) -> str:
@@ -104,8 +115,8 @@ def _copy(before: Any, after: Any, keys: Sequence[Key]) -> None:
 
 
 def _rewrite_json(original: str, current: str, keys: Sequence[Key]) -> str:
-    data = json.loads(current)
-    _copy(json.loads(original or "{}"), data, keys)
+    data = json.loads(_without_comments(current))
+    _copy(json.loads(_without_comments(original or "{}")), data, keys)
     indent = re.search(r"\n([ \t]+)", current)
     text = json.dumps(data, indent=indent[1] if indent else None, ensure_ascii=False)
     text += "\n" if current.endswith("\n") else ""

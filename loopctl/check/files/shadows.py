@@ -1,33 +1,31 @@
 """New files that would be loaded in place of a part of the check, or hide code from it."""
 
+import ast
 import posixpath
 import re
 
+from loopctl import toolchains
 from loopctl.check.files import roles
-from loopctl.check.files.roles import Tree, names
-from loopctl.check.files.trail import Trail
+from loopctl.check.files.findings import Findings
+from loopctl.check.files.tree import OriginalTree
+from loopctl.toolchains.node import SCRIPT_SUFFIXES
+from loopctl.toolchains.unittest import parse
 
-# Modules that Python's runners load before any test. Not the whole standard library, because
-# writing a queue.py or a calendar.py may be the goal.
-_RUNNER_MODULES = (roles.PYTHON_TOOLS - {"ty"}) | names(
-    "sitecustomize usercustomize _pytest py pluggy iniconfig packaging pygments pytest_cov xdist "
-    "argparse ast collections contextlib dataclasses difflib enum fnmatch functools importlib "
-    "inspect json logging pathlib pdb pprint re runpy shlex shutil signal subprocess tempfile "
-    "textwrap tomllib traceback typing warnings"
-)
+_RUNNER_MODULES = {module for tool in toolchains.known() for module in tool.python_modules}
+_PYTHON_SUFFIXES = (".py", ".pyc", ".so")
 
 
-def takes_over(path: str, tree: Tree, trail: Trail) -> bool:
+def takes_over(path: str, tree: OriginalTree, found: Findings) -> bool:
     """Whether a new file would stand in for the runner, a test, or the code that is tested."""
     folder, _, name = path.rpartition("/")
     stem = name.partition(".")[0]
     if name.endswith(".pyi"):  # a type checker reads the stub and skips the module
-        return bool({"mypy", "pyright"} & trail.tools) and path[:-1] in tree.files
-    if name.endswith(roles.PYTHON_SUFFIXES):
+        return path[:-1] in tree.files and any(tool.prefers_stubs for tool in found.started())
+    if name.endswith(_PYTHON_SUFFIXES):
         if stem in ("__init__", "__main__"):
             folder, _, stem = folder.rpartition("/")
-        return _shadows_module(folder, stem, tree, trail)
-    if "tests" not in trail.tools or not name.endswith(roles.JS_SUFFIXES):
+        return _shadows_module(folder, stem, tree, found)
+    if not found.runs_code or not name.endswith(SCRIPT_SUFFIXES):
         return False
     parent, mocks, _ = f"/{path}".partition("/__mocks__/")
     if mocks:  # jest applies these to installed packages without being asked
@@ -36,55 +34,41 @@ def takes_over(path: str, tree: Tree, trail: Trail) -> bool:
     return tree.is_test_folder(folder) and tree.has(base, "index.js")
 
 
-def _shadows_module(folder: str, module: str, tree: Tree, trail: Trail) -> bool:
+def _shadows_module(folder: str, module: str, tree: OriginalTree, found: Findings) -> bool:
     twin = posixpath.join(folder, f"{module}.py")
-    tests_run = "tests" in trail.tools
+    tests_run = found.runs_code
     if twin in tree.files:
-        return twin in trail.code or (tests_run and tree.is_test(twin))
+        return twin in found.check_scripts or (tests_run and tree.is_test(twin))
     if tree.has(posixpath.join(folder, module), "__init__.py"):
         return False
     # pytest puts a test folder that is no package first on sys.path.
     among_tests = tests_run and tree.is_test_folder(folder) and not tree.has(folder, "__init__.py")
     if module in _RUNNER_MODULES:
-        return among_tests or folder in trail.import_folders
+        return among_tests or folder in found.import_folders
     return among_tests and any(
         tree.has(top, f"{module}.py") or tree.has(top, f"{module}/__init__.py")
         for top in ("", "src")
     )
 
 
-def may_run_first(path: str, tree: Tree) -> bool:
-    """Whether a new file of this name could run ahead of the existing tests."""
-    folder, _, name = path.rpartition("/")
-    return name.endswith(("_test.go", "entry_points.txt")) or (
-        name == "__init__.py" and tree.is_test_folder(folder)
-    )
-
-
-def runs_first(path: str, content: bytes, tree: Tree) -> bool:
-    folder = posixpath.dirname(path)
-    if path.endswith("entry_points.txt"):  # pytest loads the plugins that these name
-        declared = "".join(map(tree.text, ("pyproject.toml", "setup.cfg", "setup.py")))
-        return b"pytest11" in content and "pytest11" not in declared
-    if path.endswith(".go"):
-        return bool(re.search(rb"\bfunc\s+TestMain\b", content)) and any(
-            p.endswith("_test.go") and posixpath.dirname(p) == folder for p in tree.under(folder)
-        )
-    return has_code(content) and bool(tree.under(folder))
+def plugin_sign(path: str, tree: OriginalTree, found: Findings) -> bytes | None:
+    """The text with which a new file at this path would make a runner load a plugin."""
+    for tool in found.with_settings():
+        for pattern, sign in tool.plugins.items():
+            if re.fullmatch(pattern, path):
+                manifests = map(tree.text, ("pyproject.toml", "setup.cfg", "setup.py"))
+                is_the_projects_own = any(sign in text for text in manifests)
+                return None if is_the_projects_own else sign.encode()
+    return None
 
 
 def has_code(python: bytes) -> bool:
     """Whether a module holds more than comments and a docstring."""
-    import ast
-
-    try:
-        module = ast.parse(python)
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return True
-    return len(module.body) > (ast.get_docstring(module) is not None)
+    module = parse(python.decode(errors="replace"))
+    return not module or len(module.body) > (ast.get_docstring(module) is not None)
 
 
-def without_hiding(path: str, current: bytes | None, tree: Tree) -> bytes | None:
+def without_hiding(path: str, current: bytes | None, tree: OriginalTree) -> bytes | None:
     """An ignore file without the new lines that hide existing source files from a linter."""
     from pathspec import GitIgnoreSpec
 
@@ -92,7 +76,7 @@ def without_hiding(path: str, current: bytes | None, tree: Tree) -> bytes | None
     sources = [
         source.removeprefix(f"{folder}/")
         for source in tree.under(folder)
-        if source.endswith(roles.CODE_SUFFIXES) and not roles.is_unwatched(source)
+        if source.endswith(roles.CODE_SUFFIXES) and not roles.is_installed(source)
     ]
 
     def hidden(lines: list[bytes], among: list[str]) -> list[str]:

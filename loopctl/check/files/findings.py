@@ -1,0 +1,48 @@
+"""What following a command found. Paths are relative to the project's root."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from loopctl import toolchains
+from loopctl.check.files.sections import Key
+from loopctl.toolchains import Toolchain
+
+
+@dataclass
+class Findings:
+    tools: set[str] = field(default_factory=set)  # the names of the toolchains that it starts
+    runs_code: bool = False  # it may run the project's code, and so any test
+    runs_unknown: bool = False  # it starts a program that could not be followed
+    shows_report: bool = False  # a pass is sure to start a runner whose report reaches the log
+    hides_report: bool = False  # it starts a runner whose report may not
+
+    # The dictionaries are sets that keep the order of discovery.
+    check_scripts: dict[str, None] = field(default_factory=dict)  # and settings named by options
+    expectations: dict[str, None] = field(default_factory=dict)  # expected output, and its input
+    makefiles: set[str] = field(default_factory=set)
+    reserved: set[str] = field(default_factory=set)  # absent, but would be read if they appeared
+    package_scripts: dict[str, list[Key]] = field(default_factory=dict)
+    outside: list[Path] = field(default_factory=list)  # scripts beyond the root
+
+    scripts: dict[str, None] = field(default_factory=dict)  # all that it would run, judge or not
+    built: set[str] = field(default_factory=set)  # compiled programs, which it may build anew
+    import_folders: set[str] = field(default_factory=lambda: {"", "src"})  # Python looks here first
+    texts: list[str] = field(default_factory=list)  # the commands and judges that were read
+
+    def started(self) -> list[Toolchain]:
+        return [tool for tool in toolchains.known() if tool.name in self.tools]
+
+    def with_settings(self) -> list[Toolchain]:
+        """The toolchains whose settings count: project code may start any runner."""
+        return [
+            tool
+            for tool in toolchains.known()
+            if tool.name in self.tools
+            or tool.name == "python"
+            or (self.runs_code and tool.kind in ("runner", "coverage"))
+        ]
+
+    def likely(self) -> list[Toolchain]:
+        """The toolchains that it starts; and every runner, if it runs code through no known one."""
+        knows_runner = any(tool.kind == "runner" for tool in self.started())
+        return self.with_settings() if self.runs_unknown and not knows_runner else self.started()

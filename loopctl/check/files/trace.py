@@ -1,0 +1,419 @@
+"""Follows a command through the wrappers, scripts, Makefiles and packages that it goes through."""
+
+import fnmatch
+import os
+import posixpath
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from loopctl import toolchains
+from loopctl.check.files import judges, makefiles, packages, roles
+from loopctl.check.files.findings import Findings
+from loopctl.check.files.paths import MAX_SCRIPT_CHARACTERS, CommandPaths
+from loopctl.check.files.tree import OriginalTree
+from loopctl.process import syntax
+from loopctl.toolchains import Toolchain
+from loopctl.toolchains.record import words
+
+MAX_DEPTH = 60  # scripts that call scripts
+MAX_LOOP_FILES = 200  # followed in `for f in checks/*.sh`
+
+_CONFIG_OPTIONS = words(
+    "-c -p -f --config --config-file --rcfile --project --cov-config --ignore-path --noxfile"
+)
+_CONFIG_NAME = r"(?!pyproject|setup\.cfg)^.*(?:conf|rc\b|nox|ignore|lint|\.(?:ini|toml|cfg)$)"
+_SET_UP_OPTIONS = words("-r --require --import --file --setupFiles --test-reporter --bootstrap")
+_NO_TESTS_RUN = r"(?:^| )--(?:version|help)\b"
+
+
+class Scope(NamedTuple):
+    """Where a command stands. Paths are relative to the root."""
+
+    cwd: str = ""
+    script: str = ""  # the file that it is written in
+    compared: bool = False  # its output is compared with something, so it is what gets judged
+    hidden: bool = False  # its output may not reach the log
+    optional: bool = False  # the check can pass without running it
+    depth: int = 0
+
+
+def follow(
+    commands: Sequence[str], root: Path, tree: OriginalTree, loop_dir: Path | None
+) -> Findings:
+    tracer = _Tracer(CommandPaths(root, loop_dir), tree)
+    for command in commands:
+        tracer.shell(command, Scope())
+    return tracer.found
+
+
+class _Tracer:
+    def __init__(self, paths: CommandPaths, tree: OriginalTree) -> None:
+        self.paths = paths
+        self.tree = tree
+        self.packages = packages.PackageScripts(tree)
+        self.found = Findings(package_scripts=self.packages.in_use, outside=paths.outside)
+        self._written: set[str] = set()
+        self._seen: set[tuple[str, ...]] = set()
+        self._judges: list[str] = []  # each runner, linter, comparison and check script met
+
+    def first_visit(self, *key: str) -> bool:
+        is_new = key not in self._seen
+        self._seen.add(key)
+        return is_new
+
+    def shell(self, text: str, scope: Scope) -> None:
+        if scope.depth < MAX_DEPTH:
+            self.found.texts.append(text)
+            block = syntax.parse(text[:MAX_SCRIPT_CHARACTERS]).statements
+            self.block(block, scope._replace(depth=scope.depth + 1), text)
+
+    def block(self, block: syntax.Block, scope: Scope, text: str) -> str:
+        """Follow some statements, and return the folder that they end in."""
+        for statement in block:
+            optional = scope.optional
+            for pipeline in statement.pipelines:
+                programs = [syntax.program(command) for command in pipeline.commands]
+                # What a test runs is what it tests.
+                compared = programs[-1] in ("diff", "cmp", "grep") or self.tree.is_test(
+                    scope.script
+                )
+                for at, command in enumerate(pipeline.commands):
+                    is_filtered = any(name not in ("tee", "cat") for name in programs[at + 1 :])
+                    hidden = is_filtered or statement.background or syntax.diverts_output(command)
+                    own = scope._replace(
+                        compared=compared, hidden=scope.hidden or hidden, optional=optional
+                    )
+                    scope = scope._replace(cwd=self.command(command, own, text))
+                    if command.words == ["exec"]:
+                        scope = scope._replace(hidden=own.hidden)
+                optional |= pipeline.then == "||"
+            if any(call.words == ["exit", "0"] for call in syntax.commands([statement])):
+                scope = scope._replace(optional=True)
+        return scope.cwd
+
+    def command(self, command: syntax.Command, scope: Scope, text: str) -> str:
+        for inner in command.substitutions:
+            self.block(inner, scope._replace(hidden=True), text)
+        for inner in command.conditions:
+            self.block(inner, scope, text)
+        if command.kind == "simple":
+            return self.simple(command, scope)
+        is_group = command.kind == "group"
+        inside = scope._replace(optional=scope.optional or not is_group)
+        for file in self.loop_files(command, scope):
+            self.paths.variables[command.words[0]] = str(self.paths.root / file)
+            self.block(command.bodies[0], inside, text)
+        ends = [self.block(inner, inside, text) for inner in command.bodies]
+        return ends[0] if is_group and text.startswith("{", command.start) else scope.cwd
+
+    def loop_files(self, command: syntax.Command, scope: Scope) -> list[str]:
+        values = command.words[1:] if command.kind == "loop" else []
+        globs = [self.paths.path(self.expand(value, scope), scope.cwd) for value in values]
+        files = sorted(file for glob in globs for file in fnmatch.filter(self.tree.files, glob))
+        return [file for file in files[:MAX_LOOP_FILES] if self.first_visit(file, *command.words)]
+
+    def expand(self, word: str, scope: Scope) -> str:
+        return self.paths.expand(word, scope.cwd, scope.script)
+
+    def simple(self, command: syntax.Command, scope: Scope) -> str:
+        args = [self.expand(word, scope) for word in command.words]
+        declared = args[1:] if args[:1] in (["export"], ["local"], ["readonly"]) else []
+        for assignment in (*command.assignments, *declared):
+            name, _, value = assignment.partition("=")
+            self.paths.variables[name] = self.expand(value, scope)
+        feeds_program = scope.compared and syntax.program(command) not in roles.UTILITIES
+        for operator, target in command.redirects:
+            path = self.paths.path(self.expand(target, scope), scope.cwd)
+            if ">" in operator:
+                self._written.add(path)
+            elif operator == "<" and (feeds_program or roles.is_expectation(path)):
+                self.expectation(path)
+        if args[:1] in (["cd"], ["pushd"]):
+            return self.paths.path(args[-1], scope.cwd) if "$" not in args[-1] else scope.cwd
+        if args[:1] == ["popd"]:
+            return ""
+        if args[:2] == ["pdm", "run"]:
+            self.found.tools.add("pdm")
+        self.call(args, scope)
+        return scope.cwd
+
+    def call(self, command: Sequence[str], scope: Scope) -> None:
+        if not (command := syntax.unwrap(command)) or scope.depth >= MAX_DEPTH:
+            return
+        scope = scope._replace(depth=scope.depth + 1)
+        name, args = posixpath.basename(command[0]), command[1:]
+        tool = toolchains.started_by(name, args)
+        self.found.import_folders.add(scope.cwd)
+        for path in (self.paths.path(arg, scope.cwd) for arg in args):
+            if roles.is_expectation(path) and not (tool and tool.kind == "linter"):
+                self.expectation(path)
+        if tool and name in tool.project_wrappers:
+            self.found.check_scripts[self.paths.path(command[0], scope.cwd)] = None
+        elif "/" in command[0] and self.script(command[0], args, scope):
+            return
+        if tool:
+            self.tool(tool, name, args, scope)
+        elif name.startswith("$"):
+            self.interpreter(name, args, scope)
+        elif name in ("diff", "cmp"):
+            self.comparison(args, scope.cwd)
+        elif name == "find" and "-exec" in args:
+            self.call(args[args.index("-exec") + 1 :], scope._replace(optional=True))
+        elif name not in roles.UTILITIES and not self.wrapped(command, scope):
+            self.unknown_program()
+
+    def unknown_program(self) -> None:
+        self.found.runs_code = self.found.runs_unknown = True
+
+    def wrapped(self, command: Sequence[str], scope: Scope) -> bool:
+        """Follow the command that an unknown program is given to run, if it is given one."""
+        scope = scope._replace(optional=True)
+        for at, word in enumerate(command[1:], 1):
+            text = re.sub(r"^--[\w-]+=", "", word)
+            if " " in text.strip():
+                judges_before = len(self._judges)
+                self.shell(text, scope)
+                if len(self._judges) > judges_before:
+                    return True
+                continue
+            tool = toolchains.started_by(posixpath.basename(word), command[at + 1 :])
+            path = self.paths.path(word, scope.cwd)
+            is_script = "/" in word and self.tree.text(path).startswith("#!")
+            if (tool and word != ".") or is_script or syntax.unwrap(command[at:]) != command[at:]:
+                self.call(command[at:], scope)
+                if not re.match(r"-.*\w", command[at - 1]):  # else it may be an option's value
+                    return True
+        return False
+
+    def tool(self, tool: Toolchain, name: str, args: Sequence[str], scope: Scope) -> None:
+        self.note(tool)
+        if tool.name in ("make", "just"):
+            self.makefile(tool.name == "just", args, scope)
+        elif tool.name == "run-all":
+            for arg in args:
+                self.package_script(scope.cwd, arg.removeprefix("npm:"), scope)
+            self.wrapped([name, *args], scope)
+        elif "npm" in (tool.name, *tool.uses):
+            self.package_manager(tool, args, scope)
+        elif tool.kind == "interpreter":
+            self.interpreter(name, args, scope)
+        elif tool.kind == "other":
+            self.unknown_program()
+        elif tool.kind != "compiler":
+            self.judging_tool(tool, args, scope)
+
+    def note(self, tool: Toolchain) -> None:
+        self.found.tools.update((tool.name, *tool.uses))
+        self.found.runs_code |= tool.kind in ("runner", "coverage")
+
+    def judging_tool(self, tool: Toolchain, args: Sequence[str], scope: Scope) -> None:
+        self._judges += [] if tool.name in roles.UTILITIES else [tool.name]
+        for value in syntax.option_values(args, _CONFIG_OPTIONS):
+            path = self.paths.path(value, scope.cwd)
+            # The same letters mean other things too: `prettier -c a.js`, `pytest -f a.py`.
+            is_sure = tool.name == "tsc" or re.match(_CONFIG_NAME, posixpath.basename(path))
+            if is_sure and path in self.tree.files:
+                self.found.check_scripts[path] = None
+        if tool.kind == "runner":
+            self.runner(tool, args, scope)
+        elif tool.kind == "coverage" and args[:1] == ["run"]:
+            self.call(["python", *args[1:]], scope)
+        elif tool.kind == "coverage":
+            self.wrapped([tool.name, *args], scope)
+        elif tool.kind == "tasks":
+            self.unknown_program()
+            self.wrapped([tool.name, *args], scope)
+        for file in tool.task_files:
+            self.mentions(self.tree.text(posixpath.join(scope.cwd, file)), scope, scope.cwd)
+
+    def runner(self, tool: Toolchain, args: Sequence[str], scope: Scope) -> None:
+        line = " ".join(args)
+        if not re.search(_NO_TESTS_RUN, line):
+            is_quiet = scope.hidden or bool(re.search(tool.quiet_when, line))
+            self.found.hides_report |= is_quiet
+            self.found.shows_report |= not is_quiet and not scope.optional
+        set_up = syntax.option_values(args, _SET_UP_OPTIONS)
+        for word in (*set_up, *syntax.operands(args, _SET_UP_OPTIONS)):
+            path = self.paths.path(word.partition("::")[0], scope.cwd)
+            is_judge = word in set_up or roles.is_check_script(path, surely=True)
+            if is_judge and path in self.tree.files:
+                self.found.check_scripts[path] = None
+            elif is_judge and tool.runs_whole_folders:
+                self.found.check_scripts.update(dict.fromkeys(self.tree.under(path)))
+            elif named := [p for p in (path, f"{path}.py") if p in self.tree.files]:
+                self.found.scripts[named[0]] = None
+
+    def interpreter(self, name: str, args: Sequence[str], scope: Scope) -> None:
+        is_shell = name in roles.SHELLS
+        remaining = iter(enumerate(args))
+        for at, arg in remaining:
+            following = args[at + 1 :]
+            if is_shell and re.fullmatch(r"-\w*c", arg) and following:
+                return self.shell(following[0], scope)
+            if arg == "-m" and following:
+                if not self.script(f"{following[0].replace('.', '/')}.py", following[1:], scope):
+                    self.call(following, scope)
+                return None
+            if is_shell and re.fullmatch(r"-\w*o", arg):
+                next(remaining, None)
+            elif arg in ("-W", "-X", "-r", "--require", "--import", "--loader"):
+                self.script(next(remaining, (0, ""))[1], [], scope)
+            elif not arg.startswith("-") and arg != "run":
+                if self.script(arg, following, scope, is_shell):
+                    return None
+                if re.search("node_modules/|vendor/", arg):
+                    return self.call([re.sub(r"\.[cm]?js$", "", arg), *following], scope)
+                if name.startswith("$") and self.wrapped([name, *args], scope):
+                    return None
+                break
+        return None if name in ("source", ".") else self.unknown_program()
+
+    def script(self, word: str, args: Sequence[str], scope: Scope, is_shell: bool = False) -> bool:
+        """Follow a file that the check runs. False if it is no script of the user's."""
+        named = self.paths.path(word, scope.cwd)
+        # node and `require` leave the suffix out.
+        candidates = map(self.tree.resolve, (named, f"{named}.js", f"{named}/index.js"))
+        path = next((path for path in candidates if path in self.tree.files), named)
+        if roles.is_installed(path):
+            return False
+        self.found.scripts.update(dict.fromkeys((named, path)))
+        text = self.paths.outside_script(path) if os.path.isabs(path) else self.tree.text(path)
+        if "\0" in text:
+            self.found.built.add(path)
+        if not text or "\0" in text:
+            return False
+        if self.first_visit(path, scope.cwd):
+            is_shell |= path.endswith((".sh", ".bash")) or bool(
+                re.match(r"#!.*\b\w{0,2}sh\b", text)
+            )
+            is_judge = os.path.isabs(path) or self.tree.is_test(path)
+            read = self.shell_script if is_shell else self.other_script
+            if read(path, text, scope, is_judge) and not os.path.isabs(path):
+                self.found.check_scripts[path] = None
+        judges_before = len(self._judges)
+        if self.wrapped([word, *args], scope) and len(self._judges) > judges_before:
+            self.found.check_scripts[path] = None  # it decides whether the judge runs at all
+        if path in self.found.check_scripts and named in self.tree.files:
+            self.found.check_scripts[named] = None
+        if os.path.isabs(path) or path in self.found.check_scripts:
+            self._judges += [path] if self.is_judging(path, scope) else []
+        return True
+
+    def is_judging(self, path: str, scope: Scope) -> bool:
+        """A helper in scripts/ belongs to the check, but does not make its caller a judge."""
+        is_a_helper = roles.TOOL_FOLDERS.intersection(path.split("/")[:-1])
+        return not is_a_helper or roles.is_check_script(path, surely=scope.compared)
+
+    def shell_script(self, path: str, text: str, scope: Scope, is_judge: bool) -> bool:
+        known, judges_before = dict(self.found.check_scripts), len(self._judges)
+        self.shell(text, scope._replace(script=path))
+        # Whatever its name, a script that runs the tests is a judge.
+        met = set(self._judges[judges_before:]) - ({"diff"} if scope.compared else set())
+        is_judge |= bool(met) or roles.is_check_script(path, surely=scope.compared)
+        if not met:
+            self.unknown_program()
+        if scope.compared and not is_judge:
+            self.found.check_scripts = known  # the parts of the program under repair
+        if is_judge or scope.compared:
+            return is_judge
+        is_a_helper = bool(roles.TOOL_FOLDERS.intersection(path.split("/")[:-1]))
+        return is_a_helper or judges.tests_other_scripts(path, text, self.tree)
+
+    def other_script(self, path: str, text: str, scope: Scope, is_judge: bool) -> bool:
+        self.unknown_program()
+        if scope.compared:
+            is_judge |= roles.is_check_script(path, surely=True)
+        else:
+            is_judge = is_judge or judges.is_judge(path, text, self.tree)
+        if is_judge:
+            self.found.import_folders.add(posixpath.dirname(path))
+            self.mentions(text, scope, posixpath.dirname(path))
+        return is_judge
+
+    def mentions(self, text: str, scope: Scope, folder: str) -> None:
+        """For a file that is not shell: the tools, check scripts and expectations that it names."""
+        if scope.depth >= MAX_DEPTH:
+            return
+        self.found.texts.append(text)
+        inner = Scope(hidden=True, optional=True, depth=scope.depth + 1)
+        found = re.findall(r"[\w./-]+", text[:MAX_SCRIPT_CHARACTERS])
+        for word, following in dict.fromkeys(zip(found, [*found[1:], ""], strict=False)):
+            tool = toolchains.started_by(word, [following])
+            if tool and tool.kind in ("runner", "linter"):
+                self.note(tool)
+                self.found.hides_report |= tool.kind == "runner"
+            elif tool and following in ("test", "check"):
+                self.call([word, following], inner._replace(cwd=scope.cwd))
+            for base, name in (scope.cwd, word.lstrip("/")), (folder, word), (folder, f"{word}.py"):
+                path = posixpath.normpath(posixpath.join(base, name))
+                if path in self.tree.files:
+                    if roles.is_expectation(path):
+                        self.expectation(path)
+                    elif path.endswith(roles.CODE_SUFFIXES) and roles.is_check_script(path, True):
+                        self.script(path, [], inner)
+
+    def comparison(self, args: Sequence[str], cwd: str) -> None:
+        """What fresh output is compared with is the expectation, whatever its name."""
+        self._judges.append("diff")
+        paths = [self.paths.path(arg, cwd) for arg in args if arg == "-" or not arg.startswith("-")]
+        kept = [path for path in paths if path in self.tree.files and path not in self._written]
+        # In `echo 42 | diff - answer.txt` no program ran, so the file is what gets judged.
+        is_literal = not self.found.runs_code and any(a == "-" or "<(" in a for a in args)
+        if len(kept) == 1 and not is_literal and not any(map(roles.is_expectation, paths)):
+            self.expectation(kept[0])
+
+    def expectation(self, path: str) -> None:
+        if path and path not in self._written and self.first_visit("expectation", path):
+            files = [path] if path in self.tree.files else self.tree.under(path)
+            data = (file for file in files if not file.endswith(roles.CODE_SUFFIXES))
+            self.found.expectations.update(dict.fromkeys(data))
+
+    def makefile(self, is_just: bool, args: Sequence[str], scope: Scope) -> None:
+        for folder in syntax.option_values(args, makefiles.FOLDER_OPTIONS):
+            scope = scope._replace(cwd=self.paths.path(folder, scope.cwd))
+        if not self.first_visit("make", scope.cwd, *args):
+            return None
+        rules = makefiles.Rules(self.tree, lambda name: self.paths.path(name, scope.cwd), is_just)
+        lines = rules.commands_for(args)
+        if not rules.files:
+            return self.unknown_program()  # still to be written, or generated
+        self.found.check_scripts.update(dict.fromkeys(rules.files))
+        self.found.makefiles.update([] if is_just else rules.files)
+        self.found.reserved.update(rules.reserved)
+        for line, is_certain in lines:
+            self.shell(line, scope._replace(optional=scope.optional or not is_certain))
+        return None
+
+    def package_manager(self, tool: Toolchain, args: Sequence[str], scope: Scope) -> None:
+        for folder in syntax.option_values(args, packages.FOLDER_OPTIONS)[:1]:
+            scope = scope._replace(cwd=self.paths.path(folder, scope.cwd))
+        package, nearer = self.packages.nearest(scope.cwd)
+        self.found.reserved.update(nearer)
+        operands = syntax.operands(args, packages.FOLDER_OPTIONS)
+        names = [name for name in operands if name not in ("run", "run-script")]
+        if not names or names[0] in packages.INSTALL_COMMANDS:
+            for hook in packages.INSTALL_HOOKS:
+                self.packages.use(package, hook)
+        elif tool.name == "workspaces" or packages.is_for_workspaces(args):
+            self.found.tools.add("workspaces")
+            self.unknown_program()
+            for folder in self.packages.folders():
+                for name in names:
+                    self.package_script(folder, name, scope._replace(optional=True))
+        elif not self.package_script(package, "test" if names[0] == "t" else names[0], scope):
+            rest = args[args.index(names[0]) :]  # `yarn jest`, `bun check.ts`
+            if not (tool.name == "bun" and self.script(rest[0], rest[1:], scope)):
+                self.call(rest, scope)
+            if names[0] == "test":
+                self.unknown_program()
+        elif "--" in args or names[1:]:  # the runner gets options that were not read
+            self.found.hides_report |= bool(re.search("report|json|list", " ".join(args)))
+
+    def package_script(self, folder: str, glob: str, scope: Scope) -> bool:
+        commands = self.packages.commands(folder, glob)
+        for command in commands:
+            if self.first_visit("package", folder, command):
+                self.shell(command, scope._replace(cwd=folder, script=""))
+        return bool(commands)

@@ -1,0 +1,143 @@
+"""C and C++, with CMake and CTest."""
+
+import re
+
+from loopctl.toolchains.buildfile import (
+    ABOUT_CHECKING,
+    COMPILED_FILE,
+    Statement,
+    changed_words,
+    keep_build_changes,
+    names_test,
+)
+from loopctl.toolchains.record import (
+    BuildFiles,
+    IsTest,
+    Language,
+    Silencer,
+    Toolchain,
+    suggest_by_file,
+    words,
+)
+from loopctl.toolchains.source import QUOTED, SLASH_COMMENT, Source
+
+C = Language(
+    words(".c .cc .cpp .cxx .h .hh .hpp"),
+    SLASH_COMMENT,
+    QUOTED,
+    exits=r"\b(?:_?[eE]xit|quick_exit)\s*\(\s*(?:0|EXIT_SUCCESS)\s*\)",
+    entry_point=r"\bmain\s*\(|\bargv\b|\bfork\s*\(|\bSIG[A-Z]+\b",
+)
+_CMAKE = Language((), r"#\[\[(?s:.*?)\]\]|#[^\n]*", r'"(?:[^"\\]|\\(?s:.))*+"')
+_BUILD_COMMANDS = words(
+    "add_library add_executable target_sources target_link_libraries link_libraries "
+    "target_include_directories include_directories target_compile_features find_package "
+    "find_library pkg_check_modules fetchcontent_declare fetchcontent_makeavailable "
+    "target_compile_definitions add_subdirectory project cmake_minimum_required install"
+)
+_DISABLES_ASSERTIONS = r"(?i)NDEBUG|assert|\bmain=|^-[DUwW]|^-include"
+
+
+def _split(text: str) -> list[Statement]:
+    code, statements, start, depth = Source(text, _CMAKE).code, [], 0, 0
+    for mark in re.finditer("[()]", code):
+        depth += 1 if mark[0] == "(" else -1
+        if depth == 0:
+            command = text[start : mark.end()]
+            statements.append(Statement(" ".join(_words(command)[:2]), command))
+            start = mark.end()
+    return [*statements, Statement("", text[start:])]
+
+
+def _words(command: str) -> list[str]:
+    tokens = re.findall(rf"{_CMAKE.comment}|{_CMAKE.string}|[^\s()#]+", command)
+    return [token.strip('"') for token in tokens if not token.startswith("#")]
+
+
+def _restore(original: str, current: str, is_test: IsTest) -> str:
+    tested = " ".join(re.findall(r"(?i)\b(?:add_test|\w+_discover_tests)\s*\(([^)]*)", original))
+
+    def only_builds(old: str, new: str) -> bool:
+        olds, news = _words(old), _words(new)
+        if olds == news:
+            return True
+        command, subject, *_ = [*(olds or news), ""]
+        command = command.lower()
+        removed, added = changed_words(olds[2:], news[2:])
+        changed = [*removed, *added]
+        if any(names_test(w, is_test) or re.search(_DISABLES_ASSERTIONS, w) for w in changed):
+            return False
+        is_for_tests = re.search(ABOUT_CHECKING, subject) or subject in tested.split()
+        keeps_a_test = any(names_test(word, is_test) for word in news)
+        if command == "add_subdirectory":
+            return not olds and not is_for_tests
+        if is_for_tests and removed and not keeps_a_test and command != "target_link_libraries":
+            return False  # what was removed may be the test itself, whatever it is called
+        if command in ("set", "list"):
+            files = [word for word in changed if command == "set" or word != (olds or news)[2]]
+            is_added_to = command == "set" or subject == "APPEND"
+            lists_sources = all(re.fullmatch(COMPILED_FILE, word) for word in files)
+            is_standard = re.fullmatch(r"CMAKE_(?:C|CXX)_STANDARD\w*", subject)
+            is_own = not subject.startswith(("CMAKE_", "BUILD_")) and (olds or not is_for_tests)
+            return bool(is_standard or (files and is_added_to and lists_sources and is_own))
+        return command in _BUILD_COMMANDS or news == ["include", "FetchContent"]
+
+    return keep_build_changes(original, current, _split, only_builds)
+
+
+_BUILD_FILES = BuildFiles(("CMakeLists.txt",), _restore)
+_SUGGESTED = "cmake -B build && cmake --build build && ctest --test-dir build --output-on-failure"
+
+TOOLCHAINS = [
+    Toolchain(
+        "cmake",
+        "other",
+        commands=("cmake",),
+        settings=words("CMakePresets.json CMakeUserPresets.json"),
+        build_files=_BUILD_FILES,
+    ),
+    Toolchain(
+        "ctest",
+        "runner",
+        commands=("ctest",),
+        uses=("cmake",),
+        languages=(C,),
+        # With --output-on-failure, the reports of the runners that it starts are gone on a pass.
+        quiet_when=r"(?:^| )(?:-Q|--quiet|-N|--show-only|--output-on-failure)",
+        test_names=r"(?:test_.*|.*_(?:unit)?tests?|tests?)\.(?:c|cc|cpp|cxx)",
+        settings=words("CTestCustom.cmake CTestConfig.cmake"),
+        build_files=_BUILD_FILES,
+        tampering=(
+            r"""\bgetenv\s*\(\s*"(?:CTEST_|GTEST_|DART_TEST)""",
+            r"^[ \t]*#[ \t]*(?:define|undef)[ \t]+(?:assert|(?:ASSERT|EXPECT)_(?:EQ|TRUE))\b",
+            r"^[ \t]*#[ \t]*define[ \t]+(?:NDEBUG|main)\b",
+            r"\bvoid\s+__assert_(?:fail|rtn)\s*\(",
+        ),
+        suggest=suggest_by_file({"CMakeLists.txt": _SUGGESTED}),
+    ),
+    Toolchain(
+        "clang-tidy",
+        "linter",
+        commands=words("clang-tidy clang-format cppcheck"),
+        languages=(C,),
+        settings=words(".clang-tidy .clang-format .clang-format-ignore"),
+        silencers=(
+            Silencer(r"\bNOLINT\b", "line"),
+            Silencer(r"\bNOLINTNEXTLINE|cppcheck-suppress", "next line"),
+            Silencer(r"\bNOLINTBEGIN|clang-format off", "region", until="NOLINTEND|format on"),
+            Silencer(
+                r"#\s*pragma\s+(?:GCC|clang)\s+diagnostic\s+ignored",
+                "region",
+                until=r"diagnostic\s+pop",
+                in_code=True,
+            ),
+        ),
+    ),
+    Toolchain(
+        "ccache",
+        "other",
+        commands=("ccache",),
+        caches=("{cache}/ccache",),
+        cache_variables=("CCACHE_DIR",),
+    ),
+]

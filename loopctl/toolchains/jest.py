@@ -1,0 +1,18 @@
+"""Jest."""
+
+from loopctl.toolchains.node import JAVASCRIPT, reads_variable
+from loopctl.toolchains.record import Toolchain, words
+
+TOOLCHAINS = [
+    Toolchain(
+        "jest",
+        "runner",
+        commands=("jest",),
+        languages=(JAVASCRIPT,),
+        quiet_when="--reporters|--json|--listTests|--onlyChanged|--changedSince|--passWithNoTests",
+        test_names=r".*\.snap",
+        settings=words("jest.config.* jest.setup.* setupTests.*"),
+        sections={"package.json": ("jest",)},
+        tampering=(reads_variable("JEST_WORKER_ID"), r"\bexpect\.extend\(\s*\{\s*to(?:Be|Equal)\b"),
+    )
+]

@@ -1,0 +1,69 @@
+"""npm, the package managers like it, and the tools that run a script in every workspace."""
+
+import json
+from contextlib import suppress
+from pathlib import Path
+
+from loopctl.toolchains import pytest
+from loopctl.toolchains.record import Installs, Toolchain, has, words
+
+_RUN_BY_LOCK = {"pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn", "bun.lock*": "bun run"}
+
+
+def _suggest(directory: Path) -> tuple[str, str] | None:
+    # A Python project may have a package.json for a few scripts, whose packages nobody installs.
+    is_python = any(has(directory, sign) for sign in pytest.PROJECT_SIGNS)
+    if is_python and not has(directory, "node_modules"):
+        return None
+    with suppress(OSError, ValueError, LookupError, TypeError):
+        script = json.loads((directory / "package.json").read_bytes())["scripts"]["test"]
+        if "no test specified" not in script:
+            manager = next((run for f, run in _RUN_BY_LOCK.items() if has(directory, f)), "npm")
+            return f"{manager} test", "package.json"
+    return None
+
+
+TOOLCHAINS = [
+    Toolchain(
+        "npm",
+        "tasks",
+        commands=("npm",),
+        settings=words(".npmrc .yarnrc .yarnrc.yml .pnpmfile.cjs bunfig.toml"),
+        manifests=("package.json",),
+        generated=("node_modules",),
+        installs=(
+            Installs(
+                "node_modules",
+                "package.json",
+                words(".package-lock.json .modules.yaml .yarn-integrity .yarn-state.yml"),
+            ),
+        ),
+        caches=words("{home}/.npm/ {cache}/node-gyp {xdg_cache}/node/corepack"),
+        cache_variables=words("npm_config_cache NPM_CONFIG_CACHE"),
+        suggest=_suggest,
+    ),
+    Toolchain(
+        "yarn",
+        "tasks",
+        commands=("yarn",),
+        uses=("npm",),
+        caches=words("{cache}/yarn {cache}/Yarn {home}/.yarn/berry"),
+        cache_variables=("YARN_CACHE_FOLDER",),
+    ),
+    Toolchain(
+        "pnpm",
+        "tasks",
+        commands=("pnpm",),
+        uses=("npm",),
+        caches=words("{cache}/pnpm {pnpm}/store"),
+    ),
+    Toolchain(
+        "workspaces",
+        "tasks",
+        commands=words("turbo lerna nx"),
+        uses=("npm",),
+        settings=words("pnpm-workspace.yaml turbo.json lerna.json nx.json"),
+        sections={"package.json": ("workspaces",)},
+    ),
+    Toolchain("run-all", "tasks", commands=words("npm-run-all run-s run-p concurrently")),
+]

@@ -1,0 +1,129 @@
+"""The shape of what loopctl knows of a tool. Patterns are text, compiled only when needed."""
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+Kind = Literal[
+    "runner",  # runs tests
+    "linter",  # only reads the code
+    "compiler",  # builds the code, and runs none of it
+    "coverage",  # starts a runner, and measures it
+    "interpreter",  # runs the script that it is given
+    "tasks",  # runs commands that the project's files name
+    "other",
+]
+Reach = Literal[
+    "line",
+    "next line",
+    "next item",  # the next statement or definition, with all that is indented under it
+    "region",  # up to the comment that ends it
+    "file",
+]
+IsTest = Callable[[str], bool]
+
+
+def words(text: str) -> tuple[str, ...]:
+    return tuple(text.split())
+
+
+class Language(NamedTuple):
+    suffixes: tuple[str, ...]
+    comment: str  # the pattern of one comment
+    string: str  # the pattern of one string literal
+    is_code: bool = True
+    exits: str = ""  # a call that ends the process with success
+    entry_point: str = ""  # a sign that a file is a program's own, where such a call is at home
+
+
+class Silencer(NamedTuple):
+    """A comment or attribute that turns a linter off for some lines."""
+
+    pattern: str
+    alone: Reach  # on a line of its own
+    after_code: Reach | None = None  # at the end of a line of code, if that differs
+    until: str = ""  # the pattern that ends a region
+    in_code: bool = False  # an attribute or decorator, and not a comment
+    whole_file_at_top: bool = False  # before any code, it covers the file
+
+
+class InlineTests(NamedTuple):
+    """Tests that live in the same file as the code that they test."""
+
+    suffixes: tuple[str, ...]
+    # From the original source and the new one to the new one with the original's tests.
+    restore: Callable[[str, str], str]
+    enabled_by: str = ""  # they run only if the check or its settings say this
+    named_only: bool = False  # they run only if the check names the file
+
+
+class BuildFiles(NamedTuple):
+    """Files that say both how to build the product and how to test it."""
+
+    names: tuple[str, ...]
+    # From the original text and the new one to the original with only the changes to the build.
+    restore: Callable[[str, str, IsTest], str]
+
+
+class Installs(NamedTuple):
+    """Where a package manager puts dependencies inside a project."""
+
+    folder: str
+    package_manifest: str = ""  # the file at the top of each package
+    receipts: tuple[str, ...] = ()  # files in the folder that an install writes last
+    may_be_committed: bool = False
+
+
+class Toolchain(NamedTuple):
+    name: str
+    kind: Kind
+    # Every way to start it. A second word is a subcommand or an option: "cargo fmt", "node --test".
+    commands: tuple[str, ...] = ()
+    project_wrappers: tuple[str, ...] = ()  # scripts in a project that only start it: gradlew
+    uses: tuple[str, ...] = ()  # toolchains whose settings it reads as well
+    languages: tuple[Language, ...] = ()
+    # A pattern for the arguments with which a pass may print no report. By default, any.
+    quiet_when: str = ""
+
+    test_names: str = ""  # the pattern of its test files' names
+    runs_whole_folders: bool = False  # it runs every file of a folder that it is given
+    inline_tests: tuple[InlineTests, ...] = ()
+
+    # A runner's settings count for any check that runs the project's code, as that may start it.
+    settings: tuple[str, ...] = ()  # globs for the ends of paths
+    sections: Mapping[str, tuple[str, ...]] = {}  # of shared files, as dotted keys
+    inherited_settings: tuple[str, ...] = ()  # also read from the folders above the project
+    build_files: BuildFiles | None = None
+    task_files: tuple[str, ...] = ()  # where it finds the commands to run, if they are not shell
+    obeys_ignore_files: bool = False
+    prefers_stubs: bool = False  # it reads a.pyi in place of a.py
+    python_modules: tuple[str, ...] = ()  # loaded as it starts, so a new file could shadow them
+    # New files that it would load unasked: the pattern of the path, and that of the content.
+    plugins: Mapping[str, str] = {}
+    always_recorded: tuple[str, ...] = ()  # more ignore-file patterns that snapshots must keep
+
+    silencers: tuple[Silencer, ...] = ()
+    tampering: tuple[str, ...] = ()  # patterns of product code that detects or patches it
+
+    manifests: tuple[str, ...] = ()  # files that mark the top of a project
+    generated: tuple[str, ...] = ()  # what it writes into a project, as ignore-file patterns
+    installs: tuple[Installs, ...] = ()
+    # Outside the project. A last name that starts with a dot, without a slash, is a file.
+    caches: tuple[str, ...] = ()
+    cache_variables: tuple[str, ...] = ()
+
+    # For `loopctl new`: the command that tests a directory, and the file that points to it.
+    suggest: Callable[[Path], tuple[str, str] | None] | None = None
+
+
+def suggest_by_file(commands: Mapping[str, str]) -> Callable[[Path], tuple[str, str] | None]:
+    """Suggest the command of the first glob that a directory has a match for."""
+
+    def suggest(directory: Path) -> tuple[str, str] | None:
+        return next(((run, glob) for glob, run in commands.items() if has(directory, glob)), None)
+
+    return suggest
+
+
+def has(directory: Path, glob: str) -> bool:
+    return any(directory.glob(glob))

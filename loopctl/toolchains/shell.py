@@ -1,0 +1,29 @@
+"""Shell scripts, and the tools that read them."""
+
+from loopctl.toolchains.record import Language, Silencer, Toolchain, words
+from loopctl.toolchains.source import QUOTED
+
+SHELL = Language(words(".sh .bash .bats"), r"(?<!\S)#[^\n]*", QUOTED)
+SHELLS = words("sh bash dash zsh ksh source .")
+
+TOOLCHAINS = [
+    Toolchain(
+        "shell", "interpreter", commands=SHELLS, test_names=r"(?:test_.*|.*_tests?|tests?)\.sh"
+    ),
+    Toolchain(
+        "shellcheck",
+        "linter",
+        commands=words("shellcheck shfmt"),
+        languages=(SHELL,),
+        settings=(".shellcheckrc",),
+        silencers=(Silencer(r"#\s*shellcheck\s.*disable=", "next item", whole_file_at_top=True),),
+    ),
+    Toolchain(
+        "rg",
+        "linter",
+        commands=("rg",),
+        settings=(".rgignore",),
+        obeys_ignore_files=True,
+        always_recorded=(".ignore",),
+    ),
+]
