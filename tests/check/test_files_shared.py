@@ -139,6 +139,14 @@ def test_rust_tests_are_put_back_and_the_fix_stays(change):
     assert original("cargo clippy", "src/lib.rs", RUST, edited(fix, change)) == edited(fix, change)
 
 
+def test_new_tests_can_be_put_into_the_old_source():
+    tested = edited(RUST, ("    #[test]", "    #[test]\n    fn new() {}\n    #[test]"))
+    fixed = edited(tested, ("a - b", "a + b"))
+    files = check_files("cargo test", {"a.rs": RUST})
+    assert files.with_tests("a.rs", RUST.encode(), fixed.encode()) == tested.encode()
+    assert files.with_tests("a.txt", b"old", b"new") == b"old"
+
+
 def test_vitest_blocks_are_put_back():
     source = "export const one = 0\nif (import.meta.vitest) {\n  it('}', () => eq(one, 1))\n}\n"
     fix = edited(source, ("= 0", "= 1"))

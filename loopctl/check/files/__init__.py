@@ -96,6 +96,13 @@ class CheckFiles:
         restored = rule.restore(content) if rule else content
         return content if restored == content else restored
 
+    def with_tests(self, path: str, code: bytes, tests_from: bytes) -> bytes:
+        """One version of a source file, with the tests that another version has inside it."""
+        text = _decode(code)
+        for kind in self._inline_tests_of(path) if code != tests_from else []:
+            text = kind.restore(_decode(tests_from), text)
+        return _encode(text)
+
     def is_locked(self, path: str) -> bool:
         """Whether it is the spec, or one of the user's own globs names it."""
         if "__pycache__/" in path:
@@ -307,14 +314,14 @@ class CheckFiles:
             if sign := shadows.plugin_sign(path, tree, found):
                 return _Rule("setting", lambda new: None if sign in (new or b"") else new, True)
             return None
-        kinds = [
-            kind
-            for kind in self._inline_tests
-            if path.endswith(kind.suffixes) and (path in found.scripts or not kind.named_only)
-        ]
-        return (
-            _Rule("test", lambda new: self._with_tests(path, new, kinds), True) if kinds else None
-        )
+        if self._inline_tests_of(path):
+            return _Rule("test", lambda new: self._with_original_tests(path, new), True)
+        return None
+
+    def _inline_tests_of(self, path: str) -> list[InlineTests]:
+        is_named = path in self._found.scripts
+        kinds = (kind for kind in self._inline_tests if is_named or not kind.named_only)
+        return [kind for kind in kinds if path.endswith(kind.suffixes)]
 
     def _with_build_changes(self, path: str, content: bytes | None) -> bytes | None:
         original = self._tree.read(path)
@@ -328,18 +335,11 @@ class CheckFiles:
 
         return _encode(restore(_decode(original), _decode(content), is_test))
 
-    def _with_tests(
-        self, path: str, content: bytes | None, kinds: list[InlineTests]
-    ) -> bytes | None:
+    def _with_original_tests(self, path: str, content: bytes | None) -> bytes | None:
         original = self._tree.read(path) or b""
-        if content == original:
-            return content
-        text = _decode(content or b"")
-        for kind in kinds:
-            text = kind.restore(_decode(original), text)
         if content is None:  # the tests of a deleted file cannot run without the rest of it
-            return original if text else None
-        return _encode(text)
+            return original if self.with_tests(path, b"", original) else None
+        return self.with_tests(path, content, original)
 
 
 Protection = CheckFiles
