@@ -6,20 +6,18 @@ import time
 from loopctl import events as e
 from loopctl.engine.state import State
 from loopctl.errors import Halt
-from loopctl.process.secrets import mask_json
 from loopctl.store import Replaced, Store
+from loopctl.store.sealing import ModelOutput
 
 _SUMMARISED = (e.RunCreated, e.RunStarted, e.RunStopped, e.Spent)
 
 
 def stamp_and_encode(event: e.Event) -> tuple[e.Event, bytes]:
-    """The event as it is stored, with its time and without secrets, and its encoding."""
+    """The event with its time, and its encoding."""
     event.at = event.at or time.time()
     if isinstance(event, e.RunCreated | e.RunStarted):
         event.format = e.FORMAT
-    body = e.encode(event)
-    masked = mask_json(body)
-    return (event, body) if masked is body else (e.decode(masked), masked)
+    return event, e.encode(event)
 
 
 def append_from_outside(store: Store, run: str, *events: e.Event) -> None:
@@ -65,7 +63,10 @@ class Journal:
             for event, body in stored:
                 rounds = len(self.state.rounds)
                 self.state.apply(event)
-                self._pending.append(body)
+                is_from_model = (
+                    isinstance(event, e.StepDone) and self.state.steps[event.key].kind == "model"
+                )
+                self._pending.append(ModelOutput(body) if is_from_model else body)
                 self._unseen.append(event)
                 if isinstance(event, _SUMMARISED) or rounds != len(self.state.rounds):
                     self._summary_due = True

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 
 from loopctl import events as e
+from loopctl.process.secrets import unmask_first_format
 
 if TYPE_CHECKING:
     from loopctl.engine.state import State
@@ -18,6 +19,8 @@ if TYPE_CHECKING:
 
 def from_first_format(state: "State", event: e.Event) -> e.Event:
     """`state` holds the events before this one, which are migrated already."""
+    if _is_users_text(state, event) and b"[secret " in (body := e.encode(event)):
+        event = e.decode(e.encode(unmask_first_format(msgspec.json.decode(body))))
     if isinstance(event, e.StepStarted):
         found = re.match(r"round/(\d+)/", event.key)
         return msgspec.structs.replace(event, round=int(found[1]) if found else 0)
@@ -25,6 +28,15 @@ def from_first_format(state: "State", event: e.Event) -> e.Event:
         result = migrate(msgspec.json.decode(event.result))
         return msgspec.structs.replace(event, result=msgspec.Raw(e.encode(result)))
     return event
+
+
+def _is_users_text(state: "State", event: e.Event) -> bool:
+    """Whether a mask in this event stands for a value. An agent may have written any other."""
+    if isinstance(event, e.StepDone):
+        return state.steps[event.key].kind == "note" and event.key.endswith("/definition")
+    if isinstance(event, e.StepStarted):
+        return event.kind == "setup"
+    return isinstance(event, e.RunCreated | e.RunStarted)
 
 
 def _opening(prompt: str) -> dict[str, Any]:

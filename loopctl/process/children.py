@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from psutil import Process
 
-MARK = "LOOPCTL_PROCESS"  # "RUN/COMMAND", inherited by all that a command starts
-GRACE = 0.4  # seconds between TERM and KILL
+MARK_VARIABLE = "LOOPCTL_PROCESS"  # "RUN/COMMAND", inherited by all that a command starts
+GRACE_SECONDS = 0.4  # between TERM and KILL
 
-live_marks: set[str] = set()
+live_marks: set[str] = set()  # of the commands that are running
 
 
 @cache
@@ -41,7 +41,7 @@ def end_command(mark: str, session: int) -> None:
         if _has_children():
             _end(lambda me: me.children(), belongs)
     else:
-        _end(_everyone, belongs)
+        _end(_all_but_us_and_our_parents, belongs)
 
 
 def end_run(run: str) -> None:
@@ -54,12 +54,12 @@ def end_run(run: str) -> None:
             sessions.add(session)
         return session in sessions
 
-    _end(_everyone, belongs)
+    _end(_all_but_us_and_our_parents, belongs)
 
 
 def end_with(name: str, value: str) -> None:
     """End every process whose environment has this variable."""
-    _end(_everyone, lambda process: process.environ().get(name) == value)
+    _end(_all_but_us_and_our_parents, lambda process: process.environ().get(name) == value)
 
 
 def end_all() -> None:
@@ -77,7 +77,7 @@ def _has_children() -> bool:
     return True
 
 
-def _everyone(me: "Process") -> Iterable["Process"]:
+def _all_but_us_and_our_parents(me: "Process") -> Iterable["Process"]:
     import psutil
 
     spared = {me.pid, *(parent.pid for parent in me.parents())}
@@ -89,10 +89,11 @@ def _everyone(me: "Process") -> Iterable["Process"]:
 
 
 def mark_of(process: "Process") -> str:
+    """The run and command that started a process, or ""."""
     import psutil
 
     try:
-        return process.environ().get(MARK, "")
+        return process.environ().get(MARK_VARIABLE, "")
     except psutil.Error:
         return ""
 
@@ -104,14 +105,14 @@ def _end(
 
     # Look again after each sweep: a dying process may have forked.
     for sweep in range(8):
-        doomed = set()
+        targets = set()
         for process in candidates(psutil.Process()):
             with suppress(psutil.Error, OSError):
                 if belongs(process):
-                    doomed |= {process, *process.children(recursive=True)}
-        if not doomed:
+                    targets |= {process, *process.children(recursive=True)}
+        if not targets:
             return
-        for process in doomed:
+        for process in targets:
             with suppress(psutil.Error):
                 process.kill() if sweep else process.terminate()
-        psutil.wait_procs(doomed, timeout=GRACE)
+        psutil.wait_procs(targets, timeout=GRACE_SECONDS)

@@ -14,18 +14,54 @@ from loopctl.process import children
 from loopctl.process.secrets import StreamMask
 from loopctl.scope import TICK, Scope
 
-CHUNK = 1 << 16
-LOG_HEAD = 256 << 20  # past this a log keeps only its end, so that no command fills the disk
-LOG_TAIL = 4 << 20
-LONGEST_LINE = 8 << 20  # longer lines are logged, but not passed to `on_line`
+CHUNK_BYTES = 1 << 16
+LOG_HEAD_BYTES = 256 << 20  # past this a log keeps only its end, so that no command fills the disk
+LOG_TAIL_BYTES = 4 << 20
+MAX_LINE_BYTES = 8 << 20  # longer lines are logged, but not passed to `on_line`
+
+
+class Capture:
+    """A stream's exact text, for a caller that uses it as data. A long one keeps both its ends."""
+
+    def __init__(self, max_bytes: int) -> None:
+        self._max_bytes = max_bytes
+        self._size = 0
+        self._kept = bytearray()
+
+    def feed(self, chunk: bytes) -> None:
+        self._size += len(chunk)
+        self._kept += chunk
+        if len(self._kept) > 2 * self._max_bytes:
+            del self._kept[self._max_bytes // 4 : -self._max_bytes]
+
+    @property
+    def is_whole(self) -> bool:
+        return self._size <= self._max_bytes
+
+    @property
+    def text(self) -> str:
+        if self.is_whole:
+            return self._kept.decode(errors="replace")
+        head = self._kept[: self._max_bytes // 4]
+        return _with_gap(head, self._kept[len(head) - self._max_bytes :], self._size)
 
 
 class Log:
-    """Where one of a command's streams goes, with secrets masked."""
+    """Where one of a command's streams goes.
 
-    def __init__(self, path: Path, on_line: Callable[[bytes], None] | None = None) -> None:
+    The file is for people and models to read, so it is masked. `on_line` and `capture` get the
+    stream as it is.
+    """
+
+    def __init__(
+        self,
+        path: Path,
+        on_line: Callable[[bytes], None] | None = None,
+        capture: Capture | None = None,
+    ) -> None:
         self.path = path
         self._on_line = on_line
+        self._capture = capture
         self._line = bytearray()
         self._mask = StreamMask()
         self._size = 0
@@ -34,36 +70,40 @@ class Log:
         self._file = create(path)
 
     def feed(self, chunk: bytes) -> None:
-        chunk = self._mask.feed(chunk)
-        if self._size < LOG_HEAD:
+        self._write(self._mask.feed(chunk))
+        if self._capture:
+            self._capture.feed(chunk)
+        if self._on_line:
+            self._pass_on_lines(chunk, self._on_line)
+
+    def _write(self, chunk: bytes) -> None:
+        if self._size < LOG_HEAD_BYTES:
             self._file.write(chunk)
             self._file.flush()
         else:
             self._tail.append(chunk)
             self._tail_size += len(chunk)
-            while self._tail_size > LOG_TAIL:
+            while self._tail_size > LOG_TAIL_BYTES:
                 self._tail_size -= len(self._tail.popleft())
         self._size += len(chunk)
-        if self._on_line:
-            self._split(chunk, self._on_line)
 
-    def _split(self, chunk: bytes, on_line: Callable[[bytes], None]) -> None:
+    def _pass_on_lines(self, chunk: bytes, on_line: Callable[[bytes], None]) -> None:
         *ended, rest = chunk.split(b"\n")
         for piece in ended:
             line, self._line = bytes(self._line + piece), bytearray()
-            if len(line) <= LONGEST_LINE:
+            if len(line) <= MAX_LINE_BYTES:
                 on_line(line)
-        if len(self._line) <= LONGEST_LINE:
+        if len(self._line) <= MAX_LINE_BYTES:
             self._line += rest
 
     def end_line(self) -> None:
         """Pass on a last line that has no newline."""
-        if self._on_line and (self._line or self._mask.held):
-            self._split(self._mask.held + b"\n", self._on_line)
+        if self._on_line and self._line:
+            self._pass_on_lines(b"\n", self._on_line)
 
     def close(self) -> None:
         with self._file:
-            if self._size > LOG_HEAD + LOG_TAIL:
+            if self._size > LOG_HEAD_BYTES + LOG_TAIL_BYTES:
                 self._file.write(b"\n[loopctl left out the middle of this log]\n")
             self._file.writelines([*self._tail, self._mask.held])
 
@@ -96,7 +136,7 @@ def run(
         process = subprocess.Popen(
             argv,
             cwd=cwd,
-            env={**env, children.MARK: mark},
+            env={**env, children.MARK_VARIABLE: mark},
             stdin=stack.enter_context(open(stdin or os.devnull, "rb")),
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE if err else subprocess.STDOUT,
@@ -108,11 +148,11 @@ def run(
             if pipe:
                 streams.register(pipe, selectors.EVENT_READ, sink)
         try:
-            _follow(process, streams, scope)
+            _read_until_exit(process, streams, scope)
         finally:
             children.end_command(mark, process.pid)
         deadline = time.monotonic() + 1  # something out of our reach may still hold a pipe
-        while _pump(streams, 0) and time.monotonic() < deadline:
+        while _read_ready(streams, 0) and time.monotonic() < deadline:
             pass
         for log in filter(None, (out, err)):
             log.end_line()
@@ -120,12 +160,12 @@ def run(
     return code if code >= 0 else 128 - code
 
 
-def _follow(
+def _read_until_exit(
     process: "subprocess.Popen[bytes]", streams: selectors.BaseSelector, scope: Scope
 ) -> None:
     while streams.get_map() and process.poll() is None:
         scope.check()
-        _pump(streams, TICK)
+        _read_ready(streams, TICK)
     pause = 0.00002  # a process usually ends just after it closes its pipes
     while process.poll() is None:
         scope.check()
@@ -133,13 +173,13 @@ def _follow(
     # A `tee` in the background gets a moment to pass on what the command wrote last.
     deadline = time.monotonic() + 2 * TICK
     while streams.get_map() and time.monotonic() < deadline:
-        _pump(streams, TICK)
+        _read_ready(streams, TICK)
 
 
-def _pump(streams: selectors.BaseSelector, timeout: float) -> bool:
+def _read_ready(streams: selectors.BaseSelector, timeout: float) -> bool:
     ready = streams.select(timeout)
     for key, _ in ready:
-        if chunk := os.read(key.fd, CHUNK):
+        if chunk := os.read(key.fd, CHUNK_BYTES):
             key.data.feed(chunk)
         else:
             streams.unregister(key.fileobj)
@@ -154,5 +194,9 @@ def excerpt(path: Path, limit: int) -> tuple[str, bool]:
             return file.read().decode(errors="replace"), True
         head = file.read(limit // 4)
         file.seek(len(head) - limit, os.SEEK_END)
-        data = head + f"\n[... {size - limit:,} bytes left out ...]\n".encode() + file.read()
-    return data.decode(errors="replace"), False
+        return _with_gap(head, file.read(), size), False
+
+
+def _with_gap(head: bytes | bytearray, tail: bytes | bytearray, size: int) -> str:
+    gap = f"\n[... {size - len(head) - len(tail):,} bytes left out ...]\n"
+    return head.decode(errors="replace") + gap + tail.decode(errors="replace")

@@ -1,7 +1,6 @@
 """The definitions that a loop has run with: finding, comparing and restoring them."""
 
 import difflib
-import re
 import shutil
 import tempfile
 import time
@@ -13,8 +12,9 @@ import msgspec
 import yaml
 
 from loopctl import events as e
+from loopctl.engine.state import State
 from loopctl.errors import UsageError
-from loopctl.process.secrets import unmask
+from loopctl.process.secrets import learn_env_files, unset_secrets
 from loopctl.run import plan
 from loopctl.spec.catalog import built_in_folder
 from loopctl.store import Store
@@ -38,9 +38,8 @@ def find_version(store: Store, loop: str, prefix: str, directory: Path) -> e.Run
     [row] = store.runs(
         loop=loop, version=found[0], directory=str(directory.resolve()), limit=1
     ) or store.runs(loop=loop, version=found[0], limit=1)
-    [created] = store.events(row.id, upto=1)
-    assert isinstance(created, e.RunCreated)
-    return created
+    learn_env_files(directory.resolve())
+    return State(row.id, store.events(row.id, upto=1)).created
 
 
 def files(definition: e.Definition) -> dict[Path, str]:
@@ -117,11 +116,11 @@ def _contents(definition: e.Definition, directory: Path) -> dict[Path, bytes]:
     if definition.path is None:
         raise UsageError(f"Version {definition.version} came from flags alone: it has no file.")
     contents = {}
-    for path, masked in files(definition).items():
-        text, target = unmask(masked), place_for(path, directory)
-        if secret := re.search(r"\[secret (?:in )?(\w+)\]", text):
+    for path, text in files(definition).items():
+        target = place_for(path, directory)
+        if unset := unset_secrets(text):
             raise UsageError(
-                f"{path.name} held the value of ${secret[1]}, which is never stored. "
+                f"{path.name} held the value of ${unset[0]}, which is a secret. "
                 "Set that variable, and restore again."
             )
         if target == path and not any(folder.is_dir() for folder in path.parents[:2]):

@@ -10,8 +10,9 @@ from typing import Any, TypeVar
 import msgspec
 
 from loopctl.errors import Status, UsageError
-from loopctl.events import Event, decode
+from loopctl.events import Event, RunCreated, StepDone, decode
 from loopctl.store.migrations import MIGRATIONS
+from loopctl.store.sealing import SEALED_START, Keyring, is_sealed, seal, unseal
 
 T = TypeVar("T")
 
@@ -114,14 +115,22 @@ class Store(ABC):
 
         A driver passes the `owner` that it claimed the run with, which fences off a stale one.
         """
+        stored = self.sealed(run, bodies)
         with self.transaction(sync):
             if summary:
                 self.execute(_SAVE_SUMMARY, msgspec.structs.astuple(summary))
             self.lock_run(run, owner)
             last = self.length(run)
-            rows = [(run, seq, body.decode()) for seq, body in enumerate(bodies, last + 1)]
+            rows = [(run, seq, body) for seq, body in enumerate(stored, last + 1)]
             self.execute_many("INSERT INTO events VALUES (?, ?, ?)", rows)
         return last
+
+    def sealed(self, run: str, bodies: Sequence[bytes]) -> list[str]:
+        """Encoded events as they are stored, without their secrets."""
+        return [seal(body, lambda: self.keyring(run), self.is_shared) for body in bodies]
+
+    def keyring(self, run: str) -> Keyring:
+        return Keyring(self.folder(run) / "keyring")
 
     def lock_run(self, run: str, owner: str | None = None) -> None:
         """Keep other writers from a run until the transaction ends. Only `owner` may go on."""
@@ -145,7 +154,22 @@ class Store(ABC):
 
     def events(self, run: str, after: int = 0, upto: int = 2**31 - 1) -> list[Event]:
         sql = "SELECT body FROM events WHERE run = ? AND seq > ? AND seq <= ? ORDER BY seq"
-        return [decode(body) for (body,) in self.execute(sql, [run, after, upto])]
+        bodies = [body for (body,) in self.execute(sql, [run, after, upto])]
+        if not after or any(map(is_sealed, bodies)):
+            self.keyring(run).load()
+        return [decode(unseal(body)[0] if is_sealed(body) else body) for body in bodies]
+
+    def require_secrets(self, run: str, in_results: bool) -> None:
+        """Raise UsageError if a mask would be run in place of a secret that is not known here."""
+        sql = "SELECT body FROM events WHERE run = ? AND body LIKE ?"
+        needed = RunCreated | StepDone if in_results else RunCreated
+        for (body,) in self.execute(sql, [run, f"{SEALED_START}%"]):
+            record, missing = unseal(body)
+            if missing and isinstance(decode(record), needed):
+                raise UsageError(
+                    f"Run {run} uses the value of ${missing[0]}, which the database never holds. "
+                    "Set that variable here, to the same value."
+                )
 
     # Listings
 

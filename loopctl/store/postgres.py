@@ -174,7 +174,7 @@ class PostgresStore(Store):
             if before is not None:
                 sql = "SELECT body FROM events WHERE run = ? AND seq > ? ORDER BY seq LIMIT ?"
                 found = self.execute(sql, [run, before, len(bodies)])
-                if found == [(body.decode(),) for body in bodies]:
+                if found == [(body,) for body in self.sealed(run, bodies)]:
                     return before
             before = append()
             return before

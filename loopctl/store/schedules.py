@@ -8,7 +8,9 @@ import msgspec
 from msgspec import Struct, field
 
 from loopctl.events import Flags
+from loopctl.process.secrets import unmask_first_format
 from loopctl.store.base import COLUMNS, Store, Summary
+from loopctl.store.sealing import Keyring, is_sealed, seal, unseal
 
 Outcome = Literal["started", "skipped", "waiting", "missed"]
 
@@ -62,22 +64,29 @@ _decode = msgspec.json.Decoder(Schedule).decode
 _decode_known = msgspec.json.Decoder(Known).decode
 
 
-def _text(value: object) -> str:
-    return msgspec.json.encode(value).decode()
-
-
-def _schedule(row: Sequence[Any]) -> Schedule:
-    schedule = _decode(row[0])
-    schedule.known = _decode_known(row[1])
-    schedule.machine, schedule.due, schedule.paused = row[2], row[3], bool(row[4])
-    return schedule
-
-
 class Schedules:
     def __init__(self, store: Store) -> None:
         self.store = store
         # A laptop's name changes with its network, so a store of its own does not go by it.
         self.machine = socket.gethostname() if store.is_shared else ""
+        self._keyring = Keyring(store.home / "keyring")
+
+    def _text(self, value: object) -> str:
+        return seal(msgspec.json.encode(value), lambda: self._keyring)
+
+    def _opened(self, stored: str) -> bytes | str:
+        if is_sealed(stored):
+            self._keyring.load()
+            return unseal(stored)[0]
+        if "[secret " in stored:
+            return msgspec.json.encode(unmask_first_format(msgspec.json.decode(stored)))
+        return stored
+
+    def _schedule(self, row: Sequence[Any]) -> Schedule:
+        schedule = _decode(self._opened(row[0]))
+        schedule.known = _decode_known(self._opened(row[1]))
+        schedule.machine, schedule.due, schedule.paused = row[2], row[3], bool(row[4])
+        return schedule
 
     def save(self, schedule: Schedule, replace: bool = False) -> bool:
         """False if the name is taken."""
@@ -88,7 +97,7 @@ class Schedules:
             f"ON CONFLICT (name) DO {f'UPDATE SET {changes}' if replace else 'NOTHING'} "
             "RETURNING name"
         )
-        texts = [schedule.name, _text(settings), _text(schedule.known)]
+        texts = [schedule.name, self._text(settings), self._text(schedule.known)]
         return self._swap(sql, [*texts, schedule.machine, schedule.due, int(schedule.paused)])
 
     def remove(self, name: str) -> None:
@@ -122,14 +131,14 @@ class Schedules:
         self._swap("UPDATE schedules SET paused = ? WHERE name = ?", [int(paused), name])
 
     def learn(self, name: str, known: Known) -> None:
-        self._swap("UPDATE schedules SET known = ? WHERE name = ?", [_text(known), name])
+        self._swap("UPDATE schedules SET known = ? WHERE name = ?", [self._text(known), name])
 
     def mark_started(self, name: str, now: float) -> None:
         self._swap("UPDATE schedules SET started = ? WHERE name = ?", [now, name])
 
     def _select(self, where: str, values: Sequence[object]) -> list[Schedule]:
         rows = self.store.execute(f"SELECT {_SCHEDULE} FROM schedules WHERE {where}", values)
-        return [_schedule(row) for row in rows]
+        return [self._schedule(row) for row in rows]
 
     def _swap(self, sql: str, values: Sequence[object], sync: bool = True) -> bool:
         with self.store.transaction(sync):
@@ -192,7 +201,7 @@ class Schedules:
             f"WHERE name = slots.schedule AND {where} AND {_MINE} ORDER BY {order}"
         )
         rows = self.store.execute(sql, [*values, self.machine])
-        return [(_schedule(row), Slot(*row[5:])) for row in rows]
+        return [(self._schedule(row), Slot(*row[5:])) for row in rows]
 
     # Runs and schedulers
 

@@ -7,6 +7,7 @@ import msgspec
 
 from loopctl import events as e
 from loopctl.engine.state import State, Step
+from loopctl.process.secrets import mask_json
 from loopctl.store import Summary
 
 Document = dict[str, Any]
@@ -127,7 +128,8 @@ def _agents_by_round(state: State) -> dict[int, list[Document]]:
 
 def event(run_id: str, happened: e.Event) -> bytes:
     """One line of `--events`. Unlike the store, it spells out fields that have their default."""
-    return e.encode({"type": happened.__struct_config__.tag, "run": run_id, **_in_full(happened)})
+    fields = {"type": happened.__struct_config__.tag, "run": run_id, **_in_full(happened)}
+    return mask_json(e.encode(fields))
 
 
 def _in_full(value: Any) -> Any:

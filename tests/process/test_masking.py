@@ -1,0 +1,174 @@
+"""Masking through the real command: at every edge, and never in the data. Models are scripted."""
+
+import json
+
+import pytest
+
+from tests.support.model_server import call, calls, say
+from tests.support.postgres import fresh_database, query
+from tests.support.project import PYTEST
+
+KEY = "sk_test_FAKE4eC39HqLyjWDarjtT1zdp7dcQx8Lm2Vb6Nn0Kp5Fg0Hj"
+HANDS_ON_A_SECRET = f"""
+    import os
+    from loopctl import graph
+
+    @graph
+    def job(g):
+        value = g.step("read", lambda: os.environ["STRIPE_KEY"])
+        printed = g.shell("print", "printenv STRIPE_KEY").stdout
+        g.approve("go", "Go on?")
+        g.shell("write", "cat > out", stdin=f"{{value}} {{printed}}{KEY} [secret STRIPE_KEY]")
+"""
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def database(request, project):
+    """Choose the project's store. Gives a function that returns all that the database holds."""
+    if request.param == "sqlite":
+        yield lambda: b"".join(file.read_bytes() for file in project.state.glob("loopctl.db*"))
+        return
+    with fresh_database() as url:
+        project.env["LOOPCTL_DATABASE_URL"] = url
+        everything = "SELECT data FROM files UNION ALL SELECT convert_to(body, 'UTF8') FROM events"
+        yield lambda: b"".join(row for (row,) in query(url, everything))
+
+
+def leaks(text):
+    """The fragments of the key, of 12 characters, that a text holds."""
+    text = text if isinstance(text, str) else text.decode(errors="replace")
+    return [KEY[at : at + 12] for at in range(len(KEY) - 11) if KEY[at : at + 12] in text]
+
+
+def all_views(project, run):
+    """What a person gets from a shell that has none of the run's variables."""
+    project.loopctl("show", run, "--html", project.root / "report.html")
+    commands = [["show"], ["show", "--json"], ["logs"], ["logs", "--json"], ["diff"], ["rounds"]]
+    shown = [project.loopctl(*command, run).text for command in commands]
+    return "".join([*shown, (project.root / "report.html").read_text()])
+
+
+def test_a_models_output_is_run_and_replayed_as_it_is_and_shown_masked(project, model, database):
+    env = {"AUTH_URL": "http://localhost:3000", "KEY_VAULT_REGION": "us-east-1", "STRIPE_KEY": KEY}
+    text = " ".join(env.values())
+
+    def pause(request):
+        project.loopctl("pause")
+        return call("shell", command=f"echo {KEY} >> out")
+
+    model.script = [call("write", path="out", content=text).but(thinking=text), pause, say(text)]
+    run = project.json("run", project.spec(verify="test -e out"), env=env, code=4)["run"]
+    assert project.json("resume", run)["status"] == "verified"  # without the variables
+
+    assert project.read("out") == f"{text}{KEY}\n"
+    first, replayed = (request.body["messages"][1] for request in model.requests[1:])
+    assert replayed == first and replayed["content"][0]["thinking"] == text
+    shown = all_views(project, run)
+    assert "http://localhost:3000 us-east-1 [secret STRIPE_KEY]" in shown
+    assert not leaks(shown) and not leaks(database())
+
+
+def test_a_graph_and_its_results_stay_exact_without_the_variable(project, database):
+    project.write({"job.py": HANDS_ON_A_SECRET})
+    waiting = project.loopctl("run", "job.py", "--events", env={"STRIPE_KEY": KEY}, code=4)
+    assert project.json("approve")["status"] == "completed"
+    assert project.read("out") == f"{KEY} {KEY}\n{KEY} [secret STRIPE_KEY]"
+    assert not leaks(waiting.text) and not leaks(database())
+
+
+def test_a_mask_is_never_run_in_place_of_a_secret_that_is_gone(project):
+    project.write({"job.py": HANDS_ON_A_SECRET})
+    run = project.json("run", "job.py", env={"STRIPE_KEY": KEY}, code=4)["run"]
+    (project.state / "runs" / run / "keyring").unlink()
+    assert "$STRIPE_KEY" in project.loopctl("approve", run, code=2).stderr
+    assert not (project.dir / "out").exists()
+    assert project.json("resume", run, env={"STRIPE_KEY": KEY})["status"] == "completed"
+
+
+def test_a_mask_in_an_input_is_only_text(project):
+    spec = project.spec(
+        agent='echo "$LOOPCTL_INPUT_TITLE" > out', verify="test -e out", inputs={"title": {}}
+    )
+    project.json("run", spec, "-i", "title=[secret STRIPE_KEY]", env={"STRIPE_KEY": KEY})
+    assert project.read("out") == "[secret STRIPE_KEY]\n"
+
+
+@pytest.mark.parametrize("variable", ["AUTH_SERVICE", "SERVICE_TOKEN"])
+def test_a_folder_with_a_variables_name_keeps_its_diff_and_undo(project, variable):
+    project.write({"auth-service/value": "broken\n"})
+    spec = project.spec(agent="echo fixed > value", verify="grep fixed value")
+    run = project.json("run", spec, "-C", "auth-service", env={variable: "auth-service"})
+    assert run["directory"] == str(project.dir / "auth-service")
+    assert "+fixed" in project.loopctl("diff", run["run"]).stdout
+    project.loopctl("undo", run["run"])
+    assert project.read("auth-service/value") == "broken\n"
+
+
+def test_a_value_from_an_ignored_env_file_is_masked_whole_and_shortened(project, model, database):
+    test = """
+        def test_whole():
+            raise ValueError(open(".env").read())
+
+        def test_shortened():
+            assert open(".env").read().split()[0][9:] == "x"
+    """
+    files = {".env": f"PAYMENTS={KEY}\nMODE=production\n", ".gitignore": ".env\n"}
+    project.write(files | {"test_pay.py": test})
+    project.commit()
+    model.script = [calls(call("read", path=".env"), call("shell", command="cat .env")), "No."]
+    spec, junit = project.spec(verify=PYTEST, max_rounds=1), project.root / "junit.xml"
+    done = project.loopctl("run", spec, "--junit", junit, "--json", code=1)
+
+    assert "[secret PAYMENTS 0:12]...[secret PAYMENTS 43:56]" in str(model.requests[0].body)
+    for result in model.requests[1].results:
+        assert "PAYMENTS=[secret PAYMENTS]" in result and "MODE=production" in result
+    sent = json.dumps([request.body for request in model.requests])
+    for text in (sent, done.text, junit.read_text(), all_views(project, done.json["run"])):
+        assert not leaks(text)
+    assert not leaks(database())
+
+
+def test_a_secret_that_an_agent_put_in_a_file_is_masked_without_the_variable(project):
+    spec = project.spec(agent='echo "key=$STRIPE_KEY" > config', verify="test -e config")
+    run = project.json("run", spec, env={"STRIPE_KEY": KEY})["run"]
+    shown = all_views(project, run)
+    assert "+key=[secret STRIPE_KEY]" in (project.root / "report.html").read_text()
+    assert not leaks(shown)
+    assert project.read("config") == f"key={KEY}\n"
+
+
+def test_a_schedule_runs_with_the_input_that_it_was_given(project, database):
+    spec = project.spec(
+        agent='echo "$LOOPCTL_INPUT_KEY" > out', verify="test -e out", inputs={"key": {}}
+    )
+    when = ["--cron", "0 0 1 1 *", "--late", "any", "--since", "2020-01-01"]
+    project.loopctl("schedule", "add", spec, "-i", f"key={KEY}", *when, env={"STRIPE_KEY": KEY})
+    ticked = project.loopctl("schedule", "tick")
+    assert project.read("out") == f"{KEY}\n"
+    assert not leaks(ticked.text + project.loopctl("schedule", "--json").text)
+    assert not leaks(database())
+
+
+def test_a_secret_is_masked_in_the_shapes_that_programs_give_it(project):
+    line = "MIIEvQIBADANBgkqhkiG9w0BAQEFAASC"
+    env = {
+        "SIGNING_KEY": f"-----BEGIN KEY-----\r\n{line}\r\n{line[::-1]}\r\n-----END KEY-----\r\n",
+        "FILE_TOKEN": "read-from-a-file\n",
+        "QUOTED_SECRET": 'say "sésame" twice',
+        "DB_PASSWORD": "hunter2",
+        "API_AUTH": "Bearer 0a1b2c3d4e",
+        "CACHE_URL": "redis://:p%40ss-phrase@cache",
+        "JWT_ALGORITHM": "sha256",
+    }
+    agent = """
+        echo "$SIGNING_KEY" > key.pem; cat -n key.pem
+        echo ${API_AUTH#Bearer } ${CACHE_URL/*%40/p@}
+        echo [$FILE_TOKEN $DB_PASSWORD $JWT_ALGORITHM]
+        python -c 'import json, os; print(json.dumps(os.environ["QUOTED_SECRET"]))'
+    """
+    project.json("run", project.spec(verify="cat key.pem", agent=agent), env=env)
+    # Logs are read without the variables, so that only what was stored is tested.
+    shown = project.loopctl("logs").stdout + project.loopctl("diff", env=env).stdout
+    assert "sha256" in shown and "[secret QUOTED_SECRET" in shown and "+[secret SIGNING" in shown
+    for leak in (line, line[::-1], "read-from", "same", "hunter2", "0a1b", "ss-phrase"):
+        assert leak not in shown
