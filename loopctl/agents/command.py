@@ -7,7 +7,8 @@ import time
 from loopctl.agents.protocol import MAX_REPLY_BYTES, Reply, Task
 from loopctl.engine.context import Context
 from loopctl.errors import Halt
-from loopctl.process.command import excerpt
+from loopctl.process.command import Capture, excerpt
+from loopctl.process.secrets import mask
 from loopctl.spec.model import Agent
 from loopctl.text import one_line
 
@@ -20,24 +21,25 @@ def problem(agent: Agent) -> str | None:
 
 def work(context: Context, task: Task) -> Reply:
     command = task.agent.command or ""
-    shown = 0.0
+    last_shown = 0.0
 
     def show(line: bytes) -> None:
-        nonlocal shown
-        if time.monotonic() - shown > 1 and line.strip():
-            shown = time.monotonic()
-            context.say(line[:400].decode(errors="replace"))
+        nonlocal last_shown
+        if time.monotonic() - last_shown > 1 and line.strip():
+            last_shown = time.monotonic()
+            context.say(mask(line[:1000].decode(errors="replace")))
 
+    stdout = Capture(MAX_REPLY_BYTES - 100)
     output = context.shell(
         command,
         stdin=full_prompt(task),
         env={"LOOPCTL_AGENT": task.agent.name},
         split=True,
         on_line=show,
+        capture=stdout,
     )
-    text, _ = excerpt(output.out, MAX_REPLY_BYTES - 100)
     if output.exit_code == 0:
-        return Reply(text)
+        return Reply(stdout.text)
     assert output.err
     errors = excerpt(output.err, 2000)[0].strip().rpartition("\n")[2]
     words = (word for word in command.split() if not re.match(r"\w+=", word))
@@ -47,9 +49,10 @@ def work(context: Context, task: Task) -> Reply:
         message = f"The agent {task.agent.name} cannot start: {one_line(errors, 300)}"
         raise Halt("error", "agent_unavailable", message, context.key)
     cause = f": {one_line(errors, 200)}" if errors else ""
-    return Reply(text, "crashed", f"exited with code {output.exit_code}{cause}")
+    return Reply(stdout.text, "crashed", f"exited with code {output.exit_code}{cause}")
 
 
 def full_prompt(task: Task) -> str:
     """The task for a program that has no separate place for a role."""
-    return f"Your role: {task.agent.role}\n\n{task.prompt}" if task.agent.role else task.prompt
+    role = task.agent.role
+    return mask(f"Your role: {role}\n\n{task.prompt}" if role else task.prompt)

@@ -17,6 +17,7 @@ from loopctl.engine.state import State
 from loopctl.engine.writers import Writers, likeliest
 from loopctl.errors import Halt
 from loopctl.process import command as commands
+from loopctl.process.needs import ProgramNeeds
 from loopctl.process.secrets import mask
 from loopctl.scope import TICK, Scope
 from loopctl.spec.plan import Plan
@@ -227,16 +228,19 @@ class Context:
         command: str | list[str],
         *,
         confined: bool = False,
+        program: ProgramNeeds | None = None,
         stdin: str | None = None,
         env: dict[str, str] | None = None,
         split: bool = False,
         on_line: Callable[[bytes], None] | None = None,
         on_error_line: Callable[[bytes], None] | None = None,
+        capture: commands.Capture | None = None,
         timeout: float | None = None,
     ) -> Output:
         """Run a command in the work directory, until it ends or the scope stops.
 
-        Its logs are among the run's files. `split` gives stderr one of its own.
+        Its logs are among the run's files, and masked. `split` gives stderr one of its own.
+        `capture` gets stdout as it is. `program` says what more a confined agent program needs.
         """
         workspace, store = self.workspace, self.run.store
         argv = ["bash", "-c", command] if isinstance(command, str) else command
@@ -248,7 +252,7 @@ class Context:
         }
         folder = store.folder(self.run.id)
         stem = self.file_stem()
-        out = commands.Log(folder / f"{stem}.log", on_line)
+        out = commands.Log(folder / f"{stem}.log", on_line, capture)
         err = commands.Log(folder / f"{stem}.err.log", on_error_line) if split else None
         with ExitStack() as stack:
             names = [log.path.name for log in (out, err) if log]
@@ -256,7 +260,8 @@ class Context:
             for name in names:
                 stack.callback(store.publish, self.run.id, name)
             if confined and workspace.sandbox:
-                argv, variables = stack.enter_context(workspace.sandbox.confine(argv, variables))
+                confinement = workspace.sandbox.confine(argv, variables, program, self.notice)
+                argv, variables = stack.enter_context(confinement)
             author: e.Author = "run" if self.is_in_work_directory else "unknown"
             stack.enter_context(self.run.writers.active(author))
             scope = Scope(self.scope, timeout)

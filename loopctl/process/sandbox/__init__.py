@@ -2,16 +2,19 @@
 
 import os
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 from loopctl.errors import UsageError
+from loopctl.process.needs import ProgramNeeds
 from loopctl.process.sandbox import linux, macos
-from loopctl.process.sandbox.guard import Guard
-from loopctl.process.sandbox.policy import Policy
+from loopctl.process.sandbox.policy import TURN_OFF, Policy
+from loopctl.process.sandbox.restore import Restorer
 
 __all__ = ["Sandbox", "mechanism"]
+
+_Enforcers = tuple[linux.Landlock | macos.Seatbelt, Restorer]
 
 
 def mechanism() -> str | None:
@@ -35,30 +38,44 @@ class Sandbox:
         write: Sequence[str] = (),
         network: bool = True,
         hide: Sequence[Path] = (),
+        lock: Sequence[Path] = (),
     ) -> None:
-        name = mechanism()
-        if name is None:
+        if mechanism() is None:
             raise UsageError(
                 "commands cannot be confined on this machine: that takes Landlock (Linux 5.13 or "
-                "later) or sandbox-exec (macOS). Set `sandbox: off` to run them unconfined."
+                f"later) or sandbox-exec (macOS). To run them unconfined, {TURN_OFF}."
             )
-        self._policy = Policy(directory, state=state, scratch=scratch, write=write, hide=hide)
-        system = linux.Landlock if name == "Landlock" else macos.Seatbelt
-        self._system = system(self._policy, network)
-        self._guard = Guard(self._policy, state / "set-aside", self._system.locks)
+        self.policy = Policy(
+            directory, state=state, scratch=scratch, write=write, hide=hide, lock=lock
+        )
+        self._aside = state / "set-aside"
+        self._for_commands = self._enforcers(self.policy, network)
+        self._for_programs: dict[ProgramNeeds, _Enforcers] = {}
+
+    def _enforcers(self, policy: Policy, network: bool) -> _Enforcers:
+        kernel = (macos.Seatbelt if sys.platform == "darwin" else linux.Landlock)(policy, network)
+        return kernel, Restorer(policy, self._aside, kernel.locks)
 
     @contextmanager
     def confine(
-        self, argv: list[str], env: dict[str, str]
+        self,
+        argv: list[str],
+        env: dict[str, str],
+        program: ProgramNeeds | None = None,
+        notice: Callable[[str], None] = lambda _: None,
     ) -> Iterator[tuple[list[str], dict[str, str]]]:
         """Give the argv and env to spawn. Leave the block only when the process tree is gone."""
-        with self._guard.watching():
-            yield self._system.wrap(argv, env)
+        if program and program not in self._for_programs:
+            enforcers = self._enforcers(self.policy.for_program(program), network=True)
+            self._for_programs.setdefault(program, enforcers)
+        kernel, restorer = self._for_programs[program] if program else self._for_commands
+        with restorer.watching(notice):
+            yield kernel.wrap(argv, env, program)
 
     def may_read(self, path: Path) -> bool:
         """Whether a file tool may read this resolved path."""
-        return self._policy.may_read(str(path))
+        return self.policy.may_read(str(path))
 
     def may_write(self, path: Path) -> bool:
         """Whether a file tool may write this resolved path."""
-        return self._policy.may_write(str(path))
+        return self.policy.may_write(str(path))

@@ -12,8 +12,8 @@ CONTROL_NAMES = ("hooks", "config", "config.worktree", "commondir")
 
 
 class Repository(NamedTuple):
-    storage: list[Path]
-    controls: list[Path]  # these need not exist: making one is as bad as changing one
+    storage: list[Path]  # the folders that git writes
+    controls: list[Path]  # hooks and config. They need not exist: making one is as bad as an edit
     shared: Path | None = None  # for a linked worktree, the main checkout's git folder
 
 

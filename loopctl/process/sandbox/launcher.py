@@ -28,6 +28,7 @@ class Function(_ctypes.CFuncPtr):
 
 
 def call(name: str, *arguments: int | bytes | None) -> int:
+    """Call a function of the C library, and raise OSError if it fails."""
     address = _ctypes.dlsym(_ctypes.dlopen(None), name)  # type: ignore[arg-type]
     result: int = Function(address)(*arguments)
     if result < 0:
@@ -51,7 +52,7 @@ def landlock_version() -> int:
         return 0
 
 
-def locate(path: str) -> int | None:
+def open_without_links(path: str) -> int | None:
     """Open a path that no link leads through: an earlier command may have planted one."""
     try:
         file = posix.open(path, posix.O_PATH)
@@ -68,6 +69,7 @@ def is_folder(file: int) -> bool:
 
 
 def isolate(network: bool) -> None:
+    """Enter a private mount namespace, and with `network` one that has only a loopback."""
     namespaces = NEW_MOUNTS | (NEW_NETWORK if network else 0)
     try:
         call("unshare", namespaces)
@@ -105,10 +107,11 @@ def make_mount_point(path: str, folder: bool) -> None:
 
 
 def mount(orders: list[tuple[str, str]]) -> None:
+    """Make each path look empty (`hide`), read-only (`lock`) or as it really is (`open`)."""
     here = posix.getcwd()
     # Open all first: a mount covers the paths below it.
-    sources = [(verb, path, locate(path)) for verb, path in orders]
-    covers = []
+    sources = [(verb, path, open_without_links(path)) for verb, path in orders]
+    hidden_folders = []
     for verb, path, source in sources:
         if source is None:
             if verb == "hide" and posix.access(path, posix.F_OK):
@@ -120,16 +123,25 @@ def mount(orders: list[tuple[str, str]]) -> None:
                 make_read_only(path, True)
         elif is_folder(source):
             call("mount", b"tmpfs", encode(path), b"tmpfs", 0, b"mode=755")
-            covers.append(path)
+            hidden_folders.append(path)
         else:
             call("mount", b"/dev/null", encode(path), None, BIND, None)
             make_read_only(path, False)
-    for path in covers:
+    for path in hidden_folders:
         make_read_only(path, False)
     posix.chdir(here)  # the old working directory lies beneath the new mounts
 
 
+def cover(path: str, replacement: str) -> None:
+    """Show another file, read-only, in a file's place."""
+    if (source := open_without_links(replacement)) is None:
+        raise OSError(f"{replacement} is gone")
+    call("mount", b"/proc/self/fd/%d" % source, encode(path), None, BIND, None)
+    make_read_only(path, False)
+
+
 def restrict(orders: list[tuple[str, str]]) -> None:
+    """Have Landlock allow only the `read` and `write` orders, less the `except-` ones."""
     version = landlock_version()
     known = ALL_RIGHTS & ~(TRUNCATE if version < 3 else 0) & ~(REFER if version < 2 else 0)
     scopes = 0b11 if version >= 6 else 0  # signals and abstract sockets stay inside
@@ -146,7 +158,7 @@ def restrict(orders: list[tuple[str, str]]) -> None:
         if below := [exception for exception in exceptions if exception.startswith(prefix)]:
             for name in posix.listdir(path) if posix.access(path, posix.R_OK) else ():
                 grant(prefix + name, rights, below)
-        elif (file := locate(path)) is not None:
+        elif (file := open_without_links(path)) is not None:
             allow(file, rights)
             posix.close(file)
 
@@ -177,7 +189,7 @@ def drop_capabilities() -> None:
     call("capset", header, pack(4, kept, kept, 0, 0, 0, 0))
 
 
-def become(argv: list[str], env: dict[bytes, bytes]) -> None:
+def execute(argv: list[str], env: dict[bytes, bytes]) -> None:
     for number in (_signal.SIGPIPE, _signal.SIGXFSZ):  # Python ignores these
         _signal.signal(number, _signal.SIG_DFL)
     program = encode(argv[0])
@@ -203,14 +215,21 @@ def main() -> None:
         if orders[0][0] == "isolate":
             isolate(orders[0][1] == "network")
             mount([order for order in orders if order[0] in ("hide", "lock", "open")])
-        restrict(orders)
-        drop_capabilities()
+            covers = [path for verb, path in orders if verb in ("cover", "with")]
+            for path, replacement in zip(covers[::2], covers[1::2], strict=True):
+                if posix.access(path, posix.F_OK):
+                    cover(path, replacement)
+        if orders[-1][0] != "mounts-only":
+            restrict(orders)
+            drop_capabilities()
     except OSError as error:
         print(f"loopctl: not run, as it could not be confined: {error}", file=sys.stderr)
-        print("Set `sandbox: off` to run commands unconfined.", file=sys.stderr)
+        print(
+            "To run commands unconfined, pass --no-sandbox or set `sandbox: off`.", file=sys.stderr
+        )
         sys.exit(126)
     if argv := sys.argv[end + 1 :]:
-        become(argv, env)
+        execute(argv, env)
 
 
 if __name__ == "__main__":

@@ -11,7 +11,9 @@ from functools import cache
 from pathlib import Path
 
 from loopctl.errors import UsageError
-from loopctl.process.sandbox.policy import Access, Policy, inside, parents
+from loopctl.process.needs import ProgramNeeds
+from loopctl.process.sandbox.masked_files import masked_env_files
+from loopctl.process.sandbox.policy import TURN_OFF, Access, Policy, inside, parents
 
 
 def has_landlock() -> bool:
@@ -22,7 +24,7 @@ def has_landlock() -> bool:
 
 @cache
 def has_namespaces(network: bool) -> bool:
-    """Only trying tells: Ubuntu, for one, hands out a namespace and then refuses its mounts."""
+    """Whether private mounts work. Ubuntu, for one, grants a namespace but not its mounts."""
     orders = ["isolate=" + ("" if network else "network"), "lock=/dev/null", "hide=/dev/pts"]
     trial = subprocess.run(
         [*_launcher(), *orders, "--"], cwd="/", stdin=subprocess.DEVNULL, capture_output=True
@@ -48,28 +50,38 @@ class Landlock:
         if not network:
             raise UsageError(
                 "`network: false` needs a network namespace, which this machine does not permit. "
-                "Permit user namespaces, allow the network, or set `sandbox: off`."
+                f"Permit user namespaces, allow the network, or {TURN_OFF}."
             )
         for path in self._exceptions(self._existing_rules()):
             if inside(path, policy.directory):
                 raise UsageError(
                     f"{path} must be hidden from commands but lies inside the work directory. That "
                     "needs a mount namespace, which this machine does not permit. Move it out "
-                    "(LOOPCTL_HOME places loopctl's state), or set `sandbox: off`."
+                    f"(LOOPCTL_HOME places loopctl's state), or {TURN_OFF}."
                 )
 
-    def locks(self, git_file: str) -> bool:
-        """Whether the kernel keeps commands from changing this hooks folder or config file."""
+    def locks(self, path: str) -> bool:
+        """Whether the kernel keeps commands from changing this locked path."""
         # Git makes lock files beside its config, so a grant cannot go around that. A linked
         # worktree has a folder of its own for them.
-        return self._isolated or os.path.dirname(git_file) == self._policy.shared_git_folder
+        return self._isolated or os.path.dirname(path) == self._policy.shared_git_folder
 
-    def wrap(self, argv: list[str], env: dict[str, str]) -> tuple[list[str], dict[str, str]]:
+    def wrap(
+        self, argv: list[str], env: dict[str, str], program: ProgramNeeds | None
+    ) -> tuple[list[str], dict[str, str]]:
         rules = self._existing_rules()
         temporary = os.path.realpath(env.get("TMPDIR") or "/tmp")
         usable = self._policy.access(temporary) is Access.WRITE
         if self._isolated:
             orders = ["isolate=" + ("" if self._network else "network"), *self._mounts(rules)]
+            for file, masked in (
+                masked_env_files(self._policy, program.variables) if program else ()
+            ):
+                orders += [f"cover={file}", f"with={masked}"]
+            if program and program.has_own_sandbox:  # Landlock would refuse its mounts
+                return [*_launcher(), *orders, "mounts-only=", "--", *argv], env
+        elif program and program.has_own_sandbox:
+            return argv, env
         else:
             exceptions = self._exceptions(rules)
             orders = [f"except-{rules[path].name.lower()}={path}" for path in exceptions]
@@ -81,10 +93,11 @@ class Landlock:
         return [*_launcher(), *orders, "--", *argv], env
 
     def _existing_rules(self) -> dict[str, Access]:
-        """Looked up for each command, as a login may be made while a run goes on."""
+        """The rules whose paths exist now, as a login may be made while a run goes on."""
         return {path: rule for path, rule in self._policy.rules.items() if os.access(path, os.F_OK)}
 
     def _mounts(self, rules: dict[str, Access]) -> list[str]:
+        """An order to hide, lock or open each path whose rule differs from its folder's."""
         mounts: dict[str, str] = {}
         for path, access in rules.items():
             around = self._policy.access(os.path.dirname(path))
@@ -99,7 +112,10 @@ class Landlock:
         return [f"{verb}={path}" for path, verb in sorted(mounts.items())]
 
     def _exceptions(self, rules: dict[str, Access]) -> list[str]:
-        """What grants must go around. Doing so in the work directory would stop all work."""
+        """The paths that are closed by granting their siblings in place of their folder.
+
+        Nothing new can be made in such a folder, so the work directory is spared where it can be.
+        """
         policy = self._policy
         return [
             path
@@ -107,5 +123,5 @@ class Landlock:
             if access < policy.access(os.path.dirname(path))
             and (os.path.isdir(path) or os.path.isfile(path))  # a socket is never opened
             and (access is Access.HIDDEN or not inside(path, policy.directory))
-            and (path not in policy.git_files or self.locks(path))
+            and (path not in policy.locked or self.locks(path))
         ]

@@ -1,5 +1,6 @@
 """Turns a policy into a profile for sandbox-exec, in which the last matching rule wins."""
 
+from loopctl.process.needs import ProgramNeeds
 from loopctl.process.sandbox.policy import Access, Policy
 
 PROGRAM = "/usr/bin/sandbox-exec"
@@ -36,10 +37,14 @@ class Seatbelt:
         lines += [f"(deny file-write-unlink (literal {_quote(path)}))" for path in sorted(pinned)]
         self._profile = "\n".join(lines)
 
-    def locks(self, git_file: str) -> bool:
+    def locks(self, path: str) -> bool:
         return True
 
-    def wrap(self, argv: list[str], env: dict[str, str]) -> tuple[list[str], dict[str, str]]:
+    def wrap(
+        self, argv: list[str], env: dict[str, str], program: ProgramNeeds | None
+    ) -> tuple[list[str], dict[str, str]]:
+        if program and program.has_own_sandbox:  # one profile cannot be applied inside another
+            return argv, env
         return [PROGRAM, "-p", self._profile, "--", *argv], env
 
 

@@ -1,13 +1,18 @@
 """Says for every path whether it is hidden, readable or writable. The nearest rule wins."""
 
+import copy
 import os
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from enum import IntEnum
 from os.path import dirname, realpath
 from pathlib import Path
 
 from loopctl.errors import UsageError
+from loopctl.process.needs import ProgramNeeds
 from loopctl.process.sandbox import git, places
+
+TURN_OFF = "pass --no-sandbox (the action's `sandbox: off`), or set `sandbox: off` in the spec"
 
 
 class Access(IntEnum):
@@ -38,41 +43,64 @@ class Policy:
         scratch: Path,
         write: Sequence[str],
         hide: Sequence[Path],
+        lock: Sequence[Path] = (),
     ) -> None:
         self.directory = realpath(directory)
         self.scratch = realpath(scratch)
         self.rules = {"/": Access.READ}
+        self.locked: frozenset[str] = frozenset()
+        self.restorable: frozenset[str] = frozenset()  # put back where the kernel cannot lock
         repository = git.find_repository(Path(self.directory))
         self.shared_git_folder = str(repository.shared or "")
         temporary = ["/tmp", "/var/tmp", "/dev/shm"]
+        granted = [realpath(self._granted(entry)) for entry in write]
 
         # Of two rules for one path the later holds.
         self._add(Access.WRITE, [os.environ.get("TMPDIR") or "/tmp"])
         self._add(Access.READ, [os.path.expanduser("~")])  # it may lie in a temporary folder
         self._add(Access.WRITE, [*temporary, *places.caches(), *repository.storage])
         self._add(Access.HIDDEN, places.credentials())
-        self._add(Access.WRITE, [directory, scratch, *map(self._granted, write)])
+        self._add(Access.WRITE, [directory, scratch, *granted])
         self._add(Access.HIDDEN, [state, *hide])
         if self.access(self.directory) is Access.HIDDEN:
             raise UsageError(
                 f"the work directory {directory} is itself hidden from confined commands. Work in "
-                "another folder, point LOOPCTL_HOME elsewhere, or set `sandbox: off`."
+                "another folder, point LOOPCTL_HOME elsewhere, or pass --no-sandbox."
             )
 
+        self._lock([*repository.controls, *map(Path, places.user_git_config())])
+        self._lock(path for path in lock if realpath(path) not in granted)
+
+    def for_program(self, needs: ProgramNeeds) -> "Policy":
+        """This policy, with an agent program's own places opened and its settings locked."""
+        policy = copy.copy(self)
+        policy.rules = dict(self.rules)
+        for path in (*needs.write, *needs.settings):
+            if path.endswith("/"):  # the kernel can grant or lock only what exists
+                with suppress(OSError):
+                    os.makedirs(path, mode=0o700, exist_ok=True)
+        policy._add(Access.READ, [x for x in needs.read if not self.may_read(realpath(x))])
+        policy._add(Access.WRITE, needs.write)
+        policy._lock(Path(path) for path in needs.settings if not path.endswith("/"))
+        # The program itself updates its plugins, so such a folder cannot be put back.
+        policy._lock((Path(x) for x in needs.settings if x.endswith("/")), restore=False)
+        return policy
+
+    def _lock(self, paths: Iterable[Path], restore: bool = True) -> None:
+        """Make paths read-only, though they lie in a writable folder."""
         # Both ends of a link count: the link can be replaced, and its target rewritten.
-        self.git_files = sorted(
-            {
-                end
-                for path in (*repository.controls, *map(Path, places.user_git_config()))
-                for end in (realpath(path), os.path.join(realpath(path.parent), path.name))
-                if self.access(end) is Access.WRITE and not end.endswith("/..")
-            }
-        )
-        for path in self.git_files:
-            if not os.path.islink(path):
-                self.rules[path] = Access.READ
+        ends = {
+            end
+            for path in paths
+            for end in (realpath(path), os.path.join(realpath(path.parent), path.name))
+            if self.access(end) is Access.WRITE and not end.endswith("/..")
+        }
+        self.locked |= ends
+        if restore:
+            self.restorable |= ends
+        self.rules.update((path, Access.READ) for path in ends if not os.path.islink(path))
         for path, access in self.rules.items():
-            if access is Access.WRITE and any(inside(path, file) for file in self.git_files):
+            if access is Access.WRITE and any(inside(path, end) for end in ends):
                 self.rules[path] = Access.READ
         self.rules = dict(sorted(self.rules.items()))  # a folder comes before what it holds
 

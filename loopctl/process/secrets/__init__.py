@@ -17,6 +17,7 @@ from loopctl.process.secrets.rules import forms_of, is_secret, without_secrets
 from loopctl.process.secrets.search import Secret
 
 __all__ = [
+    "MASK",
     "StreamMask",
     "in_json",
     "is_secret",
