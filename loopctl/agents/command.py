@@ -27,7 +27,9 @@ def work(context: Context, task: Task) -> Reply:
         nonlocal last_shown
         if time.monotonic() - last_shown > 1 and line.strip():
             last_shown = time.monotonic()
-            context.say(mask(line[:1000].decode(errors="replace")))
+            words = line[:1000].decode(errors="replace")
+            context.say(mask(words))
+            context.quote(words)
 
     stdout = Capture(MAX_REPLY_BYTES - 100)
     output = context.shell(
@@ -36,7 +38,7 @@ def work(context: Context, task: Task) -> Reply:
         env={"LOOPCTL_AGENT": task.agent.name},
         split=True,
         on_line=show,
-        capture=stdout,
+        captures=(stdout, None),
     )
     if output.exit_code == 0:
         return Reply(stdout.text)

@@ -234,13 +234,13 @@ class Context:
         split: bool = False,
         on_line: Callable[[bytes], None] | None = None,
         on_error_line: Callable[[bytes], None] | None = None,
-        capture: commands.Capture | None = None,
+        captures: tuple[commands.Capture | None, commands.Capture | None] = (None, None),
         timeout: float | None = None,
     ) -> Output:
         """Run a command in the work directory, until it ends or the scope stops.
 
         Its logs are among the run's files, and masked. `split` gives stderr one of its own.
-        `capture` gets stdout as it is. `program` says what more a confined agent program needs.
+        `captures` get stdout and stderr exactly. `program` is what a confined agent program needs.
         """
         workspace, store = self.workspace, self.run.store
         argv = ["bash", "-c", command] if isinstance(command, str) else command
@@ -252,8 +252,10 @@ class Context:
         }
         folder = store.folder(self.run.id)
         stem = self.file_stem()
-        out = commands.Log(folder / f"{stem}.log", on_line, capture)
-        err = commands.Log(folder / f"{stem}.err.log", on_error_line) if split else None
+        out = commands.Log(folder / f"{stem}.log", on_line, captures[0])
+        err = (
+            commands.Log(folder / f"{stem}.err.log", on_error_line, captures[1]) if split else None
+        )
         with ExitStack() as stack:
             names = [log.path.name for log in (out, err) if log]
             self.run.journal.commit(*(e.Logged(self.key, name) for name in names), sync=False)

@@ -24,8 +24,8 @@ from loopctl.graphs.values import (
     finished,
     seconds,
 )
-from loopctl.process.command import excerpt
-from loopctl.process.secrets import mask_json
+from loopctl.process.command import Capture
+from loopctl.process.secrets import mask, mask_json
 from loopctl.scope import Interrupted
 from loopctl.spec.model import Check
 from loopctl.spec.units import format_duration
@@ -107,7 +107,7 @@ def python(
         except (TypeError, ValueError, RecursionError) as error:
             raise Failure(explain(error, fn), final=True) from None
         if mask_json(body) is not body:
-            context.notice(f"{context.key} returned a secret. Later steps get it masked.")
+            context.notice(f"{context.key} returned a secret. It is masked wherever it is shown.")
         return msgspec.Raw(body)
 
     # A closure may have got an earlier result in a way that its arguments do not show.
@@ -146,16 +146,17 @@ def shell(
     def run(context: Context) -> ShellResult:
         timeout = seconds(options["timeout"]) if "timeout" in options else None
         variables = {"LOOPCTL_IDEMPOTENCY_KEY": _identity(context).idempotency_key, **(env or {})}
-        output = context.shell(argv, stdin=stdin, env=variables, split=True, timeout=timeout)
-        assert output.err
-        stdout, whole = excerpt(output.out, MAX_OUTPUT_BYTES)
-        stderr, _ = excerpt(output.err, 64 << 10)
+        out, err = Capture(MAX_OUTPUT_BYTES), Capture(64 << 10)
+        output = context.shell(
+            argv, stdin=stdin, env=variables, split=True, captures=(out, err), timeout=timeout
+        )
+        stdout, stderr = out.text, err.text
         if output.timed_out:
             raise Failure(f"timed out after {format_duration(timeout or 0)}")
         if output.exit_code:
-            said = one_line((stderr.strip() or stdout.strip())[-300:], 300)
+            said = one_line(mask(stderr.strip() or stdout.strip())[-300:], 300)
             raise Failure(f"exited with code {output.exit_code}" + (f": {said}" if said else ""))
-        if not whole:
+        if not out.is_whole:
             raise Failure(
                 f"printed over {MAX_OUTPUT_BYTES >> 20} MB; send it to a file", final=True
             )

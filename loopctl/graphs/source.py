@@ -17,7 +17,6 @@ from typing import Any, NamedTuple
 from loopctl.errors import UsageError
 from loopctl.events import Definition, digest
 from loopctl.graphs.values import OWN_CODE, explain
-from loopctl.process.secrets import map_text, unmask
 
 MAX_MODULES = 1000
 
@@ -108,7 +107,7 @@ class _FrozenPackage(MetaPathFinder, Loader):
         assert module.__spec__
         if name := module.__spec__.loader_state:
             # Under the file's own path, so that errors point at it.
-            file, text = str(self.entry.parent / name), unmask(self.sources[name])
+            file, text = str(self.entry.parent / name), self.sources[name]
             linecache.cache[file] = (len(text), None, text.splitlines(keepends=True), file)
             own_builtins = vars(builtins) | {"__import__": self._import}
             vars(module).update({"__file__": file, "__builtins__": own_builtins, OWN_CODE: True})
@@ -131,7 +130,7 @@ def load(definition: Definition) -> Callable[..., Any]:
     """The graph's function, from its frozen source."""
     assert definition.entry
     entry = Path(definition.entry)
-    package = f"graph_{digest([definition.entry, map_text(definition.sources, unmask)])}"
+    package = f"graph_{digest([definition.entry, definition.sources])}"
     with _loading:
         if package not in sys.modules:
             sys.meta_path.append(_FrozenPackage(package, entry, definition.sources))

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from psutil import Process
 
-MARK_VARIABLE = "LOOPCTL_PROCESS"  # "RUN/COMMAND", inherited by all that a command starts
+MARK = "LOOPCTL_PROCESS"  # "RUN/COMMAND", inherited by all that a command starts
 GRACE_SECONDS = 0.4  # between TERM and KILL
 
 live_marks: set[str] = set()  # of the commands that are running
@@ -93,7 +93,7 @@ def mark_of(process: "Process") -> str:
     import psutil
 
     try:
-        return process.environ().get(MARK_VARIABLE, "")
+        return process.environ().get(MARK, "")
     except psutil.Error:
         return ""
 

@@ -136,7 +136,7 @@ def run(
         process = subprocess.Popen(
             argv,
             cwd=cwd,
-            env={**env, children.MARK_VARIABLE: mark},
+            env={**env, children.MARK: mark},
             stdin=stack.enter_context(open(stdin or os.devnull, "rb")),
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE if err else subprocess.STDOUT,

@@ -19,6 +19,7 @@ from loopctl.engine.state import FINAL, State
 from loopctl.engine.steps import Waiting
 from loopctl.errors import Halt, UsageError
 from loopctl.process import children
+from loopctl.process.secrets import learn_env_files
 from loopctl.run import lifecycle, place, plan, remote
 from loopctl.run.execute import execute
 from loopctl.run.signals import on_stop_signal
@@ -50,6 +51,7 @@ class Machine:
         directory = Path(state.created.directory)
         if not directory.is_dir():
             raise UsageError(f"The run's directory {directory} is gone.")
+        learn_env_files(directory)
         return stack.enter_context(place.occupy(store, state, state.plan, directory))
 
     def arrive(self, context: Context) -> None:
@@ -70,6 +72,8 @@ class NewRun:
         stamped = [stamp_and_encode(event) for event in events]
         self._bodies = [body for _, body in stamped]
         self.state = State(run or new_id(), (event for event, _ in stamped))
+        if not self.state.created.repo:
+            learn_env_files(Path(self.state.created.directory))
 
     def save(self, store: Store) -> State:
         """Store it. It stays `queued` until something drives it."""
@@ -155,6 +159,8 @@ def prepare(stack: ExitStack, store: Store, state: State, machine: Machine) -> W
     """Take the run's directory, and raise UsageError for whatever would stop it at once."""
     if state.request != "cancel" and (missing := plan.missing_here(state.plan)):
         raise AgentsUnavailable("\n".join(missing))
+    if state.request != "cancel":
+        store.require_secrets(state.run, in_results=bool(state.definition.graph))
     workspace = machine.occupy(stack, store, state)
     if state.plan.confines_checks:
         _ = workspace.sandbox  # refuses where commands cannot be confined
@@ -188,6 +194,8 @@ def drive(
             e.RunStarted(socket.gethostname(), os.getpid(), str(workspace.directory)), *first
         )
         _warm_up(state.plan)
+        learn_env_files(workspace.directory)
+        store.keyring(state.run).keep_fingerprints()
         machine.arrive(context)
         context.snapshot(author)
         while True:

@@ -9,7 +9,6 @@ from loopctl import events as e
 from loopctl.engine.state import State
 from loopctl.errors import UsageError
 from loopctl.process import children
-from loopctl.process.secrets import map_text, unmask
 from loopctl.run import control, drive, lifecycle, notify, plan
 from loopctl.run.lifecycle import Need, need_of
 from loopctl.schedule import dispatch, manage, slots
@@ -106,7 +105,7 @@ def _report_missed(store: Store, schedule: Schedule, batch: list[Slot]) -> str |
             known = manage.known(plan.plan(store, manage.request(schedule)))
     if not known.notify:
         return None
-    recipients = Notify.model_validate(map_text(known.notify, unmask))
+    recipients = Notify.model_validate(known.notify)
     status = next((word for word in (last.report, "missed") if word in recipients.on), None)
     if not status:
         return None
@@ -120,5 +119,4 @@ def _report_missed(store: Store, schedule: Schedule, batch: list[Slot]) -> str |
     notification = notify.Notification(
         status, known.loop or schedule.name, message, schedule=schedule.name
     )
-    inputs = map_text(schedule.inputs, unmask)
-    return notify.send(recipients, notification, schedule.directory, known.path, inputs)
+    return notify.send(recipients, notification, schedule.directory, known.path, schedule.inputs)

@@ -3,14 +3,12 @@
 from contextlib import chdir
 from datetime import datetime
 from pathlib import Path
-from typing import Any
 
-from msgspec import convert, to_builtins
 from msgspec.structs import replace
 
 from loopctl import events as e
 from loopctl.errors import UsageError
-from loopctl.process.secrets import map_text, mask, unmask
+from loopctl.process.secrets import learn_env_files
 from loopctl.run import plan
 from loopctl.schedule import slots
 from loopctl.spec import catalog, model
@@ -81,22 +79,15 @@ def planned(store: Store, schedule: Schedule, asked: plan.Request) -> e.RunCreat
 
 def known(created: e.RunCreated) -> Known:
     definition, spec = created.definition, Plan.of(created.definition).spec
-    notify = map_text(spec.notify.model_dump(mode="json"), mask) if spec.notify else None
+    notify = spec.notify.model_dump(mode="json") if spec.notify else None
     if created.repo:
         return Known(definition.name, notify=notify)
     return Known(definition.name, definition.path, notify, spec.workspace == "here")
 
 
 def request(schedule: Schedule) -> plan.Request:
-    schedule = with_text(schedule, unmask)
     directory = Path(schedule.directory)
     return plan.Request(schedule.loop, directory, schedule.inputs, schedule.flags, schedule.name)
-
-
-def with_text(schedule: Schedule, change: Any) -> Schedule:
-    """With secrets masked or put back, wherever the user may have typed one."""
-    flags = convert(map_text(to_builtins(schedule.flags), change), e.Flags)
-    return replace(schedule, inputs=map_text(schedule.inputs, change), flags=flags)
 
 
 def add(table: Schedules, schedule: Schedule, since: float, overwrite: bool = False) -> Schedule:
@@ -106,7 +97,8 @@ def add(table: Schedules, schedule: Schedule, since: float, overwrite: bool = Fa
         raise UsageError(
             f"A name is one line of up to {MAX_NAME_LENGTH} characters: {quoted(name)}."
         )
-    schedule = with_text(schedule, mask)
+    if not schedule.repo:
+        learn_env_files(Path(schedule.directory))
     schedule.machine = None if schedule.repo else table.machine
     with table.store.transaction():
         for last in table.history(name, 1):

@@ -1,11 +1,10 @@
-"""What a run is to do: its stored definition, typed and with its secrets put back."""
+"""What a run is to do: its stored definition, typed."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
 from loopctl import events as e
-from loopctl.process.secrets import map_text, unmask
 from loopctl.prompts import PROMPTS
 from loopctl.spec.inputs import as_text
 from loopctl.spec.model import Agent, Spec
@@ -24,13 +23,13 @@ class Plan:
 
     @classmethod
     def of(cls, definition: e.Definition, inputs: Mapping[str, Any] | None = None) -> "Plan":
-        spec = Spec.model_validate(map_text(definition.spec, unmask))
+        spec = Spec.model_validate(definition.spec)
         has_builtin_agent = any(agent.is_builtin for agent in spec.agents)
         return cls(
             definition,
             spec,
             {**PROMPTS, **definition.prompts},
-            map_text(dict(inputs or {}), unmask),
+            dict(inputs or {}),
             has_builtin_agent and (definition.uses_agents or bool(spec.verify)),
             {name: cls.of(child) for name, child in definition.children.items()},
         )
@@ -41,7 +40,7 @@ class Plan:
         return {name: as_text(value) for name, value in self.arguments.items()}
 
     def with_inputs(self, inputs: Mapping[str, Any]) -> "Plan":
-        return replace(self, arguments=map_text(dict(inputs), unmask))
+        return replace(self, arguments=dict(inputs))
 
     def with_children(self) -> Iterator["Plan"]:
         """This plan, and those of everything that it calls."""

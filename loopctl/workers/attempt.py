@@ -22,7 +22,7 @@ from loopctl.engine.journal import append_to_idle_run
 from loopctl.engine.state import State
 from loopctl.errors import Halt, UsageError
 from loopctl.process import children
-from loopctl.process.secrets import mask, unmask
+from loopctl.process.secrets import mask
 from loopctl.run import drive, lifecycle, remote, worktree
 from loopctl.run.changes import work_of
 from loopctl.run.lifecycle import Need, need_of
@@ -132,12 +132,10 @@ class Attempt(drive.Machine):
             if step.kind == "setup" and step.status == "done" and is_needed:
                 workspace = context.workspace
                 for loop in state.plan.with_children():
-                    if loop.spec.setup == unmask(step.label) and loop.definition.path:
+                    if loop.spec.setup == step.label and loop.definition.path:
                         folder = {"LOOPCTL_LOOP_DIR": str(Path(loop.definition.path).parent)}
                         workspace = replace(workspace, variables=workspace.variables | folder)
-                output = replace(context, workspace=workspace, key=step.key).shell(
-                    unmask(step.label)
-                )
+                output = replace(context, workspace=workspace, key=step.key).shell(step.label)
                 if output.exit_code:
                     message = f"In a new clone, the setup command exited with {output.exit_code}."
                     raise Halt("error", "check_unrunnable", message, step.key)

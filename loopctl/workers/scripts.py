@@ -12,7 +12,7 @@ import msgspec
 
 from loopctl import events as e
 from loopctl.errors import UsageError
-from loopctl.process.secrets import map_text
+from loopctl.process.secrets import MASK, map_text, variable_of
 from loopctl.store.packs import masked, unmasked
 
 MAX_FILES = 1000
@@ -92,5 +92,11 @@ def pack(repo: e.Repo, name: str, file: Path, content: bytes) -> e.Repo:
 def unpack(repo: e.Repo, folder: Path) -> None:
     for name, content in repo.files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_bytes(unmasked(content))
+        script = unmasked(content)
+        if written := re.search(MASK, script.decode(errors="replace")):
+            raise UsageError(
+                f"{name} holds the value of ${variable_of(written[1])}, which the database never "
+                "does. Set that variable on the worker."
+            )
+        (folder / name).write_bytes(script)
         (folder / name).chmod(0o755 if name in repo.executable else 0o644)

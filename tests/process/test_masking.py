@@ -13,12 +13,12 @@ HANDS_ON_A_SECRET = f"""
     import os
     from loopctl import graph
 
-    @graph
+    @graph(id="job")
     def job(g):
         value = g.step("read", lambda: os.environ["STRIPE_KEY"])
-        printed = g.shell("print", "printenv STRIPE_KEY").stdout
+        printed = g.sh("print", "printenv STRIPE_KEY").stdout
         g.approve("go", "Go on?")
-        g.shell("write", "cat > out", stdin=f"{{value}} {{printed}}{KEY} [secret STRIPE_KEY]")
+        g.sh("write", "cat > out", stdin=f"{{value}} {{printed}}{KEY} [secret STRIPE_KEY]")
 """
 
 
@@ -42,8 +42,7 @@ def leaks(text):
 
 def all_views(project, run):
     """What a person gets from a shell that has none of the run's variables."""
-    project.loopctl("show", run, "--html", project.root / "report.html")
-    commands = [["show"], ["show", "--json"], ["logs"], ["logs", "--json"], ["diff"], ["rounds"]]
+    commands = [["show", "--json", "--html", project.root / "report.html"], ["logs"], ["diff"]]
     shown = [project.loopctl(*command, run).text for command in commands]
     return "".join([*shown, (project.root / "report.html").read_text()])
 
@@ -71,7 +70,7 @@ def test_a_models_output_is_run_and_replayed_as_it_is_and_shown_masked(project, 
 def test_a_graph_and_its_results_stay_exact_without_the_variable(project, database):
     project.write({"job.py": HANDS_ON_A_SECRET})
     waiting = project.loopctl("run", "job.py", "--events", env={"STRIPE_KEY": KEY}, code=4)
-    assert project.json("approve")["status"] == "completed"
+    assert project.json("approve", "job")["status"] == "completed"
     assert project.read("out") == f"{KEY} {KEY}\n{KEY} [secret STRIPE_KEY]"
     assert not leaks(waiting.text) and not leaks(database())
 

@@ -341,7 +341,7 @@ def test_the_macos_profile_puts_nearer_rules_later(plain):
     plain.work = put(plain.state / 'worktrees/a"b/file').parent
     plain.outside("git init -q")
     policy = Policy(plain.work, state=plain.state, scratch=plain.scratch, write=[], hide=[])
-    argv, _ = macos.Seatbelt(policy, network=False).wrap(["true"], {})
+    argv, _ = macos.Seatbelt(policy, network=False).wrap(["true"], {}, None)
     work = str(plain.work).replace('"', '\\"')
     expected = [
         "(deny file-write*)",
@@ -352,4 +352,4 @@ def test_the_macos_profile_puts_nearer_rules_later(plain):
         f'(deny file-write-unlink (literal "{work}/.git"))',
     ]
     assert [line for line in argv[2].splitlines() if line in expected] == expected
-    assert "remote ip" not in macos.Seatbelt(policy, network=True).wrap(["true"], {})[0][2]
+    assert "remote ip" not in macos.Seatbelt(policy, network=True).wrap(["true"], {}, None)[0][2]

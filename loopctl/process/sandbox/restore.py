@@ -58,7 +58,7 @@ class Restorer:
             with self._mutex:
                 yield
         except OSError as error:
-            message = f"cannot keep locked files, such as git's hooks, as they were; inspect them: {error}"
+            message = f"cannot keep git's hooks or another locked file as it was: {error}"
             raise Halt("error", "sandbox", message) from error
 
     def _remember(self) -> None:

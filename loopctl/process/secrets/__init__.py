@@ -40,9 +40,9 @@ PROSE_SUFFIXES = (".md", ".rst", ".txt", ".log")
 _JSON_STRING = rb'("[^"\\]*(?:\\.[^"\\]*)*")'
 
 
-def learn_env_files(directory: Path) -> None:
-    """From now on, also mask the values in this project's .env files."""
-    known().add_project(directory)
+def learn_env_files(directory: Path, again: bool = False) -> None:
+    """From now on, also mask the values in this project's .env files. `again` reads them anew."""
+    known().add_project(directory, again)
 
 
 def mask(text: str) -> str:
@@ -95,10 +95,9 @@ class StreamMask:
         self._held = b""
 
     def feed(self, chunk: bytes) -> bytes:
-        finder = known().finder
         data = self._held + chunk
-        parts = finder.split(data)
-        undecided = finder.undecided(data)
+        parts = _split(data)
+        undecided = known().finder.undecided(data)
         # Hold back the undecided end, with any secret that reaches into it.
         held = 0
         while held < undecided:

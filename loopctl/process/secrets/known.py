@@ -44,6 +44,7 @@ class KnownSecrets:
         self.env_files: list[Path] = []
         self.variables: set[str] = set()  # those that the environment or a .env file gives
         self._lock = threading.Lock()
+        self._projects: set[Path] = set()
         self._by_text: dict[bytes, Secret] = {}
         self._folder_names: set[bytes] = set()
         self._fingerprints: frozenset[Fingerprint] = frozenset()  # of secrets not met yet
@@ -57,7 +58,10 @@ class KnownSecrets:
             if set(masked) != set(self.finder.secrets):
                 self.finder = Finder(masked)
 
-    def add_project(self, directory: Path) -> None:
+    def add_project(self, directory: Path, again: bool) -> None:
+        if directory in self._projects and not again:
+            return
+        self._projects.add(directory)
         files, folder_names = envfiles.survey(directory)
         self.env_files = list(dict.fromkeys([*self.env_files, *files]))
         pairs = (pair for pair in envfiles.private_values(files) if rules.is_secret_in_file(*pair))
