@@ -83,6 +83,7 @@ class State:
         self.activity: dict[str, str] = {}
         self.said: dict[str, str] = {}  # each agent's latest words, by its step's key
         self.told: list[e.Told] = []
+        self.told_before_stop = 0  # how many of those had come when the run last stopped
         self.notices: list[e.Notice] = []
         self.searches: list[e.Searched] = []
         self.logs: list[e.Logged] = []
@@ -186,7 +187,7 @@ class State:
         return usage
 
     def approvals(self) -> list[Step]:
-        """The approvals that wait for an answer."""
+        """The approvals and questions that wait for an answer."""
         if self.status in FINAL:
             return []
         steps = list(self.open.values())
@@ -240,6 +241,7 @@ class State:
     def _run_stopped(self, event: e.RunStopped) -> None:
         self._worked, self._busy_since = self.worked(event.at), None
         self.status, self.stopped = event.status, event
+        self.told_before_stop = len(self.told)
 
     def _idle(self, event: e.Idle) -> None:
         self._worked = self.worked(event.at)
