@@ -283,6 +283,13 @@ class Snapshot(BaseEvent):
     round: int = 0
 
 
+class Surveyed(BaseEvent):
+    """The project as the run found it, for the built-in agent."""
+
+    git: str  # the branch and what is uncommitted, in words; empty outside a repository
+    instructions: dict[str, str]  # AGENTS.md and its like, by path
+
+
 class Kept(BaseEvent):
     """The run needs these trees and blobs of the archive, besides its snapshots."""
 
@@ -316,7 +323,7 @@ Event = (
     RunCreated | RunStarted | RunStopped | Requested | Told | LimitsChanged
     | StepStarted | StepDone | AttemptFailed | StepWaiting | StepCompensated | StepsReset
     | Answered | Sealed | Spent | Idle | Activity | Said | Notice | Searched | Logged
-    | Snapshot | Kept | Restored | Undone | Delivered | Notified
+    | Surveyed | Snapshot | Kept | Restored | Undone | Delivered | Notified
 )  # fmt: skip
 
 encode = msgspec.json.Encoder().encode

@@ -82,6 +82,7 @@ class State:
         self.spent: list[e.Spent] = []
         self.activity: dict[str, str] = {}
         self.said: dict[str, str] = {}  # each agent's latest words, by its step's key
+        self.survey: e.Surveyed | None = None
         self.told: list[e.Told] = []
         self.told_before_stop = 0  # how many of those had come when the run last stopped
         self.notices: list[e.Notice] = []
@@ -343,6 +344,7 @@ _FOLDS: dict[type, Callable[[State, Any], object]] = {
     e.Sealed: lambda state, event: state.seals.update({event.key: event.binding}),
     e.Activity: State._activity,
     e.Said: State._said,
+    e.Surveyed: lambda state, event: setattr(state, "survey", event),
     e.Told: lambda state, event: state.told.append(event),
     e.Notice: lambda state, event: state.notices.append(event),
     e.Searched: lambda state, event: state.searches.append(event),

@@ -146,12 +146,25 @@ def test_a_full_context_goes_on_in_a_fresh_conversation(project, model, overflow
 def test_each_cap_ends_the_turn_and_the_round_says_so(project, model):
     wrong = call("edit", path="missing", old="a", new="b")
     busy = call("shell", command="exit 1")
-    model.script = [*[wrong] * 3, *[busy] * 4, "Half done.", say("No.", stop_reason="refusal")]
+    last_word = calls(say("The parser is left to do."), FIX)
+    details = {"type": "refusal", "category": "cyber", "explanation": "It looks like malware."}
+    refusal = say("No.", stop_reason="refusal", stop_details=details)
+    model.script = [*[wrong] * 3, *[busy] * 4, last_word, refusal]
     run = project.run(1, verify=CHECK, agents=[{"max_turns": 4}])
     notes = [ended["notes"][0] for ended in run["rounds"]]
     assert "same edit error three times" in notes[0]
     assert "all 4 turns" in notes[1]
-    assert "refused" in notes[2]
+    assert "refused the task (cyber: It looks like malware.)" in notes[2]
+    warned, closing, next_round = (model.requests[n] for n in (5, 7, 8))
+    assert "You have 2 turns left" in warned.body["messages"][-1]["content"]
+    assert "no turns left" in closing.body["messages"][-1]["content"]
+    assert "The parser is left to do." in next_round.prompt
+
+
+def test_a_last_word_that_the_budget_cannot_pay_for_is_left_out(project, model):
+    model.script = [FIX.but(usage={"input_tokens": 6000, "output_tokens": 10})]
+    run = project.run(verify=CHECK, agents=[{"max_turns": 1}], budget={"tokens": 10_000})
+    assert (run["status"], len(model.requests)) == ("verified", 1)
 
 
 def test_edits_keep_every_other_byte(project, model):

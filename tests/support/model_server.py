@@ -159,6 +159,8 @@ class ModelServer(loopback.LoopbackServer):
             )
         # A broken stream never reports its output, so only its first token is billed.
         most = 1 if reply.fault in ("cut", "end", "error") else request.body["max_tokens"]
+        # The limit applies afresh after each use of a server's tool.
+        most *= 1 + sum(block["type"] == "server_tool_use" for block in reply.content)
         return usage | {"output_tokens": min(usage["output_tokens"], most)}
 
     def _input_usage(self, request):
@@ -190,6 +192,7 @@ def stream(message, reply):
         yield {"type": "error", "error": reply.error}
     elif reply.fault not in ("cut", "end"):
         ending = {"stop_reason": message["stop_reason"], "stop_sequence": None}
+        ending |= {"stop_details": reply.stop_details} if reply.stop_details else {}
         yield {"type": "message_delta", "delta": ending, "usage": usage}
         yield {"type": "message_stop"}
 

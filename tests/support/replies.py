@@ -21,6 +21,7 @@ class Reply:
 
     content: list = field(default_factory=list)
     stop_reason: str | None = None  # default: tool_use if there is a call, else end_turn
+    stop_details: dict | None = None
     usage: dict | None = None  # the API's fields; default: a token for every four bytes
     thinking: str | None = None  # a signed thinking block comes first; "" is an empty one
     delay: float = 0
