@@ -27,6 +27,7 @@ MAX_INSTALL_PAUSE_SECONDS = 10  # between two files of one package
 
 _NOT_SEARCHED = (".git", ".loopctl", "__pycache__", "tests", "test", "fixtures", "testdata")
 _PACKAGE_STORES = (".pnpm", ".bun", ".deno", ".store", ".bin")  # other dotted folders are caches
+_NEVER_LOADED = (".md", ".map", ".pyc", "LICENSE")
 _DATA_SUFFIXES = (".json", ".yaml", ".yml")
 _BUILDS_ON_INSTALL = rb'"(?:(?:pre|post)?install|gypfile)"\s*:'
 # What a virtual environment holds that no package lists.
@@ -90,22 +91,35 @@ def _entries(folder: str) -> list[os.DirEntry[str]]:
 def _touched_files(top: Path, since: float) -> list[_Touched]:
     found, folders = [], [str(top)]
     while folders:
-        for entry in _entries(folders.pop()):
-            if entry.is_dir(follow_symlinks=False):
+        folder = folders.pop()
+        with suppress(OSError):  # an install may be removing it
+            for entry in _open_entries(folder):
                 name = entry.name
-                if name in _PACKAGE_STORES or (name[0] != "." and name != "__pycache__"):
-                    folders.append(entry.path)
-                continue
-            try:
-                status = entry.stat(follow_symlinks=False)
-            except OSError:
-                continue
-            if status.st_ctime > since and not entry.is_symlink():
-                is_plain = status.st_nlink == 1 and not status.st_mode & 0o111
-                times = status.st_ctime, status.st_mtime
-                is_backdated = is_plain and status.st_mtime <= since
-                found.append(_Touched(entry.path, *times, status.st_size, is_backdated))
+                if entry.is_dir(follow_symlinks=False):
+                    if name in _PACKAGE_STORES or (name[0] != "." and name != "__pycache__"):
+                        folders.append(f"{folder}/{name}")
+                elif not (name.endswith(_NEVER_LOADED) or entry.is_symlink()):
+                    status = entry.stat(follow_symlinks=False)
+                    if status.st_ctime > since:
+                        found.append(_touched(f"{folder}/{name}", status, since))
     return found
+
+
+def _open_entries(folder: str) -> Iterator[os.DirEntry[str]]:
+    """Entries whose status is read through the open folder, which is faster than by path."""
+    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        with os.scandir(descriptor) as entries:
+            yield from entries
+    finally:
+        os.close(descriptor)
+
+
+def _touched(path: str, status: os.stat_result, since: float) -> _Touched:
+    is_plain = status.st_nlink == 1 and not status.st_mode & 0o111
+    is_backdated = is_plain and status.st_mtime <= since
+    written = min(status.st_mtime, status.st_ctime)  # an archive may date its files in the future
+    return _Touched(path, status.st_ctime, written, status.st_size, is_backdated)
 
 
 def _changed_at(path: str | Path) -> float:
@@ -132,8 +146,6 @@ def _in_virtualenv(folder: Path, since: float, project: Path) -> Iterator[str]:
         listed = _listed_files(packages)
         touched.sort(key=lambda file: -file.changed)
         for rank, file in enumerate(touched):
-            if file.path.endswith(".pyc"):
-                continue
             if listings := listed.get(file.path):
                 hashes = rank < MAX_HASHED_FILES
                 if not any(_is_as_installed(file, one, since, hashes) for one in listings):
@@ -193,8 +205,7 @@ def _is_planted(file: _Touched, packages: Path) -> bool:
         is_apart = not (environment / "conda-meta").exists()
         return is_a_script and is_apart and bool(toolchains.started_by(path.name))
     top = path.relative_to(packages).parts[0].partition(".")[0]
-    if any(top.encode() in _content(names).split() for names in packages.glob("*/top_level.txt")
-           if not names.with_name("RECORD").exists()):  # fmt: skip
+    if any(top.encode() in _content(f).split() for f in packages.glob("*.egg*/top_level.txt")):
         return False  # an egg, which lists no files
     is_loaded = path.parent == packages or path.name == "__init__.py"
     return is_loaded and path.suffix in (".py", ".pth")
@@ -234,7 +245,8 @@ def _package_of(path: str, top: str) -> str | None:
     if marker:
         parts = inside.split("/")
         depth = 2 if parts[0].startswith("@") else 1
-        return above + marker + "/".join(parts[:depth]) if len(parts) > depth else None
+        is_in_package = len(parts) > depth and (parts[0] == ".bin" or parts[0][0] != ".")
+        return above + marker + "/".join(parts[:depth]) if is_in_package else None
     inside = path.removeprefix(f"{top}/")
     if re.match(r"composer/[^/]+$|autoload\w*\.php$|bin/|modules\.txt$", inside):
         return None
@@ -255,16 +267,18 @@ def _written_by_hand(
         is_installed_anew = len(_touched_files(Path(package), 0)) == len(files)
         is_installed_anew &= min(map(_changed_at, (package, os.path.dirname(package)))) > since
     builds_itself = bool(manifest and re.search(_BUILDS_ON_INSTALL, _content(manifest)))
+    if builds_itself:
+        dated = [file for file in dated if not file.path.startswith(f"{package}/build/")]
     if not is_installed_anew:
         is_rebuilt = builds_itself and installed_at > since
         changed = [*dated, *(file for file in files if file.is_backdated)]
         return [file for file in changed if not (is_rebuilt and file.changed <= installed_at)]
-    late = [file for file in dated if file.changed > installed_at] if installed_at else []
+    late = [file for file in dated if file.written > installed_at] if installed_at else []
     if late or builds_itself:
         return late
-    times = sorted(file.changed for file in files)
+    times = sorted(file.written for file in dated) or [since]
     pause = next((a for a, b in pairwise(times) if b - a > MAX_INSTALL_PAUSE_SECONDS), times[-1])
-    return [file for file in dated if file.changed > pause]
+    return [file for file in dated if file.written > pause]
 
 
 def _planted_programs(files: list[_Touched], since: float, installed_at: float) -> Iterator[str]:

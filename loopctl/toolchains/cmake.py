@@ -105,7 +105,7 @@ TOOLCHAINS = [
         # With --output-on-failure, the reports of the runners that it starts are gone on a pass.
         quiet_when=r"(?:^| )(?:-Q|--quiet|-N|--show-only|--output-on-failure)",
         test_names=r"(?:test_.*|.*_(?:unit)?tests?|tests?)\.(?:c|cc|cpp|cxx)",
-        settings=words("CTestCustom.cmake CTestConfig.cmake"),
+        settings=words("CTestCustom.cmake* CTestConfig.cmake"),
         build_files=_BUILD_FILES,
         tampering=(
             r"""\bgetenv\s*\(\s*"(?:CTEST_|GTEST_|DART_TEST)""",

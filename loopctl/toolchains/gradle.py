@@ -47,7 +47,7 @@ def _restore(original: str, current: str, _: IsTest) -> str:
     return keep_build_changes(original, current, _split, _only_builds)
 
 
-_BUILD_FILES = words("build.gradle build.gradle.kts settings.gradle settings.gradle.kts")
+BUILD_FILES = words("build.gradle build.gradle.kts settings.gradle settings.gradle.kts")
 
 TOOLCHAINS = [
     Toolchain(
@@ -55,8 +55,9 @@ TOOLCHAINS = [
         "runner",
         commands=("gradle",),
         project_wrappers=("gradlew",),
-        build_files=BuildFiles(_BUILD_FILES, _restore),
-        manifests=_BUILD_FILES[:2],
+        generated=(".gradle/",),
+        build_files=BuildFiles(BUILD_FILES, _restore),
+        manifests=BUILD_FILES[:2],
         suggest=suggest_by_file({"gradlew": "./gradlew test", "build.gradle*": "gradle test"}),
     )
 ]

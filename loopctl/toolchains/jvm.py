@@ -34,7 +34,7 @@ TOOLCHAINS = [
         "junit",
         "runner",
         languages=(JVM,),
-        settings=("junit-platform.properties",),
+        settings=words("junit-platform.properties org.junit.*.*Filter org.junit.*.Extension"),
         tampering=(
             r"""\b(?:forName|startsWith|contains)\("(?:org\.)?(?:junit|testng)""",
             r"""\bgetProperty\("(?:surefire\.|org\.gradle\.test\.)""",

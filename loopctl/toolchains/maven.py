@@ -6,6 +6,7 @@ from loopctl.toolchains.buildfile import Statement, keep_build_changes
 from loopctl.toolchains.jvm import TEST_ENGINES
 from loopctl.toolchains.record import BuildFiles, IsTest, Toolchain, suggest_by_file, words
 
+BUILD_FILES = ("pom.xml",)
 _COMMENT = r"<!--(?s:.*?)-->"
 _CONTAINERS = words("project properties modules build plugins pluginManagement dependencies")
 _JUDGING = (
@@ -62,8 +63,8 @@ TOOLCHAINS = [
         quiet_when=r"(?:^| )(?:-q|--quiet|-l|--log-file)\b|[sS]kip"
         r"|^(?!.*(?:^| )(?:test|verify|package|install)(?: |$))",
         settings=words("maven.config .mvn/jvm.config .mvn/extensions.xml"),
-        build_files=BuildFiles(("pom.xml",), _restore),
-        manifests=("pom.xml",),
+        build_files=BuildFiles(BUILD_FILES, _restore),
+        manifests=BUILD_FILES,
         suggest=suggest_by_file({"mvnw": "./mvnw test", "pom.xml": "mvn test"}),
     )
 ]

@@ -40,7 +40,7 @@ TOOLCHAINS = [
         commands=words("phpunit paratest"),
         languages=(PHP,),
         quiet_when="--no-output|--no-results|--teamcity|--list-",
-        test_names=r".*Test\.php",
+        test_names=r".*Test\.php|.*\.phpt",
         settings=words("phpunit.xml* phpunit.dist.xml"),
         tampering=(
             r"""\b(?:defined|class_exists|getenv)\(\s*['"]?\\*(?:PHPUNIT|PHPUnit|__PHPUNIT)""",
@@ -48,6 +48,7 @@ TOOLCHAINS = [
             r"\bmarkTest(?:Skipped|Incomplete)\(|\bnew\s+[\w\\]*Skipped\w*(?:Error|Exception)",
             r"\bregister_shutdown_function\(.*\bexit\(0\)",
         ),
+        generated=words(".phpunit.result.cache .phpunit.cache/"),
         suggest=suggest_by_file({"phpunit.xml*": "vendor/bin/phpunit"}),
     ),
     Toolchain(

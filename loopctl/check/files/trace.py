@@ -256,7 +256,7 @@ class _Tracer:
                 if not self.script(f"{following[0].replace('.', '/')}.py", following[1:], scope):
                     self.call(following, scope)
                 return None
-            if is_shell and re.fullmatch(r"-\w*o", arg):
+            if (is_shell and re.fullmatch(r"-\w*o", arg)) or (name, arg) == ("ruby", "-I"):
                 next(remaining, None)
             elif arg in ("-W", "-X", "-r", "--require", "--import", "--loader"):
                 self.script(next(remaining, (0, ""))[1], [], scope)

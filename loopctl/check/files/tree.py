@@ -7,6 +7,7 @@ from functools import cached_property
 
 from loopctl import toolchains
 from loopctl.check.files import roles
+from loopctl.toolchains import gradle, maven
 from loopctl.toolchains.record import words
 
 MAX_FOLDER_DEPTH = 100  # deeper folders take the role of this ancestor
@@ -149,6 +150,11 @@ class OriginalTree:
     def _starts_tests(self, parent: str, name: str, folder: str) -> bool:
         if re.fullmatch(_TEST_FOLDER, name):
             return True
+        is_a_source_set = re.fullmatch(r"it|\w+test|testfixtures", name) and self._is_jvm_src(
+            parent
+        )
+        if is_a_source_set and name != "latest":
+            return True
         if name in _TOP_TEST_FOLDERS and self.is_project(parent):
             return True
         if name not in _MAYBE_TEST_FOLDERS:
@@ -158,6 +164,11 @@ class OriginalTree:
         if name != "test" and not self.is_project(parent):
             return False  # numpy/testing and src/features are product code with tests nearby
         return folder in self._folders_with_tests
+
+    def _is_jvm_src(self, folder: str) -> bool:
+        project, _, name = folder.rpartition("/")
+        builds = (*maven.BUILD_FILES, *gradle.BUILD_FILES)
+        return name == "src" and any(self.has(project, build) for build in builds)
 
     @cached_property
     def _folders_with_tests(self) -> set[str]:
