@@ -7,30 +7,8 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-# By the program that uses them. A last name that starts with a dot, without a slash, is a file.
-_CACHES = {
-    "python3": "{cache}/pip {cache}/uv {xdg_cache}/uv",
-    "poetry": "{cache}/pypoetry",
-    "pdm": "{cache}/pdm",
-    "pipenv": "{cache}/pipenv",
-    "npm": "{home}/.npm/ {cache}/node-gyp {xdg_cache}/node/corepack",
-    "yarn": "{cache}/yarn {cache}/Yarn {home}/.yarn/berry",
-    "pnpm": "{cache}/pnpm {pnpm}/store",
-    "bun": "{home}/.bun/install/cache",
-    "deno": "{cache}/deno",
-    "cargo": "{cargo}/registry {cargo}/git {cargo}/.package-cache {cargo}/.package-cache-mutate "
-    "{cargo}/.global-cache",
-    "go": "{cache}/go-build {go}/pkg/mod {go}/pkg/sumdb",
-    "java": "{home}/.m2/repository {home}/.m2/wrapper {gradle}/caches {gradle}/wrapper "
-    "{gradle}/daemon {gradle}/native {gradle}/notifications {gradle}/workers {gradle}/.tmp/",
-    "dotnet": "{home}/.nuget/packages",
-    "composer": "{cache}/composer",
-    "ccache": "{cache}/ccache",
-}
-_CACHE_VARIABLES = (
-    "PIP_CACHE_DIR UV_CACHE_DIR POETRY_CACHE_DIR npm_config_cache NPM_CONFIG_CACHE "
-    "YARN_CACHE_FOLDER CARGO_TARGET_DIR GOCACHE GOMODCACHE CCACHE_DIR"
-)
+from loopctl import toolchains
+
 _LOGINS = """
     {home}/.ssh {home}/.gnupg {home}/.netrc {home}/.git-credentials {config}/git/credentials
     {home}/.aws {home}/.azure {home}/.oci {home}/.kube {home}/.docker {config}/containers/auth.json
@@ -63,14 +41,16 @@ _SERVICES = """
 
 def caches() -> list[str]:
     """The package caches. Those of installed programs are made, as a rule needs a real path."""
-    found = _named_by(_CACHE_VARIABLES)
-    for path in found:
-        _make(path + "/")
-    for program, templates in _CACHES.items():
-        paths = _expand(templates)
+    found = []
+    for tool in toolchains.known():
+        for path in _named_by(" ".join(tool.cache_variables)):
+            _make(path + "/")
+            found.append(path)
+        paths = _expand(" ".join(tool.caches)) if tool.caches else []
         found += paths
         missing = [path for path in paths if not os.path.exists(path)]
-        if missing and (program == "python3" or shutil.which(program)):
+        # A project's own environment may have pip and uv where PATH has no Python.
+        if missing and (tool.name == "python" or any(map(shutil.which, tool.commands))):
             for path in missing:
                 _make(path)
     return found
