@@ -3,14 +3,16 @@
 import re
 import zlib
 
-from loopctl.toolchains.readers.excerpt import clip
+from loopctl.toolchains.readers.excerpt import clip, first_error
 from loopctl.toolchains.readers.log import Log, decode
 from loopctl.toolchains.readers.tally import Tally
 
 MAX_BYTES = 6000
-WHOLE = 1500  # output up to this size is its own digest
-ERRORS_BYTES = 4200
-TAIL_BYTES = 800
+MAX_WHOLE_BYTES = 1500  # output up to this size is its own digest
+MAX_ERROR_CHARS = 1200
+MAX_ROW_CHARS = 600
+MIN_END_BYTES = 800
+TAIL_READ_BYTES = 32 * 1024
 MAX_SUSPECTS = 2000  # lines looked at in output that no reader knows
 
 _ERROR_WORDS = (b"error", b"fail", b"fatal", b"panic", b"exception", b"not found", b"denied")
@@ -18,6 +20,9 @@ _HARMLESS = (
     r"\b(?:0|no|without) (?:error|fail)|(?:errors?|fail\w{0,4})[:=] ?0\b|-w(?:no-)?error"
     r"|^\s*+(?:ok \d|[✓✔] |pass(?:ed)?\b:? ).*"  # a passing test may be named after an error
 )
+# coverage.py's table, and Istanbul's, which jest, vitest, c8 and nyc print.
+_COVERAGE_TABLE = r"^(?:Name ++Stmts ++Miss\b|File *+\| % Stmts ).*+(?:\n(?:-++|.*[%|].*+)$)++"
+_FULL = r" 100(?:\.0+)?%$|(?:\| 100 ){4}"
 _CONTROLS = dict.fromkeys([*range(9), *range(11, 32), *range(127, 160), *range(0x202A, 0x202F)])
 _VOLATILE = (
     r"(?a)(?:/tmp|/var/folders)/[^\s'\":]*+|\bpytest-\d++|\b0x[0-9a-fA-F]++"
@@ -28,30 +33,64 @@ _VOLATILE = (
 )
 
 
-def describe(log: Log, tally: Tally, from_report: bool) -> tuple[str, str]:
-    """The digest, and a hash that stays the same for as long as the result does."""
-    tail = decode(log.tail(16 * 1024))
+def describe(log: Log, tally: Tally, log_explains: bool) -> tuple[str, str]:
+    """The digest, and a hash that stays the same for as long as the result does.
+
+    `log_explains`: the failures were read from the log, so a short one says all that is known.
+    """
+    tail = decode(log.tail(TAIL_READ_BYTES))
     lines = [clip(line.rstrip()) for line in tail.split("\n") if line.strip()]
+    parts = _unfinished(tally, lines)
     if tally.failures:
-        digest = _failures(tally, _last([line for line in lines[-20:] if line[0] != " "][-2:], 300))
         # Which failures were kept depends on their order, so past the limit only names count.
         facts = [f"{f.name} {f.error}" for f in tally.failures if not tally.unlisted]
         facts.append(str(tally.unlisted and tally.names_checksum))
-    elif log.size <= WHOLE:
-        digest, facts = "", lines
+    if log.size <= MAX_WHOLE_BYTES:
+        if tally.failures and not log_explains:
+            parts.append(_failures(tally, MAX_BYTES - MAX_WHOLE_BYTES - _size(*parts)))
+        parts.append(tail.strip("\n"))
+        facts = facts if tally.failures else lines
+    elif any(failure.error for failure in tally.failures) or (tally.failures and log_explains):
+        end = _last([line for line in lines[-20:] if line[0] != " "][-2:], 300)
+        closing = [*_coverage(tail), *(["The output ends:", *end] if end else [])]
+        parts += [_failures(tally, MAX_BYTES - _size(*parts, *closing)), *closing]
     else:
-        end = _last(lines[-15:], TAIL_BYTES)
+        parts += [_failures(tally, MAX_BYTES // 3)] if tally.failures else []
+        parts += _coverage(tail)
+        room = MAX_BYTES - _size(*parts) - 100
+        end = _last(lines[-15:], MIN_END_BYTES)
         suspects = _suspects(log, set(end))
-        shown = _first([block for _, block in suspects], MAX_BYTES - TAIL_BYTES - 200)
-        heading = ["Lines that look like errors:"] if shown else []
-        digest = "\n".join([*heading, *shown, "The output ends:", *end])
-        facts = lines if log.size <= 16 * 1024 else [line for line, _ in suspects] + end
-        if tally.ran:  # the order of passing tests decides which of them are in the tail
-            facts = [line for line in facts if _is_suspect(line)]
-    if log.size <= WHOLE and not (from_report and tally.failures):
-        digest = tail.strip("\n")
-    digest = digest.translate(_CONTROLS).encode()[:MAX_BYTES].decode(errors="ignore")
-    return digest, _fingerprint(tally, facts)
+        shown = _first([block for _, block in suspects], room - _size(*end))
+        parts += ["Lines that look like errors:", *shown] if shown else []
+        # What room is left goes to more of the end, without a line that only repeats.
+        earlier = list(dict.fromkeys(lines[: -len(end) or None]))
+        earlier = [line for line in earlier if line not in "\n".join([*parts, *end])]
+        parts += ["The output ends:", *_last(earlier, room - _size(*shown, *end)), *end]
+        if not tally.failures:
+            facts = lines if log.size <= TAIL_READ_BYTES else [line for line, _ in suspects] + end
+            if tally.ran:  # the order of passing tests decides which of them are in the tail
+                facts = [line for line in facts if _is_suspect(line)]
+    digest = "\n".join(parts).translate(_CONTROLS).encode()[:MAX_BYTES].decode(errors="ignore")
+    return digest, _fingerprint(tally, facts + tally.unfinished)
+
+
+def _unfinished(tally: Tally, lines: list[str]) -> list[str]:
+    """The tests that hung or died, and the place at which Python was interrupted."""
+    parts = [f"Never finished: {clip(name)}" for name in tally.unfinished[:5]]
+    for at, line in enumerate(lines):
+        if re.fullmatch(r"\S+:\d+: KeyboardInterrupt", line):
+            return [*parts, f"Interrupted at {line.rpartition(': ')[0]}"]
+        if line == "KeyboardInterrupt":
+            return [*parts, "Interrupted at:", first_error("\n".join(lines[: at + 1]))]
+    return parts
+
+
+def _coverage(tail: str) -> list[str]:
+    """A coverage table's heading and the rows that are short of 100%, with their missing lines."""
+    table = re.search(_COVERAGE_TABLE, tail, re.MULTILINE)
+    rows = [" ".join(row.split()) for row in table[0].split("\n")] if table else []
+    short = [row[:MAX_ROW_CHARS] for row in rows if row.strip("-| ") and not re.search(_FULL, row)]
+    return _first(short, MAX_BYTES // 2)
 
 
 def _fingerprint(tally: Tally, facts: list[str]) -> str:
@@ -61,29 +100,31 @@ def _fingerprint(tally: Tally, facts: list[str]) -> str:
     return f"{zlib.crc32(text):08x}{zlib.adler32(text):08x}"
 
 
-def _failures(tally: Tally, end: list[str]) -> str:
+def _failures(tally: Tally, room: int) -> str:
     """Failures with their errors while there is room, then names alone, then a count."""
+    room -= 100  # for the headings
     explained: list[str] = []
     named: list[str] = []
     seen: set[str] = set()
-    room = ERRORS_BYTES
+    names_bytes = _size(*(f"- {failure.name}" for failure in tally.failures))
     for failure in tally.failures:
-        error = failure.error[:1200]
-        entry = "\n    ".join([f"- {failure.name}", *(error.split("\n") if error else ())])
-        if error not in seen and _size(entry) <= room:
+        name, error = f"- {failure.name}", failure.error[:MAX_ERROR_CHARS]
+        entry = "\n    ".join([name, *(error.split("\n") if error else ())])
+        kept_for_names = min(names_bytes - _size(name), MAX_BYTES // 4)
+        if error not in seen and _size(entry) <= room - kept_for_names:
             explained.append(entry)
             room -= _size(entry)
+            names_bytes -= _size(name)
             if error:  # one cause behind many failures is told once
                 seen.add(error)
         else:
-            named.append(f"- {failure.name}")
-    shown = _first(named, MAX_BYTES - (ERRORS_BYTES - room) - 450)
+            named.append(name)
+    shown = _first(named, room)
     left_out = len(named) - len(shown) + tally.unlisted
     return "\n".join(
         ["Failing:", *explained]
         + (["Also failing:", *shown] if shown else [])
         + ([f"… and {left_out} more, left out."] if left_out else [])
-        + (["The output ends:", *end] if end else [])
     )
 
 
@@ -125,8 +166,8 @@ def _is_suspect(line: str) -> bool:
     return any(word in rest for word in _ERROR_WORDS)
 
 
-def _size(text: str) -> int:
-    return len(text.encode()) + 1
+def _size(*lines: str) -> int:
+    return sum(len(line.encode()) + 1 for line in lines)
 
 
 def _first(entries: list[str], room: int) -> list[str]:

@@ -6,11 +6,15 @@ from pathlib import Path
 import msgspec
 
 from loopctl.check.digest import describe
+from loopctl.check.script import folders_entered, has_fallback
 from loopctl.events import Score
 from loopctl.toolchains.readers import READERS
 from loopctl.toolchains.readers.junit import read_junit
 from loopctl.toolchains.readers.log import Log
+from loopctl.toolchains.readers.merge import add_up, with_records, with_reports, without_retries
+from loopctl.toolchains.readers.names import relative_path, stable_name
 from loopctl.toolchains.readers.reader import Reader
+from loopctl.toolchains.readers.record import Record
 from loopctl.toolchains.readers.scan import scan
 from loopctl.toolchains.readers.tally import Finding, Outcome, Tally
 
@@ -43,23 +47,36 @@ def read_output(
     *,
     directory: Path | None = None,
     reports: Sequence[tuple[type[Reader], Path]] = (),
+    records: Sequence[Record] = (),
+    command: str = "",
 ) -> ParsedOutput:
-    """Read the merged stdout and stderr of a check that ran in `directory`.
+    """Read the merged stdout and stderr of `command`, which ran in `directory`.
 
-    A program's `reports` replace its counts in the log. A usable `junit` file replaces them all.
+    A program's `records` and `reports` replace its counts in the log. A usable `junit` file
+    replaces them all.
     """
-    text, directory = Log(log), directory or log.parent
-    runs: list[Tally] = []
-    logged = {type(reader): reader.runs for reader in scan(text, READERS, directory)}
-    for kind in READERS:
-        reader = kind(directory)
-        for path in [path for owner, path in reports if owner is kind]:
-            reader.read_report(path)
-        runs += _prefer_reports(logged.get(kind, []), reader.runs)
-    report = read_junit(junit) if junit else None
-    runs = _prefer_reports(runs, [report] if report else [])
-    tally = _add_up(runs)
-    digest, fingerprint = describe(text, tally, bool(report or reports))
+    directory = directory or log.parent
+    with log.open("rb") as file:
+        text = Log(file)
+        readers = scan(text, READERS, directory)
+        runs: list[Tally] = []
+        for kind in READERS:
+            own = [reader for reader in readers if type(reader) is kind]
+            found = [run for reader in own for run in reader.runs]
+            found = with_records(found, _recorded(kind, records, directory))
+            found = without_retries(found, has_fallback(command))
+            paths = [path for owner, path in reports if owner is kind]
+            paths += [path for reader in own for path in reader.current_reports]
+            runs += with_reports(found, _reported(kind, paths, directory))
+        report = read_junit(junit) if junit else None
+        for run in runs:
+            _locate_findings(run, directory, command)
+        runs = with_reports(runs, [report] if report else [])
+        for run in runs:
+            run.tests = [(stable_name(name, directory), outcome) for name, outcome in run.tests]
+        tally = add_up(runs)
+        is_logged = any(run.failures for reader in readers for run in reader.runs)
+        digest, fingerprint = describe(text, tally, is_logged and not (report or reports))
     return ParsedOutput(
         score=_score(tally),
         ran=tally.ran,
@@ -71,39 +88,41 @@ def read_output(
         digest=digest,
         fingerprint=fingerprint,
         tests=dict(tally.tests),
-        names_all=tally.ran is not None and all(run.names_all for run in runs),
-        findings=tally.findings,
+        names_all=tally.ran is not None and tally.names_all,
+        findings=list(dict.fromkeys(tally.findings)),
     )
 
 
-def _prefer_reports(logged: list[Tally], reported: list[Tally]) -> list[Tally]:
-    if not reported:
-        return logged
-    log = _add_up(logged)
-    rest = Tally(errors=log.errors, complete=log.complete, findings=log.findings)
-    if log.errors or not any(run.failures for run in reported):
-        rest.failures = log.failures
-    return [rest, *reported]
+def _recorded(kind: type[Reader], records: Sequence[Record], directory: Path) -> list[Tally]:
+    runs = []
+    for runner, run, output in records:
+        if runner != kind.__name__.lower():
+            continue
+        if output is None:
+            runs.append(run)
+            continue
+        with output.open("rb") as file:
+            readers = scan(Log(file), [kind], directory, prefixes=0)
+        # The last summary is the runner's own. With a reporter that we cannot read there is none.
+        for last in [r for reader in readers for r in reader.runs if r.ran is not None][-1:]:
+            last.scope, last.place, last.settings = run.scope, run.place, run.settings
+            runs.append(last)
+    return runs
 
 
-def _add_up(runs: list[Tally]) -> Tally:
-    total = Tally()
-    for run in runs:
-        total.passed += run.passed
-        total.failed += run.failed
-        total.skipped += run.skipped
-        if run.ran is not None:
-            total.ran = (total.ran or 0) + run.ran
-        if run.errors is not None:
-            total.add_errors(run.errors)
-        total.complete &= run.complete
-        total.may_have_bailed |= run.may_have_bailed
-        total.tests += [(f"{run.scope} {name}".lstrip(), outcome) for name, outcome in run.tests]
-        total.findings += run.findings
-        total.failures += run.failures
-        total.unlisted += run.unlisted
-        total.names_checksum += run.names_checksum
-    return total
+def _reported(kind: type[Reader], paths: list[Path], directory: Path) -> list[Tally]:
+    reader = kind(directory)
+    for path in dict.fromkeys(paths):
+        reader.read_report(path)
+    return reader.runs
+
+
+def _locate_findings(run: Tally, directory: Path, command: str) -> None:
+    """A program prints paths from where it ran, which a line's prefix or a `cd` may tell."""
+    folders = [*run.scope.split(), *folders_entered(command)] if run.findings else []
+    paths = {finding.path for finding in run.findings}
+    located = {path: relative_path(path, directory, folders) for path in paths}
+    run.findings = [Finding(located[old.path], old.line, old.text) for old in run.findings]
 
 
 def _score(tally: Tally) -> Score | None:

@@ -10,10 +10,10 @@ from loopctl.toolchains.readers.reader import Reader
 class ReportFiles:
     """Made before the check runs, since a report that it did not write describes an earlier run."""
 
-    def __init__(self, directory: Path, junit: Path | None) -> None:
+    def __init__(self, directory: Path, junit: str | None) -> None:
         self._directory = directory
-        self._junit = junit
-        paths = [path for _, path in self._find()] + ([junit] if junit else [])
+        self._junit = directory / junit if junit else None
+        paths = [path for _, path in self._find()] + ([self._junit] if self._junit else [])
         self._before = {path: _stamp(path) for path in paths}
 
     def fresh(self) -> list[tuple[type[Reader], Path]]:

@@ -3,6 +3,7 @@
 import msgspec
 
 from loopctl.check.output import ParsedOutput, read_output
+from loopctl.check.records import Records
 from loopctl.check.reports import ReportFiles
 from loopctl.check.script import check_argv, expects_failure, missing_program
 from loopctl.engine.context import Context
@@ -36,17 +37,25 @@ def run_check(
     env: dict[str, str] | None = None,
     baseline: ParsedOutput | None = None,
 ) -> CheckOutcome:
-    report = context.workspace.directory / check.junit if check.junit else None
-    reports = ReportFiles(context.workspace.directory, report)
+    workspace = context.workspace
+    reports = ReportFiles(workspace.directory, check.junit)
+    env = dict(env or {})
     if check.hidden:  # Python would leave a readable copy of it, compiled
-        env = {**(env or {}), "PYTHONDONTWRITEBYTECODE": "1"}
-    code, log, _, timed_out = context.shell(
-        check_argv(check.run), confined=confined, env=env, timeout=check.timeout
-    )
-    report = reports.fresh_junit()
-    reading = read_output(
-        log, report, directory=context.workspace.directory, reports=reports.fresh()
-    )
+        env["PYTHONDONTWRITEBYTECODE"] = "1"
+    with Records(workspace.scratch, workspace.directory, check.run) as records:
+        env |= records.variables(workspace.environment(confined) | env)
+        code, log, _, timed_out = context.shell(
+            check_argv(check.run), confined=confined, env=env, timeout=check.timeout
+        )
+        report = reports.fresh_junit()
+        reading = read_output(
+            log,
+            report,
+            directory=workspace.directory,
+            reports=reports.fresh(),
+            records=records.read(),
+            command=check.run,
+        )
     if report and check.hidden:  # or the next round's agent could read what failed
         report.unlink(missing_ok=True)
     if code == 0:

@@ -10,6 +10,7 @@ import shlex
 import shutil
 from collections import Counter
 from functools import lru_cache
+from itertools import pairwise
 
 from loopctl.check.files import roles
 from loopctl.process import syntax
@@ -78,6 +79,21 @@ def expects_failure(command: str) -> bool:
     )
 
 
+def has_fallback(command: str) -> bool:
+    """Whether the check goes on to another command when one fails, as in `a || b`."""
+    return bool(_optional(_parse(command).statements))
+
+
+def folders_entered(command: str) -> list[str]:
+    """The folders that the check names after `cd`, or after an option such as make's `-C`."""
+    return [
+        folder
+        for call in syntax.commands(_parse(command).statements)
+        for word, folder in pairwise(call.words)
+        if word in ("cd", "pushd", "-C", "--prefix", "--directory", "--dir", "--cwd")
+    ]
+
+
 def missing_program(command: str, exit_code: int, output_tail: str) -> str | None:
     """The program that a failed check needs and that is not installed, if that is the cause."""
     if exit_code == 0:
@@ -94,6 +110,10 @@ def missing_program(command: str, exit_code: int, output_tail: str) -> str | Non
             asked = delegates or any(found[1] in call.words for call in calls)
             if asked and found[1] in roles.PYTHON_TOOLS:
                 return found[1]
+        elif found := re.fullmatch(_NOT_INSTALLED, line):
+            is_optional = any(found["path"] in call.words for call in optional)
+            if not is_optional and (found["path"] in command or (gave_up and delegates)):
+                return found["path"]
         elif found := re.fullmatch(_NOT_FOUND, line):
             speaker, name = found["speaker"] or "", found["name"]
             if name in named and (exit_code == 127 or not shutil.which(name)):
@@ -105,6 +125,12 @@ def missing_program(command: str, exit_code: int, output_tail: str) -> str | Non
     return None
 
 
+# A program among installed dependencies. Any other path may be one that the agent is to create.
+_NOT_INSTALLED = (
+    r"\S+: (?:eval: )?(?:(?:line )?\d+: )?(?:exec: |failed to run command )?['‘]?"
+    r"(?P<path>(?:\S*/)?(?:[\w.-]*env[\w.-]*|\.[tn]ox/[^/]+|node_modules|vendor)/\.?bin/[\w.+-]+)"
+    r"['’]?: (?:.*(?:No such file or directory|not found))"
+)
 _NOT_FOUND = (
     r"(?:(?P<speaker>\S+): (?:eval: )?(?:(?:line )?\d+: )?(?:exec: |failed to run command )?"
     r"|error: Failed to spawn: (?=`)|Command not found: )"

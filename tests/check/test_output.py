@@ -64,6 +64,13 @@ def captured(*names):
     return b"".join((DATA / f"{name}.log").read_bytes() for name in names)
 
 
+def in_package(package, name):
+    """As npm shows it. Without this, a run that fails in the same tests is taken for a retry."""
+    output = captured(name).replace(b"/project/", f"/{package}/".encode())
+    output = output.replace(b"shop", f"shop{package}".encode())
+    return f"\n> {package}@1.0.0 test\n> ./test.sh\n\n".encode() + output
+
+
 def numbers(reading):
     score = reading.score
     assert score.total == score.passed + score.failed + score.skipped
@@ -104,7 +111,7 @@ def test_any_two_runs_add_up(read):
     alone = {name: numbers(read(captured(name))) for name in names}
     for first in names:
         for second in names:
-            both = numbers(read(captured(first, second)))
+            both = numbers(read(in_package("a", first) + in_package("b", second)))
             pairs = list(zip(alone[first], alone[second], strict=True))[:4]
             assert [n or 0 for n in both[:4]] == [(a or 0) + (b or 0) for a, b in pairs], (
                 first,
@@ -272,3 +279,122 @@ def test_a_broken_report_falls_back_to_the_log(read, report):
 
 def test_a_missing_report_falls_back_to_the_log(tmp_path):
     assert read_output(DATA / "pytest-fail.log", tmp_path / "absent.xml").ran == 6
+
+
+@pytest.mark.parametrize(
+    ("name", "names_all", "expected"),
+    [
+        ("pytest-load", True, {}),
+        ("pytest-first", False, {"test_calc.py::test_total": "failed"}),
+        ("unittest-load", False, {}),
+        ("unittest-first", True, {"test_unit.Unit.test_equal": "failed"}),
+        ("node-tap-load", True, {"adds": "passed", "later": "skipped"}),
+        ("node26-spec-load", True, {"adds": "passed", "later": "skipped"}),
+        ("node-tap-suite", True, {"adds": "passed", "later": "skipped"}),
+        ("jest-load", False, {}),
+        ("jest-hook", False, {f"setup.test.js › db › {x}": "failed" for x in ("reads", "writes")}),
+        ("vitest-hook", False, {}),
+        ("vitest-bail", False, {"a.test.js > totals": "failed"}),
+        ("mocha-fail", False, {"totals": "failed", "cart has items": "failed"}),
+        ("mocha-hook", False, {}),
+        ("tape-fail", False, {"total": "failed"}),
+        ("go-panic", False, {"shop/boom TestA": "failed"}),
+        ("go-verbose-build", True, {"shop/good TestA": "passed", "shop/good TestB": "skipped"}),
+        ("cargo-quiet", False, {"totals": "failed"}),
+        (
+            "cargo-all",
+            True,
+            {
+                "shop src/lib.rs later": "skipped",
+                "shop src/lib.rs adds": "passed",
+                "shop src/lib.rs totals": "failed",
+                "whole tests/whole.rs whole": "passed",
+                "Doc-tests shop src/lib.rs - one": "passed",
+            },
+        ),
+    ],
+)
+def test_output_names_real_tests_only(read, name, names_all, expected):
+    reading = read(captured(name))
+    assert (reading.tests, reading.names_all) == (expected, names_all)
+
+
+@pytest.mark.parametrize(
+    ("name", "count", "first"),
+    [
+        ("ruff-fail", 2, ("app.py", 1, "F401")),
+        ("ruff-concise", 2, ("app.py", 1, "F401")),
+        ("mypy-fail", 3, ("app.py", 3, "Incompatible types")),
+        ("tsc-fail", 3, ("app.ts", 1, "error TS2322")),
+        ("tsc-pretty", 3, ("app.ts", 1, "error TS2322")),
+        ("eslint-fail", 2, ("app.js", 1, "'b' is not defined")),
+        ("eslint-max-warnings", 1, ("warn.js", 1, "'a' is assigned")),
+        ("cargo-build", 2, ("src/lib.rs", 11, "error[E0425]")),
+        ("go-build", 2, ("bad/a_test.go", 3, "undefined: missing")),
+    ],
+)
+def test_findings_have_a_place(name, count, first):
+    findings = read_output(DATA / f"{name}.log", directory=Path("/project/eslint")).findings
+    assert (len(findings), findings[0].path, findings[0].line) == (count, *first[:2])
+    assert findings[0].text.startswith(first[2])
+
+
+def test_a_finding_in_a_subfolder_is_placed_from_the_work_directory(tmp_path):
+    (tmp_path / "api").mkdir()
+    (tmp_path / "api" / "app.py").touch()
+    reading = read_output(DATA / "mypy-fail.log", directory=tmp_path, command="cd api && mypy .")
+    assert {finding.path for finding in reading.findings} == {"api/app.py"}
+
+
+PREFIXES = [
+    "{}:test: ",
+    "packages/{} test: ",
+    "{}-1  | ",
+    "[{}] ",
+    "@shop/{}: ",
+    "2031-05-06T07:08:09.123456Z [{}] ",
+    "[07:08:09] {}.1 | ",
+    "#7 1.234 {}> ",
+]
+
+
+@pytest.mark.parametrize("prefix", PREFIXES)
+def test_prefixed_and_interleaved_output_is_read_like_any_other(read, prefix):
+    names = [name for name, _ in each(RUNNERS | LINTERS) if name.endswith(("-fail", "-verbose"))]
+    for name in names:
+        alone = read(captured(name))
+        lines = captured(name).decode().splitlines()
+        mixed = "".join(f"{prefix.format(x)}{line}\n" for line in lines for x in ("api", "web"))
+        both = read(mixed.encode())
+        assert [n or 0 for n in numbers(both)[:4]] == [2 * (n or 0) for n in numbers(alone)[:4]]
+        assert (len(both.tests), both.names_all) == (2 * len(alone.tests), alone.names_all)
+        assert both.findings == alone.findings, name
+        assert not any(re.search(r"07:08|1\.234|#", test) for test in both.tests)
+
+
+@pytest.mark.parametrize("name", ["unittest-fail", "mocha-hook", "vitest-fail", "node-spec-fail"])
+def test_blank_lines_may_be_dropped_as_pnpm_does(read, name):
+    lines = captured(name).splitlines(keepends=True)
+    output = b"".join(b"web test: " + line for line in lines if line.strip())
+    assert numbers(read(output)) == numbers(read(captured(name)))
+
+
+def test_prefixed_lines_in_a_test_s_own_output_do_not_count(read):
+    line = b"\nFound 7 errors.\n"
+    output = captured("pytest-fail").replace(line, line + b"[worker] 5 failed in 0.10s\n")
+    assert numbers(read(output)) == (3, 4, 2, 6, True)
+
+
+@pytest.mark.parametrize(
+    "name", ["pytest-quiet", "jest-fail", "go-fail", "cargo-all", "mocha-fail"]
+)
+def test_a_retry_that_fails_again_counts_once(read, name):
+    once, twice = read(captured(name)), read(captured(name, name))
+    assert (numbers(twice), twice.tests) == (numbers(once), once.tests)
+
+
+def test_tox_environments_are_no_retries(read):
+    output = b"".join(
+        b"py3%d: commands[0]> pytest\n" % n + captured("pytest-quiet") for n in (1, 2)
+    )
+    assert (read(output).ran, len(read(output).tests)) == (12, 8)

@@ -4,6 +4,9 @@ import re
 
 from loopctl.toolchains.readers.excerpt import first_error
 from loopctl.toolchains.readers.reader import Hit, Reader, rule
+from loopctl.toolchains.readers.tally import Outcome, Tally
+
+_OUTCOMES: dict[str, Outcome] = {"ok": "passed", "FAILED": "failed", "ignored": "skipped"}
 
 
 class Cargo(Reader):
@@ -18,6 +21,26 @@ class Cargo(Reader):
     def start(self, hit: Hit) -> None:
         if not self.quoting:
             self.announced = hit.number()
+
+    @rule(
+        "   ", r" ++(?:Running (?:unittests )?(\S++) \(.*/([^/]+)-[0-9a-f]{16}\)|(Doc-tests \S++))$"
+    )
+    def target(self, hit: Hit) -> None:
+        if not self.quoting:
+            self.tally.scope = hit.group(3) or f"{hit.group(2)} {hit.group()}"
+
+    @rule("\ntest ", r"test (.+) \.\.\. (ok$|FAILED$|ignored)")
+    def result(self, hit: Hit) -> None:
+        if self.announced is not None and not self.quoting:
+            self.name_test(hit.group(), _OUTCOMES[hit.group(2)])
+
+    @rule(" --- FAILED", r"(.+) --- FAILED$")
+    def quiet_failure(self, hit: Hit) -> None:
+        if self.announced is not None and not self.quoting:
+            self.name_test(hit.group(), "failed")
+
+    def name_test(self, name: str, outcome: Outcome) -> None:
+        self.tally.add_test(re.sub(r" \(line \d+\)", "", name), outcome)  # a doc test's
 
     @rule(" stdout ----", r"---- (.+) stdout ----$")
     def captured(self, hit: Hit) -> None:
@@ -48,12 +71,15 @@ class Cargo(Reader):
         if self.announced is not None and not self.quoting:  # it died before its summary
             self.tally.add_broken()
             self.tally.add_failure(f"A test binary died; to rerun {hit.group()}", hit.error)
+            self.runs.append(self.tally)
+            self.tally = Tally()
             self.reset()
 
-    @rule("--> ", r"(error(?:\[E\d++\])?: .*+)(?=\n ++--> )")
+    @rule("--> ", r"(error(?:\[E\d++\])?: .*+)(?=\n ++--> (.+):(\d{1,9}):\d++$)")
     def compile_error(self, hit: Hit) -> None:
         if not self.quoting:
             self.tally.add_errors(1)
+            self.tally.add_finding(hit.group(2), hit.number(3), hit.group())
             self.tally.add_failure(
                 hit.group(), lambda: first_error(hit.below().partition("\n\n")[0])
             )

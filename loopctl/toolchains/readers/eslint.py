@@ -1,6 +1,7 @@
 """ESLint's stylish format."""
 
 from loopctl.toolchains.readers.reader import Hit, Reader, rule
+from loopctl.toolchains.readers.tally import Tally
 
 
 class Eslint(Reader):
@@ -9,14 +10,18 @@ class Eslint(Reader):
     def reset(self) -> None:
         self.file = ""
         self.warnings = 0
+        self.warned = Tally()  # warnings count only once there are too many
 
-    @rule("  error  ", r"(\S.*+)(?=\n ++\d++:\d++ ++(?:error|warning)  )")
+    @rule("  ", r"(\S.*+)(?=\n ++\d++:\d++ ++(?:error|warning)  )")
     def heading(self, hit: Hit) -> None:
         self.file = hit.group()
 
-    @rule("  error  ", r" ++(\d++:\d++) ++error  (.*)")
-    def error(self, hit: Hit) -> None:
-        self.tally.add_failure(f"{self.file}:{hit.group()}: {' '.join(hit.group(2).split())}")
+    @rule("  ", r" ++((\d{1,9}):\d++) ++(error|warning)  (.*)")
+    def problem(self, hit: Hit) -> None:
+        text = " ".join(hit.group(4).split())
+        run = self.tally if hit.group(3) == "error" else self.warned
+        run.add_finding(self.file, hit.number(2), text)
+        run.add_failure(f"{self.file}:{hit.group()}: {text}")
 
     @rule("✖ ", r"✖ \d++ problems? \((\d{1,9}) errors?, (\d{1,9}) warnings?\)")
     def summary(self, hit: Hit) -> None:
@@ -25,4 +30,6 @@ class Eslint(Reader):
 
     @rule("too many warnings", r"ESLint found too many warnings")
     def over_the_limit(self, hit: Hit) -> None:
-        self.tally.add_errors(self.warnings)
+        self.warned.add_errors(self.warnings)
+        self.runs.append(self.warned)
+        self.reset()

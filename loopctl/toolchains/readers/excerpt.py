@@ -8,7 +8,8 @@ MAX_WIDTH = 240
 _LIBRARY = (
     r"node_modules/|node:[a-z_/]+:\d|-packages/|/lib/python\d|<frozen |/rustc/|\.cargo/registry/"
     r"|/pkg/mod/|/src/(?:testing|runtime|reflect)/|\(<anonymous>\)|\(index \d"
-    r"|at (?:java\.base/|org\.junit\.|jdk\.)"
+    r"|at (?:app//)?(?:java\.base/|org\.(?:junit|gradle|apache\.maven)\.|jdk\.)"
+    r"|\(ext:|/gems/|/vendor/|/readers/recorders/|loopctl-recorder\.cjs"
 )
 _FRAME = ("at ", "❯ ", "async ", "/")
 _NOISE = ("note: run with `RUST_", "note: Some details", "duration_ms:", "failureType:", "⎯")

@@ -13,7 +13,7 @@ class Go(Reader):
     Subtests count as failures, since fixing one row of a table is progress, but not as tests run.
     """
 
-    clues = (b"\nok  \t", b"\nFAIL\t")
+    clues = (b"\nok  \t", b"\nFAIL\t", b".go:")
 
     def reset(self) -> None:
         self.verbose = False
@@ -24,13 +24,14 @@ class Go(Reader):
     def started(self, hit: Hit) -> None:
         self.verbose = True
 
-    @rule("\n--- PASS: ", r"--- PASS: ")
-    def test_passed(self, hit: Hit) -> None:
-        self.passed += 1
-
-    @rule("\n--- SKIP: ", r"--- SKIP: ")
-    def test_skipped(self, hit: Hit) -> None:
-        self.skipped += 1
+    @rule("--- ", r"( *+)--- (PASS|SKIP): (\S++) \(")
+    def test_ended(self, hit: Hit) -> None:
+        name, has_passed = hit.group(3), hit.group(2) == "PASS"
+        if not hit.group():
+            self.passed += has_passed
+            self.skipped += not has_passed
+        if not hit.group() or "/" in name:
+            self.tally.add_test(name, "passed" if has_passed else "skipped")
 
     @rule("--- FAIL: ", r"( *+)--- FAIL: (\S++) \(.*")
     def test_failed(self, hit: Hit) -> None:
@@ -40,6 +41,7 @@ class Go(Reader):
         self.failed += not hit.group()
         self.failed_leaves += not name.startswith(self.previous + "/")
         self.previous = name
+        self.tally.add_test(name, "failed")
         self.tally.add_failure(name, lambda: self.logged(hit, name))
 
     def logged(self, hit: Hit, name: str) -> str:
@@ -56,8 +58,9 @@ class Go(Reader):
         places = (line for line in hit.below().split("\n") if line.startswith("\t"))
         self.tally.add_failure(hit.group(), lambda: first_error("\n".join(places)))
 
-    @rule(".go:", r"(\S+\.go:\d++:\d++: .*)")
+    @rule(".go:", r"(?:vet: )?(([^\s:]+\.go):(\d{1,9}):\d++: (.*))")
     def compile_error(self, hit: Hit) -> None:
+        self.tally.add_finding(hit.group(2), hit.number(3), hit.group(4))
         self.tally.add_failure(hit.group())
 
     @rule("\t", r"(ok  |FAIL)\t(\S++)(\t(?:[\d.]++s|\(cached\)).*| \[\w++ failed\])$")
@@ -70,6 +73,8 @@ class Go(Reader):
         else:
             passed = int(ok and "[no tests to run]" not in hit.group(3))
             ran = passed or min(self.failed, 1)
-        self.end_run(passed=passed, failed=self.failed_leaves, skipped=self.skipped, ran=ran)
+        self.tally.scope = hit.group(2)
+        self.tally.lists_every_test = self.verbose or not ran
         self.tally.may_have_bailed |= self.failed == 1
+        self.end_run(passed=passed, failed=self.failed_leaves, skipped=self.skipped, ran=ran)
         self.reset()

@@ -10,7 +10,7 @@ class Jest(Reader):
     clues = (b"\nTest Suites: ",)
 
     def reset(self) -> None:
-        self.file = ""
+        self.file = self.previous = ""
         self.repeating = False
 
     @rule("FAIL ", r" ?FAIL ++(.+)")
@@ -27,6 +27,9 @@ class Jest(Reader):
             return
         if hit.group() == "Test suite failed to run":
             self.tally.add_broken()
+        elif (name := f"{self.file.removeprefix('./')} › {hit.group()}") != self.previous:
+            self.tally.add_test(name, "failed")  # a test has a heading for each of its errors
+            self.previous = name
         self.tally.add_failure(f"{self.file} › {hit.group()}", lambda: without_listing(hit.below()))
 
     @rule("\nTest Suites: ", r"Test Suites: (.++)\nTests: ++(.++)\nSnapshots: ")

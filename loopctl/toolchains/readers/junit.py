@@ -100,7 +100,12 @@ class _Report:
                 self.tally.ran = (self.tally.ran or 0) + 1
                 self.tally.add_test(title, "passed")
         else:
-            if is_script(name) or re.search(_NOT_A_TEST, f"{title} {self.message[:40]}"):
+            is_class = name in ("", self.case.get("classname")) and "failure" not in self.outcomes
+            if (
+                is_class
+                or is_script(name)
+                or re.search(_NOT_A_TEST, f"{title} {self.message[:40]}")
+            ):
                 self.tally.add_broken()
             else:
                 self.tally.failed += 1

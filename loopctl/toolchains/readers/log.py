@@ -1,9 +1,9 @@
 """A check's log as plain text, a piece at a time, so that its size does not matter."""
 
+import os
 import re
 from collections.abc import Iterator
-from pathlib import Path
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
 PIECE = 256 * 1024
 MARGIN = 32 * 1024
@@ -23,10 +23,10 @@ class Log:
     """Can be gone through many times. The text starts and ends with a newline, which lets
     patterns anchor on "\\n": a literal prefix is searched for much faster than "^"."""
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file = file
         # A child that outlives the check may still be writing: read only what is there now.
-        self.size = path.stat().st_size
+        self.size = file.seek(0, os.SEEK_END)
         self._kept = list(self._windows()) if self.size <= PIECE else None
 
     def __iter__(self) -> Iterator[Window]:
@@ -35,29 +35,28 @@ class Log:
     def tail(self, size: int) -> bytes:
         if self._kept is not None:
             return self._kept[-1].text[-size:]
-        with self.path.open("rb") as file:
-            file.seek(max(0, self.size - size))
-            return _plain(file.read(size))
+        self._file.seek(max(0, self.size - size))
+        return _plain(self._file.read(size))
+
+    def _pieces(self) -> Iterator[bytes]:
+        self._file.seek(0)
+        while self._file.tell() < self.size and (piece := self._file.read(PIECE)):
+            yield _plain(piece + self._file.readline(MARGIN))
 
     def _windows(self) -> Iterator[Window]:
-        with self.path.open("rb") as file:
-
-            def piece() -> bytes:
-                return _plain(file.read(PIECE) + file.readline(MARGIN))
-
-            before, current = b"", b"\n" + piece()
-            while file.tell() < self.size and file.peek(1):
-                following = piece()
-                if len(following) < MARGIN:  # too short to be a margin
-                    current += following
-                    if len(current) < 2 * PIECE:
-                        continue
-                    following = b""
-                text = b"".join((before, current, following[:MARGIN]))
-                yield Window(text, len(before), len(before) + len(current))
-                before, current = current[-MARGIN:], following
-            text = b"".join((before, current, b"\n"))
-            yield Window(text, len(before), len(text))
+        pieces = self._pieces()
+        before, current = b"", b"\n" + next(pieces, b"")
+        for following in pieces:
+            if len(following) < MARGIN:  # too short to be a margin
+                current += following
+                if len(current) < 2 * PIECE:
+                    continue
+                following = b""
+            text = b"".join((before, current, following[:MARGIN]))
+            yield Window(text, len(before), len(before) + len(current))
+            before, current = current[-MARGIN:], following
+        text = b"".join((before, current, b"\n"))
+        yield Window(text, len(before), len(text))
 
 
 def _plain(data: bytes) -> bytes:

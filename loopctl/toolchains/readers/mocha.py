@@ -2,6 +2,7 @@
 
 import re
 
+from loopctl.toolchains.readers.log import MARGIN
 from loopctl.toolchains.readers.reader import Hit, Reader, rule
 
 
@@ -14,9 +15,13 @@ class Mocha(Reader):
 
     @rule(
         " passing (",
-        r"\n  (\d{1,9}) passing \(\d++\w++\)(?:\n  (\d{1,9}) pending)?(?:\n  (\d{1,9}) failing)?$",
+        r"  (\d{1,9}) passing \(\d++\w++\)(?:\n  (\d{1,9}) pending)?(?:\n  (\d{1,9}) failing)?$",
     )
     def summary(self, hit: Hit) -> None:
+        # It follows a blank line, unless what passed the output on has dropped them all.
+        before = hit.above(MARGIN)
+        if not before.endswith("\n") and "\n\n" in before:
+            return
         passed, self.failing, self.listed = hit.number(1), hit.number(3), 0
         self.end_run(
             passed=passed, failed=self.failing, skipped=hit.number(2), ran=passed + self.failing
@@ -34,6 +39,8 @@ class Mocha(Reader):
         if is_hook or "done() called multiple times" in hit.below()[:200]:
             run.ran = max((run.ran or 0) - 1, 0)
             run.complete = False
+        else:
+            run.add_test(name, "failed")
         run.add_failure(name, hit.error)
 
     @rule(" Exception during run: ", r" (Exception during run): ")

@@ -6,8 +6,9 @@ from loopctl.toolchains.readers.reader import Hit, Reader, rule
 class Mypy(Reader):
     clues = (b" source file", b"(errors prevented")
 
-    @rule(": error: ", r"([^\s:]++(?::\d++){0,4}: error: .*)")
+    @rule(": error: ", r"(([^\s:]+\.pyi?)(?::(\d{1,9})(?::\d++){0,3})?: error: (.*))")
     def error(self, hit: Hit) -> None:
+        self.tally.add_finding(hit.group(2), hit.number(3), hit.group(4))
         self.tally.add_failure(hit.group(), hit.error)
 
     @rule("\nFound ", r"Found (\d{1,9}) errors? in \d++ files? \((checked|errors prevented)")

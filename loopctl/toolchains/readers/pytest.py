@@ -5,10 +5,14 @@ under a heading, so the real summary is the one that accounts for every heading 
 """
 
 from collections import Counter
+from collections.abc import Callable, Mapping
+from pathlib import Path
 
-from loopctl.toolchains.readers.excerpt import pytest_error
+from loopctl.toolchains.readers import recorders
+from loopctl.toolchains.readers.excerpt import first_error, pytest_error
+from loopctl.toolchains.readers.log import decode
 from loopctl.toolchains.readers.reader import Hit, Reader, counts, rule
-from loopctl.toolchains.readers.tally import Failure
+from loopctl.toolchains.readers.tally import MAX_TESTS, Failure, Outcome
 
 _MARKS = {
     ".": "passed",
@@ -20,11 +24,24 @@ _MARKS = {
 }
 
 
+_VERDICT = "PASSED|FAILED|ERROR|SKIPPED|XFAIL|XPASS"
+_VERDICTS: dict[str, Outcome] = {
+    "PASSED": "passed",
+    "XPASS": "passed",
+    "SKIPPED": "skipped",
+    "XFAIL": "skipped",
+}
 _OUTCOMES = {*_MARKS.values(), "errors", "deselected", "warning", "warnings"}
 
 
 class Pytest(Reader):
-    clues = (b" in ", b"%]\n")
+    clues = (b" in ", b"%]\n", b" test session starts ")
+
+    @staticmethod
+    def recorder_env(
+        folder: Path, environ: Mapping[str, str], mentions: Callable[[str], bool]
+    ) -> dict[str, str]:
+        return recorders.python_env(environ, mentions)  # it serves unittest too
 
     def reset(self) -> None:
         self.in_failures = False
@@ -34,6 +51,8 @@ class Pytest(Reader):
         self.by_heading: dict[str, list[Failure]] = {}
         self.marks: Counter[str] = Counter()
         self.percent = 0
+        self.has_started = False
+        self.named: dict[str, Outcome] = {}
         self.last_quoted: dict[str, int] = {}
 
     @rule("%]\n", r"(?:\S+\.py )?([.FEsxXRuy,-]++) *+\[ *(\d{1,3})%\]$")
@@ -52,8 +71,36 @@ class Pytest(Reader):
             self.inner_runs += 1
         elif hit.group() == "test session starts":
             self.finish()
+            self.has_started = True
         elif not self.inner_runs:
             self.in_failures = hit.group() in ("FAILURES", "ERRORS")
+
+    @rule("\nrootdir: ", r"rootdir: ([^,\n]++)")
+    def root(self, hit: Hit) -> None:
+        if not self.quoting:
+            self.tally.place = f"{self.place} {hit.group()}"
+
+    @rule(".py::", rf"([^\s:]+\.py::.{{1,1000}}?) ({_VERDICT})(?: \(.*\))? *+(?:\[.{{4,12}}\])?$")
+    def verbose(self, hit: Hit) -> None:
+        if not self.quoting:
+            self.name_test(hit.group(), hit.group(2))
+
+    @rule("[gw", rf"\[gw\d++\] \[.{{4,12}}\] ({_VERDICT}) (\S+\.py::.*\S)")
+    def verbose_xdist(self, hit: Hit) -> None:
+        if not self.quoting:
+            self.name_test(hit.group(2), hit.group())
+
+    def name_test(self, name: str, word: str) -> None:
+        if self.named.get(name) != "failed" and len(self.named) < MAX_TESTS:
+            self.named[name] = _VERDICTS.get(word, "failed")
+
+    @rule("INTERNALERROR>", r"INTERNALERROR> Traceback .*((?:\nINTERNALERROR>.*+){1,400})")
+    def internal_error(self, hit: Hit) -> None:
+        if not self.quoting:
+            report = decode(hit.match[0]).replace("\nINTERNALERROR> ", "\n")
+            self.tally.complete = False
+            if self.tally.add_failure("pytest itself failed", lambda: _cause(report)):
+                self.tally.failures.insert(0, self.tally.failures.pop())
 
     @rule("_ ", r"_++ (?!_ )(.+) _++$")
     def heading(self, hit: Hit) -> None:
@@ -84,6 +131,8 @@ class Pytest(Reader):
         self.subtest_lines += hit.group().startswith("SUB")
         if hit.group() == "ERROR" and "::" not in name:
             self.tally.complete = False
+        if "::" in name:
+            self.name_test(name, "FAILED")
         if not self.headings:
             self.tally.add_failure(name, lambda: pytest_error(f"E {error}") if error else "")
         elif same := self.by_heading.get(name.partition("::")[2].replace("::", ".")):
@@ -105,6 +154,7 @@ class Pytest(Reader):
     )
     def summary(self, hit: Hit) -> None:
         found = counts(hit.group())
+        self.has_started &= "collected" not in hit.group()  # with --collect-only
         if found and not found.keys() & _OUTCOMES:
             return
         if self.quoting and (self.inner_runs or _failures(found) < len(self.headings)):
@@ -125,10 +175,15 @@ class Pytest(Reader):
             self.add(self.marks)
         elif _failures(self.last_quoted):
             self.add(self.last_quoted)
+        elif self.has_started:
+            self.tally.complete = False
+            self.add({})
 
     def add(self, found: dict[str, int]) -> None:
         passed = found.get("passed", 0) + found.get("xpassed", 0)
         subtests = max(sum(self.headings), self.subtest_lines)
+        for name, outcome in self.named.items():
+            self.tally.add_test(name, outcome)
         self.end_run(
             passed=passed,
             failed=_failures(found),
@@ -137,6 +192,13 @@ class Pytest(Reader):
         )
         self.quoting = False
         self.reset()
+
+
+def _cause(traceback: str) -> str:
+    """The exception, and then the frames that lead to it."""
+    lines = first_error(traceback).split("\n")
+    frames = [line for line in lines if line.startswith(('File "', "  "))]
+    return "\n".join([line for line in lines if line not in frames] + frames)
 
 
 def _failures(found: dict[str, int]) -> int:

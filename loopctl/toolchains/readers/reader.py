@@ -1,7 +1,7 @@
 """The base of every reader, and the rules by which it gets to see a log's lines."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
@@ -70,6 +70,8 @@ class Reader:
         self.tally = Tally()  # the run that is being read
         self.runs: list[Tally] = []  # those that have ended
         self.quoting = False  # while it shows a test's output, other readers see nothing
+        self.place = ""  # the package or environment that a task runner last announced
+        self.current_reports: list[Path] = []  # older ones that the log says are still true
         self.reset()
 
     def reset(self) -> None:
@@ -89,6 +91,7 @@ class Reader:
         self.tally.failed += failed
         self.tally.skipped += skipped
         self.tally.ran = max(passed + failed if ran is None else ran, 0)
+        self.tally.place = self.tally.place or self.place
         self.runs.append(self.tally)
         self.tally = Tally()
 
@@ -99,6 +102,17 @@ class Reader:
         Each one that the check wrote goes to `read_report`, and they replace the log's counts.
         """
         return ()
+
+    @staticmethod
+    def recorder_env(
+        folder: Path, environ: Mapping[str, str], mentions: Callable[[str], bool]
+    ) -> dict[str, str]:
+        """Variables that make the program record its runs in `folder`: see record.py.
+
+        They must change neither its output nor its result. `mentions` says whether the check's
+        own scripts read a variable, and so may depend on its being unset.
+        """
+        return {}
 
     def read_report(self, path: Path) -> None:
         """Add one report's runs to `runs`."""

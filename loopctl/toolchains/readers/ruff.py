@@ -9,14 +9,22 @@ class Ruff(Reader):
     def reset(self) -> None:
         self.listed = False
 
-    @rule("--> ", r"((?:[A-Z]++\d++ |(?!error|warning|note|help)[a-z-]++: ).*+)\n ++--> (.*)")
+    @rule(
+        "--> ",
+        r"((?:[A-Z]++\d++ |(?!error|warning|note|help)[a-z-]++: ).*+)"
+        r"\n ++--> ((.+?)(?::cell \d++)?:(\d{1,9}):\d++)$",
+    )
     def full(self, hit: Hit) -> None:
         self.listed = True
+        self.tally.add_finding(hit.group(3), hit.number(4), hit.group())
         self.tally.add_failure(f"{hit.group(2)}: {hit.group()}")
 
-    @rule(": ", r"([^\s:]++:\d++:\d++: (?:[A-Z]++\d++ |(?!error|warning|note)[a-z-]++: ).*)")
+    @rule(
+        ": ", r"(([^\s:]++):(\d{1,9}):\d++: ((?:[A-Z]++\d++ |(?!error|warning|note)[a-z-]++: ).*))"
+    )
     def concise(self, hit: Hit) -> None:
         self.listed = True
+        self.tally.add_finding(hit.group(2), hit.number(3), hit.group(4))
         self.tally.add_failure(hit.group())
 
     @rule("\nFound ", r"Found (\d{1,9}) errors?(?: \(\d++ fixed, (\d{1,9}) remaining\))?\.$")

@@ -1,6 +1,7 @@
 """What one run of a program adds up to."""
 
 import zlib
+from collections import Counter
 from collections.abc import Callable
 from typing import Literal
 
@@ -10,6 +11,8 @@ MAX_FAILURES = 500  # kept with their errors; the rest are only counted
 MAX_FINDINGS = 5000
 MAX_TESTS = 200_000  # kept by name
 MAX_NAME_CHARS = 300
+
+UNFINISHED = "The tests did not run to their end. Did something exit, crash or hang?"
 
 Outcome = Literal["passed", "failed", "skipped"]
 
@@ -33,6 +36,8 @@ class Tally(msgspec.Struct):
     # What tells this run from others of the same program, such as a package or an environment.
     # It goes before each test's name, so it must be the same whether tests pass or fail.
     scope: str = ""
+    place: str = ""  # also tells runs apart, but is no part of any name
+    settings: str = ""  # stands for a recorded run's arguments and environment
     passed: int = 0
     failed: int = 0
     skipped: int = 0
@@ -41,6 +46,8 @@ class Tally(msgspec.Struct):
     complete: bool = True
     may_have_bailed: bool = False
     tests: list[tuple[str, Outcome]] = []
+    lists_every_test: bool | None = None  # for a reader that knows better than the counts
+    unfinished: list[str] = []  # tests that began and never ended
     findings: list[Finding] = []
     failures: list[Failure] = []
     unlisted: int = 0  # failures past MAX_FAILURES
@@ -66,6 +73,11 @@ class Tally(msgspec.Struct):
         self.failed += count
         self.complete = False
 
+    def add_unfinished(self, what: str) -> None:
+        """The runner ended before its summary, perhaps with exit code 0."""
+        self.add_broken()
+        self.add_failure(what, lambda: UNFINISHED)
+
     def add_failure(self, name: str, error: Callable[[], str] = str) -> Failure | None:
         """Add an entry to the digest. `error` is called only if there is room for it."""
         self.names_checksum += zlib.crc32(name.encode(errors="replace"))
@@ -75,11 +87,28 @@ class Tally(msgspec.Struct):
         self.failures.append(Failure(name[:MAX_NAME_CHARS], error()))
         return self.failures[-1]
 
+    def take_failures(self, other: "Tally") -> None:
+        self.failures, self.unlisted = other.failures, other.unlisted
+        self.names_checksum = other.names_checksum
+
+    def names(self, outcome: Outcome | None = None) -> set[str]:
+        return {name for name, result in self.tests if outcome in (None, result)}
+
+    @property
+    def size(self) -> int:
+        return (self.ran or 0) + self.skipped
+
     @property
     def names_all(self) -> bool:
         """Whether every test that the summary counts has been named."""
-        skipped = sum(outcome == "skipped" for _, outcome in self.tests)
-        return len(self.tests) - skipped >= (self.ran or 0) and skipped >= self.skipped
+        if self.lists_every_test is not None:
+            return self.lists_every_test and len(self.tests) < MAX_TESTS
+        named, ran = Counter(outcome for _, outcome in self.tests), self.ran or 0
+        return (
+            named["passed"] + named["failed"] >= ran
+            and named["passed"] >= min(self.passed, ran)
+            and named["skipped"] >= self.skipped
+        )
 
 
 def short_name(name: str) -> str:

@@ -20,6 +20,8 @@ class Tape(Reader):
         test = rest.partition("\n")[0]
         name = f"{test} › {hit.group()}" if heading else hit.group()
         report = re.split(r"\n  \.\.\.\n", hit.below(), maxsplit=1)[0]
+        if heading and (test, "failed") not in self.tally.tests[-1:]:
+            self.tally.add_test(test, "failed")
         self.tally.add_failure(name, lambda: _tape_error(report))
 
     @rule("\n# pass  ", r"1\.\.\d++\n# tests \d++((?:\n# (?:pass|skip|todo|fail)  \d{1,9})++)$")
@@ -28,6 +30,7 @@ class Tape(Reader):
         skipped = found["skip"] + found["todo"]
         passed = max(found["pass"] - skipped, 0)
         # A failing assertion may be one that a repair never reaches, such as `t.fail()`.
+        self.tally.lists_every_test = False
         self.end_run(passed=passed, failed=found["fail"], skipped=skipped, ran=passed)
 
 

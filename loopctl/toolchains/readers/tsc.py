@@ -9,9 +9,16 @@ class Tsc(Reader):
 
     clues = (b"error TS",)
 
-    @rule("error TS", r"((?:\S.{0,300}?(?:\d\):|\d -) )?error TS(\d{4,6}): .*+)((?:\n  .*+){0,4})")
+    @rule(
+        "error TS",
+        r"((?:((?![\[(#<]|\d\S* )[^\s:][^:|>\n]{0,300}?)"
+        r"(?:\((\d{1,9}),\d++\):|:(\d{1,9}):\d++ -) )?"
+        r"(error TS(\d{4,6}): .*+))((?:\n  .*+){0,4})",
+    )
     def error(self, hit: Hit) -> None:
         self.tally.add_errors(1)
-        self.tally.add_failure(hit.group(), lambda: first_error(hit.group(3)))
-        if hit.number(2) < 1200:  # a syntax error, after which no types are checked
+        if hit.group(2):
+            self.tally.add_finding(hit.group(2), hit.number(3) or hit.number(4), hit.group(5))
+        self.tally.add_failure(hit.group(), lambda: first_error(hit.group(7)))
+        if hit.number(6) < 1200:  # a syntax error, after which no types are checked
             self.tally.complete = False

@@ -8,6 +8,7 @@ import re
 from collections import Counter
 
 from loopctl.toolchains.readers.reader import Hit, Reader, rule
+from loopctl.toolchains.readers.tally import MAX_TESTS, Outcome
 
 
 class Unittest(Reader):
@@ -18,13 +19,28 @@ class Unittest(Reader):
         self.failing_tests = 0  # a test has a heading for each of its failing subtests
         self.previous = ""
         self.unloaded = 0
+        self.named: dict[str, Outcome] = {}
         self.last_quoted: Hit | None = None
+
+    @rule(" ... ", r"(\w++ \([\w.]++\))(?:\n.*)? \.\.\. (ok$|skipped |expected failure$)")
+    def verbose(self, hit: Hit) -> None:
+        if not self.quoting:
+            self.name_test(hit.group(), "passed" if hit.group(2) == "ok" else "skipped")
+
+    def name_test(self, title: str, outcome: Outcome) -> None:
+        """The title is "method (module.Class.method)", or "method (module.Class)" before 3.11."""
+        found = re.match(r"(\w+) \(([\w.]+)\)", title)
+        if found and "unittest.loader" not in title and len(self.named) < MAX_TESTS:
+            method, owner = found.groups()
+            if not method.startswith(("setUp", "tearDown")):
+                self.named[f"{owner.removesuffix('.' + method)}.{method}"] = outcome
 
     @rule("=\n", r"={70}\n(?:FAIL|ERROR): (.+)")
     def heading(self, hit: Hit) -> None:
         name = hit.group()
         self.quoting = True
         self.tally.add_failure(name, hit.error)
+        self.name_test(name, "failed")
         self.headings += 1
         if name.startswith(("setUpClass ", "setUpModule ")):
             self.tally.complete = False
@@ -36,7 +52,7 @@ class Unittest(Reader):
             self.unloaded += 1
             self.tally.complete = False
 
-    @rule("\nRan ", r"-{70}\nRan (\d{1,9}) tests? in \S++\n\n(?:OK|FAILED|NO TESTS RAN)(.*)")
+    @rule("\nRan ", r"-{70}\nRan (\d{1,9}) tests? in \S++\n\n?(?:OK|FAILED|NO TESTS RAN)(.*)")
     def summary(self, hit: Hit) -> None:
         failed = self.outcomes(hit)[0]
         if failed < self.headings:
@@ -52,13 +68,15 @@ class Unittest(Reader):
     def add(self, hit: Hit) -> None:
         failed, surprises, skipped = self.outcomes(hit)
         run = max(hit.number() - skipped, 0)
+        self.tally.may_have_bailed |= failed == 1
+        for name, outcome in self.named.items():
+            self.tally.add_test(name, outcome)
         self.end_run(
             passed=run - self.failing_tests - surprises,
             failed=failed + surprises,
             skipped=skipped,
             ran=max(run - self.unloaded - surprises, 0),
         )
-        self.tally.may_have_bailed |= failed == 1
         self.quoting = False
         self.reset()
 

@@ -1,0 +1,162 @@
+"""Turn the runs that were read from a log, from records and from reports into one total."""
+
+from collections import Counter
+
+import msgspec
+
+from loopctl.toolchains.readers.tally import MAX_FAILURES, MAX_FINDINGS, MAX_TESTS, Outcome, Tally
+
+
+def with_reports(logged: list[Tally], reported: list[Tally]) -> list[Tally]:
+    """Reports replace the log's tests. Only the log knows of linters, and of what never ran."""
+    if not reported:
+        return logged
+    log, report = add_up(logged), add_up(reported)
+    rest = Tally(errors=log.errors, complete=log.complete, findings=log.findings)
+    rest.may_have_bailed = log.may_have_bailed or (log.ran is None and report.failed == 1)
+    if log.errors or not report.failures:
+        rest.take_failures(log)
+        if log.failed:  # the log explains those too
+            report.take_failures(Tally())
+    if not log.complete and log.ran is not None:
+        report.ran = min(report.ran or 0, log.ran)  # the log knows which failures were no tests
+    report.lists_every_test = all(run.names_all for run in reported)
+    return [rest, report]
+
+
+def with_records(logged: list[Tally], recorded: list[Tally]) -> list[Tally]:
+    """Each record of one runner replaces the same run in the log, which has the errors.
+
+    A run may be in only one of them: its output was hidden, or its environment was cleared.
+    """
+    others = list(logged)
+    twins: dict[int, Tally] = {}
+    for is_twin in (_has_same_counts, _has_same_verdict):
+        for index, record in enumerate(recorded):
+            found = (at for at, run in enumerate(others) if is_twin(run, record))
+            if index not in twins and (at := next(found, None)) is not None:
+                twins[index] = others.pop(at)
+    for index, twin in twins.items():
+        record = recorded[index]
+        if not record.tests and not record.complete and twin.ran:  # it died before writing them
+            twin.failed, twin.complete = twin.failed or record.failed, False
+            twin.scope, twin.place, twin.settings = record.scope, record.place, record.settings
+            recorded[index] = twin
+        elif twin.failures and record.failed:
+            record.take_failures(twin)
+    return [*recorded, *others]
+
+
+def _has_same_counts(run: Tally, record: Tally) -> bool:
+    numbers = [(tally.passed, tally.failed, tally.skipped) for tally in (run, record)]
+    return run.ran is not None and numbers[0] == numbers[1]
+
+
+def _has_same_verdict(run: Tally, record: Tally) -> bool:
+    if run.ran is None and not run.failed:
+        return False
+    return bool(run.failed) == bool(record.failed) or not (record.complete or run.complete)
+
+
+def without_retries(runs: list[Tally], has_fallback: bool) -> list[Tally]:
+    """Fold each run of one runner that repeats an earlier one into it.
+
+    `has_fallback`: the check goes on to another command when one fails, as in `a || b`.
+    """
+    kept = _fold(runs, has_fallback)
+    # One failure that was repeated shows a retry, which took the passing packages with it.
+    return kept if has_fallback or len(kept) == len(runs) else _fold(kept, True)
+
+
+def _fold(runs: list[Tally], is_retrying: bool) -> list[Tally]:
+    kept: list[Tally] = []
+    alike: dict[tuple[str, str], list[int]] = {}
+    for run in runs:
+        earlier = alike.setdefault((run.scope, run.place), []) if run.ran is not None else []
+        for at in reversed(earlier[-10:]):
+            if _repeats(run, kept[at], is_retrying):
+                kept[at] = _overlay(kept[at], run)
+                break
+        else:
+            earlier.append(len(kept))
+            kept.append(run)
+    return kept
+
+
+def _repeats(new: Tally, old: Tally, is_retrying: bool) -> bool:
+    if new.settings and new.settings == old.settings:
+        return True
+    if not old.failed:
+        is_same_package = bool(new.scope) and not new.settings and new.names() == old.names()
+        return is_retrying and is_same_package and new.size == old.size and not new.failed
+    failed, named = old.names("failed"), new.names()
+    if new.settings:  # with other arguments, a retry runs the failed tests and no more
+        return bool(named) and named <= failed and (is_retrying or new.size < old.size)
+    # From output alone, a retry that passes looks like another package's run. It takes more.
+    if new.failed:
+        return bool(new.names("failed")) and new.names("failed") <= failed
+    if not is_retrying:
+        return False
+    if new.names_all:
+        return bool(failed) and failed <= named
+    return 0 < new.size <= old.size or not old.complete
+
+
+def _overlay(old: Tally, new: Tally) -> Tally:
+    """Distinct tests, each with its last result. To skip a test does not change its result."""
+    tests = dict(_numbered(old.tests))
+    if not new.names_all:  # it lists its failures, so the earlier ones have passed
+        tests = {name: "passed" if was == "failed" else was for name, was in tests.items()}
+    again = {n: now for n, now in _numbered(new.tests) if now != "skipped" or n not in tests}
+    still_failing = [name for name, was in tests.items() if was == "failed" and name not in again]
+    both = msgspec.structs.replace(new, tests=list((tests | again).items()))
+    both.failures = list(new.failures)
+    both.failed += len(still_failing)
+    for name in still_failing:
+        both.add_failure(name)
+    both.complete = new.complete and (old.complete or new.size > old.size)
+    both.lists_every_test = old.names_all and (new.names_all or new.size <= old.size)
+    if old.names_all and new.names_all and both.tests != _numbered(new.tests):
+        outcomes = Counter(outcome for _, outcome in both.tests)
+        unnamed_skips = max(run.skipped - len(run.names("skipped")) for run in (old, new))
+        both.passed, both.skipped = outcomes["passed"], outcomes["skipped"] + unnamed_skips
+        both.ran = outcomes["passed"] + outcomes["failed"]
+    elif new.size < old.size:
+        both.ran, both.skipped = max(old.ran or 0, new.ran or 0), old.skipped
+        both.passed = max(old.passed, both.ran - both.failed)
+    return both
+
+
+def add_up(runs: list[Tally]) -> Tally:
+    total = Tally()
+    for run in runs:
+        total.passed += run.passed
+        total.failed += run.failed
+        total.skipped += run.skipped
+        if run.ran is not None:
+            total.ran = (total.ran or 0) + run.ran
+        if run.errors is not None:
+            total.add_errors(run.errors)
+        total.complete &= run.complete
+        total.may_have_bailed |= run.may_have_bailed
+        total.tests += [(f"{run.scope} {name}".lstrip(), outcome) for name, outcome in run.tests]
+        total.findings += run.findings
+        total.failures += run.failures
+        total.unfinished += run.unfinished
+        total.unlisted += run.unlisted
+        total.names_checksum += run.names_checksum
+    total.lists_every_test = len(total.tests) <= MAX_TESTS and all(run.names_all for run in runs)
+    total.tests = _numbered(total.tests[:MAX_TESTS])
+    total.unlisted += len(total.failures[MAX_FAILURES:])
+    del total.failures[MAX_FAILURES:], total.findings[MAX_FINDINGS:]
+    return total
+
+
+def _numbered(tests: list[tuple[str, Outcome]]) -> list[tuple[str, Outcome]]:
+    """Tell tests of one name apart by their order: "name", "name #2"."""
+    seen: Counter[str] = Counter()
+    numbered = []
+    for name, outcome in tests:
+        seen[name] += 1
+        numbered.append((name if seen[name] == 1 else f"{name} #{seen[name]}", outcome))
+    return numbered
