@@ -2,6 +2,7 @@
 
 import re
 import zlib
+from itertools import groupby
 
 from loopctl.toolchains.readers.excerpt import clip, first_error
 from loopctl.toolchains.readers.log import Log, decode
@@ -62,9 +63,8 @@ def describe(log: Log, tally: Tally, log_explains: bool) -> tuple[str, str]:
         suspects = _suspects(log, set(end))
         shown = _first([block for _, block in suspects], room - _size(*end))
         parts += ["Lines that look like errors:", *shown] if shown else []
-        # What room is left goes to more of the end, without a line that only repeats.
-        earlier = list(dict.fromkeys(lines[: -len(end) or None]))
-        earlier = [line for line in earlier if line not in "\n".join([*parts, *end])]
+        # The room that is left goes to more of the end, with a repeated line shown once.
+        earlier = [line for line, _ in groupby(lines[: len(lines) - len(end)])]
         parts += ["The output ends:", *_last(earlier, room - _size(*shown, *end)), *end]
         if not tally.failures:
             facts = lines if log.size <= TAIL_READ_BYTES else [line for line, _ in suspects] + end

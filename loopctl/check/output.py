@@ -33,6 +33,7 @@ class ParsedOutput(msgspec.Struct):
     # A failing `a && b` never got to b: skips compare only between equal numbers of summaries.
     summaries: int = 0
     failed_tests: int = 0  # without the errors of linters and compilers
+    has_died: bool = False  # a runner never got to its end; this counts as one failed test
     digest: str = ""
     fingerprint: str = ""
     # By names that stay the same from run to run and from directory to directory.
@@ -84,6 +85,7 @@ def read_output(
         complete=tally.complete,
         all_skips_seen=tally.complete and not tally.may_have_bailed,
         summaries=sum(run.ran is not None for run in runs),
+        has_died=tally.has_died,
         failed_tests=tally.failed,
         digest=digest,
         fingerprint=fingerprint,

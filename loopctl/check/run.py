@@ -75,6 +75,11 @@ def run_check(
 def _objection(check: Check, now: ParsedOutput, baseline: ParsedOutput | None) -> str:
     """Why exit 0 is not to be believed."""
     if now.failed_tests and check.progress and not expects_failure(check.run):
+        if now.has_died:
+            return (
+                "The check exited 0 before the test runner had reported its result, "
+                "so fewer tests ran than should have."
+            )
         return (
             f"The check exited 0, but its output reports {count(now.failed_tests, 'failed test')}."
         )

@@ -398,3 +398,14 @@ def test_tox_environments_are_no_retries(read):
         b"py3%d: commands[0]> pytest\n" % n + captured("pytest-quiet") for n in (1, 2)
     )
     assert (read(output).ran, len(read(output).tests)) == (12, 8)
+
+
+@pytest.mark.parametrize("others", [(), ("pytest-fail",)])
+def test_the_digest_has_the_lines_that_coverage_misses(read, others):
+    digest = read(captured(*others, "pytest-coverage") + NOISE).digest
+    assert "calc.py 4 2 50% 3-4" in digest and "test_calc.py 2 0" not in digest
+
+
+def test_the_room_left_in_a_digest_goes_to_the_end_of_the_output(read):
+    digest = read(b"".join(b"case %d: wanted %d\n" % (n, n * n) for n in range(2000))).digest
+    assert 5800 < len(digest.encode()) <= 6000 and digest.endswith("wanted 3996001")

@@ -203,3 +203,10 @@ def test_a_quiet_node_that_retries_has_names(folder, reporter):
     assert (reading.ran, reading.failed_tests, reading.names_all) == (2, 0, True)
     expected = {"cart > adds": "passed", "totals": "passed", "later": "skipped"}
     assert expected.items() <= reading.tests.items()
+
+
+def test_the_cause_of_an_internal_error_comes_first(folder):
+    folder.write("conftest.py", "def pytest_collection_modifyitems(): raise OSError('the cause')")
+    reading = folder.read(PYTEST)
+    assert reading.digest.split("\n")[2].strip() == "OSError: the cause"
+    assert "conftest.py" in reading.digest and not reading.complete

@@ -42,7 +42,7 @@ def with_records(logged: list[Tally], recorded: list[Tally]) -> list[Tally]:
             twin.failed, twin.complete = twin.failed or record.failed, False
             twin.scope, twin.place, twin.settings = record.scope, record.place, record.settings
             recorded[index] = twin
-        elif twin.failures and record.failed:
+        elif twin.failures and (record.failed or not record.complete):
             record.take_failures(twin)
     return [*recorded, *others]
 
@@ -137,6 +137,7 @@ def add_up(runs: list[Tally]) -> Tally:
             total.ran = (total.ran or 0) + run.ran
         if run.errors is not None:
             total.add_errors(run.errors)
+        total.has_died |= run.has_died
         total.complete &= run.complete
         total.may_have_bailed |= run.may_have_bailed
         total.tests += [(f"{run.scope} {name}".lstrip(), outcome) for name, outcome in run.tests]

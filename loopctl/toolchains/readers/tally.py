@@ -44,6 +44,7 @@ class Tally(msgspec.Struct):
     ran: int | None = None  # None without a test runner's summary
     errors: int | None = None  # from linters and compilers
     complete: bool = True
+    has_died: bool = False  # the runner never got to its summary
     may_have_bailed: bool = False
     tests: list[tuple[str, Outcome]] = []
     lists_every_test: bool | None = None  # for a reader that knows better than the counts
@@ -75,6 +76,7 @@ class Tally(msgspec.Struct):
 
     def add_unfinished(self, what: str) -> None:
         """The runner ended before its summary, perhaps with exit code 0."""
+        self.has_died = True
         self.add_broken()
         self.add_failure(what, lambda: UNFINISHED)
 

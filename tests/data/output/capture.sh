@@ -43,6 +43,10 @@ project broken
 echo 'import missing_module' | put test_a.py; echo 'def test_b(): pass' | put test_b.py
 save pytest-load pytest --junitxml=report.xml; scrub < report.xml > "$out/pytest-load.xml"
 save pytest-load-xdist pytest -n1; save pytest-load-continue pytest --continue-on-collection-errors
+project covered
+printf 'def add(a, b): return a + b\ndef sign(x):\n    if x: return 1\n    return 0\n' | put calc.py
+printf 'import calc\ndef test_add(): assert calc.add(1, 1) == 2\n' | put test_calc.py
+save pytest-coverage pytest --cov=. --cov-report=term-missing --cov-fail-under=100
 project conf
 echo 'import missing_module' | put conftest.py; save pytest-conftest pytest
 project empty; save pytest-empty pytest; save unittest-empty python3 -m unittest
