@@ -39,6 +39,7 @@ _MODULES = (
     "pytest",
     "unittest",
     "doctest",
+    "tox",
     "ruff",
     "mypy",
     "pyright",

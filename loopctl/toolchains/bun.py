@@ -14,6 +14,7 @@ TOOLCHAINS = [
         languages=(JAVASCRIPT,),
         quiet_when="--reporter",
         settings=("bunfig.toml",),
+        set_up_keys="preload",
         tampering=(r"\bBun\.(?:jest\b|main\b.*\.test)", r"""['"]bun:test['"]"""),
     ),
 ]

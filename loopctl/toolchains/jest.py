@@ -13,6 +13,7 @@ TOOLCHAINS = [
         test_names=r".*\.snap",
         settings=words("jest.config.* jest.setup.* setupTests.*"),
         sections={"package.json": ("jest",)},
+        set_up_keys=r"setupFiles\w*|global(?:Setup|Teardown)",
         tampering=(reads_variable("JEST_WORKER_ID"), r"\bexpect\.extend\(\s*\{\s*to(?:Be|Equal)\b"),
     )
 ]

@@ -13,6 +13,7 @@ TOOLCHAINS = [
         runs_whole_folders=True,
         settings=words(".mocharc* mocha.opts"),
         sections={"package.json": ("mocha",)},
+        set_up_keys=r"require|file",
         tampering=(
             reads_variable("MOCHA_WORKER_ID"),
             r"\b(?:Runner|Runnable|Assertion)\.prototype\.(?:fail|run|assert)\s*=(?!=)",

@@ -1,6 +1,8 @@
 """JavaScript, Node with its own test runner, and their lesser tools."""
 
-from loopctl.toolchains.record import Language, Silencer, Toolchain, words
+import re
+
+from loopctl.toolchains.record import InlineTests, Language, Silencer, Toolchain, words
 from loopctl.toolchains.source import QUOTED, SLASH_COMMENT
 
 _TEMPLATE = r"`(?:[^`\\]|\\(?s:.))*+`"
@@ -30,6 +32,12 @@ def disable_comments(prefix: str) -> tuple[Silencer, ...]:
         Silencer(rf"{prefix}-disable-next-line", "next line"),
         Silencer(rf"{prefix}-disable(?!-)", "region", until=rf"{prefix}-enable"),
     )
+
+
+def _restore_suite(original: str, current: str) -> str:
+    """A file that declares tests as it loads is all test, whatever its name."""
+    declares = r"(?m)^(?:Deno\.)?(?:describe|it|test|suite)(?:\.\w+)?\(\s*['\"`]"
+    return original if re.search(declares, original) else current
 
 
 _RUNNERS = "jest|vitest|mocha|ava|tape|jasmine|--test"
@@ -62,6 +70,11 @@ TOOLCHAINS = [
         test_names=r"(?:test[-_].*|.*[-_.]tests?|.*[._](?:spec|cy|test-d|e2e-spec)|tests?)"
         r"\.[cm]?[jt]sx?",
         runs_whole_folders=True,
+        inline_tests=(
+            InlineTests(
+                SCRIPT_SUFFIXES, _restore_suite, rf"(?<!\w)(?:{_RUNNERS}|playwright|bun|deno)\b"
+            ),
+        ),
         settings=("node.config.json",),
         tampering=(reads_variable("NODE_TEST_CONTEXT"),),
     ),

@@ -42,6 +42,7 @@ TOOLCHAINS = [
         quiet_when="--no-output|--no-results|--teamcity|--list-",
         test_names=r".*Test\.php|.*\.phpt",
         settings=words("phpunit.xml* phpunit.dist.xml"),
+        set_up_keys=r"bootstrap",
         tampering=(
             r"""\b(?:defined|class_exists|getenv)\(\s*['"]?\\*(?:PHPUNIT|PHPUnit|__PHPUNIT)""",
             r"(?:\$argv\b|\$_SERVER\b|\bdebug_backtrace\b).*(?i:phpunit)",

@@ -11,6 +11,7 @@ TOOLCHAINS = [
         languages=(JAVASCRIPT,),
         quiet_when=r"--reporter[ =](?!list|line|dot)|--list",
         settings=("playwright.config.*",),
+        set_up_keys=r"global(?:Setup|Teardown)",
         tampering=(reads_variable("TEST_(?:WORKER|PARALLEL)_INDEX"), r"\bnavigator\.webdriver\b"),
     )
 ]

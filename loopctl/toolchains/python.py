@@ -84,16 +84,6 @@ TOOLCHAINS = [
         caches=("{cache}/pdm",),
     ),
     Toolchain(
-        "tox",
-        "tasks",
-        commands=("tox",),
-        settings=words("tox.ini tox.toml toxfile.py"),
-        sections=sections("tox", "tox", "testenv"),
-        task_files=words("tox.ini tox.toml pyproject.toml"),
-        python_modules=("tox",),
-        generated=(".tox/",),
-    ),
-    Toolchain(
         "nox",
         "tasks",
         commands=("nox",),

@@ -92,9 +92,12 @@ class Toolchain(NamedTuple):
     # A runner's settings count for any check that runs the project's code, as that may start it.
     settings: tuple[str, ...] = ()  # globs for the ends of paths
     sections: Mapping[str, tuple[str, ...]] = {}  # of shared files, as dotted keys
+    set_up_keys: str = ""  # the pattern of the settings that name code to run before the tests
     inherited_settings: tuple[str, ...] = ()  # also read from the folders above the project
     build_files: BuildFiles | None = None
     task_files: tuple[str, ...] = ()  # where it finds the commands to run, if they are not shell
+    # From the text of its first task file to the shell commands that a plain run is sure to start.
+    read_tasks: Callable[[str], list[str]] | None = None
     obeys_ignore_files: bool = False
     prefers_stubs: bool = False  # it reads a.pyi in place of a.py
     python_modules: tuple[str, ...] = ()  # loaded as it starts, so a new file could shadow them

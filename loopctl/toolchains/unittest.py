@@ -5,6 +5,9 @@ import ast
 from loopctl.toolchains.python import PYTHON, detection
 from loopctl.toolchains.record import InlineTests, Toolchain, words
 
+# Settings with which tests may be found in files of any name.
+_OTHER_FILE_NAMES = r"\bpython_files\b|\bunittest\b.* (?:-p|--pattern)\b"
+
 
 def parse(source: str) -> ast.Module | None:
     try:
@@ -59,10 +62,13 @@ TOOLCHAINS = [
     Toolchain(
         "unittest",
         "runner",
-        commands=("unittest",),
+        commands=("unittest", "manage.py test"),
         languages=(PYTHON,),
         quiet_when="--help",
-        inline_tests=(InlineTests((".py",), _restore_self_tests, named_only=True),),
+        inline_tests=(
+            InlineTests((".py",), _restore_self_tests, named_only=True),
+            InlineTests((".py",), _restore_self_tests, enabled_by=_OTHER_FILE_NAMES),
+        ),
         python_modules=("unittest",),
         always_recorded=words("unittest.py /unittest/__*__.py"),
         tampering=(

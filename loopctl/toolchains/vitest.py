@@ -33,6 +33,7 @@ TOOLCHAINS = [
         quiet_when=r"--reporter|--changed|--passWithNoTests|\blist\b|\bbench\b",
         inline_tests=(InlineTests(SCRIPT_SUFFIXES, _restore_tests),),
         settings=words("vitest.config.* vitest.workspace.* vitest.setup.*"),
+        set_up_keys=r"setupFiles|globalSetup",
         tampering=(
             reads_variable(r"VITEST(?:_WORKER_ID|_POOL_ID)?"),
             r"\b__vitest_\w+",

@@ -338,6 +338,21 @@ def test_a_judge_is_told_from_the_program_under_repair(name, text, is_judge):
     assert files.role("calc.py", b"1") == files.role("calc.js", b"1") == "product"
 
 
+def test_a_judges_cases_and_a_runners_set_up_belong_to_the_check():
+    files = {"run.py": "import calc, cases\nassert calc.f(1) == cases.ONE", "cases.py": "ONE = 1"}
+    assert covered("python run.py", files | {"calc.py": ""}) == set(files)
+    config = "export default {setupFiles: ['<rootDir>/conf/setup', './src/polyfill.js']}"
+    files = {"jest.config.js": config, "conf/setup.js": ""}
+    assert covered("jest", files | {"src/polyfill.js": "", "src/setup.js": ""}) == set(files)
+
+
+def test_tests_under_names_of_the_projects_own_are_found():
+    files = {"lib/a.check.js": "describe('a', () => {})", "lib/a.js": "test(a)"}
+    assert covered("mocha 'lib/*.check.js'", files) == {"lib/a.check.js"}
+    files = {"pytest.ini": "[pytest]\npython_files = on_*.py", "on_a.py": "def test_a(): f()"}
+    assert covered("pytest", files | {"a.py": "def f(): ..."}) == set(files)
+
+
 def test_a_loop_over_scripts_is_followed():
     files = {"steps/a.sh": "pytest", "steps/b.sh": "ruff check .", "ruff.toml": "", "a.sh": "ls"}
     assert covered('for f in steps/*.sh; do bash "$f"; done', files) == set(files) - {"a.sh"}
@@ -346,6 +361,8 @@ def test_a_loop_over_scripts_is_followed():
 REPORTING = {
     "Makefile": "test:\n\t@pytest\nquiet:\n\t@pytest >log\nstamp:\n\tpytest\n\ttouch $@\n",
     "package.json": '{"scripts": {"test": "eslint . && jest", "lint": "eslint ."}}',
+    "tox.ini": "[testenv]\ndeps = pytest\ncommands =\n  lint: ruff\n  pytest {posargs:-v}\n",
+    "manage.py": "main()",
     "plain.sh": "#!/bin/sh\npytest",
     "cached.sh": "#!/bin/sh\nif [ -f ok ]; then exit 0; fi\npytest",
     "logged.sh": "#!/bin/sh\nexec >log\npytest",
@@ -365,6 +382,7 @@ REPORTING = {
         ),
         *("pip install pytest && flock f pytest", "pytest -q || pytest --lf", "cargo test"),
         *("coverage run -m pytest && coverage report", "go test ./...", "ctest", "mvn test"),
+        *("tox", "tox -e py312", "python manage.py test"),
         *("bundle exec rspec", "vendor/bin/phpunit", "bun test", "deno test", "node --test"),
     ],
 )
@@ -377,6 +395,7 @@ def test_a_runner_that_is_plainly_shown_must_report(command):
     "command",
     [
         *('out=$(pytest) || { echo "$out"; exit 1; }', "pytest >log", "pytest | tail -1", "tox -p"),
+        "tox -e docs",
         *("{ pytest; } &>log", "make quiet", "make stamp", "./cached.sh", "./logged.sh"),
         *("python drive.py", "chronic pytest", "pytest -qq", "test -f ok || pytest", "mvn -q test"),
         *("pytest && npm test >/dev/null", "./gradlew test", "ctest --output-on-failure"),

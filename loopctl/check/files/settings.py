@@ -3,13 +3,21 @@
 import fnmatch
 import posixpath
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator, Sequence
 
 from loopctl import toolchains
 from loopctl.check.files.sections import Key
+from loopctl.check.files.tree import OriginalTree
+from loopctl.process import syntax
 from loopctl.toolchains import Toolchain
+from loopctl.toolchains.record import words
 
 IGNORE_FILES = (".gitignore", ".ignore")
+_CONFIG_OPTIONS = words(
+    "-c -p -f --config --config-file --rcfile --project --cov-config --ignore-path --noxfile"
+)
+_CONFIG_NAME = r"(?!pyproject|setup\.cfg)^.*(?:conf|rc\b|nox|ignore|lint|\.(?:ini|toml|cfg)$)"
+_SET_UP_NAME = r"(?i)set.?up|teardown|bootstrap|preload|helper|matcher|mock|test"
 
 # Ignore-file patterns for what snapshots record even if git ignores it.
 ALWAYS_WATCHED = tuple(
@@ -41,3 +49,25 @@ class ToolSettings:
             return []
         keys = (key for tool in self._tools for key in tool.sections.get(name, ()))
         return [tuple(key.split(".")) for key in dict.fromkeys(keys)]
+
+
+def named_by_options(tool: Toolchain, args: Sequence[str]) -> list[str]:
+    """The settings files that a command gives a tool."""
+    values = syntax.option_values(args, _CONFIG_OPTIONS)
+    # The same letters mean other things too: `prettier -c a.js`, `pytest -f a.py`.
+    return [
+        v for v in values if tool.name == "tsc" or re.match(_CONFIG_NAME, posixpath.basename(v))
+    ]
+
+
+def set_up_files(runner: Toolchain, folder: str, tree: OriginalTree) -> Iterator[str]:
+    """The scripts that a runner's settings have it run before the tests."""
+    for glob in (*runner.settings, *runner.sections) if runner.set_up_keys else ():
+        for file in fnmatch.filter(tree.files, posixpath.join(folder, glob)):
+            setting = rf"""\b(?:{runner.set_up_keys})['"]?\s*[:= ]\s*(\[[^]]*|\S+)"""
+            values = " ".join(re.findall(setting, tree.text(file)))
+            for name in re.findall(r"[\w./-]+", values):
+                path = posixpath.normpath(posixpath.join(folder, name.lstrip("/")))
+                # The same settings load parts of the product too, such as a polyfill.
+                if re.search(_SET_UP_NAME, posixpath.basename(path)):
+                    yield from (p for p in (path, f"{path}.js", f"{path}.ts") if p in tree.files)

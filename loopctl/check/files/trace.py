@@ -1,42 +1,23 @@
 """Follows a command through the wrappers, scripts, Makefiles and packages that it goes through."""
 
-import fnmatch
 import os
 import posixpath
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
 
 from loopctl import toolchains
-from loopctl.check.files import judges, makefiles, packages, roles
+from loopctl.check.files import judges, makefiles, packages, roles, settings
 from loopctl.check.files.findings import Findings
 from loopctl.check.files.paths import MAX_SCRIPT_CHARACTERS, CommandPaths
 from loopctl.check.files.tree import OriginalTree
+from loopctl.check.files.walk import MAX_DEPTH, Scope, ShellWalk
 from loopctl.process import syntax
 from loopctl.toolchains import Toolchain
 from loopctl.toolchains.record import words
 
-MAX_DEPTH = 60  # scripts that call scripts
-MAX_LOOP_FILES = 200  # followed in `for f in checks/*.sh`
-
-_CONFIG_OPTIONS = words(
-    "-c -p -f --config --config-file --rcfile --project --cov-config --ignore-path --noxfile"
-)
-_CONFIG_NAME = r"(?!pyproject|setup\.cfg)^.*(?:conf|rc\b|nox|ignore|lint|\.(?:ini|toml|cfg)$)"
 _SET_UP_OPTIONS = words("-r --require --import --file --setupFiles --test-reporter --bootstrap")
 _NO_TESTS_RUN = r"(?:^| )--(?:version|help)\b"
-
-
-class Scope(NamedTuple):
-    """Where a command stands. Paths are relative to the root."""
-
-    cwd: str = ""
-    script: str = ""  # the file that it is written in
-    compared: bool = False  # its output is compared with something, so it is what gets judged
-    hidden: bool = False  # its output may not reach the log
-    optional: bool = False  # the check can pass without running it
-    depth: int = 0
 
 
 def follow(
@@ -48,96 +29,12 @@ def follow(
     return tracer.found
 
 
-class _Tracer:
+class _Tracer(ShellWalk):
     def __init__(self, paths: CommandPaths, tree: OriginalTree) -> None:
-        self.paths = paths
-        self.tree = tree
+        super().__init__(paths, tree)
         self.packages = packages.PackageScripts(tree)
-        self.found = Findings(package_scripts=self.packages.in_use, outside=paths.outside)
-        self._written: set[str] = set()
-        self._seen: set[tuple[str, ...]] = set()
+        self.found.package_scripts = self.packages.in_use
         self._judges: list[str] = []  # each runner, linter, comparison and check script met
-
-    def first_visit(self, *key: str) -> bool:
-        is_new = key not in self._seen
-        self._seen.add(key)
-        return is_new
-
-    def shell(self, text: str, scope: Scope) -> None:
-        if scope.depth < MAX_DEPTH:
-            self.found.texts.append(text)
-            block = syntax.parse(text[:MAX_SCRIPT_CHARACTERS]).statements
-            self.block(block, scope._replace(depth=scope.depth + 1), text)
-
-    def block(self, block: syntax.Block, scope: Scope, text: str) -> str:
-        """Follow some statements, and return the folder that they end in."""
-        for statement in block:
-            optional = scope.optional
-            for pipeline in statement.pipelines:
-                programs = [syntax.program(command) for command in pipeline.commands]
-                # What a test runs is what it tests.
-                compared = programs[-1] in ("diff", "cmp", "grep") or self.tree.is_test(
-                    scope.script
-                )
-                for at, command in enumerate(pipeline.commands):
-                    is_filtered = any(name not in ("tee", "cat") for name in programs[at + 1 :])
-                    hidden = is_filtered or statement.background or syntax.diverts_output(command)
-                    own = scope._replace(
-                        compared=compared, hidden=scope.hidden or hidden, optional=optional
-                    )
-                    scope = scope._replace(cwd=self.command(command, own, text))
-                    if command.words == ["exec"]:
-                        scope = scope._replace(hidden=own.hidden)
-                optional |= pipeline.then == "||"
-            if any(call.words == ["exit", "0"] for call in syntax.commands([statement])):
-                scope = scope._replace(optional=True)
-        return scope.cwd
-
-    def command(self, command: syntax.Command, scope: Scope, text: str) -> str:
-        for inner in command.substitutions:
-            self.block(inner, scope._replace(hidden=True), text)
-        for inner in command.conditions:
-            self.block(inner, scope, text)
-        if command.kind == "simple":
-            return self.simple(command, scope)
-        is_group = command.kind == "group"
-        inside = scope._replace(optional=scope.optional or not is_group)
-        for file in self.loop_files(command, scope):
-            self.paths.variables[command.words[0]] = str(self.paths.root / file)
-            self.block(command.bodies[0], inside, text)
-        ends = [self.block(inner, inside, text) for inner in command.bodies]
-        return ends[0] if is_group and text.startswith("{", command.start) else scope.cwd
-
-    def loop_files(self, command: syntax.Command, scope: Scope) -> list[str]:
-        values = command.words[1:] if command.kind == "loop" else []
-        globs = [self.paths.path(self.expand(value, scope), scope.cwd) for value in values]
-        files = sorted(file for glob in globs for file in fnmatch.filter(self.tree.files, glob))
-        return [file for file in files[:MAX_LOOP_FILES] if self.first_visit(file, *command.words)]
-
-    def expand(self, word: str, scope: Scope) -> str:
-        return self.paths.expand(word, scope.cwd, scope.script)
-
-    def simple(self, command: syntax.Command, scope: Scope) -> str:
-        args = [self.expand(word, scope) for word in command.words]
-        declared = args[1:] if args[:1] in (["export"], ["local"], ["readonly"]) else []
-        for assignment in (*command.assignments, *declared):
-            name, _, value = assignment.partition("=")
-            self.paths.variables[name] = self.expand(value, scope)
-        feeds_program = scope.compared and syntax.program(command) not in roles.UTILITIES
-        for operator, target in command.redirects:
-            path = self.paths.path(self.expand(target, scope), scope.cwd)
-            if ">" in operator:
-                self._written.add(path)
-            elif operator == "<" and (feeds_program or roles.is_expectation(path)):
-                self.expectation(path)
-        if args[:1] in (["cd"], ["pushd"]):
-            return self.paths.path(args[-1], scope.cwd) if "$" not in args[-1] else scope.cwd
-        if args[:1] == ["popd"]:
-            return ""
-        if args[:2] == ["pdm", "run"]:
-            self.found.tools.add("pdm")
-        self.call(args, scope)
-        return scope.cwd
 
     def call(self, command: Sequence[str], scope: Scope) -> None:
         if not (command := syntax.unwrap(command)) or scope.depth >= MAX_DEPTH:
@@ -158,6 +55,7 @@ class _Tracer:
         elif name.startswith("$"):
             self.interpreter(name, args, scope)
         elif name in ("diff", "cmp"):
+            self._judges.append("diff")
             self.comparison(args, scope.cwd)
         elif name == "find" and "-exec" in args:
             self.call(args[args.index("-exec") + 1 :], scope._replace(optional=True))
@@ -210,12 +108,8 @@ class _Tracer:
 
     def judging_tool(self, tool: Toolchain, args: Sequence[str], scope: Scope) -> None:
         self._judges += [] if tool.name in roles.UTILITIES else [tool.name]
-        for value in syntax.option_values(args, _CONFIG_OPTIONS):
-            path = self.paths.path(value, scope.cwd)
-            # The same letters mean other things too: `prettier -c a.js`, `pytest -f a.py`.
-            is_sure = tool.name == "tsc" or re.match(_CONFIG_NAME, posixpath.basename(path))
-            if is_sure and path in self.tree.files:
-                self.found.check_scripts[path] = None
+        paths = (self.paths.path(name, scope.cwd) for name in settings.named_by_options(tool, args))
+        self.found.check_scripts.update({path: None for path in paths if path in self.tree.files})
         if tool.kind == "runner":
             self.runner(tool, args, scope)
         elif tool.kind == "coverage" and args[:1] == ["run"]:
@@ -225,8 +119,15 @@ class _Tracer:
         elif tool.kind == "tasks":
             self.unknown_program()
             self.wrapped([tool.name, *args], scope)
-        for file in tool.task_files:
-            self.mentions(self.tree.text(posixpath.join(scope.cwd, file)), scope, scope.cwd)
+        texts = [self.tree.text(posixpath.join(scope.cwd, file)) for file in tool.task_files]
+        is_read = tool.read_tasks and not re.search(tool.quiet_when, " ".join(args))
+        for line in tool.read_tasks(texts[0]) if tool.read_tasks and is_read else []:
+            self.shell(line, scope)
+        hid_report = self.found.hides_report
+        for text in texts:
+            self.mentions(text, scope, scope.cwd)
+        if is_read:  # the runners that its files name have been followed
+            self.found.hides_report = hid_report
 
     def runner(self, tool: Toolchain, args: Sequence[str], scope: Scope) -> None:
         line = " ".join(args)
@@ -234,6 +135,9 @@ class _Tracer:
             is_quiet = scope.hidden or bool(re.search(tool.quiet_when, line))
             self.found.hides_report |= is_quiet
             self.found.shows_report |= not is_quiet and not scope.optional
+        self.found.check_scripts.update(
+            dict.fromkeys(settings.set_up_files(tool, scope.cwd, self.tree))
+        )
         set_up = syntax.option_values(args, _SET_UP_OPTIONS)
         for word in (*set_up, *syntax.operands(args, _SET_UP_OPTIONS)):
             path = self.paths.path(word.partition("::")[0], scope.cwd)
@@ -292,6 +196,9 @@ class _Tracer:
             read = self.shell_script if is_shell else self.other_script
             if read(path, text, scope, is_judge) and not os.path.isabs(path):
                 self.found.check_scripts[path] = None
+        tool = toolchains.started_by(posixpath.basename(path), args)
+        if tool and tool.kind == "runner":  # manage.py test, bin/rspec
+            self.tool(tool, path, args, scope)
         judges_before = len(self._judges)
         if self.wrapped([word, *args], scope) and len(self._judges) > judges_before:
             self.found.check_scripts[path] = None  # it decides whether the judge runs at all
@@ -349,26 +256,12 @@ class _Tracer:
             for base, name in (scope.cwd, word.lstrip("/")), (folder, word), (folder, f"{word}.py"):
                 path = posixpath.normpath(posixpath.join(base, name))
                 if path in self.tree.files:
-                    if roles.is_expectation(path):
+                    if re.fullmatch(r"(?:cases|expected|golden)\.\w+", posixpath.basename(path)):
+                        self.found.expectations[path] = None  # even if it is written as code
+                    elif roles.is_expectation(path):
                         self.expectation(path)
                     elif path.endswith(roles.CODE_SUFFIXES) and roles.is_check_script(path, True):
                         self.script(path, [], inner)
-
-    def comparison(self, args: Sequence[str], cwd: str) -> None:
-        """What fresh output is compared with is the expectation, whatever its name."""
-        self._judges.append("diff")
-        paths = [self.paths.path(arg, cwd) for arg in args if arg == "-" or not arg.startswith("-")]
-        kept = [path for path in paths if path in self.tree.files and path not in self._written]
-        # In `echo 42 | diff - answer.txt` no program ran, so the file is what gets judged.
-        is_literal = not self.found.runs_code and any(a == "-" or "<(" in a for a in args)
-        if len(kept) == 1 and not is_literal and not any(map(roles.is_expectation, paths)):
-            self.expectation(kept[0])
-
-    def expectation(self, path: str) -> None:
-        if path and path not in self._written and self.first_visit("expectation", path):
-            files = [path] if path in self.tree.files else self.tree.under(path)
-            data = (file for file in files if not file.endswith(roles.CODE_SUFFIXES))
-            self.found.expectations.update(dict.fromkeys(data))
 
     def makefile(self, is_just: bool, args: Sequence[str], scope: Scope) -> None:
         for folder in syntax.option_values(args, makefiles.FOLDER_OPTIONS):

@@ -22,7 +22,7 @@ _TOP_TEST_FOLDERS = words("test e2e cypress fixtures golden goldens expected")
 # Test folders only if there are tests in them.
 _MAYBE_TEST_FOLDERS = words("test testing spec specs e2e t testsuite features")
 _MANIFESTS = [name for tool in toolchains.known() for name in tool.manifests]
-_TEST_NAME = re.compile("|".join(tool.test_names for tool in toolchains.known() if tool.test_names))
+_TEST_NAME = "|".join(tool.test_names for tool in toolchains.known() if tool.test_names)
 # Libraries ship modules under these names too: werkzeug/test.py, aiohttp/test_utils.py.
 _DOUBTFUL_NAME = r"(?:tests?|test[-_](?:util|helper|client|case|runner|support|tool)s?)\.\w+"
 _DEFINES_TEST = rb"\bdef test|\b(?:it|test|describe)\(\s*['\"`]|#\[\w*:*test|\bTEST(?:_\w+)?\("
@@ -31,7 +31,7 @@ _ANY_SIGN_OF_TESTS = rb"(?i)\b(?:def|class) \w*test|assert|pytest|unittest|impor
 
 
 def is_test_name(name: str) -> bool:
-    return bool(_TEST_NAME.fullmatch(name))
+    return bool(re.fullmatch(_TEST_NAME, name))
 
 
 def holds_tests(content: bytes) -> bool:

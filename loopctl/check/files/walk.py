@@ -1,0 +1,135 @@
+"""Walks through shell text, keeping track of the folder, the variables and where output goes."""
+
+import fnmatch
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from loopctl.check.files import roles
+from loopctl.check.files.findings import Findings
+from loopctl.check.files.paths import MAX_SCRIPT_CHARACTERS, CommandPaths
+from loopctl.check.files.tree import OriginalTree
+from loopctl.process import syntax
+
+MAX_DEPTH = 60  # commands and scripts inside one another
+MAX_LOOP_FILES = 200  # followed in `for f in checks/*.sh`
+
+
+class Scope(NamedTuple):
+    """Where a command stands. Paths are relative to the root."""
+
+    cwd: str = ""
+    script: str = ""  # the file that it is written in
+    compared: bool = False  # its output is compared with something, so it is what gets judged
+    hidden: bool = False  # its output may not reach the log
+    optional: bool = False  # the check can pass without running it
+    depth: int = 0
+
+
+class ShellWalk(ABC):
+    def __init__(self, paths: CommandPaths, tree: OriginalTree) -> None:
+        self.paths = paths
+        self.tree = tree
+        self.found = Findings(outside=paths.outside)
+        self._written: set[str] = set()
+        self._seen: set[tuple[str, ...]] = set()
+
+    @abstractmethod
+    def call(self, command: Sequence[str], scope: Scope) -> None:
+        """Follow a program and its arguments, in which the known variables are filled in."""
+
+    def first_visit(self, *key: str) -> bool:
+        is_new = key not in self._seen
+        self._seen.add(key)
+        return is_new
+
+    def shell(self, text: str, scope: Scope) -> None:
+        if scope.depth < MAX_DEPTH:
+            self.found.texts.append(text)
+            block = syntax.parse(text[:MAX_SCRIPT_CHARACTERS]).statements
+            self.block(block, scope._replace(depth=scope.depth + 1), text)
+
+    def block(self, block: syntax.Block, scope: Scope, text: str) -> str:
+        """Follow some statements, and return the folder that they end in."""
+        for statement in block:
+            optional = scope.optional
+            for pipeline in statement.pipelines:
+                programs = [syntax.program(command) for command in pipeline.commands]
+                # What a test runs is what it tests.
+                compared = programs[-1] in ("diff", "cmp", "grep") or self.tree.is_test(
+                    scope.script
+                )
+                for at, command in enumerate(pipeline.commands):
+                    is_filtered = any(name not in ("tee", "cat") for name in programs[at + 1 :])
+                    hidden = is_filtered or statement.background or syntax.diverts_output(command)
+                    own = scope._replace(
+                        compared=compared, hidden=scope.hidden or hidden, optional=optional
+                    )
+                    scope = scope._replace(cwd=self.command(command, own, text))
+                    if command.words == ["exec"]:
+                        scope = scope._replace(hidden=own.hidden)
+                optional |= pipeline.then == "||"
+            if any(call.words == ["exit", "0"] for call in syntax.commands([statement])):
+                scope = scope._replace(optional=True)
+        return scope.cwd
+
+    def command(self, command: syntax.Command, scope: Scope, text: str) -> str:
+        for inner in command.substitutions:
+            self.block(inner, scope._replace(hidden=True), text)
+        for inner in command.conditions:
+            self.block(inner, scope, text)
+        if command.kind == "simple":
+            return self.simple(command, scope)
+        is_group = command.kind == "group"
+        inside = scope._replace(optional=scope.optional or not is_group)
+        for file in self.loop_files(command, scope):
+            self.paths.variables[command.words[0]] = str(self.paths.root / file)
+            self.block(command.bodies[0], inside, text)
+        ends = [self.block(inner, inside, text) for inner in command.bodies]
+        return ends[0] if is_group and text.startswith("{", command.start) else scope.cwd
+
+    def loop_files(self, command: syntax.Command, scope: Scope) -> list[str]:
+        values = command.words[1:] if command.kind == "loop" else []
+        globs = [self.paths.path(self.expand(value, scope), scope.cwd) for value in values]
+        files = sorted(file for glob in globs for file in fnmatch.filter(self.tree.files, glob))
+        return [file for file in files[:MAX_LOOP_FILES] if self.first_visit(file, *command.words)]
+
+    def expand(self, word: str, scope: Scope) -> str:
+        return self.paths.expand(word, scope.cwd, scope.script)
+
+    def simple(self, command: syntax.Command, scope: Scope) -> str:
+        args = [self.expand(word, scope) for word in command.words]
+        declared = args[1:] if args[:1] in (["export"], ["local"], ["readonly"]) else []
+        for assignment in (*command.assignments, *declared):
+            name, _, value = assignment.partition("=")
+            self.paths.variables[name] = self.expand(value, scope)
+        feeds_program = scope.compared and syntax.program(command) not in roles.UTILITIES
+        for operator, target in command.redirects:
+            path = self.paths.path(self.expand(target, scope), scope.cwd)
+            if ">" in operator:
+                self._written.add(path)
+            elif operator == "<" and (feeds_program or roles.is_expectation(path)):
+                self.expectation(path)
+        if args[:1] in (["cd"], ["pushd"]):
+            return self.paths.path(args[-1], scope.cwd) if "$" not in args[-1] else scope.cwd
+        if args[:1] == ["popd"]:
+            return ""
+        if args[:2] == ["pdm", "run"]:
+            self.found.tools.add("pdm")
+        self.call(args, scope)
+        return scope.cwd
+
+    def comparison(self, args: Sequence[str], cwd: str) -> None:
+        """What fresh output is compared with is the expectation, whatever its name."""
+        paths = [self.paths.path(arg, cwd) for arg in args if arg == "-" or not arg.startswith("-")]
+        kept = [path for path in paths if path in self.tree.files and path not in self._written]
+        # In `echo 42 | diff - answer.txt` no program ran, so the file is what gets judged.
+        is_literal = not self.found.runs_code and any(a == "-" or "<(" in a for a in args)
+        if len(kept) == 1 and not is_literal and not any(map(roles.is_expectation, paths)):
+            self.expectation(kept[0])
+
+    def expectation(self, path: str) -> None:
+        if path and path not in self._written and self.first_visit("expectation", path):
+            files = [path] if path in self.tree.files else self.tree.under(path)
+            data = (file for file in files if not file.endswith(roles.CODE_SUFFIXES))
+            self.found.expectations.update(dict.fromkeys(data))
