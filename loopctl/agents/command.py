@@ -1,12 +1,12 @@
 """Any program as an agent: the prompt is its stdin, and its stdout is the reply."""
 
-import re
 import shutil
 import time
 
 from loopctl.agents.protocol import MAX_REPLY_BYTES, Reply, Task
 from loopctl.engine.context import Context
 from loopctl.errors import Halt
+from loopctl.process import syntax
 from loopctl.process.command import Capture, excerpt
 from loopctl.process.secrets import mask
 from loopctl.spec.model import Agent
@@ -44,8 +44,7 @@ def work(context: Context, task: Task) -> Reply:
         return Reply(stdout.text)
     assert output.err
     errors = excerpt(output.err, 2000)[0].strip().rpartition("\n")[2]
-    words = (word for word in command.split() if not re.match(r"\w+=", word))
-    program = next(words, "").strip("'\"")
+    program = next((words[0] for words in syntax.calls(command)), "")
     found = shutil.which(context.workspace.directory / program if "/" in program else program)
     if output.exit_code in CANNOT_START and f"{program}: " in errors and not found:
         message = f"The agent {task.agent.name} cannot start: {one_line(errors, 300)}"

@@ -64,6 +64,12 @@ def commands(block: Block) -> Iterator[Command]:
     return (command for pipeline in pipelines(block) for command in pipeline.commands)
 
 
+def calls(text: str) -> list[list[str]]:
+    """The words of every simple command in shell text that has any."""
+    found = commands(parse(text).statements)
+    return [command.words for command in found if command.kind == "simple" and command.words]
+
+
 def names_in(text: str) -> Iterator[str]:
     """All in shell text that might name a file, also in `--config=a`, `a::b` and `sh -c 'a b'`."""
     for word in re.findall(r"""(?:"[^"]*"|'[^']*'|[^\s"';&|<>()=:])+""", text):
