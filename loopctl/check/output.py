@@ -108,6 +108,7 @@ def _recorded(kind: type[Reader], records: Sequence[Record], directory: Path) ->
         # The last summary is the runner's own. With a reporter that we cannot read there is none.
         for last in [r for reader in readers for r in reader.runs if r.ran is not None][-1:]:
             last.scope, last.place, last.settings = run.scope, run.place, run.settings
+            last.tests = run.tests or last.tests
             runs.append(last)
     return runs
 

@@ -2,19 +2,21 @@
 
 import os
 import selectors
+import signal
 import subprocess
 import time
 from collections import deque
 from collections.abc import Callable
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from typing import BinaryIO
 
 from loopctl.process import children
 from loopctl.process.secrets import StreamMask
-from loopctl.scope import TICK, Scope
+from loopctl.scope import TICK, Interrupted, Scope
 
 CHUNK_BYTES = 1 << 16
+INTERRUPT_GRACE_SECONDS = 3
 LOG_HEAD_BYTES = 256 << 20  # past this a log keeps only its end, so that no command fills the disk
 LOG_TAIL_BYTES = 4 << 20
 MAX_LINE_BYTES = 8 << 20  # longer lines are logged, but not passed to `on_line`
@@ -124,8 +126,12 @@ def run(
     out: Log,
     err: Log | None = None,
     stdin: Path | None = None,
+    interrupt_first: bool = False,
 ) -> int:
-    """Run a command and return its exit code. Without `err`, both streams go to `out`."""
+    """Run a command and return its exit code. Without `err`, both streams go to `out`.
+
+    With `interrupt_first`, a command that outlasts `scope` gets Ctrl-C and a moment to answer.
+    """
     mark = f"{run_id}/{os.urandom(4).hex()}"
     with ExitStack() as stack:
         for log in filter(None, (out, err)):
@@ -149,6 +155,10 @@ def run(
                 streams.register(pipe, selectors.EVENT_READ, sink)
         try:
             _read_until_exit(process, streams, scope)
+        except Interrupted as stop:
+            if interrupt_first and stop.scope is scope:
+                _interrupt(process, streams)
+            raise
         finally:
             children.end_command(mark, process.pid)
         deadline = time.monotonic() + 1  # something out of our reach may still hold a pipe
@@ -158,6 +168,15 @@ def run(
             log.end_line()
     code = process.returncode
     return code if code >= 0 else 128 - code
+
+
+def _interrupt(process: "subprocess.Popen[bytes]", streams: selectors.BaseSelector) -> None:
+    """On SIGINT a test runner prints the failures so far, and where it was."""
+    with suppress(OSError):
+        os.killpg(process.pid, signal.SIGINT)
+    deadline = time.monotonic() + INTERRUPT_GRACE_SECONDS
+    while streams.get_map() and time.monotonic() < deadline:
+        _read_ready(streams, TICK)
 
 
 def _read_until_exit(

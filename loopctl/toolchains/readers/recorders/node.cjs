@@ -103,16 +103,38 @@ function recordMocha(Mocha) {
 }
 
 // These two take no listener without losing the user's reporters, so their output is kept.
-function recordOutput(runner) {
+function recordOutput(runner, onFirstWrite = () => {}) {
   const record = begin(runner);
   record.append(".output", "");
+  let hasWritten = false;
   for (const stream of [process.stdout, process.stderr]) {
     const write = stream.write;
     stream.write = function (data) {
+      if (!hasWritten) onFirstWrite(record);
+      hasWritten = true;
       record.append(".output", data);
       return write.apply(this, arguments);
     };
   }
+}
+
+// Vitest's terminal reporters share a base class, which sees every test as it prints the summary.
+async function nameVitestTests(program, record) {
+  const load = (name) => import(new URL(`dist/${name}.js`, require("url").pathToFileURL(program)));
+  const api = await load("node");
+  const { DefaultReporter } = api.DefaultReporter ? api : await load("reporters");
+  const base = Object.getPrototypeOf(DefaultReporter.prototype);
+  const { reportSummary } = base;
+  const outcomes = { pass: "passed", fail: "failed" };
+  const name = (task, titles) => {
+    if (task.tasks) return task.tasks.forEach((inner) => name(inner, [...titles, inner.name]));
+    record.add(outcomes[task.result && task.result.state] || "skipped", titles.join(" > "));
+  };
+  base.reportSummary = function (files) {
+    base.reportSummary = reportSummary;
+    for (const file of files) name(file, [file.projectName, file.name].filter(Boolean));
+    return reportSummary.apply(this, arguments);
+  };
 }
 
 function attach() {
@@ -120,7 +142,7 @@ function attach() {
   if (process.argv.slice(2).some((word) => QUERY.test(word))) return;
   const program = realpathSync(process.argv[1]);
   if (/\/vitest\/vitest\.mjs$/.test(program)) {
-    recordOutput("vitest");
+    recordOutput("vitest", (record) => nameVitestTests(program, record).catch(() => {}));
   } else if (/\/(jest(-cli)?\/bin\/jest|react-scripts\/scripts\/test)\.js$/.test(program)) {
     onLoad((request, loaded) => request === "@jest/core" && loaded.runCLI, recordJest);
   } else if (/\/mocha\/(bin|lib\/cli)\/[^/]+$/.test(program)) {
