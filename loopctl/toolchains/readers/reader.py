@@ -1,6 +1,7 @@
 """The base of every reader, and the rules by which it gets to see a log's lines."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
@@ -94,6 +95,12 @@ class Reader:
         self.tally.place = self.tally.place or self.place
         self.runs.append(self.tally)
         self.tally = Tally()
+
+    def end_unfinished_run(self, what: str) -> None:
+        """Close a run that printed no summary, counting the tests that it had named."""
+        named = Counter(outcome for _, outcome in self.tally.tests)
+        self.tally.add_unfinished(what)
+        self.end_run(passed=named["passed"], failed=named["failed"], skipped=named["skipped"])
 
     @staticmethod
     def report_files(directory: Path) -> Iterable[Path]:
