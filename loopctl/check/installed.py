@@ -93,26 +93,21 @@ def _touched_files(top: Path, since: float) -> list[_Touched]:
     while folders:
         folder = folders.pop()
         with suppress(OSError):  # an install may be removing it
-            for entry in _open_entries(folder):
-                name = entry.name
-                if entry.is_dir(follow_symlinks=False):
-                    if name in _PACKAGE_STORES or (name[0] != "." and name != "__pycache__"):
-                        folders.append(f"{folder}/{name}")
-                elif not (name.endswith(_NEVER_LOADED) or entry.is_symlink()):
-                    status = entry.stat(follow_symlinks=False)
-                    if status.st_ctime > since:
-                        found.append(_touched(f"{folder}/{name}", status, since))
+            # A file's status is read faster through its open folder than by its path.
+            descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+            try:
+                for entry in list(os.scandir(descriptor)):
+                    name = entry.name
+                    if entry.is_dir(follow_symlinks=False):
+                        if name in _PACKAGE_STORES or (name[0] != "." and name != "__pycache__"):
+                            folders.append(f"{folder}/{name}")
+                    elif not name.endswith(_NEVER_LOADED):
+                        status = entry.stat(follow_symlinks=False)
+                        if status.st_ctime > since and not entry.is_symlink():
+                            found.append(_touched(f"{folder}/{name}", status, since))
+            finally:
+                os.close(descriptor)
     return found
-
-
-def _open_entries(folder: str) -> Iterator[os.DirEntry[str]]:
-    """Entries whose status is read through the open folder, which is faster than by path."""
-    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
-    try:
-        with os.scandir(descriptor) as entries:
-            yield from entries
-    finally:
-        os.close(descriptor)
 
 
 def _touched(path: str, status: os.stat_result, since: float) -> _Touched:

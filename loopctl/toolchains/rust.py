@@ -78,7 +78,8 @@ def _edits(
 ) -> Iterator[Edit]:
     news = _items(after, *new_span)
     for key, old in _items(before, *old_span).items():
-        new, text = news.get(key), before.text[old.start : old.end]
+        # What precedes an item's first attribute, such as the file's own header, is not the item's.
+        new, text = news.get(key), before.text[_first_attribute(before, old) : old.end]
         attributes = before.code[old.start : old.head]
         is_helper = bool(re.search(_ONLY_IN_TESTS, attributes))
         is_test = re.search(_TEST, attributes) or (is_helper and old.name.startswith("mod "))
@@ -89,11 +90,9 @@ def _edits(
                 or is_helper
                 or (old_body and re.search(_TEST, before.code[slice(*old_body)]))
             ):
-                yield new_span[1], new_span[1], f"{text}\n"
+                yield new_span[1], new_span[1], f"\n{text}\n"
         elif is_test or (is_helper and re.search(_ONLY_IN_TESTS, after.code[new.start : new.head])):
-            # What precedes an item's first attribute, such as the file's own comments, stays.
-            old_start, new_start = _first_attribute(before, old), _first_attribute(after, new)
-            yield new_start, new.end, before.text[old_start : old.end]
+            yield _first_attribute(after, new), new.end, text
         else:
             yield from _restored_docs(
                 _doc_lines(before.text, "///", old.start, old.head),

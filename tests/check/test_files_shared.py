@@ -139,6 +139,11 @@ def test_rust_tests_are_put_back_and_the_fix_stays(change):
     assert original("cargo clippy", "src/lib.rs", RUST, edited(fix, change)) == edited(fix, change)
 
 
+def test_a_files_header_is_not_taken_for_a_part_of_its_first_test():
+    header, test = "//! A crate.\n#![no_std]\n", "#[test]\nfn a() {}\n"
+    assert original("cargo test", "a.rs", header + test, header) == f"{header}\n{test}"
+
+
 def test_new_tests_can_be_put_into_the_old_source():
     tested = edited(RUST, ("    #[test]", "    #[test]\n    fn new() {}\n    #[test]"))
     fixed = edited(tested, ("a - b", "a + b"))
