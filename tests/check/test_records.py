@@ -210,3 +210,56 @@ def test_the_cause_of_an_internal_error_comes_first(folder):
     reading = folder.read(PYTEST)
     assert reading.digest.split("\n")[2].strip() == "OSError: the cause"
     assert "conftest.py" in reading.digest and not reading.complete
+
+
+RSPEC_CASES = """\
+RSpec.describe "Cart" do
+  it("adds") {}
+  xit("later") {}
+  it { expect(File.exist?("fixed")).to be true }
+end
+"""
+PLAYWRIGHT_CASES = """\
+const { test, expect } = require("@playwright/test");
+test.describe("cart", () => { test("adds", () => {}); });
+test.skip("later", () => {});
+test.fail("known", () => expect(1).toBe(2));
+"""
+
+
+def test_rspec_names_every_example_and_prints_the_same(folder):
+    need("rspec")
+    folder.write("spec/cart_spec.rb", RSPEC_CASES)
+    names = {"Cart adds": "passed", "Cart later": "skipped", "Cart (no description)": "failed"}
+    assert folder.read("rspec").tests == names
+    recorded, plain = folder.result, folder.run("rspec", {})
+    assert re.sub("Finished in .*", "", recorded[1]) == re.sub("Finished in .*", "", plain[1])
+    folder.write("fixed", "")
+    assert folder.read("rspec >/dev/null").tests == names | {"Cart (no description)": "passed"}
+
+
+@pytest.mark.parametrize("ending", ["exit 0", "exit!(0)"])
+def test_an_example_that_exits_has_not_passed(folder, ending):
+    need("rspec")
+    folder.write(
+        "spec/a_spec.rb", f'RSpec.describe("A") {{ it("b") {{}}; it("c") {{ {ending} }} }}'
+    )
+    reading = folder.read("rspec")
+    assert (folder.result[0], reading.ran, reading.failed_tests) == (0, 1, 1)
+    assert "Never finished: A c" in reading.digest
+
+
+def test_playwright_names_every_test_under_its_dot_reporter(folder):
+    modules = Path(__file__).parents[2] / ".tools/node/node_modules"
+    command = f"{need(modules / '.bin/playwright')} test --reporter=dot"
+    folder.env["NODE_PATH"] = str(modules)
+    folder.write("a.spec.js", PLAYWRIGHT_CASES)
+    reading = folder.read(command)
+    assert (folder.result[0], reading.ran, reading.names_all) == (0, 2, True)
+    assert reading.tests == {
+        "a.spec.js › cart › adds": "passed",
+        "a.spec.js › later": "skipped",
+        "a.spec.js › known": "passed",
+    }
+    folder.write("a.spec.js", "process.exit(0)")
+    assert folder.read(command).failed_tests == 1

@@ -55,6 +55,8 @@ def _has_same_counts(run: Tally, record: Tally) -> bool:
 def _has_same_verdict(run: Tally, record: Tally) -> bool:
     if run.ran is None and not run.failed:
         return False
+    if record.unfinished and run.size == record.size + len(record.unfinished):
+        return True  # RSpec prints a summary even so, in which the unfinished test passes
     return bool(run.failed) == bool(record.failed) or not (record.complete or run.complete)
 
 
