@@ -15,6 +15,7 @@ from itertools import pairwise
 from loopctl.check.files import roles
 from loopctl.process import syntax
 from loopctl.process.syntax import Block, Command, Pipeline, Statement, program
+from loopctl.toolchains.readers.recorders import PYTHON_VARIABLE
 
 # The check runs in a subshell and its notes signal the parent, so that `exit 0`, `exec`, a trap
 # or a subshell of its own cannot drop them. A note takes $?, PIPESTATUS, the text, one rule for
@@ -46,6 +47,9 @@ _WRAPPER = (
 )
 # The rules: which exit codes of a stage are no failure.
 _ANY, _ONLY_ZERO, _CLOSED_PIPE, _NO_MATCH = "-", "z", "p", "g"
+
+# Only with a value that cannot be empty: an empty entry would stand for the current folder.
+_SETS_PYTHONPATH = r"""(?<!\S)PYTHONPATH=(?=["']?[\w./]|\S*(?:\}:|\w:[\w.]|PWD|pwd))"""
 
 _SEARCHES = {"grep", "egrep", "fgrep", "rg", "pgrep"}
 _QUESTIONS = {"[", "[[", "((", "test", "command", "which", "type", "hash", *_SEARCHES}
@@ -159,11 +163,22 @@ class _Notes:
             name = command.words[0] if command.kind == "function" else ""
             if name and 0 < calls[name] == self.plain_calls[name]:
                 self.block(command.bodies[0], passes_on=True)
+        for command in self.commands:
+            self.keep_recorder(command)
         pieces, done = [], 0
         for at, insert in sorted(self.inserts, key=lambda pair: pair[0]):
             pieces += [self.text[done:at], insert]
             done = at
         return "".join(pieces) + self.text[done:]
+
+    def keep_recorder(self, command: Command) -> None:
+        """`PYTHONPATH=src pytest` would drop the folder from which Python loads our recorder."""
+        passed_on = command.words[1:] if command.words[:1] in (["export"], ["env"]) else []
+        if any(word.startswith("PYTHONPATH=") for word in (*command.assignments, *passed_on)):
+            source = self.text[command.start : command.end]
+            if found := re.search(_SETS_PYTHONPATH, source):
+                entry = f'"${{{PYTHON_VARIABLE}:+${PYTHON_VARIABLE}:}}"'
+                self.inserts.append((command.start + found.end(), entry))
 
     def source(self, statement: Statement) -> str:
         return self.text[statement.pipelines[0].start : statement.pipelines[-1].end]

@@ -7,14 +7,16 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 
 FOLDER_VARIABLE = "LOOPCTL_RECORDS"
+PYTHON_VARIABLE = "LOOPCTL_PYTHON_RECORDER"  # for a check that sets PYTHONPATH itself
 _HERE = Path(__file__).parent
 
 
 def python_env(environ: Mapping[str, str], mentions: Callable[[str], bool]) -> dict[str, str]:
-    others = environ.get("PYTHONPATH")
-    if not others and mentions("PYTHONPATH"):
-        return {}
-    return {"PYTHONPATH": os.pathsep.join(filter(None, [str(_HERE / "python"), others]))}
+    ours, others = str(_HERE / "python"), environ.get("PYTHONPATH")
+    variables = {PYTHON_VARIABLE: ours}
+    if others or not mentions("PYTHONPATH"):
+        variables["PYTHONPATH"] = os.pathsep.join(filter(None, [ours, others]))
+    return variables
 
 
 def node_env(
