@@ -11,6 +11,7 @@ import pytest
 
 from loopctl.check.output import read_output
 from loopctl.check.records import Records
+from loopctl.check.script import check_argv
 from tests.support.project import need
 
 PYTEST = "python -m pytest -q"
@@ -51,7 +52,7 @@ class Folder:
         with (self.root / "log").open("wb") as log:
             env = self.env | variables
             done = subprocess.run(
-                ["bash", "-c", command], cwd=self.path, env=env, stdout=log, stderr=log
+                check_argv(command), cwd=self.path, env=env, stdout=log, stderr=log
             )
         output = (self.root / "log").read_text()
         return done.returncode, re.sub(r"[\d.]+m?s\b|duration_ms.*", "", output)
@@ -125,7 +126,7 @@ def test_a_file_that_does_not_load_is_not_a_test(folder, runner):
         f"{PYTEST} || {PYTEST} --last-failed",
         f"{PYTEST} || AGAIN=1 {PYTEST} test_calc.py::Calc::test_total",
         f"bash -c '{UNITTEST} || {UNITTEST} -v'",
-        f"PYTHONPATH=. {PYTEST} || PYTHONPATH=. {PYTEST} --last-failed",
+        f"unset PYTHONPATH; {PYTEST} || {PYTEST} --last-failed",
     ],
 )
 def test_the_last_result_of_a_retried_test_stands(folder, command):
@@ -142,7 +143,7 @@ def test_the_last_result_of_a_retried_test_stands(folder, command):
         f"(cd a; {UNITTEST}); (cd b; {UNITTEST})",
         f"{UNITTEST} discover -s a; {UNITTEST} discover -s b",
         f"cd a; {UNITTEST}; WORKS=1 {UNITTEST}",
-        f"(cd a; PYTHONPATH=. {UNITTEST} -v); (cd b; PYTHONPATH=. {UNITTEST} -v)",
+        f"unset PYTHONPATH; (cd a; {UNITTEST} -v); (cd b; {UNITTEST} -v)",
     ],
 )
 def test_the_same_name_elsewhere_is_no_retry(folder, command):
@@ -182,6 +183,21 @@ def test_names_are_the_same_in_any_directory(tmp_path):
     shutil.copytree(first.path, second.path)
     names = first.read(PYTEST).tests
     assert len(names) == 3 and names == second.read(PYTEST).tests
+
+
+@pytest.mark.parametrize(
+    ("setting", "seen"),
+    [
+        ("PYTHONPATH=src", "src"),
+        ("env A=1 PYTHONPATH='src'", "src"),
+        ("export PYTHONPATH=$PYTHONPATH:src;", ":src"),
+    ],
+)
+def test_a_check_that_sets_the_path_is_still_recorded(folder, setting, seen):
+    total = f"assert os.environ['PYTHONPATH'] == {seen!r}"
+    folder.write("test_calc.py", CASES.format(total=total))
+    reading = folder.read(f"out=$({setting} {UNITTEST} 2>&1)")
+    assert (folder.result[0], reading.ran, reading.names_all) == (0, 2, True)
 
 
 def test_the_project_s_own_path_settings_still_work(folder):

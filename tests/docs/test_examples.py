@@ -105,10 +105,12 @@ def the_report_passes(_, text):
 
 def the_reader_scores(reader, text):
     exec(text, defined := {})
-    log = reader.project.root / "pyright.log"
-    log.write_text("a.py:1:1 - error: no\n3 errors, 0 warnings, 0 informations\n")
+    if "Reader" not in defined:  # another kind of addition, which has only to load
+        return
+    log = reader.project.root / "minitest.log"
+    log.write_text("5 runs, 9 assertions, 3 failures, 0 errors, 0 skips\n")
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(output, "READERS", (defined["Pyright"],))
+        patch.setattr(output, "READERS", (defined["Minitest"],))
         assert output.read_output(log).score.failed == 3
 
 

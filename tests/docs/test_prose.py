@@ -13,7 +13,8 @@ from tests.docs.reader import parse_fragment
 
 OPTION = re.compile(r"(?<![\w-])--?[A-Za-z][\w-]*")
 OF_OTHER_PROGRAMS = {
-    "scores.md": "-q -qq -v -x --tb --no-fail-fast --pretty --fix --max-warnings",
+    "scores.md": "-q -v -Q --pretty --fix --max-warnings --last-failed --status-level --dots"
+    " --only-failures --testdox --output-on-failure --outputjson",
     "backends.md": "--chat-template-file",
     "protection.md": "--prefix -p",
     "spec.md": "-flag",
