@@ -8,6 +8,8 @@ import threading
 from contextlib import suppress
 from typing import Any
 
+import msgspec
+
 from loopctl import events as e
 from loopctl.agents.messages import (
     Json,
@@ -74,12 +76,10 @@ class Anthropic:
                 import anthropic
 
                 # The SDK's own retries sleep where no cancel or deadline can reach them.
-                client = getattr(anthropic, self.client_class)(max_retries=0)
-                _ = client.messages  # imported on first use
-                self._client = client
+                self._client = getattr(anthropic, self.client_class)(max_retries=0)
 
     def encode(self, message: Message) -> list[Any]:
-        return [_message(message)]
+        return [msgspec.Raw(e.encode(_message(message)))]
 
     def worst_case(self, request: ModelRequest) -> WorstCase:
         uses = MAX_WEB_USES * len(request.web_tools)
@@ -89,12 +89,21 @@ class Anthropic:
         input = window if "web_fetch" in request.web_tools else min(input, window)
         return WorstCase(input, uses + 1, MAX_WEB_USES if "web_search" in request.web_tools else 0)
 
-    def with_cache_mark(self, body: Json) -> Json:
-        return body | {"cache_control": CACHE}
+    def open_stream(self, body: Json) -> Any:
+        import anthropic
+
+        # Not messages.stream, which walks every message of every request in Python.
+        events = self._client.post(
+            "/v1/messages",
+            content=e.encode(body | {"cache_control": CACHE, "stream": True}),
+            cast_to=anthropic.types.Message,
+            stream=True,
+            stream_cls=anthropic.Stream[anthropic.types.RawMessageStreamEvent],
+        )
+        return anthropic.MessageStream(events, anthropic.NOT_GIVEN)
 
     def send(self, request: ModelRequest, max_output: int, meter: Meter) -> Turn:
-        body = self.with_cache_mark(_body(request))
-        with self._client.messages.stream(**body, max_tokens=max_output) as events:
+        with self.open_stream(_body(request) | {"max_tokens": max_output}) as events:
             for event in events:
                 message = events.current_message_snapshot
                 _measure(meter, event, message)

@@ -3,6 +3,9 @@
 import importlib
 import importlib.util
 import os
+from typing import Any
+
+import msgspec
 
 from loopctl.agents.messages import Json
 from loopctl.agents.models.anthropic import CACHE, Anthropic
@@ -27,16 +30,21 @@ class Cloud(Anthropic):
         """Raise if there are none. The SDK would not look until the first call."""
         raise NotImplementedError
 
-    def with_cache_mark(self, body: Json) -> Json:
-        """On the last block that takes one. Older models here refuse it at the top level."""
-        *earlier, last = body["messages"]
-        content = last["content"]
-        blocks = [{"type": "text", "text": content}] if isinstance(content, str) else [*content]
-        for index in reversed(range(len(blocks))):
-            if not blocks[index]["type"].endswith("thinking"):
-                blocks[index] = blocks[index] | {"cache_control": CACHE}
-                break
-        return body | {"messages": [*earlier, last | {"content": blocks}]}
+    def open_stream(self, body: Json) -> Any:
+        """These clients rewrite a request for their cloud, so they need it decoded."""
+        *earlier, last = map(msgspec.json.decode, body["messages"])
+        return self._client.messages.stream(**body | {"messages": [*earlier, _cached(last)]})
+
+
+def _cached(message: Json) -> Json:
+    """With the cache's mark on a block. Older models on Bedrock refuse it at the top level."""
+    content = message["content"]
+    blocks = [{"type": "text", "text": content}] if isinstance(content, str) else content
+    for block in reversed(blocks):
+        if not block["type"].endswith("thinking"):
+            block["cache_control"] = CACHE
+            break
+    return message | {"content": blocks}
 
 
 class Bedrock(Cloud):
