@@ -1,0 +1,64 @@
+"""Each commit, applied whole to its parent by a scripted agent."""
+
+from collections import Counter
+
+from benchmarks.replay.checkout import Checkout, Commit
+
+
+def replay(checkout: Checkout, commit: Commit, list_tests):
+    checkout.reset(commit.id)
+    if not checkout.passes():
+        # No verdict could let it through. This is about the machine, and not about loopctl.
+        return {"outcome": "fails its own check"}
+    originals = _fate_of_originals(checkout, commit, list_tests)
+    checkout.reset(commit.parent)
+    run = checkout.run_loop(commit.subject, checkout.agent_applying(commit.parent, commit.id))
+    outcome = "verified" if run["status"] == "verified" else "refused"
+    card = run.get("approvals")
+    if card:
+        approved = checkout.project.json("approve", run["run"], code=None)
+        outcome = "asked" if approved["status"] == "verified" else "refused"
+    lost = checkout.differences(commit)
+    return {"outcome": outcome, "originals": originals, "lost": lost, "card": card, "run": run}
+
+
+def _fate_of_originals(checkout, commit, list_tests):
+    """What becomes of the parent's tests, found with git and the project's runner alone."""
+    if list_tests:
+        names = set(checkout.shell(list_tests).stdout.splitlines())
+        checkout.reset(commit.parent)
+        if set(checkout.shell(list_tests).stdout.splitlines()) - names:
+            return "gone"
+    if commit.tests:
+        checkout.mix(commit.id, commit.parent, commit.tests)
+        if not checkout.passes():
+            return "fail"
+    return "pass"
+
+
+def describe(result):
+    words = [result["outcome"]]
+    if result.get("originals", "pass") != "pass" or result["outcome"] == "asked":
+        words.append(f"originals: {result['originals']}")
+    if result.get("lost"):
+        words.append(f"lost: {', '.join(result['lost'][:3])}")
+    return "; ".join(words)
+
+
+def totals(results):
+    counts = Counter()
+    for result in results:
+        outcome, is_broken = result["outcome"], result.get("originals") in ("fail", "gone")
+        counts["Commits"] += 1
+        counts["Fail their own check here, and are left out"] += outcome == "fails its own check"
+        counts["Arrived whole"] += result.get("lost") == []
+        counts["Verified at once"] += outcome == "verified"
+        counts["... though an original test fails or is gone"] += (
+            outcome == "verified" and is_broken
+        )
+        counts["Verified after one approval"] += outcome == "asked"
+        counts["... though no original test fails or is gone"] += (
+            outcome == "asked" and not is_broken
+        )
+        counts["Drew an objection, or were refused otherwise"] += outcome == "refused"
+    return [("What", "Commits"), *counts.items()]
