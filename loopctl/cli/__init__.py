@@ -16,7 +16,7 @@ from loopctl.text import require_text
 PANELS = {
     "Run": ["run", "demo", "fork", "schedule"],
     "Look": ["runs", "rounds", "show", "logs", "diff", "ui"],
-    "Steer": ["resume", "pause", "cancel", "approvals", "approve", "decline", "undo"],
+    "Steer": ["tell", "resume", "pause", "cancel", "approvals", "approve", "decline", "undo"],
     "Write": ["list", "validate", "schema", "new", "edit"],
     "Compare": ["stats", "versions", "compare"],
     "Operate": ["doctor", "prune", "submit", "worker"],

@@ -8,7 +8,7 @@ from loopctl.views import documents, terminal, words
 
 
 def approvals(json: Json = False) -> None:
-    """Show every approval that waits for an answer."""
+    """Show every approval and question that waits for an answer."""
     store = open_store()
     states = (State.load(store, row.id) for row in control.may_be_asking(store))
     waiting = [
@@ -23,4 +23,6 @@ def approvals(json: Json = False) -> None:
     for state, step in waiting:
         terminal.approval(state, step)
     how = f"\nAnswer with: {words.program()} approve RUN KEY, or decline RUN KEY"
+    if any(step.kind == "question" for _, step in waiting):
+        how += f'\nFor a question: {words.program()} tell RUN "TEXT"'
     terminal.say(how if waiting else "No approval is waiting.")

@@ -13,6 +13,7 @@ from loopctl.cli import completion
 from loopctl.engine.state import State
 from loopctl.errors import UsageError
 from loopctl.process.secrets import mask_json
+from loopctl.spec import units
 
 T = TypeVar("T")
 
@@ -50,6 +51,34 @@ Model = Annotated[str | None, Option(metavar="ID", help="Every agent's model.")]
 AgentCommand = Annotated[
     str | None, Option(metavar="CMD", help="Use this program for every agent.")
 ]
+Usd = Annotated[str | None, Option(metavar="X", help="US dollars for the whole run.")]
+Tokens = Annotated[str | None, Option(metavar="N", help="A ceiling on the whole run's tokens.")]
+Time = Annotated[str | None, Option(metavar="DURATION", help="Working time for the whole run.")]
+Settings = Annotated[
+    list[str] | None,
+    Option("--set", metavar="KEY=VALUE", help="Override a key of the spec, such as budget.usd=5."),
+]
+
+
+def parse_settings(settings: Sequence[str] | None) -> dict[str, object]:
+    if not settings:
+        return {}
+    from loopctl.spec.overrides import parse_setting  # pydantic is slow to import
+
+    return dict(map(parse_setting, settings))
+
+
+def parse_budget(usd: str | None, tokens: str | None, time: str | None) -> dict[str, float]:
+    """Those of --usd, --tokens and --time that were given, by name."""
+    budget = {
+        "usd": parse_flag("--usd", usd, units.parse_usd),
+        "tokens": parse_flag("--tokens", tokens, units.parse_count),
+        "time": parse_flag("--time", time, units.parse_duration),
+    }
+    for name, value in budget.items():
+        if value == 0:
+            raise UsageError(f"--{name}: a budget of 0 allows no work.")
+    return {name: value for name, value in budget.items() if value is not None}
 
 
 def parse_flag(flag: str, text: str | None, parse: Callable[[str], T]) -> T | None:

@@ -133,14 +133,16 @@ class Driver:
             return False
         for step in state.approvals():
             terminal.approval(state, step)
+            is_question = step.kind == "question"
+            prompt = "Your answer" if is_question else "Approve? [y]es, [n]o"
             try:
-                reply = (
-                    input("Approve? [y]es, [n]o, or Enter to leave it waiting: ").strip().lower()
-                )
+                reply = input(f"{prompt}, or Enter to leave it waiting: ").strip()
             except (EOFError, KeyboardInterrupt):
                 return False
-            if reply in ("y", "yes", "n", "no"):
-                control.answer(self.store, state, step.key, reply.startswith("y"))
+            if is_question and reply:
+                return control.tell(self.store, state, reply, step.key)
+            if reply.lower() in ("y", "yes", "n", "no"):
+                control.answer(self.store, state, step.key, reply.lower().startswith("y"))
                 return True
         return False
 

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from loopctl import events as e
-from loopctl.cli.common import Events, Json, Junit, Run, parse_flag
+from loopctl.cli.common import Events, Json, Junit, Run, Time, Tokens, Usd, parse_budget, parse_flag
 from loopctl.cli.driving import Driver
 from loopctl.engine.state import FINAL, State
 from loopctl.errors import UsageError
@@ -17,30 +17,33 @@ from loopctl.spec import units
 
 def resume(
     run: Run = None,
-    tokens: Annotated[str | None, Option(metavar="N", help="A new token ceiling.")] = None,
-    usd: Annotated[str | None, Option(metavar="X", help="A new dollar budget.")] = None,
-    time: Annotated[str | None, Option(metavar="DURATION", help="A new time budget.")] = None,
+    usd: Usd = None,
+    tokens: Tokens = None,
+    time: Time = None,
+    max_rounds: Annotated[
+        str | None, Option(metavar="N", help="Rounds in all. A loop that gave up goes on.")
+    ] = None,
     retry: Annotated[str | None, Option(metavar="KEY", help="Run this step again.")] = None,
     skip: Annotated[str | None, Option(metavar="KEY", help="Count this step as done.")] = None,
     json: Json = False,
     events: Events = False,
     junit: Junit = None,
 ) -> None:
-    """Go on with a run that was stopped, paused or cut off. Budgets are for the whole run."""
+    """Go on with a run that stopped, gave up or was cut off. Limits are for the whole run."""
     with Driver(json, events, junit=junit) as driver:
         if retry and skip:
             raise UsageError("Choose one of --retry and --skip.")
-        limits = {
-            "tokens": parse_flag("--tokens", tokens, units.parse_count),
-            "usd": parse_flag("--usd", usd, units.parse_usd),
-            "time": parse_flag("--time", time, units.parse_duration),
-        }
+        budget = parse_budget(usd, tokens, time)
+        rounds = parse_flag("--max-rounds", max_rounds, units.parse_count)
 
         def changes(state: State) -> list[e.Event]:
             steps = (
                 control.retry(state, retry) if retry else control.skip(state, skip) if skip else []
             )
-            is_over = state.status in FINAL and not steps
+            if rounds is not None:
+                control.require_more_rounds(state, rounds)
+            limits = budget | ({"rounds": rounds} if rounds else {})
+            is_over = state.status in FINAL and not steps and rounds is None
             events = [] if is_over else [*control.new_limits(state, **limits), *steps]
             if events:
                 control.refuse_own_agents(state)

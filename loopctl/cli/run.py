@@ -16,7 +16,13 @@ from loopctl.cli.common import (
     Json,
     Junit,
     Model,
+    Settings,
+    Time,
+    Tokens,
+    Usd,
+    parse_budget,
     parse_inputs,
+    parse_settings,
     print_json,
 )
 from loopctl.cli.driving import Driver
@@ -35,6 +41,10 @@ def run(
         list[str] | None, Option(metavar="CMD", help="The check. Repeat it for several.")
     ] = None,
     max_rounds: Annotated[str | None, Option(metavar="N", help="Rounds in all.")] = None,
+    usd: Usd = None,
+    tokens: Tokens = None,
+    time: Time = None,
+    settings: Settings = None,
     backend: Backend = None,
     model: Model = None,
     agent_command: AgentCommand = None,
@@ -57,19 +67,19 @@ def run(
 ) -> None:
     """Run a loop or a graph, or just a --goal and a --verify command."""
     with Driver(json, events, output=output, junit=None if dry_run else junit) as driver:
-        if loop is None and goal is None and verify is None:
+        if loop is None and goal is None and verify is None and not settings:
             raise UsageError("Name a loop (see `loopctl list`), or give --goal and --verify.")
         keys = {
             "goal": goal,
             "verify": verify,
             "max_rounds": max_rounds,
             "setup": setup,
-            "sandbox": "off" if no_sandbox else None,
+            "sandbox.enabled": "off" if no_sandbox else None,
             "workspace": "worktree" if worktree else None,
         }
-        flags = e.Flags(
-            {key: v for key, v in keys.items() if v is not None}, backend, model, agent_command
-        )
+        given = {key: value for key, value in keys.items() if value is not None}
+        budget = {f"budget.{name}": x for name, x in parse_budget(usd, tokens, time).items()}
+        flags = e.Flags(given | parse_settings(settings) | budget, backend, model, agent_command)
         created = plan.plan(
             driver.store, plan.Request(loop, directory, parse_inputs(inputs), flags)
         )

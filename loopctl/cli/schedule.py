@@ -20,7 +20,9 @@ from loopctl.cli.common import (
     Inputs,
     Json,
     Model,
+    Settings,
     parse_inputs,
+    parse_settings,
     print_json,
     reserve_stdout,
 )
@@ -89,6 +91,7 @@ def add(
     replace: Annotated[
         bool, Option("--replace", help="Change the schedule of this name, keeping its history.")
     ] = False,
+    settings: Settings = None,
     backend: Backend = None,
     model: Model = None,
     agent_command: AgentCommand = None,
@@ -119,7 +122,8 @@ def add(
             "They need a shared store, and the last three need --repo."
         )
     stdout = reserve_stdout() if json else None  # planning imports a graph, which may print
-    flags = e.Flags({"workspace": "worktree"} if worktree else {}, backend, model, agent_command)
+    keys = parse_settings(settings) | ({"workspace": "worktree"} if worktree else {})
+    flags = e.Flags(keys, backend, model, agent_command)
     place = "" if repo else str(directory.resolve())
     new = Schedule("", loop, place, "", None, inputs=parse_inputs(inputs), flags=flags)
     new.repo, new.ref, new.queue, new.push = repo, ref, queue, push

@@ -29,7 +29,7 @@ def show(
     directory: Directory = Path(),
     json: Json = False,
 ) -> None:
-    """Show a run: its rounds or steps, its result, and why it stopped."""
+    """Show a run: its goal, what happened in each round, its result, and why it stopped."""
     store = open_store()
     state = find(store, run, directory)
     if output and state.result is None:
@@ -42,9 +42,10 @@ def show(
     if json:
         print_json(documents.run(state))
         return
-    terminal.rounds(state)
+    terminal.whole_story(state)
     if state.definition.graph:
         terminal.steps(state)
+    terminal.answers(state)
     for step in state.approvals():
         terminal.approval(state, step)
     terminal.result(state)

@@ -7,7 +7,18 @@ from typing import Annotated
 from typer import Option
 
 from loopctl import events as e
-from loopctl.cli.common import LOOP, Backend, Events, Inputs, Json, Model, parse_inputs, print_json
+from loopctl.cli.common import (
+    LOOP,
+    Backend,
+    Events,
+    Inputs,
+    Json,
+    Model,
+    Settings,
+    parse_inputs,
+    parse_settings,
+    print_json,
+)
 from loopctl.errors import UsageError
 from loopctl.text import summarize_names
 from loopctl.views import documents, terminal, words
@@ -23,6 +34,7 @@ def submit(
     queue: Annotated[str, Option(metavar="Q", help="Only workers of this queue.")] = "default",
     push: Annotated[bool, Option("--push", help="Push a Verified result as a branch.")] = False,
     wait: Annotated[bool, Option("--wait", help="Follow the run, and exit with its code.")] = False,
+    settings: Settings = None,
     backend: Backend = None,
     model: Model = None,
     json: Json = False,
@@ -36,7 +48,8 @@ def submit(
     if events and not wait:
         raise UsageError("--events needs --wait.")
     driver = Driver(json, events)
-    request = plan.Request(loop, Path(), parse_inputs(inputs), e.Flags({}, backend, model))
+    flags = e.Flags(parse_settings(settings), backend, model)
+    request = plan.Request(loop, Path(), parse_inputs(inputs), flags)
     created = submit.plan(driver.store, request, repo, ref, queue, push)
     assert created.repo
     state = drive.enqueue(driver.store, drive.new_id(), [created])

@@ -19,6 +19,7 @@ from loopctl.graphs import actions, asking, timer
 from loopctl.graphs.actions import CheckVerdict, Command, Options, ShellResult
 from loopctl.graphs.asking import AgentOptions, Answer, Decision
 from loopctl.graphs.branch import BranchState
+from loopctl.graphs.question import ask_person
 from loopctl.graphs.values import Duration, fingerprint, finished, seconds, to_json
 
 T = TypeVar("T")
@@ -133,6 +134,13 @@ class Graph:
             approval.obtain(context)
         if approval.files:
             self._branch.approvals += (approval,)
+
+    def ask(self, key: str, question: str, expires: Duration = "7d") -> str:
+        """Return the text that a person gives with `loopctl tell`, or raise Declined or Expired."""
+        if not isinstance(question, str) or not question.strip():
+            raise TypeError(f"a question is a text with words in it, not {question!r:.60}")
+        with self._waiting_at(key) as context:
+            return ask_person(context, question, seconds(expires))
 
     def call(self, key: str, loop: str, /, **inputs: Any) -> Any:
         """Run another graph or a loop within this run's budget, and return its result."""

@@ -14,7 +14,7 @@ from loopctl.engine.state import FINAL, INNER_KINDS, State, Step
 from loopctl.errors import UsageError
 from loopctl.graphs.branch import keys_to_reset
 from loopctl.process import children
-from loopctl.run import drive, lifecycle, remote
+from loopctl.run import advice, drive, lifecycle, remote
 from loopctl.run.find import follow
 from loopctl.run.supervise import Watcher
 from loopctl.spec.problems import did_you_mean
@@ -22,6 +22,7 @@ from loopctl.store import Store, Summary
 from loopctl.text import summarize_names
 
 RETRIABLE = ("failed", "needs_review", "expired", "running")
+MAX_MESSAGE_BYTES = 32_000  # every later request carries it
 
 
 def follow_anywhere(store: Store, state: State, watcher: Watcher) -> None:
@@ -90,26 +91,64 @@ def stop(store: Store, state: State, stopped: e.RunStopped) -> None:
 
 
 def answer(store: Store, state: State, key: str | None, approved: bool, why: str = "") -> None:
-    """Record an answer to the card that `state` holds. The driver judges if it still fits."""
+    """Record a yes or a no to a card that `state` holds. The driver judges if it still fits."""
     refuse_own_agents(state)
-    waiting = {step.key: step for step in state.approvals()}
+    waiting = state.approvals()
     if not waiting:
         raise UsageError(f"Run {state.run} is {state.status}, and waits for no approval.")
-    if len(matching := [name for name in waiting if name.endswith(f"/{key}")]) == 1:
-        key = key if key in state.steps else matching[0]
-    if key is None and len(waiting) > 1:
-        raise UsageError(f"Several approvals wait. Name one: {summarize_names(list(waiting), 10)}.")
-    step = waiting.get(key or next(iter(waiting)))
-    if step is None or not step.waiting or not step.waiting.card:
+    approvals = [step for step in waiting if step.kind != "question"]
+    step = _pick(state, waiting if key else approvals or waiting, key, "approval")
+    if approved and step.kind == "question":
+        raise UsageError(f'{step.key} is a question. Answer with: loopctl tell {state.run} "TEXT"')
+    _record_answer(store, state, step, approved, why)
+
+
+def tell(store: Store, state: State, text: str, key: str | None = None) -> bool:
+    """Answer the question that waits, or else record a message for the agents.
+
+    True means that the text answered a question.
+    """
+    refuse_own_agents(state)
+    if not text.strip():
+        raise UsageError("There is nothing to tell: the text is empty.")
+    if len(text.encode()) > MAX_MESSAGE_BYTES:
         raise UsageError(
-            f"No approval waits at {key}. Waiting: {summarize_names(list(waiting), 10)}."
+            f"The text is over {MAX_MESSAGE_BYTES:,} bytes. Name a file that holds it."
         )
+    if state.status in FINAL - {"failed"}:
+        raise UsageError(f"Run {state.run} has ended: it is {state.status}.")
+    questions = [step for step in state.approvals() if step.kind == "question"]
+    if questions:
+        _record_answer(store, state, _pick(state, questions, key, "question"), True, text)
+        return True
+    if key is not None:
+        raise UsageError(f"Run {state.run} is {state.status}, and no question waits.")
+    append_from_outside(store, state.run, e.Told(text, _user(), state.round))
+    state.refresh(store)
+    return False
+
+
+def _pick(state: State, steps: list[Step], key: str | None, what: str) -> Step:
+    """The step with this key or this last part of a key, or without a key the only one."""
+    names = summarize_names([step.key for step in steps], 10)
+    if key is None:
+        if len(steps) > 1:
+            how = " with --step" if what == "question" else ""
+            raise UsageError(f"Several {what}s wait. Name one{how}: {names}.")
+        return steps[0]
+    is_whole = key in state.steps
+    found = [s for s in steps if (s.key == key if is_whole else s.key.endswith(f"/{key}"))]
+    if len(found) != 1:
+        raise UsageError(f"No {what} waits at {key}. Waiting: {names}.")
+    return found[0]
+
+
+def _record_answer(store: Store, state: State, step: Step, approved: bool, text: str) -> None:
+    assert step.waiting and step.waiting.card
     if is_overdue(step):
         return  # too late to count; the driver records that it expired
-    by = f"{_user()}@{socket.gethostname()}"
-    append_from_outside(
-        store, state.run, e.Answered(step.key, approved, step.waiting.card.binding, by, why)
-    )
+    binding = step.waiting.card.binding
+    append_from_outside(store, state.run, e.Answered(step.key, approved, binding, _user(), text))
     state.refresh(store)
 
 
@@ -130,16 +169,29 @@ def refuse_own_agents(state: State) -> None:
 
 def _user() -> str:
     try:
-        return getpass.getuser()
+        name = getpass.getuser()
     except (KeyError, OSError):  # a container's user may have no name
-        return f"uid {os.getuid()}"
+        name = f"uid {os.getuid()}"
+    return f"{name}@{socket.gethostname()}"
 
 
-def new_limits(state: State, **changes: float | None) -> list[e.Event]:
-    given = {name: value for name, value in changes.items() if value is not None}
-    if not given:
-        return []
-    return [e.LimitsChanged(msgspec.structs.replace(state.limits, **given))]
+def new_limits(state: State, **changes: float) -> list[e.Event]:
+    return [e.LimitsChanged(msgspec.structs.replace(state.limits, **changes))] if changes else []
+
+
+def require_more_rounds(state: State, rounds: int) -> None:
+    """Raise unless the run is a loop that can go on with this many rounds in all."""
+    played = len(state.rounds)
+    if not state.plan.spec.verify:
+        raise UsageError(f"--max-rounds is for loops. Run {state.run} is a graph with no rounds.")
+    if state.status in FINAL and not advice.has_given_up(state):
+        how = f"{state.status} ({state.reason})" if state.reason else state.status
+        raise UsageError(f"Run {state.run} has ended as {how}, and more rounds cannot change that.")
+    if rounds <= played:
+        raise UsageError(
+            f"--max-rounds counts all rounds, and run {state.run} has had {played}. "
+            f"Give at least {played + 1}."
+        )
 
 
 def retry(state: State, key: str) -> list[e.Event]:

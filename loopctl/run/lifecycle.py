@@ -30,7 +30,7 @@ def need_of(state: State, now: float | None = None) -> Need:
 
 
 def has_news(state: State, now: float | None = None) -> bool:
-    """Whether an answer or a deadline has come that no driver has taken up."""
+    """Whether an answer, a message or a deadline has come that no driver has taken up."""
     now = now or time.time()
     # The last driver saw every deadline from before its start, so waking would change nothing.
     seen_until = state.started.at if state.started else 0.0
@@ -39,7 +39,14 @@ def has_news(state: State, now: float | None = None) -> bool:
         deadline = step.waiting.until if step.waiting else None
         return bool(step.answer or (deadline and seen_until < deadline <= now))
 
-    return state.status not in FINAL and any(map(is_due, state.open.values()))
+    return state.status not in FINAL and (
+        is_unblocked(state) or any(map(is_due, state.open.values()))
+    )
+
+
+def is_unblocked(state: State) -> bool:
+    """Whether its agent said that it was blocked, and has been told something since."""
+    return state.reason == "blocked" and len(state.told) > state.told_before_stop
 
 
 def load_undriven(store: Store, run: str) -> State:

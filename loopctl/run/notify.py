@@ -16,6 +16,7 @@ from loopctl import events as e
 from loopctl.engine.journal import append_from_outside, stamp_and_encode
 from loopctl.engine.state import State
 from loopctl.process.secrets import mask
+from loopctl.run import advice
 from loopctl.spec.inputs import input_variables
 from loopctl.spec.model import Notify
 from loopctl.store import Store
@@ -74,8 +75,12 @@ def _message(state: State) -> str:
     for step in state.approvals()[:3]:
         if step.waiting and step.waiting.card:
             lines.append(f"{step.key}: {one_line(step.waiting.card.plan, 300)}")
+    if limit := advice.limit_hit(state):
+        lines.append(f"The limit was {limit}.")
     command = "approvals" if state.approvals() else f"show {state.run}"
     lines.append(f"Run {state.run} in {state.created.directory}. See: loopctl {command}")
+    if forward := advice.way_forward(state):
+        lines.append(f"To go on: loopctl {forward}")
     return "\n".join(filter(None, lines))
 
 

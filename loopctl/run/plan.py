@@ -115,6 +115,8 @@ def freeze(request: Request, callers: tuple[e.Definition, ...] = ()) -> e.Defini
     ]
     if request.loop is None:
         spec = spec_from(overrides)
+        if spec.graph:
+            raise UsageError("A graph is run by its name or path, as in `loopctl run GRAPH`.")
     else:
         entry = _find(request.loop, folders, beside_caller=bool(callers))
         path = entry.path.resolve()

@@ -1,7 +1,7 @@
 """The types of a spec's values. YAML hands over text, and the field decides what it means."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Annotated
 
 from pydantic import AfterValidator, BeforeValidator, Field
@@ -88,7 +88,7 @@ def matching(pattern: str, rule: str) -> AfterValidator:
     return AfterValidator(check)
 
 
-def listed(value: object) -> object:
+def listed(value: object) -> Sequence[object]:
     """A lone item stands for a list of one."""
     return value if isinstance(value, list | tuple) else [value]
 

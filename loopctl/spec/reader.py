@@ -7,6 +7,7 @@ from pathlib import Path
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
+from loopctl.spec import overrides as overriding
 from loopctl.spec.document import MAX_BYTES, Document
 from loopctl.spec.model import SECTIONS, Spec
 from loopctl.spec.problems import Place, Problem, SpecError, did_you_mean, label
@@ -37,7 +38,7 @@ _CAUSES = {
 
 
 def read_spec(path: Path, overrides: Mapping[str, object] | None = None) -> Spec:
-    """The spec in a file. `overrides` replace top-level keys; those that are None do not."""
+    """The spec in a file. `overrides` replace its keys, which are dotted where they are nested."""
     return parse_spec(read_source(path), path, overrides)
 
 
@@ -61,10 +62,11 @@ def read_source(path: Path) -> bytes:
 def parse_spec(data: bytes, path: Path, overrides: Mapping[str, object] | None = None) -> Spec:
     """The spec in `data`. `path` gives it its default name, and problems their place."""
     document = Document(data, str(path))
-    given = _given(overrides or {})
+    given = {key.partition(".")[0] for key in _given(overrides or {})}
+    values = overriding.apply({"name": path.stem, **document.values}, overrides or {})
     problems = list(document.problems)
     try:
-        spec = Spec.model_validate({"name": path.stem, **document.values, **given})
+        spec = Spec.model_validate(values)
     except ValidationError as invalid:
         explained = {problem.line for problem in problems}
         for error in invalid.errors():
@@ -86,7 +88,7 @@ def spec_from(values: Mapping[str, object], flags: Mapping[str, str] = _FLAGS) -
     `flags` names the flag that gave each key, for the errors.
     """
     try:
-        return Spec.model_validate(_given(values))
+        return Spec.model_validate(overriding.apply({}, values))
     except ValidationError as invalid:
         raise SpecError(_flag_problem(error, flags) for error in invalid.errors()) from None
 

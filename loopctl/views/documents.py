@@ -8,6 +8,7 @@ import msgspec
 from loopctl import events as e
 from loopctl.engine.state import State, Step
 from loopctl.process.secrets import mask_json
+from loopctl.run import advice
 from loopctl.store import Summary
 
 Document = dict[str, Any]
@@ -60,6 +61,9 @@ def run(state: State) -> Document:
             {"key": a.key, "approved": a.approved, "by": a.by, "at": iso(a.at), "why": a.why}
             for a in state.answers
         ],
+        "told": [{"text": t.text, "by": t.by, "at": iso(t.at)} for t in state.told],
+        "limit": advice.limit_hit(state),
+        "next": (forward := advice.way_forward(state)) and f"loopctl {forward}",
         "notices": [notice.text for notice in state.notices],
         "notifications": [{"outcome": n.outcome, "error": n.error} for n in state.notified],
         "repo": repo and {name: getattr(repo, name) for name in ("url", "ref", "commit", "queue")},
@@ -103,6 +107,7 @@ def approval(state: State, record: Step) -> Document:
         "run": state.run,
         "loop": state.definition.name,
         "key": record.key,
+        "is_question": record.waiting.card.is_question,
         "plan": record.waiting.card.plan,
         "files": record.waiting.card.files,
         "expires": iso(record.waiting.until),

@@ -1,5 +1,6 @@
 """Following a run as it goes: lines that stay, and on a terminal a live view below them."""
 
+import shutil
 import sys
 import time
 from collections.abc import Sequence
@@ -7,14 +8,16 @@ from typing import TYPE_CHECKING, Self
 
 from loopctl import events as e
 from loopctl.engine.state import State
+from loopctl.process.secrets import mask
+from loopctl.run import advice
 from loopctl.text import one_line
-from loopctl.views import terminal, words
+from loopctl.views import live, terminal
 from loopctl.views.words import QUIET_KINDS
 
 if TYPE_CHECKING:
     from rich.live import Live
 
-MOST_STEP_LINES = 500  # for finished steps; a large fan-out would bury all else
+MAX_STEP_LINES = 500  # for finished steps; a large fan-out would bury all else
 
 
 class Progress:
@@ -58,13 +61,15 @@ class Progress:
                 self._line("Step", f"{event.key}: {one_line(event.error, 300)}", "failed")
             case e.RunStopped(status="queued"):
                 self._line("Queued", event.message, "waiting")
+            case e.Told():
+                self._line("Told", one_line(mask(event.text), 300), "waiting")
             case e.StepCompensated():
                 self._line("Undone", event.key)
             case e.RunStarted() if not self._is_terminal:
                 self._line("Run", state.run)
             case e.StepStarted(kind="work", inherited=False) if not self._is_terminal:
                 if (number := state.steps[event.key].round) and state.request != "cancel":
-                    self._line("Starting", _position(state, number))
+                    self._line("Starting", f"Round {number} of {advice.max_rounds(state)}")
             case e.StepDone():
                 self._step_done(state, event)
 
@@ -78,36 +83,18 @@ class Progress:
             terminal.ended_round(step.value(e.Round))
         elif state.definition.graph and step.kind not in QUIET_KINDS:
             self._step_lines += 1
-            if self._step_lines <= MOST_STEP_LINES:
+            if self._step_lines <= MAX_STEP_LINES:
                 self._line("Step", f"{step.key}: done")
 
     def _draw(self, state: State) -> None:
         from rich.live import Live
         from rich.text import Text
 
-        spec, limits = state.definition.spec, state.limits
-        head = [
-            _position(state, state.round)
-            if state.round
-            else "Baseline"
-            if spec["verify"]
-            else "Running"
-        ]
-        if spec["verify"]:
-            streak = state.rounds[-1].streak if state.rounds else 0
-            head.append(f"failures in a row {streak} of {spec['max_consecutive_failures']}")
-        lines = [Text(" · ".join(head), "bold cyan")]
-        lines += map(Text, words.activities(state))
-        spent = f"{words.spend(state.usage)} of {words.money(limits.usd)}"
-        lines.append(
-            Text(f"{spent} · {words.duration(state.worked(time.time()))} · run {state.run}", "dim")
-        )
+        width, height = shutil.get_terminal_size()
+        changed = sorted({path for ended in state.rounds for path in ended.changed})
+        lines = [Text(*line) for line in live.lines(state, changed, width, height - 1)]
         if self._live is None:
             self._live = Live(auto_refresh=False, transient=True)
             self._live.start()
         self._live.update(Text("\n", no_wrap=True, overflow="ellipsis").join(lines), refresh=True)
         self._drawn = time.monotonic()
-
-
-def _position(state: State, number: int) -> str:
-    return f"Round {number} of {state.definition.spec['max_rounds']}"

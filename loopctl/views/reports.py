@@ -5,29 +5,28 @@ from loopctl.process.secrets import mask
 from loopctl.text import clip, plain
 from loopctl.views import documents, transcript, words
 
-LONGEST_TEXT = 16_000  # bytes
-MOST_LINES = 100
+MAX_TEXT_BYTES = 16_000
+MAX_LINES = 100
 
 
 def bounded(text: str) -> str:
-    return clip(plain(mask(text)), LONGEST_TEXT).strip("\n")
+    return clip(plain(mask(text)), MAX_TEXT_BYTES).strip("\n")
 
 
 def history(state: State) -> str:
     """A line for each round, and for each step of a graph."""
     lines = []
     if baseline := state.baseline:
-        outcome = words.outcome(baseline.passed, baseline.exit_code, baseline.score)
-        lines.append(f"Baseline: {outcome}")
+        lines.append(f"Baseline: {words.outcome(baseline)}")
     for ended in state.rounds:
         lines.append(f"Round {ended.round}: {words.round_line(ended)}")
         lines += (f"  {note}" for note in ended.notes)
     steps = state.listed_steps() if state.definition.graph else []
-    shown = steps if len(steps) <= MOST_LINES else [x for x in steps if x.status != "done"]
-    for step in shown[:MOST_LINES]:
+    shown = steps if len(steps) <= MAX_LINES else [x for x in steps if x.status != "done"]
+    for step in shown[:MAX_LINES]:
         error = f": {step.error}" if step.error else ""
         lines.append(f"{step.key}: {documents.step_status(state, step)}{error}")
-    if rest := len(steps) - len(shown[:MOST_LINES]):
+    if rest := len(steps) - len(shown[:MAX_LINES]):
         lines.append(f"and {rest:,} more steps")
     lines += (f"Note: {notice.text}" for notice in state.notices)
     return bounded("\n".join(clip(line.replace("\n", " "), 600) for line in lines))

@@ -16,9 +16,9 @@ from loopctl.views import documents, terminal, words
 
 SUCCEEDED = ("verified", "completed")
 COUNTED = (*SUCCEEDED, "failed", "stopped", "error")  # the runs that reached an outcome
-MOST_JOURNALS = 100  # of each version
-MOST_EVENTS = 50_000  # over all versions; the journal that crosses it is the last
-MOST_FAILING = 5
+MAX_JOURNALS = 100  # of each version
+MAX_EVENTS = 50_000  # over all versions; the journal that crosses it is the last
+MAX_FAILING = 5
 HEADER = ["VERIFIED", "ROUNDS", "TIME", "COST/VERIFIED"]
 
 
@@ -47,6 +47,7 @@ class Figures:
     tool_errors: int = 0
     interventions: int = 0
     failing: Counter[str] = field(default_factory=Counter)
+    usd_by_model: dict[str, float] = field(default_factory=dict)
 
     @property
     def rate(self) -> float | None:
@@ -108,13 +109,17 @@ class Figures:
         by_model: dict[str, e.Usage] = {}
         for spent in state.spent:
             by_model[spent.model] = by_model.get(spent.model, e.Usage()) + spent.usage
+        for model, usage in by_model.items():
+            self.usd_by_model[model] = self.usd_by_model.get(model, 0.0) + usage.usd
         if any(usage.tokens and not usage.usd for usage in by_model.values()):
             self.cost_known = False
 
 
 def _is_intervention(event: e.Event) -> bool:
-    """An answer, a pause or cancel, a new budget, a retry or skip, or an undo."""
-    return isinstance(event, e.Answered | e.Requested | e.LimitsChanged | e.StepsReset | e.Undone)
+    """An answer, a message, a pause or cancel, a new budget, a retry or skip, or an undo."""
+    return isinstance(
+        event, e.Answered | e.Told | e.Requested | e.LimitsChanged | e.StepsReset | e.Undone
+    )
 
 
 def _field(step: Step, name: str) -> object:
@@ -188,8 +193,8 @@ def _latest(store: Store, figures: Figures, limit: int) -> list[Summary]:
 
 def read_journals(store: Store, versions: Sequence[Figures]) -> None:
     """Read the latest journals of each version in turn, up to a bound."""
-    room = MOST_EVENTS
-    for rows in zip_longest(*(_latest(store, figures, MOST_JOURNALS) for figures in versions)):
+    room = MAX_EVENTS
+    for rows in zip_longest(*(_latest(store, figures, MAX_JOURNALS) for figures in versions)):
         for figures, row in zip(versions, rows, strict=True):
             if room <= 0:
                 return
@@ -203,7 +208,7 @@ def rounded(value: float | None) -> float | None:
 
 
 def document(figures: Figures) -> documents.Document:
-    failing = figures.failing.most_common(MOST_FAILING)
+    failing = figures.failing.most_common(MAX_FAILING)
     return {
         "loop": figures.loop,
         "version": figures.version,
@@ -226,6 +231,7 @@ def document(figures: Figures) -> documents.Document:
             "tool_calls": figures.tool_calls,
             "tool_errors": figures.tool_errors,
             "interventions": figures.interventions,
+            "usd_by_model": {model: rounded(usd) for model, usd in figures.usd_by_model.items()},
             "failing_steps": [{"key": key, "runs": runs} for key, runs in failing],
         }
         if figures.journals
@@ -269,7 +275,10 @@ def notes(figures: Figures) -> dict[str, str]:
             calls = count(figures.tool_calls, "call")
             lines.append(f"{count(figures.tool_errors, 'tool error')} in {calls}")
         found["Journals"] = f"in {basis}: {', '.join(lines)}"
-        found["Fails most"] = tally(figures.failing, MOST_FAILING)
+        if len(figures.usd_by_model) > 1:
+            costs = (f"{model} {words.money(usd)}" for model, usd in figures.usd_by_model.items())
+            found["By model"] = ", ".join(costs)
+        found["Fails most"] = tally(figures.failing, MAX_FAILING)
         if figures.already_passing:
             found["Caution"] = (
                 f"the check passed before any work in {figures.already_passing:,} of these runs, "

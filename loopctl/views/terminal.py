@@ -14,11 +14,13 @@ import typer
 from loopctl import events as e
 from loopctl.engine.state import State, Step
 from loopctl.process.secrets import mask
+from loopctl.spec.inputs import as_text, fill
 from loopctl.store import Summary
 from loopctl.text import one_line, plain, summarize_names
-from loopctl.views import documents, transcript, words
+from loopctl.views import documents, story, transcript, words
 
-MOST_STEPS = 200  # in `show`, past which finished ones are left out
+MAX_STEPS = 200  # in `show`, past which finished ones are left out
+_DIFF_COLOURS = {"+": "passed", "-": "failed", "@": "running"}  # as for these statuses
 
 
 def say(
@@ -74,7 +76,7 @@ def file(path: Path) -> None:
 
 def patch(text: str) -> None:
     for line in text.splitlines():
-        say(line, {"+": "passed", "-": "failed", "@": "running"}.get(line[:1]))
+        say(line, _DIFF_COLOURS.get(line[:1]))
 
 
 def card(sections: Mapping[str, Sequence[str]]) -> None:
@@ -102,7 +104,7 @@ def runs(rows: Sequence[Summary]) -> None:
 
 def baseline(state: State) -> None:
     if found := state.baseline:
-        labelled("Baseline", words.outcome(found.passed, found.exit_code, found.score))
+        labelled("Baseline", words.outcome(found))
 
 
 def ended_round(ended: e.Round) -> None:
@@ -112,12 +114,33 @@ def ended_round(ended: e.Round) -> None:
 
 
 def rounds(state: State) -> None:
-    say(f"{state.definition.name}, version {state.version}, in {state.directory}", bold=True)
+    _heading(state)
     baseline(state)
     for ended in state.rounds:
         ended_round(ended)
     if state.round > len(state.rounds):
         labelled(f"Round {state.round}", "under way" if state.status == "running" else "unfinished")
+    _latest(state)
+
+
+def whole_story(state: State) -> None:
+    """Like `rounds`, with the goal, what was said, and why the check still fails."""
+    _heading(state)
+    inputs = {name: as_text(value) for name, value in state.created.inputs.items()}
+    if goal := fill(state.definition.spec["goal"], inputs):
+        labelled("Goal", one_line(mask(goal), 600))
+    for line in story.lines(state):
+        labelled(*line)
+    _latest(state)
+    if state.status != "verified" and (failure := story.last_failure(state)):
+        say("Last check\n" + textwrap.indent(failure, "  "))  # not wrapped: a runner laid it out
+
+
+def _heading(state: State) -> None:
+    say(f"{state.definition.name}, version {state.version}, in {state.directory}", bold=True)
+
+
+def _latest(state: State) -> None:
     if state.status == "running" and (doing := words.activities(state)):
         labelled("Now", "\n".join(doing))
     for notice in state.notices:
@@ -149,8 +172,8 @@ def steps(state: State) -> None:
     listed = state.listed_steps()
     shown = (
         listed
-        if len(listed) <= MOST_STEPS
-        else [s for s in listed if s.status != "done"][:MOST_STEPS]
+        if len(listed) <= MAX_STEPS
+        else [s for s in listed if s.status != "done"][:MAX_STEPS]
     )
     statuses = [documents.step_status(state, step) for step in shown]
     rows = [
@@ -171,16 +194,23 @@ def steps(state: State) -> None:
         )
     if len(shown) < len(listed):
         say(f"{len(listed) - len(shown):,} more steps are listed by --json.")
+
+
+def answers(state: State) -> None:
     for answer in state.answers:
-        verb = "Approved" if answer.approved else "Declined"
         why = f": {answer.why}" if answer.why else ""
-        labelled(verb, f"{answer.key} by {answer.by}, {words.moment(answer.at)}{why}")
+        when = words.moment(answer.at)
+        labelled(words.answer_verb(state, answer), f"{answer.key} by {answer.by}, {when}{why}")
 
 
 def approval(state: State, step: Step) -> None:
     assert step.waiting and step.waiting.card
-    say(f"\n{state.definition.name} asks for approval: {state.run} {step.key}", bold=True)
-    say(textwrap.indent(step.waiting.card.plan.strip("\n"), "  "))
+    asks = "asks a question" if step.waiting.card.is_question else "asks for approval"
+    say(f"\n{state.definition.name} {asks}: {state.run} {step.key}", bold=True)
+    is_in_diff = False
+    for line in step.waiting.card.plan.strip("\n").split("\n"):
+        is_in_diff |= line.startswith("@@ ")  # before that, a dash begins an item of a list
+        say(f"  {line}" if line else "", _DIFF_COLOURS.get(line[:1]) if is_in_diff else None)
     if step.waiting.card.files:
         labelled("Files", ", ".join(step.waiting.card.files))
     labelled("Expires", words.moment(step.waiting.until or 0))
@@ -210,4 +240,10 @@ def verdict(state: State) -> None:
     if state.branch:
         say(f"The result is on the branch {state.branch}.")
     say(words.totals(state))
-    labelled("Next:", "\n".join(words.next_commands(state)), width=6)
+    next_steps(state)
+
+
+def next_steps(state: State) -> None:
+    """Commands are never wrapped, so that they can be pasted."""
+    for index, command in enumerate(words.next_commands(state)):
+        say(f"{['Next:', 'Also:', ''][min(index, 2)]:<6}{command}")

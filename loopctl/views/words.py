@@ -6,7 +6,8 @@ import time
 from shlex import quote
 
 from loopctl import events as e
-from loopctl.engine.state import INNER_KINDS, State
+from loopctl.engine.state import INNER_KINDS, Baseline, State, Step
+from loopctl.run import advice
 from loopctl.text import count, one_line, summarize_names
 
 COLOURS = {
@@ -15,8 +16,8 @@ COLOURS = {
     "stopped": "yellow", "waiting": "yellow", "paused": "yellow", "needs_review": "yellow",
     "running": "cyan",
 }  # fmt: skip
-QUIET_KINDS = {*INNER_KINDS, "work", "map", "parallel", "call", "round", "undo"}
-MOST_ACTIVITIES = 10
+QUIET_KINDS = {*INNER_KINDS, "work", "map", "parallel", "call", "round", "undo", "blocked"}
+MAX_ACTIVITIES = 10
 
 
 def program() -> str:
@@ -48,29 +49,53 @@ def spend(usage: e.Usage) -> str:
     return f"{usage.tokens:,} tokens, {money(usage.usd)}"
 
 
-def outcome(passed: bool, exit_code: int | None, score: e.Score | None) -> str:
-    word = "passed" if passed else "failed"
+def outcome(result: e.Round | Baseline) -> str:
+    word, score = "passed" if result.passed else "failed", result.score
     if score and (score.tests or score.failed):
         return f"{word}, {score}"
-    return word if passed else f"{word}, exit {exit_code}"
+    return word if result.passed else f"{word}, exit {result.exit_code}"
 
 
 def round_line(ended: e.Round) -> str:
     changed = f"; changed {summarize_names(ended.changed, 3)}" if ended.changed else ""
-    return outcome(ended.passed, ended.exit_code, ended.score) + changed
+    return outcome(ended) + changed
 
 
-def activities(state: State) -> list[str]:
-    """What each step under way is doing."""
+def steps_under_way(state: State) -> list[tuple[Step, str, str]]:
+    """Each step that is under way, with its name and what it is doing."""
     under_way = list(state.open.values())
     tools = [step for step in under_way if step.kind == "tool"]
-    lines = []
-    for step in [step for step in under_way if step.kind not in QUIET_KINDS][:MOST_ACTIVITIES]:
+    found = []
+    for step in [step for step in under_way if step.kind not in QUIET_KINDS][:MAX_ACTIVITIES]:
         name = step.key if state.definition.graph else step.label or step.kind
         doing = ", ".join(tool.label for tool in tools if state.agent_at(tool.key) is step)
         doing = doing or state.activity.get(step.key) or step.status.replace("_", " ")
+        found.append((step, name, doing))
+    return found
+
+
+def activities(state: State) -> list[str]:
+    """What each step under way is doing, and what its agent said last."""
+    lines = []
+    for step, name, doing in steps_under_way(state):
         lines.append(one_line(f"{name}: {doing}", 200))
+        lines += [f"  “{state.said[step.key]}”"] if step.key in state.said else []
     return lines
+
+
+def answer_verb(state: State, answer: e.Answered) -> str:
+    if not answer.approved:
+        return "Declined"
+    return "Answered" if state.steps[answer.key].kind == "question" else "Approved"
+
+
+def when_heard(state: State) -> str:
+    """When a message that was just told will reach the agents."""
+    if state.status == "running":
+        return (
+            "Told. A built-in agent reads it with its next request, any other with its next task."
+        )
+    return "Told. The agents read it once the run goes on."
 
 
 def headline(state: State) -> str:
@@ -89,27 +114,20 @@ def explanation(state: State) -> str:
         return "The check already passed before any work."
     if state.status == "crashed":
         return "Its process is gone. No finished step is lost."
-    return state.stopped.message if state.stopped else ""
+    message, limit = state.stopped.message if state.stopped else "", advice.limit_hit(state)
+    return f"{message}\nThe limit was {limit}.".strip() if limit else message
 
 
 def next_commands(state: State) -> list[str]:
-    """What the user most likely wants to do now."""
+    """What the user may want to do now. The command that goes on with the run comes first."""
     run, key = state.run, quote(state.stopped.key or "") if state.stopped else ""
     has_changes = any(snapshot.by == "run" for snapshot in state.snapshots)
-    limits = state.limits
+    commands = []
     match state.status, state.reason:
-        case "stopped", "usd":
-            commands = [f"resume {run} --usd {max(limits.usd * 2, 1):g}"]
-        case "stopped", "tokens":
-            commands = [f"resume {run} --tokens {max((limits.tokens or 0) * 2, 20_000)}"]
-        case "stopped", _:
-            commands = [f"resume {run} --time {int(limits.time * 2 // 60) + 1}m"]
-        case "waiting", "approval":
-            commands = [f"approve {run} {key}", f"decline {run} {key}"]
+        case "waiting", "approval" if state.approvals():
+            commands = [f"decline {run} {key}"]
         case "waiting", "needs_review":
-            commands = [f"resume {run} --retry {key}", f"resume {run} --skip {key}"]
-        case "failed", "step_failed" if state.stopped and state.stopped.key in state.steps:
-            commands = [f"logs {run}", f"resume {run} --retry {key}"]
+            commands = [f"resume {run} --skip {key}"]
         case "failed" | "cancelled", _:
             commands = [f"logs {run}", *[f"diff {run}"] * has_changes]
             is_here = state.directory == state.created.directory and not state.created.repo
@@ -120,9 +138,7 @@ def next_commands(state: State) -> list[str]:
             commands = [f"diff {run}" if has_changes else f"show {run}"]
         case "running" | "queued", _:
             commands = [f"rounds {run} --watch"]
-        case _:
-            commands = [f"resume {run}"]
-    return [f"{program()} {command}" for command in commands]
+    return [f"{program()} {each}" for each in (advice.way_forward(state), *commands) if each]
 
 
 def totals(state: State) -> str:

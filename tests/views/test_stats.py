@@ -69,7 +69,7 @@ def test_reading_journals_is_bounded_shared_and_stated(project, monkeypatch):
         for number in range(9):
             row = State(f"{goal}{number}", events).summary()
             store.append(row.id, [*map(e.encode, events)], summary=row)
-    monkeypatch.setattr(stats, "MOST_EVENTS", 5 * len(events) + len(events) // 2)
+    monkeypatch.setattr(stats, "MAX_EVENTS", 5 * len(events) + len(events) // 2)
     versions = stats.by_version(store)
     stats.read_journals(store, versions)
     assert [(version.runs, version.journals) for version in versions] == [(10, 3), (10, 3)]

@@ -12,6 +12,7 @@ from loopctl.run.find import follow
 from loopctl.run.lifecycle import Need, need_of
 from loopctl.store import Store
 from loopctl.text import count, summarize_names
+from loopctl.views import words
 from loopctl.views.web import commands
 from loopctl.views.web.visit import Redirect, Visit
 
@@ -45,7 +46,7 @@ def pause(visit: Visit, state: State) -> str:
 
 @_returning_to("")
 def resume(visit: Visit, state: State) -> str:
-    names = ("usd", "tokens", "time", "retry", "skip")
+    names = ("usd", "tokens", "time", "max-rounds", "retry", "skip")
     options = [f"--{name}={visit.get(name)}" for name in names if visit.get(name)]
     _resume(visit.store, state, *options)
     return ""
@@ -67,24 +68,44 @@ def cancel(visit: Visit, state: State) -> str:
 @_returning_to("")
 def answer(visit: Visit, state: State) -> str:
     key, choice = visit.get("key"), visit.get("answer")
-    if choice not in ("approve", "decline"):
-        raise UsageError("The answer is approve or decline.")
+    if choice not in ("approve", "decline", "reply"):
+        raise UsageError("The answer is approve, decline or reply.")
     step = next((each for each in state.approvals() if each.key == key), None)
     if not (step and step.waiting and step.waiting.card):
         raise UsageError("That approval no longer waits for an answer.")
     if step.waiting.card.binding != visit.get("binding"):
         raise UsageError(f"The card of {key} changed, so nothing was answered. Read it again.")
-    control.answer(visit.store, state, key, choice == "approve", visit.get("why"))
+    if choice == "reply":
+        control.tell(visit.store, state, _typed(visit, "why"), key)
+    else:
+        control.answer(visit.store, state, key, choice == "approve", _typed(visit, "why"))
+    _have_it_taken_up(visit.store, state)
+    return ""
+
+
+@_returning_to("")
+def tell(visit: Visit, state: State) -> str:
+    if any(step.kind == "question" for step in state.approvals()):
+        raise UsageError("The run has asked a question meanwhile. Answer that first.")
+    control.tell(visit.store, state, _typed(visit, "text"))
+    if not lifecycle.is_unblocked(state):
+        return words.when_heard(state)
+    _have_it_taken_up(visit.store, state)
+    return ""
+
+
+def _typed(visit: Visit, name: str) -> str:
+    return visit.get(name).replace("\r\n", "\n")  # a browser sends each line's end as both
+
+
+def _have_it_taken_up(store: Store, state: State) -> None:
     if need_of(state) is Need.WATCHING:
-        threading.Thread(
-            target=_resume_once_driver_exits, args=[visit.store, state], daemon=True
-        ).start()
-        return ""
+        threading.Thread(target=_resume_once_driver_exits, args=[store, state], daemon=True).start()
+        return
     try:
-        _resume_if_answered(visit.store, state)
+        _resume_if_answered(store, state)
     except UsageError as error:
         raise UsageError(f"{error} The answer is kept for when you resume.") from None
-    return ""
 
 
 def _resume_if_answered(store: Store, state: State) -> None:

@@ -43,6 +43,7 @@ ACTIONS: dict[str, View] = {
     "/runs/{run}/pause": actions.pause,
     "/runs/{run}/resume": actions.resume,
     "/runs/{run}/cancel": actions.cancel,
+    "/runs/{run}/tell": actions.tell,
     "/runs/{run}/answer": actions.answer,
     "/runs/{run}/revert": actions.revert,
     "/loops/{loop}": loops.launch,

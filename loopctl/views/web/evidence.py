@@ -8,10 +8,11 @@ import msgspec
 from loopctl import events as e
 from loopctl.engine.state import State, Step
 from loopctl.process.command import excerpt
+from loopctl.run import advice
 from loopctl.spec.inputs import as_text, fill
 from loopctl.store import Store
 from loopctl.text import clip
-from loopctl.views import stats, transcript
+from loopctl.views import stats, story, transcript
 from loopctl.views.web.plot import cost_by_round, plot
 from loopctl.views.web.timeline import timeline
 
@@ -54,6 +55,8 @@ def overview(state: State, page: int = 0) -> dict[str, Any]:
             for ended in shown
         ],
         "has_uncounted_cost": stats.has_command_agent(state.definition),
+        "advice": advice,
+        "failing": story.latest_failures(state),
         "page": page,
         "has_earlier_rounds": end > ROUNDS_A_PAGE,
         "plot": plot(state),

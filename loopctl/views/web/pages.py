@@ -28,7 +28,10 @@ def runs(visit: Visit) -> Page:
     if status and status not in get_args(Status):
         raise UsageError(f"The status is one of {', '.join(get_args(Status))}.")
     values = _listing(visit, loop, status)
-    asking = len(visit.store.runs(statuses=["waiting"], reason="approval", limit=100))
+    asking = sum(
+        len(visit.store.runs(statuses=["waiting"], reason=reason, limit=100))
+        for reason in ("approval", "question")
+    )
     visit.depends_on(values, asking)
     return Page("runs.html", values | {"statuses": get_args(Status), "asking": asking})
 

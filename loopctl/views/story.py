@@ -1,0 +1,72 @@
+"""A run from its goal to its last round: what each agent said, and what came of it."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from loopctl import events as e
+from loopctl.engine.state import State, Step
+from loopctl.process.secrets import mask
+from loopctl.text import clip, one_line
+from loopctl.views import transcript, words
+
+MAX_DETAILED_ROUNDS = 12  # the latest; an earlier round gets only its outcome
+MAX_AGENTS_OF_A_ROUND = 6
+MAX_REPLY_BYTES = 700
+MAX_FAILURE_LINES = 12
+
+
+class StoryLine(NamedTuple):
+    label: str
+    text: str
+    status: str | None = None  # gives it its colour
+
+
+def lines(state: State) -> Iterator[StoryLine]:
+    if baseline := state.baseline:
+        yield StoryLine("Baseline", words.outcome(baseline))
+    yield from _told(state, 0)
+    agents: dict[int, list[Step]] = {}
+    for step in state.listed_steps():
+        if step.kind == "agent":
+            agents.setdefault(step.round, []).append(step)
+    usage = state.usage_by_agent()
+    for number in range(1, state.round + 1):
+        ended = state.rounds[number - 1] if number <= len(state.rounds) else None
+        if ended:
+            status = "passed" if ended.passed else None
+            yield StoryLine(f"Round {number}", words.round_line(ended), status)
+        else:
+            standing = "under way" if state.status == "running" else "unfinished"
+            yield StoryLine(f"Round {number}", standing)
+        if number > state.round - MAX_DETAILED_ROUNDS:
+            for step in agents.get(number, [])[-MAX_AGENTS_OF_A_ROUND:]:
+                yield StoryLine("", _agents_part(state, step, usage.get(step.key)))
+        yield from (StoryLine("", note, "waiting") for note in (ended.notes if ended else ()))
+        yield from _told(state, number)
+
+
+def _told(state: State, round: int) -> Iterator[StoryLine]:
+    for message in state.told:
+        if message.round == round:
+            yield StoryLine("Told", clip(mask(message.text), MAX_REPLY_BYTES), "waiting")
+
+
+def _agents_part(state: State, step: Step, usage: e.Usage | None) -> str:
+    reply = transcript.outcome(step) or state.said.get(step.key) or "(no reply)"
+    cost = f" ({words.spend(usage)})" if usage else ""
+    return f"{step.label}{cost}: {one_line(clip(mask(reply), MAX_REPLY_BYTES), 2 * MAX_REPLY_BYTES)}"
+
+
+def last_failure(state: State) -> str:
+    """The start of what the latest check printed, if it failed."""
+    checks = [s for s in state.listed_steps() if s.kind == "check" and s.status == "done"]
+    if not checks or transcript.passed(checks[-1]):
+        return ""
+    printed = transcript.outcome(checks[-1]).splitlines()
+    return "\n".join(printed[:MAX_FAILURE_LINES] + ["…"] * (len(printed) > MAX_FAILURE_LINES))
+
+
+def latest_failures(state: State) -> list[str]:
+    """What the latest finished check found wrong."""
+    latest = state.rounds[-1] if state.rounds else state.baseline
+    return [words.outcome(latest)] if latest and not latest.passed else []
