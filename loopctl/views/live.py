@@ -10,13 +10,12 @@ from loopctl.run import advice
 from loopctl.text import count, one_line
 from loopctl.views import story, words
 
-LABEL_WIDTH = 11  # as for the lines that stay, above it
 MAX_QUOTED_LINES = 2
 
 
 def lines(state: State, changed: Sequence[str], width: int, height: int) -> list[tuple[str, str]]:
     """Each line with its style. No line is wider than `width`, and there are `height` at most."""
-    room = max(width - LABEL_WIDTH, 20)
+    room = max(width - len("Changed: "), 20)
     top = [(_heading(state), "bold cyan")]
     for failure in story.latest_failures(state)[:2]:
         top.append((_labelled("Failing", failure), "red"))
@@ -50,11 +49,11 @@ def _work(state: State, room: int, quoted_lines: int) -> Iterator[tuple[str, str
         yield _labelled(name, doing), ""
         if quoted_lines and (said := state.said.get(step.key)):
             for line in textwrap.wrap(f"“{said}”", room, max_lines=quoted_lines, placeholder="…”"):
-                yield _labelled("", line), "italic"
+                yield f"  {line}", "italic"
 
 
 def _labelled(label: str, text: str) -> str:
-    return f"{one_line(mask(label), 40):<{LABEL_WIDTH - 1}} {one_line(mask(text), 400)}"
+    return f"{one_line(mask(label), 60)}: {one_line(mask(text), 400)}"
 
 
 def _as_many_as_fit(paths: Sequence[str], room: int) -> str:
