@@ -54,7 +54,8 @@ def _told(state: State, round: int) -> Iterator[StoryLine]:
 def _agents_part(state: State, step: Step, usage: e.Usage | None) -> str:
     reply = transcript.outcome(step) or state.said.get(step.key) or "(no reply)"
     cost = f" ({words.spend(usage)})" if usage else ""
-    return f"{step.label}{cost}: {one_line(clip(mask(reply), MAX_REPLY_BYTES), 2 * MAX_REPLY_BYTES)}"
+    both_ends = clip(mask(reply), MAX_REPLY_BYTES)
+    return f"{step.label}{cost}: {one_line(both_ends, 2 * MAX_REPLY_BYTES)}"
 
 
 def last_failure(state: State) -> str:
