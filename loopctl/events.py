@@ -94,6 +94,32 @@ class Repo(Struct, omit_defaults=True):
     executable: list[str] = []
 
 
+class FailedCheck(Struct):
+    command: str | None  # None for a hidden check
+    exit_code: int
+
+
+class Evidence(Struct, omit_defaults=True):
+    """What a pass rests on. Tests go by their names, where the runner gives them."""
+
+    fixed: list[str] = []
+    added: list[str] = []
+    added_count: int = 0  # with those that have no names
+    proven: list[str] = []  # they fail on the original code
+    changed_tests: list[str] = []  # the check's files
+    reviewed: bool = False
+    unreviewed: str = ""  # why not, if the loop has a reviewer
+    approved: bool = False  # a person accepted what the rules could not
+
+
+class StoredChange(Struct):
+    """A file's mode and id in the archive, before and after. None stands for no file."""
+
+    before: tuple[str, str] | None
+    after: tuple[str, str] | None
+    is_agents: bool = True  # False if someone else may have had a hand in it
+
+
 class Round(Struct):
     """How a round ended: the result of its `decide` step."""
 
@@ -106,6 +132,8 @@ class Round(Struct):
     streak: int = 0
     stalled: int = 0  # rounds in a row that changed nothing
     notes: list[str] = []
+    failing: list[FailedCheck] = []
+    evidence: Evidence | None = None  # if it passed
 
 
 class Card(Struct):
@@ -199,7 +227,7 @@ class AttemptFailed(BaseEvent):
 
 class StepWaiting(BaseEvent):
     key: str
-    reason: str  # approval, needs_review or sleep
+    reason: str  # approval, blocked, needs_review or sleep
     until: float | None = None
     card: Card | None = None
 
@@ -306,6 +334,22 @@ class Undone(BaseEvent):
     after: str
 
 
+class LeftBestRound(BaseEvent):
+    """The run's loop gave up, and left this round in the directory. 0 is the baseline."""
+
+    round: int
+
+
+class Unverified(BaseEvent):
+    """The loop at `key` stopped, and left changes that no verdict has accepted."""
+
+    key: str
+    commands: list[str]  # its checks
+    changes: dict[str, StoredChange]
+    head: str = ""  # the repository's commit, to tell what the user commits afterwards
+    since: float = 0.0  # dependencies were edited after this time; 0 if none was
+
+
 class Delivered(BaseEvent):
     """The verified result was left as a git branch."""
 
@@ -324,6 +368,7 @@ Event = (
     | StepStarted | StepDone | AttemptFailed | StepWaiting | StepCompensated | StepsReset
     | Answered | Sealed | Spent | Idle | Activity | Said | Notice | Searched | Logged
     | Surveyed | Snapshot | Kept | Restored | Undone | Delivered | Notified
+    | LeftBestRound | Unverified
 )  # fmt: skip
 
 encode = msgspec.json.Encoder().encode

@@ -15,13 +15,25 @@ from loopctl.engine.context import Context
 from loopctl.engine.steps import FAILURES, Waiting, recorded
 
 
+A_WEEK = 7 * 24 * 3600
+
+
 class Approval:
     """A plan and files. Only the steps that come after it may change those files.
 
     Each such step leaves a seal, a digest of the files. Where the next finds another, it asks anew.
     """
 
-    def __init__(self, context: Context, plan: str, files: list[str], lifetime: float) -> None:
+    def __init__(
+        self,
+        context: Context,
+        plan: str,
+        files: list[str],
+        lifetime: float,
+        contents: str | None = None,
+    ) -> None:
+        """`contents` is a digest that binds it, for a caller that watches the files itself."""
+        self._contents = contents
         self.key, self.plan, self.files, self.lifetime = context.key, plan, files, lifetime
         self._context, self._run = context, context.run
         self._directory = context.workspace.directory
@@ -104,6 +116,8 @@ class Approval:
         raise FAILURES[failed.status](failed.key, failed.error)
 
     def _binding(self) -> str:
+        if self._contents:
+            return e.digest([self._given, self._contents])
         digest = hashlib.sha256(bytes(self._given))
         for name in self.files:
             for file in _files_at(self._directory / name):

@@ -45,6 +45,8 @@ class Run:
         self.replayed: set[str] = set()  # the recorded steps that the code has asked for
         self.undos: dict[str, Callable[[Context], None]] = {}  # by the step that they take back
         self.writers = Writers()
+        # By a loop's key: what to do if the run stops inside it. It is told if that is a cancel.
+        self.on_stop: dict[str, Callable[[bool], None]] = {}
         self.seats = threading.Semaphore(max_agents)
 
 

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from loopctl.spec.plan import Plan
 
 # Steps that are the inner workings of another. Listings leave them out.
-INNER_KINDS = frozenset({"prompt", "model", "tool", "note"})
+INNER_KINDS = frozenset({"prompt", "model", "tool", "note", "start"})
 UNFINISHED = frozenset({"running", "waiting", "needs_review", "failed", "declined", "expired"})
 
 FINAL = frozenset({"verified", "completed", "failed", "cancelled"})
@@ -59,6 +59,7 @@ class Baseline(msgspec.Struct):
     passed: bool
     exit_code: int
     score: e.Score | None
+    failing: list[e.FailedCheck] = []
 
 
 class State:
@@ -97,6 +98,10 @@ class State:
         self.seals: dict[str, str] = {}  # what each given approval's files should hold
         self.redone = 0  # where a compensated step was last reset
         self.branch: str | None = None
+        self.best_round: int | None = None  # the one that was left, if the loop gave up
+        self.unverified: dict[str, e.Unverified] = {}  # by the loop's key
+        self.started_position = 0  # where in the journal the latest driver began
+        self.rounds_position = 0  # and where `resume --max-rounds` last gave more
         self._format = e.FORMAT
         self._worked = 0.0
         self._busy_since: float | None = None
@@ -154,6 +159,13 @@ class State:
         step = self.steps.get("baseline")
         is_there = self.definition.spec["verify"] and step and step.status == "done"
         return step.value(Baseline) if step and is_there else None
+
+    @property
+    def evidence(self) -> e.Evidence | None:
+        """What a Verified run rests on."""
+        if self.status != "verified":
+            return None
+        return (self.rounds[-1].evidence if self.rounds else None) or e.Evidence()
 
     @property
     def may_undo(self) -> bool:
@@ -236,6 +248,9 @@ class State:
     def _run_started(self, event: e.RunStarted) -> None:
         self._worked, self._busy_since = self.worked(), event.at
         self.status, self.started, self.stopped = "running", event, None
+        self.started_position = self.length
+        for key in ("", *self.open):  # a loop that goes on has left nothing behind yet
+            self.unverified.pop(key, None)
         if self.request == "pause":
             self.request = None
 
@@ -243,6 +258,11 @@ class State:
         self._worked, self._busy_since = self.worked(event.at), None
         self.status, self.stopped = event.status, event
         self.told_before_stop = len(self.told)
+
+    def _limits_changed(self, event: e.LimitsChanged) -> None:
+        if event.limits.rounds:
+            self.rounds_position = self.length
+        self.limits = event.limits
 
     def _idle(self, event: e.Idle) -> None:
         self._worked = self.worked(event.at)
@@ -269,6 +289,7 @@ class State:
         self.open[event.key] = step
         if event.kind in ("work", "round"):
             self.round = max(self.round, step.round)
+            self.best_round = None if step.round > len(self.rounds) else self.best_round
 
     def _end(self, key: str, status: str, at: float) -> Step:
         step = self.steps[key]
@@ -339,7 +360,9 @@ _FOLDS: dict[type, Callable[[State, Any], object]] = {
     e.Requested: lambda state, event: setattr(
         state, "request", "cancel" if state.request == "cancel" else event.action
     ),
-    e.LimitsChanged: lambda state, event: setattr(state, "limits", event.limits),
+    e.LimitsChanged: State._limits_changed,
+    e.LeftBestRound: lambda state, event: setattr(state, "best_round", event.round),
+    e.Unverified: lambda state, event: state.unverified.update({event.key: event}),
     e.Delivered: lambda state, event: setattr(state, "branch", event.branch),
     e.Sealed: lambda state, event: state.seals.update({event.key: event.binding}),
     e.Activity: State._activity,

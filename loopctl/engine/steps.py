@@ -7,6 +7,7 @@ from typing import Any, Literal, TypeVar
 import msgspec
 
 from loopctl import events as e
+from loopctl.engine import keys
 from loopctl.engine.context import Context
 from loopctl.engine.state import Step
 from loopctl.errors import Declined, Expired, Halt, StepFailed, UsageError
@@ -144,6 +145,12 @@ def recorded(context: Context, kind: str, fingerprint: str = "") -> Step | None:
     if record.final:
         raise FAILURES[record.status](record.key, record.error or "")
     return record
+
+
+def abandon_inside(context: Context, cause: str) -> None:
+    """End the open steps at and under this key, which would otherwise look live for ever."""
+    for key in [key for key in list(context.state.open) if keys.is_within(key, context.key)]:
+        context.run.journal.buffer(e.AttemptFailed(key, cause, final=False))
 
 
 def _use_key(context: Context) -> None:
