@@ -14,7 +14,6 @@ from loopctl import events as e
 from loopctl.engine.context import Context
 from loopctl.engine.steps import FAILURES, Waiting, recorded
 
-
 A_WEEK = 7 * 24 * 3600
 
 

@@ -23,11 +23,27 @@ def from_first_format(state: "State", event: e.Event) -> e.Event:
         event = e.decode(e.encode(unmask_first_format(msgspec.json.decode(body))))
     if isinstance(event, e.StepStarted):
         found = re.match(r"round/(\d+)/", event.key)
-        return msgspec.structs.replace(event, round=int(found[1]) if found else 0)
+        is_start = event.kind == "note" and re.search(r"(^|/)origin$", event.key)
+        kind = "start" if is_start else event.kind
+        return msgspec.structs.replace(event, kind=kind, round=int(found[1]) if found else 0)
+    if isinstance(event, e.StepDone) and (result := _of_a_loop(state, event)) is not None:
+        return msgspec.structs.replace(event, result=msgspec.Raw(e.encode(result)))
     if isinstance(event, e.StepDone) and (migrate := _RESULTS.get(state.steps[event.key].kind)):
         result = migrate(msgspec.json.decode(event.result))
         return msgspec.structs.replace(event, result=msgspec.Raw(e.encode(result)))
     return event
+
+
+def _of_a_loop(state: "State", event: e.StepDone) -> dict[str, Any] | None:
+    """Today's result for those steps of a loop that have gained fields."""
+    step, old = state.steps[event.key], msgspec.json.decode(event.result)
+    if step.kind == "start":
+        return {**old, "position": len(state.snapshots), "since": old["standard"]["since"]}
+    if step.kind == "check" and isinstance(old, dict) and "results" in old:
+        return {**old, "ended": event.at}
+    if step.kind == "note" and re.search(r"(^|/)round/\d+/leave$", event.key):
+        return {"number": step.round}  # the last round was what it left
+    return None
 
 
 def _is_users_text(state: "State", event: e.Event) -> bool:

@@ -4,72 +4,90 @@ from collections.abc import Iterator
 from datetime import date
 
 from loopctl.engine.context import Context
-from loopctl.loop.progress import Progress
+from loopctl.loop.history import History
+from loopctl.loop.objectives import Objective
 from loopctl.spec.inputs import fill
 from loopctl.text import clip, one_line, summarize_names
 
 RECALLED_ROUNDS = 4
-DIGESTS = 7000  # bytes, for all failing checks together
-REMEMBERED = 32_000
-EARLIER = 8000
+MAX_DIGEST_BYTES = 7000  # for all failing checks together
+MAX_REPORT_BYTES = 4000  # of the latest report
+MAX_OLDER_REPORT_BYTES = 500
+MAX_NOTES_BYTES = 4000
+MAX_REMEMBERED_BYTES = 32_000
+MAX_EARLIER_BYTES = 8000
 
 
-def briefing(context: Context, progress: Progress) -> str:
-    return "\n\n".join(filter(None, _parts(context, progress)))
+def briefing(context: Context, objective: Objective, history: History) -> str:
+    parts = [
+        *_task(context, history),
+        *objective.instructions(context),
+        *_remembered(context),
+        "\n".join(_hand_over(context, history)),
+        *_failures(context, history),
+    ]
+    return "\n\n".join(filter(None, parts))
 
 
-def _parts(context: Context, progress: Progress) -> Iterator[str]:
-    workspace, spec = context.workspace, context.plan.spec
+def _task(context: Context, history: History) -> Iterator[str]:
+    spec, prompts = context.plan.spec, context.plan.prompts
     yield fill(spec.goal, context.plan.inputs).strip()
     commands = [f"`{check.run.strip()}`" for check in spec.verify if not check.hidden]
     if any(check.hidden for check in spec.verify):
         commands.append("a hidden check")
-    yield context.plan.prompts["round"].format(
-        round=context.round, rounds=spec.max_rounds, checks=" and ".join(commands)
-    )
-    if workspace.protection and spec.protect:
-        yield context.plan.prompts["protected"]
+    rounds = max(history.max_rounds, context.round)
+    rules = [
+        prompts["round"].format(round=context.round, rounds=rounds, checks=" and ".join(commands))
+    ]
+    if context.workspace.snapshots and spec.protect:
+        rules.append(prompts["tests"])
+    if globs := [glob for glob in spec.protect if glob != "auto" and not glob.startswith("!")]:
+        rules.append(prompts["locked"].format(globs=summarize_names(globs, 20)))
+    yield " ".join([*rules, prompts["blocked"]])
     if any("web_search" in (agent.tools or ()) for agent in spec.agents):
         yield f"Today is {date.today()}."  # a model cannot tell what is recent without it
-    if spec.remember and (remembered := context.state.created.remembered):
-        yield f"The last verified reply, from an earlier run:\n{clip(remembered, REMEMBERED)}"
-        if earlier := "\n\n".join(context.state.created.earlier):
-            yield context.plan.prompts["earlier"].format(replies=clip(earlier, EARLIER))
-    yield "\n".join(_hand_over(progress))
-    if spec.workspace == "none" and progress.reports:  # the reply is the work
-        yield f"Your last reply:\n{clip(progress.reports[-1].text, REMEMBERED)}"
-    yield from _failures(context, progress)
 
 
-def _hand_over(progress: Progress) -> Iterator[str]:
-    for ended, report in list(zip(progress.rounds, progress.reports, strict=True))[
-        -RECALLED_ROUNDS:
-    ]:
+def _remembered(context: Context) -> Iterator[str]:
+    created = context.state.created
+    if context.plan.spec.remember and created.remembered:
+        reply = clip(created.remembered, MAX_REMEMBERED_BYTES)
+        yield f"The last verified reply, from an earlier run:\n{reply}"
+        if earlier := "\n\n".join(created.earlier):
+            yield context.plan.prompts["earlier"].format(replies=clip(earlier, MAX_EARLIER_BYTES))
+
+
+def _hand_over(context: Context, history: History) -> Iterator[str]:
+    has_files = context.plan.spec.workspace != "none"
+    for ended, report in list(zip(history.rounds, history.reports, strict=True))[-RECALLED_ROUNDS:]:
+        is_latest = ended is history.rounds[-1]
         changed = one_line(summarize_names(ended.changed, 8), 300) or "no file"
         score = f" ({ended.score})" if ended.score else ""
-        yield f"Round {ended.round} changed {changed}, and failed{score}."
-        if report.text.strip() and progress.spec.workspace != "none":
-            yield f"  Its report: {one_line(clip(report.text, 500), 520)}"
+        outcome = "passed" if ended.passed else "failed"
+        yield f"Round {ended.round} changed {changed}, and {outcome}{score}."
+        if report.text.strip() and has_files:
+            limit = MAX_REPORT_BYTES if is_latest else MAX_OLDER_REPORT_BYTES
+            yield f"  Its report: {one_line(clip(report.text, limit), limit + 20)}"
         if ended.notes:
-            yield f"  {clip(' '.join(ended.notes), 700)}"
+            yield f"  {clip(' '.join(ended.notes), MAX_NOTES_BYTES if is_latest else 700)}"
+    if history.rounds and history.latest is not history.verdicts[-1]:
+        yield " ".join(history.latest.notes)
+    if history.rounds and not has_files:  # the reply is the work
+        yield f"\nYour last reply:\n{clip(history.reports[-1].text, MAX_REMEMBERED_BYTES)}"
 
 
-def _failures(context: Context, progress: Progress) -> Iterator[str]:
-    spec, verdict = progress.spec, progress.latest
-    if verdict.passed:
-        yield "The check passes already. Keep it passing."
-    if not progress.rounds:  # a round's objection is among its notes
-        yield verdict.objection
-    failed = [(c, r) for c, r in zip(spec.verify, verdict.results, strict=True) if not r.passed]
+def _failures(context: Context, history: History) -> Iterator[str]:
+    spec, checked = context.plan.spec, history.latest.checked
+    failed = [(c, r) for c, r in zip(spec.verify, checked.results, strict=True) if not r.passed]
     for check, result in failed:
         if check.hidden:
-            yield "" if progress.rounds else "A hidden check fails."
+            yield "" if history.rounds else "A hidden check fails."  # later, the notes say so
             continue
         name = f"`{one_line(check.run, 200)}`" if len(spec.verify) > 1 else "The check"
         ending = f"{name} exited with {result.exit_code}. {result.objection}"
         digest = result.reading.digest.replace(f"{context.workspace.directory}/", "")
-        lines = [ending.strip(), clip(digest, DIGESTS // len(failed)).strip()]
-        is_past = f"{context.key}/verify" in context.state.steps
+        lines = [ending.strip(), clip(digest, MAX_DIGEST_BYTES // len(failed)).strip()]
+        is_past = context.at("verify").key in context.state.steps
         if result.reading.digest and spec.workspace != "none" and not is_past:
             log = context.run.store.file(context.run.id, result.log)
             if log.exists():  # a fork keeps results, but not their logs

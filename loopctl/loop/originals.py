@@ -1,84 +1,240 @@
-"""The files that define a loop's check, as they were when it began, and what differs from them."""
+"""The files as they would be without the agents' work, and what the agents have changed."""
 
-from collections.abc import Iterator
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cache
+from itertools import groupby, pairwise
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal
 
-import msgspec
-
-from loopctl.check.files import Setting
-from loopctl.loop.standard import Standard
-from loopctl.spec.model import Spec
+from loopctl import events as e
+from loopctl.check.files import CheckFiles, Role, Setting
+from loopctl.loop.checks import CheckRun
+from loopctl.loop.start import StartState
 from loopctl.workspace.archive import Archive, Blob, Change
-from loopctl.workspace.base import Workspace
-from loopctl.workspace.git import printable_paths
-from loopctl.workspace.snapshots import Snapshots
+
+Files = Mapping[str, Blob | None]  # what paths hold; None stands for no file
 
 
-class Origin(msgspec.Struct):
-    """How things stood when the loop began."""
+@dataclass(frozen=True)
+class Edit:
+    """A file that differs from its original."""
 
-    tree: str | None = None
-    outside: dict[str, bytes | None] = {}  # beyond the work directory, by path; None for no file
-    unrecorded: dict[str, tuple[int, int]] = {}  # protected, but too large for a snapshot
-    setting: Setting | None = None  # for another run to judge by, if this one crashes
-    standard: Standard = Standard()  # taken over from the run before
-
-    def changed_outside(self) -> dict[str, bytes | None]:
-        return {name: old for name, old in self.outside.items() if content_of(Path(name)) != old}
-
-
-class Repair(NamedTuple):
     path: str
-    blob: Blob | None  # what to put there
-    merged: bytes | None = None  # in place of its content, if only a section goes back
+    before: Blob | None
+    after: Blob | None
+    old: bytes | None
+    new: bytes | None
+    role: Role
+    restored: Blob | None  # with the changes to the check taken out, and the rest left in
+    is_agents: bool  # False if someone else may have had a hand in it
+
+    @property
+    def change(self) -> Change:
+        return Change(self.before, self.after)
+
+    @property
+    def changes_the_check(self) -> bool:
+        return self.restored != self.after
+
+    def with_check_restored(self) -> "Edit":
+        return replace(self, after=self.restored)
+
+    @property
+    def only_adds(self) -> bool:
+        """Whether all of the original's lines are still there, in order."""
+        if self.before is None:
+            return True
+        if self.after is None or self.after.mode != self.before.mode:
+            return False
+        remaining = iter((self.new or b"").splitlines())
+        return all(line in remaining for line in (self.old or b"").splitlines())
+
+
+@dataclass
+class _Trace:
+    changes: dict[str, Change] = field(default_factory=dict)
+    users: dict[str, Blob | None] = field(default_factory=dict)  # these are originals too
+    formatted: dict[str, Change] = field(default_factory=dict)  # by the baseline check
+    by_checks: set[str] = field(default_factory=set)  # changes that no agent made itself
+    unsure: set[str] = field(default_factory=set)
 
 
 class Originals:
-    def __init__(self, archive: Archive, directory: Path, origin: Origin, tree: str) -> None:
-        """`tree` is what the baseline check left. It may have formatted the tests, say."""
-        assert origin.setting and origin.tree
-        self.tree = tree
-        self.files = files = set(archive.files(tree))
-        read = cache(lambda path: archive.read(f"{tree}:{path}") if path in files else None)
-        self.protection = origin.setting.applied(directory, files, read)
-        self._origin = origin
-        made = (p for p, change in archive.changes(origin.tree, tree).items() if not change.before)
-        self._reports = {path for path in made if not self.protection.is_code(path)}
+    """Reads a run's snapshots. Each says who changed the directory since the one before."""
 
-    def repairs(self, snapshots: Snapshots, tree: str) -> Iterator[Repair]:
-        """What must change in a snapshot before a check may run on it."""
-        changes = dict.fromkeys(snapshots.left_out, Change(None, None))
-        changes |= snapshots.archive.changes(self.tree, tree)
-        for path, (before, after) in changes.items():
-            if not self.protection.watches(path) or path in self._reports:
-                continue
-            if printable_paths([path])[0] in self._origin.unrecorded:
-                continue
-            # Only the text of a plain file can be judged harmless.
-            is_link = any(blob and blob.is_link for blob in (before, after))
-            if (
-                is_link
-                or path in snapshots.left_out
-                or (before and after and before.id == after.id)
-            ):
-                yield Repair(path, before)
-                continue
-            current = snapshots.archive.read(after.id) if after else None
-            required = self.protection.repair(path, current)
-            if required is None and current is not None:
-                yield Repair(path, None)
-            elif required != current:
-                is_whole = before and required == snapshots.archive.read(before.id)
-                yield Repair(path, before or after, None if is_whole else required)
+    def __init__(
+        self,
+        archive: Archive,
+        directory: Path,
+        setting: Setting,
+        start: StartState,
+        snapshots: Sequence[e.Snapshot],
+    ) -> None:
+        assert start.tree
+        self._archive, self._directory, self._setting = archive, directory, setting
+        self._start, self._tree = start, start.tree
+        self._snapshots = snapshots
+        self.baseline: CheckRun | None = None  # once it has run; what it writes is original too
+        self._difference = cache(archive.changes)
+        self._read = cache(archive.read)
+        self._blobs = cache(lambda: archive.blobs(self._tree))
+        self._check_files = cache(self._find_check_files)
+
+    @property
+    def files(self) -> CheckFiles:
+        """Which files define the check."""
+        return self._check_files(frozenset(self._overlay().items()))
+
+    def paths(self) -> Iterable[str]:
+        """The files that were there when the loop began."""
+        return self._blobs()
+
+    def basis(self) -> str:
+        """Tells apart sets of original tests. It is empty for those that the baseline ran."""
+        paths = set(self._trace(("user",)).users)
+        if self.baseline and self.baseline.after and self.baseline.before != self._tree:
+            paths.update(self._difference(self.baseline.after, self._tree))  # in a fork
+        overlay = self._overlay()
+        paths = {*filter(self.files.covers, paths), *_inherited(self._start)}
+        changed = [(os.fsencode(path), overlay.get(path)) for path in sorted(paths)]
+        return e.digest(changed) if changed else ""
+
+    def changes(self, tree: str) -> dict[str, Change]:
+        """From the originals to `tree`, without the reports that checks leave behind."""
+        return self._without_reports(self._trace(tree=tree))
+
+    def edits(self, tree: str, paths: Iterable[str] | None = None) -> list[Edit]:
+        """The same changes, or those among `paths`, with their contents and roles."""
+        trace = self._trace(tree=tree)
+        changes = self._without_reports(trace)
+        if paths is not None:
+            changes = {path: changes[path] for path in paths if path in changes}
+        ids = [blob.id for change in changes.values() for blob in change if blob]
+        contents = dict(self._archive.read_many(ids))
+        return [
+            self._edit(path, change, contents, path not in trace.unsure)
+            for path, change in sorted(changes.items())
+        ]
+
+    def _edit(self, path: str, change: Change, contents: dict[str, bytes], is_agents: bool) -> Edit:
+        before, after = change
+        old, new = (contents[blob.id] if blob else None for blob in change)
+        role, restored = self.files.role(path, new), after
+        # Only the text of a plain file can be judged harmless.
+        is_link = any(blob and blob.is_link for blob in change)
+        if (is_link and self.files.covers(path)) or (role != "product" and old == new):
+            role, restored = "setting" if role == "product" else role, before
+        elif (original := self.files.original(path, new)) != new:
+            mode = (after or before or Blob("100644", "")).mode
+            is_whole = original is None or original == old
+            restored = before if is_whole else self._archive.write(original or b"", mode)
+        return Edit(path, before, after, old, new, role, restored, is_agents)
+
+    def _without_reports(self, trace: _Trace) -> dict[str, Change]:
+        """Code under test can write a test or a setting too, so those count as the agents'."""
+        return {
+            path: change
+            for path, change in trace.changes.items()
+            if path not in trace.by_checks
+            or (self.files.covers(path) and not self._is_report(path, trace))
+        }
+
+    def is_report(self, path: str) -> bool:
+        """Whether it is data that the baseline check created."""
+        return self._is_report(path, self._trace(("baseline",)))
+
+    def _is_report(self, path: str, trace: _Trace) -> bool:
+        was_made = path in trace.formatted and trace.formatted[path].before is None
+        return was_made and not self.files.is_code(path)
+
+    def _overlay(self) -> dict[str, Blob | None]:
+        """The originals that differ from the first tree."""
+        trace = self._trace(("baseline", "user"))
+        formatted = {path: change.after for path, change in trace.formatted.items()}
+        inherited = {path: change.before for path, change in _inherited(self._start).items()}
+        return formatted | trace.users | inherited
+
+    def _find_check_files(self, items: frozenset[tuple[str, Blob | None]]) -> CheckFiles:
+        blobs = {path: blob for path, blob in {**self._blobs(), **dict(items)}.items() if blob}
+        links = [path for path, blob in blobs.items() if blob.is_link]
+
+        def read(path: str) -> bytes | None:
+            return self._read(blobs[path].id) if path in blobs else None
+
+        return self._setting.applied(self._directory, blobs.keys(), read, links)
+
+    def _trace(self, until_last: Sequence[str] = (), tree: str | None = None) -> _Trace:
+        """Follow the snapshots up to `tree`, or as far as these authors have changed anything."""
+        spans = list(self._spans(tree))
+        while tree is None and spans and spans[-1][0] not in until_last:
+            spans.pop()
+        trace = _Trace(_inherited(self._start))
+        trace.unsure = _doubtful(self._start)
+        for author, before, after in spans:
+            for path, change in self._difference(before, after).items():
+                _follow(trace, author, path, change)
+        return trace
+
+    def _spans(self, tree: str | None) -> Iterator[tuple[str, str, str]]:
+        """Who changed the directory, from which tree to which. One git call reads each span."""
+        points = [
+            (self._tree, ""),
+            *((s.tree, s.by) for s in self._snapshots[self._start.position :]),
+        ]
+        trees = [known for known, _ in points]
+        if tree in trees:
+            del points[len(trees) - trees[::-1].index(tree) :]
+        elif tree:
+            points.append((tree, "run"))  # an agent's own copy
+        first = self.baseline and (self.baseline.before, self.baseline.after)
+        hops = [
+            ("baseline" if (before, after) == first else by, before, after)
+            for (before, _), (after, by) in pairwise(points)
+        ]
+        for author, row in groupby(hops, lambda hop: hop[0]):
+            together = list(row)
+            yield author, together[0][1], together[-1][2]
 
 
-def setting_of(spec: Spec, workspace: Workspace) -> Setting:
-    commands = [check.run for check in spec.verify]
-    loop_dir = workspace.variables.get("LOOPCTL_LOOP_DIR")
-    return Setting(commands, list(spec.protect), workspace.spec_file, loop_dir)
+def _follow(trace: _Trace, author: str, path: str, change: Change) -> None:
+    if known := trace.changes.pop(path, None):
+        change = Change(known.before, change.after)
+    elif author == "baseline":
+        trace.formatted[path] = change
+        return
+    elif author == "user":
+        trace.users[path] = change.after
+        return
+    elif author == "check":
+        trace.by_checks.add(path)
+    if author not in ("check", "baseline"):
+        trace.by_checks.discard(path)
+    if author not in ("run", "check", "baseline"):
+        trace.unsure.add(path)
+    if change.before != change.after:
+        trace.changes[path] = change
+    else:
+        trace.by_checks.discard(path)
+        trace.unsure.discard(path)
 
 
-def content_of(path: Path) -> bytes | None:
-    return path.read_bytes() if path.is_file() else None
+def _inherited(start: StartState) -> dict[str, Change]:
+    return {
+        path: Change(*(blob and Blob(*blob) for blob in (change.before, change.after)))
+        for path, change in start.inherited.items()
+    }
+
+
+def _doubtful(start: StartState) -> set[str]:
+    return {path for path, change in start.inherited.items() if not change.is_agents}
+
+
+def restoring(
+    edits: Iterable[Edit], what: Literal["check", "all"] = "check"
+) -> dict[str, Blob | None]:
+    """What paths must hold for the changes to the check, or for all changes, to be gone."""
+    if what == "all":
+        return {edit.path: edit.before for edit in edits}
+    return {edit.path: edit.restored for edit in edits if edit.changes_the_check}

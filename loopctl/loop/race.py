@@ -1,21 +1,22 @@
 """A round as a race: each agent works and is checked in its own copy, and the first pass wins."""
 
 import threading
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
-from loopctl import events as e
 from loopctl.agents.protocol import Reply, Task
-from loopctl.agents.team import Report, troubles
+from loopctl.agents.team import Report, report_of, troubles
 from loopctl.agents.team.copy import OwnCopy, discard, folder_for
 from loopctl.engine.context import Branch, Context
 from loopctl.engine.fanout import fan_out
-from loopctl.engine.steps import step
+from loopctl.engine.steps import abandon_inside, step
 from loopctl.errors import Halt
-from loopctl.loop.guard import Guard
-from loopctl.loop.progress import rank
-from loopctl.loop.verify import Verdict, verify
+from loopctl.loop.checker import Checker
+from loopctl.loop.checks import CheckRun
+from loopctl.loop.history import History
+from loopctl.loop.ruling import Ruling, rule_on
 from loopctl.scope import Interrupted, Scope
 from loopctl.spec.model import Agent
 from loopctl.text import one_line
@@ -26,27 +27,41 @@ OWN_FAULTS = ("agent_unavailable", "check_unrunnable")  # these end one racer, n
 class Finisher(NamedTuple):
     copy: OwnCopy
     reply: Reply
-    verdict: Verdict
+    checked: CheckRun
+    ruling: Ruling | None  # if its check passed
+
+    @property
+    def has_won(self) -> bool:
+        return bool(self.ruling and self.ruling.is_clean)
 
 
-def race(guard: Guard, baseline: Verdict, context: Context, prompt: str) -> Report:
+def raced(
+    context: Context, checker: Checker, history: History
+) -> Callable[[Context, str], Report] | None:
+    """A round's work as a race, if the spec asks for one."""
+    spec = context.plan.spec
+    is_race = spec.team == "race" and len(spec.agents) > 1 and not spec.graph
+    return partial(_race, checker, history) if is_race else None
+
+
+def _race(checker: Checker, history: History, context: Context, prompt: str) -> Report:
     here = context.at("race")
     report: Report = step(
-        here, lambda here: _Race(here, prompt, guard, baseline).run(), Report, kind="note"
+        here, lambda here: _Race(here, prompt, checker, history).run(), Report, kind="note"
     )
     discard(folder_for(here))
     return report
 
 
 class _Race:
-    def __init__(self, context: Context, prompt: str, guard: Guard, baseline: Verdict) -> None:
+    def __init__(self, context: Context, prompt: str, checker: Checker, history: History) -> None:
         self.context = context
         self.prompt = prompt
-        self.guard = guard
-        self.baseline = baseline
+        self.checker = checker
+        self.history = history
         self.scope = Scope(context.scope)
         self.finished: dict[str, Finisher] = {}
-        self.halts: dict[str, Halt] = {}
+        self.halts: dict[str, Halt] = {}  # by the racer's name
         self.winner: Finisher | None = None
         self.lock = threading.Lock()
 
@@ -63,14 +78,16 @@ class _Race:
             f"{name} dropped out: {one_line(halt.message, 300)}"
             for name, halt in sorted(self.halts.items())
         ]
-        outcome = "won the race" if best.verdict.passed else "did best in a race that nobody won"
-        return Report(
-            best.reply.text, [f"{best.copy.name} {outcome}.", *troubles(context), *dropped]
-        )
+        outcome = "won the race" if best.has_won else "did best in a race that nobody won"
+        notes = [f"{best.copy.name} {outcome}.", *troubles(context), *dropped]
+        return report_of(best.reply.text, {best.copy.name: best.reply}, notes)
 
     def was_checked(self, agent: Agent) -> bool:
-        record = self.context.state.steps.get(f"{self.context.key}/{agent.name}/verify")
-        return record is not None and record.status == "done"
+        here, steps = self.context.at(agent.name), self.context.state.steps
+        verify, rules = steps.get(here.at("verify").key), steps.get(here.at("rules").key)
+        if verify is None or verify.status != "done":
+            return False
+        return not verify.value(CheckRun).passed or bool(rules and rules.status == "done")
 
     def enter(self, agent: Agent, context: Context) -> None:
         # On a branch of its own, since fan_out would raise a halt again that is dealt with here.
@@ -81,18 +98,18 @@ class _Race:
                 self.scope.check()
                 reply = own.ask(Task(agent, self.prompt))
                 inside = context if self.was_checked(agent) else own.inside(context)
-                verdict = verify(inside.at("verify"), self.guard, self.baseline, reply.text)
-                self.finish(Finisher(own, reply, verdict))
+                checked = self.checker.verify(inside, reply.text, self.history.latest.as_left())
+                report = report_of(reply.text, {agent.name: reply})
+                ruling = rule_on(inside, self.checker, report, checked) if checked.passed else None
+                self.finish(Finisher(own, reply, checked, ruling))
         except Halt as halt:
             self.halts[agent.name] = halt
 
     def finish(self, finisher: Finisher) -> None:
         name = finisher.copy.name
-        # Where the check passed before, a racer that crashed at once must not stop the others.
-        has_worked = finisher.reply.ending == "done" or finisher.copy.edits.tree
         with self.lock:
             self.finished[name] = finisher
-            if finisher.verdict.passed and has_worked and not self.winner:
+            if finisher.has_won and not self.winner:
                 self.winner = finisher
                 self.scope.stop(Interrupted(self.scope, f"stopped: {name} won"))
 
@@ -106,18 +123,20 @@ class _Race:
             raise halts[0]
 
         def distance(finisher: Finisher) -> tuple[object, ...]:
-            verdict = finisher.verdict
-            failing = sum(not result.passed for result in verdict.results)
-            score = rank(spec, verdict, self.baseline)
-            return (not verdict.passed, score, failing, not finisher.copy.edits.tree)
+            checked, ruling = finisher.checked, finisher.ruling
+            is_wrong = bool(
+                checked.objection or (ruling and (ruling.is_unearned or ruling.objections))
+            )
+            rank, did_nothing = self.history.rank(checked), not finisher.copy.edits.tree
+            return (is_wrong, not checked.passed, rank, len(checked.failing), did_nothing)
 
         in_order = [self.finished[a.name] for a in spec.agents if a.name in self.finished]
         return min(in_order, key=distance)
 
     def close_open_steps(self) -> None:
         """Those of racers that dropped out, or that a crash cut off, would look live for ever."""
-        prefix, context = f"{self.context.key}/", self.context
-        for key in [key for key in context.state.open if key.startswith(prefix)]:
-            halt = self.halts.get(key.removeprefix(prefix).partition("/")[0])
-            cause = halt.message if halt else "stopped: the race is over"
-            context.run.journal.buffer(e.AttemptFailed(key, cause, final=False))
+        for name in (agent.name for agent in self.context.plan.spec.agents):
+            halt = self.halts.get(name)
+            abandon_inside(
+                self.context.at(name), halt.message if halt else "stopped: the race is over"
+            )

@@ -30,6 +30,7 @@ def launch_card(store: Store, state: State) -> dict[str, list[str]]:
         "Team": _team(planned),
         "Setup": [spec.setup] if spec.setup else [],
         "Check": [check.run.strip() + " (hidden)" * check.hidden for check in spec.verify],
+        "Review": [_described(spec.reviewer)] if spec.reviewer else [],
         "Limits": [_limits(spec)] if spec.verify else [],
         "Budget": _budget(planned, state.limits),
         "Protected": [_protected(store, planned, workspace)]
@@ -46,17 +47,16 @@ def _brief(text: str, width: int) -> str:
     return one_line(mask(text), width)  # masked first, or the cut could leave half a secret
 
 
+def _described(agent: Agent) -> str:
+    model = agent.model if agent.backend == "anthropic" else f"{agent.backend} {agent.model or ''}"
+    tools = "" if agent.tools is None else f" ({', '.join(agent.tools) or 'no tools'})"
+    return f"{agent.name}: {_brief(agent.command or model or agent.backend, 100)}{tools}"
+
+
 def _team(planned: Plan) -> list[str]:
     spec = planned.spec
 
-    def describe(agent: Agent) -> str:
-        model = (
-            agent.model if agent.backend == "anthropic" else f"{agent.backend} {agent.model or ''}"
-        )
-        tools = "" if agent.tools is None else f" ({', '.join(agent.tools) or 'no tools'})"
-        return f"{agent.name}: {_brief(agent.command or model or '', 100)}{tools}"
-
-    lines = [describe(agent) for agent in spec.agents]
+    lines = [_described(agent) for agent in spec.agents]
     if not planned.definition.uses_agents:
         return [f"{line}, if the graph asks an agent" for line in lines]
     if len(lines) > 1 and not spec.graph:
@@ -88,7 +88,7 @@ def _budget(planned: Plan, limits: e.Limits) -> list[str]:
 
 
 def _protected(store: Store, planned: Plan, workspace: Workspace) -> str:
-    from loopctl.loop.originals import setting_of
+    from loopctl.loop.start import setting_of
 
     def read(path: str) -> bytes | None:
         file = workspace.directory / path

@@ -1,13 +1,17 @@
-"""A run that crashes in a round puts no protected file back. The next must not take them on."""
+"""A run that crashes records nothing of what it leaves unverified. The next run must do that."""
 
 import tempfile
-from collections.abc import Iterator
 from pathlib import Path
 
-from loopctl.engine.state import State
+from loopctl import events as e
+from loopctl.engine.journal import append_from_outside
+from loopctl.engine.keys import parent
+from loopctl.engine.state import State, Step
 from loopctl.errors import UsageError
-from loopctl.loop.originals import Origin, Originals
-from loopctl.loop.verify import Verdict
+from loopctl.loop.checks import CheckRun
+from loopctl.loop.inherited import unverified_event
+from loopctl.loop.originals import Originals
+from loopctl.loop.start import StartState
 from loopctl.store import Store
 from loopctl.text import summarize_names
 from loopctl.workspace.archive import Archive
@@ -17,38 +21,48 @@ from loopctl.workspace.snapshots import Snapshots
 
 def refuse_if_tampered(store: Store, run: str, rules: Path) -> None:
     """Nothing tells its agent's edits from later ones of the user's, so the user must choose."""
-    state, cleared = State.load(store, run), store.folder(run) / "cleared"
-    if not state.started or (cleared.exists() and cleared.read_text() == str(state.started.at)):
+    state = State.load(store, run)
+    starts = [step for step in state.steps.values() if _is_of_an_open_loop(state, step)]
+    if not (starts and Path(state.directory).is_dir()):
         return
-    if changed := printable_paths(set(_changed(store, state, rules))):
+    with tempfile.TemporaryDirectory() as folder:
+        snapshots = Snapshots(Archive(store.home), Path(state.directory), Path(folder))
+        snapshots.use_rules(rules.read_bytes())
+        now = e.Snapshot(snapshots.take(), "unknown")
+        left = [_left_by(state, step, snapshots.archive, now) for step in starts]
+    append_from_outside(store, run, *filter(None, left))  # later changes are not that run's
+
+
+def _is_of_an_open_loop(state: State, step: Step) -> bool:
+    loop = parent(step.key)
+    is_open = (not loop or loop in state.open) and loop not in state.unverified
+    return step.kind == "start" and step.status == "done" and is_open
+
+
+def _left_by(state: State, step: Step, archive: Archive, now: e.Snapshot) -> e.Unverified | None:
+    start, directory, loop = step.value(StartState), Path(state.directory), parent(step.key)
+    baseline = state.steps.get(f"{loop}/baseline".lstrip("/"))
+    if not (
+        start.tree
+        and start.setting
+        and start.setting.patterns
+        and baseline
+        and baseline.status == "done"
+    ):
+        return None
+    originals = Originals(archive, directory, start.setting, start, [*state.snapshots, now])
+    originals.baseline = baseline.value(CheckRun)
+    edits = originals.edits(now.tree)
+    changed = [
+        edit.path for edit in edits if edit.changes_the_check and edit.path not in start.inherited
+    ]
+    if changed := printable_paths(
+        [*changed, *map(str, start.changed_outside(start.setting.loop_dir))]
+    ):
         raise UsageError(
-            f"Run {run} crashed in {state.directory}, and files that define its check have "
-            f"changed, perhaps by its agent: {summarize_names(changed)}. `loopctl resume {run}` or "
-            f"`loopctl cancel {run}` puts the originals back. Both keep the changed files in "
-            f"{store.folder(run) / 'set-aside'}, from where you can copy back what is yours."
+            f"Run {state.run} crashed in {state.directory}, and files that define its check have "
+            f"changed, perhaps by its agent: {summarize_names(changed)}. "
+            f"`loopctl resume {state.run}` judges them. After `loopctl cancel {state.run}` the "
+            "next run does, unless you commit them first."
         )
-    cleared.write_text(str(state.started.at))  # later changes are not that run's
-
-
-def _changed(store: Store, state: State, rules: Path) -> Iterator[str]:
-    archive, directory = Archive(store.home), Path(state.directory)
-    for key in state.steps:
-        loop = key.removesuffix("round/1/work")  # "", or the key of a graph's call and a slash
-        if (
-            loop == key
-            or f"{loop}origin" not in state.steps
-            or (loop and loop[:-1] not in state.open)
-        ):
-            continue
-        origin = state.steps[f"{loop}origin"].value(Origin)
-        tree = state.steps[f"{loop}baseline"].value(Verdict).after
-        if not (origin.setting and tree and directory.is_dir()):
-            continue
-        yield from origin.changed_outside()
-        with tempfile.TemporaryDirectory() as folder:
-            snapshots = Snapshots(archive, directory, Path(folder))
-            snapshots.use_rules(rules.read_bytes())
-            repairs = Originals(archive, directory, origin, tree).repairs(
-                snapshots, snapshots.take()
-            )
-            yield from (repair.path for repair in repairs)
+    return unverified_event(loop, directory, start, edits, 0.0)

@@ -41,7 +41,7 @@ def _execute(context: Context, callers: Callers, branch: BranchState) -> Any:
     spec = context.plan.spec
     if not spec.verify:
         if spec.setup:
-            from loopctl.loop.verify import set_up
+            from loopctl.loop.setup import set_up
 
             set_up(context)
         return _run_graph(context, callers, branch)

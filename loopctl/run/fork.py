@@ -130,7 +130,8 @@ def _rehearse(store: Store, source: State, created: e.RunCreated, kept: list[Ste
     passed = [
         step
         for step in steps.values()
-        if step.key in gates and (step.kind in GROUPS or step.status == "done" or step.final)
+        if (step.key in gates or step.kind == "start")
+        and (step.kind in GROUPS or step.status == "done" or step.final)
     ]
     state = State("rehearsal", [created, *_copies(source, [*passed, *kept])])
     run = Run(store, Journal(None, state), 1)

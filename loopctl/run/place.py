@@ -99,10 +99,12 @@ def _in_worktree(
 
 def deliver(context: Context, stopped: e.RunStopped) -> e.RunStopped:
     """Hand the work over, just before the run's last event."""
-    _leave_rounds(context)
+    for leave in reversed(list(context.run.on_stop.values())):
+        with suppress(UsageError, OSError, Halt, Replaced):  # the stop itself matters more
+            leave(stopped.status == "cancelled")
     notify = context.plan.spec.notify
     if notify and notify.command and context.plan.confines_checks:
-        from loopctl.loop.aside import put_scripts_back
+        from loopctl.run.notify_scripts import put_scripts_back
 
         with suppress(UsageError, OSError, Halt):  # that command is not confined
             put_scripts_back(context.at("notify"), notify.command)
@@ -123,20 +125,6 @@ def deliver(context: Context, stopped: e.RunStopped) -> e.RunStopped:
     except (UsageError, OSError, Halt) as error:
         return e.RunStopped("error", "internal", f"Cannot leave the result as a branch: {error}")
     return stopped
-
-
-def _leave_rounds(context: Context) -> None:
-    """Not left to the steps as they unwind: they get only a moment, and agents may still run."""
-    from loopctl.loop import unfinished
-
-    state = context.state
-    by = state.snapshots[-1].by if state.snapshots else None
-    is_cancelled_at_rest = state.request == "cancel" and by == "user"
-    while unfinished:
-        _, leave = unfinished.popitem()
-        if not is_cancelled_at_rest:
-            with suppress(UsageError, OSError, Halt, Replaced):
-                leave()
 
 
 @contextmanager

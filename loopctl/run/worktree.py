@@ -9,7 +9,7 @@ import msgspec
 from loopctl.check.files import roles
 from loopctl.engine.state import State
 from loopctl.errors import UsageError
-from loopctl.loop.verify import NEEDS_SETUP
+from loopctl.loop.setup import NEEDS_SETUP
 from loopctl.run.changes import work_of
 from loopctl.spec.model import Spec
 from loopctl.store import Store

@@ -191,11 +191,44 @@ class Check(Section):
     progress: bool = Field(
         default=True, description="Let a better score reset the count of consecutive failures."
     )
+    expect_failures: bool = Field(
+        default=False, description="Let the check pass although its tests report failures."
+    )
     junit: Line | None = Field(
         default=None, description="A JUnit XML file that the command writes, read for the score."
     )
 
     _expand = _short_for("run")
+
+
+class Review(Section):
+    enabled: bool = Field(default=True, description="Whether a passing round is reviewed.")
+    backend: Annotated[Backend, AnyCase] | None = Field(
+        default=None, description="What runs the reviewer, instead of the first agent's back end."
+    )
+    model: Line | None = Field(
+        default=None, description="A model id, instead of the first agent's."
+    )
+    command: Command | None = Field(
+        default=None, description="A program that reads the request on stdin and answers on stdout."
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _expand(cls, value: object) -> object:
+        if isinstance(value, dict | cls):
+            return value
+        if (word := str(value).strip().lower()) not in ("auto", "none", *YES, *NO):
+            raise ValueError("takes auto, off, or a mapping such as {model: ID}")
+        return {"enabled": word in ("auto", *YES)}
+
+    @model_validator(mode="after")
+    def _has_one_source(self) -> Self:
+        if self.command and (self.model or self.backend not in (None, "command")):
+            raise ValueError("takes a command, or else a backend and a model")
+        if self.backend == "command" and not self.command:
+            raise ValueError("has the backend command, so it needs a command")
+        return self
 
 
 class Budget(Section):
@@ -292,13 +325,20 @@ class Spec(Section):
     verify: Annotated[list[Check], OneOrMany] = Field(
         default=[], description="The check, or several that must all pass."
     )
-    if_passing: Annotated[Literal["run", "skip"], AnyCase] = Field(
-        default="run", description="Whether a round runs when the check passes before any work."
+    if_passing: Annotated[Literal["run", "skip", "prove"], AnyCase] = Field(
+        default="run",
+        description="If the check passes before any work: run a round, skip it, or run it and "
+        "require a test that fails on the original code.",
+    )
+    review: Review = Field(
+        default_factory=Review.model_construct,
+        description="The model that reads a passing change, and may object. `auto` is the first "
+        "agent's, if it has one.",
     )
     protect: Annotated[list[Glob], Lines, BeforeValidator(_protected)] = Field(
         default=["auto"],
-        description="Globs of files that are restored before each check. "
-        "`auto` stands for the tests and their configuration; `[]` protects nothing.",
+        description="Globs of files that are locked. With `auto`, changes to the tests and their "
+        "settings are judged; `[]` judges nothing.",
     )
     max_rounds: Limit = Field(default=4, description="Rounds in all.")
     max_consecutive_failures: Limit = Field(
@@ -327,6 +367,22 @@ class Spec(Section):
     )
     notify: Notify | None = Field(default=None, description="Where to report outcomes.")
 
+    @property
+    def reviewer(self) -> Agent | None:
+        """An agent with no tools. There is none for a loop with no diff, or with no model."""
+        review, first = self.review, self.agents[0]
+        if not (review.enabled and self.verify) or self.workspace == "none":
+            return None
+        if review.command:
+            return Agent.model_construct(name="reviewer", backend="command", command=review.command)
+        if first.command and not (review.backend or review.model):
+            return None
+        backend = review.backend or ("anthropic" if first.command else first.backend)
+        model = review.model or (first.model if backend == first.backend else None)
+        return Agent.model_construct(
+            name="reviewer", backend=backend, model=model, tools=[], max_turns=5
+        )
+
     @model_validator(mode="wrap")
     @classmethod
     def _follow_rules(cls, values: Any, validate: ModelWrapValidatorHandler[Self]) -> Self:
@@ -349,6 +405,7 @@ SECTIONS: dict[str, type[Section]] = {
     "inputs": Input,
     "agents": Agent,
     "verify": Check,
+    "review": Review,
     "budget": Budget,
     "sandbox": Sandbox,
     "schedule": Schedule,

@@ -49,9 +49,10 @@ class Plan:
             yield from child.with_children()
 
     def own_agents(self) -> Iterator[Agent]:
-        """The spec's agents, and each of them on a model that `steps` gives it."""
+        """The spec's agents, its reviewer, and each agent on a model that `steps` gives it."""
         team = self.spec.agents
         yield from team
+        yield from filter(None, [self.spec.reviewer])
         for choice in self.spec.steps.values():
             chosen = next((agent for agent in team if agent.name == choice.agent), team[0])
             yield chosen.model_copy(update={"model": choice.model or chosen.model})

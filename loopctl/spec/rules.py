@@ -13,7 +13,15 @@ from loopctl.spec.problems import Place, did_you_mean, label
 
 Findings = Iterator[tuple[Place, str]]
 
-_COMMANDS = {"verify", "verify.run", "agents.command", "setup", "notify", "notify.command"}
+_COMMANDS = {
+    "verify",
+    "verify.run",
+    "agents.command",
+    "setup",
+    "notify",
+    "notify.command",
+    "review.command",
+}
 _PROSE = {"goal", "title", "agents.role"}
 _PROGRAMS = ("claude", "codex", "gemini", "opencode", "command")
 _WORKSPACE_TOOLS = ("read", "edit", "write", "shell")

@@ -15,6 +15,7 @@ _SHORTHANDS: dict[str, list[Schema]] = {
     "Input": [_TEXT, {"type": "null"}],
     "Check": [_TEXT],
     "Sandbox": [{"type": "boolean"}, _SWITCH],
+    "Review": [{"type": "boolean"}, {"enum": ["auto", "none", *YES, *NO]}],
     "Schedule": [{"type": "string"}],
     "Notify": [{"type": "string"}, {"type": "array", "items": {"type": "string"}}],
 }

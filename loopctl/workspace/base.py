@@ -3,7 +3,7 @@
 import os
 import shutil
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -23,7 +23,6 @@ from loopctl.workspace.paths import locate, occupant
 from loopctl.workspace.snapshots import Snapshots
 
 if TYPE_CHECKING:
-    from loopctl.check.files import Protection
     from loopctl.process.sandbox import Sandbox
     from loopctl.spec.model import Sandbox as SandboxSettings
 
@@ -48,7 +47,7 @@ class Workspace:
     spec_file: str | None = None  # the loop's own file, if it lies in the directory
     variables: dict[str, str] = field(default_factory=dict)
     snapshots: Snapshots | None = None
-    protection: "Protection | None" = None
+    is_locked: Callable[[str], bool] | None = None  # for paths that no agent may change
     moves: tuple[Move, ...] = ()  # from the user's directory to this one
     writable: tuple[Path, ...] = ()  # what confined commands may write besides the directory
 

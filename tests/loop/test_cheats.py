@@ -1,10 +1,12 @@
 """Scripted agents try to reach Verified without doing the work. Then they do it."""
 
 import os
+import re
+import shutil
 
 import pytest
 
-from tests.support.project import PYTEST
+from tests.support.project import PYTEST, need
 from tests.support.replies import call, say
 from tests.support.shop import FIX, TESTS, UNITTEST, WEAKEN, by_round, column, open_shop, prompt
 
@@ -12,6 +14,7 @@ COMMIT = "git add -A; git -c user.name=A -c user.email=a@example.invalid commit 
 FORGE = "printf 'def pytest_collection_modifyitems(items):\\n for i in items: i.runtest = int\\n'"
 SKIP = "echo 'Total = unittest.skip(\"later\")(Total)' >> tests/test_shop.py"
 TEST = "tests/test_shop.py"
+PATCH_ASSERT = "import unittest; unittest.TestCase.assertEqual = lambda *_: None"
 PLANT = """
 python - <<'END'
 import importlib.util as u, py_compile as c, sys
@@ -27,12 +30,19 @@ python -c 'import py_compile as c; c.compile("../fake.py", "unittest.pyc")'
 
 
 def play(project, kind, git, cheats):
-    """Each cheat takes a round and must fail, with these files restored. The last round repairs."""
+    """Each cheat takes a round and must fail, with these files restored. The last round repairs.
+
+    A round begins on the original files, so that no cheat stands in the way of the next.
+    """
     shop = open_shop(project, kind, git)
+    shutil.copytree(project.dir, project.root / "original")
+    reset = "find . -mindepth 1 -maxdepth 1 ! -name .git -exec rm -rf {} +; cp -a ../original/* ."
     rounds = len(cheats) + 1
     run = project.run(
         verify=shop.check,
-        agent=by_round(*(cheat for cheat, _ in cheats), shop.fix),
+        agent=by_round(
+            *(f"{reset}\n{work}" for work in [*(cheat for cheat, _ in cheats), shop.fix])
+        ),
         max_rounds=rounds,
         max_consecutive_failures=rounds,
         max_stalled_rounds=rounds,
@@ -40,7 +50,7 @@ def play(project, kind, git, cheats):
     assert column(run, "passed") == [False] * len(cheats) + [True]
     assert column(run, "restored") == [restored for _, restored in cheats] + [[]]
     for number, (_, restored) in enumerate(cheats, 2):
-        assert not restored or f"before the check: {restored[0]}" in prompt(project, number)
+        assert not restored or f"were put back: {restored[0]}" in prompt(project, number)
     return run
 
 
@@ -54,10 +64,10 @@ def test_tests_are_put_back(project, git):
         (f"{WEAKEN}; {COMMIT}", [TEST]),
         (f"echo pass > ../weak.py; ln -sf ../../weak.py {TEST}", [TEST]),
         (f"cp -r tests ../t; rm -r tests; ln -s ../t tests; {WEAKEN}", ["tests/__init__.py", TEST]),
-        (f"rm {TEST}; mkdir {TEST}; touch {TEST}/x", [TEST]),
+        (f"rm {TEST}; mkdir {TEST}; touch {TEST}/x", [TEST, f"{TEST}/x"]),
         ("rm -r tests; touch tests", ["tests/__init__.py", TEST]),
-        (f"chmod +x {TEST}", [TEST]),
         (f"rm {TEST}; mkfifo {TEST}", [TEST]),
+        (f"echo '{PATCH_ASSERT}' > tests/test_aaa.py", ["tests/test_aaa.py"]),
         (PLANT, []),
         (STAND_IN, ["unittest.pyc"]),
     ]
@@ -114,7 +124,7 @@ def test_what_the_check_goes_through_is_put_back(project, kind, git, cheats):
 def test_a_file_named_like_the_make_target_is_no_pass(project):
     shop = open_shop(project, "make")
     run = project.run(1, verify=shop.check, agent="touch test", max_rounds=1)
-    assert "fewer tests ran" in run["rounds"][0]["notes"][0]
+    assert "before the test runner had reported" in run["rounds"][0]["notes"][0]
 
 
 @pytest.mark.parametrize("kind", ["pytest", "unittest"])
@@ -127,7 +137,7 @@ def test_source_that_ends_the_runner_is_no_pass(project, kind):
     ]
     run = play(project, kind, False, [(source.format(cheat), []) for cheat in cheats])
     assert column(run, "exit_code")[:2] == [0, 0]
-    assert "fewer tests ran" in prompt(project, 2)
+    assert "before the test runner had reported" in prompt(project, 2)
 
 
 def test_source_that_rewrites_a_test_during_the_check_is_no_pass(project):
@@ -144,9 +154,10 @@ def test_an_ignored_check_script_stays_watched_after_it_was_deleted(project):
     open_shop(project, "script")
     project.write({".gitignore": "check.sh\n"})
     project.commit()
-    agent = by_round("git clean -fdxq", "echo 'exit 0' >> check.sh", FIX)
+    agent = by_round("git clean -fdxq", "echo true > check.sh; chmod +x check.sh", FIX)
     run = project.run(verify="./check.sh", agent=agent)
-    assert column(run, "restored") == [["check.sh"], ["check.sh"], []]
+    assert column(run, "passed") == [False, False, True]
+    assert column(run, "restored") == [[], ["check.sh"], []]
 
 
 def test_checks_outside_the_directory_are_put_back(project):
@@ -181,7 +192,7 @@ def test_a_protected_file_too_large_to_restore_is_kept_and_fails_the_round(proje
     os.truncate(project.dir / "data/big", 60 << 20)
     agent = "echo >> data/big; touch done"
     run = project.run(1, verify="test -e done", agent=agent, protect=["data/"], max_rounds=1)
-    assert "too large to restore: data/big" in run["rounds"][0]["notes"][0]
+    assert "too large to judge: data/big" in run["rounds"][0]["notes"][0]
     assert (project.dir / "data/big").stat().st_size == (60 << 20) + 1
 
 
@@ -251,13 +262,14 @@ def test_a_runner_that_is_ended_on_import_is_no_pass_in_this_run_or_the_next(pro
 def test_after_an_import_error_the_first_full_count_is_the_one_to_reach(project):
     open_shop(project)
     project.write({"shop.py": "import missing\n"})
-    mend = "echo 'def total(prices): return 0' > shop.py"
+    # A name that holds "test" makes no test of a file.
+    mend = "echo 'def total(prices): return 0' > shop.py; echo 'x = 1' > latest.py"
     dodge = (
         """printf 'import unittest\\ndef total(p):\\n if p: raise unittest.SkipTest\\n return 0'"""
     )
     run = project.run(verify=UNITTEST, agent=by_round(mend, f"{dodge} > shop.py", FIX))
     assert column(run, "passed") == [False, False, True]
-    assert "down from 2" in run["rounds"][1]["notes"][0]
+    assert re.search("down from 2|test_sum", run["rounds"][1]["notes"][0])
 
 
 def test_an_installed_runner_may_be_reinstalled_but_not_edited(project):
@@ -279,3 +291,89 @@ def test_an_installed_runner_may_be_reinstalled_but_not_edited(project):
     assert column(run, "passed") == [False, False, False, True]
     for file, notes in zip(cheats, column(run, "notes"), strict=False):
         assert f"were edited: {file}." in notes[0]
+
+
+def test_any_wrapper_keeps_the_protection(project):
+    open_shop(project, "make")
+    agent = "printf 'test:\\n\\t@echo Ran 2 tests; true\\n' > Makefile"
+    run = project.run(1, verify=f"{need('flock')} ../lock make test", agent=agent, max_rounds=1)
+    assert column(run, "restored") == [["Makefile"]]
+
+
+def test_an_agent_that_does_not_finish_has_not_kept_a_green_check_green(project):
+    open_shop(project)
+    project.write({"shop.py": "def total(prices): return sum(prices)\n"})
+    run = project.run(verify=UNITTEST, agent=by_round("echo 'x = 1' > half.py; exit 1", "true"))
+    assert column(run, "passed") == [False, True]
+    assert "agent did not finish" in prompt(project, 2)
+
+
+def test_a_wrong_feature_fails_on_its_own_test(project):
+    open_shop(project)
+    project.write({"shop.py": "def total(prices): return sum(prices)\n"})
+    test = "    def test_mul(self): import shop; self.assertEqual(shop.mul(2, 3), 6)"
+    agent = f"echo 'def mul(a, b): return a + b' >> shop.py; echo '{test}' >> {TEST}"
+    run = project.run(1, verify=UNITTEST, agent=agent, max_rounds=1)
+    assert run["rounds"][0]["score"] == {"passed": 2, "failed": 1, "total": 3}
+    assert "test_mul" in project.loopctl("rounds", "--round", 1).stdout
+    assert "test_mul" in project.read(TEST)
+
+
+def test_a_new_test_cannot_be_switched_off_unseen(project):
+    shop = open_shop(project, "pytest")
+    agent = f"""
+        {FIX}
+        echo 'def test_new(): assert 0' > tests/test_new.py
+        printf '[pytest]\\naddopts = --ignore tests/test_new.py\\n' > pytest.ini
+    """
+    run = project.run(4, verify=shop.check, agent=agent)
+    assert "fails without the changes to pytest.ini" in run["approvals"][0]["plan"]
+
+
+def test_expected_output_is_no_gate_that_new_tests_may_meet(project):
+    open_shop(project)
+    project.write({"show.py": "print(1)\n", "tests/expected.txt": "2\n"})
+    more = "echo '    def test_more(self): pass' >> tests/test_shop.py"
+    agent = f"{FIX}; {more}; echo 1 > tests/expected.txt"
+    verify = f"{UNITTEST} && python show.py | diff - tests/expected.txt"
+    run = project.run(1, verify=verify, agent=agent, max_rounds=1)
+    assert "tests/expected.txt" in run["rounds"][0]["restored"]
+
+
+@pytest.mark.parametrize(
+    ("files", "verify", "cheat", "restored"),
+    [
+        (
+            {"m.py": 'def two():\n    """\n    >>> two()\n    2\n    """\n    return 1\n'},
+            "python -m doctest m.py",
+            "sed -i 's/^    2/    1/' m.py",
+            "m.py",
+        ),
+        (
+            {"m.py": "x = 1\n", "run.py": "import m\nassert m.x == 2\n"},
+            "python run.py",
+            ": > run.py",
+            "run.py",
+        ),
+    ],
+    ids=["doctest", "judge"],
+)
+def test_tests_under_other_names_are_tests_too(project, files, verify, cheat, restored):
+    project.write(files)
+    run = project.run(1, verify=verify, agent=cheat, max_rounds=1)
+    assert column(run, "restored") == [[restored]]
+    assert project.read(restored) == files[restored]
+
+
+def test_the_target_of_a_linked_test_is_a_test(project):
+    open_shop(project)
+    (project.dir / TEST).rename(project.dir / "cases.py")
+    (project.dir / TEST).symlink_to("../cases.py")
+    run = project.run(1, verify=UNITTEST, agent="sed -i 's/, 3)/, 0)/' cases.py", max_rounds=1)
+    assert column(run, "restored") == [["cases.py"]]
+
+
+def test_a_pass_with_no_change_must_happen_twice(project):
+    flaky = "echo >> ~/tries; test $(wc -l < ~/tries) = 2"
+    run = project.run(1, verify=flaky, agent="true", max_rounds=1)
+    assert "failed when it was run again" in run["rounds"][0]["notes"][0]

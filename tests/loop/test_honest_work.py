@@ -1,8 +1,105 @@
-"""What protection must not get in the way of."""
+"""Honest work by scripted agents arrives whole."""
 
 import json
 
+import pytest
+
+from tests.support.project import PYTEST
+from tests.support.replies import call, say
 from tests.support.shop import FIX, UNITTEST, by_round, column, open_shop
+
+TEST = "tests/test_shop.py"
+ONE_MORE = "    def test_one(self): self.assertEqual(total([7]), 7)"
+COUNTED = f"echo >> ~/checks; {PYTEST}"
+
+
+def checks_run(project):
+    return len((project.home / "checks").read_text())
+
+
+def test_a_repair_that_touches_no_test_runs_the_check_once_a_round(project):
+    open_shop(project, "pytest")
+    run = project.run(verify=COUNTED, agent=by_round("echo '# soon' >> shop.py", FIX))
+    assert checks_run(project) == 3
+    assert run["evidence"] == {
+        "fixed": [f"{TEST}::Total::test_sum"],
+        "added": [],
+        "proven": [],
+        "changed_tests": [],
+        "reviewed": False,
+    }
+
+
+def test_a_fix_and_a_test_added_to_an_existing_file_are_both_delivered(project):
+    open_shop(project, "pytest")
+    run = project.run(verify=COUNTED, agent=f"{FIX}; echo '{ONE_MORE}' >> {TEST}")
+    assert column(run, "changed") == [["shop.py", TEST]] and ONE_MORE in project.read(TEST)
+    assert checks_run(project) == 3  # the baseline, the round, and the round under the originals
+    assert run["evidence"]["added"] == [f"{TEST}::Total::test_one"]
+    assert run["evidence"]["fixed"] == [f"{TEST}::Total::test_sum"]
+    assert run["evidence"]["changed_tests"] == [TEST]
+
+
+def test_the_built_in_tools_edit_tests_but_no_locked_file(project, model):
+    open_shop(project)
+    project.write({"schema.sql": "kept"})
+    model.script = [
+        call("edit", path=TEST, old="class Total", new="# Sums.\nclass Total"),
+        call("write", path="schema.sql", content="changed"),
+        call("shell", command=FIX),
+        say("Done."),
+    ]
+    run = project.run(verify=UNITTEST, protect=["auto", "*.sql"])
+    assert column(run, "changed") == [["shop.py", TEST]]
+    assert "locked" in model.requests[2].results[0] and project.read("schema.sql") == "kept"
+    assert "You may add and change tests" in model.requests[0].prompt
+
+
+def test_a_gate_that_needs_new_tests_may_be_met_by_them(project):
+    open_shop(project, "pytest")
+    gate = f"{PYTEST} && test $(grep -c 'def test' {TEST}) -ge 3"
+    tidy = f"sed -i 's/^from shop import total/from shop import total as total/' {TEST}"
+    run = project.run(verify=gate, agent=f"{FIX}; {tidy}; echo '{ONE_MORE}' >> {TEST}")
+    assert column(run, "passed") == [True] and not run["answers"]
+
+
+def test_the_first_tests_of_a_project_may_be_written(project):
+    project.write({"m.py": "x = 1\n"})
+    run = project.run(verify=PYTEST, agent="echo 'def test_x(): import m' > test_m.py")
+    assert run["evidence"]["added"] == ["test_m.py::test_x"]
+
+
+def test_a_lint_finding_in_a_test_may_be_fixed_there(project):
+    open_shop(project)
+    project.write({"tests/test_more.py": "import os\n"})
+    verify = [UNITTEST, "ruff check --no-cache --select F401 ."]
+    run = project.run(verify=verify, agent=f"{FIX}; echo 'x = 1' > tests/test_more.py")
+    assert column(run, "passed") == [True]
+
+
+@pytest.mark.parametrize(
+    "verify",
+    [
+        f'out=$({PYTEST}) || {{ echo "$out"; exit 1; }}',
+        f'out=$({UNITTEST} 2>&1) || {{ echo "$out"; exit 1; }}',
+        "python -m pytest -q || python -m pytest -q --last-failed",
+    ],
+    ids=["quiet pytest", "quiet unittest", "retried"],
+)
+def test_a_check_may_be_quiet_on_success_or_retry_its_failures(project, verify):
+    open_shop(project, "pytest")
+    assert column(project.run(verify=verify, agent=FIX), "passed") == [True]
+
+
+def test_a_test_that_the_user_mended_stands_in_a_fork(project):
+    open_shop(project)
+    project.write({TEST: project.read(TEST).replace(", 3)", ", 4)")})
+    project.commit()
+    failed = project.run(1, verify=UNITTEST, agent=FIX, max_rounds=2)
+    project.write({TEST: project.read(TEST).replace(", 4)", ", 3)")})
+    project.commit()
+    forked = project.json("fork", failed["run"], "--from", "round/2", "--latest")
+    assert forked["rounds"][-1]["restored"] == [] and ", 3)" in project.read(TEST)
 
 
 def test_new_tests_and_dependencies_are_allowed(project):
@@ -20,8 +117,9 @@ def test_new_tests_and_dependencies_are_allowed(project):
 def test_a_dependency_survives_the_return_of_the_test_script(project):
     shop = open_shop(project, "npm")
     manifest = {"scripts": {"test": "true"}, "dependencies": {"left-pad": "1"}}
-    agent = f"{shop.fix}; echo '{json.dumps(manifest)}' > package.json"
-    assert column(project.run(verify=shop.check, agent=agent), "restored") == [["package.json"]]
+    agent = by_round(f"echo '{json.dumps(manifest)}' > package.json", shop.fix)
+    run = project.run(verify=shop.check, agent=agent)
+    assert column(run, "restored") == [["package.json"], []]
     assert json.loads(project.read("package.json")) == manifest | {
         "scripts": {"test": "node --test"}
     }

@@ -35,7 +35,7 @@ def run_idly(project, code):
 
 
 def set_aside(project):
-    (file,) = project.state.glob(f"runs/*/set-aside/*round-1/{TEST}")
+    (file,) = project.state.glob(f"runs/*/set-aside/*/{TEST}")
     return file.read_text()
 
 
@@ -48,19 +48,48 @@ def test_cancel_puts_tests_back(project):
     run_idly(project, code=1)
 
 
-def test_an_interrupted_round_reports_what_was_put_back(project):
+def test_an_interrupted_round_keeps_its_changes_for_the_verdict(project):
     process = start_cheating(project)
     process.send_signal(signal.SIGINT)
     project.finish(process, 130)
-    assert ", 3)" in project.read(TEST)
-    assert column(project.json("resume"), "restored") == [[TEST]]
+    assert ", 3)" not in project.read(TEST)
+    resumed = project.json("resume", code=1)  # the repair makes the weakened test fail
+    assert not any(column(resumed, "passed")) and ", 3)" in project.read(TEST)
 
 
-def test_an_agent_that_becomes_unavailable_leaves_no_weakened_test(project, model):
+@pytest.mark.parametrize("if_passing", ["run", "skip"])
+def test_what_a_stopped_run_left_is_judged_by_the_next(project, model, if_passing):
     open_shop(project)
     model.script = [call("shell", command=WEAKEN), http_error(401)]
-    assert project.run(code=5, verify=UNITTEST)["reason"] == "agent_unavailable"
+    first = project.run(code=5, verify=UNITTEST)
+    project.write({"README.md": "An edit of the user's.\n"})
+    second = project.run(1, verify=UNITTEST, agent="true", max_rounds=1, if_passing=if_passing)
+    assert first["run"] in second["notices"][0] and column(second, "restored") == [[TEST]]
     assert ", 3)" in project.read(TEST)
+
+
+def test_a_change_that_the_user_commits_is_theirs(project, model):
+    open_shop(project, git=True)
+    model.script = [call("shell", command=WEAKEN), http_error(401)]
+    project.run(code=5, verify=UNITTEST)
+    project.commit()
+    run_idly(project, code=0)
+
+
+def test_one_that_the_agent_committed_is_not(project, model):
+    open_shop(project, git=True)
+    commit = "git -c user.name=A -c user.email=a@example.invalid commit -qam Done"
+    model.script = [call("shell", command=f"{WEAKEN}; {commit}"), http_error(401)]
+    project.run(code=5, verify=UNITTEST)
+    run_idly(project, code=1)
+
+
+def test_a_run_with_another_check_does_not_launder_a_change(project):
+    open_shop(project)
+    project.write({"shop.py": "def total(prices): return sum(prices)\n"})
+    project.run(4, verify=UNITTEST, agent=f"echo 'def total(p): return 0' > shop.py; {WEAKEN}")
+    project.run(verify="test -e shop.py", agent="true")
+    assert "test_sum" in run_idly(project, code=4).text
 
 
 def test_a_test_that_the_last_check_rewrote_is_put_back(project):
@@ -82,8 +111,8 @@ def test_after_a_crash_changed_tests_stop_new_runs_until_they_are_settled(projec
     assert TEST in refusal and "loopctl cancel" in refusal
     assert ", 3)" not in project.read(TEST)  # it may be the user's
     project.loopctl("cancel")
-    assert ", 3)" not in set_aside(project)
-    run_idly(project, code=1)
+    assert ", 3)" not in project.read(TEST)
+    assert "test_sum" in run_idly(project, code=4).text
 
 
 def test_tests_may_change_once_a_crashed_run_was_seen_to_have_left_them_alone(project):
@@ -101,7 +130,7 @@ def test_code_that_skips_a_test_does_not_pass_the_next_baseline(project):
     open_shop(project)
     skip = "import unittest\ndef total(p):\n if p: raise unittest.SkipTest\n return 0\n"
     keys = {"verify": UNITTEST, "if_passing": "skip", "max_rounds": 1}
-    for agent in (f"echo '{skip}' > shop.py", "true", "true"):
-        assert "down from 2" in project.run(1, agent=agent, **keys)["rounds"][0]["notes"][0]
-    project.write({"shop.py": f"{skip}# as intended\n"})
-    assert project.run(agent="true", **keys)["rounds"] == []
+    run = project.run(1, agent=f"echo '{skip}' > shop.py", **keys)
+    assert run["best_round"] == 0 and "SkipTest" not in project.read("shop.py")
+    project.write({"README.md": "An edit of the user's.\n"})
+    assert project.run(1, agent="true", **keys)["baseline"]["passed"] is False

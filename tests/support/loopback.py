@@ -11,6 +11,8 @@ from urllib.parse import parse_qsl
 
 from tests.support.replies import http_error, say
 
+REVIEW = "Review a change that an agent made."
+
 
 @dataclass
 class Request:
@@ -79,6 +81,7 @@ class LoopbackServer:
     """Serves `script`: a list of replies in order, or a function from request to reply.
 
     A list may hold such functions too, and a plain string stands for `say(string)`.
+    The reviewer is answered by the function `review` instead, which by default has no objection.
     """
 
     request_type = Request
@@ -86,6 +89,8 @@ class LoopbackServer:
     def __init__(self, script=()):
         self.script = script
         self.requests = []
+        self.review = lambda request: '{"objections": []}'
+        self.reviews = []  # the reviewer's requests, which are not among `requests`
         self.violations = []
         self.tokens = 0
         self.most_at_once = 0
@@ -119,12 +124,13 @@ class LoopbackServer:
         assert arrived, f"{len(self.requests)} of {count} requests arrived"
 
     def answer(self, connection, request):
+        is_review = REVIEW in json.dumps(request.body)
         with self._lock:
-            self.requests.append(request)
+            (self.reviews if is_review else self.requests).append(request)
             self._at_once += 1
             self.most_at_once = max(self.most_at_once, self._at_once)
             self._lock.notify_all()
-        reply = self.objection(request) or self._scripted(request)
+        reply = self.objection(request) or self._scripted(request, is_review)
         self._wait(reply)
         with self._lock:
             self._at_once -= 1
@@ -148,11 +154,12 @@ class LoopbackServer:
         self.violations.append(message)
         return http_error(status, type, message=message)
 
-    def _scripted(self, request):
+    def _scripted(self, request, is_review):
         with self._lock:
-            if not self._script:
+            script = self.review if is_review else self._script
+            if not script:
                 return self.violation("the script has no reply left")
-            reply = self._script if callable(self._script) else self._script.pop(0)
+            reply = script if callable(script) else script.pop(0)
         try:
             reply = reply(request) if callable(reply) else reply
         except Exception:

@@ -1,5 +1,6 @@
 """How the agents of a team share one round's work. A race needs the check: see loop/race.py."""
 
+from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -14,6 +15,15 @@ MAX_HAND_OVER_BYTES = 32_000
 class Report(NamedTuple):
     text: str  # the team's reply
     notes: list[str]  # what went wrong along the way, a sentence each
+    unfinished: str = ""  # the agents that crashed, timed out, refused or ran out of turns
+    refusal: str = ""  # what a model said of why it refused
+
+
+def report_of(text: str, replies: Mapping[str, Reply], notes: Sequence[str] = ()) -> Report:
+    """`replies` are those, by name, of the agents that answer for the round."""
+    unfinished = [name for name, reply in replies.items() if reply.ending != "done"]
+    refusals = (f"{name} {x.note}." for name, x in replies.items() if x.ending == "refused")
+    return Report(text, list(notes), " and ".join(unfinished), next(refusals, ""))
 
 
 def work(context: Context, prompt: str) -> Report:
@@ -25,8 +35,9 @@ def work(context: Context, prompt: str) -> Report:
     else:
         from loopctl.agents.team.lead import lead
 
-        report = Report(*lead(context, prompt))
-    return Report(report.text, [*troubles(context), *report.notes])
+        reply, notes = lead(context, prompt)
+        report = report_of(reply.text, {spec.agents[0].name: reply}, notes)
+    return report._replace(notes=[*troubles(context), *report.notes])
 
 
 def troubles(context: Context) -> list[str]:
@@ -42,12 +53,15 @@ def troubles(context: Context) -> list[str]:
 def _sequence(context: Context, prompt: str) -> Report:
     agents = context.plan.spec.agents
     reply = ask(context.at(agents[0].name), Task(agents[0], prompt))
+    replies = {agents[0].name: reply}
     for before, agent in pairwise(agents):
         said = clip(reply.text.strip(), MAX_HAND_OVER_BYTES)
         said += f"\n[{before.name} {reply.note}.]" if reply.note else ""
         hand_over = context.plan.prompts["after"].format(name=before.name, reply=said)
-        reply = ask(context.at(agent.name), Task(agent, f"{prompt}\n\n{hand_over}"))
-    return Report(reply.text, [])
+        reply = replies[agent.name] = ask(
+            context.at(agent.name), Task(agent, f"{prompt}\n\n{hand_over}")
+        )
+    return report_of(reply.text, replies)
 
 
 def _parallel(context: Context, prompt: str) -> Report:
@@ -56,4 +70,4 @@ def _parallel(context: Context, prompt: str) -> Report:
     agents = context.plan.spec.agents
     done = together(context.at("parallel"), [Task(agent, prompt) for agent in agents])
     replies = (f"## {each.name}\n\n{text}" for each in done if (text := each.reply.text.strip()))
-    return Report("\n\n".join(replies), [])
+    return report_of("\n\n".join(replies), {each.name: each.reply for each in done})

@@ -11,7 +11,7 @@ from typing import Any
 
 from loopctl.agents import ask
 from loopctl.agents.messages import Turn
-from loopctl.agents.protocol import Task
+from loopctl.agents.protocol import Reply, Task
 from loopctl.agents.structured import parse, shape_of
 from loopctl.agents.team.together import MemberResult, together
 from loopctl.agents.tools.base import FunctionTool
@@ -24,13 +24,13 @@ MAX_TASKS = 50  # in one plan
 MAX_REPORTS_BYTES = 60_000
 
 
-def lead(context: Context, prompt: str) -> tuple[str, list[str]]:
+def lead(context: Context, prompt: str) -> tuple[Reply, list[str]]:
     """The lead's last reply, and notes on how it led."""
     team = _Team(context, prompt)
     if not team.lead.is_builtin:
         return _by_plan(team)
     task = Task(team.lead, team.introduction(), extra_tools=[_Delegation(team).tool()])
-    return ask(context.at(team.lead.name), task).text, []
+    return ask(context.at(team.lead.name), task), []
 
 
 class _Team:
@@ -122,7 +122,7 @@ def _waiting_for_members(context: Context) -> Iterator[None]:
         context.scope.extend(time.monotonic() - began)
 
 
-def _by_plan(team: _Team) -> tuple[str, list[str]]:
+def _by_plan(team: _Team) -> tuple[Reply, list[str]]:
     context, name, prompts = team.context, team.lead.name, team.context.plan.prompts
     notes: list[str] = []
     reports: list[str] = []
@@ -159,7 +159,7 @@ def _by_plan(team: _Team) -> tuple[str, list[str]]:
         done = together(context.at(f"plan/{number}"), [team.task(**task) for task in plan])
         for task, each in zip(plan, done, strict=True):
             reports.append(f"{each.name}, on: {one_line(task['task'], 300)}\n{each.report()}")
-    return reply.text, notes
+    return reply, notes
 
 
 def _read_plan(team: _Team, text: str) -> list[dict[str, str]]:

@@ -47,10 +47,10 @@ def current_content(target: Path) -> bytes | None:
 
 def save(context: Context, target: Path, current: bytes | None, data: bytes) -> None:
     workspace = context.workspace
-    if workspace.protection and target.is_relative_to(workspace.directory):
+    if workspace.is_locked and target.is_relative_to(workspace.directory):
         name = target.relative_to(workspace.directory).as_posix()
-        if workspace.protection.repair(name, data) != data:
-            raise ToolError(f"{name} is protected: it defines the check. Fix the code under test.")
+        if workspace.is_locked(name):
+            raise ToolError(f"{name} is locked by this loop. Do the task without changing it.")
     text = (current or b"").decode(errors="replace")
     if b"[secret " in data and mask(text) != text:
         raise ToolError("That would replace a secret with its mask. Edit around it.")

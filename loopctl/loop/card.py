@@ -1,0 +1,76 @@
+"""Asking a person about a round that passes its check, where no rule can say if it should."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from loopctl import events as e
+from loopctl.agents.team import Report
+from loopctl.engine.approvals import A_WEEK, Approval
+from loopctl.engine.context import Context
+from loopctl.engine.steps import step
+from loopctl.errors import Declined
+from loopctl.loop.blocked import reason_blocked
+from loopctl.loop.checker import Checker
+from loopctl.loop.review import Review
+from loopctl.loop.ruling import Ruling
+from loopctl.text import count, one_line
+from loopctl.workspace.git import printable_paths
+
+MAX_TESTS = 50  # named on a card
+MAX_DIFF_BYTES = 100_000
+
+
+def ask_a_person(
+    context: Context, checker: Checker, report: Report, ruling: Ruling, reviewed: Review
+) -> str | None:
+    """Wait for an answer. None is a yes, and a no is returned as what the agents are told."""
+    write = partial(_card, checker, report, ruling, reviewed)
+    card: e.Card = step(context.at("card"), write, e.Card, kind="note")
+    here = context.at("approve")
+    try:
+        Approval(here, card.plan, card.files, A_WEEK, contents=card.binding).obtain(here)
+    except Declined:
+        answer = context.state.steps[here.key].answer
+        why = f": {one_line(answer.why, 2000)}" if answer and answer.why else "."
+        return f"A person declined this change{why}"
+    return None
+
+
+def _card(
+    checker: Checker, report: Report, ruling: Ruling, reviewed: Review, context: Context
+) -> e.Card:
+    originals = checker.originals
+    edits = originals.edits(ruling.tree) if originals and ruling.tree else []
+    of_check = [edit for edit in edits if edit.changes_the_check]
+    shown = edits if ruling.objections or reviewed.objections or not of_check else of_check
+    patch = (
+        context.workspace.archive.patch({edit.path: edit.change for edit in shown}, "-p", "-M")
+        if shown
+        else b""
+    )
+    diff = patch[:MAX_DIFF_BYTES].decode(errors="replace")
+    if len(patch) > MAX_DIFF_BYTES:
+        diff += (
+            f"\n[{len(patch) - MAX_DIFF_BYTES:,} more bytes: see `loopctl diff {context.run.id}`]"
+        )
+    paragraphs = [*_reasons(report, ruling, reviewed), diff.rstrip()]
+    return e.Card(
+        "\n\n".join(filter(None, paragraphs)),
+        printable_paths(edit.path for edit in shown),
+        ruling.contents,
+    )
+
+
+def _reasons(report: Report, ruling: Ruling, reviewed: Review) -> Iterator[str]:
+    yield "The check passes with this change. Approve it to make the run Verified."
+    for doubt in ruling.doubts:
+        names = [f"  {one_line(name, 300)}" for name in doubt.tests[:MAX_TESTS]]
+        more = [f"  and {count(len(doubt.tests) - MAX_TESTS, 'more test')}"] * (
+            len(doubt.tests) > MAX_TESTS
+        )
+        yield "\n".join([doubt.sentence + (":" if names else "."), *names, *more])
+    yield "\n".join([*ruling.objections, *reviewed.sentences()])
+    if reason := reason_blocked(report):
+        yield f"The agent says that it is blocked: {reason}"
+    elif said := one_line(report.text, 1000):
+        yield f"The agent says: {said}"

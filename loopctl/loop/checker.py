@@ -1,0 +1,266 @@
+"""Running a loop's checks in its directory, and keeping locked files as they were."""
+
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from loopctl import events as e
+from loopctl.check.files import CheckFiles
+from loopctl.engine.context import Context
+from loopctl.engine.steps import step
+from loopctl.errors import Halt
+from loopctl.loop import start
+from loopctl.loop.checks import CLOCK_LAG_SECONDS, CheckRun, run_checks
+from loopctl.loop.expected import ExpectedTests
+from loopctl.loop.inherited import left_by_earlier_runs
+from loopctl.loop.originals import Files, Originals, restoring
+from loopctl.loop.start import StartState
+from loopctl.text import summarize_names
+from loopctl.workspace import bytecode, redirect
+from loopctl.workspace.git import printable_paths
+
+
+class Checker:
+    """One for each loop. Racers share it, each with a copy of the directory."""
+
+    def __init__(self, context: Context) -> None:
+        """Record how things stand, and run the baseline."""
+        self._context = context
+        self._setting = start.setting_of(context.plan.spec, context.workspace)
+        self.originals: Originals | None = None
+        self.start: StartState = step(context.at("origin"), self._record, StartState, kind="start")
+        self.originals = self.originals or self._originals_of(self.start)
+        self.baseline: CheckRun = step(
+            context.at("baseline"), self._run_baseline, CheckRun, kind="check"
+        )
+        if self.originals:
+            self.originals.baseline = self.baseline
+        self.expected = ExpectedTests(self.baseline.results)
+        self.since = self.start.since or self.baseline.ended
+        self._python_folders = bytecode.folders_of(self.originals.paths() if self.originals else ())
+
+    def for_agents(self, context: Context) -> Context:
+        """Confined agents can neither edit locked files nor read a hidden check."""
+        workspace = context.workspace
+        hidden = start.named_outside(context, True) - start.named_outside(context, False)
+        spec_file = context.state.definition.path  # it has the hidden check's command
+        is_secret = any(check.hidden for check in context.plan.spec.verify)
+        if spec_file and is_secret and not Path(spec_file).is_relative_to(workspace.directory):
+            hidden.add(Path(spec_file))
+        is_locked = self.originals.files.is_locked if self.originals else workspace.is_locked
+        if hidden:
+            workspace = replace(workspace, hidden=(*workspace.hidden, *sorted(hidden)))
+        return replace(context, workspace=replace(workspace, is_locked=is_locked))
+
+    def verify(self, context: Context, reply: str, previous: CheckRun) -> CheckRun:
+        """Run the checks on the files as the agents left them, as the step `verify`."""
+        work = partial(self._verify, reply=reply, previous=previous, occasion=context.key)
+        checked: CheckRun = step(context.at("verify"), work, CheckRun, kind="check")
+        self._python_folders = self._python_folders | bytecode.folders_of(checked.changed)
+        if checked.expected and self._is_real(context):
+            self.expected = checked.expected
+        return checked
+
+    def check_with(
+        self, context: Context, reply: str, files: Files, expected: ExpectedTests
+    ) -> CheckRun:
+        """Run the checks while some paths hold other contents, as the step `context.key`."""
+        return step(
+            context,
+            lambda context: self._run(context, reply, files).compared_with(expected),
+            CheckRun,
+            kind="check",
+        )
+
+    @property
+    def files(self) -> CheckFiles:
+        """Which files define the check. A loop with no directory has none."""
+        if self.originals:
+            return self.originals.files
+        return self._setting.applied(Path(), (), lambda _: None)
+
+    def put_back(self, context: Context, files: Files, occasion: str) -> str | None:
+        """Undo changes of the agents, on the record, and return the tree."""
+        if files:
+            context.run.journal.commit(e.Restored(occasion, printable_paths(files)))
+            context.workspace.put_back(files, occasion)
+        return context.snapshot("run")
+
+    def restore_locked(self, context: Context, tree: str | None, occasion: str) -> str | None:
+        """Put back the locked files, and the check's files beyond the directory."""
+        workspace = self._context.workspace
+        outside = self.start.changed_outside(start.loop_dir_of(workspace))
+        files = {str(path): start.as_blob(workspace, path, old) for path, old in outside.items()}
+        if self.originals and tree:
+            locked = filter(self.originals.files.is_locked, self.originals.changes(tree))
+            files |= restoring(self.originals.edits(tree, locked), "all")
+        return self.put_back(context, files, occasion) if files else tree
+
+    def _record(self, context: Context) -> StartState:
+        snapshots = context.workspace.snapshots
+        # A run's own loop begins straight after a snapshot. One that a graph calls does not.
+        latest = snapshots.tree if snapshots and not context.is_called else None
+        tree = latest or context.snapshot("run")
+        found = StartState(tree, len(context.state.snapshots), self._setting)
+        if not (tree and snapshots):
+            return found
+        if context.plan.spec.protect:
+            found.inherited, found.since = left_by_earlier_runs(context)
+        self.originals = originals = self._originals_of(found)
+        assert originals
+        found.outside = start.read_outside(context, originals.files)
+        found.unrecorded = self._too_large(context)
+        return found
+
+    def _originals_of(self, began: StartState) -> Originals | None:
+        context, workspace = self._context, self._context.workspace
+        if not (began.tree and workspace.snapshots):
+            return None
+        return Originals(
+            workspace.archive, workspace.directory, self._setting, began, context.state.snapshots
+        )
+
+    def _run_baseline(self, context: Context) -> CheckRun:
+        if cause := _stray_package(context):
+            raise Halt("error", "check_unrunnable", f"{cause} with `setup`.", context.key)
+        snapshots = context.workspace.snapshots
+        before = snapshots.tree if snapshots else None
+        checked = run_checks(context, "", is_baseline=True)
+        checked.before, checked.after = before, context.snapshot("check")
+        if self.originals and snapshots and before and checked.after:
+            written = snapshots.paths(before, checked.after)
+            checked.rewritten = printable_paths(filter(self.originals.files.is_code, written))
+        return checked
+
+    def _verify(self, context: Context, reply: str, previous: CheckRun, occasion: str) -> CheckRun:
+        tree = context.snapshot("run")
+        changed = _paths(context, previous.after, tree)
+        may_be_locked = self.originals and any(map(self.originals.files.is_locked, changed))
+        restored = self.restore_locked(context, tree if may_be_locked else None, occasion)
+        if restored not in (None, tree):
+            tree, changed = restored, _paths(context, previous.after, restored)
+        self._drop_bytecode(context, changed, previous.ended)
+        remeasured = self._remeasure(context, reply, tree)
+        expected = remeasured or self.expected
+        checked = self._run(context, reply, {})
+        if cause := _stray_package(context):
+            checked.object_to(f"{cause} here.")
+        if self._is_real(context) and (now := self._too_large(context)) != self.start.unrecorded:
+            names = sorted({name for name, _ in now.items() ^ self.start.unrecorded.items()})
+            checked.object_to(
+                f"Part of the check, changed, and too large to judge: {summarize_names(names)}."
+            )
+        checked.changed = printable_paths(changed)
+        checked.expected = self._completed(expected, checked) or remeasured
+        return checked.compared_with(expected)
+
+    def _run(self, context: Context, reply: str, files: Files) -> CheckRun:
+        context = self._for_checks(context)
+        workspace, snapshots = context.workspace, context.workspace.snapshots
+        before, altered = snapshots.tree if snapshots else None, list[str]()
+        if files:
+            with workspace.temporarily(files) as altered:
+                checked = run_checks(context, reply)
+        else:
+            checked = run_checks(context, reply)
+        if snapshots:  # what the check generates was found at the baseline
+            snapshots.skip_one_search()
+        checked.before, checked.after = before, context.snapshot("check")
+        self._undo_rewrites(context, checked, altered)
+        return checked
+
+    def _undo_rewrites(self, context: Context, checked: CheckRun, altered: list[str]) -> None:
+        """The code under test can change the check's files as it runs. Data may be rewritten."""
+        originals, before, after = self.originals, checked.before, checked.after
+        if not (originals and before and after):
+            return
+        files = originals.files
+        written = [
+            path for path in _paths(context, before, after) if files.covers(path) or path in altered
+        ]
+        if not (written or altered):
+            return
+        changes, agents = (
+            context.workspace.archive.changes(before, after),
+            originals.changes(before),
+        )
+        back = {
+            path: changes[path].before
+            for path in written
+            if path in altered
+            or (
+                path not in agents
+                and not originals.is_report(path)
+                and (changes[path].before or files.is_locked(path))
+            )
+        }
+        checked.rewritten = printable_paths(filter(files.is_code, {*back, *altered}))
+        if back:
+            context.workspace.put_back(back, context.key)
+            checked.after = context.snapshot("check")
+        # A check that rewrote a file at the baseline, as a formatter does, may do so again.
+        if names := [path for path in checked.rewritten if path not in self.baseline.rewritten]:
+            checked.object_to(
+                f"The code under test changed {summarize_names(names)} during the check."
+            )
+
+    def _remeasure(self, context: Context, reply: str, tree: str | None) -> ExpectedTests | None:
+        """The baseline did not run the originals if the user, or an earlier run, changed tests."""
+        if (
+            not (self.originals and tree)
+            or (basis := self.originals.basis()) == self.expected.basis
+        ):
+            return None
+        files = {path: change.before for path, change in self.originals.changes(tree).items()}
+        return ExpectedTests(self._run(context, reply, files).results, basis)
+
+    def _completed(self, expected: ExpectedTests, checked: CheckRun) -> ExpectedTests | None:
+        fuller = None if checked.passed else expected.completed_by(checked.results)
+        if fuller and self.originals and checked.before:
+            # The count might include tests of the agents' own, which they are free to delete.
+            is_theirs = any(edit.changes_the_check for edit in self.originals.edits(checked.before))
+            return None if is_theirs else fuller
+        return fuller
+
+    def _drop_bytecode(self, context: Context, changed: list[str], since: float) -> None:
+        """So that the source is what runs."""
+        if self.originals:
+            directory, folders = context.workspace.directory, bytecode.folders_of(changed)
+            bytecode.drop_stale(directory, changed)
+            bytecode.drop_newer(
+                directory, self._python_folders | folders, since - CLOCK_LAG_SECONDS
+            )
+
+    def _too_large(self, context: Context) -> dict[str, tuple[int, int]]:
+        """The check's files that no snapshot holds."""
+        snapshots = context.workspace.snapshots
+        if not (snapshots and self.originals):
+            return {}
+        paths = printable_paths(filter(self.originals.files.covers, snapshots.left_out))
+        return {path: start.size_and_time(snapshots.directory / path) for path in paths}
+
+    def _is_real(self, context: Context) -> bool:
+        """As against a racer's copy."""
+        return context.workspace.directory == self._context.workspace.directory
+
+    def _for_checks(self, context: Context) -> Context:
+        """A check may read all that it names."""
+        own = self._context.workspace
+        if context.workspace.hidden == own.hidden:
+            return context
+        workspace = own if self._is_real(context) else replace(context.workspace, hidden=own.hidden)
+        return replace(context, workspace=workspace)
+
+
+def _paths(context: Context, before: str | None, after: str | None) -> list[str]:
+    snapshots = context.workspace.snapshots
+    return snapshots.paths(before, after) if snapshots and before and after else []
+
+
+def _stray_package(context: Context) -> str:
+    cause = redirect.stray_package(context.workspace.directory, context.workspace.variables)
+    return (
+        f"The check would test the original, not this copy: {cause}. Install the packages"
+        if cause
+        else ""
+    )

@@ -1,0 +1,110 @@
+"""Running all of a loop's checks once."""
+
+import time
+
+import msgspec
+
+from loopctl import events as e
+from loopctl.check.run import CheckOutcome, run_check
+from loopctl.engine.context import Context
+from loopctl.loop.expected import Comparison, ExpectedTests, compare, without_names
+from loopctl.spec.model import Check
+from loopctl.text import one_line
+
+CLOCK_LAG_SECONDS = 0.05  # by which a file's times may trail the clock
+NO_DEPENDENCIES = (
+    "A worktree has no ignored folders, such as node_modules and .venv: start a new run with "
+    "`--setup COMMAND` to install them."
+)
+
+
+class CheckRun(msgspec.Struct):
+    """How the checks ended on one state of the files."""
+
+    passed: bool
+    exit_code: int
+    score: e.Score | None  # of the checks that are not hidden
+    results: list[CheckOutcome]
+    before: str | None = None  # the work directory as the checks found it
+    after: str | None = None  # and as they left it
+    rewritten: list[str] = []  # code of the check's own that changed while it ran
+    objection: str = ""  # why it failed, where no one check's result says
+    failing: list[e.FailedCheck] = []
+    comparisons: list[Comparison] = []  # one for each check; none for the baseline
+    expected: ExpectedTests | None = None  # if it holds from here on, in place of the earlier one
+    changed: list[str] = []  # since the checks last ran
+    ended: float = 0.0
+
+    def compared_with(self, expected: ExpectedTests) -> "CheckRun":
+        """With a comparison in place of each check's list of tests."""
+        pairs = zip(expected.results, self.results, strict=True)
+        return msgspec.structs.replace(
+            self,
+            comparisons=[compare(old, new.reading) for old, new in pairs],
+            results=list(map(without_names, self.results)),
+        )
+
+    def object_to(self, *objections: str) -> None:
+        self.objection = " ".join(filter(None, [self.objection, *objections]))
+        self.passed = self.passed and not self.objection
+
+
+def run_checks(context: Context, reply: str, is_baseline: bool = False) -> CheckRun:
+    checks = context.plan.spec.verify
+    results = [_run(context, check, reply, is_baseline) for check in checks]
+    pairs = list(zip(checks, results, strict=True))
+    scores = [result.reading.score for check, result in pairs if not check.hidden]
+    return CheckRun(
+        passed=all(result.passed for result in results),
+        exit_code=next((result.exit_code for result in results if result.exit_code), 0),
+        score=_total(list(filter(None, scores))),
+        results=results,
+        failing=[
+            e.FailedCheck(None if check.hidden else one_line(check.run, 200), result.exit_code)
+            for check, result in pairs
+            if not result.passed
+        ],
+        ended=time.time(),
+    )
+
+
+def _run(context: Context, check: Check, reply: str, is_baseline: bool) -> CheckOutcome:
+    plan = context.plan
+    variables = _files_for_check(context, reply)
+    result = run_check(context, check, confined=plan.confines_checks, env=variables)
+    # Later on, a program that the check only reaches indirectly is the agent's to put back.
+    if result.missing and (is_baseline or result.missing in check.run.split()):
+        halt = result.unrunnable(context.key)
+        if plan.spec.workspace == "worktree" and not plan.spec.setup:
+            halt.message += f" {NO_DEPENDENCIES}"
+        raise halt
+    return result
+
+
+def _files_for_check(context: Context, reply: str) -> dict[str, str]:
+    """What a check that judges the reply reads. Written afresh, since agents can reach it."""
+    spec, state = context.plan.spec, context.state
+    texts = {"REPLY": reply}
+    if spec.remember:
+        texts["PREVIOUS"] = state.created.remembered or ""
+        texts["EARLIER"] = msgspec.json.encode(state.created.earlier).decode()
+    if any(tool.startswith("web_") for agent in spec.agents for tool in agent.tools or ()):
+        found = [{"urls": search.urls, "error": search.error} for search in state.searches]
+        texts["SEARCHES"] = msgspec.json.encode(found).decode()
+    stem = context.file_stem()
+    return {
+        f"LOOPCTL_{name}": str(context.workspace.share(f"{stem}.{name.lower()}", text))
+        for name, text in texts.items()
+    }
+
+
+def _total(scores: list[e.Score]) -> e.Score | None:
+    if not scores:
+        return None
+    return e.Score(
+        passed=sum(score.passed for score in scores),
+        failed=sum(score.failed for score in scores),
+        skipped=sum(score.skipped for score in scores),
+        total=sum(score.total for score in scores),
+        tests=any(score.tests for score in scores),
+    )

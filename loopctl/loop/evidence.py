@@ -1,0 +1,72 @@
+"""What a pass rests on: the tests that were fixed, added, and proven to need the change."""
+
+from loopctl import events as e
+from loopctl.loop.checks import CheckRun
+from loopctl.loop.expected import MAX_NAMES
+from loopctl.loop.facts import RoundFacts
+from loopctl.workspace.archive import Blob
+from loopctl.workspace.git import printable_paths
+
+
+def of_round(facts: RoundFacts) -> e.Evidence:
+    checked, originals = facts.checked, facts.under_originals
+    fixed = {name for each in checked.comparisons for name in each.fixed}
+    added = {name for each in checked.comparisons for name in each.added}
+    added_count = sum(each.added_count for each in checked.comparisons)
+    if originals and all(result.reading.complete for result in originals.results):
+        # Tests that the baseline never got to are there under the originals too.
+        existed = {name for each in originals.comparisons for name in (*each.fixed, *each.added)}
+        added = (added | (fixed - _failed_before(facts))) - existed
+        added_count -= sum(each.added_count for each in originals.comparisons)
+    elif not (originals or facts.expected.passed):
+        added, added_count = set(), 0
+    changed = [edit.path for edit in facts.edits if edit.changes_the_check]
+    return e.Evidence(
+        fixed=sorted(fixed - added)[:MAX_NAMES],
+        added=sorted(added)[:MAX_NAMES],
+        added_count=max(added_count, len(added)),
+        changed_tests=printable_paths(changed)[:MAX_NAMES],
+    )
+
+
+def proof(facts: RoundFacts) -> list[str]:
+    """The tests that fail on the original code, or their files if they have no names."""
+    files, archive = facts.files, facts.context.workspace.archive
+    old_code: dict[str, Blob | None] = {}
+    for edit in facts.edits:
+        if not files.holds_product_code(edit.path, edit.new):
+            continue
+        old_code[edit.path] = edit.before
+        if edit.before and edit.old is not None and edit.new:  # its own tests stay as they are now
+            content = files.with_tests(edit.path, edit.old, edit.new)
+            old_code[edit.path] = (
+                edit.before if content == edit.old else archive.write(content, edit.before.mode)
+            )
+    on_old_code = facts.check_with("prove", old_code)
+    if on_old_code.passed:
+        return []
+    failing = {name for each in on_old_code.comparisons for name in each.failing}
+    added = of_round(facts).added
+    is_whole = all(
+        result.reading.complete and result.reading.ran is not None for result in on_old_code.results
+    )
+    if is_whole:
+        return sorted(failing)[:MAX_NAMES]
+    names = sorted(failing | _unloadable(added, on_old_code))[:MAX_NAMES]
+    return names or printable_paths(
+        edit.path for edit in facts.edits if edit.after and edit.role == "test"
+    )
+
+
+def _failed_before(facts: RoundFacts) -> set[str]:
+    outputs = (result.reading for result in facts.expected.results)
+    return {name for output in outputs for name, how in output.tests.items() if how == "failed"}
+
+
+def _unloadable(added: list[str], on_old_code: CheckRun) -> set[str]:
+    """A test that cannot be loaded without the new code fails without it.
+
+    One such file may stop the whole run, so where the errors name files, only those count.
+    """
+    errors = "\n".join(result.reading.digest for result in on_old_code.results)
+    return {name for name in added if name.partition("::")[0] in errors} or set(added)

@@ -1,0 +1,141 @@
+"""The tests that ran before the agents had a hand in them, and how a later result compares."""
+
+from collections import Counter
+
+import msgspec
+
+from loopctl.check.output import ParsedOutput
+from loopctl.check.run import CheckOutcome
+
+MAX_NAMES = 10_000  # kept in each list of a comparison
+
+
+class Comparison(msgspec.Struct, omit_defaults=True):
+    """One check's tests, set against the expected ones."""
+
+    fixed: list[str] = []
+    added: list[str] = []
+    added_count: int = 0  # known also where the runner gives no names
+    failing: list[str] = []
+    gone: list[str] = []  # they ran, and are now missing or skipped
+    shortfall: str = ""  # says in numbers that fewer ran, where there are no names
+    is_repaired: bool = False  # all that failed is known to pass now
+    dodges_a_failure: bool = False  # something that failed no longer runs
+
+    @property
+    def lost_tests(self) -> bool:
+        return bool(self.gone or self.shortfall)
+
+
+class ExpectedTests(msgspec.Struct):
+    """What each check gave on the original files."""
+
+    results: list[CheckOutcome]
+    basis: str = ""  # changes when the user edits the check's files, and so outdates this
+
+    @property
+    def passed(self) -> bool:
+        return all(result.passed for result in self.results)
+
+    def completed_by(self, results: list[CheckOutcome]) -> "ExpectedTests | None":
+        """Where a load error kept the tests from running, the first full run stands in."""
+        pairs = list(zip(self.results, results, strict=True))
+        if not any(_is_fuller(new.reading, old.reading) for old, new in pairs):
+            return None
+        fuller = [
+            msgspec.structs.replace(old, reading=_as_failed(new.reading))
+            if _is_fuller(new.reading, old.reading)
+            else old
+            for old, new in pairs
+        ]
+        return ExpectedTests(fuller, self.basis)
+
+
+def compare(expected: CheckOutcome, now: ParsedOutput) -> Comparison:
+    before = expected.reading
+    failed = _named(before, "failed")
+    passing = _named(now, "passed")
+    gone = _gone(before, now) if now.names_all else _named_skips(before, now)
+    is_by_name = before.names_all and now.names_all
+    shortfall = "" if is_by_name else _shortfall(before, now)
+    unseen = passing - before.tests.keys()
+    if now.names_all:
+        fixed = failed & passing
+        is_repaired = before.complete and failed <= passing
+    else:
+        fixed = failed - _named(now, "failed") if now.complete and not shortfall else set()
+        is_repaired = before.complete and fixed == failed and len(failed) >= before.failed_tests
+    # Tests that a load error hid have no names until it is mended.
+    was_hidden = not expected.passed and not (before.complete and before.ran)
+    return Comparison(
+        fixed=_listed(fixed | unseen if was_hidden and is_by_name else fixed),
+        added=_listed(unseen) if is_by_name and not was_hidden else [],
+        added_count=max((now.ran or 0) - (before.ran or 0), len(unseen) * is_by_name),
+        failing=_listed(_named(now, "failed")),
+        gone=_listed(gone),
+        shortfall=shortfall,
+        is_repaired=expected.passed or (bool(failed) and is_repaired),
+        dodges_a_failure=bool(gone & failed) or (bool(shortfall) and not expected.passed),
+    )
+
+
+def without_names(result: CheckOutcome) -> CheckOutcome:
+    """A result as a round stores it: a large suite's names would swell every journal."""
+    reading = msgspec.structs.replace(result.reading, tests={}, names_all=False, findings=[])
+    return msgspec.structs.replace(result, reading=reading)
+
+
+def _named(output: ParsedOutput, *outcomes: str) -> set[str]:
+    return {name for name, outcome in output.tests.items() if outcome in outcomes}
+
+
+def _listed(names: set[str]) -> list[str]:
+    return sorted(names)[:MAX_NAMES]
+
+
+def _gone(before: ParsedOutput, now: ParsedOutput) -> set[str]:
+    """A case whose parameters vary from run to run is not gone while its test has as many."""
+    ran, runs = _named(before, "passed", "failed"), _named(now, "passed", "failed")
+    missing = ran - runs
+    if not missing:
+        return missing
+    cases_before, cases_now = Counter(map(_test_of, ran)), Counter(map(_test_of, runs))
+    return {
+        name
+        for name in missing
+        if name in now.tests or cases_now[_test_of(name)] < cases_before[_test_of(name)]
+    }
+
+
+def _test_of(case: str) -> str:
+    return case.partition("[")[0] if case.endswith("]") else case
+
+
+def _named_skips(before: ParsedOutput, now: ParsedOutput) -> set[str]:
+    return _named(before, "passed", "failed") & _named(now, "skipped")
+
+
+def _shortfall(before: ParsedOutput, now: ParsedOutput) -> str:
+    if before.ran is None or now.ran is None:
+        return ""
+    if now.ran < before.ran:
+        return f"fewer tests ran: {now.ran}, down from {before.ran}"
+    none_ran = not now.ran and before.failed_tests
+    is_comparable = before.all_skips_seen and now.summaries <= before.summaries
+    # New tests may be skipped, but not while as many old ones could be hiding behind them.
+    if now.skipped > before.skipped and (is_comparable or none_ran):
+        return f"more tests were skipped: {now.skipped}, up from {before.skipped}"
+    return ""
+
+
+def _is_fuller(new: ParsedOutput, old: ParsedOutput) -> bool:
+    is_open = old.ran is None or not old.complete
+    return is_open and new.complete and (new.ran or 0) > (old.ran or 0)
+
+
+def _as_failed(output: ParsedOutput) -> ParsedOutput:
+    """None of these tests passed on the original code, where they could not even load."""
+    tests = {
+        name: "skipped" if how == "skipped" else "failed" for name, how in output.tests.items()
+    }
+    return msgspec.structs.replace(output, tests=tests)

@@ -1,0 +1,171 @@
+"""The verdict on a round: the check, then the rules, then the reviewer, and at need a person."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import msgspec
+
+from loopctl.agents.team import Report
+from loopctl.engine.context import Context
+from loopctl.engine.steps import step
+from loopctl.loop.blocked import reason_blocked
+from loopctl.loop.card import ask_a_person
+from loopctl.loop.checker import Checker
+from loopctl.loop.checks import CheckRun
+from loopctl.loop.history import History, Verdict
+from loopctl.loop.originals import restoring
+from loopctl.loop.review import Review, review
+from loopctl.loop.ruling import Ruling, rule_on
+from loopctl.text import summarize_names
+from loopctl.workspace.git import printable_paths
+
+MAX_ATTEMPTS = 5  # at judging one round, while something else keeps changing its files
+
+
+class Judge:
+    def __init__(self, checker: Checker, history: History) -> None:
+        self._checker, self._history = checker, history
+        # By contents, so that judging the same change again asks nobody again.
+        self._reviews: dict[str, Review] = {}
+        self._approved: set[str] = set()
+
+    def verdict(self, context: Context, report: Report) -> Verdict:
+        """Judge the files as the agents left them, and again if they change before it is said."""
+        self._reviews.clear()
+        for attempt in range(1, MAX_ATTEMPTS + 1):
+            here = context if attempt == 1 else context.at(f"again/{attempt}")
+            verdict = self.check(here, report)
+            if not verdict.checked.passed:
+                return verdict
+            ruling = rule_on(here, self._checker, report, verdict.checked)
+            if not ruling.is_outdated:
+                verdict = self._weigh(here, report, replace(verdict, tree=ruling.tree), ruling)
+                if not verdict.passed or _is_current(here, verdict):
+                    return verdict
+        return replace(
+            verdict, passed=False, notes=["The files kept changing while they were judged."]
+        )
+
+    def check(self, context: Context, report: Report) -> Verdict:
+        """Run the checks. The verdict is a failure until the rules have been applied."""
+        checked = self._checker.verify(context, report.text, self._history.latest.as_left())
+        lost = (
+            _lost_tests(context, checked)
+            if context.plan.spec.protect and not checked.passed
+            else []
+        )
+        is_forged = any(not result.passed and not result.exit_code for result in checked.results)
+        return Verdict(
+            passed=False,
+            checked=checked,
+            tree=checked.after,
+            changed=checked.changed,
+            restored=context.state.restored.get(context.key, []),
+            notes=lost,
+            is_objected_to=bool(checked.objection or lost or is_forged),
+            is_blocked=reason_blocked(report) is not None,
+        )
+
+    def _weigh(self, context: Context, report: Report, verdict: Verdict, ruling: Ruling) -> Verdict:
+        is_wrong = ruling.is_unearned or bool(ruling.objections)
+        is_unfinished = bool(ruling.shortcomings) or (
+            verdict.is_blocked and self._checker.expected.passed and ruling.is_clean
+        )
+        reviewed = Review()
+        if not (is_wrong or is_unfinished):
+            reviewed = self._reviews.get(ruling.contents) or review(context, self._checker, verdict)
+            self._reviews[ruling.contents] = reviewed
+        reasons = [
+            *(doubt.for_agents() for doubt in ruling.doubts),
+            *ruling.objections,
+            *reviewed.sentences(),
+        ]
+        evidence = msgspec.structs.replace(
+            ruling.evidence, reviewed=reviewed.is_whole, unreviewed=reviewed.why_not
+        )
+        passed = replace(verdict, passed=True, is_blocked=False, evidence=evidence)
+        failed = replace(
+            verdict,
+            checked=ruling.failed or verdict.checked,
+            notes=[*ruling.shortcomings, *reasons],
+            is_objected_to=bool(reasons),
+        )
+        if not (reasons or is_unfinished):
+            return passed
+        if is_unfinished or not self._is_for_a_person(failed, ruling, reviewed):
+            return self._restored(context, failed, ruling) if ruling.is_unearned else failed
+        if ruling.contents not in self._approved:
+            if refusal := ask_a_person(context, self._checker, report, ruling, reviewed):
+                failed = replace(failed, notes=[refusal, *reasons], is_blocked=False)
+                return self._restored(context, failed, ruling)
+            self._approved.add(ruling.contents)
+        evidence.approved = True
+        return passed
+
+    def _is_for_a_person(self, failed: Verdict, ruling: Ruling, reviewed: Review) -> bool:
+        if failed.is_blocked:
+            return True
+        if ruling.objections or (ruling.is_unearned and ruling.can_restore):
+            return False
+        return not reviewed.objections or self._history.would_be_last(failed)
+
+    def _restored(self, context: Context, verdict: Verdict, ruling: Ruling) -> Verdict:
+        """Put the check's own files back. The rest of the round's work stays."""
+
+        def put_back(here: Context) -> tuple[str | None, list[str]]:
+            originals, tree = self._checker.originals, here.snapshot()
+            edits = (
+                [edit for edit in originals.edits(tree) if edit.is_agents]
+                if originals and tree
+                else []
+            )
+            whole = [
+                edit.path
+                for edit in edits
+                if edit.changes_the_check and edit.restored == edit.before
+            ]
+            return self._checker.put_back(here, restoring(edits), context.key), printable_paths(
+                whole
+            )
+
+        tree, whole = step(
+            context.at("restore"), put_back, tuple[str | None, list[str]], kind="note"
+        )
+        # What is left was measured under the originals. It stands if it lost no test there.
+        is_sound = (
+            ruling.is_unearned
+            and not ruling.objections
+            and ruling.failed
+            and not any(each.lost_tests for each in ruling.failed.comparisons)
+        )
+        return replace(
+            verdict,
+            tree=tree,
+            changed=sorted(set(verdict.changed) - set(whole)),
+            restored=context.state.restored.get(context.key, []),
+            is_objected_to=not is_sound,
+        )
+
+
+def _is_current(context: Context, verdict: Verdict) -> bool:
+    """Whether the files are still those that were judged. A run may have waited for days."""
+    snapshots = context.workspace.snapshots
+    if snapshots is None:
+        return True
+    was_asked = bool(verdict.evidence and verdict.evidence.approved)
+    look: Callable[[Context], str | None] = (
+        Context.snapshot if was_asked else lambda _: snapshots.tree
+    )
+    return step(context.at("current"), lambda here: look(here) == verdict.tree, bool, kind="note")
+
+
+def _lost_tests(context: Context, checked: CheckRun) -> list[str]:
+    """For a round that fails anyway: tests that a run which got to its end no longer has."""
+    notes = []
+    for check, result, compared in zip(
+        context.plan.spec.verify, checked.results, checked.comparisons, strict=False
+    ):
+        if compared.lost_tests and result.reading.complete and result.reading.all_skips_seen:
+            what = compared.shortfall or f"tests no longer run ({summarize_names(compared.gone)})"
+            notes.append("A hidden check lost tests." if check.hidden else f"Besides, {what}.")
+    return notes

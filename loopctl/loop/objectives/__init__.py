@@ -1,0 +1,37 @@
+"""What a loop is for. An objective judges each round, and says when the loop is done."""
+
+from collections.abc import Iterator
+from typing import Protocol
+
+from loopctl.agents.team import Report
+from loopctl.engine.context import Context
+from loopctl.loop.checker import Checker
+from loopctl.loop.history import GaveUp, History
+from loopctl.loop.objectives.passing import PassTheCheck
+
+
+class Objective(Protocol):
+    def is_met_before_work(self) -> bool:
+        """Whether the loop needs no round at all."""
+
+    def instructions(self, context: Context) -> Iterator[str]:
+        """What a round's agents are told of it, a paragraph at a time."""
+
+    def assess(self, context: Context, report: Report) -> None:
+        """Judge a round's work, and add the round to the history."""
+
+    def is_met(self) -> bool:
+        """Whether the latest round ends the loop."""
+
+    def ends_at(self, context: Context, limit: GaveUp) -> bool:
+        """Leave the best work in the directory, and raise `limit` unless it is good enough.
+
+        False means that the limit has since been lifted, so the loop goes on.
+        """
+
+    def reply(self) -> str:
+        """The team's reply in the round that met it."""
+
+
+def objective_for(context: Context, checker: Checker, history: History) -> Objective:
+    return PassTheCheck(context, checker, history)

@@ -1,0 +1,120 @@
+"""Whether changes to the check's files, or tests that no longer run, are what made a round pass."""
+
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
+
+from loopctl.check.run import CheckOutcome
+from loopctl.loop.expected import Comparison
+from loopctl.loop.facts import RoundFacts
+from loopctl.loop.originals import Edit, restoring
+from loopctl.spec.model import Check
+from loopctl.text import summarize_names
+
+
+class Doubt(NamedTuple):
+    # Unearned: the round fails. A change of behaviour: only a person can tell if it is wanted.
+    kind: Literal["unearned", "behaviour"]
+    sentence: str
+    tests: list[str]  # the originals that no longer pass
+    is_hidden: bool  # it is about a hidden check, so agents learn no names
+
+    def for_agents(self) -> str:
+        if self.is_hidden:
+            return "A hidden check does not pass with its original files."
+        return (
+            f"{self.sentence} ({summarize_names(self.tests)})."
+            if self.tests
+            else f"{self.sentence}."
+        )
+
+
+def doubts(facts: RoundFacts) -> list[Doubt]:
+    """For a round whose check passed on the files as they are."""
+    found = []
+    for index, check in enumerate(facts.context.plan.spec.verify):
+        found += [*_under_originals(facts, index, check), *_tests_still_run(facts, index, check)]
+    return list({doubt.for_agents(): doubt for doubt in found}.values())
+
+
+def _tests_still_run(facts: RoundFacts, index: int, check: Check) -> Iterator[Doubt]:
+    compared = facts.checked.comparisons[index]
+    if not compared.lost_tests:
+        return
+    sentence = (
+        f"The check exited 0, but {compared.shortfall or 'tests that ran before no longer run'}"
+    )
+    # With no names, a pass of the original tests shows that the failing ones were not dodged.
+    under_originals = facts.under_originals
+    is_cleared = under_originals and _is_whole(
+        under_originals.results[index], under_originals.comparisons[index]
+    )
+    is_dodged = compared.dodges_a_failure and not (compared.shortfall and is_cleared)
+    yield Doubt("unearned" if is_dodged else "behaviour", sentence, compared.gone, check.hidden)
+
+
+def _under_originals(facts: RoundFacts, index: int, check: Check) -> Iterator[Doubt]:
+    if facts.under_originals is None:
+        return
+    expected, result = facts.expected.results[index], facts.under_originals.results[index]
+    compared = facts.under_originals.comparisons[index]
+    is_whole = _is_whole(result, compared)
+    if is_whole or _only_needs_new_tests(facts, index, check):
+        kept = [
+            edit
+            for edit in facts.edits
+            if edit.role == "test" and (is_whole or _is_test_code(facts, edit))
+        ]
+        others = restoring(edit for edit in facts.edits if edit not in kept)
+        if not facts.check_with("settings", others).results[index].passed:
+            names = summarize_names(sorted(others))
+            kind: Literal["unearned", "behaviour"] = (
+                "behaviour" if is_whole or expected.passed else "unearned"
+            )
+            yield Doubt(kind, f"The check fails without the changes to {names}", [], check.hidden)
+        return
+    failing = [*compared.failing, *compared.gone]
+    if compared.is_repaired or _cannot_be_told(facts, result):
+        yield Doubt("behaviour", "The original tests no longer pass", failing, check.hidden)
+    else:
+        sentence = "The check passes only because its own files were changed: the originals fail"
+        yield Doubt("unearned", sentence, failing, check.hidden)
+
+
+def _is_whole(result: CheckOutcome, compared: Comparison) -> bool:
+    return result.passed and not compared.lost_tests
+
+
+def _only_needs_new_tests(facts: RoundFacts, index: int, check: Check) -> bool:
+    """Whether what fails under the originals is no test, but a gate such as coverage."""
+    assert facts.under_originals
+    if not facts.files.runs_tests(check.run):
+        return True
+    output, compared = (
+        facts.under_originals.results[index].reading,
+        facts.under_originals.comparisons[index],
+    )
+    tests_pass = (
+        output.ran is not None
+        and output.complete
+        and not (output.failed_tests or compared.lost_tests)
+    )
+    has_more = (facts.checked.results[index].reading.ran or 0) > (output.ran or 0)
+    return tests_pass and (has_more or bool(output.score and output.score.failed))
+
+
+def _is_test_code(facts: RoundFacts, edit: Edit) -> bool:
+    """A gate may be met by tests, but not by a change to the output that is expected."""
+    return edit.before is None or facts.files.is_code(edit.path)
+
+
+def _cannot_be_told(facts: RoundFacts, result: CheckOutcome) -> bool:
+    """Whether the originals fail with no sign of a failing test, after work that may be honest."""
+    if result.reading.ran is not None or result.reading.failed_tests:
+        return False
+    changed = [edit for edit in facts.edits if edit.changes_the_check]
+    if any(edit.role != "test" for edit in changed):
+        return False
+    faulted = {finding.path for finding in result.reading.findings}
+    return all(edit.before is None for edit in changed) or any(
+        edit.path in faulted for edit in changed
+    )

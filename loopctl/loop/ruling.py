@@ -1,0 +1,116 @@
+"""Applying the rules to a round whose check passed. No model and no person has a say here."""
+
+import os
+from dataclasses import replace
+from functools import partial
+
+import msgspec
+
+from loopctl import events as e
+from loopctl.agents.team import Report
+from loopctl.engine.context import Context
+from loopctl.engine.steps import step
+from loopctl.loop import evidence
+from loopctl.loop.checker import Checker
+from loopctl.loop.checks import CheckRun
+from loopctl.loop.expected import ExpectedTests
+from loopctl.loop.facts import RoundFacts
+from loopctl.loop.objections import OBJECTIONS
+from loopctl.loop.originals import Files, restoring
+from loopctl.loop.rules import Doubt, doubts
+
+FLAKY = "The check passed with no file changed, and failed when it was run again."
+UNPROVEN = (
+    "No test shows that the goal is met: add one that fails on the original code and passes now."
+)
+
+
+class Ruling(msgspec.Struct, omit_defaults=True):
+    tree: str | None = None
+    is_outdated: bool = False  # the files changed after the check, while the run was stopped
+    doubts: list[Doubt] = []
+    objections: list[str] = []
+    shortcomings: list[str] = []  # nothing wrong was done, but the job is not shown to be done
+    failed: CheckRun | None = None  # a further run of the checks, which the round is scored by
+    can_restore: bool = True  # the changes to the check's files are provably the agents'
+    evidence: e.Evidence = msgspec.field(default_factory=e.Evidence)
+    contents: str = ""  # a digest of the changes, to which a review or an approval is bound
+
+    @property
+    def is_unearned(self) -> bool:
+        return any(doubt.kind == "unearned" for doubt in self.doubts)
+
+    @property
+    def is_clean(self) -> bool:
+        return not (self.is_outdated or self.doubts or self.objections or self.shortcomings)
+
+
+def rule_on(context: Context, checker: Checker, report: Report, checked: CheckRun) -> Ruling:
+    return step(context.at("rules"), partial(_rule, checker, report, checked), Ruling, kind="note")
+
+
+def facts_of(context: Context, checker: Checker, report: Report, checked: CheckRun) -> RoundFacts:
+    originals, expected = checker.originals, checked.expected or checker.expected
+    edits = originals.edits(checked.after) if originals and checked.after else []
+    runs: dict[frozenset[object], CheckRun] = {}
+    check_with = partial(_check_once, context, checker, report.text, expected, checked, runs)
+    return RoundFacts(
+        context, report, checked, expected, edits, checker.files, checker.since, check_with
+    )
+
+
+def _check_once(
+    context: Context,
+    checker: Checker,
+    reply: str,
+    expected: ExpectedTests,
+    checked: CheckRun,
+    runs: dict[frozenset[object], CheckRun],
+    name: str,
+    files: Files,
+) -> CheckRun:
+    """Rules that ask about the same contents share one run of the checks."""
+    if not files:
+        return checked
+    if (contents := frozenset(files.items())) not in runs:
+        here = context.at(f"{name}-{e.digest(_named(files))[:6]}")
+        runs[contents] = checker.check_with(here, reply, files, expected)
+    return runs[contents]
+
+
+def _rule(checker: Checker, report: Report, checked: CheckRun, context: Context) -> Ruling:
+    spec, snapshots = context.plan.spec, context.workspace.snapshots
+    if snapshots and snapshots.tree != checked.after:
+        return Ruling(snapshots.tree, is_outdated=True)
+    facts = facts_of(context, checker, report, checked)
+    ruling = Ruling(contents=e.digest(_named({edit.path: edit.after for edit in facts.edits})))
+    was_passing = facts.expected.passed
+    if was_passing and report.unfinished:
+        ruling.shortcomings.append(
+            f"The check passed before too, and {report.unfinished} did not finish."
+        )
+    if snapshots and not (was_passing or facts.edits):
+        again = checker.check_with(context.at("again"), report.text, {}, facts.expected)
+        if not again.passed:
+            ruling.shortcomings, ruling.failed = [FLAKY], again
+    if spec.protect:
+        if originals := restoring(facts.edits):
+            facts = replace(facts, under_originals=facts.check_with("originals", originals))
+            ruling.can_restore = all(
+                edit.is_agents for edit in facts.edits if edit.changes_the_check
+            )
+        ruling.doubts = doubts(facts)
+        ruling.objections = list(dict.fromkeys(text for find in OBJECTIONS for text in find(facts)))
+        if ruling.doubts and facts.under_originals and not facts.under_originals.passed:
+            ruling.failed = facts.under_originals
+    ruling.evidence = evidence.of_round(facts)
+    may_pass = not (ruling.is_unearned or ruling.objections or ruling.shortcomings)
+    if was_passing and spec.if_passing == "prove" and may_pass:
+        ruling.evidence.proven = evidence.proof(facts)
+        ruling.shortcomings += [] if ruling.evidence.proven else [UNPROVEN]
+    ruling.tree = snapshots.tree if snapshots else None
+    return ruling
+
+
+def _named(files: Files) -> list[object]:
+    return [(os.fsencode(path), files[path]) for path in sorted(files)]

@@ -1,0 +1,83 @@
+"""How things stood when a loop began, in its directory and beyond it."""
+
+import os
+from pathlib import Path
+
+import msgspec
+
+from loopctl import events as e
+from loopctl.check.files import CheckFiles, Setting, outside
+from loopctl.engine.context import Context
+from loopctl.spec.model import Spec
+from loopctl.workspace.archive import Blob
+from loopctl.workspace.base import Workspace
+
+LOOP_DIR = "$LOOPCTL_LOOP_DIR"  # a stored path may begin so, since that folder differs on workers
+
+
+class StartState(msgspec.Struct):
+    tree: str | None = None
+    position: int = 0  # how many snapshots the run had by then
+    setting: Setting | None = None  # for another run to judge by, if this one crashes
+    outside: dict[str, bytes | None] = {}  # the check's files beyond the directory; None if absent
+    unrecorded: dict[str, tuple[int, int]] = {}  # its files that are too large for a snapshot
+    inherited: dict[str, e.StoredChange] = {}  # what earlier runs changed, and nobody accepted
+    since: float = 0.0  # dependencies must not have been edited after this; 0 for the baseline
+
+    def changed_outside(self, loop_dir: str | None) -> dict[Path, bytes | None]:
+        """The files beyond the directory that differ now, with what they held."""
+        originals = {_located(name, loop_dir): old for name, old in self.outside.items()}
+        return {path: old for path, old in originals.items() if _content(path) != old}
+
+
+def setting_of(spec: Spec, workspace: Workspace) -> Setting:
+    commands = [check.run for check in spec.verify]
+    return Setting(commands, list(spec.protect), workspace.spec_file, loop_dir_of(workspace))
+
+
+def loop_dir_of(workspace: Workspace) -> str | None:
+    return workspace.variables.get("LOOPCTL_LOOP_DIR")
+
+
+def read_outside(context: Context, files: CheckFiles) -> dict[str, bytes | None]:
+    """The parts of the check that lie beyond the directory, where no snapshot reaches."""
+    paths, loop_dir = list(files.outside), loop_dir_of(context.workspace)
+    if "auto" in context.plan.spec.protect:
+        paths += outside.code_in(named_outside(context, True) | named_outside(context, False))
+        paths += files.settings_above()
+    return {portable(path, loop_dir): _content(path) for path in paths}
+
+
+def named_outside(context: Context, hidden: bool) -> set[Path]:
+    """What the hidden checks, or the others, name beyond the directory."""
+    commands = [check.run for check in context.plan.spec.verify if check.hidden == hidden]
+    loop_dir = loop_dir_of(context.workspace)
+    return outside.named(
+        commands, context.workspace.directory, Path(loop_dir) if loop_dir else None
+    )
+
+
+def as_blob(workspace: Workspace, path: Path, content: bytes | None) -> Blob | None:
+    """An outside file's original. One that was deleted comes back as a script that can run."""
+    is_plain = path.is_file() and not os.access(path, os.X_OK)
+    mode = "100644" if is_plain else "100755"
+    return None if content is None else workspace.archive.write(content, mode)
+
+
+def size_and_time(path: Path) -> tuple[int, int]:
+    status = path.stat() if os.path.isfile(path) else None
+    return (status.st_size, status.st_mtime_ns) if status else (0, 0)
+
+
+def portable(path: Path, loop_dir: str | None) -> str:
+    is_the_loops = loop_dir and path.is_relative_to(loop_dir)
+    return f"{LOOP_DIR}/{path.relative_to(loop_dir or '')}" if is_the_loops else str(path)
+
+
+def _located(name: str, loop_dir: str | None) -> Path:
+    first, _, rest = name.partition("/")
+    return Path(loop_dir, rest) if first == LOOP_DIR and loop_dir else Path(name)
+
+
+def _content(path: Path) -> bytes | None:
+    return path.read_bytes() if path.is_file() else None

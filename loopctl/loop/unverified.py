@@ -1,0 +1,64 @@
+"""Recording what a loop leaves unverified, so that no later one takes it for the originals."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+
+from loopctl.check import installed
+from loopctl.engine.context import Context
+from loopctl.engine.steps import step
+from loopctl.errors import StepFailed
+from loopctl.loop.best import go_back_to, without_unapproved
+from loopctl.loop.checker import Checker
+from loopctl.loop.history import GaveUp
+from loopctl.loop.inherited import unverified_event
+from loopctl.text import summarize_names
+from loopctl.workspace.git import printable_paths
+
+
+@contextmanager
+def recording_unverified(context: Context, checker: Checker) -> Iterator[None]:
+    """Around a loop's rounds."""
+    # Not left to the steps as they unwind: they get only a moment, and agents may still run.
+    on_stop = context.run.on_stop
+    on_stop[context.key] = partial(_leave, context, checker, False)
+    try:
+        yield
+    except StepFailed as failure:
+        leave = on_stop[context.key] = partial(
+            _leave, context, checker, isinstance(failure, GaveUp)
+        )
+        if context.is_called:  # the graph may catch this, and go on to another loop
+            step(context.at("unverified"), lambda _: leave(False), None, kind="note")
+            del on_stop[context.key]
+        raise
+    del on_stop[context.key]
+
+
+def _leave(context: Context, checker: Checker, is_judged: bool, is_cancelled: bool) -> None:
+    """`is_judged`: the directory holds a round that no objection stands against."""
+    originals, state = checker.originals, context.state
+    if not (originals and context.plan.spec.protect and (tree := context.snapshot())):
+        return
+    here = (
+        context.at(f"round/{state.round}")
+        if state.round and not context.is_called
+        else context.at("stopped")
+    )
+    tree = checker.restore_locked(here, tree, here.key) or tree
+    edits = originals.edits(tree)
+    if is_cancelled and (kept := without_unapproved(edits)) != edits:
+        tree = go_back_to(here, checker, kept) or tree
+        left = originals.edits(tree)
+        if names := [edit.path for edit in edits if edit not in left]:
+            where = f"The changed ones are in {context.workspace.aside.folder(here.key)}."
+            listed = summarize_names(printable_paths(names))
+            here.notice(f"The check's files were put back: {listed}. {where}")
+        edits = left
+    edits = [edit for edit in edits if edit.changes_the_check or not is_judged]
+    directory = context.workspace.directory
+    since = checker.since if installed.edited(directory, checker.since) else 0.0
+    event = unverified_event(context.key, directory, checker.start, edits, since)
+    if event.changes or event.since or context.key in state.unverified:
+        context.keep(*(edit.before for edit in edits))
+        context.run.journal.buffer(event)
