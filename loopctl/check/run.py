@@ -5,7 +5,7 @@ import msgspec
 from loopctl.check.output import ParsedOutput, read_output
 from loopctl.check.records import Records
 from loopctl.check.reports import ReportFiles
-from loopctl.check.script import check_argv, expects_failure, missing_program
+from loopctl.check.script import check_argv, missing_program
 from loopctl.engine.context import Context
 from loopctl.errors import Halt
 from loopctl.process.command import excerpt
@@ -35,7 +35,6 @@ def run_check(
     *,
     confined: bool,
     env: dict[str, str] | None = None,
-    baseline: ParsedOutput | None = None,
 ) -> CheckOutcome:
     workspace = context.workspace
     reports = ReportFiles(workspace.directory, check.junit)
@@ -45,7 +44,11 @@ def run_check(
     with Records(workspace.scratch, workspace.directory, check.run) as records:
         env |= records.variables(workspace.environment(confined) | env)
         code, log, _, timed_out = context.shell(
-            check_argv(check.run), confined=confined, env=env, timeout=check.timeout
+            check_argv(check.run),
+            confined=confined,
+            env=env,
+            timeout=check.timeout,
+            interrupt_first=True,
         )
         report = reports.fresh_junit()
         reading = read_output(
@@ -59,7 +62,7 @@ def run_check(
     if report and check.hidden:  # or the next round's agent could read what failed
         report.unlink(missing_ok=True)
     if code == 0:
-        objection = _objection(check, reading, baseline)
+        objection = _objection(check, reading)
         return CheckOutcome(not objection, code, reading, log.name, objection)
     if timed_out:
         objection = f"The check timed out after {format_duration(check.timeout)}."
@@ -72,30 +75,14 @@ def run_check(
     )
 
 
-def _objection(check: Check, now: ParsedOutput, baseline: ParsedOutput | None) -> str:
+def _objection(check: Check, reading: ParsedOutput) -> str:
     """Why exit 0 is not to be believed."""
-    if now.failed_tests and check.progress and not expects_failure(check.run):
-        if now.has_died:
-            return (
-                "The check exited 0 before the test runner had reported its result, "
-                "so fewer tests ran than should have."
-            )
-        return (
-            f"The check exited 0, but its output reports {count(now.failed_tests, 'failed test')}."
-        )
-    if baseline is None or baseline.ran is None:
+    if not reading.failed_tests or check.expect_failures or not check.progress:
         return ""
-    if now.ran is None and not check.progress:
-        return ""
-    if now.ran is None and (baseline.ran or baseline.failed_tests):
-        return "The check exited 0, but fewer tests ran than before: none was reported."
-    if (now.ran or 0) < baseline.ran:
-        return f"The check exited 0, but fewer tests ran: {now.ran}, down from {baseline.ran}."
-    none_ran = not now.ran and baseline.failed_tests
-    is_comparable = baseline.all_skips_seen and now.summaries <= baseline.summaries
-    if now.skipped > baseline.skipped and (is_comparable or none_ran):
+    if reading.has_died:
         return (
-            f"The check exited 0, but more tests were skipped: "
-            f"{now.skipped}, up from {baseline.skipped}."
+            "The check exited 0 before the test runner had reported its result, "
+            "so fewer tests ran than should have."
         )
-    return ""
+    failures = count(reading.failed_tests, "failed test")
+    return f"The check exited 0, but its output reports {failures}."

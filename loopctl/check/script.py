@@ -72,17 +72,6 @@ def check_argv(command: str) -> list[str]:
     return ["bash", "-c", _WRAPPER, "bash", _PRELUDE, noted]
 
 
-def expects_failure(command: str) -> bool:
-    """Whether the check negates or tolerates an exit code, so that failures may be its aim."""
-    statements = _parse(command).statements
-    return (
-        any(pipeline.negated for pipeline in syntax.pipelines(statements))
-        or any(call.conditions for call in syntax.commands(statements))
-        or bool(_optional(statements))
-        or bool(re.search(r"\$\{?\?|PIPESTATUS", command))
-    )
-
-
 def has_fallback(command: str) -> bool:
     """Whether the check goes on to another command when one fails, as in `a || b`."""
     return bool(_optional(_parse(command).statements))

@@ -238,6 +238,7 @@ class Context:
         on_error_line: Callable[[bytes], None] | None = None,
         captures: tuple[commands.Capture | None, commands.Capture | None] = (None, None),
         timeout: float | None = None,
+        interrupt_first: bool = False,
     ) -> Output:
         """Run a command in the work directory, until it ends or the scope stops.
 
@@ -279,6 +280,7 @@ class Context:
                     scope=scope,
                     out=out,
                     err=err,
+                    interrupt_first=interrupt_first,
                     stdin=None if stdin is None else workspace.share(f"{stem}.in", stdin),
                 )
         return Output(

@@ -169,15 +169,21 @@ def shell(
 
 
 def check(
-    context: Context, branch: BranchState, command: Command, timeout: float, junit: str | None
+    context: Context,
+    branch: BranchState,
+    command: Command,
+    timeout: float,
+    junit: str | None,
+    expect_failures: bool,
 ) -> CheckVerdict:
     text = _as_text(command)
 
     def run(context: Context) -> CheckVerdict:
         with branch.acting(context):
-            return _run_check(
-                context, branch, Check.model_construct(run=text, timeout=timeout, junit=junit)
+            settings = Check.model_construct(
+                run=text, timeout=timeout, junit=junit, expect_failures=expect_failures
             )
+            return _run_check(context, branch, settings)
 
     branch.refresh(context, "yes")
     return step(context, run, CheckVerdict, kind="check", label=one_line(text), args=text)

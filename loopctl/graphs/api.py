@@ -63,10 +63,18 @@ class Graph:
         return actions.shell(self._at(key), self._branch, cmd, stdin, env, options)
 
     def check(
-        self, key: str, cmd: Command, *, timeout: Duration = "10m", junit: str | None = None
+        self,
+        key: str,
+        cmd: Command,
+        *,
+        timeout: Duration = "10m",
+        junit: str | None = None,
+        expect_failures: bool = False,
     ) -> CheckVerdict:
         """Run a check and return its verdict, which is true if it passed."""
-        return actions.check(self._at(key), self._branch, cmd, seconds(timeout), junit)
+        return actions.check(
+            self._at(key), self._branch, cmd, seconds(timeout), junit, expect_failures
+        )
 
     def agent(
         self, key: str, prompt: str, *, schema: Any = None, **options: Unpack[AgentOptions]

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from loopctl.check.script import check_argv, expects_failure, missing_program
+from loopctl.check.script import check_argv, has_fallback, missing_program
 from loopctl.process import syntax
 from tests.support.project import need
 
@@ -228,7 +228,7 @@ PIECES = [
 @given(st.lists(st.sampled_from(PIECES), max_size=25).map("".join))
 def test_odd_text_never_raises(text):
     assert check_argv(text)[0] == "bash"
-    assert expects_failure(text) in (True, False)
+    assert has_fallback(text) in (True, False)
     assert missing_program(text, 1, text) is None
 
 
@@ -246,18 +246,15 @@ def test_words_lose_their_quotes_and_launchers():
 @pytest.mark.parametrize(
     ("command", "expected"),
     [
-        ("! pytest", True),
-        ("pytest || true", True),
-        ("if pytest; then exit 1; fi", True),
-        ("pytest; test $? -eq 1", True),
-        ("pytest && exit 1 || exit 0", True),
+        ("pytest || pytest --last-failed", True),
+        ("cd web && { jest || jest -f; }", True),
         ("pytest | tee log", False),
         ("cd web || exit 1; npm test", False),
         ("[ ! -f x ] && pytest -k 'if || !'", False),
     ],
 )
-def test_expects_failure(command, expected):
-    assert expects_failure(command) is expected
+def test_has_fallback(command, expected):
+    assert has_fallback(command) is expected
 
 
 @pytest.mark.parametrize(
