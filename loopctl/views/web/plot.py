@@ -3,12 +3,12 @@
 from collections import defaultdict
 from typing import NamedTuple
 
-from loopctl.engine.state import State, Step
+from loopctl.engine.state import State
 from loopctl.events import Score
 from loopctl.views import words
 
-MOST_POINTS = 200  # the latest rounds
-MOST_LABELS = 6
+MAX_POINTS = 200  # the latest rounds
+MAX_LABELS = 6
 
 
 class Point(NamedTuple):
@@ -30,7 +30,8 @@ class Plot(NamedTuple):
 def cost_by_round(state: State) -> dict[int, float]:
     costs = defaultdict[int, float](float)
     for spent in state.spent:
-        costs[Step(spent.key, "").round] += spent.usage.usd
+        if step := state.steps.get(spent.key) or state.agent_at(spent.key):
+            costs[step.round] += spent.usage.usd
     return {ended.round: costs[ended.round] for ended in state.rounds}
 
 
@@ -41,8 +42,8 @@ def plot(state: State) -> Plot | None:
     if baseline := state.baseline:
         results[0] = baseline.passed, baseline.score
     results |= {ended.round: (ended.passed, ended.score) for ended in state.rounds}
-    numbers = list(results)[-MOST_POINTS:]
-    width, every = 100 / len(numbers), -(-len(numbers) // MOST_LABELS)
+    numbers = list(results)[-MAX_POINTS:]
+    width, every = 100 / len(numbers), -(-len(numbers) // MAX_LABELS)
 
     def points(values: dict[int, tuple[float, str]], top: float) -> list[Point]:
         return [
@@ -69,5 +70,5 @@ def plot(state: State) -> Plot | None:
         title, top = "Check", 1
         values = {n: (1.0, "passed") if results[n][0] else (0.0, "failed") for n in numbers}
     costs = {number: (usd, words.money(usd)) for number, usd in cost_by_round(state).items()}
-    dearest = max(usd for usd, _ in costs.values())
-    return Plot(title, points(values, top), points(costs, dearest) if dearest else [], width)
+    highest = max(usd for usd, _ in costs.values())
+    return Plot(title, points(values, top), points(costs, highest) if highest else [], width)
