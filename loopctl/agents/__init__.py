@@ -39,7 +39,7 @@ def ask(context: Context, task: Task, args: object = None) -> Reply:
 
 def perform(context: Context, task: Task) -> Reply:
     """Do a task inside a step of the caller's, within the agent's timeout."""
-    agent = task.agent
+    agent = task.agent.escalated(context.escalation)
     if context.plan.spec.workspace == "none":
         tools = [tool for tool in agent.tools or () if tool.startswith("web_")]
         agent = agent.model_copy(update={"tools": tools})

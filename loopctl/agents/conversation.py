@@ -24,7 +24,7 @@ from loopctl.agents.models import MODELS
 from loopctl.agents.models.base import ModelRequest
 from loopctl.agents.models.call import Caller
 from loopctl.agents.opening import with_told, word_told
-from loopctl.agents.orientation import orientation, survey
+from loopctl.agents.orientation import orientation
 from loopctl.agents.protocol import Reply, Task
 from loopctl.agents.toolbox import Toolbox, label
 from loopctl.agents.tools.base import Tool
@@ -79,7 +79,6 @@ class Conversation:
 
         def compose(context: Context) -> Opening:
             opening = with_told(context, task.prompt)
-            survey(context)
             opening.orientation = mask(orientation(context)) if tools.allowed(task.agent) else ""
             opening.tools = [tool.definition for tool in own.values()]
             opening.mcp_tools = [tool.definition for tool in mcp_tools]

@@ -220,4 +220,5 @@ def _choose(context: Context, options: AgentOptions) -> Agent:
         changes["tools"] = [
             t for t in options["tools"] if chosen.tools is None or t in chosen.tools
         ]
+        changes["mcp"] = {}  # the list is all that the step may use
     return chosen.model_copy(update=changes)

@@ -4,6 +4,8 @@ import os
 from pathlib import Path
 
 from loopctl import events as e
+from loopctl.agents.tools import allowed
+from loopctl.agents.tools.shell import SHELL, virtual_environment
 from loopctl.engine.state import State
 from loopctl.process.secrets import mask
 from loopctl.run import place, plan
@@ -37,6 +39,7 @@ def launch_card(store: Store, state: State) -> dict[str, list[str]]:
         if spec.verify and spec.workspace != "none"
         else [],
         "Confined": _confined(planned),
+        "PATH": _path(spec, directory),
         "Directory": [f"{directory}{where[spec.workspace]}"],
         "Problem": plan.missing_here(planned),
     }
@@ -48,9 +51,17 @@ def _brief(text: str, width: int) -> str:
 
 
 def _described(agent: Agent) -> str:
-    model = agent.model if agent.backend == "anthropic" else f"{agent.backend} {agent.model or ''}"
+    models = ", then ".join(agent.models)
+    model = models if agent.backend == "anthropic" else f"{agent.backend} {models}"
     tools = "" if agent.tools is None else f" ({', '.join(agent.tools) or 'no tools'})"
-    return f"{agent.name}: {_brief(agent.command or model or agent.backend, 100)}{tools}"
+    servers = f", with MCP: {', '.join(agent.mcp)}" if agent.mcp else ""
+    return f"{agent.name}: {_brief(agent.command or model or agent.backend, 100)}{tools}{servers}"
+
+
+def _path(spec: Spec, directory: Path) -> list[str]:
+    has_shell = any(agent.is_builtin and SHELL in allowed(agent) for agent in spec.agents)
+    folder = virtual_environment(directory) if has_shell and spec.workspace != "none" else None
+    return [f"{folder.name}/bin comes first, for the agent's commands"] if folder else []
 
 
 def _team(planned: Plan) -> list[str]:

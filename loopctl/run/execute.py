@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 from loopctl import events as e
+from loopctl.agents.orientation import survey
 from loopctl.engine.context import Context
 from loopctl.engine.steps import Failure, Waiting, step
 from loopctl.errors import Halt, StepFailed, UsageError
@@ -27,6 +28,8 @@ def execute(context: Context) -> Any:
     if any(step.kind == "undo" and step.status != "pending" for step in steps):
         # It replays only to learn what is left to undo, even if its code no longer fails.
         context.run.closing = Halt("failed", "step_failed", "The run failed, and was being undone.")
+    if not context.run.closing:
+        survey(context)
     try:
         result = _execute(context, (context.plan,), BranchState())
     except (Waiting, StepFailed):

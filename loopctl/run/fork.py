@@ -44,7 +44,8 @@ def fork(store: Store, source: State, key: str, latest: bool) -> list[e.Event]:
         _rehearse(store, source, created, kept)
     else:  # today's code might put new steps behind them
         kept += _spent_approvals(source, key, kept)
-    return [created, *_copies(source, kept)]
+    survey = [source.survey] if source.survey and not latest else []
+    return [created, *survey, *_copies(source, kept)]
 
 
 def _kept(source: State, key: str) -> list[Step]:

@@ -260,10 +260,10 @@ def inputs_for(planned: Plan, given: Mapping[str, Any], advice: str = AS_FLAG) -
 
 def unpriced(planned: Plan) -> list[str]:
     """The models whose cost cannot be counted."""
-    models = {agent.model for agent in planned.possible_agents() if not agent.command}
+    models = {m for agent in planned.possible_agents() if not agent.command for m in agent.models}
     # Loading the table of prices takes long, and a graph may never ask its default agent.
     models -= set(agents.DEFAULT_MODELS.values())
-    return sorted(model for model in models if model and not is_priced(model))
+    return sorted(model for model in models if not is_priced(model))
 
 
 def missing_here(planned: Plan) -> list[str]:

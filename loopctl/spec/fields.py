@@ -88,6 +88,18 @@ def matching(pattern: str, rule: str) -> AfterValidator:
     return AfterValidator(check)
 
 
+def _models(value: object) -> object:
+    """One model as text, and several as a list."""
+    if isinstance(value, dict) or any(isinstance(each, dict | list) for each in listed(value)):
+        raise ValueError("should be a model id, or a list of them")
+    if value is None:
+        return None
+    names = [_line(name) for each in listed(value) for name in str(each or "").split(",")]
+    if not names:
+        raise ValueError("is empty")
+    return names if len(names) > 1 else names[0]
+
+
 def listed(value: object) -> Sequence[object]:
     """A lone item stands for a list of one."""
     return value if isinstance(value, list | tuple) else [value]
@@ -107,6 +119,7 @@ Lines = _separated(r",\s+|\n+")  # not at a bare comma, which paths and URLs may
 Text = Annotated[str, AfterValidator(_text)]
 Prose = Annotated[str, AfterValidator(_prose)]
 Line = Annotated[str, AfterValidator(_line)]
+Models = Annotated[str | list[str] | None, BeforeValidator(_models)]
 Command = Annotated[str, AfterValidator(_command)]
 Count = Annotated[int, Field(ge=1, le=10**15), _number(parse_count)]
 Limit = Annotated[int, Field(ge=1, le=100_000), _number(parse_count)]

@@ -27,6 +27,7 @@ from loopctl.spec.fields import (
     Limit,
     Line,
     Lines,
+    Models,
     OneOrMany,
     Prose,
     Text,
@@ -147,7 +148,11 @@ class Agent(Section):
     backend: Annotated[Backend, AnyCase] = Field(
         default="anthropic", description="What runs the agent."
     )
-    model: Line | None = Field(default=None, description="A model id, instead of the back end's.")
+    model: Models = Field(
+        default=None,
+        description="A model id, instead of the back end's. Given a list, it moves to the next "
+        "after each round with no progress.",
+    )
     effort: Annotated[Effort, AnyCase] | None = Field(
         default=None, description="How hard the model thinks."
     )
@@ -174,7 +179,13 @@ class Agent(Section):
 
     @property
     def models(self) -> list[str]:
-        return [self.model] if self.model else []
+        return [self.model] if isinstance(self.model, str) else self.model or []
+
+    def escalated(self, times: int) -> Self:
+        """This agent on the one model that it uses after so many rounds with no progress."""
+        if not isinstance(self.model, list):
+            return self
+        return self.model_copy(update={"model": self.model[min(times, len(self.model) - 1)]})
 
     @model_validator(mode="before")
     @classmethod
