@@ -14,7 +14,7 @@ from loopctl.errors import UsageError
 
 T = TypeVar("T")
 
-PATIENCE = 120.0  # seconds to wait for a server that went away
+RECONNECT_TIMEOUT_SECONDS = 120.0  # for a server that went away
 
 # Without these, either end would take hours to notice that the other's machine is gone.
 _CLIENT_DEFAULTS = {
@@ -60,7 +60,7 @@ def settings_from(url: str) -> dict[str, Any]:
 class Connection:
     def __init__(self, url: str) -> None:
         self.settings = settings_from(url)
-        self.patience = PATIENCE
+        self.reconnect_timeout = RECONNECT_TIMEOUT_SECONDS
         self.last_contact = time.monotonic()
         self.locks: set[int] = set()  # advisory locks, which a new session takes again
         self._name = f"loopctl {os.urandom(6).hex()}"
@@ -97,7 +97,7 @@ class Connection:
                 except Exception as error:
                     if not self.session.closed:
                         raise
-                    deadline = deadline or time.monotonic() + self.patience
+                    deadline = deadline or time.monotonic() + self.reconnect_timeout
                     if self._in_transaction or time.monotonic() >= deadline:
                         raise ConnectionLost(f"the database is unreachable: {error}") from None
                     time.sleep(0.2)
@@ -152,7 +152,7 @@ class Connection:
                     with suppress(psycopg.errors.InsufficientPrivilege):
                         self.execute(_END_FROZEN)
                 except ConnectionLost:
-                    if self._in_transaction or not began:  # BEGIN has used up the patience
+                    if self._in_transaction or not began:  # BEGIN has waited for the server already
                         raise
 
 

@@ -60,7 +60,7 @@ _OWN_MIGRATIONS = {
 }
 
 # A driver holds an advisory lock. A frozen one keeps it, so each job's lock has its own key, and
-# counts only while its worker's heart beats.
+# counts only while its worker sends heartbeats.
 _IS_HELD = """
     SELECT 1 FROM pg_locks
     LEFT JOIN submissions ON run = ?

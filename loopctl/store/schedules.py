@@ -67,7 +67,7 @@ _decode_known = msgspec.json.Decoder(Known).decode
 class Schedules:
     def __init__(self, store: Store) -> None:
         self.store = store
-        # A laptop's name changes with its network, so a store of its own does not go by it.
+        # A laptop's host name changes with its network, so only a shared store uses it.
         self.machine = socket.gethostname() if store.is_shared else ""
         self._keyring = Keyring(store.home / "keyring")
 
@@ -89,7 +89,7 @@ class Schedules:
         return schedule
 
     def save(self, schedule: Schedule, replace: bool = False) -> bool:
-        """False if the name is taken."""
+        """Store a schedule. False if its name is taken."""
         settings = msgspec.structs.replace(schedule, known=Known(), machine=None, due=0.0)
         changes = ", ".join(f"{name} = excluded.{name}" for name in _SCHEDULE.split(", "))
         sql = (
@@ -121,7 +121,7 @@ class Schedules:
         return next((due for (due,) in self.store.execute(sql, [self.machine])), None)
 
     def advance(self, schedule: Schedule, due: float) -> bool:
-        """Take on the slots before `due`. False if another scheduler has."""
+        """Claim the slots before `due`. False if another scheduler has claimed them."""
         sql = (
             "UPDATE schedules SET due = ? WHERE name = ? AND due = ? AND paused = ? RETURNING name"
         )
@@ -155,7 +155,7 @@ class Schedules:
             )
 
     def settle(self, slot: Slot) -> bool:
-        """Say what became of a waiting slot. False if it waits no longer."""
+        """Record a waiting slot's outcome. False if it has one already."""
         sql = (
             "UPDATE slots SET outcome = ?, why = ?, run = ?, report = ?, report_at = ? "
             "WHERE schedule = ? AND slot = ? AND outcome = 'waiting' RETURNING slot"
@@ -210,7 +210,10 @@ class Schedules:
         return [Summary(*row) for row in self.store.execute(sql, [now])]
 
     def check_in(self, kind: str, now: float) -> None:
-        """Note that a scheduler is at work. To its transaction's end, this locks out its like."""
+        """Record that a scheduler is at work.
+
+        Until the transaction ends, the row's lock makes this machine's other schedulers wait.
+        """
         with self.store.transaction(sync=False):
             self.store.execute(
                 "INSERT INTO schedulers VALUES (?, ?, ?) "

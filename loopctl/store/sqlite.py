@@ -12,7 +12,7 @@ from loopctl.store.base import Store
 from loopctl.store.locks import Locked, is_locked, lock
 from loopctl.store.migrations import MIGRATIONS
 
-PATIENCE = 60  # seconds to wait for another writer
+BUSY_TIMEOUT_SECONDS = 60  # to wait for another writer
 
 
 class SqliteStore(Store):
@@ -25,7 +25,10 @@ class SqliteStore(Store):
         try:
             home.mkdir(mode=0o700, parents=True, exist_ok=True)
             self._db = sqlite3.connect(
-                home / "loopctl.db", timeout=PATIENCE, isolation_level=None, check_same_thread=False
+                home / "loopctl.db",
+                timeout=BUSY_TIMEOUT_SECONDS,
+                isolation_level=None,
+                check_same_thread=False,
             )
             self._db.execute("PRAGMA synchronous = FULL")
             if self.execute("PRAGMA user_version") != [(len(MIGRATIONS),)]:
@@ -35,7 +38,7 @@ class SqliteStore(Store):
 
     def _set_up(self) -> None:
         # SQLite does not wait for other processes while it changes the journal mode.
-        with lock(self.home / "locks" / "schema", patience=PATIENCE):
+        with lock(self.home / "locks" / "schema", patience=BUSY_TIMEOUT_SECONDS):
             self.home.chmod(0o700)
             self.execute("PRAGMA journal_mode = WAL")
             self.migrate()

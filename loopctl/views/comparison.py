@@ -15,7 +15,7 @@ from loopctl.views.intervals import Interval
 if TYPE_CHECKING:
     from rich.progress import Progress
 
-FEWEST = 4  # trials; with fewer, even a clean split comes up by chance over 1 time in 20
+MIN_TRIALS = 4  # with fewer, even a clean split comes up by chance over 1 time in 20
 CLAIMS = {
     "verified_rate": "is verified more often than",
     "usd_per_verified": "costs less per verified run than",
@@ -68,7 +68,7 @@ def differences(found: Sequence[Result]) -> list[Difference]:
     """Where two intervals do not overlap: a stricter test than p < 0.05, as we make several."""
     shown = []
     for figure in CLAIMS:
-        able = [x for x in found if x.figures.counted >= FEWEST and figure in x.intervals]
+        able = [x for x in found if x.figures.counted >= MIN_TRIALS and figure in x.intervals]
         for lower, higher in permutations(able, 2):
             if not lower.intervals[figure].is_below(higher.intervals[figure]):
                 continue
@@ -83,8 +83,8 @@ def conclusion(found: Sequence[Result]) -> list[str]:
     shown = differences(found)
     lines = [f"{better} {CLAIMS[figure]} {worse}." for figure, better, worse in shown]
     if not shown:
-        is_short = min(result.figures.counted for result in found) < FEWEST
-        advice = f"It takes at least {FEWEST} of each." if is_short else "More trials might."
+        is_short = min(result.figures.counted for result in found) < MIN_TRIALS
+        advice = f"It takes at least {MIN_TRIALS} of each." if is_short else "More trials might."
         return [f"These trials cannot tell the loops apart. {advice}"]
     if all(difference.figure != "verified_rate" for difference in shown):
         lines.insert(0, "These trials cannot tell which loop is verified more often.")

@@ -45,7 +45,7 @@ class Worker:
         self.active: set[int] = set()
         self.stopping = threading.Event()
         self.quarantine = threading.Lock()
-        self.store.connection.patience = math.inf
+        self.store.connection.reconnect_timeout = math.inf
 
     def serve(self) -> None:
         for name in ("procrastinate", "psycopg"):

@@ -22,7 +22,7 @@ from loopctl.views.web import actions, loops, pages, schedules
 from loopctl.views.web.render import STATIC, render
 from loopctl.views.web.visit import NotFound, Page, Redirect, States, Unchanged, Visit
 
-LARGEST_FORM = 4 << 20  # bytes
+MAX_FORM_BYTES = 4 << 20
 Report = Callable[[Exception], None]  # tells the terminal of a fault in loopctl
 View = Callable[[Visit], Page | Redirect]
 
@@ -69,8 +69,8 @@ class App:
         body = bytearray()
         async for chunk in request.stream():
             body += chunk
-            if len(body) > LARGEST_FORM:
-                return PlainTextResponse(f"The form is over {LARGEST_FORM >> 20} MB.", 413)
+            if len(body) > MAX_FORM_BYTES:
+                return PlainTextResponse(f"The form is over {MAX_FORM_BYTES >> 20} MB.", 413)
         form = dict(parse_qsl(body.decode(errors="replace"), keep_blank_values=True))
         values = {**request.query_params, **form, **request.path_params}
         if any("\0" in name + value for name, value in values.items()):

@@ -20,7 +20,7 @@ from loopctl.views.web.visit import NotFound, Page, Visit
 RUNS_A_PAGE = 50
 STEPS_A_PAGE = 200
 TURNS_A_PAGE = 100
-MOST_CARDS = 30
+MAX_CARDS = 30
 
 
 def runs(visit: Visit) -> Page:
@@ -132,5 +132,5 @@ def approvals(visit: Visit) -> Page:
         for row in candidates
     )
     waiting = ((state, each) for state in states for each in state.approvals())
-    cards = list(islice(waiting, MOST_CARDS + 1))
-    return Page("approvals.html", {"cards": cards[:MOST_CARDS], "more": len(cards) > MOST_CARDS})
+    cards = list(islice(waiting, MAX_CARDS + 1))
+    return Page("approvals.html", {"cards": cards[:MAX_CARDS], "more": len(cards) > MAX_CARDS})

@@ -10,7 +10,7 @@ from loopctl.views.web.visit import NotFound, Page, Visit
 
 SCHEDULES_A_PAGE = 30
 SLOTS_A_PAGE = 100
-MOST_SLOTS = 100_000
+MAX_SLOTS = 100_000
 
 
 def overview(visit: Visit) -> Page:
@@ -29,14 +29,14 @@ def history(visit: Visit) -> Page:
     table, name, page = Schedules(visit.store), visit.get("name"), visit.whole("page")
     if not (schedule := table.get(name)):
         raise NotFound(f"There is no schedule named {one_line(name)}.")
-    newer = min(page * SLOTS_A_PAGE, MOST_SLOTS)
+    newer = min(page * SLOTS_A_PAGE, MAX_SLOTS)
     slots = table.history(name, newer + SLOTS_A_PAGE + 1)[::-1][newer:]
     values = {
         "schedule": view.document(table, schedule, time.time()),
         "late": "by any time" if schedule.late == "any" else format_duration(schedule.late),
         "slots": [view.slot_document(visit.store, schedule, x) for x in slots[:SLOTS_A_PAGE]],
         "page": newer // SLOTS_A_PAGE,
-        "has_older": len(slots) > SLOTS_A_PAGE and newer < MOST_SLOTS,
+        "has_older": len(slots) > SLOTS_A_PAGE and newer < MAX_SLOTS,
     }
     visit.depends_on(values)
     return Page("schedule.html", values | {"view": view})

@@ -7,9 +7,9 @@ from urllib.parse import unquote
 from loopctl.engine.state import State, Step
 from loopctl.views import documents, transcript
 
-MOST_STEPS = 300  # in all
-MOST_IN_A_ROW = 40
-MOST_BRANCHES = 12
+MAX_STEPS = 300  # in all
+MAX_IN_A_ROW = 40
+MAX_BRANCHES = 12
 DEEPEST = 8
 
 T = TypeVar("T")
@@ -52,7 +52,7 @@ def timeline(state: State, under: str = "") -> list[Item]:
 
 class _Builder:
     def __init__(self, state: State, under: str) -> None:
-        self.state, self.room = state, MOST_STEPS
+        self.state, self.room = state, MAX_STEPS
         self.children: dict[str, list[Step]] = {}
         listed = {step.key: step for step in state.listed_steps() if step.kind != "round"}
         for key, step in listed.items():
@@ -74,14 +74,14 @@ class _Builder:
         kind = self.state.steps[key].kind if key else ""
         if kind in ("map", "parallel"):
             return [self.fork(key, steps, depth)]
-        if kind in ("work", "agent") and len(steps) <= MOST_IN_A_ROW:
+        if kind in ("work", "agent") and len(steps) <= MAX_IN_A_ROW:
             return self.team(key, steps, depth)
         return self.row(key, key, steps, depth)
 
     def row(self, parent: str, prefix: str, steps: Sequence[Step], depth: int) -> list[Item]:
         items: list[Item] = []
         position = 0
-        for index in self.choose(steps, MOST_IN_A_ROW, _rank):
+        for index in self.choose(steps, MAX_IN_A_ROW, _rank):
             if index > position:
                 items.append(Gap(index - position, "step", parent))
             items.append(self.node(prefix, steps[index], depth))
@@ -95,7 +95,7 @@ class _Builder:
         for step in steps:
             by_name.setdefault(step.key[len(key) + 1 :].partition("/")[0], []).append(step)
         names = list(by_name)
-        chosen = self.choose(names, MOST_BRANCHES, lambda n: min(map(_rank, by_name[n])))
+        chosen = self.choose(names, MAX_BRANCHES, lambda n: min(map(_rank, by_name[n])))
         branches = [
             Branch(unquote(name), self.row(key, f"{key}/{name}", by_name[name], depth))
             for name in (names[index] for index in chosen)

@@ -145,7 +145,7 @@ def test_a_timeline_is_bounded_and_says_what_it_leaves_out(levels):
         parents = [f"{key}/{number}/step" for key in parents for number in range(width)][:1000]
     events += [e.StepStarted(key, "python") for key in parents]
     shown, left_out = shown_and_left_out(timeline.timeline(State("run", events)))
-    assert shown <= timeline.MOST_STEPS + timeline.MOST_IN_A_ROW
+    assert shown <= timeline.MAX_STEPS + timeline.MAX_IN_A_ROW
     assert (shown == len(events)) != bool(left_out)
 
 
