@@ -1,6 +1,6 @@
 #!/bin/bash
 # Like capture.sh, for the runners that have a folder here.
-# Usage: capture-runners.sh SCRATCH [ctest|maven|gradle|rspec|phpunit|bun|deno|playwright|nextest|pyright|bats]...
+# Usage: capture-runners.sh SCRATCH FOLDER...
 # The programs must be on PATH, SCRATCH/node_modules must hold @playwright/test, and JUNIT_JARS must
 # name a folder with JUnit 5's jars. Maven runs offline. To record a second version of a program,
 # put that on PATH and set VERSION, which then starts the name of each file.
@@ -344,6 +344,35 @@ save tap13 bats --formatter tap13 calc.bats; save output bats --print-output-on-
 save filter bats -f adds calc.bats; save none bats -f nothing calc.bats; save pass bats good.bats
 save load bats good.bats load.bats
 for name in exit early hook retry; do save $name bats $name.bats; done
+}
+
+# These two show the tests' output only when they fail.
+tox() {
+project tox
+printf '[tox]\nenv_list = a, b\nno_package = true\n[testenv]\ncommands = python -B -m unittest\n' | put tox.ini
+fail_then_pass tox -p
+}
+
+pre-commit() {
+project pre-commit
+put .pre-commit-config.yaml <<'E'
+repos:
+- repo: local
+  hooks:
+  - {id: tests, name: tests, entry: python3 -B -m unittest, language: system, pass_filenames: false}
+E
+git init -q; git add .
+fail_then_pass pre-commit run --all-files
+}
+
+fail_then_pass() {
+put test_calc.py <<'E'
+import unittest
+class Calc(unittest.TestCase):
+    def test_adds(self): pass
+    def test_total(self): self.assertEqual(31, 41)
+E
+save fail "$@"; sed -i s/31/41/ test_calc.py; save pass "$@"
 }
 
 for runner in "$@"; do out=$data/$runner; mkdir -p "$out"; $runner; done
