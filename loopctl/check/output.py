@@ -8,7 +8,7 @@ import msgspec
 from loopctl.check.digest import describe
 from loopctl.check.script import folders_entered, has_fallback
 from loopctl.events import Score
-from loopctl.toolchains.readers import READERS
+from loopctl.toolchains import known_readers
 from loopctl.toolchains.readers.junit import read_junit
 from loopctl.toolchains.readers.log import Log
 from loopctl.toolchains.readers.merge import add_up, with_records, with_reports, without_retries
@@ -59,9 +59,9 @@ def read_output(
     directory = directory or log.parent
     with log.open("rb") as file:
         text = Log(file)
-        readers = scan(text, READERS, directory)
+        readers = scan(text, known_readers(), directory)
         runs: list[Tally] = []
-        for kind in READERS:
+        for kind in known_readers():
             own = [reader for reader in readers if type(reader) is kind]
             found = [run for reader in own for run in reader.runs]
             found = with_records(found, _recorded(kind, records, directory))

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from loopctl.process.command import create
 from loopctl.process.secrets import mask
-from loopctl.toolchains.readers import READERS
+from loopctl.toolchains import known_readers
 from loopctl.toolchains.readers.record import Record, read_record
 from loopctl.toolchains.readers.recorders import FOLDER_VARIABLE
 
@@ -37,7 +37,7 @@ class Records:
     def variables(self, environ: Mapping[str, str]) -> dict[str, str]:
         """What to set, over `environ`, for the check."""
         variables = {FOLDER_VARIABLE: str(self._folder)}
-        for kind in READERS:
+        for kind in known_readers():
             variables |= kind.recorder_env(self._folder, environ, self._mentions)
         return variables
 

@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from loopctl.toolchains.readers import READERS
+from loopctl.toolchains import known_readers
 from loopctl.toolchains.readers.reader import Reader
 
 
@@ -23,7 +23,11 @@ class ReportFiles:
         return self._junit if self._junit and self._is_fresh(self._junit) else None
 
     def _find(self) -> list[tuple[type[Reader], Path]]:
-        return [(kind, p) for kind in READERS for p in sorted(kind.report_files(self._directory))]
+        return [
+            (kind, p)
+            for kind in known_readers()
+            for p in sorted(kind.report_files(self._directory))
+        ]
 
     def _is_fresh(self, path: Path) -> bool:
         return _stamp(path) not in (None, self._before.get(path))

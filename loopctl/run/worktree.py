@@ -10,6 +10,7 @@ from loopctl.check.files import roles
 from loopctl.engine.state import State
 from loopctl.errors import UsageError
 from loopctl.loop.setup import NEEDS_SETUP
+from loopctl.process import syntax
 from loopctl.run.changes import work_of
 from loopctl.spec.model import Spec
 from loopctl.store import Store
@@ -53,8 +54,9 @@ def problems(spec: Spec, directory: Path) -> Iterator[str]:
     for check in spec.verify:
         if cause := redirect.bypass(check.run, checkout):
             yield f"The check would test the original, not the worktree: {cause}"
-        for word in [] if spec.setup else check.run.split()[:2]:
-            is_needed = roles.is_unwatched(word) or roles.is_check_script(word)
+        starts = [word for words in syntax.calls(check.run)[:1] for word in words[:2]]
+        for word in [] if spec.setup else starts:
+            is_needed = roles.is_installed(word) or roles.is_check_script(word)
             is_there = not word.startswith("/") and os.path.isfile(directory / word)
             if is_needed and is_there and worktree.is_ignored(directory, word):
                 yield (

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from functools import cache
 from importlib import import_module
 
+from loopctl.toolchains.readers.reader import Reader
 from loopctl.toolchains.record import Language, Toolchain
 from loopctl.toolchains.source import Source, Suppression
 
@@ -16,6 +17,7 @@ __all__ = [
     "Suppression",
     "Toolchain",
     "known",
+    "known_readers",
     "language_of",
     "runner_tampering",
     "started_by",
@@ -64,6 +66,11 @@ def known() -> tuple[Toolchain, ...]:
     """Every toolchain. They are loaded on first use, as most commands need none."""
     modules = (import_module(f"{__name__}.{name}") for name in _MODULES)
     return tuple(tool for module in modules for tool in module.TOOLCHAINS)
+
+
+def known_readers() -> list[type[Reader]]:
+    """In the order of their names, so that a new toolchain changes no one else's place."""
+    return sorted((tool.reader for tool in known() if tool.reader), key=lambda kind: kind.__name__)
 
 
 @cache

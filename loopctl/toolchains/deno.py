@@ -1,11 +1,109 @@
-"""Deno: an interpreter with its own test runner, linter and tasks."""
+"""Deno: an interpreter with its own test runner, type checker, linter and tasks."""
+
+import re
+from urllib.parse import unquote
 
 from loopctl.toolchains.node import JAVASCRIPT
+from loopctl.toolchains.readers.excerpt import first_error
+from loopctl.toolchains.readers.reader import Hit, Reader, rule
+from loopctl.toolchains.readers.tally import Outcome
 from loopctl.toolchains.record import Silencer, Toolchain, suggest_by_file, words
+
+_OUTCOMES: dict[str, Outcome] = {"ok": "passed", "ignored": "skipped"}
 
 
 def _sections(keys: str) -> dict[str, tuple[str, ...]]:
     return dict.fromkeys(("deno.json", "deno.jsonc"), words(keys))
+
+
+class Deno(Reader):
+    """Steps count as tests, because that is how `describe` and `it` are run."""
+
+    clues = (b" from ./", b"\nok | ", b"\nFAILED | ", b" [ERROR]: ", b"Deno.exit(")
+
+    def reset(self) -> None:
+        self.file = ""
+        self.parents: list[str] = []
+        self.announced = 0
+        self.uncaught = 0
+        self.quoting = False
+
+    @rule(" from ", r"running (\d{1,9}) tests? from (.*)")
+    def file_started(self, hit: Hit) -> None:
+        if not self.quoting:
+            self.announced += hit.number()
+            self.file = hit.group(2).removeprefix("./")
+
+    @rule("output -------\n", r"------- (?:\S++ )?output -------$")
+    def output_started(self, hit: Hit) -> None:
+        self.quoting = True
+
+    @rule("output end -----\n", r".{0,1000}----- (?:\S++ )?output end -----$")
+    def output_ended(self, hit: Hit) -> None:
+        self.quoting = False
+
+    @rule(" ...", r"( *+)(.{1,1000}) \.\.\.(?: (ok|FAILED|ignored|cancelled)(?: \(.*\))?)?$")
+    def result(self, hit: Hit) -> None:
+        if self.quoting:
+            return
+        if hit.group(2).startswith("./") and " => " in hit.group(2):  # --parallel
+            name = hit.group(2).removeprefix("./")
+        elif self.file:
+            self.parents[len(hit.group()) // 2 :] = [hit.group(2)]
+            name = f"{self.file} => {' ... '.join(self.parents)}"
+        else:
+            return
+        if hit.group(3):
+            self.tally.add_test(name, _OUTCOMES.get(hit.group(3), "failed"))
+
+    @rule("\nerror: ", r"(.{1,1000} => \S+:\d++:\d++|\S++ (\(uncaught error\)))(?=\nerror: )")
+    def failure(self, hit: Hit) -> None:
+        self.uncaught += bool(hit.group(2))
+        self.tally.add_failure(hit.group(), lambda: _error(hit.below()))
+
+    @rule("Deno.exit(", r"note (\S++) called `Deno\.exit\(\d++\)` from outside any test")
+    def file_exited(self, hit: Hit) -> None:
+        self.tally.add_unfinished(f"{hit.group()} called Deno.exit() while it was loading")
+
+    @rule(" passed", r"(?:ok|FAILED) \| (\d++ passed.*)")
+    def summary(self, hit: Hit) -> None:
+        if self.quoting:
+            return
+        totals = dict.fromkeys(("passed", "failed", "ignored"), 0)
+        without_steps = 0
+        pattern = r"(\d{1,9}) (passed|failed|ignored)(?: \((\d{1,9}) steps?\))?"
+        for tests, word, steps in re.findall(pattern, hit.group()):
+            totals[word] = int(tests) + int(steps or 0)
+            without_steps += int(tests)
+        if self.uncaught:
+            self.tally.add_broken(self.uncaught)
+        failed = max(totals["failed"] - self.uncaught, 0)
+        self.tally.complete &= without_steps >= self.announced
+        self.tally.may_have_bailed = failed > 0 and not self.announced
+        self.end_run(passed=totals["passed"], failed=failed, skipped=totals["ignored"])
+        self.reset()
+
+    @rule(" [ERROR]: ", r"(TS\d++ \[ERROR\]: .*)")
+    def type_error(self, hit: Hit) -> None:
+        report = hit.below().partition("\n\n")[0]
+        self.quoting |= not self.file  # the list ends with a line that ruff's reader would count
+        self.tally.add_errors(1)
+        self.tally.complete = False
+        self.tally.add_failure(hit.group(), lambda: first_error(report))
+        if place := re.search(r"\n +at file://(.+):(\d{1,9}):\d+", report):
+            self.tally.add_finding(unquote(place[1]), int(place[2]), hit.group())
+
+    @rule("\nerror: Type checking", r"error: Type checking failed")
+    def type_errors_ended(self, hit: Hit) -> None:
+        self.quoting = False
+
+    def finish(self) -> None:
+        if self.announced:
+            self.end_unfinished_run(f"deno test stopped in {self.file}")
+
+
+def _error(below: str) -> str:
+    return first_error(re.sub(r"\n.*\bext:\w+/.*", "", below.partition("\n FAILURES")[0]))
 
 
 TOOLCHAINS = [
@@ -20,6 +118,7 @@ TOOLCHAINS = [
         "deno test",
         "runner",
         commands=("deno test",),
+        reader=Deno,
         languages=(JAVASCRIPT,),
         quiet_when="--reporter|--no-run",
         sections=_sections("test exclude workspace"),

@@ -1,5 +1,10 @@
 """Go, its test runner and its linters."""
 
+import re
+
+from loopctl.toolchains.readers.excerpt import first_error
+from loopctl.toolchains.readers.log import MARGIN
+from loopctl.toolchains.readers.reader import Hit, Reader, rule
 from loopctl.toolchains.record import (
     Installs,
     Language,
@@ -18,6 +23,80 @@ GO = Language(
     entry_point=r"(?m)^package (?:main|cmd)\b|\bos\.Args\b|\bflag\.|cobra|signal\.",
 )
 
+
+class Go(Reader):
+    """Without -v, go lists no passing test, so a whole package stands for one test that ran.
+
+    Subtests count as failures, since fixing one row of a table is progress, but not as tests run.
+    """
+
+    clues = (b"\nok  \t", b"\nFAIL\t", b".go:")
+
+    def reset(self) -> None:
+        self.verbose = False
+        self.passed = self.skipped = self.failed = self.failed_leaves = 0
+        self.previous = ""
+
+    @rule("\n=== RUN ", r"=== RUN ++[^/\n]++$")
+    def started(self, hit: Hit) -> None:
+        self.verbose = True
+
+    @rule("--- ", r"( *+)--- (PASS|SKIP): (\S++) \(")
+    def test_ended(self, hit: Hit) -> None:
+        name, has_passed = hit.group(3), hit.group(2) == "PASS"
+        if not hit.group():
+            self.passed += has_passed
+            self.skipped += not has_passed
+        if not hit.group() or "/" in name:
+            self.tally.add_test(name, "passed" if has_passed else "skipped")
+
+    @rule("--- FAIL: ", r"( *+)--- FAIL: (\S++) \(.*")
+    def test_failed(self, hit: Hit) -> None:
+        name = hit.group(2)
+        if hit.group() and "/" not in name:  # logged by a test
+            return
+        self.failed += not hit.group()
+        self.failed_leaves += not name.startswith(self.previous + "/")
+        self.previous = name
+        self.tally.add_test(name, "failed")
+        self.tally.add_failure(name, lambda: self.logged(hit, name))
+
+    def logged(self, hit: Hit, name: str) -> str:
+        """With -v, what a test logs comes before its verdict; without, after."""
+        report = hit.below()
+        if self.verbose:
+            _, found, report = hit.above(MARGIN).rpartition(f" {name}\n")
+            report = f"\n{report}" if found else ""
+        return first_error(re.split(r"\n(?![ \t])", report, maxsplit=1)[0])
+
+    @rule("\npanic: ", r"(panic: .*)")
+    def panic(self, hit: Hit) -> None:
+        self.tally.complete = False
+        places = (line for line in hit.below().split("\n") if line.startswith("\t"))
+        self.tally.add_failure(hit.group(), lambda: first_error("\n".join(places)))
+
+    @rule(".go:", r"(?:vet: )?(([^\s:]+\.go):(\d{1,9}):\d++: (.*))")
+    def compile_error(self, hit: Hit) -> None:
+        self.tally.add_finding(hit.group(2), hit.number(3), hit.group(4))
+        self.tally.add_failure(hit.group())
+
+    @rule("\t", r"(ok  |FAIL)\t(\S++)(\t(?:[\d.]++s|\(cached\)).*| \[\w++ failed\])$")
+    def package(self, hit: Hit) -> None:
+        ok = hit.group() != "FAIL"
+        if not ok and not self.failed:
+            self.tally.add_broken()
+        if self.verbose:
+            passed, ran = self.passed, self.passed + self.failed
+        else:
+            passed = int(ok and "[no tests to run]" not in hit.group(3))
+            ran = passed or min(self.failed, 1)
+        self.tally.scope = hit.group(2)
+        self.tally.lists_every_test = self.verbose or not ran
+        self.tally.may_have_bailed |= self.failed == 1
+        self.end_run(passed=passed, failed=self.failed_leaves, skipped=self.skipped, ran=ran)
+        self.reset()
+
+
 TOOLCHAINS = [
     Toolchain(
         "go",
@@ -32,6 +111,7 @@ TOOLCHAINS = [
         "go test",
         "runner",
         commands=("go test",),
+        reader=Go,
         languages=(GO,),
         quiet_when=r"(?:^| )-(?:c|list)\b",
         test_names=r".*_test\.go|.*\.golden",

@@ -1,5 +1,10 @@
 """PHP, with PHPUnit, Composer and its linters."""
 
+import re
+
+from loopctl.toolchains.readers.excerpt import first_error
+from loopctl.toolchains.readers.reader import Hit, Reader, rule
+from loopctl.toolchains.readers.tally import Outcome
 from loopctl.toolchains.record import (
     Installs,
     Language,
@@ -17,6 +22,109 @@ PHP = Language(
     exits=r"(?<![\w>:$])(?:exit|die)\s*(?:\(\s*0?\s*\)\s*)?;",
     entry_point=r"\A#!|\$argv\b|\$_(?:GET|POST|SERVER)\b|\bheader\(|ABSPATH",
 )
+_MARK = "✔|✘|↩|∅|☢|⚠"
+_OUTCOMES: dict[str, Outcome] = {"✘": "failed", "↩": "skipped", "∅": "skipped"}
+
+
+class Phpunit(Reader):
+    """PHPUnit. It names the tests that pass only under --testdox."""
+
+    clues = (b" by Sebastian Bergmann", b" inside PHPUnit.", b" PHPUnit\\")
+
+    def reset(self) -> None:
+        self.started = False
+        self.section = ""
+        self.testdox_class = ""
+        self.broken = 0  # errors that the summary counts as tests
+
+    @rule(" by Sebastian Bergmann", r"(?:ParaTest \S++ upon )?PHPUnit \d\S*+ by Sebastian Bergmann")
+    def start(self, hit: Hit) -> None:
+        self.reset()
+        self.started = True
+
+    @rule("\n\nTime: ", r"[.A-Z]++(?=\n\nTime: )")
+    def progress_cut_short(self, hit: Hit) -> None:
+        self.tally.complete = False  # a whole run ends its marks with "(100%)"
+
+    @rule("\nThere w", r"There (?:was|were) \d++ (.*?)s?:$")
+    def section_heading(self, hit: Hit) -> None:
+        self.section = hit.group()
+
+    @rule(") ", r"\d++\) ([\w\\]++(::)?.*)")
+    def defect(self, hit: Hit) -> None:
+        if self.section not in ("error", "failure") or self.testdox_class:
+            return
+        name = re.sub(r'( with data set (?:#\d+|".*?")) \(.*', r"\1", hit.group())
+        report = re.split(r"\n(?:--\n|Stack trace:|ERRORS!|FAILURES!)", hit.below())[0]
+        self.tally.add_failure(name, lambda: first_error(report))
+        if hit.group(2):
+            self.tally.add_test(name, "failed")
+        else:
+            self.broken += 1
+        # Version 9 blames a class's first test for its failed set-up, and skips the others.
+        self.tally.complete &= "::setUpBeforeClass()" not in hit.below()
+
+    @rule("\n ", rf"(\S.*+)(?=\n (?:{_MARK}) )")
+    def testdox_heading(self, hit: Hit) -> None:
+        if self.started:
+            self.testdox_class = hit.group()
+
+    @rule("\nSummary of non-", r"Summary of non-successful tests:")
+    def testdox_recap(self, hit: Hit) -> None:
+        self.section = "recap"
+
+    @rule("\n ", rf" ({_MARK}) (.*)")
+    def testdox_result(self, hit: Hit) -> None:
+        if not self.testdox_class or self.section == "recap":
+            return
+        title = re.sub(r" +\[?[\d.]+ ms\]?$", "", hit.group(2))
+        name, outcome = f"{self.testdox_class}: {title}", _OUTCOMES.get(hit.group(), "passed")
+        self.tally.add_test(name, outcome)
+        if outcome == "failed":
+            report = re.split(r"\n(?!   )", hit.below(), maxsplit=1)[0]
+            self.tally.add_failure(name, lambda: first_error(re.sub("[│┐├╵┴]", "", report)))
+
+    @rule("\nOK (", r"OK \((\d{1,9}) tests?, \d++ assertions?\)$")
+    def all_passed(self, hit: Hit) -> None:
+        self.close({"Tests": hit.number()})
+
+    @rule(", Assertions: ", r"(?:[A-Z]++|OK, but .*)!\n(Tests: \d++, Assertions: .*)")
+    def summary(self, hit: Hit) -> None:
+        found = re.findall(r"(?:^|, )([\w ]+): (\d{1,9})", hit.group())
+        self.close({word: int(number) for word, number in found})
+
+    @rule("\nNo tests executed!", r"No tests executed!")
+    def none_ran(self, hit: Hit) -> None:
+        self.close({})
+
+    @rule("ParseError", r"(?:PHP )?Fatal error: ++(Uncaught ParseError: .*)")
+    def not_parsed(self, hit: Hit) -> None:
+        self.not_loaded(hit.group())
+
+    @rule(" inside PHPUnit.", r"An error occurred inside PHPUnit\.\n\nMessage: ++(.*+\n.*)")
+    def internal_error(self, hit: Hit) -> None:
+        self.not_loaded(hit.group())
+
+    def not_loaded(self, error: str) -> None:
+        self.tally.add_broken()
+        self.tally.add_failure("PHPUnit could not load the tests", lambda: first_error(error))
+        self.reset()
+
+    def close(self, totals: dict[str, int]) -> None:
+        total = totals.get
+        failed = total("Errors", 0) + total("Failures", 0)
+        skipped = total("Skipped", 0) + total("Incomplete", 0)
+        passed = total("Tests", 0) - failed - skipped
+        if self.broken:
+            self.tally.add_broken(self.broken)
+        self.tally.may_have_bailed = failed == 1 and bool(self.testdox_class)
+        self.end_run(passed=passed, failed=max(failed - self.broken, 0), skipped=skipped)
+        self.reset()
+
+    def finish(self) -> None:
+        if self.started:
+            self.end_unfinished_run("PHPUnit stopped")
+
 
 TOOLCHAINS = [
     Toolchain("php", "interpreter", commands=("php",)),
@@ -38,6 +146,7 @@ TOOLCHAINS = [
         "phpunit",
         "runner",
         commands=words("phpunit paratest"),
+        reader=Phpunit,
         languages=(PHP,),
         quiet_when="--no-output|--no-results|--teamcity|--list-",
         test_names=r".*Test\.php|.*\.phpt",

@@ -1,8 +1,15 @@
 """pytest."""
 
+from collections import Counter
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from loopctl.toolchains.python import PYTHON, detection
+from loopctl.toolchains.readers import recorders
+from loopctl.toolchains.readers.excerpt import first_error, pytest_error
+from loopctl.toolchains.readers.log import decode
+from loopctl.toolchains.readers.reader import Hit, Reader, counts, rule
+from loopctl.toolchains.readers.tally import MAX_TESTS, Failure, Outcome
 from loopctl.toolchains.record import Toolchain, has, words
 
 PROJECT_SIGNS = words(
@@ -16,6 +23,24 @@ _PYTHONS = {
     "uv.lock": "uv run python",
     "poetry.lock": "poetry run python",
 }
+_MARKS = {
+    ".": "passed",
+    "X": "xpassed",
+    "F": "failed",
+    "E": "error",
+    "s": "skipped",
+    "x": "xfailed",
+}
+
+
+_VERDICT = "PASSED|FAILED|ERROR|SKIPPED|XFAIL|XPASS"
+_VERDICTS: dict[str, Outcome] = {
+    "PASSED": "passed",
+    "XPASS": "passed",
+    "SKIPPED": "skipped",
+    "XFAIL": "skipped",
+}
+_OUTCOMES = {*_MARKS.values(), "errors", "deselected", "warning", "warnings"}
 
 
 def _suggest(directory: Path) -> tuple[str, str] | None:
@@ -24,11 +49,189 @@ def _suggest(directory: Path) -> tuple[str, str] | None:
     return (f"{python} -m pytest -q", sign) if sign else None
 
 
+class Pytest(Reader):
+    """pytest.
+
+    It shows a failing test's output, which may hold another run's summary. It reports each failure
+    under a heading, so the real summary is the one that accounts for every heading so far.
+    """
+
+    clues = (b" in ", b"%]\n", b" test session starts ")
+
+    @staticmethod
+    def recorder_env(
+        folder: Path, environ: Mapping[str, str], mentions: Callable[[str], bool]
+    ) -> dict[str, str]:
+        return recorders.python_env(environ, mentions)  # it serves unittest too
+
+    def reset(self) -> None:
+        self.in_failures = False
+        self.headings = bytearray()  # 1 for a subtest's
+        self.inner_runs = 0
+        self.subtest_lines = 0
+        self.by_heading: dict[str, list[Failure]] = {}
+        self.marks: Counter[str] = Counter()
+        self.percent = 0
+        self.has_started = False
+        self.named: dict[str, Outcome] = {}
+        self.last_quoted: dict[str, int] = {}
+
+    @rule("%]\n", r"(?:\S+\.py )?([.FEsxXRuy,-]++) *+\[ *(\d{1,3})%\]$")
+    def progress(self, hit: Hit) -> None:
+        if not self.quoting:
+            if hit.number(2) < self.percent or (self.percent == 100 and "." in hit.group()):
+                self.finish()
+            marks = hit.group()
+            for mark, outcome in _MARKS.items():
+                self.marks[outcome] += marks.count(mark)
+            self.percent = hit.number(2)
+
+    @rule("= ", r"=++ ([A-Za-z][A-Za-z ]{3,40}) =++$")
+    def section(self, hit: Hit) -> None:
+        if hit.group() == "test session starts" and self.quoting:
+            self.inner_runs += 1
+        elif hit.group() == "test session starts":
+            self.finish()
+            self.has_started = True
+        elif not self.inner_runs:
+            self.in_failures = hit.group() in ("FAILURES", "ERRORS")
+
+    @rule("\nrootdir: ", r"rootdir: ([^,\n]++)")
+    def root(self, hit: Hit) -> None:
+        if not self.quoting:
+            self.tally.place = f"{self.place} {hit.group()}"
+
+    @rule(".py::", rf"([^\s:]+\.py::.{{1,1000}}?) ({_VERDICT})(?: \(.*\))? *+(?:\[.{{4,12}}\])?$")
+    def verbose(self, hit: Hit) -> None:
+        if not self.quoting:
+            self.name_test(hit.group(), hit.group(2))
+
+    @rule("[gw", rf"\[gw\d++\] \[.{{4,12}}\] ({_VERDICT}) (\S+\.py::.*\S)")
+    def verbose_xdist(self, hit: Hit) -> None:
+        if not self.quoting:
+            self.name_test(hit.group(2), hit.group())
+
+    def name_test(self, name: str, word: str) -> None:
+        if self.named.get(name) != "failed" and len(self.named) < MAX_TESTS:
+            self.named[name] = _VERDICTS.get(word, "failed")
+
+    @rule("INTERNALERROR>", r"INTERNALERROR> Traceback .*((?:\nINTERNALERROR>.*+){1,400})")
+    def internal_error(self, hit: Hit) -> None:
+        if not self.quoting:
+            report = decode(hit.match[0]).replace("\nINTERNALERROR> ", "\n")
+            self.tally.complete = False
+            if self.tally.add_failure("pytest itself failed", lambda: _cause(report)):
+                self.tally.failures.insert(0, self.tally.failures.pop())
+
+    @rule("_ ", r"_++ (?!_ )(.+) _++$")
+    def heading(self, hit: Hit) -> None:
+        if not self.in_failures or self.inner_runs:
+            return
+        name = hit.group()
+        self.headings.append(name.partition(" ")[2].startswith(("(", "[")))
+        if name.startswith("ERROR collecting"):
+            self.tally.complete = False
+        if failure := self.tally.add_failure(name, lambda: pytest_error(hit.below())):
+            self.by_heading.setdefault(name, []).append(failure)
+
+    @rule("- Captured ", r"-++ Captured \w++ ?\w*+ -++$")
+    def captured(self, hit: Hit) -> None:
+        self.quoting = True
+
+    @rule(
+        ".py",
+        r"(FAILED|ERROR|SUBFAIL(?:ED)?)(?:[(\[].{0,200}?[)\]])? ([^\s:]+\.py(?:::.*| - .*)?)$",
+    )
+    def short_summary(self, hit: Hit) -> None:
+        if self.inner_runs:
+            return
+        line = hit.group(2)
+        in_brackets = "[" in line.partition(" - ")[0]
+        cut = line.find("] - ") + 1 if in_brackets else line.find(" - ")
+        name, error = (line[:cut], line[cut + 3 :]) if cut > 0 else (line, "")
+        self.subtest_lines += hit.group().startswith("SUB")
+        if hit.group() == "ERROR" and "::" not in name:
+            self.tally.complete = False
+        if "::" in name:
+            self.name_test(name, "FAILED")
+        if not self.headings:
+            self.tally.add_failure(name, lambda: pytest_error(f"E {error}") if error else "")
+        elif same := self.by_heading.get(name.partition("::")[2].replace("::", ".")):
+            same.pop(0).name = name[:300]  # the full id, with which the test can be run alone
+
+    @rule("!!! ", r"!++ (?:Interrupted|stopping after|KeyboardInterrupt|_pytest\.outcomes\.Exit)")
+    def interrupted(self, hit: Hit) -> None:
+        if not self.inner_runs:
+            self.tally.complete = False
+
+    @rule("loading conftest", r"(ImportError while loading conftest .*)")
+    def conftest(self, hit: Hit) -> None:
+        if not self.quoting:
+            self.tally.add_broken()
+            self.tally.add_failure(hit.group(), lambda: pytest_error(hit.below()))
+
+    @rule(
+        " in ", r"=*+ ?(\d++ [a-z][a-z\d, ]{1,300}|no tests ran) in [\d.]++s(?: \(.{7,20}\))? ?=*+$"
+    )
+    def summary(self, hit: Hit) -> None:
+        found = counts(hit.group())
+        self.has_started &= "collected" not in hit.group()  # with --collect-only
+        if found and not found.keys() & _OUTCOMES:
+            return
+        if self.quoting and (self.inner_runs or _failures(found) < len(self.headings)):
+            if self.inner_runs:
+                self.inner_runs -= 1
+            else:
+                del self.headings[len(self.headings) - _failures(found) :]
+                self.subtest_lines = 0
+                self.in_failures = True
+            self.last_quoted = found
+        else:
+            self.add(found)
+
+    def finish(self) -> None:
+        """A run has ended with no summary accepted: -qq prints none, and a run may die."""
+        if self.marks:
+            self.tally.complete &= self.percent == 100
+            self.add(self.marks)
+        elif _failures(self.last_quoted):
+            self.add(self.last_quoted)
+        elif self.has_started:
+            self.tally.complete = False
+            self.add({})
+
+    def add(self, found: dict[str, int]) -> None:
+        passed = found.get("passed", 0) + found.get("xpassed", 0)
+        subtests = max(sum(self.headings), self.subtest_lines)
+        for name, outcome in self.named.items():
+            self.tally.add_test(name, outcome)
+        self.end_run(
+            passed=passed,
+            failed=_failures(found),
+            skipped=found.get("skipped", 0) + found.get("xfailed", 0),
+            ran=passed + max(found.get("failed", 0) - subtests, 0),
+        )
+        self.quoting = False
+        self.reset()
+
+
+def _cause(traceback: str) -> str:
+    """The exception, and then the frames that lead to it."""
+    lines = first_error(traceback).split("\n")
+    frames = [line for line in lines if line.startswith(('File "', "  "))]
+    return "\n".join([line for line in lines if line not in frames] + frames)
+
+
+def _failures(found: dict[str, int]) -> int:
+    return sum(found.get(word, 0) for word in ("failed", "error", "errors"))
+
+
 TOOLCHAINS = [
     Toolchain(
         "pytest",
         "runner",
         commands=words("pytest py.test"),
+        reader=Pytest,
         languages=(PYTHON,),
         quiet_when=r"-qq|-q .*-q\b|no:terminal|--co\b|--collect-only",
         test_names=r"(?:test_.*|.*_tests?|tests?|conftest)\.py|.*\.ambr",

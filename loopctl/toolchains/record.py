@@ -4,6 +4,8 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from loopctl.toolchains.readers.reader import Reader
+
 Kind = Literal[
     "runner",  # runs tests
     "linter",  # only reads the code
@@ -82,6 +84,7 @@ class Toolchain(NamedTuple):
     project_wrappers: tuple[str, ...] = ()  # scripts in a project that only start it: gradlew
     uses: tuple[str, ...] = ()  # toolchains whose settings it reads as well
     languages: tuple[Language, ...] = ()
+    reader: type[Reader] | None = None  # of its output and reports
     # A pattern for the arguments with which a pass may print no report. By default, any.
     quiet_when: str = ""
 

@@ -1,13 +1,55 @@
-"""tape."""
+"""tape, and its TAP output."""
+
+import re
+from collections import Counter
 
 from loopctl.toolchains.node import JAVASCRIPT
+from loopctl.toolchains.readers.excerpt import first_error
+from loopctl.toolchains.readers.reader import Hit, Reader, rule
 from loopctl.toolchains.record import Toolchain
+
+
+class Tape(Reader):
+    """It counts assertions, not tests."""
+
+    clues = (b"\n# pass  ", b"  ---\n    operator: ")
+
+    @rule("not ok ", r"not ok \d++ (.*)(?=\n  ---\n    operator: )")
+    def failure(self, hit: Hit) -> None:
+        if " # TODO" in hit.group():
+            return
+        _, heading, rest = hit.above().rpartition("\n# ")
+        test = rest.partition("\n")[0]
+        name = f"{test} › {hit.group()}" if heading else hit.group()
+        report = re.split(r"\n  \.\.\.\n", hit.below(), maxsplit=1)[0]
+        if heading and (test, "failed") not in self.tally.tests[-1:]:
+            self.tally.add_test(test, "failed")
+        self.tally.add_failure(name, lambda: _tape_error(report))
+
+    @rule("\n# pass  ", r"1\.\.\d++\n# tests \d++((?:\n# (?:pass|skip|todo|fail)  \d{1,9})++)$")
+    def summary(self, hit: Hit) -> None:
+        found = Counter({word: int(n) for word, n in re.findall(r"(\w+)  (\d+)", hit.group())})
+        skipped = found["skip"] + found["todo"]
+        passed = max(found["pass"] - skipped, 0)
+        # A failing assertion may be one that a repair never reaches, such as `t.fail()`.
+        self.tally.lists_every_test = False
+        self.end_run(passed=passed, failed=found["fail"], skipped=skipped, ran=passed)
+
+
+def _tape_error(report: str) -> str:
+    fields, _, stack = report.partition("stack: |-")
+    frames = [line for line in stack.split("\n") if line.lstrip().startswith("at ")]
+    if frames:
+        fields = fields.partition("\n    at: ")[0]
+    return first_error("\n".join([re.sub(r"\|-\s+", "", fields), *frames]))
+
 
 TOOLCHAINS = [
     Toolchain(
         "tape",
         "runner",
         commands=("tape",),
+        reader=Tape,
         languages=(JAVASCRIPT,),
         quiet_when="--help",
         tampering=(r"\bTest\.prototype\.(?:_assert|\w*[eE]qual|ok)\s*=(?!=)",),

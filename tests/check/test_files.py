@@ -233,6 +233,7 @@ SCRIPTS = {
         ('test "$(./app.sh)" = "$(cat expected.txt)"', "expected.txt"),
         ("./sync.sh | grep -q done", ""),
         ("python3 -u check.py", "check.py check_rules.py"),
+        ("uv run check.py", "check.py check_rules.py"),
         ("python -m check", "check.py check_rules.py"),
         ("./run.sh", "run.sh more.sh"),
         ("bash -eo pipefail scripts/all.sh", "scripts/all.sh scripts/lib.sh"),

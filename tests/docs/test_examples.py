@@ -13,6 +13,7 @@ import shlex
 import pytest
 import yaml
 
+from loopctl import toolchains
 from loopctl.check import output
 from tests.docs.pages import PAGES, ROOT, blocks
 from tests.docs.reader import FIXED, Reader, parse_fragment
@@ -110,7 +111,7 @@ def the_reader_scores(reader, text):
     log = reader.project.root / "minitest.log"
     log.write_text("5 runs, 9 assertions, 3 failures, 0 errors, 0 skips\n")
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(output, "READERS", (defined["Minitest"],))
+        patch.setattr(toolchains, "known", lambda: defined["TOOLCHAINS"])
         assert output.read_output(log).score.failed == 3
 
 

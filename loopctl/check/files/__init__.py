@@ -20,7 +20,7 @@ from loopctl.toolchains.record import InlineTests, IsTest
 if TYPE_CHECKING:
     from pathspec import GitIgnoreSpec
 
-__all__ = ["ALWAYS_WATCHED", "CheckFiles", "Protection", "Role", "Setting", "scripts_named"]
+__all__ = ["ALWAYS_WATCHED", "CheckFiles", "Role", "Setting", "scripts_named"]
 
 Role = Literal["locked", "test", "setting", "product"]
 Reader = Callable[[str], bytes | None]  # from a path to its content; None stands for no file
@@ -159,25 +159,6 @@ class CheckFiles:
         configures = self._auto and (self._settings.is_whole_file(path) or self._sections(path))
         return bool(configures) or path.endswith(roles.CODE_SUFFIXES)
 
-    def runs(self, tool: str) -> bool:
-        return tool in self._found.tools
-
-    def always_reports(self, command: str) -> bool:
-        tools = self._follow(command).tools
-        return not self.may_be_quiet(command) and bool(tools & {"pytest", "unittest", "tape"})
-
-    def watches(self, path: str) -> bool:
-        rule = self._rule(path, None)
-        if rule and rule.role == "test" and path not in self._tree.files:
-            return path.endswith(("conftest.py", "__init__.py", "_test.go"))
-        return bool(rule and not (rule.is_shared and rule.role == "test"))
-
-    def repair(self, path: str, current: bytes | None) -> bytes | None:
-        is_new_test = path.endswith("_test.go") and path not in self._tree.files
-        if not self.watches(path) or (is_new_test and b"TestMain" not in (current or b"")):
-            return current
-        return self.original(path, current)
-
     def describe(self) -> list[str]:
         """A few short phrases for the launch card."""
         phrases = self._describe_auto() if self._auto else []
@@ -236,7 +217,7 @@ class CheckFiles:
     @cached_property
     def _inline_tests(self) -> list[InlineTests]:
         """The kinds of tests inside source files that the check runs."""
-        found, tree = self._found, self._tree
+        found = self._found
         likely = found.likely()
         kinds = [
             kind
@@ -244,11 +225,11 @@ class CheckFiles:
             for kind in tool.inline_tests
             if tool in likely or kind.enabled_by or kind.named_only
         ]
-        return [kind for kind in kinds if not kind.enabled_by or self._says(kind.enabled_by, tree)]
+        return [kind for kind in kinds if not kind.enabled_by or self._says(kind.enabled_by)]
 
-    def _says(self, pattern: str, tree: OriginalTree) -> bool:
+    def _says(self, pattern: str) -> bool:
         """Whether the check's commands, its scripts or its runners' settings have this pattern."""
-        found = self._found
+        found, tree = self._found, self._tree
         runners = [tool for tool in found.with_settings() if tool.kind == "runner"]
         names = {name for tool in runners for name in (*tool.inherited_settings, *tool.sections)}
         paths = [posixpath.join(folder, name) for folder in found.import_folders for name in names]
@@ -340,9 +321,6 @@ class CheckFiles:
         if content is None:  # the tests of a deleted file cannot run without the rest of it
             return original if self.with_tests(path, b"", original) else None
         return self.with_tests(path, content, original)
-
-
-Protection = CheckFiles
 
 
 def scripts_named(

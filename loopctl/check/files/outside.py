@@ -11,7 +11,6 @@ from loopctl.check.files.paths import MAX_SCRIPT_CHARACTERS, CommandPaths
 from loopctl.process.syntax import names_in
 
 MAX_FILES = 500  # of one named folder
-_PYTEST_FILES = ("conftest.py", "pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml")
 
 
 def named(commands: Iterable[str], directory: Path, loop_dir: Path | None) -> set[Path]:
@@ -39,10 +38,3 @@ def code_in(places: Iterable[Path]) -> Iterator[Path]:
             is_code = file.name.endswith(roles.CODE_SUFFIXES) and not roles.is_installed(str(file))
             if is_code and file.is_file() and file.stat().st_size <= MAX_SCRIPT_CHARACTERS:
                 yield file
-
-
-def pytest_files_above(directory: Path) -> list[Path]:
-    """Where pytest finds settings in the rest of the repository. The files need not exist."""
-    folders = [directory, *directory.parents]
-    top = next((i for i, folder in enumerate(folders) if os.path.exists(folder / ".git")), 0)
-    return [folder / name for folder in folders[1 : top + 1] for name in _PYTEST_FILES]

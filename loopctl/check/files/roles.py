@@ -50,9 +50,6 @@ def is_installed(path: str) -> bool:
     return bool(re.search(_INSTALLED, path))
 
 
-is_unwatched = is_installed
-
-
 def is_check_script(path: str, surely: bool = False) -> bool:
     """Whether name or place marks a script as a judge, rather than the program being judged."""
     *folders, name = path.split("/")

@@ -42,13 +42,14 @@ class _Tracer(ShellWalk):
         scope = scope._replace(depth=scope.depth + 1)
         name, args = posixpath.basename(command[0]), command[1:]
         tool = toolchains.started_by(name, args)
+        is_a_path = "/" in command[0] or (name.endswith(roles.CODE_SUFFIXES) and not tool)  # uv run
         self.found.import_folders.add(scope.cwd)
         for path in (self.paths.path(arg, scope.cwd) for arg in args):
             if roles.is_expectation(path) and not (tool and tool.kind == "linter"):
                 self.expectation(path)
         if tool and name in tool.project_wrappers:
             self.found.check_scripts[self.paths.path(command[0], scope.cwd)] = None
-        elif "/" in command[0] and self.script(command[0], args, scope):
+        elif is_a_path and self.script(command[0], args, scope):
             return
         if tool:
             self.tool(tool, name, args, scope)
@@ -61,6 +62,8 @@ class _Tracer(ShellWalk):
             self.call(args[args.index("-exec") + 1 :], scope._replace(optional=True))
         elif name not in roles.UTILITIES and not self.wrapped(command, scope):
             self.unknown_program()
+            sources = (arg for arg in args if arg.endswith(roles.CODE_SUFFIXES))
+            self.found.scripts.update(dict.fromkeys(self.paths.path(s, scope.cwd) for s in sources))
 
     def unknown_program(self) -> None:
         self.found.runs_code = self.found.runs_unknown = True
@@ -99,6 +102,9 @@ class _Tracer(ShellWalk):
             self.interpreter(name, args, scope)
         elif tool.kind == "other":
             self.unknown_program()
+            for arg in args[:2]:  # go run check.go, java Check.java
+                if arg.endswith(roles.CODE_SUFFIXES):
+                    self.script(arg, [], scope)
         elif tool.kind != "compiler":
             self.judging_tool(tool, args, scope)
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from loopctl.toolchains.readers.excerpt import pytest_error
 from loopctl.toolchains.readers.log import MARGIN, PIECE
-from loopctl.toolchains.readers.node import is_script
+from loopctl.toolchains.readers.names import is_script
 from loopctl.toolchains.readers.reader import Reader
 from loopctl.toolchains.readers.tally import Tally
 

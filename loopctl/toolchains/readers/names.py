@@ -37,3 +37,9 @@ def _spellings(directory: Path) -> list[str]:
     """The longest first, since one may end with the other: /private/tmp/x and /tmp/x."""
     both = {os.path.abspath(directory), os.path.realpath(directory)} - {"/"}
     return sorted(both, key=len, reverse=True)
+
+
+def is_script(name: str) -> bool:
+    """Node and vitest report a file that declared no test as a test named after the file."""
+    is_path = name.startswith("/") or " " not in name
+    return is_path and name.endswith((".js", ".mjs", ".cjs", ".jsx", ".ts", ".mts", ".cts", ".tsx"))
