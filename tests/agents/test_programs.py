@@ -9,6 +9,7 @@ import json
 import os
 import re
 import shlex
+import socket
 import subprocess
 import sys
 import time
@@ -42,13 +43,14 @@ class Trial:
         project.write({"calc.py": "def add(a, b): return a - b\n"})
         self._bin, self._starts = project.root / "bin", project.root / "starts"
         self._bin.mkdir()
+        self._starts.touch()
         (self._bin / "git").symlink_to(need("git"))
         self.env["PATH"] = str(self._bin)  # so that no program of this machine's is found
 
-    def install(self, name, scenario, script):
+    def install(self, name, scenario, script, url=None):
         self.server = self._stack.enter_context(programs.server_for(name, script))
         home = self.project.home
-        self.env |= programs.environment(name, self.server.url, home, INSTALLED or home)
+        self.env |= programs.environment(name, url or self.server.url, home, INSTALLED or home)
         if self.env.pop("ANTHROPIC_API_KEY", None):  # claude, on a subscription
             self.env["CLAUDE_CODE_OAUTH_TOKEN"] = "dummy"
         if INSTALLED and not os.environ.get("LOOPCTL_RECORD"):
@@ -66,9 +68,17 @@ class Trial:
     def start(self, name, agent=None, flags=(), **spec):
         agent = {"backend": name, "model": programs.MODELS[name], **(agent or {})}
         spec = {"goal": "Fix add.", "verify": CHECK, "max_rounds": 1, "agents": [agent], **spec}
+        if "RECORD_FROM" in self.env:
+            spec["sandbox"] = {"write": [str(RECORDINGS)], **spec.get("sandbox", {})}
         spec = self.project.spec(**spec)
         self._process = self.project.start("run", spec, "--events", *flags, stdout=subprocess.PIPE)
         self.events = []
+
+    def change_limits(self, statement):
+        """Shorten a wait of loopctl's own."""
+        imports = "from loopctl.agents import programs\nfrom loopctl.agents.programs import monitor"
+        programs.write(self.project.root / "patch/sitecustomize.py", f"{imports}\n{statement}")
+        self.env["PYTHONPATH"] = str(self.project.root / "patch")
 
     def read_until(self, wanted):
         for line in self._process.stdout:
@@ -216,9 +226,7 @@ def test_a_limit_that_holds_is_shown_and_can_be_cancelled(trial, name):
 
 def test_a_program_that_keeps_retrying_is_relieved_of_the_wait(trial):
     trial.install("opencode", "retrying", lambda request: usage_limit("opencode", lifts=False))
-    impatience = "from loopctl.agents.programs import watch; watch.LONGEST_RETRYING = 0"
-    programs.write(trial.project.root / "sitecustomize.py", impatience)
-    trial.env["PYTHONPATH"] = str(trial.project.root)
+    trial.change_limits("monitor.MAX_RETRYING_SECONDS = 0")
     trial.start("opencode")
 
     idle = trial.read_until(lambda event: event["type"] == "idle")
@@ -226,6 +234,48 @@ def test_a_program_that_keeps_retrying_is_relieved_of_the_wait(trial):
 
     trial.finish(130)
     assert "rate limit" in idle["why"]
+
+
+@pytest.fixture
+def no_network():
+    """An address that refuses every connection."""
+    with socket.socket() as unheard:
+        unheard.bind(("127.0.0.1", 0))
+        yield f"http://127.0.0.1:{unheard.getsockname()[1]}"
+
+
+@every_program
+def test_a_lost_network_is_shown_and_can_be_cancelled(trial, name, no_network):
+    trial.install(name, "no-network", [], url=no_network)
+    trial.change_limits("monitor.MAX_RETRYING_SECONDS = 0; programs.WAITS['outage'] = (900, 900)")
+    trial.start(name)
+
+    idle = trial.read_until(lambda event: event["type"] == "idle")
+    trial.project.loopctl("cancel")
+
+    trial.finish(130)
+    assert f"{name} cannot reach its model" in idle["why"]
+
+
+def test_a_failing_service_costs_no_round_once_it_is_back(trial):
+    trial.install("claude", "outage", [shell("claude", "true"), http_error(503), *repair("claude")])
+    trial.env["CLAUDE_CODE_MAX_RETRIES"] = "0"
+    trial.change_limits("programs.WAITS['outage'] = (0, 0)")
+
+    trial.run("claude")
+
+    assert "cannot reach its model" in trial.all("idle")[0]["why"]
+    assert not trial.round.get("notes")
+
+
+def test_an_outage_that_never_ends_is_agent_unavailable(trial):
+    trial.install("claude", "outage-holds", lambda request: http_error(503))
+    trial.env["CLAUDE_CODE_MAX_RETRIES"] = "0"
+    trial.change_limits("programs.OUTAGE_TIMEOUT_SECONDS = 0")
+
+    trial.run("claude", code=5)
+
+    assert "has not reached its model" in trial.stopped["message"]
 
 
 @every_program
@@ -306,7 +356,7 @@ def test_claude_reports_what_its_searches_found(trial):
 @pytest.mark.parametrize(
     ("name", "tools", "advice"),
     [
-        ("gemini", None, "npm install -g @google/gemini-cli"),
+        ("gemini", None, "npm install -g @google/gemini-cli`, then set GEMINI_API_KEY"),
         ("codex", ["read"], "all together or not at all"),
         ("codex", ["web_fetch"], "no web_fetch"),
         ("opencode", ["read", "edit"], "edit and write together"),

@@ -1,27 +1,35 @@
 """OpenAI's Codex CLI. Its events give usage only at the end, so its session log is followed."""
 
-import os
 import re
 import tomllib
 from contextlib import suppress
 from pathlib import Path
 
+from loopctl.agents.programs import settings
 from loopctl.agents.programs.program import (
     Json,
     Launch,
+    LaunchLimits,
     Program,
     SessionLog,
-    Terms,
     Tokens,
+    kind_of_error,
     numbers,
 )
+from loopctl.process.needs import ProgramNeeds
 
 WORK_TOOLS = {"read", "edit", "write", "shell"}
 OTHER_FEATURES = (
     "apps", "plugins", "tool_suggest", "image_generation", "browser_use", "computer_use",
 )  # fmt: skip
-LIMIT = r"hit your usage limit|last status: 429|[Rr]ate limit (reached|exceeded)"
-LOGIN = r"status 40[123]\b|Missing environment variable|Quota exceeded|(log|sign) in again"
+LIMIT = (
+    r"hit your usage limit|last status: 429|[Rr]ate limit (reached|exceeded)"
+    r"|is at capacity|capacity is unavailable"
+)
+UNAVAILABLE = (
+    r"status 40[123]\b|Missing environment variable|Quota exceeded|(log|sign) in again"
+    r"|out of credits|hit your spend cap|upgrade to Plus"
+)
 # How a tool's output begins when codex or its sandbox refused the call. No event reports that.
 REFUSED = (
     r"unsupported (custom tool )?call|approval policy is|patch rejected|exec_command failed"
@@ -46,22 +54,33 @@ class Codex(Program):
             return "it has read, edit, write and shell all together or not at all"
         return None
 
-    def launch(self, terms: Terms) -> Launch:
+    def needs(self, directory: Path) -> ProgramNeeds:
+        files = (str(own_folder() / "config.toml"), str(directory / ".codex/config.toml"))
+        return ProgramNeeds(
+            write=(f"{own_folder()}/",),
+            settings=files[1:],  # its own sandbox keeps commands out of its folder
+            variables=settings.variables(
+                r"(OPENAI|CODEX)_\w+", settings.text_of(*map(Path, files))
+            ),
+            has_own_sandbox=True,
+        )
+
+    def launch(self, limits: LaunchLimits) -> Launch:
         tools = self.agent.tools
         works = tools is None or "shell" in tools
         # What its sub-agents spend is reported nowhere that we could count it.
-        settings = ["approval_policy=never", "agents.enabled=false"]
+        options = ["approval_policy=never", "agents.enabled=false"]
         if self.agent.effort:
-            settings.append(f"model_reasoning_effort={self.agent.effort}")
+            options.append(f"model_reasoning_effort={self.agent.effort}")
         if tools is not None:
             features = [*OTHER_FEATURES, *(() if works else ("shell_tool", "view_image"))]
-            settings += [f"features.{feature}=false" for feature in features]
-            settings += [f"mcp_servers.{server}.enabled=false" for server in mcp_servers()]
-            settings.append(f"web_search={'live' if 'web_search' in tools else 'disabled'}")
+            options += [f"features.{feature}=false" for feature in features]
+            options += [f"mcp_servers.{server}.enabled=false" for server in mcp_servers()]
+            options.append(f"web_search={'live' if 'web_search' in tools else 'disabled'}")
         arguments = ["exec", "--json", "--skip-git-repo-check"]
-        writes = "workspace-write" if terms.sandboxed else "danger-full-access"
+        writes = "workspace-write" if limits.sandbox.enabled else "danger-full-access"
         arguments.append(f"--sandbox={writes if works else 'read-only'}")
-        arguments += [f"--config={setting}" for setting in settings]
+        arguments += [f"--config={option}" for option in options]
         if self.agent.model:
             arguments.append(f"--model={self.agent.model}")
         return Launch([*arguments, "-"], {})
@@ -69,7 +88,7 @@ class Codex(Program):
     def event(self, event: Json) -> None:
         match event:
             case {"type": "thread.started", "thread_id": str(thread)}:
-                self._log = SessionLog(home() / "sessions", f"*/*/*/rollout-*-{thread}.jsonl")
+                self._log = SessionLog(own_folder() / "sessions", f"*/*/*/rollout-*-{thread}.jsonl")
             case {"type": "item.started" | "item.completed", "item": dict(item)}:
                 self._item(item, started=event["type"] == "item.started")
             case {"type": "error", "message": str(message)} if message.startswith("Reconnecting"):
@@ -78,8 +97,8 @@ class Codex(Program):
                 self._error(message, retrying=False)
             case {"type": "turn.completed", "usage": dict(usage)}:
                 self.poll()
-                self.settle(tokens(usage))
-                self.calling_again = False
+                self.count_total(tokens(usage))
+                self.is_between_calls = False
                 self.recovered()
 
     def _item(self, item: Json, started: bool) -> None:
@@ -87,7 +106,7 @@ class Codex(Program):
             self.recovered()
         match item:
             case {"type": "agent_message", "text": str(text)}:
-                self.text = text
+                self.replied(text)
             case {"type": "command_execution"} if started:
                 self.used_tool("shell", item)
             case {"type": "file_change", "changes": list(changes)} if not started:
@@ -97,12 +116,12 @@ class Codex(Program):
                 self.used_tool(item.get("tool", "web_search"), item)
 
     def _error(self, message: str, retrying: bool) -> None:
-        if re.search(LIMIT, message):
-            self.failed("limit", message, retrying=retrying)
-        elif re.search(LOGIN, message):
+        if re.search(UNAVAILABLE, message):
             self.failed("unavailable", message, retrying=retrying)
+        elif re.search(LIMIT, message):
+            self.failed("limit", message, retrying=retrying)
         else:
-            self.failed("failed", message, retrying=retrying)
+            self.failed(kind_of_error(None, message), message, retrying=retrying)
 
     def poll(self) -> None:
         for record in self._log.new_records() if self._log else ():
@@ -117,22 +136,24 @@ class Codex(Program):
                     if isinstance(output, str) and (refusal := re.match(REFUSED, output)):
                         self.blocked.append(refusal["cause"] or output.partition("\n")[0])
                 case "event_msg", {"type": "token_count"}:  # follows a call's last tool
-                    self.calling_again |= self._tool_answered
+                    self.is_between_calls |= self._tool_answered
                     self._tool_answered = False
                     self._resets_at = reset_time(payload.get("rate_limits") or {})
 
     def exited(self, code: int) -> None:
-        if self.fault:
+        if self.fault and self.fault.kind == "limit":
             self.fault = self.fault._replace(until=self._resets_at)
 
 
-def home() -> Path:
-    return Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex")
+def own_folder() -> Path:
+    return settings.folder("CODEX_HOME", ".codex")
 
 
 def mcp_servers() -> list[str]:
     with suppress(OSError, ValueError):  # codex itself reports a broken file
-        return list(tomllib.loads((home() / "config.toml").read_text()).get("mcp_servers", {}))
+        return list(
+            tomllib.loads((own_folder() / "config.toml").read_text()).get("mcp_servers", {})
+        )
     return []
 
 

@@ -6,15 +6,18 @@ import re
 import time
 from pathlib import Path
 
+from loopctl.agents.programs import settings
 from loopctl.agents.programs.program import (
     Json,
     Launch,
+    LaunchLimits,
     Program,
     SessionLog,
-    Terms,
     Tokens,
+    kind_of_error,
     numbers,
 )
+from loopctl.process.needs import ProgramNeeds
 
 TOOLS = {
     "read": ["read_file", "read_many_files", "list_directory", "glob", "grep_search"],
@@ -27,26 +30,43 @@ TOOLS = {
 # It exits with an HTTP status modulo 256, or with a code of its own.
 EXIT_LIMIT = 429 % 256
 EXIT_LOGIN = (41, 401 % 256, 403 % 256)
+EXIT_OUTAGE = tuple(status % 256 for status in (500, 502, 503, 504))
 EXIT_TURNS = 53
 
 
 class Gemini(Program):
     package = "@google/gemini-cli"
-    login = "run `gemini` once and sign in"
+    login = "set GEMINI_API_KEY, or run `gemini` once to set up Vertex AI"
 
     _log: SessionLog | None = None
     _resets_at: float | None = None
-    _asked = True  # what the model says next begins a turn
+    _awaits_reply = True  # what the model says next begins a turn
 
-    def launch(self, terms: Terms) -> Launch:
+    def needs(self, directory: Path) -> ProgramNeeds:
+        own = own_folder()
+        files = (str(own / "settings.json"), str(directory / ".gemini/settings.json"))
+        extensions = sorted(own.glob("extensions/*/gemini-extension.json"))
+        text = settings.text_of(*map(Path, files), *extensions)
+        uses_vertex = "vertex-ai" in text or "GOOGLE_GENAI_USE_VERTEXAI" in os.environ
+        code = ".env GEMINI.md agents/ commands/ extensions/ hooks/ policies/ skills/"
+        return ProgramNeeds(
+            write=(f"{own}/",),
+            read=settings.google_login() if uses_vertex else (),
+            settings=(*files, *settings.paths(own, code), *settings.scripts_in(own)),
+            # It also takes its key from a project's .env file.
+            variables=settings.variables(rf"GEMINI_\w+|{settings.GOOGLE_VARIABLES}", text)
+            | {"GEMINI_API_KEY", "GOOGLE_API_KEY"},
+        )
+
+    def launch(self, limits: LaunchLimits) -> Launch:
         if self.agent.tools is None:
             policy = rule("invoke_agent", "deny", 999)  # its spend would show only at the end
         else:
             names = [name for tool in self.agent.tools for name in TOOLS[tool]]
             policy = rule("*", "deny", 998) + "".join(rule(name, "allow", 999) for name in names)
-        (terms.scratch / "tools.toml").write_text(policy)
+        (limits.scratch / "tools.toml").write_text(policy)
         arguments = ["--output-format=stream-json", "--approval-mode=yolo", "--skip-trust"]
-        arguments.append(f"--admin-policy={terms.scratch / 'tools.toml'}")
+        arguments.append(f"--admin-policy={limits.scratch / 'tools.toml'}")
         if self.agent.model:
             arguments.append(f"--model={self.agent.model}")
         return Launch(arguments, {})
@@ -58,14 +78,15 @@ class Gemini(Program):
     def event(self, event: Json) -> None:
         match event:
             case {"type": "init", "session_id": str(session)}:
-                home = Path(os.environ.get("GEMINI_CLI_HOME") or Path.home())
                 self.model = event.get("model", self.model)
-                self._log = SessionLog(home / ".gemini/tmp", f"*/chats/*-{session[:8]}.jsonl")
+                self._log = SessionLog(own_folder() / "tmp", f"*/chats/*-{session[:8]}.jsonl")
             case {"type": "message", "role": "assistant", "content": str(text)}:
                 self._answering()
                 self.text += text
             case {"type": "tool_use", "tool_id": str(call), "tool_name": str(name)}:
                 self._answering()
+                if not self.running:
+                    self.said.append(self.text)
                 self.running[call] = name
                 self.used_tool(name, event.get("parameters", {}))
             case {"type": "tool_result", "tool_id": str(call)}:
@@ -75,27 +96,33 @@ class Gemini(Program):
                     "tool_not_registered",
                 ):
                     self.blocked.append(name)
-                self.calling_again = self._asked = not self.running
+                self.is_between_calls = self._awaits_reply = not self.running
             case {"type": "result"}:
                 self.poll()
                 stats = event.get("stats", {})
-                self.settle(tokens(*numbers(stats, "total_tokens", "input_tokens", "cached")))
-                self.calling_again = False
+                self.count_total(tokens(*numbers(stats, "total_tokens", "input_tokens", "cached")))
+                self.is_between_calls = False
                 self.recovered()
                 if event.get("status") == "error":
-                    self.failed("failed", event.get("error", {}).get("message", "it failed"))
+                    message = event.get("error", {}).get("message", "it failed")
+                    self.failed(kind_of_error(None, message), message)
+                else:
+                    self.said.append(self.text)
 
     def _answering(self) -> None:
-        if self._asked:
+        if self._awaits_reply:
             self.turns += 1
             self.text = ""
-        self._asked = False
+        self._awaits_reply = False
         self.recovered()
 
     def log_line(self, line: str) -> None:
-        # Tool errors are copied to stderr, so a line here never starts a wait: the exit code does.
         if line.startswith("Attempt ") and "Retrying" in line:
-            self.activity.append(line)
+            # Tool errors are copied to stderr, so once a tool has run only the exit code counts.
+            if not self.turns and kind_of_error(None, line) == "outage":
+                self.failed("outage", line, retrying=True)
+            else:
+                self.activity.append(line)
         elif delay := re.fullmatch(r"  retryDelayMs: (\d{1,12})(\.\d+)?,?", line):
             self._resets_at = time.time() + int(delay[1]) / 1000
         elif "Ignoring --admin-policy" in line and self.agent.tools is not None and not self.turns:
@@ -116,6 +143,12 @@ class Gemini(Program):
             self.failed("unavailable", message)
         elif code == EXIT_LIMIT:
             self.failed("limit", message, self._resets_at)
+        elif code in EXIT_OUTAGE:
+            self.failed("outage", message)
+
+
+def own_folder() -> Path:
+    return settings.folder("GEMINI_CLI_HOME", "") / ".gemini"
 
 
 def rule(tool: str, decision: str, priority: int) -> str:

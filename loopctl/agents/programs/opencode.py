@@ -3,18 +3,21 @@
 import json
 import os
 import re
+from pathlib import Path
 
+from loopctl.agents.programs import settings
 from loopctl.agents.programs.program import (
+    FaultKind,
     Json,
-    Kind,
     Launch,
+    LaunchLimits,
     Program,
-    Terms,
     Tokens,
-    kind_of_status,
+    kind_of_error,
     numbers,
-    parse,
+    parse_object,
 )
+from loopctl.process.needs import ProgramNeeds
 
 PERMISSIONS = {
     "read": ["read", "glob", "grep", "list"],
@@ -27,7 +30,31 @@ PERMISSIONS = {
 REFUSALS = ("The user has specified a rule", "The user rejected", "Model tried to call unavailable")
 # While it retries it prints no event, only this log line, which has the message but no status.
 STREAM_ERROR = r'timestamp=\S+ level=ERROR \S+ message="stream error" .*? error\.error="(.*)"'
-LIMIT = r"(?i)(rate|usage).?limit|too many requests"
+LIMIT = r"(?i)(rate|usage).?limit|too many requests|overloaded"
+# The variables of each provider. One that is not listed has those that start with its name.
+PROVIDER_VARIABLES = {
+    "amazon-bedrock": settings.AWS_VARIABLES,
+    "github-copilot": "GITHUB_TOKEN",
+    "google": r"(GOOGLE|GEMINI)_\w+",
+    "google-vertex": settings.GOOGLE_VARIABLES,
+    "google-vertex-anthropic": settings.GOOGLE_VARIABLES,
+    "huggingface": "HF_TOKEN",
+    "moonshotai": r"MOONSHOT_\w+",
+    "togetherai": r"TOGETHER_\w+",
+    "vercel": r"AI_GATEWAY_\w+",
+    "zai": r"ZHIPU_\w+",
+}
+# With no model named anywhere, it takes the first provider that it finds a key for.
+USUAL_PROVIDERS = (
+    "anthropic",
+    "openai",
+    "google",
+    "openrouter",
+    "deepseek",
+    "groq",
+    "mistral",
+    "xai",
+)
 
 
 class OpenCode(Program):
@@ -42,7 +69,49 @@ class OpenCode(Program):
             return "it has edit and write together or not at all"
         return None
 
-    def launch(self, terms: Terms) -> Launch:
+    def needs(self, directory: Path) -> ProgramNeeds:
+        config = settings.folder("XDG_CONFIG_HOME", ".config") / "opencode"
+        names = "opencode.json opencode.jsonc"
+        in_project = (
+            *settings.paths(directory, names),
+            *settings.paths(directory / ".opencode", names),
+        )
+        files = (*settings.paths(config, f"{names} config.json"), *in_project)
+        chosen = Path(os.environ.get("OPENCODE_CONFIG") or os.devnull)
+        text = settings.text_of(*map(Path, files), chosen) + os.environ.get(
+            "OPENCODE_CONFIG_CONTENT", ""
+        )
+        named = (
+            [self.model.partition("/")[0]]
+            if self.model
+            else re.findall(r'"model"\s*:\s*"([\w.-]+)/', text)
+        )
+        providers = named or USUAL_PROVIDERS
+        patterns = [
+            PROVIDER_VARIABLES.get(name) or re.escape(name.partition("-")[0].upper()) + r"_\w+"
+            for name in (*providers, "opencode")
+        ]
+        logins = settings.aws_login() if "amazon-bedrock" in providers else ()
+        if any(name.startswith("google-vertex") for name in providers):
+            logins += settings.google_login()
+        places = {
+            "XDG_DATA_HOME": ".local/share",
+            "XDG_STATE_HOME": ".local/state",
+            "XDG_CACHE_HOME": ".cache",
+        }
+        code = "AGENTS.md agent/ agents/ command/ commands/ plugin/ plugins/ tool/ tools/"
+        return ProgramNeeds(
+            # It installs packages beside its settings as it starts.
+            write=(
+                f"{config}/",
+                *(f"{settings.folder(*place)}/opencode/" for place in places.items()),
+            ),
+            read=logins,
+            settings=(*files, *settings.paths(config, code)),
+            variables=settings.variables("|".join(patterns), text),
+        )
+
+    def launch(self, limits: LaunchLimits) -> Launch:
         # A title saves the model call that would write one.
         arguments = ["run", "--format=json", "--auto", "--title=loopctl"]
         arguments += ["--print-logs", "--log-level=ERROR"]
@@ -52,10 +121,10 @@ class OpenCode(Program):
             arguments.append(f"--variant={self.agent.effort}")
         if self.agent.tools is None:
             # What its sub-agents spend is reported nowhere that we could count it.
-            return Launch(arguments, extended("OPENCODE_PERMISSION", {"task": "deny"}))
+            return Launch(arguments, merged_settings("OPENCODE_PERMISSION", {"task": "deny"}))
         allowed = {name: "allow" for tool in self.agent.tools for name in PERMISSIONS[tool]}
         agent = {"mode": "primary", "permission": {"*": "deny", **allowed}}
-        env = extended("OPENCODE_CONFIG_CONTENT", {"agent": {"loopctl": agent}})
+        env = merged_settings("OPENCODE_CONFIG_CONTENT", {"agent": {"loopctl": agent}})
         if "websearch" in allowed:
             env["OPENCODE_ENABLE_EXA"] = "1"  # its search provider
         return Launch([*arguments, "--agent=loopctl"], env)
@@ -67,7 +136,7 @@ class OpenCode(Program):
                 self.turns += 1
                 self.recovered()
             case "text", {"text": str(text)}:
-                self.text = text
+                self.replied(text)
             case "tool_use", {"tool": str(name), "state": dict(state)}:
                 self.used_tool(name, state.get("input", {}))
                 if name == "invalid" or state.get("error", "").startswith(REFUSALS):
@@ -79,23 +148,26 @@ class OpenCode(Program):
                 # A cost of 0 is a subscription, or a model that it has no price for.
                 usd = part.get("cost") or None
                 self.count(call, model, Tokens(read, written + thought, *cached), usd)
-                self.calling_again = part.get("reason") == "tool-calls"
+                self.is_between_calls = part.get("reason") == "tool-calls"
             case "error", {"name": str(name)}:
                 data = part.get("data", {})
                 status = 401 if name == "ProviderAuthError" else data.get("statusCode")
                 message = self._cause if name == "UnknownError" else ""
-                self.failed(kind_of_status(status), message or data.get("message", name))
+                message = message or data.get("message", name)
+                self.failed(kind_of_error(status, message), message)
 
     def log_line(self, line: str) -> None:
         if self.fault and not self.fault.retrying:
             return
         if error := re.match(STREAM_ERROR, line):
-            kind: Kind = "limit" if re.search(LIMIT, error[1]) else "failed"
+            kind: FaultKind = (
+                "limit" if re.search(LIMIT, error[1]) else kind_of_error(None, error[1])
+            )
             self.failed(kind, error[1].removeprefix("AI_APICallError: "), retrying=True)
         elif cause := re.search(r' message=failed \S+ error="([^"]*)"', line):
             self._cause = cause[1]
 
 
-def extended(variable: str, additions: Json) -> dict[str, str]:
+def merged_settings(variable: str, additions: Json) -> dict[str, str]:
     """A variable that holds JSON settings, keeping those that the user has put in it."""
-    return {variable: json.dumps(parse(os.environ.get(variable, "")) | additions)}
+    return {variable: json.dumps(parse_object(os.environ.get(variable, "")) | additions)}

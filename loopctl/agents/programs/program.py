@@ -1,19 +1,42 @@
 """What the driver needs from an agent program: how to start it, and what it has reported."""
 
 import json
+import re
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, ClassVar, Literal, NamedTuple
 
-from loopctl.spec.model import Agent
+from loopctl.process.needs import ProgramNeeds
+from loopctl.spec.model import Agent, Sandbox
 
 Json = dict[str, Any]
-Kind = Literal["limit", "unavailable", "failed"]
+FaultKind = Literal[
+    "limit",  # a usage limit or a busy service, which lifts in time
+    "outage",  # no network, or a failing service
+    "unavailable",  # it takes a person to mend, as with a login or an empty account
+    "failed",
+]
 
 # The argument of a tool call that says most about it, under the names that the programs use.
-SUBJECTS = ("command", "file_path", "filePath", "pattern", "query", "url", "path", "description")
+SUBJECT_ARGUMENTS = (
+    "command",
+    "file_path",
+    "filePath",
+    "pattern",
+    "query",
+    "url",
+    "path",
+    "description",
+)
+# How the programs word a failed connection or a server's error, where they give no status.
+OUTAGE = (
+    r"(?i)\bE(CONN\w+|NOTFOUND|AI_AGAIN|TIMEDOUT|NETUNREACH|HOSTUNREACH|PIPE)\b|fetch failed"
+    r"|connection (error|failed|refused|reset|closed|lost)|(cannot|unable to) connect"
+    r"|waiting for network|error sending request|stream disconnected|socket hang up|timed out"
+    r"|status:? 5\d\d\b|high demand|internal server error|bad gateway|service unavailable"
+)
 
 
 class Tokens(NamedTuple):
@@ -22,7 +45,7 @@ class Tokens(NamedTuple):
     cache_read: int = 0
     cache_write: int = 0
 
-    def beyond(self, other: "Tokens") -> "Tokens":
+    def minus(self, other: "Tokens") -> "Tokens":
         return Tokens(*(max(0, mine - theirs) for mine, theirs in zip(self, other, strict=True)))
 
     def plus(self, other: "Tokens") -> "Tokens":
@@ -35,19 +58,20 @@ class Charge(NamedTuple):
     usd: float | None = None  # None: the program gave no cost
 
 
-class Fault(NamedTuple):
-    kind: Kind
+class ProgramFault(NamedTuple):
+    kind: FaultKind
     message: str
     since: float
     until: float | None  # when a limit lifts
     retrying: bool  # the program means to try again by itself
 
 
-class Terms(NamedTuple):
+class LaunchLimits(NamedTuple):
+    directory: Path
     scratch: Path  # for files that last as long as the program runs
     turns: int
     usd: float
-    sandboxed: bool  # whether a sandbox of the program's own should stay on
+    sandbox: Sandbox
 
 
 class Launch(NamedTuple):
@@ -68,14 +92,16 @@ class Program:
         self.text = ""
         self.turns = 0
         self.out_of_turns = False
-        self.short_of: Literal["tokens", "usd"] | None = None
-        self.calling_again = False  # a turn's tools have finished, so now is the time for caps
+        self.exhausted_budget: Literal["tokens", "usd"] | None = None
+        self.is_between_calls = False  # a turn's tools have finished, so a stop loses no work
         self.last_call = Charge("", Tokens())
         self.total_usd: float | None = None  # its own final figure
-        self.fault: Fault | None = None
+        self.fault: ProgramFault | None = None
         self.running: dict[str, str] = {}  # the names of unfinished tool calls, by id
         self.blocked: list[str] = []
-        self.activity: list[str] = []  # the driver empties these three
+        self.activity: list[str] = []  # the driver empties this list and the next four
+        self.said: list[str] = []
+        self.notices: list[str] = []
         self.searches: list[list[str]] = []  # the addresses that each one found
         self.charges: list[Charge] = []
         self._calls: dict[str, Tokens] = {}
@@ -86,7 +112,16 @@ class Program:
         """Why the program cannot be held to exactly these tools."""
         return None
 
-    def launch(self, terms: Terms) -> Launch:
+    def needs(self, directory: Path) -> ProgramNeeds:
+        """Its login, its settings and what its MCP servers use, for work in this directory."""
+        raise NotImplementedError
+
+    @staticmethod
+    def billing(pass_env: Collection[str]) -> str | None:
+        """Which account pays, where the user might expect another."""
+        return None
+
+    def launch(self, limits: LaunchLimits) -> Launch:
         raise NotImplementedError
 
     def as_text(self, prompt: str) -> str:
@@ -94,57 +129,66 @@ class Program:
         return f"Task:\n{prompt}" if prompt.lstrip().startswith(("/", "!")) else prompt
 
     def event(self, event: Json) -> None:
-        """Reads an event from stdout."""
+        """Read an event from stdout."""
         raise NotImplementedError
 
     def log_line(self, line: str) -> None:
-        """Reads a line from stderr."""
+        """Read a line from stderr."""
 
     def poll(self) -> None:
-        """Reads what the program reports only in its own files."""
+        """Read what the program reports only in its own files."""
 
     def exited(self, code: int) -> None:
         """The program ended by itself."""
 
     def count(self, call: str, model: str, tokens: Tokens, usd: float | None = None) -> None:
-        """Notes the usage of a model call so far. A call may be reported more than once."""
+        """Note the usage of a model call so far. A call may be reported more than once."""
         if call not in self._calls:
             self.recovered()
         known = self._calls.get(call, Tokens())
-        added = tokens.beyond(known)
+        added = tokens.minus(known)
         self._calls[call] = known.plus(added)
         self.last_call = Charge(model, self._calls[call], usd)
         self._charge(model, added, usd)
 
-    def settle(self, total: Tokens) -> None:
-        """Notes the final total, which includes calls that were never reported singly."""
-        self._charge(self.model, total.beyond(self._charged))
+    def count_total(self, total: Tokens) -> None:
+        """Note the final total, which includes calls that were never reported singly."""
+        self._charge(self.model, total.minus(self._charged))
 
     def _charge(self, model: str, tokens: Tokens, usd: float | None = None) -> None:
         if any(tokens):
             self._charged = self._charged.plus(tokens)
             self.charges.append(Charge(model, tokens, usd))
 
+    def replied(self, text: str) -> None:
+        self.text = text
+        self.said.append(text)
+
     def used_tool(self, name: str, arguments: Json) -> None:
-        subject = next((arguments[key] for key in SUBJECTS if key in arguments), "")
+        subject = next((arguments[key] for key in SUBJECT_ARGUMENTS if key in arguments), "")
         self.activity.append(f"{name} {subject}".strip())
 
     def failed(
-        self, kind: Kind, message: str, until: float | None = None, retrying: bool = False
+        self, kind: FaultKind, message: str, until: float | None = None, retrying: bool = False
     ) -> None:
         since = self.fault.since if self.fault else time.time()
-        self.fault = Fault(kind, message.strip(), since, until, retrying)
+        self.fault = ProgramFault(kind, message.strip(), since, until, retrying)
         if retrying:
-            self.activity.append(f"{'retrying' if kind == 'limit' else 'model error'}: {message}")
+            self.activity.append(f"{'model error' if kind == 'failed' else 'retrying'}: {message}")
 
     def recovered(self) -> None:
         if self.fault and self.fault.retrying:
             self.fault = None
 
 
-def kind_of_status(status: object) -> Kind:
+def kind_of_error(status: object, message: str) -> FaultKind:
+    """By the HTTP status, or without one by the program's own message."""
+    if not isinstance(status, int):
+        return "outage" if re.search(OUTAGE, message) else "failed"
     if status in (429, 529):
         return "limit"
+    if status == 408 or status >= 500:
+        return "outage"
     return "unavailable" if status in (401, 402, 403) else "failed"
 
 
@@ -152,7 +196,7 @@ def numbers(document: Json, *names: str) -> list[int]:
     return [int(document.get(name) or 0) for name in names]
 
 
-def parse(line: str | bytes) -> Json:
+def parse_object(line: str | bytes) -> Json:
     """The JSON object on a line, or an empty one: programs also print banners and warnings."""
     with suppress(ValueError, RecursionError):
         if isinstance(document := json.loads(line), dict):
@@ -179,4 +223,4 @@ class SessionLog:
                 if not line.endswith(b"\n"):  # still being written
                     return
                 self._offset += len(line)
-                yield parse(line)
+                yield parse_object(line)

@@ -9,19 +9,20 @@ from pathlib import Path
 import msgspec
 
 from loopctl.agents.prices import UNPRICED_TOKENS, is_priced, priced
-from loopctl.agents.programs.program import Charge, Program, Terms, parse
+from loopctl.agents.programs.program import Charge, LaunchLimits, Program, parse_object
 from loopctl.engine.context import Branch, Context
 from loopctl.events import LimitsChanged, Searched, Usage
 from loopctl.process.command import excerpt
+from loopctl.process.secrets import mask
 from loopctl.scope import Interrupted, Scope
 
 # A program keeps its conversation if it waits out a fault by itself, so short waits are left to it.
-LONGEST_OWN_WAIT = 60
-LONGEST_RETRYING = 300
+MAX_OWN_WAIT_SECONDS = 60
+MAX_RETRYING_SECONDS = 300
 
 
-class Watch(Scope):
-    """A running command checks its scope many times a second, so that is when we look."""
+class Monitor(Scope):
+    """It is the scope of the program's command, and so gets to look at it many times a second."""
 
     def __init__(self, context: Context, program: Program, max_turns: int) -> None:
         super().__init__(context.scope)
@@ -29,19 +30,26 @@ class Watch(Scope):
         self._program = program
         self._max_turns = max_turns
         self._usd = 0.0
-        self._looked = time.monotonic()
+        self._updated_at = time.monotonic()
 
     def run(self, prompt: str) -> None:
         context, program = self._context, self._program
         with tempfile.TemporaryDirectory(prefix="loopctl-") as scratch:
             _, usd = context.run.budget.left()
-            sandboxed = context.plan.spec.sandbox.enabled
-            launch = program.launch(Terms(Path(scratch), self._max_turns, usd, sandboxed))
+            directory, sandbox = context.workspace.directory, context.plan.spec.sandbox
+            limits = LaunchLimits(directory, Path(scratch), self._max_turns, usd, sandbox)
+            launch, needs = program.launch(limits), program.needs(directory)
+            needs = replace(needs, variables=needs.variables.union(sandbox.pass_env))
+            inherited = context.workspace.environment(confined=False).items()
+            env = {name: value for name, value in inherited if name in needs.variables}
+            self._record()
             try:
                 output = replace(context, scope=self, branch=Branch()).shell(
                     [program.agent.backend, *launch.arguments],
+                    confined=True,
+                    program=needs,
                     stdin=program.as_text(prompt),
-                    env={"LOOPCTL_AGENT": program.agent.name, **launch.env},
+                    env={**env, "LOOPCTL_AGENT": program.agent.name, **launch.env},
                     split=True,
                     on_line=self._on_event,
                     on_error_line=lambda line: program.log_line(line.decode(errors="replace")),
@@ -59,7 +67,7 @@ class Watch(Scope):
                 if program.total_usd and abs(program.total_usd - self._usd) > 1e-9:
                     context.spend(program.model, Usage(usd=program.total_usd - self._usd))
         program.exited(output.exit_code)
-        if output.exit_code and not (program.out_of_turns or program.short_of):
+        if output.exit_code and not (program.out_of_turns or program.exhausted_budget):
             assert output.err
             fault = program.fault
             if not (fault and fault.message):
@@ -70,57 +78,73 @@ class Watch(Scope):
             program.recovered()
 
     def check(self) -> None:
-        self._look()
+        self._update()
         super().check()
 
     def _on_event(self, line: bytes) -> None:
-        self._read(lambda: self._program.event(parse(line)))
-        self._look()
+        self._read(lambda: self._program.event(parse_object(line)))
+        self._update()
 
     def _read(self, read: Callable[[], None]) -> None:
         try:
             read()
         except (LookupError, TypeError, ValueError, AttributeError):
             name = self._program.agent.backend
-            text = f"This version of {name} reports in a new way, so usage may be missed."
-            if all(notice.text != text for notice in self._context.state.notices):
-                self._context.notice(text)
+            self._notice_once(
+                f"This version of {name} reports in a new way, so usage may be missed."
+            )
 
-    def _look(self) -> None:
+    def _notice_once(self, text: str) -> None:
+        if all(notice.text != text for notice in self._context.state.notices):
+            self._context.notice(text)
+
+    def _update(self) -> None:
         program = self._program
         self._read(program.poll)
         self._record()
-        elapsed, self._looked = time.monotonic() - self._looked, time.monotonic()
-        if program.fault and program.fault.kind == "limit":
-            self.extend(elapsed)  # being limited is no reason to time out
-        if not self.cause and (self._past_a_cap() or self._waits_in_vain()):
+        elapsed, self._updated_at = time.monotonic() - self._updated_at, time.monotonic()
+        if program.fault and program.fault.kind in ("limit", "outage"):
+            self.extend(elapsed)  # waiting is no reason to time out
+        if not self.cause and (self._is_past_a_cap() or self._should_take_over()):
             self.stop(Interrupted(self, "stopped"))
 
-    def _past_a_cap(self) -> bool:
+    def _is_past_a_cap(self) -> bool:
         program = self._program
-        if not program.calling_again:
+        if not program.is_between_calls:
             return False
-        program.calling_again = False
+        program.is_between_calls = False
         tokens, usd = self._context.run.budget.left()
         likely = cost(program.last_call)  # the next call repeats the last one, and adds to it
         if program.turns >= self._max_turns:
             program.out_of_turns = True
         elif tokens <= likely.tokens or usd <= likely.usd:
-            program.short_of = "tokens" if tokens <= likely.tokens else "usd"
-        return bool(program.out_of_turns or program.short_of)
+            program.exhausted_budget = "tokens" if tokens <= likely.tokens else "usd"
+        return bool(program.out_of_turns or program.exhausted_budget)
 
-    def _waits_in_vain(self) -> bool:
+    def _should_take_over(self) -> bool:
+        """Whether to stop a program that is only waiting, and deal with its fault ourselves."""
         fault, now = self._program.fault, time.time()
         if fault is None:
             return False
         if not fault.retrying:
             return fault.kind == "unavailable"
-        return (fault.until or 0) - now > LONGEST_OWN_WAIT or now - fault.since > LONGEST_RETRYING
+        # Before the model's first answer there is no conversation to lose.
+        is_fresh_outage = fault.kind == "outage" and not self._program.turns
+        allowed = (
+            min(MAX_RETRYING_SECONDS, MAX_OWN_WAIT_SECONDS)
+            if is_fresh_outage
+            else MAX_RETRYING_SECONDS
+        )
+        return (fault.until or 0) - now > MAX_OWN_WAIT_SECONDS or now - fault.since > allowed
 
     def _record(self) -> None:
         program = self._program
         while program.activity:
-            self._context.say(program.activity.pop(0))
+            self._context.say(mask(program.activity.pop(0)))
+        while program.said:
+            self._context.quote(program.said.pop(0))
+        while program.notices:
+            self._notice_once(program.notices.pop(0))
         while program.searches:
             urls = program.searches.pop(0)
             error = None if urls else "no results"  # it reports a failed search the same way
@@ -134,7 +158,7 @@ class Watch(Scope):
                 self._bound_by_tokens(charge.model or "the program's own model")
 
     def _bound_by_tokens(self, model: str) -> None:
-        """Dollars cannot bound a model with no price, and only now do we learn which it is."""
+        """Set a token ceiling, as the program turns out to use a model with no known price."""
         state = self._context.state
         if state.limits.tokens is None:
             ceiling = state.usage.tokens + UNPRICED_TOKENS
