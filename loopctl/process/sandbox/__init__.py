@@ -9,6 +9,7 @@ from pathlib import Path
 from loopctl.errors import UsageError
 from loopctl.process.needs import ProgramNeeds
 from loopctl.process.sandbox import linux, macos
+from loopctl.process.sandbox.overlay import Overlay
 from loopctl.process.sandbox.policy import TURN_OFF, Policy
 from loopctl.process.sandbox.restore import Restorer
 
@@ -39,6 +40,7 @@ class Sandbox:
         network: bool = True,
         hide: Sequence[Path] = (),
         lock: Sequence[Path] = (),
+        overlays: Sequence[Overlay] = (),
     ) -> None:
         if mechanism() is None:
             raise UsageError(
@@ -46,7 +48,13 @@ class Sandbox:
                 f"later) or sandbox-exec (macOS). To run them unconfined, {TURN_OFF}."
             )
         self.policy = Policy(
-            directory, state=state, scratch=scratch, write=write, hide=hide, lock=lock
+            directory,
+            state=state,
+            scratch=scratch,
+            write=write,
+            hide=hide,
+            lock=lock,
+            overlays=overlays,
         )
         self._aside = state / "set-aside"
         self._for_commands = self._enforcers(self.policy, network)

@@ -132,6 +132,24 @@ def mount(orders: list[tuple[str, str]]) -> None:
     posix.chdir(here)  # the old working directory lies beneath the new mounts
 
 
+def overlay(folder: str, layer: str) -> None:
+    """Send all that is written below a folder to a layer."""
+    here = posix.getcwd()
+    parts = (folder, f"{layer}/upper", f"{layer}/work")
+    files = tuple(posix.open(part, posix.O_PATH) for part in parts)
+    options = b"lowerdir=%b,upperdir=%b,workdir=%b,userxattr" % tuple(
+        b"/proc/self/fd/%d" % file for file in files
+    )
+    call("mount", b"overlay", encode(folder), b"overlay", 0, options)
+    posix.chdir(here)
+
+
+def pairs(orders: list[tuple[str, str]], *verbs: str) -> list[tuple[str, str]]:
+    """The paths of orders that come in twos, such as `cover` and `with`."""
+    paths = [path for verb, path in orders if verb in verbs]
+    return list(zip(paths[::2], paths[1::2], strict=True))
+
+
 def cover(path: str, replacement: str) -> None:
     """Show another file, read-only, in a file's place."""
     if (source := open_without_links(replacement)) is None:
@@ -214,9 +232,10 @@ def main() -> None:
             env = dict(entry.partition(b"=")[::2] for entry in file.read().split(b"\0") if entry)
         if orders[0][0] == "isolate":
             isolate(orders[0][1] == "network")
+            for folder, layer in pairs(orders, "overlay", "into"):
+                overlay(folder, layer)
             mount([order for order in orders if order[0] in ("hide", "lock", "open")])
-            covers = [path for verb, path in orders if verb in ("cover", "with")]
-            for path, replacement in zip(covers[::2], covers[1::2], strict=True):
+            for path, replacement in pairs(orders, "cover", "with"):
                 if posix.access(path, posix.F_OK):
                     cover(path, replacement)
         if orders[-1][0] != "mounts-only":

@@ -7,12 +7,14 @@ mount in a private namespace. Where those are not permitted, the grant goes arou
 import os
 import subprocess
 import sys
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
 from loopctl.errors import UsageError
 from loopctl.process.needs import ProgramNeeds
 from loopctl.process.sandbox.masked_files import masked_env_files
+from loopctl.process.sandbox.overlay import overlays_on
 from loopctl.process.sandbox.policy import TURN_OFF, Access, Policy, inside, parents
 
 
@@ -26,8 +28,21 @@ def has_landlock() -> bool:
 def has_namespaces(network: bool) -> bool:
     """Whether private mounts work. Ubuntu, for one, grants a namespace but not its mounts."""
     orders = ["isolate=" + ("" if network else "network"), "lock=/dev/null", "hide=/dev/pts"]
+    return _can_follow(orders, "/")
+
+
+def overlays_work(folders: Sequence[str], directory: str, scratch: str) -> bool:
+    """Whether these folders can be overlaid, which depends on their file systems and mounts."""
+    if sys.platform != "linux" or not folders or not has_namespaces(True):
+        return False
+    with overlays_on(folders, scratch) as overlays:
+        orders = [order for overlay in overlays for order in overlay.orders()]
+        return _can_follow(["isolate=", *orders], directory)
+
+
+def _can_follow(orders: list[str], directory: str) -> bool:
     trial = subprocess.run(
-        [*_launcher(), *orders, "--"], cwd="/", stdin=subprocess.DEVNULL, capture_output=True
+        [*_launcher(), *orders, "--"], cwd=directory, stdin=subprocess.DEVNULL, capture_output=True
     )
     return trial.returncode == 0
 
@@ -74,6 +89,7 @@ class Landlock:
         usable = self._policy.access(temporary) is Access.WRITE
         if self._isolated:
             orders = ["isolate=" + ("" if self._network else "network"), *self._mounts(rules)]
+            orders += [order for overlay in self._policy.overlays for order in overlay.orders()]
             for file, masked in (
                 masked_env_files(self._policy, program.variables) if program else ()
             ):

@@ -11,6 +11,7 @@ from pathlib import Path
 from loopctl.errors import UsageError
 from loopctl.process.needs import ProgramNeeds
 from loopctl.process.sandbox import git, places
+from loopctl.process.sandbox.overlay import Overlay
 
 TURN_OFF = "pass --no-sandbox (the action's `sandbox: off`), or set `sandbox: off` in the spec"
 
@@ -44,9 +45,11 @@ class Policy:
         write: Sequence[str],
         hide: Sequence[Path],
         lock: Sequence[Path] = (),
+        overlays: Sequence[Overlay] = (),
     ) -> None:
         self.directory = realpath(directory)
         self.scratch = realpath(scratch)
+        self.overlays = overlays
         self.rules = {"/": Access.READ}
         self.locked: frozenset[str] = frozenset()
         self.restorable: frozenset[str] = frozenset()  # put back where the kernel cannot lock
@@ -59,9 +62,12 @@ class Policy:
         self._add(Access.WRITE, [os.environ.get("TMPDIR") or "/tmp"])
         self._add(Access.READ, [os.path.expanduser("~")])  # it may lie in a temporary folder
         self._add(Access.WRITE, [*temporary, *places.caches(), *repository.storage])
-        self._add(Access.HIDDEN, places.credentials())
+        self._add(Access.WRITE, [overlay.folder for overlay in overlays])
+        logins = dict.fromkeys(map(realpath, places.credentials()))
+        self._add(Access.HIDDEN, logins)
         self._add(Access.WRITE, [directory, scratch, *granted])
         self._add(Access.HIDDEN, [state, *hide])
+        self.logins = [path for path in logins if self.rules[path] is Access.HIDDEN]
         if self.access(self.directory) is Access.HIDDEN:
             raise UsageError(
                 f"the work directory {directory} is itself hidden from confined commands. Work in "
@@ -69,7 +75,9 @@ class Policy:
             )
 
         self._lock([*repository.controls, *map(Path, places.user_git_config())])
-        self._lock(path for path in lock if realpath(path) not in granted)
+        lock = [path for path in lock if realpath(path) not in granted]
+        self.run_unconfined = [x for x in map(realpath, lock) if self.access(x) is Access.WRITE]
+        self._lock(lock)
 
     def for_program(self, needs: ProgramNeeds) -> "Policy":
         """This policy, with an agent program's own places opened and its settings locked."""

@@ -5,7 +5,7 @@ import re
 from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
 MAX_ENTRIES = 50_000  # looked at in one project, nearest folders first
@@ -14,6 +14,7 @@ MAX_FILE_BYTES = 1 << 20
 
 _NAME = r"\.env(rc)?([.-].+)?|.+\.env|\.flaskenv|\.dev\.vars"
 _TEMPLATE = r"(?i)(^|[.-])(example|sample|template|dist|defaults)([.-]|$)"
+_ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
 _INSTALLED = frozenset({"node_modules", "site-packages", "__pycache__", "vendor", "target"})
 _ASSIGNMENT = (
     r"(?m)^[ \t]*(?:export[ \t]+)?([A-Za-z_][\w.-]*)[ \t]*[=:][ \t]*"
@@ -23,23 +24,30 @@ _ASSIGNMENT = (
 
 def survey(directory: Path) -> tuple[list[Path], set[str]]:
     """The .env files in and around a directory, and the names of the folders in it."""
-    files, folder_names, room = [], set(), MAX_ENTRIES
-    above = _up_to_the_repository(directory)
-    queue = deque([directory, *above])
-    while queue and room > 0:
-        folder = queue.popleft()
-        with suppress(OSError), os.scandir(folder) as listing:
-            for entry in islice(listing, MAX_ENTRIES_PER_FOLDER):
-                room -= 1
-                name = entry.name
-                if entry.is_dir(follow_symlinks=False):
-                    folder_names.add(name)
-                    is_own = name not in _INSTALLED and (name[0] != "." or name.startswith(".env"))
-                    if folder not in above and (is_own or name == ".devcontainer"):
-                        queue.append(folder / name)
-                elif ("env" in name or "vars" in name) and re.fullmatch(_NAME, name):
-                    files.append(folder / name)
+    files, folder_names = [], set()
+    for entry in chain(walk(directory), *map(_entries, _up_to_the_repository(directory))):
+        if entry.is_dir(follow_symlinks=False):
+            folder_names.add(entry.name)
+        elif ("env" in entry.name or "vars" in entry.name) and re.fullmatch(_NAME, entry.name):
+            files.append(Path(entry.path))
     return list(dict.fromkeys([directory / ".env", *sorted(files)])), folder_names
+
+
+def walk(directory: Path) -> Iterator[os.DirEntry[str]]:
+    """A project's own entries, the nearest first. Hidden and installed folders are not entered."""
+    queue, room = deque([directory]), MAX_ENTRIES
+    while queue and room > 0:
+        for entry in _entries(queue.popleft()):
+            room -= 1
+            is_shown = entry.name[0] != "." or entry.name.startswith((".env", ".devcontainer"))
+            if is_shown and entry.name not in _INSTALLED and entry.is_dir(follow_symlinks=False):
+                queue.append(Path(entry.path))
+            yield entry
+
+
+def _entries(folder: Path) -> Iterator[os.DirEntry[str]]:
+    with suppress(OSError), os.scandir(folder) as listing:
+        yield from islice(listing, MAX_ENTRIES_PER_FOLDER)
 
 
 def _up_to_the_repository(directory: Path) -> list[Path]:
@@ -74,5 +82,4 @@ def _assignments(text: str) -> Iterator[tuple[str, str]]:
             continue  # it only stands for a value
         yield name, value
         if "\\" in double:  # as the program that loads the file sees it
-            escapes = {"n": "\n", "r": "\r", "t": "\t"}
-            yield name, re.sub(r"\\(.)", lambda match: escapes.get(match[1], match[1]), double)  # noqa: B023
+            yield name, re.sub(r"\\(.)", lambda match: _ESCAPES.get(match[1], match[1]), double)
