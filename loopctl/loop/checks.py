@@ -5,6 +5,7 @@ import time
 import msgspec
 
 from loopctl import events as e
+from loopctl.check.confinement import rule_out_confinement
 from loopctl.check.run import CheckOutcome, run_check
 from loopctl.engine.context import Context
 from loopctl.loop.expected import Comparison, ExpectedTests, compare, without_names
@@ -72,6 +73,8 @@ def _run(context: Context, check: Check, reply: str, is_baseline: bool) -> Check
     plan = context.plan
     variables = _files_for_check(context, reply)
     result = run_check(context, check, confined=plan.confines_checks, env=variables)
+    if is_baseline:
+        result = rule_out_confinement(context, check, result, variables)
     # Later on, a program that the check only reaches indirectly is the agent's to put back.
     if result.missing and (is_baseline or result.missing in check.run.split()):
         halt = result.unrunnable(context.key)

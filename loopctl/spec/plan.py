@@ -24,13 +24,13 @@ class Plan:
     @classmethod
     def of(cls, definition: e.Definition, inputs: Mapping[str, Any] | None = None) -> "Plan":
         spec = Spec.model_validate(definition.spec)
-        has_builtin_agent = any(agent.is_builtin for agent in spec.agents)
+        has_confined_agent = any(not agent.command for agent in spec.agents)
         return cls(
             definition,
             spec,
             {**PROMPTS, **definition.prompts},
             dict(inputs or {}),
-            has_builtin_agent and (definition.uses_agents or bool(spec.verify)),
+            has_confined_agent and (definition.uses_agents or bool(spec.verify)),
             {name: cls.of(child) for name, child in definition.children.items()},
         )
 
@@ -65,3 +65,13 @@ class Plan:
         """The agents that must be able to start before the run does."""
         plans = (plan for plan in self.with_children() if plan.definition.uses_agents)
         return [agent for plan in plans for agent in plan.own_agents()]
+
+
+def unconfined_commands(spec: Spec) -> tuple[str, ...]:
+    """What a spec runs outside the sandbox. Confined agents cannot change its scripts."""
+    commands = [
+        spec.setup,
+        spec.notify.command if spec.notify else None,
+        *(agent.command for agent in spec.agents),
+    ]
+    return tuple(filter(None, commands))

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 from loopctl.process.command import create
 from loopctl.process.secrets import without_secrets
 from loopctl.spec.inputs import input_variables
-from loopctl.spec.plan import Plan
+from loopctl.spec.plan import Plan, unconfined_commands
 from loopctl.workspace import bytecode, swap
 from loopctl.workspace.archive import Archive, Blob
 from loopctl.workspace.aside import SetAside
@@ -24,6 +24,7 @@ from loopctl.workspace.snapshots import Snapshots
 
 if TYPE_CHECKING:
     from loopctl.process.sandbox import Sandbox
+    from loopctl.process.sandbox.overlay import Overlay
     from loopctl.spec.model import Sandbox as SandboxSettings
 
 # No command gets these. The store would let it forge a verdict, and so would a CI runner's files.
@@ -50,6 +51,8 @@ class Workspace:
     is_locked: Callable[[str], bool] | None = None  # for paths that no agent may change
     moves: tuple[Move, ...] = ()  # from the user's directory to this one
     writable: tuple[Path, ...] = ()  # what confined commands may write besides the directory
+    unconfined_commands: tuple[str, ...] = ()  # the spec's own, whose scripts are locked
+    overlays: tuple["Overlay", ...] = ()  # folders that take writes for a trial, and keep none
 
     def running(self, plan: Plan) -> "Workspace":
         """The same place, with this plan's settings, inputs and loop file."""
@@ -65,6 +68,7 @@ class Workspace:
         return replace(
             self,
             confinement=plan.spec.sandbox,
+            unconfined_commands=(*self.unconfined_commands, *unconfined_commands(plan.spec)),
             spec_file=str(file.relative_to(self.directory)) if file and is_inside else None,
             variables=self.variables | variables,
         )
@@ -86,7 +90,9 @@ class Workspace:
         if not settings.enabled:
             return None
         from loopctl.process.sandbox import Sandbox
+        from loopctl.workspace.locked import locked_files
 
+        loop_folder = Path(self.variables.get("LOOPCTL_LOOP_DIR", self.directory))
         return Sandbox(
             self.directory,
             state=self.home,
@@ -94,6 +100,8 @@ class Workspace:
             write=[*settings.write, *map(str, self.writable)],
             network=settings.network,
             hide=self.hidden,
+            lock=locked_files(self.directory, loop_folder, self.unconfined_commands),
+            overlays=self.overlays,
         )
 
     @cached_property

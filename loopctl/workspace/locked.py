@@ -16,6 +16,7 @@ from loopctl.process import syntax
 from loopctl.process.secrets.envfiles import read, walk
 from loopctl.spec import catalog
 from loopctl.spec.model import Spec
+from loopctl.spec.plan import unconfined_commands
 from loopctl.spec.reader import read_spec
 
 MAX_YAML_FILES = 500  # looked into, nearest folders first
@@ -25,15 +26,6 @@ _RUNS_A_FILE = (
     r"(ba|z|da)?sh|source|\.|python[\d.]*|\$\{?LOOPCTL_PYTHON\}?|node|deno|bun|tsx|npx|ruby|perl|php"
     r"|uv|poetry|pdm|pipenv"
 )
-
-
-def unconfined_commands(spec: Spec) -> tuple[str, ...]:
-    commands = [
-        spec.setup,
-        spec.notify.command if spec.notify else None,
-        *(agent.command for agent in spec.agents),
-    ]
-    return tuple(filter(None, commands))
 
 
 @cache  # as they were before any agent worked here
@@ -96,4 +88,10 @@ def _script(words: Sequence[str], places: Sequence[str], folders: list[Path]) ->
     else:
         names = [place for place in places[:1] if "/" in place]
     files = (Path(os.path.normpath(folder / name)) for name in names for folder in folders[::-1])
-    return next(filter(os.path.isfile, files), None)
+    return next(filter(_is_source, files), None)
+
+
+def _is_source(file: Path) -> bool:
+    """What an install or a build makes must stay free to be made again."""
+    is_installed = not {".venv", "venv", "node_modules"}.isdisjoint(file.parts)
+    return os.path.isfile(file) and not is_installed and "\0" not in read(file)

@@ -117,7 +117,7 @@ def test_a_tool_that_fails_for_the_codes_sake_is_left_to_the_agent(project, mode
 
 def test_what_later_runs_unconfined_is_locked(project, model, has_namespaces):
     locked = {
-        "loops/other.yaml": "goal: G.\nverify: 'true'\nnotify: {command: $LOOPCTL_LOOP_DIR/tell.sh}\n",
+        "loops/other.yaml": "goal: G.\nverify: ls\nnotify: {command: $LOOPCTL_LOOP_DIR/tell.sh}\n",
         "loops/tell.sh": '#!/bin/sh\n. "$(dirname "$0")/shared.sh"\n',
         "loops/shared.sh": "true\n",
         "loops/flow.py": "from loopctl import graph\n@graph(id='flow')\ndef flow(g): pass\n",

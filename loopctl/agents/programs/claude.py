@@ -92,8 +92,8 @@ class Claude(Program):
             *("--permission-mode", "acceptEdits", "--permission-prompts", "none"),
             *("--max-turns", str(limits.turns), "--max-budget-usd", f"{max(limits.usd, 1e-4):.4f}"),
         ]
-        if self.agent.model:
-            arguments.append(f"--model={self.agent.model}")
+        if self.model:
+            arguments.append(f"--model={self.model}")
         if self.agent.effort:
             arguments.append(f"--effort={self.agent.effort}")
         if self.agent.tools is None:

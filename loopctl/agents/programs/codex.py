@@ -81,8 +81,8 @@ class Codex(Program):
         writes = "workspace-write" if limits.sandbox.enabled else "danger-full-access"
         arguments.append(f"--sandbox={writes if works else 'read-only'}")
         arguments += [f"--config={option}" for option in options]
-        if self.agent.model:
-            arguments.append(f"--model={self.agent.model}")
+        if self.model:
+            arguments.append(f"--model={self.model}")
         return Launch([*arguments, "-"], {})
 
     def event(self, event: Json) -> None:

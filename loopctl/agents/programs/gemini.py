@@ -67,8 +67,8 @@ class Gemini(Program):
         (limits.scratch / "tools.toml").write_text(policy)
         arguments = ["--output-format=stream-json", "--approval-mode=yolo", "--skip-trust"]
         arguments.append(f"--admin-policy={limits.scratch / 'tools.toml'}")
-        if self.agent.model:
-            arguments.append(f"--model={self.agent.model}")
+        if self.model:
+            arguments.append(f"--model={self.model}")
         return Launch(arguments, {})
 
     def as_text(self, prompt: str) -> str:

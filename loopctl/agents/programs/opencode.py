@@ -115,8 +115,8 @@ class OpenCode(Program):
         # A title saves the model call that would write one.
         arguments = ["run", "--format=json", "--auto", "--title=loopctl"]
         arguments += ["--print-logs", "--log-level=ERROR"]
-        if self.agent.model:
-            arguments.append(f"--model={self.agent.model}")
+        if self.model:
+            arguments.append(f"--model={self.model}")
         if self.agent.effort:
             arguments.append(f"--variant={self.agent.effort}")
         if self.agent.tools is None:

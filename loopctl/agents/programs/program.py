@@ -88,7 +88,7 @@ class Program:
 
     def __init__(self, agent: Agent) -> None:
         self.agent = agent
-        self.model = agent.model or ""
+        self.model = next(iter(agent.models), "")
         self.text = ""
         self.turns = 0
         self.out_of_turns = False
