@@ -182,14 +182,14 @@ def _agent_step(
     def attempt(context: Context) -> object:
         if problem := agents.backend(task.agent).problem(task.agent):
             raise Halt("error", "agent_unavailable", problem, context.key)
-        if task.agent.is_builtin:
+        if not task.agent.command:
             branch.confinement.before_agent(context)
         # A retry has inner steps of its own, or it would replay the conversation that failed.
         failures = context.state.steps[context.key].failures
         with branch.acting(context):
             return work(context.at(f"retry/{failures}") if failures else context)
 
-    if task.agent.is_builtin:
+    if not task.agent.command:
         branch.confinement.turn_on()
     branch.refresh(context, "yes")
     retries = options.get("retries", 0)

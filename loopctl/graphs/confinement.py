@@ -1,7 +1,7 @@
 """Whether a graph's checks are confined. A check runs the agents' code, so it is if they are.
 
 A graph's code may start an agent at any point, or never. Unless its spec gives it agents, its
-checks are therefore confined from the moment that it reaches a built-in one.
+checks are therefore confined from the moment that it reaches one that is confined.
 """
 
 import threading
@@ -25,10 +25,10 @@ class CheckConfinement:
         if context.plan.confines_checks or self._has_reached_agent:
             return True
         # A replay does not enter a finished g.step, whose function may have asked an agent.
-        return any(step.kind == "model" for step in list(context.state.steps.values()))
+        return context.state.usage.tokens > 0
 
     def turn_on(self) -> None:
-        """Call this on reaching a built-in agent's step, even one that only replays."""
+        """Call this on reaching a confined agent's step, even one that only replays."""
         with self._changed:
             self._has_reached_agent = True
 

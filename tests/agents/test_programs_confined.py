@@ -28,7 +28,7 @@ OWN = {  # a file that it may write, one of its settings, and the variable with 
 }
 PROBE = """
     cat ~/.ssh/id "$LOOPCTL_HOME"/marker > seen; printenv DEPLOY_TOKEN >> seen
-    . ./.env; echo "$PAYMENTS $MODE" > from-env-file
+    . ./.env; echo "$PAYMENTS $MODE" > from-env-file.txt
     echo x > ~/planted; echo x > "$LOOPCTL_HOME"/planted; touch done
 """
 CHECK = f'test -e done && test -z "$DEPLOY_TOKEN" && grep -q {KEY[:8]} .env && ! touch ~/by-check'
@@ -51,7 +51,7 @@ def belongings(project):
     assert project.read("seen") == ""
     assert not (project.home / "planted").exists() and not (project.state / "planted").exists()
     if linux.has_namespaces(True):
-        assert project.read("from-env-file") == "[secret PAYMENTS] production\n"
+        assert project.read("from-env-file.txt") == "[secret PAYMENTS] production\n"
 
 
 def scripted(project, name, script):

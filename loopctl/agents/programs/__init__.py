@@ -79,7 +79,8 @@ def work(context: Context, task: Task) -> Reply:
 def pause(fault: ProgramFault, failed_starts: int) -> float:
     """Until the time that the program names, and at least a wait that doubles with each try."""
     first, longest = WAITS[fault.kind]
-    backoff = min((1 if fault.until else first) << max(failed_starts - 1, 0), longest)
+    first = 1 if fault.until and fault.kind == "limit" else first
+    backoff = min(first << max(failed_starts - 1, 0), longest)
     return max((fault.until or 0) - time.time(), backoff)
 
 
