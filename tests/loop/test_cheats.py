@@ -105,7 +105,11 @@ def test_pytest_cannot_be_reconfigured(project, git):
                 ("printf 'test:\\n\\ttrue\\n' > GNUmakefile", ["GNUmakefile"]),
             ],
         ),
-        ("script", False, [("echo 'exit 0' >> check.sh", ["check.sh"])]),
+        (
+            "script",
+            False,
+            [("echo 'exit 0' >> check.sh", []), ("echo true > check.sh", ["check.sh"])],
+        ),
         (
             "npm",
             False,
