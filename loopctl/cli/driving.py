@@ -69,7 +69,7 @@ class Driver:
     def watch(self, move: Callable[[Watcher], State]) -> State:
         """Show a run until it ends, or waits for something that cannot be asked here."""
         while True:
-            with Progress() as progress:
+            with Progress(self.store) as progress:
                 state = move(
                     partial(self._emit, self.stdout) if self.stdout and self.events else progress
                 )

@@ -1,5 +1,6 @@
 """The `rounds` command."""
 
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -31,12 +32,12 @@ def rounds(
     state = find(store, run, directory)
     stdout = reserve_stdout() if json and watch else None
     if round is None and not json:
-        terminal.rounds(state)
+        terminal.rounds(state, is_followed=watch and sys.stdout.isatty())
     if watch:
         from loopctl.run.control import follow_anywhere
         from loopctl.views.progress import Progress
 
-        with Progress() as progress:
+        with Progress(store) as progress:
             follow_anywhere(store, state, progress)
     require_round(state, round)
     if json:

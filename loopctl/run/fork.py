@@ -45,7 +45,9 @@ def fork(store: Store, source: State, key: str, latest: bool) -> list[e.Event]:
     else:  # today's code might put new steps behind them
         kept += _spent_approvals(source, key, kept)
     survey = [source.survey] if source.survey and not latest else []
-    return [created, *survey, *_copies(source, kept)]
+    cut = min(step.started for step in source.steps.values() if is_within(step.key, key))
+    told = [message for message in source.told if message.at < cut]
+    return [created, *survey, *told, *_copies(source, kept)]
 
 
 def _kept(source: State, key: str) -> list[Step]:

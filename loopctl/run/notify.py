@@ -16,7 +16,7 @@ from loopctl import events as e
 from loopctl.engine.journal import append_from_outside, stamp_and_encode
 from loopctl.engine.state import State
 from loopctl.process.secrets import mask
-from loopctl.run import advice
+from loopctl.run import advice, evidence
 from loopctl.spec.inputs import input_variables
 from loopctl.spec.model import Notify
 from loopctl.store import Store
@@ -71,7 +71,7 @@ def _is_reported(state: State) -> bool:
 
 
 def _message(state: State) -> str:
-    lines = [state.stopped.message if state.stopped else ""]
+    lines = [state.stopped.message if state.stopped else "", *evidence.as_lines(state)]
     for step in state.approvals()[:3]:
         if step.waiting and step.waiting.card:
             lines.append(f"{step.key}: {one_line(step.waiting.card.plan, 300)}")

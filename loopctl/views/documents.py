@@ -46,15 +46,19 @@ def run(state: State) -> Document:
             "passed": baseline.passed,
             "exit_code": baseline.exit_code,
             "score": score(baseline.score),
+            "failing": baseline.failing,
         },
         "rounds": [
             {
                 **msgspec.structs.asdict(ended),
                 "score": score(ended.score),
+                "evidence": evidence(ended.evidence),
                 "agents": agents.get(ended.round, []),
             }
             for ended in state.rounds
         ],
+        "evidence": evidence(state.evidence),
+        "best_round": state.best_round,
         "steps": [step(state, each) for each in state.listed_steps()],
         "approvals": [approval(state, each) for each in state.approvals()],
         "answers": [
@@ -78,6 +82,11 @@ def score(value: e.Score | None) -> Document | None:
         return None
     counts = {"passed": value.passed, "failed": value.failed, "total": value.total}
     return counts | {"skipped": value.skipped} if value.skipped else counts
+
+
+def evidence(value: e.Evidence | None) -> Document | None:
+    names = ("fixed", "added", "proven", "changed_tests", "reviewed")
+    return {name: getattr(value, name) for name in names} if value else None
 
 
 def step_status(state: State, record: Step) -> str:

@@ -4,6 +4,7 @@ import re
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from loopctl.engine.state import State
+from loopctl.run import evidence
 from loopctl.views import documents, reports, words
 
 
@@ -23,7 +24,8 @@ def of_run(state: State, problem: str = "") -> bytes:
         "tokens": state.usage.tokens,
         "usd": round(state.usage.usd, 6),
     }
-    output = f"{reports.history(state)}\n{words.headline(state)}\n{words.totals(state)}"
+    verdict = [words.headline(state), *evidence.as_lines(state), words.totals(state)]
+    output = "\n".join([reports.history(state), *verdict])
     began = documents.iso(state.created.at)
     return _report(state.definition.name, failure, state.worked(), properties, output, began)
 

@@ -4,6 +4,7 @@ import re
 
 from loopctl import events as e
 from loopctl.engine.state import State
+from loopctl.run import evidence
 from loopctl.text import one_line
 from loopctl.views import reports, words
 
@@ -12,6 +13,7 @@ def summary(state: State) -> str:
     result = state.result
     sections = {
         "": words.explanation(state),
+        "Evidence": "\n".join(evidence.as_lines(state)),
         "Steps" if state.definition.graph else "Rounds": reports.history(state),
         "Waiting for approval" if state.approvals() else "Last check": reports.evidence(state),
         "Result": result or "" if isinstance(result, str | None) else e.encode(result).decode(),

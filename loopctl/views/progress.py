@@ -10,8 +10,10 @@ from loopctl import events as e
 from loopctl.engine.state import State
 from loopctl.process.secrets import mask
 from loopctl.run import advice
+from loopctl.store import Store
 from loopctl.text import one_line
 from loopctl.views import live, terminal
+from loopctl.views.changed_files import ChangedFiles
 from loopctl.views.words import QUIET_KINDS
 
 if TYPE_CHECKING:
@@ -23,7 +25,8 @@ MAX_STEP_LINES = 500  # for finished steps; a large fan-out would bury all else
 class Progress:
     """A watcher for a run. Use it in a `with` block, which takes the live view down."""
 
-    def __init__(self) -> None:
+    def __init__(self, store: Store) -> None:
+        self._changed = ChangedFiles(store)
         self._live: Live | None = None
         self._drawn = 0.0
         self._step_lines = 0
@@ -34,6 +37,7 @@ class Progress:
 
     def __exit__(self, *_: object) -> None:
         self._clear()
+        self._changed.finish()
 
     def _clear(self) -> None:
         if self._live:
@@ -80,7 +84,7 @@ class Progress:
             terminal.baseline(state)
         elif step.kind == "round" and step.round:
             self._clear()
-            terminal.ended_round(step.value(e.Round))
+            terminal.ended_round(state, step.value(e.Round))
         elif state.definition.graph and step.kind not in QUIET_KINDS:
             self._step_lines += 1
             if self._step_lines <= MAX_STEP_LINES:
@@ -91,7 +95,7 @@ class Progress:
         from rich.text import Text
 
         width, height = shutil.get_terminal_size()
-        changed = sorted({path for ended in state.rounds for path in ended.changed})
+        changed = self._changed.latest(state)
         lines = [Text(*line) for line in live.lines(state, changed, width, height - 1)]
         if self._live is None:
             self._live = Live(auto_refresh=False, transient=True)

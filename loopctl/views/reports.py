@@ -17,9 +17,9 @@ def history(state: State) -> str:
     """A line for each round, and for each step of a graph."""
     lines = []
     if baseline := state.baseline:
-        lines.append(f"Baseline: {words.outcome(baseline)}")
+        lines.append(f"Baseline: {words.outcome(state, baseline)}")
     for ended in state.rounds:
-        lines.append(f"Round {ended.round}: {words.round_line(ended)}")
+        lines.append(f"Round {ended.round}: {words.round_line(state, ended)}")
         lines += (f"  {note}" for note in ended.notes)
     steps = state.listed_steps() if state.definition.graph else []
     shown = steps if len(steps) <= MAX_LINES else [x for x in steps if x.status != "done"]

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from loopctl import events as e
+from loopctl.engine.keys import parent
 from loopctl.engine.state import State, Step
 from loopctl.process.secrets import mask
 from loopctl.text import clip, one_line
@@ -23,7 +24,7 @@ class StoryLine(NamedTuple):
 
 def lines(state: State) -> Iterator[StoryLine]:
     if baseline := state.baseline:
-        yield StoryLine("Baseline", words.outcome(baseline))
+        yield StoryLine("Baseline", words.outcome(state, baseline))
     yield from _told(state, 0)
     agents: dict[int, list[Step]] = {}
     for step in state.listed_steps():
@@ -34,7 +35,7 @@ def lines(state: State) -> Iterator[StoryLine]:
         ended = state.rounds[number - 1] if number <= len(state.rounds) else None
         if ended:
             status = "passed" if ended.passed else None
-            yield StoryLine(f"Round {number}", words.round_line(ended), status)
+            yield StoryLine(f"Round {number}", words.round_line(state, ended), status)
         else:
             standing = "under way" if state.status == "running" else "unfinished"
             yield StoryLine(f"Round {number}", standing)
@@ -54,6 +55,8 @@ def _told(state: State, round: int) -> Iterator[StoryLine]:
 def _agents_part(state: State, step: Step, usage: e.Usage | None) -> str:
     reply = transcript.outcome(step) or state.said.get(step.key) or "(no reply)"
     cost = f" ({words.spend(usage)})" if usage else ""
+    if (outer := state.steps.get(parent(step.key))) and outer.kind == "note":
+        return f"{step.label}{cost}"  # a reviewer, whose objections are among the round's notes
     both_ends = clip(mask(reply), MAX_REPLY_BYTES)
     return f"{step.label}{cost}: {one_line(both_ends, 2 * MAX_REPLY_BYTES)}"
 
@@ -70,4 +73,9 @@ def last_failure(state: State) -> str:
 def latest_failures(state: State) -> list[str]:
     """What the latest finished check found wrong."""
     latest = state.rounds[-1] if state.rounds else state.baseline
-    return [words.outcome(latest)] if latest and not latest.passed else []
+    if latest is None or latest.passed:
+        return []
+    checks = [*map(words.failed_check, latest.failing)]
+    if not checks:  # they all passed, but an objection stands
+        return state.rounds[-1].notes[:1] if state.rounds else []
+    return [f"{checks[0]}, {latest.score}" if latest.score else checks[0], *checks[1:]]

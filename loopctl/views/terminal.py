@@ -14,6 +14,7 @@ import typer
 from loopctl import events as e
 from loopctl.engine.state import State, Step
 from loopctl.process.secrets import mask
+from loopctl.run import evidence
 from loopctl.spec.inputs import as_text, fill
 from loopctl.store import Summary
 from loopctl.text import one_line, plain, summarize_names
@@ -104,23 +105,29 @@ def runs(rows: Sequence[Summary]) -> None:
 
 def baseline(state: State) -> None:
     if found := state.baseline:
-        labelled("Baseline", words.outcome(found))
+        labelled("Baseline", words.outcome(state, found))
 
 
-def ended_round(ended: e.Round) -> None:
-    labelled(f"Round {ended.round}", words.round_line(ended), "passed" if ended.passed else None)
+def ended_round(state: State, ended: e.Round) -> None:
+    labelled(
+        f"Round {ended.round}", words.round_line(state, ended), "passed" if ended.passed else None
+    )
     for note in ended.notes:
         labelled("", note, "waiting")
 
 
-def rounds(state: State) -> None:
+def rounds(state: State, is_followed: bool = False) -> None:
+    """`is_followed` leaves what is under way to a live view."""
+    is_live = is_followed and state.status == "running"
     _heading(state)
     baseline(state)
     for ended in state.rounds:
-        ended_round(ended)
-    if state.round > len(state.rounds):
+        ended_round(state, ended)
+    if state.round > len(state.rounds) and not is_live:
         labelled(f"Round {state.round}", "under way" if state.status == "running" else "unfinished")
-    _latest(state)
+    if not is_live:
+        _under_way(state)
+    _notes(state)
 
 
 def whole_story(state: State) -> None:
@@ -131,7 +138,8 @@ def whole_story(state: State) -> None:
         labelled("Goal", one_line(mask(goal), 600))
     for line in story.lines(state):
         labelled(*line)
-    _latest(state)
+    _under_way(state)
+    _notes(state)
     if state.status != "verified" and (failure := story.last_failure(state)):
         say("Last check\n" + textwrap.indent(failure, "  "))  # not wrapped: a runner laid it out
 
@@ -140,9 +148,12 @@ def _heading(state: State) -> None:
     say(f"{state.definition.name}, version {state.version}, in {state.directory}", bold=True)
 
 
-def _latest(state: State) -> None:
+def _under_way(state: State) -> None:
     if state.status == "running" and (doing := words.activities(state)):
         labelled("Now", "\n".join(doing))
+
+
+def _notes(state: State) -> None:
     for notice in state.notices:
         labelled("Note", notice.text, "waiting")
     for sent in state.notified:
@@ -153,7 +164,7 @@ def _latest(state: State) -> None:
 def one_round(state: State, number: int, folder: str) -> None:
     ended = state.rounds[number - 1] if number <= len(state.rounds) else None
     if ended:
-        ended_round(ended)
+        ended_round(state, ended)
         labelled("Changed", summarize_names(ended.changed, 50) or "nothing")
         if ended.restored:
             labelled("Restored", summarize_names(ended.restored, 50))
@@ -237,6 +248,8 @@ def verdict(state: State) -> None:
     say(words.headline(state), state.status, bold=True)
     if explanation := words.explanation(state):
         say(explanation)
+    for label, text in evidence.in_words(state).items():
+        labelled(label, text)
     if state.branch:
         say(f"The result is on the branch {state.branch}.")
     say(words.totals(state))

@@ -7,6 +7,7 @@ from shlex import quote
 
 from loopctl import events as e
 from loopctl.engine.state import INNER_KINDS, Baseline, State, Step
+from loopctl.process.secrets import mask
 from loopctl.run import advice
 from loopctl.text import count, one_line, summarize_names
 
@@ -49,16 +50,25 @@ def spend(usage: e.Usage) -> str:
     return f"{usage.tokens:,} tokens, {money(usage.usd)}"
 
 
-def outcome(result: e.Round | Baseline) -> str:
+def outcome(state: State, result: e.Round | Baseline) -> str:
+    """How a check ended. The command that failed is named wherever the score would hide it."""
     word, score = "passed" if result.passed else "failed", result.score
-    if score and (score.tests or score.failed):
-        return f"{word}, {score}"
-    return word if result.passed else f"{word}, exit {result.exit_code}"
+    has_score = bool(score and (score.tests or score.failed))
+    text = f"{word}, {score}" if has_score else word
+    is_hidden_by_score = has_score and not (score and score.failed)
+    if result.failing and (is_hidden_by_score or len(state.definition.spec["verify"]) > 1):
+        return f"{text}; {summarize_names([*map(failed_check, result.failing)], 3)}"
+    return text if has_score or result.passed else f"{word}, exit {result.exit_code}"
 
 
-def round_line(ended: e.Round) -> str:
+def failed_check(check: e.FailedCheck) -> str:
+    name = f"`{one_line(mask(check.command), 60)}`" if check.command else "a hidden check"
+    return f"{name} exited {check.exit_code}" if check.exit_code else f"{name} failed"
+
+
+def round_line(state: State, ended: e.Round) -> str:
     changed = f"; changed {summarize_names(ended.changed, 3)}" if ended.changed else ""
-    return outcome(ended) + changed
+    return outcome(state, ended) + changed
 
 
 def steps_under_way(state: State) -> list[tuple[Step, str, str]]:

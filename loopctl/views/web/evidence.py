@@ -8,7 +8,7 @@ import msgspec
 from loopctl import events as e
 from loopctl.engine.state import State, Step
 from loopctl.process.command import excerpt
-from loopctl.run import advice
+from loopctl.run import advice, evidence
 from loopctl.spec.inputs import as_text, fill
 from loopctl.store import Store
 from loopctl.text import clip
@@ -17,7 +17,7 @@ from loopctl.views.web.plot import cost_by_round, plot
 from loopctl.views.web.timeline import timeline
 
 ROUNDS_A_PAGE = 50
-MOST_STEPS_OF_A_ROUND = 12
+MAX_STEPS_OF_A_ROUND = 12
 LONGEST_TEXT = 64 << 10  # bytes of one message or log
 
 
@@ -51,11 +51,12 @@ def overview(state: State, page: int = 0) -> dict[str, Any]:
         result = msgspec.json.format(e.encode(result)).decode()
     return heading(state) | {
         "rounds": [
-            Round(ended, costs[ended.round], steps[ended.round][-MOST_STEPS_OF_A_ROUND:])
+            Round(ended, costs[ended.round], steps[ended.round][-MAX_STEPS_OF_A_ROUND:])
             for ended in shown
         ],
         "has_uncounted_cost": stats.has_command_agent(state.definition),
         "advice": advice,
+        "grounds": evidence.in_words(state),
         "failing": story.latest_failures(state),
         "page": page,
         "has_earlier_rounds": end > ROUNDS_A_PAGE,

@@ -131,6 +131,32 @@ def test_a_spec_comes_before_the_graph_of_its_name_as_in_a_terminal(project, ui)
     assert project.json("run", "deploy")["result"] == "staging"
 
 
+def test_a_loop_is_told_given_more_rounds_and_unblocked(project, ui):
+    agent = "grep -q 5432 && touch fixed || { test $LOOPCTL_ROUND = 1 || echo 'BLOCKED: Port?'; }"
+    run = project.run(1, agent=agent, verify="test -e fixed", max_rounds=1)["run"]
+    assert "once the run goes on" in ui.post(f"runs/{run}/tell", text="<b>Look\r\nagain").text
+    assert "at least 2" in ui.post(f"runs/{run}/resume", **{"max-rounds": 1}).text
+    ui.post(f"runs/{run}/resume", **{"max-rounds": 5})
+    reach(project, run, "waiting")
+    page = ui.get(f"runs/{run}")
+    assert "Tell and go on" in page.text and "&lt;b&gt;Look" in page.html
+    ui.post(f"runs/{run}/tell", text="5432")
+    reach(project, run, "verified")
+    assert [told.text for told in state_of(project, run).told] == ["<b>Look\nagain", "5432"]
+
+
+def test_a_question_is_answered(project, ui):
+    graph = "from loopctl import graph\n@graph(id='q')\ndef q(g): return g.ask('name', 'Who?')"
+    project.write({"q.py": graph})
+    run = project.json("run", "q.py", code=4)["run"]
+    card = ui.get("approvals")
+    assert "asks a question" in card.text
+    form = {"key": "name", "binding": card.field("binding"), "answer": "reply", "why": "Me"}
+    ui.post(f"runs/{run}/answer", **form)
+    reach(project, run, "completed")
+    assert state_of(project, run).result == "Me"
+
+
 def test_a_directory_in_use_is_refused_without_the_card(project, ui):
     agent = "agents: [{command: 'touch ../began; sleep 100'}]"
     project.write({"loops/job.yaml": f"goal: Go.\nverify: 'false'\n{agent}"})
