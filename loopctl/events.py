@@ -330,8 +330,15 @@ class Restored(BaseEvent):
 
 
 class Undone(BaseEvent):
-    before: str
-    after: str
+    record: str = ""  # the run's file that lists what was reverted
+    round: int | None = None
+    force: bool = False  # it also took what may have been the user's
+    before: str = ""  # in the first format, these two trees were the record
+    after: str = ""
+
+
+class Redone(BaseEvent):
+    """The latest undo that still stood was taken back."""
 
 
 class LeftBestRound(BaseEvent):
@@ -367,7 +374,7 @@ Event = (
     RunCreated | RunStarted | RunStopped | Requested | Told | LimitsChanged
     | StepStarted | StepDone | AttemptFailed | StepWaiting | StepCompensated | StepsReset
     | Answered | Sealed | Spent | Idle | Activity | Said | Notice | Searched | Logged
-    | Surveyed | Snapshot | Kept | Restored | Undone | Delivered | Notified
+    | Surveyed | Snapshot | Kept | Restored | Undone | Redone | Delivered | Notified
     | LeftBestRound | Unverified
 )  # fmt: skip
 

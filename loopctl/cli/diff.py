@@ -6,20 +6,17 @@ from typing import Annotated
 
 from typer import Option
 
-from loopctl.cli.common import (
-    Directory,
-    Json,
-    RoundNumber,
-    Run,
-    print_json,
-)
+from loopctl.cli.common import Directory, Json, RoundNumber, Run, print_json
 from loopctl.process.secrets import StreamMask
-from loopctl.run import changes
+from loopctl.run import undo
 from loopctl.run.find import find
 from loopctl.store import open_store
+from loopctl.text import summarize_names
 from loopctl.views import terminal
 from loopctl.workspace.archive import Archive
 from loopctl.workspace.git import printable_paths
+
+MAX_NAMES = 20
 
 
 def diff(
@@ -33,20 +30,33 @@ def diff(
     store = open_store()
     state = find(store, run, directory)
     archive = Archive(store.home)
-    changed = changes.work_of(store, state, round).changes
+    found = undo.diff(store, state, archive, round)
     mask = StreamMask()
-    patch = mask.feed(archive.patch(changed, *["--stat"] * stat)) + mask.held
+    patch = mask.feed(archive.patch(found.changes, *["--stat"] * stat)) + mask.held
     if json:
         print_json(
             {
                 "run": state.run,
-                "files": printable_paths(changed),
+                "files": printable_paths(found.changes),
                 "patch": patch.decode(errors="replace"),
+                "other_files": found.other_files,
+                "left_alone": list(found.left_alone),
+                "git": found.git,
             }
         )
-    elif not changed:
-        terminal.say("No file was changed.", err=True)
-    elif sys.stdout.isatty():
+        return
+    if sys.stdout.isatty() and patch:
         terminal.patch(patch.decode(errors="replace"))
     else:
         sys.stdout.buffer.write(patch)
+        sys.stdout.flush()
+    spared = [f"{path} ({reason})" for path, reason in found.left_alone.items()]
+    for heading, names in (
+        ("Not in the patch, but `undo` also reverts", found.other_files),
+        ("`undo` brings back in git", found.git),
+        ("`undo` leaves alone", spared),
+    ):
+        if names:
+            terminal.say(f"{heading}: {summarize_names(names, MAX_NAMES)}.", err=True)
+    if not any(found):
+        terminal.say("No file was changed.", err=True)

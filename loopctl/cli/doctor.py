@@ -14,6 +14,7 @@ import typer
 from loopctl.cli.common import Json, print_json
 from loopctl.errors import UsageError
 from loopctl.views import terminal
+from loopctl.workspace.paths import size_of
 
 COLOURS = {"ok": "passed", "unavailable": "waiting", "broken": "failed"}
 
@@ -27,7 +28,8 @@ class Finding(NamedTuple):
 
 def doctor(json: Json = False) -> None:
     """Check git, confinement, the store and each back end, and say how to fix what is missing."""
-    findings = [_git(), _bash(), _confinement(), _store(), _anthropic(), *_clouds(), *_programs()]
+    findings = [_git(), _bash(), _confinement(), _store(), _snapshots()]
+    findings += [_anthropic(), *_clouds(), *_programs()]
     ok = all(finding.status != "broken" for finding in findings)
     if json:
         print_json({"ok": ok, "checks": [finding._asdict() for finding in findings]})
@@ -87,15 +89,34 @@ def _store() -> Finding:
         with store.transaction():
             store.runs(limit=1)
         tempfile.TemporaryFile(dir=store.home).close()
+        if (said := store.execute("PRAGMA quick_check(1)")[0][0]) != "ok":
+            raise UsageError(said)
     except Exception as error:
         fix = "Make that folder writable, move a damaged database away, or set LOOPCTL_HOME."
         return Finding("store", "broken", f"{home()}: {error}", fix)
+    size = f"{size_of(store.home) / 1e6:,.1f} MB in {store.home}"
     if not os.environ.get(DATABASE_URL):
-        return Finding("store", "ok", f"SQLite in {store.home}")
+        return Finding("store", "ok", f"SQLite, {size}")
     if not all(map(importlib.util.find_spec, ("psycopg", "procrastinate"))):
         fix = f"Unset {DATABASE_URL}, or install the `fleet` extra: pip install '.[fleet]'"
         return Finding("store", "broken", "PostgreSQL's drivers are not installed", fix)
-    return Finding("store", "ok", f"PostgreSQL at ${DATABASE_URL}, not contacted")
+    return Finding("store", "ok", f"PostgreSQL at ${DATABASE_URL}, not contacted; {size}")
+
+
+def _snapshots() -> Finding:
+    from loopctl.store import home
+    from loopctl.workspace.archive import Archive
+    from loopctl.workspace.collect import damaged_objects
+
+    try:
+        archive = Archive(home())
+        damage = damaged_objects(archive)
+    except (UsageError, OSError) as error:
+        return Finding("snapshots", "broken", str(error), "Mend git and the store first.")
+    if damage:
+        fix = f"Move {archive.path} away. New runs then work; earlier ones lose `diff` and `undo`."
+        return Finding("snapshots", "broken", damage, fix)
+    return Finding("snapshots", "ok", f"intact, {size_of(archive.path) / 1e6:,.1f} MB")
 
 
 def _anthropic() -> Finding:

@@ -22,6 +22,9 @@ def prune(
         int | None, Option(metavar="N", min=0, help="Spare each loop's N latest ended runs.")
     ] = None,
     dry_run: Annotated[bool, Option("--dry-run", help="Only say what would be freed.")] = False,
+    force: Annotated[
+        bool, Option("--force", help="Also delete the only copies of what may be your work.")
+    ] = False,
     json: Json = False,
 ) -> None:
     """Free old runs' logs, snapshots and worktrees. Their history and branches stay."""
@@ -31,10 +34,13 @@ def prune(
         age = parse_duration(older_than)
     except ValueError as error:
         raise UsageError(f"--older-than: {error}") from None
-    done = pruning.prune(open_store(), age, keep or 0, dry_run)
+    done = pruning.prune(open_store(), age, keep or 0, dry_run, force)
     if json:
-        print_json({"runs": done.runs, "freed_bytes": done.freed, "dry_run": dry_run})
+        document = {"runs": done.runs, "spared": done.spared, "freed_bytes": done.freed}
+        print_json(document | {"dry_run": dry_run})
         return
+    for run, reason in done.spared.items():
+        terminal.labelled("Spared", f"{run}: {reason}. --force prunes it all the same.", "waiting")
     runs, size = count(len(done.runs), "run"), f"{done.freed / 1e6:,.1f} MB"
     terminal.say(
         f"Would prune {runs}, and free about {size}."

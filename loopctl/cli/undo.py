@@ -6,8 +6,10 @@ from typing import Annotated
 from typer import Option
 
 from loopctl.cli.common import Directory, Json, RoundNumber, Run, print_json
-from loopctl.run import changes
+from loopctl.errors import UsageError
+from loopctl.run import undo as undoing
 from loopctl.run.find import find
+from loopctl.run.undo_plan import FORCEABLE
 from loopctl.store import open_store
 from loopctl.text import count
 from loopctl.views import terminal, words
@@ -16,24 +18,58 @@ from loopctl.views import terminal, words
 def undo(
     run: Run = None,
     round: RoundNumber = None,
+    all: Annotated[
+        bool, Option("--all", help="Also revert the files that may hold changes of yours.")
+    ] = False,
     redo: Annotated[bool, Option("--redo", help="Take the latest undo back.")] = False,
+    dry_run: Annotated[bool, Option("--dry-run", help="Only say what would be done.")] = False,
     directory: Directory = Path(),
     json: Json = False,
 ) -> None:
-    """Revert a run's changes. Files that were edited since are left alone."""
+    """Revert what a run is known to have changed. Anything else is left alone, and named."""
+    if redo and (all or round is not None):
+        raise UsageError(
+            "--redo takes the latest undo back whole, so it takes no --all or --round."
+        )
     store = open_store()
     state = find(store, run, directory)
-    done = changes.undo(store, state, round, redo)
-    if json:
-        print_json({"run": state.run, **done._asdict()})
-        return
-    verb = "Put back" if redo else "Reverted"
-    for path in done.reverted:
-        terminal.labelled(verb, path)
-    for path in done.left_alone:
-        terminal.labelled("Left alone", f"{path} (changed since)", "waiting")
-    if done.reverted:
-        back = f"{words.program()} undo {state.run} --redo"
-        terminal.say(f"{count(len(done.reverted), 'file')} {verb.lower()}. To reverse that: {back}")
+    if redo:
+        done = undoing.redo(store, state, dry_run)
     else:
-        terminal.say(f"Nothing was {verb.lower()}.")
+        done = undoing.undo(store, state, round, all, dry_run)
+    if json:
+        print_json(
+            {
+                "run": state.run,
+                "reverted": done.reverted,
+                "left_alone": list(done.left_alone),
+                "git": done.git,
+                "dry_run": dry_run,
+            }
+        )
+        return
+    labels = ("To put back", "To revert") if dry_run else ("Put back", "Reverted")
+    for path in done.reverted:
+        terminal.labelled(labels[0] if redo else labels[1], path)
+    for name in done.git:
+        terminal.labelled(labels[0], name)
+    for path, reason in done.left_alone.items():
+        terminal.labelled("Left alone", f"{path} ({reason})", "waiting")
+    command = f"{words.program()} undo {state.run}"
+    terminal.say(_summary(done, command, redo, dry_run))
+    if not redo and FORCEABLE.intersection(done.left_alone.values()):
+        only = f" --round {round}" if round else ""
+        terminal.say(f"To revert what was left alone too: {command}{only} --all")
+
+
+def _summary(done: undoing.Outcome, command: str, redo: bool, dry_run: bool) -> str:
+    verb = "put back" if redo else "reverted"
+    if not done.reverted:
+        return f"{'No file' if done.git else 'Nothing'} {'would be' if dry_run else 'was'} {verb}."
+    files = count(len(done.reverted), "file")
+    if dry_run:
+        return f"{files} would be {verb}."
+    if redo:
+        undone = f"round {done.round}" if done.round else "the whole run"
+        return f"{files} put back, as before the undo of {undone}."
+    return f"{files} reverted. To reverse that: {command} --redo"

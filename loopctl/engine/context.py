@@ -25,6 +25,7 @@ from loopctl.store import Store
 from loopctl.text import one_line
 from loopctl.workspace.archive import Blob
 from loopctl.workspace.base import Workspace
+from loopctl.workspace.heartbeat import Span
 
 T = TypeVar("T")
 
@@ -125,6 +126,10 @@ class Context:
     def notice(self, text: str) -> None:
         self.run.journal.buffer(e.Notice(self.key, text))
 
+    def notice_once(self, text: str) -> None:
+        if all(text != notice.text for notice in self.state.notices):
+            self.notice(text)
+
     def spend(self, model: str, usage: e.Usage) -> None:
         before = self.state.usage.tokens
         self.run.journal.buffer(e.Spent(self.key, model, usage))
@@ -186,25 +191,34 @@ class Context:
         What changed is credited to `by`, or else to whoever may have written since the last one.
         It counts towards `round`: by default the one under way, and none if it is 0.
         """
-        snapshots, writers = self.workspace.snapshots, self.run.writers
+        snapshots, inventory = self.workspace.snapshots, self.workspace.inventory
         if snapshots is None:
             return None
         with snapshots.lock:
             if not self.is_in_work_directory:
-                self.keep(tree := snapshots.take())
+                self.keep(tree := snapshots.take(after_check=by == "check"))
                 return tree
+            writers, count, now = self.run.writers, len(self.state.snapshots), time.time_ns()
             earlier = set() if only else writers.start_over()
-            tree = snapshots.take(only)
-            by = by or likeliest(earlier | writers.seen())
-            latest = self.state.snapshots[-1].tree if self.state.snapshots else None
-            if tree != latest:
-                self.run.store.publish_snapshot(self.run.id, tree, latest)
-                number = self.state.round if round is None else round
-                self.run.journal.buffer(e.Snapshot(tree, by, number))
+            tree = snapshots.take(only, after_check=by == "check")
+            author = by or likeliest(earlier | writers.seen())
+            number = self.state.round if round is None else round
+            self.record(e.Snapshot(tree, author, number))
+            span = Span(author, number, count, len(self.state.snapshots), now)
+            if inventory and only:
+                inventory.look_at(only, span, snapshots.files)
+            elif inventory:
+                inventory.look(span, snapshots.files, is_tool_call=by is None)
             for note in snapshots.news():
-                if all(note != notice.text for notice in self.state.notices):
-                    self.notice(note)
+                self.notice_once(note)
         return tree
+
+    def record(self, snapshot: e.Snapshot) -> None:
+        """Add a snapshot to the journal, unless it is the same as the latest."""
+        latest = self.state.snapshots[-1].tree if self.state.snapshots else None
+        if snapshot.tree != latest:
+            self.run.store.publish_snapshot(self.run.id, snapshot.tree, latest)
+            self.run.journal.buffer(snapshot)
 
     def keep(self, *objects: str | Blob | None) -> None:
         """Keep trees (by id) and blobs from `prune`, and send them to a shared store."""

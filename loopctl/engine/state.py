@@ -20,7 +20,8 @@ UNFINISHED = frozenset({"running", "waiting", "needs_review", "failed", "decline
 
 FINAL = frozenset({"verified", "completed", "failed", "cancelled"})
 _FROM_OUTSIDE = {
-    e.Requested, e.Answered, e.LimitsChanged, e.StepsReset, e.Snapshot, e.Undone, e.Notified,
+    e.Requested, e.Answered, e.LimitsChanged, e.StepsReset, e.Snapshot, e.Undone, e.Redone,
+    e.Notified,
     e.Told,
 }  # fmt: skip
 
@@ -92,7 +93,7 @@ class State:
         self.snapshots: list[e.Snapshot] = []
         self.kept: set[str] = set()  # objects in the archive
         self.restored: dict[str, list[str]] = {}
-        self.undone: list[e.Undone] = []
+        self.undone: list[e.Undone] = []  # the undos that stand, the latest last
         self.notified: list[e.Notified] = []
         self.answers: list[e.Answered] = []
         self.seals: dict[str, str] = {}  # what each given approval's files should hold
@@ -139,6 +140,12 @@ class State:
     def directory(self) -> str:
         """Where the work is done: a worktree, if the run has one."""
         return (self.started or self.created).directory
+
+    @property
+    def objects(self) -> set[str]:
+        """The trees and blobs of the archive that the run needs."""
+        undone = (tree for undo in self.undone for tree in (undo.before, undo.after) if tree)
+        return {*self.kept, *(snapshot.tree for snapshot in self.snapshots), *undone}
 
     @property
     def reason(self) -> str | None:
@@ -375,5 +382,6 @@ _FOLDS: dict[type, Callable[[State, Any], object]] = {
     e.Snapshot: lambda state, event: state.snapshots.append(event),
     e.Kept: lambda state, event: state.kept.update(event.objects),
     e.Notified: lambda state, event: state.notified.append(event),
+    e.Redone: lambda state, _: state.undone.pop(),
     e.Undone: lambda state, event: state.undone.append(event),
 }

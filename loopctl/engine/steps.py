@@ -83,7 +83,8 @@ def step(
                 journal.commit(started, sync=not idempotent)
             result = e.encode(work(context))
             if context.run.store.is_shared and kind in CHANGING_KINDS:
-                context.snapshot("run")  # another machine may take over, and needs the step's files
+                # Another machine may take over, and needs the step's files.
+                context.snapshot(None if kind in ("agent", "tool") else "run")
             if len(result) > LARGEST_RESULT:
                 raise Failure(f"its result is over {LARGEST_RESULT >> 20} MB; return a file's path")
         except (Failure, StepFailed) as failure:

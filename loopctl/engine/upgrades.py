@@ -26,6 +26,10 @@ def from_first_format(state: "State", event: e.Event) -> e.Event:
         is_start = event.kind == "note" and re.search(r"(^|/)origin$", event.key)
         kind = "start" if is_start else event.kind
         return msgspec.structs.replace(event, kind=kind, round=int(found[1]) if found else 0)
+    if isinstance(event, e.Undone) and state.undone and event.after:
+        return e.Redone(at=event.at) if event.after == state.undone[-1].before else event
+    if isinstance(event, e.StepDone) and state.steps[event.key].kind in ("start", "note", "check"):
+        state.kept.update(_trees_in(msgspec.json.decode(event.result)))
     if isinstance(event, e.StepDone) and (result := _of_a_loop(state, event)) is not None:
         return msgspec.structs.replace(event, result=msgspec.Raw(e.encode(result)))
     if isinstance(event, e.StepDone) and (migrate := _RESULTS.get(state.steps[event.key].kind)):
@@ -38,12 +42,23 @@ def _of_a_loop(state: "State", event: e.StepDone) -> dict[str, Any] | None:
     """Today's result for those steps of a loop that have gained fields."""
     step, old = state.steps[event.key], msgspec.json.decode(event.result)
     if step.kind == "start":
+        loop_dir = (old.get("setting") or {}).get("loop_dir")
+        for path in [x for x in old.get("outside", ()) if x.startswith(f"{loop_dir}/")]:
+            # Each worker has the loop's folder at another path.
+            portable = path.replace(loop_dir, "$LOOPCTL_LOOP_DIR", 1)
+            old["outside"][portable] = old["outside"].pop(path)
         return {**old, "position": len(state.snapshots), "since": old["standard"]["since"]}
     if step.kind == "check" and isinstance(old, dict) and "results" in old:
         return {**old, "ended": event.at}
     if step.kind == "note" and re.search(r"(^|/)round/\d+/leave$", event.key):
         return {"number": step.round}  # the last round was what it left
     return None
+
+
+def _trees_in(result: Any) -> list[str]:
+    """The first format had no `Kept` events. These fields of results named the trees it needed."""
+    fields = ("tree", "base", "before", "after") if isinstance(result, dict) else ()
+    return [result[name] for name in fields if isinstance(result.get(name), str)]
 
 
 def _is_users_text(state: "State", event: e.Event) -> bool:

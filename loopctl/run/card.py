@@ -8,13 +8,14 @@ from loopctl.agents.tools import allowed
 from loopctl.agents.tools.shell import SHELL, virtual_environment
 from loopctl.engine.state import State
 from loopctl.process.secrets import mask
-from loopctl.run import place, plan
+from loopctl.run import place, plan, recording
 from loopctl.spec.inputs import fill
 from loopctl.spec.model import Agent, Spec
 from loopctl.spec.plan import Plan
 from loopctl.spec.units import format_duration
 from loopctl.store import Store
 from loopctl.text import count, one_line
+from loopctl.workspace import inventory
 from loopctl.workspace.base import Workspace
 
 
@@ -22,7 +23,7 @@ def launch_card(store: Store, state: State) -> dict[str, list[str]]:
     """Lines of text under each heading, for a run that has not started."""
     definition, directory = state.definition, Path(state.created.directory)
     planned, spec = state.plan, state.plan.spec
-    workspace = place.workspace_for(store, definition, planned, directory, store.home)
+    workspace = place.workspace_for(store, planned, directory, store.home)
     title = f": {fill(spec.title, planned.inputs)}" if spec.title else ""
     where = {"here": "", "worktree": " (in a separate worktree)", "none": " (no file access)"}
     card = {
@@ -41,9 +42,17 @@ def launch_card(store: Store, state: State) -> dict[str, list[str]]:
         "Confined": _confined(planned),
         "PATH": _path(spec, directory),
         "Directory": [f"{directory}{where[spec.workspace]}"],
+        "Not kept": _not_kept(store, state),
         "Problem": plan.missing_here(planned),
     }
     return {heading: lines for heading, lines in card.items() if lines}
+
+
+def _not_kept(store: Store, state: State) -> list[str]:
+    if not recording.is_in_place(state):
+        return []
+    paths = inventory.beyond_limits(store.home, Path(state.created.directory))
+    return [inventory.describe_unkept(paths)] if paths else []
 
 
 def _brief(text: str, width: int) -> str:
@@ -107,7 +116,7 @@ def _protected(store: Store, planned: Plan, workspace: Workspace) -> str:
 
     if not planned.spec.protect:
         return "nothing"
-    files = place.preview_files(store, planned.spec, workspace.directory)
+    files = recording.preview_files(store, planned.spec, workspace.directory)
     return ", ".join(
         setting_of(planned.spec, workspace).applied(workspace.directory, files, read).describe()
     )

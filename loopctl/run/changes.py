@@ -1,29 +1,101 @@
-"""What a run changed in its directory, and taking that back."""
+"""What a run changed in its directory, and on whose hand, from its snapshots and its ledger."""
 
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 from itertools import pairwise
-from pathlib import Path
 from typing import NamedTuple
 
 from loopctl import events as e
-from loopctl.engine.state import FINAL, State
+from loopctl.engine.state import State
 from loopctl.errors import UsageError
 from loopctl.store import Store
-from loopctl.workspace import bytecode
 from loopctl.workspace.archive import Archive, Blob, Change
-from loopctl.workspace.git import printable_paths
+from loopctl.workspace.ledger import Entry, Ledger
 
 PRUNED = "pruned"  # the key of the notice that `prune` leaves
 
+# Why a change is not provably the run's alone.
+EDITED_BY_BOTH = "edited by someone else during the run"
+AUTHOR_UNKNOWN = "the run may not have changed it"
+CHANGED_IN_CHECK = "changed while the check ran"
 
-class Work(NamedTuple):
-    changes: dict[str, Change]  # from before the run's first edit to after its last
-    as_left: dict[str, Change]  # the same, with what a check then did to those files
-    mixed: set[str]  # someone else edited these between two of the run's edits
+
+class Edit(NamedTuple):
+    """One change to one file's content."""
+
+    path: str
+    before: Blob | None
+    after: Blob | None
+    by: e.Author
+    round: int
+    is_private: bool  # it is from the ledger, so no patch may show it
 
 
-class Reverted(NamedTuple):
-    reverted: list[str]
-    left_alone: list[str]
+@dataclass
+class FileHistory:
+    original: Blob | None
+    first: Blob | None  # before the run's first edit, so after what the baseline check did
+    last: Blob | None  # after its last, and after what a check then did to the file
+    last_edit: Blob | None = None  # after the last edit that was not a check's
+    is_edited: bool = False  # by more than a check
+    is_private: bool = False
+    is_in_snapshots: bool = False
+    doubt: str | None = None
+    check_rounds: set[int] = field(default_factory=set)
+    versions: set[Blob | None] = field(default_factory=set)  # all that are known to be the run's
+    foreign: set[Blob | None] = field(default_factory=set)  # those that the run found in between
+
+    @property
+    def is_check_output(self) -> bool:
+        """Only checks changed it, from the baseline on, so that is what they always do."""
+        return not self.is_edited and self.last is not None and 0 in self.check_rounds
+
+    @property
+    def is_new_and_ignored(self) -> bool:
+        return self.first is None and not self.is_in_snapshots
+
+
+@dataclass
+class ModeHistory:
+    """None stands for no folder, and for a file's default mode."""
+
+    first: int | None
+    last: int | None
+    authors: set[e.Author] = field(default_factory=set)
+
+
+@dataclass
+class Work:
+    files: dict[str, FileHistory] = field(default_factory=dict)
+    modes: dict[str, ModeHistory] = field(default_factory=dict)
+    made_by_checks: set[str] = field(default_factory=set)
+    archived: set[str] = field(default_factory=set)  # the ids of the versions in its snapshots
+
+    @property
+    def changes(self) -> dict[str, Change]:
+        """What a branch gets: the edits, without anything that a check or `setup` did."""
+        return {
+            path: Change(file.first, file.last_edit)
+            for path, file in self.files.items()
+            if file.is_edited and not file.is_private and file.first != file.last_edit
+        }
+
+    @property
+    def listed(self) -> dict[str, FileHistory]:
+        """The files that `undo` either reverts or names."""
+        return {
+            path: file
+            for path, file in self.files.items()
+            if file.first != file.last and not (file.is_check_output or file.is_new_and_ignored)
+        }
+
+
+class Unrecorded(NamedTuple):
+    """What a live or crashed run has changed since its last snapshot."""
+
+    snapshots: Sequence[e.Snapshot] = ()
+    entries: Sequence[Entry] = ()
 
 
 def is_pruned(state: State) -> bool:
@@ -35,97 +107,88 @@ def refuse_if_pruned(state: State) -> None:
         raise UsageError(f"Run {state.run} was pruned: its snapshots and logs are gone.")
 
 
-def work_of(store: Store, state: State, round: int | None = None) -> Work:
+def work_of(
+    store: Store, state: State, round: int | None = None, unrecorded: Unrecorded | None = None
+) -> Work:
+    """The changes of one round, or of the whole run."""
     refuse_if_pruned(state)
     if round is not None and not 1 <= round <= state.round:
         raise UsageError(f"Run {state.run} has no round {round}.")
-    stand_ins = store.fetch_snapshots(state.run)  # for files that came here with secrets masked
-    archive, work = Archive(store.home), Work({}, {}, set())
-    for earlier, later in pairwise(state.snapshots):
-        is_wanted = later.by == "run" and round in (None, later.round)
-        if not is_wanted and later.by != "check":
-            continue
-        for path, change in archive.changes(earlier.tree, later.tree).items():
-            before, after = (b and b._replace(id=stand_ins.get(b.id, b.id)) for b in change)
-            known = work.as_left.get(path)
-            if is_wanted:
-                if known and known.after != before:
-                    work.mixed.add(path)
-                first = known.before if known else before
-                work.changes[path] = work.as_left[path] = Change(first, after)
-            elif known and known.after == before:
-                work.as_left[path] = Change(known.before, after)
-    for path, change in list(work.changes.items()):
-        if change.before == change.after:
-            del work.changes[path], work.as_left[path]
+    unrecorded = unrecorded or Unrecorded()
+    snapshots = [*state.snapshots, *unrecorded.snapshots]
+    entries = [*Ledger(store.folder(state.run)).entries(), *unrecorded.entries]
+    work = Work()
+    made_by_checks = work.made_by_checks
+    for edit in _edits(store, state, snapshots, entries):
+        if not edit.is_private:
+            work.archived.update(blob.id for blob in (edit.before, edit.after) if blob)
+        if edit.by == "user" or round not in (None, edit.round):
+            made_by_checks.discard(edit.path)
+        elif edit.path in work.files or edit.by != "check":
+            _add(work, edit)
+        elif edit.before is None or edit.path in made_by_checks:
+            made_by_checks.add(edit.path)
+        else:
+            _add(work, edit)
+    for file in work.files.values():
+        if not file.is_edited and file.last is not None:
+            file.doubt = file.doubt or CHANGED_IN_CHECK
+    work.modes = _modes(x for x in entries if x.by != "user" and round in (None, x.round))
     return work
 
 
-def undo(store: Store, state: State, round: int | None = None, redo: bool = False) -> Reverted:
-    """Revert the run's changes, or with `redo` the latest undo. Files changed since are spared."""
-    from loopctl.engine.journal import append_from_outside
-    from loopctl.run import place
-
-    directory = Path(state.directory)
-    refuse_if_pruned(state)
-    if state.created.repo or (state.directory != state.created.directory and state.status in FINAL):
-        where = "a clone on a worker" if state.created.repo else "a worktree"
-        how = f" To drop its result, delete the branch {state.branch}." if state.branch else ""
-        raise UsageError(f"Run {state.run} worked in {where}, and left your files alone.{how}")
-    if not state.snapshots:
-        raise UsageError(f"Run {state.run} recorded no files.")
-    if not directory.is_dir():
-        raise UsageError(f"The run's directory {directory} is gone.")
-    if redo and not state.undone:
-        raise UsageError(f"Nothing was undone in run {state.run}.")
-    with store.hold(state.run), place.directory_lock(store, directory):
-        snapshots = place.open_snapshots(store, state.run, state.plan.spec, directory)
-        archive = snapshots.archive
-        if state.status == "crashed" and not state.undone:
-            append_from_outside(
-                store, state.run, e.Snapshot(snapshots.take(), place.author(state), state.round)
-            )
-            state = State(state.run, store.events(state.run))
-        now = snapshots.take()
-        if redo:
-            changes, mixed = (
-                archive.changes(state.undone[-1].before, state.undone[-1].after),
-                set[str](),
-            )
-        else:
-            _, changes, mixed = work_of(store, state, round)
-        present = archive.blobs(now)
-        todo = {
-            path: change for path, change in changes.items() if present.get(path) != change.before
-        }
-        # A file that snapshots do not see cannot be brought back, so nothing overwrites one.
-        spared = {
-            path
-            for path, change in todo.items()
-            if path in mixed
-            or present.get(path) != change.after
-            or _is_in_the_way(directory, path, todo, present)
-        }
-        reverts = {path: change.before for path, change in todo.items() if path not in spared}
-        if reverts:
-            append_from_outside(store, state.run, e.Undone(now, archive.tree_with(now, reverts)))
-            archive.check_out(directory, reverts)
-            bytecode.drop_stale(directory, reverts)
-    return Reverted(printable_paths(reverts), printable_paths(spared))
+def _add(work: Work, edit: Edit) -> None:
+    path, before, after, by, round, is_private = edit
+    file = work.files.setdefault(path, FileHistory(before, before, before, versions={before}))
+    if before not in file.versions:
+        file.foreign.add(before)
+        if by == "check" and file.is_edited:
+            return  # someone else's version, which `undo` will find and spare
+        file.doubt = EDITED_BY_BOTH
+    file.is_private |= is_private
+    file.is_in_snapshots |= not is_private
+    if by == "check":
+        file.check_rounds.add(round)
+    elif by == "run" or after not in file.versions:  # else it may be an undo after a crash
+        if before and file.check_rounds and not file.is_edited:
+            if 0 not in file.check_rounds:
+                file.doubt = file.doubt or CHANGED_IN_CHECK
+            elif not file.is_private:  # what checks always do is no part of the edit
+                file.first, file.doubt = before, None
+        file.is_edited, file.last_edit = True, after
+    else:
+        return
+    file.last = after
+    if by == "unknown":
+        file.doubt = AUTHOR_UNKNOWN
+    else:
+        file.versions.add(after)
 
 
-def _is_in_the_way(
-    directory: Path, path: str, todo: dict[str, Change], present: dict[str, Blob]
-) -> bool:
-    """Whether writing `path` would replace something that is not the run's own."""
+def _edits(
+    store: Store, state: State, snapshots: Sequence[e.Snapshot], entries: Sequence[Entry]
+) -> Iterator[Edit]:
+    """The changes in snapshots and in the ledger, in the order in which they were made."""
+    stand_ins = store.fetch_snapshots(state.run)  # for files that came here with secrets masked
+    archive = Archive(store.home)
+    placed: list[tuple[float, Edit]] = []
+    for position, (earlier, later) in enumerate(pairwise(snapshots), 1):
+        for path, change in archive.changes(earlier.tree, later.tree).items():
+            before, after = (b and b._replace(id=stand_ins.get(b.id, b.id)) for b in change)
+            placed.append((position + 0.5, Edit(path, before, after, later.by, later.round, False)))
+    for entry in entries:
+        before, after = (item.blob if item else None for item in (entry.before, entry.after))
+        if before != after:
+            edit = Edit(os.fsdecode(entry.path), before, after, entry.by, entry.round, True)
+            placed.append((entry.position, edit))
+    return (edit for _, edit in sorted(placed, key=lambda each: each[0]))
 
-    def is_ours(file: Path) -> bool:
-        name = file.relative_to(directory).as_posix()
-        return name in todo and name in present and present[name] == todo[name].after
 
-    target = directory / path
-    blockers = [target, *target.parents[: path.count("/")]]
-    if target.is_dir() and not target.is_symlink():
-        blockers += target.rglob("*")
-    files = (file for file in blockers if file.is_symlink() or file.is_file())
-    return not all(map(is_ours, files))
+def _modes(entries: Iterable[Entry]) -> dict[str, ModeHistory]:
+    modes: dict[str, ModeHistory] = {}
+    for entry in entries:
+        before, after = (item.mode if item else None for item in (entry.before, entry.after))
+        history = modes.setdefault(os.fsdecode(entry.path), ModeHistory(before, before))
+        history.authors.add(entry.by if history.last == before else "unknown")
+        history.last = after
+    return modes

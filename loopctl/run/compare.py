@@ -20,6 +20,7 @@ from loopctl.spec.plan import Plan
 from loopctl.store import Store, Summary
 from loopctl.text import one_line
 from loopctl.workspace import copies, redirect
+from loopctl.workspace.moves import Move
 
 # Under a name of their own, trials are no loop's latest run, remembered reply or figures.
 PREFIX = "trial:"
@@ -136,7 +137,7 @@ class Comparison:
         try:
             copies.clone(folder / "start", copy, check=self._check)
             self._check()
-            definition = _for_trial(entrant.created.definition, self.directory, copy)
+            definition = _for_trial(entrant.created.definition, Move(self.directory, copy))
             definition.name = PREFIX + definition.name
             created = replace(
                 entrant.created, definition=definition, directory=str(copy), limits=limits
@@ -158,7 +159,7 @@ class Comparison:
 
     def _drive(self, created: e.RunCreated, copy: Path, start: Path) -> State:
         """Drive a new run in a process of its own, since a run takes its process over."""
-        env = os.environ | redirect.redirected(self.directory, copy)
+        env = os.environ | Move(self.directory, copy).variables()
         env["LOOPCTL_ORIGINAL"] = str(start)  # which the `setup` of a worktree loop may read
         env.pop("GITHUB_STEP_SUMMARY", None)
         run = drive.new_id()
@@ -207,14 +208,11 @@ def _texts(planned: Plan) -> Iterator[str]:
         yield from _texts(child)
 
 
-def _for_trial(definition: e.Definition, original: Path, copy: Path) -> e.Definition:
+def _for_trial(definition: e.Definition, move: Move) -> e.Definition:
     """The definition with its files in the copy, and nothing that reaches beyond it."""
 
     def moved(file: str | None) -> str | None:
-        if file and Path(file).is_relative_to(original):
-            twin = copy / Path(file).relative_to(original)
-            return str(twin) if twin.exists() else file
-        return file
+        return str(copied) if file and (copied := move.path(Path(file))).exists() else file
 
     spec: dict[str, Any] = definition.spec | {"notify": None}
     return replace(
@@ -222,5 +220,5 @@ def _for_trial(definition: e.Definition, original: Path, copy: Path) -> e.Defini
         spec=spec,
         path=moved(definition.path),
         entry=moved(definition.entry),
-        children={name: _for_trial(x, original, copy) for name, x in definition.children.items()},
+        children={name: _for_trial(x, move) for name, x in definition.children.items()},
     )

@@ -7,7 +7,7 @@ import subprocess
 import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -20,7 +20,7 @@ from loopctl.engine.steps import Waiting
 from loopctl.errors import Halt, UsageError
 from loopctl.process import children
 from loopctl.process.secrets import learn_env_files
-from loopctl.run import lifecycle, place, plan, remote
+from loopctl.run import lifecycle, place, plan, recording, remote
 from loopctl.run.execute import execute
 from loopctl.run.signals import on_stop_signal
 from loopctl.run.supervise import Supervisor, Watcher
@@ -182,7 +182,7 @@ def drive(
     machine: Machine,
 ) -> State:
     """Run the steps, after recording `first`, and record how they stopped."""
-    owner, author = machine.claim(store, state.run), place.author(state)
+    owner, author = machine.claim(store, state.run), recording.author_since_last_snapshot(state)
     (store.folder(state.run) / DRIVEN_HERE).touch()
     journal = Journal(store, state, owner)
     run = Run(store, journal, state.plan.spec.max_agents)
@@ -197,7 +197,7 @@ def drive(
         learn_env_files(workspace.directory)
         store.keyring(state.run).keep_fingerprints()
         machine.arrive(context)
-        context.snapshot(author)
+        recording.begin(context, author)
         while True:
             try:
                 return execute(replace(context, branch=Branch()))
@@ -206,7 +206,11 @@ def drive(
                     raise
 
     supervisor = Supervisor(run, watcher)
-    with on_stop_signal(supervisor.interrupt), _heartbeat(run, owner):
+    with (
+        on_stop_signal(supervisor.interrupt),
+        _heartbeat(run, owner),
+        recording.keeping_time(context),
+    ):
         stopped = supervisor.supervise(
             work, "verified" if context.plan.spec.verify else "completed"
         )
@@ -269,11 +273,16 @@ def _close(context: Context, stopped: e.RunStopped, machine: Machine) -> None:
     run, state = context.run, context.state
     if stopped.status not in ("verified", "completed"):
         children.end_all()
-    if machine.has_files and state.snapshots:  # without a first one, no step has run
-        # The verdict matters more than the last snapshot.
-        with suppress(Halt, Replaced, UsageError, OSError):
-            context.snapshot(place.author(state))
+    if not (run.store.folder(run.id) / DRIVEN_HERE).exists():
+        message = (
+            f"The store in {run.store.home} was deleted during the run, so the run cannot be "
+            "resumed or undone. Its changes are still in the directory. Start a new run."
+        )
+        stopped = e.RunStopped("error", "internal", message)
+    elif machine.has_files:
+        recording.end(context)
     stopped = machine.leave(context, stopped)
+    recording.close(context)
     try:
         run.journal.close(stopped)
     except Halt as halt:

@@ -47,7 +47,7 @@ def fork(store: Store, source: State, key: str, latest: bool) -> list[e.Event]:
     survey = [source.survey] if source.survey and not latest else []
     cut = min(step.started for step in source.steps.values() if is_within(step.key, key))
     told = [message for message in source.told if message.at < cut]
-    return [created, *survey, *told, *_copies(source, kept)]
+    return [created, *survey, e.Kept(sorted(source.objects)), *told, *_copies(source, kept)]
 
 
 def _kept(source: State, key: str) -> list[Step]:
@@ -139,9 +139,7 @@ def _rehearse(store: Store, source: State, created: e.RunCreated, kept: list[Ste
     state = State("rehearsal", [created, *_copies(source, [*passed, *kept])])
     run = Run(store, Journal(None, state), 1)
     run.closing = Halt("paused")
-    workspace = place.workspace_for(
-        store, created.definition, state.plan, Path(created.directory), store.home
-    )
+    workspace = place.workspace_for(store, state.plan, Path(created.directory), store.home)
     try:
         with chdir(workspace.directory):
             execute(Context(run, state.plan, workspace, run.scope))

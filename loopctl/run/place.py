@@ -7,29 +7,21 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Literal
 
 from loopctl import events as e
-from loopctl.check.files import ALWAYS_WATCHED
 from loopctl.engine.context import Context
 from loopctl.engine.state import State
 from loopctl.errors import Halt, UsageError
 from loopctl.process import children
-from loopctl.process.syntax import names_in
-from loopctl.run import changes
-from loopctl.spec.model import Spec
+from loopctl.run import changes, recording
 from loopctl.spec.plan import Plan
 from loopctl.store import Replaced, Store, Summary
 from loopctl.store.locks import Locked, lock
-from loopctl.workspace import swap
+from loopctl.workspace import inventory, swap
 from loopctl.workspace.archive import Archive
 from loopctl.workspace.aside import SetAside
 from loopctl.workspace.base import Workspace
-from loopctl.workspace.moves import Move
-from loopctl.workspace.paths import write_whole
-from loopctl.workspace.snapshots import Snapshots
-
-RULES = "ignore-rules"  # among a run's files
+from loopctl.workspace.moves import Move, moves_in
 
 
 def problems(store: Store, plan: Plan, directory: Path) -> list[str]:
@@ -55,7 +47,7 @@ def occupy(store: Store, state: State, plan: Plan, directory: Path) -> Iterator[
         raise UsageError("\n".join(found))
     publish = partial(store.publish, state.run) if store.is_shared else None
     workspace = replace(
-        workspace_for(store, plan.definition, plan, directory, make_scratch(state.run)),
+        workspace_for(store, plan, directory, make_scratch(state.run)),
         aside=SetAside(store.folder(state.run), publish),
         delivers_branch=kind == "worktree" or bool(repo and repo.push),
     )
@@ -69,10 +61,16 @@ def occupy(store: Store, state: State, plan: Plan, directory: Path) -> Iterator[
         own_folders = (store.folder(state.run), store.home / "worktrees" / state.run)
         swap.recover(workspace.archive, *own_folders)
         if not state.snapshots and state.request != "cancel":
-            _look_at_crashes(store, directory)
+            _refuse_after_tampering(store, directory)
         if kind == "worktree":
             workspace, notes = stack.enter_context(_in_worktree(store, state, workspace))
-        snapshots = open_snapshots(store, state.run, plan.spec, workspace.directory)
+        # A directory that is itself a copy, as for a trial, holds nothing that could be lost.
+        if recording.is_in_place(state) and directory not in (x.copy for x in moves_in(os.environ)):
+            stack.enter_context(
+                inventory.lock_inventory(inventory.folder_of(store.home, directory))
+            )
+            workspace = replace(workspace, inventory=inventory.Inventory(store.home, directory))
+        snapshots = recording.open_snapshots(store, state.run, plan.spec, workspace.directory)
         snapshots.notes += notes
         yield replace(workspace, snapshots=snapshots)
 
@@ -137,28 +135,28 @@ def directory_lock(store: Store, directory: Path) -> Iterator[None]:
                     path = store.home / "locks" / "directories" / e.digest(os.fsencode(folder))
                     stack.enter_context(lock(path, shared=folder != directory))
         except Locked:
-            live = [row.id for row in _overlapping(store, directory) if store.is_held(row.id)]
+            live = [row.id for row in _runs_in_or_around(store, directory) if store.is_held(row.id)]
             user = f"run {live[0]}" if live else "another loopctl process"
             raise UsageError(
                 f"{directory} is in use by {user}. Wait for it, cancel it, or use --worktree."
             ) from None
-        for row in _overlapping(store, directory):
+        for row in _runs_in_or_around(store, directory):
             if not store.is_held(row.id):
                 children.end_run(row.id)  # a crashed run's agent may still be editing here
         swap.recover(Archive(store.home), directory)
         yield
 
 
-def _look_at_crashes(store: Store, directory: Path) -> None:
-    for row in _overlapping(store, directory):
-        if not store.is_held(row.id) and (rules := store.folder(row.id) / RULES).exists():
+def _refuse_after_tampering(store: Store, directory: Path) -> None:
+    for row in _runs_in_or_around(store, directory):
+        if not store.is_held(row.id) and (rules := store.folder(row.id) / recording.RULES).exists():
             from loopctl.run import crashed
 
             children.end_run(row.id)
             crashed.refuse_if_tampered(store, row.id, rules)
 
 
-def _overlapping(store: Store, directory: Path) -> list[Summary]:
+def _runs_in_or_around(store: Store, directory: Path) -> list[Summary]:
     return [
         row
         for row in store.runs(statuses=["running"])
@@ -179,56 +177,7 @@ def make_scratch(run: str) -> Path:
     return folder
 
 
-def workspace_for(
-    store: Store, definition: e.Definition, plan: Plan, directory: Path, scratch: Path
-) -> Workspace:
+def workspace_for(store: Store, plan: Plan, directory: Path, scratch: Path) -> Workspace:
     """A plan's workspace in a directory, with no snapshots and no lock."""
     bare = Workspace(directory, scratch, store.home, plan.spec.sandbox, SetAside(scratch))
     return bare.running(plan)
-
-
-def open_snapshots(store: Store, run: str, spec: Spec, directory: Path) -> Snapshots:
-    """A directory's snapshots, under the ignore rules with which the run began."""
-    # The index of a directory outlives a run, but a worktree's is of no use to the next.
-    folder = store.folder(run) / "snapshots" if spec.workspace == "worktree" else None
-    snapshots = Snapshots(Archive(store.home), directory, folder)
-    file = store.file(run, RULES)
-    if not file.exists():
-        write_whole(file, snapshots.gather_rules(_watched(spec), _named(spec, directory)))
-        store.publish(run, RULES)
-    snapshots.use_rules(file.read_bytes())
-    return snapshots
-
-
-def preview_files(store: Store, spec: Spec, directory: Path) -> set[str]:
-    """What a run's first snapshot would hold. It needs no lock, and records nothing."""
-    with tempfile.TemporaryDirectory() as folder:
-        snapshots = Snapshots(Archive(store.home), directory, Path(folder))
-        snapshots.use_rules(snapshots.gather_rules(_watched(spec), _named(spec, directory)))
-        return snapshots.preview()
-
-
-def _watched(spec: Spec) -> list[str]:
-    globs = [glob for glob in spec.protect if glob != "auto" and not glob.startswith("!")]
-    return [*ALWAYS_WATCHED, *globs]
-
-
-def _named(spec: Spec, directory: Path) -> list[str]:
-    """The files that the checks name, which are recorded even if git ignores them."""
-    words = {word for check in spec.verify for word in names_in(check.run)}
-    paths = (os.path.normpath(word) for word in words)
-    return [
-        path
-        for path in paths
-        if not path.startswith(("/", "..", ".git/", ".venv/", "node_modules/"))
-        and os.path.isfile(directory / path)
-        and (directory / path).resolve() == directory / path
-    ]
-
-
-def author(state: State) -> Literal["run", "check", "user"]:
-    """Who to credit with the changes that a run's last snapshot does not have yet."""
-    if state.status not in ("running", "crashed") or not state.snapshots:
-        return "user"
-    step = state.open.get(state.logs[-1].key) if state.logs else None
-    return "check" if step and step.kind in ("check", "setup") else "run"

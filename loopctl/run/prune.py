@@ -1,123 +1,202 @@
-"""Freeing the storage of old runs. Their journals stay, so listings and statistics do too."""
+"""Freeing the storage of old runs. Their journals stay, and so does all that may be the user's."""
 
 import os
-import re
-import shutil
 import time
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import pairwise
 from pathlib import Path
-from typing import NamedTuple
 
 from loopctl import events as e
 from loopctl.engine.journal import append_from_outside
 from loopctl.engine.state import FINAL, State
 from loopctl.errors import UsageError
-from loopctl.run import place, worktree
-from loopctl.run.changes import PRUNED, is_pruned
+from loopctl.run import place, recording, undo, worktree
+from loopctl.run.changes import PRUNED, is_pruned, work_of
 from loopctl.store import Store
 from loopctl.store.locks import Locked, lock
 from loopctl.store.sqlite import SqliteStore
-from loopctl.workspace import collect
-from loopctl.workspace.archive import Archive
+from loopctl.workspace import aside, collect, copies, git_backup, inventory
+from loopctl.workspace.archive import Archive, Blob
+from loopctl.workspace.git import as_lines, name_some, user_git
+from loopctl.workspace.paths import size_of
+from loopctl.workspace.revert import Disk
+from loopctl.workspace.scan import Scan
 
 
-class Pruned(NamedTuple):
-    runs: list[str]
-    freed: int  # bytes
+@dataclass
+class Pruned:
+    runs: list[str] = field(default_factory=list)
+    spared: dict[str, str] = field(default_factory=dict)  # each run with the reason
+    freed: int = 0  # bytes
 
 
-def prune(store: Store, older_than: float, keep: int = 0, dry_run: bool = False) -> Pruned:
-    """Prune the runs that ended over `older_than` seconds ago, but each loop's `keep` latest."""
+def prune(
+    store: Store, older_than: float, keep: int = 0, dry_run: bool = False, force: bool = False
+) -> Pruned:
+    """Prune the runs that ended over `older_than` seconds ago, but each loop's `keep` latest.
+
+    With `force`, the only copy of what may be the user's work goes too.
+    """
     try:
         with lock(store.home / "locks" / "prune"):
-            return _prune(store, time.time() - older_than, keep, dry_run)
+            return _Pruning(store, time.time() - older_than, dry_run, force).run(keep)
     except Locked:
         raise UsageError("Another prune is under way.") from None
 
 
-def _prune(store: Store, cutoff: float, keep: int, dry_run: bool) -> Pruned:
-    archive, runs, freed = Archive(store.home), [], 0
-    for run in _candidates(store, cutoff, keep):
-        with suppress(UsageError), store.hold(run):  # unless `undo` or a retry has it
-            state = State(run, store.events(run))
-            if state.status in FINAL and state.updated < cutoff:
-                runs.append(run)
-                freed += sum(map(_size, _folders(store, run)))
-                if not dry_run:
-                    _free(store, state)
-    for path in (store.home / "set-aside").glob("*"):
-        if path.lstat().st_ctime < cutoff and not _began_before(store, path.lstat().st_ctime):
-            freed += _size(path)
-            if not dry_run:
-                shutil.rmtree(path, ignore_errors=True)
-    needs, before = _Needs(store, set(runs) if dry_run else set()), _size(archive.path / "objects")
-    if dry_run:
-        after = collect.size_of(archive, needs())
-    else:
-        collect.collect(archive, needs)
-        after = _size(archive.path / "objects")
-    return Pruned(runs, freed + max(0, before - after))
+class _Pruning:
+    def __init__(self, store: Store, cutoff: float, dry_run: bool, force: bool) -> None:
+        self.store = store
+        self.cutoff = cutoff
+        self.dry_run = dry_run
+        self.force = force
+        self.archive = Archive(store.home)
+        self.result = Pruned()
+
+    def run(self, keep: int) -> Pruned:
+        store, result = self.store, self.result
+        for run in self._candidates(keep):
+            with suppress(UsageError), store.hold(run):  # unless `undo` or a retry has it
+                state = State(run, store.events(run))
+                if state.status in FINAL and state.updated < self.cutoff:
+                    self._prune_run(state)
+        self._prune_caches()
+        needed = _NeededObjects(store, set(result.runs))
+        if self.dry_run:
+            result.freed += collect.unused_bytes(self.archive, needed())
+        else:
+            before = size_of(self.archive.path / "objects")
+            collect.collect(self.archive, needed)
+            result.freed += max(0, before - size_of(self.archive.path / "objects"))
+        return result
+
+    def _candidates(self, keep: int) -> Iterator[str]:
+        store, newer = self.store, Counter[str]()
+        for row in store.runs(statuses=FINAL):
+            newer[row.loop] += 1
+            if newer[row.loop] <= keep or row.created >= self.cutoff:
+                continue
+            has_files = store.folder(row.id).exists() if self.force else _has_files(store, row.id)
+            if has_files or (store.is_shared and not is_pruned(State.load(store, row.id))):
+                yield row.id
+
+    def _prune_run(self, state: State) -> None:
+        store, folder = self.store, self.store.folder(state.run)
+        if not (self.force or is_pruned(state)) and (reason := _reason_to_spare(store, state)):
+            self.result.spared[state.run] = reason
+            return
+        self.result.runs.append(state.run)
+        # Logs go first, to make room on a full disk for what is written next.
+        self._remove(place.scratch_folder(state.run), *folder.glob("*.log"))
+        if not (self.dry_run or is_pruned(state)):
+            if not self.force:
+                undo.set_aside(store, state, _only_copies(store, state))
+            text = f"Its logs and snapshots were pruned on {time.strftime('%Y-%m-%d')}."
+            if (folder / aside.FOLDER).exists() and not self.force:
+                text += f" Files that may be yours are still in {folder / aside.FOLDER}."
+            append_from_outside(store, state.run, e.Notice(PRUNED, text, at=state.updated))
+        self._remove(worktree.top_of(store, state.run))
+        if not self.dry_run:
+            worktree.remove(store, state.run)
+            store.drop_files(state.run)
+        kept = () if self.force else (aside.FOLDER,)
+        self._remove(*(x for x in folder.glob("*") if x.name not in kept and x.suffix != ".log"))
+        if not self.dry_run:
+            with suppress(OSError):
+                folder.rmdir()
+
+    def _prune_caches(self) -> None:
+        """Copies of what directories and repositories hold now. The next run makes them again."""
+        home = self.store.home
+        for folder in self._unused_since_cutoff(home / inventory.FOLDER):
+            with suppress(Locked), inventory.lock_inventory(folder, timeout=0):
+                if not os.path.exists(inventory.read_manifest(folder).owner + b"/ledger"):
+                    self._remove(folder)
+        for mirror in self._unused_since_cutoff(home / git_backup.FOLDER):
+            with git_backup.lock_mirror(mirror):
+                if not git_backup.is_claimed(mirror):
+                    self._remove(mirror)
+        if self.force:
+            self._remove(*self._unused_since_cutoff(home / aside.FOLDER))
+
+    def _unused_since_cutoff(self, parent: Path) -> list[Path]:
+        return [folder for folder in parent.glob("*") if folder.lstat().st_mtime < self.cutoff]
+
+    def _remove(self, *paths: Path) -> None:
+        for path in paths:
+            self.result.freed += size_of(path)
+            if not self.dry_run:
+                copies.remove(path)
 
 
-def _candidates(store: Store, cutoff: float, keep: int) -> Iterator[str]:
-    newer: Counter[str] = Counter()
-    for row in store.runs(statuses=FINAL):
-        newer[row.loop] += 1
-        if newer[row.loop] <= keep or row.created >= cutoff:
-            continue
-        is_here = store.folder(row.id).exists()
-        if is_here or (store.is_shared and not is_pruned(State(row.id, store.events(row.id)))):
-            yield row.id
+def _has_files(store: Store, run: str) -> bool:
+    """Whether a run's folder holds more than a prune leaves."""
+    return any(path.name not in (aside.FOLDER, "lock") for path in store.folder(run).glob("*"))
 
 
-def _began_before(store: Store, moment: float) -> bool:
-    """Whether a run that has not ended might own something that was made at this moment."""
-    unended = ["running", "stopped", "waiting", "paused", "error"]
-    return bool(store.runs(statuses=unended, before=moment, limit=1))
+def _reason_to_spare(store: Store, state: State) -> str | None:
+    if git_backup.GitBackup(store.home, store.folder(state.run)).holds_only_copy():
+        return "it has the only copy of commits that were removed from git; `undo` restores them"
+    top = worktree.top_of(store, state.run)
+    if not top.exists():
+        return None
+    stamps = Scan(top, (), ()).add_all().stamps.items()
+    since = state.updated * 1e9
+    edited = {p for p, stamp in stamps if stamp.ctime_ns > since and p != ".git"}
+    archive = Archive(store.home)
+    for earlier, later in pairwise(state.snapshots):
+        if later.by == "user":
+            changes = archive.changes(earlier.tree, later.tree).items()
+            edited.update(path for path, change in changes if change.after)
+    return f"you changed {name_some(edited)} in its worktree {top}" if edited else None
 
 
-def _folders(store: Store, run: str) -> list[Path]:
-    return [worktree.top_of(store, run), place.scratch_folder(run), store.folder(run)]
+def _only_copies(store: Store, state: State) -> dict[str, Blob | None]:
+    """The user's versions that the run or an `undo --all` removed, and that nothing else has."""
+    if not (recording.is_in_place(state) and _has_files(store, state.run)):
+        return {}
+    disk, lost = Disk(Path(state.directory)), dict[str, Blob | None]()
+    for path, file in work_of(store, state).listed.items():
+        if file.last is None or file.is_private or file.doubt:
+            lost[path] = file.first
+    for undone in state.undone:
+        if undone.force:
+            reversals = undo.reversals_of(store, state, undone)
+            lost |= {each.path: each.before.blob for each in reversals if each.before}
+    gone = {
+        path: blob
+        for path, blob in lost.items()
+        if blob and not ((item := disk.item(path)) and item.id == blob.id)
+    }
+    if gone and disk.directory.is_dir():
+        ids = as_lines(blob.id for blob in gone.values())
+        found = user_git(disk.directory, "cat-file", "--batch-check", stdin=ids, check=False)
+        in_git = {line.split()[0] for line in found.splitlines() if not line.endswith("missing")}
+        return {path: blob for path, blob in gone.items() if blob.id not in in_git}
+    return {**gone}
 
 
-def _free(store: Store, state: State) -> None:
-    if not is_pruned(state):  # said first, so that a crash leaves no run half there unawares
-        text = f"Its logs and snapshots were pruned on {time.strftime('%Y-%m-%d')}."
-        append_from_outside(store, state.run, e.Notice(PRUNED, text, at=state.updated))
-    worktree.remove(store, state.run)
-    store.drop_files(state.run)
-    for folder in _folders(store, state.run):
-        shutil.rmtree(folder, ignore_errors=True)
-
-
-class _Needs:
-    """Every object id in the journals of the runs that are kept, wherever in them it stands."""
+class _NeededObjects:
+    """The objects that the runs which are kept have recorded. Each call reads only what is new."""
 
     def __init__(self, store: Store, without: set[str]) -> None:
         # This machine's own runs use the same archive as those of a shared store.
         self._stores = [store, SqliteStore(store.home)] if store.is_shared else [store]
         self._without = without
-        self._read: dict[str, int] = {}
+        self._lengths: dict[str, int] = {}
         self._ids: set[str] = set()
 
     def __call__(self) -> set[str]:
         for store in self._stores:
             for row in store.runs():
-                is_kept = row.status not in FINAL or store.folder(row.id).exists()
-                if is_kept and row.id not in self._without:
-                    events = store.events(row.id, after=self._read.get(row.id, 0))
-                    self._read[row.id] = self._read.get(row.id, 0) + len(events)
-                    found = re.findall(rb'"([0-9a-f]{40})\\*"', e.encode(events))
-                    self._ids.update(id.decode() for id in found)
+                is_kept = row.status not in FINAL or _has_files(store, row.id)
+                if not is_kept or row.id in self._without:
+                    continue
+                if row.id not in self._lengths or self._lengths[row.id] != store.length(row.id):
+                    state = State(row.id, store.events(row.id))
+                    self._lengths[row.id] = state.length
+                    self._ids |= state.objects
         return set(self._ids)
-
-
-def _size(folder: Path) -> int:
-    total = 0
-    for parent, _, names in os.walk(folder):
-        for name in names:
-            with suppress(OSError):
-                total += os.lstat(os.path.join(parent, name)).st_size
-    return total

@@ -70,9 +70,10 @@ def planned(store: Store, schedule: Schedule, asked: plan.Request) -> e.RunCreat
     """The run that the schedule would make now. With a repository, this fetches it."""
     if not schedule.repo:
         return plan.plan(store, asked)
-    from loopctl.workers import repository, submit
+    from loopctl.workers import submit
+    from loopctl.workspace import clones
 
-    url, queue = repository.checked_url(schedule.repo), schedule.queue or "default"
+    url, queue = clones.checked_url(schedule.repo), schedule.queue or "default"
     with chdir(store.home):  # or a file here could stand in for one that the repository lacks
         return submit.plan(store, asked, url, schedule.ref, queue, schedule.push)
 

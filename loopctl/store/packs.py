@@ -7,17 +7,13 @@ A file that holds one of this machine's secrets stays out of the pack. A masked 
 """
 
 import hashlib
-import io
-from collections.abc import Iterator
 from pathlib import Path
 
 import msgspec
 
 from loopctl.process.secrets import mask, unmask
 from loopctl.workspace.archive import Archive
-from loopctl.workspace.git import split
-
-_BATCH = 50  # objects read at once
+from loopctl.workspace.git import as_lines, split
 
 
 def masked(content: bytes) -> bytes:
@@ -34,11 +30,9 @@ def write_pack(home: Path, before: str, after: str, pack: Path) -> bytes:
     objects = {before, after}
     for line in split(archive.git("diff-tree", "-r", "-t", "-z", before, after))[::2]:
         objects.update(id for id in line.split()[2:4] if id.strip("0"))
-    copies = {
-        id: copy for id, blob in _blobs(archive, [*objects]) if (copy := masked(blob)) != blob
-    }
+    copies = {id: copy for id, blob in archive.read_many(objects) if (copy := masked(blob)) != blob}
     pack.parent.mkdir(parents=True, exist_ok=True)
-    ids = _lines([*objects - copies.keys()])
+    ids = as_lines([*objects - copies.keys()])
     written = archive.git("pack-objects", "-q", str(pack), stdin=ids).decode().strip()
     Path(f"{pack}-{written}.idx").unlink()
     Path(f"{pack}-{written}.pack").replace(pack)
@@ -54,20 +48,6 @@ def read_pack(home: Path, pack: Path, copies: bytes) -> dict[str, str]:
         whole = unmasked(copy)
         is_same = hashlib.sha1(b"blob %d\0%b" % (len(whole), whole)).hexdigest() == id
         written = archive.git("hash-object", "-w", "--stdin", stdin=whole if is_same else copy)
-        if archive.git("cat-file", "--batch-check", stdin=_lines([id])).endswith(b"missing\n"):
+        if archive.git("cat-file", "--batch-check", stdin=as_lines([id])).endswith(b"missing\n"):
             stand_ins[id] = written.decode().strip()
     return stand_ins
-
-
-def _blobs(archive: Archive, ids: list[str]) -> Iterator[tuple[str, bytes]]:
-    for start in range(0, len(ids), _BATCH):
-        batch = _lines(ids[start : start + _BATCH])
-        output = io.BytesIO(archive.git("cat-file", "--batch", stdin=batch))
-        while header := output.readline().split():
-            content = output.read(int(header[2]) + 1)[:-1]
-            if header[1] == b"blob":
-                yield header[0].decode(), content
-
-
-def _lines(ids: list[str]) -> bytes:
-    return "".join(f"{id}\n" for id in ids).encode()

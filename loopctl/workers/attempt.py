@@ -14,8 +14,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import BinaryIO, NoReturn
 
-import msgspec
-
 from loopctl import events as e
 from loopctl.engine.context import Context
 from loopctl.engine.journal import append_to_idle_run
@@ -29,9 +27,10 @@ from loopctl.run.lifecycle import Need, need_of
 from loopctl.store import DATABASE_URL, Replaced, Store, open_store
 from loopctl.store.fleet import Fleet, owner_for
 from loopctl.store.packs import masked
-from loopctl.workers import repository, scripts
+from loopctl.workers import scripts
 from loopctl.workers.folders import private_paths, scripts_folder
 from loopctl.workers.submit import CLONE, definitions
+from loopctl.workspace import clones
 from loopctl.workspace.archive import Archive
 from loopctl.workspace.base import Workspace
 from loopctl.workspace.git import GitError
@@ -70,7 +69,7 @@ class Attempt(drive.Machine):
     def occupy(self, stack: ExitStack, store: Store, state: State) -> Workspace:
         assert state.created.repo
         self.repo = state.created.repo
-        repository.clone(self.repo, self.folder / CLONE, state.created.at)
+        clones.make(self.repo, self.folder / CLONE, state.created.at)
         scripts.unpack(self.repo, scripts_folder(self.folder))
         self._relocate(state)
         workspace = super().occupy(stack, store, state)
@@ -86,15 +85,6 @@ class Attempt(drive.Machine):
         state.created.directory = str(self.folder / CLONE)
         for definition in definitions(state.definition):
             definition.path, definition.entry = here(definition.path), here(definition.entry)
-        # Notes name files too, such as the check's scripts that are to be kept from changing.
-        starts = (x for x in self.store.events(self.run) if isinstance(x, e.RunStarted))
-        moves: dict[Path, Path] = {}
-        for earlier in (Path(start.directory).parent for start in starts):
-            moves |= {earlier: self.folder, scripts_folder(earlier): scripts_folder(self.folder)}
-        for step in state.steps.values():
-            for move in moves.items() if step.kind == "note" else ():
-                old, new = (e.encode(f"{folder}/")[:-1] for folder in move)  # how a string begins
-                step.result = msgspec.Raw(bytes(step.result).replace(old, new))
 
     def claim(self, store: Store, run: str) -> str:
         return self.owner  # it was made the owner when the job was queued
@@ -107,12 +97,14 @@ class Attempt(drive.Machine):
         if snapshots and state.snapshots:
             stand_ins = self.store.fetch_snapshots(self.run)
             try:
-                changes = snapshots.archive.changes(snapshots.take(), state.snapshots[-1].tree)
+                now = snapshots.take(after_check=True)  # what `setup` wrote counts as a check's
+                changes = snapshots.archive.changes(now, state.snapshots[-1].tree)
                 files = {
                     path: blob and blob._replace(id=stand_ins.get(blob.id, blob.id))
                     for path, (_, blob) in changes.items()
                 }
                 snapshots.archive.check_out(snapshots.directory, files)
+                snapshots.record_too(files)
             except GitError as error:
                 raise UsageError(
                     "This worker's checkout differs from the one that the run began with, as with "
@@ -158,7 +150,7 @@ class Attempt(drive.Machine):
         journal.commit(*(e.Notice("", note) for note in notes))
         if branch:
             self.store.confirm(self.run, self.owner)
-            repository.push(self.repo, clone, branch)
+            clones.push(self.repo, clone, branch)
             journal.buffer(e.Delivered(branch))
 
     def _refuse_secrets(self, state: State) -> None:

@@ -17,7 +17,8 @@ from loopctl.run import plan as local
 from loopctl.run.remote import fleet_of
 from loopctl.spec.plan import Plan
 from loopctl.store import Store
-from loopctl.workers import repository, scripts
+from loopctl.workers import scripts
+from loopctl.workspace import clones
 
 CLONE = "repo"
 
@@ -32,10 +33,10 @@ def plan(
 ) -> e.RunCreated:
     """A run for `drive.enqueue`, pinned to the commit that the ref names now."""
     fleet_of(store)
-    url, queue = repository.checked_url(url), checked_queue(queue)
+    url, queue = clones.checked_url(url), checked_queue(queue)
     with tempfile.TemporaryDirectory(prefix="loopctl-") as folder:
         clone = Path(folder).resolve()
-        commit = repository.pin(url, ref, clone)
+        commit = clones.pin(url, ref, clone)
         created = local.plan(store, replace(request, directory=clone, is_copy=True))
         repo = e.Repo(url, commit, ref, queue, push)
         created.repo = _make_portable(created.definition, clone, repo)

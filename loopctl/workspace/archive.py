@@ -5,7 +5,6 @@ import hashlib
 import io
 import math
 import os
-import shutil
 import stat
 import tempfile
 import threading
@@ -17,7 +16,10 @@ from typing import IO, NamedTuple
 
 from loopctl.store.locks import lock
 from loopctl.workspace.git import as_lines, git, split
+from loopctl.workspace.paths import is_direct
 
+EMPTY_BLOB = "e69de29bb2d1d6434b8b29ae775ad8c2e48c5391"
+MAX_FILE_BYTES = 50 << 20  # in a snapshot
 _OBJECTS_PER_READ = 50
 _CONFIG = """\
 [core]
@@ -33,6 +35,7 @@ _CONFIG = """\
 """
 # Bytes go in and come out unchanged, whatever the project's .gitattributes say.
 _ATTRIBUTES = "* -text -eol -filter -ident -working-tree-encoding !diff\n"
+_OWN_FILES = {"config": _CONFIG, "info/attributes": _ATTRIBUTES, "HEAD": "ref: refs/heads/none\n"}
 
 
 class Blob(NamedTuple):
@@ -82,26 +85,29 @@ class Archive:
         }
         self._pins: IO[bytes] | None = None
         self._pinning = threading.Lock()
-        if not self.path.exists():
-            self._create()
+        self.create()
 
-    def _create(self) -> None:
-        draft = Path(tempfile.mkdtemp(dir=self.home))
-        for folder in ("objects", "refs", "info"):
-            (draft / folder).mkdir()
-        (draft / "HEAD").write_text("ref: refs/heads/none\n")
-        (draft / "config").write_text(_CONFIG)
-        (draft / "info/attributes").write_text(_ATTRIBUTES)
-        with suppress(OSError):  # another run made it first
-            draft.rename(self.path)
-        shutil.rmtree(draft, ignore_errors=True)
+    def create(self) -> None:
+        """Make the archive, or those of its own files that are missing."""
+        for name in ("objects", "refs", "info"):
+            if not os.path.isdir(folder := self.path / name):
+                self.home.mkdir(mode=0o700, parents=True, exist_ok=True)
+                folder.mkdir(parents=True, exist_ok=True)
+        for name, text in _OWN_FILES.items():
+            if not (
+                os.path.isfile(file := self.path / name) and file.read_bytes() == text.encode()
+            ):
+                draft = file.with_name(os.urandom(8).hex())  # another run may be doing the same
+                draft.write_text(text)
+                draft.replace(file)
 
     def in_use(self) -> AbstractContextManager[None]:
         """Keep `prune` from deleting, for as long as it takes to write a tree and pin it."""
         return lock(self.path / "lock", shared=True, patience=math.inf)
 
-    def alone(self, patience: float) -> AbstractContextManager[None]:
-        return lock(self.path / "lock", patience=patience)
+    def exclusively(self, timeout: float) -> AbstractContextManager[None]:
+        """Keep every run from writing."""
+        return lock(self.path / "lock", patience=timeout)
 
     def pin(self, tree: str) -> None:
         """Keep a tree from `prune` while this object lives. No journal may name it yet."""
@@ -177,7 +183,7 @@ class Archive:
         private = []
         for path, blob in files.items():
             target = directory / path
-            if target.parent.resolve() != target.parent or not os.path.lexists(target):
+            if not is_direct(target.parent) or not os.path.lexists(target):
                 continue
             if blob is None:
                 _remove(target, directory)

@@ -2,14 +2,13 @@
 
 import os
 import shutil
-import tempfile
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from loopctl.workspace.archive import Archive, Blob
+from loopctl.workspace.archive import MAX_FILE_BYTES, Archive, Blob
 from loopctl.workspace.git import printable_paths
-from loopctl.workspace.snapshots import LARGEST_FILE
+from loopctl.workspace.ledger import Ledger, link_or_copy
 
 FOLDER = "set-aside"  # among a run's files
 MAX_NAME_CHARS = 200
@@ -29,13 +28,10 @@ class SetAside:
         """Copy what is at `file` to `name`. A folder, or a file too large to copy, is moved."""
         if not (file.is_symlink() or file.is_file() or file.is_dir()):
             return
-        target = self.folder(occasion) / name
-        target.parent.mkdir(parents=True, exist_ok=True)
-        while os.path.lexists(target):  # an earlier version is never overwritten
-            target = target.with_name(target.name + "~")
+        target = self._new_place(occasion, name)
         if file.is_symlink():  # as text, so that nothing is ever read or written through it
             target.write_text(f"A link to {file.readlink()}\n", errors="surrogateescape")
-        elif file.is_file() and os.access(file, os.R_OK) and file.stat().st_size <= LARGEST_FILE:
+        elif file.is_file() and os.access(file, os.R_OK) and file.stat().st_size <= MAX_FILE_BYTES:
             shutil.copy(file, target)
         else:
             shutil.move(file, target)
@@ -43,13 +39,38 @@ class SetAside:
         if may_publish:
             self._publish(target)
 
-    def keep_blobs(self, archive: Archive, files: Mapping[str, Blob | None], occasion: str) -> None:
-        """Write out versions that are only in the archive, where `prune` would delete them."""
-        with tempfile.TemporaryDirectory(dir=archive.home) as name:
-            folder = Path(name).resolve()
-            archive.check_out(folder, files)
-            for path in (path for path, blob in files.items() if blob):
-                self.keep(folder / path, occasion, path, may_publish=True)
+    def keep_versions(
+        self,
+        archive: Archive,
+        files: Mapping[str, Blob | None],
+        occasion: str,
+        may_publish: bool = False,
+    ) -> None:
+        """Write out versions that are in the archive or the run's ledger, which `prune` deletes."""
+        copies, archived = Ledger(self.run_folder).copies, dict[str, list[str]]()
+        for path, blob in files.items():
+            if blob and blob.id in copies:
+                link_or_copy(copies.folder / blob.id, self._new_place(occasion, path))
+            elif blob:
+                archived.setdefault(blob.id, []).append(path)
+        for id, content in archive.read_many(archived):
+            for path in archived[id]:
+                (target := self._new_place(occasion, path)).write_bytes(content)
+                if may_publish:
+                    self._publish(target)
+
+    def _new_place(self, occasion: str, name: str) -> Path:
+        """Nothing that was set aside earlier is overwritten."""
+        *folders, last = ("outside" if part == ".." else part for part in name.split("/"))
+        place = self.folder(occasion)
+        for folder in folders:
+            while (place / folder).is_symlink() or (place / folder).is_file():
+                folder += "~"
+            place /= folder
+        place.mkdir(parents=True, exist_ok=True)
+        while os.path.lexists(place / last):
+            last += "~"
+        return place / last
 
     def _publish(self, target: Path) -> None:
         name = str(target.relative_to(self.run_folder))

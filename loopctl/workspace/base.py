@@ -18,6 +18,7 @@ from loopctl.workspace import bytecode, swap
 from loopctl.workspace.archive import Archive, Blob
 from loopctl.workspace.aside import SetAside
 from loopctl.workspace.git import REPOSITORY_VARIABLES
+from loopctl.workspace.inventory import Inventory
 from loopctl.workspace.moves import Move
 from loopctl.workspace.paths import locate, occupant
 from loopctl.workspace.snapshots import Snapshots
@@ -48,6 +49,7 @@ class Workspace:
     spec_file: str | None = None  # the loop's own file, if it lies in the directory
     variables: dict[str, str] = field(default_factory=dict)
     snapshots: Snapshots | None = None
+    inventory: Inventory | None = None  # only in the user's own directory
     is_locked: Callable[[str], bool] | None = None  # for paths that no agent may change
     moves: tuple[Move, ...] = ()  # from the user's directory to this one
     writable: tuple[Path, ...] = ()  # what confined commands may write besides the directory
@@ -79,6 +81,7 @@ class Workspace:
             self,
             directory=move.path(self.directory),
             snapshots=snapshots,
+            inventory=None,
             variables=self.variables | move.variables(self.variables),
             hidden=tuple(dict.fromkeys([*self.hidden, *map(move.path, self.hidden)])),
             moves=(*self.moves, move),

@@ -8,9 +8,9 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from loopctl.workspace import ignore
-from loopctl.workspace.archive import Archive, Blob
+from loopctl.workspace.archive import MAX_FILE_BYTES, Archive, Blob
 from loopctl.workspace.git import joined, user_git
-from loopctl.workspace.snapshots import LARGEST_FILE
+from loopctl.workspace.paths import is_direct
 
 MAX_NAME_CHARS = 60
 _SUBMODULE_MODE = "160000"
@@ -92,11 +92,11 @@ def _stage(top: Path, present: set[str], gone: set[str], **variables: str) -> No
 
 
 def _is_large(file: Path) -> bool:
-    return os.path.isfile(file) and file.lstat().st_size > LARGEST_FILE
+    return os.path.isfile(file) and file.lstat().st_size > MAX_FILE_BYTES
 
 
 def _is_entry(top: Path, path: str) -> bool:
     """Whether git has one entry for a path, as for a file, a link or a submodule."""
     file = top / path
     is_entry = file.is_symlink() or file.is_file() or os.path.exists(file / ".git")
-    return is_entry and file.parent.resolve() == file.parent
+    return is_entry and is_direct(file.parent)

@@ -1,50 +1,73 @@
-"""Dropping from the archive what no run needs, while other runs go on writing to it."""
+"""Dropping from the archive what no run needs, while other runs go on writing to it.
+
+It only deletes, until there is room to rewrite a pack, so it works on a disk that is nearly full.
+"""
 
 import os
 import shutil
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from loopctl.errors import UsageError
 from loopctl.store.locks import Locked, is_locked, lock
+from loopctl.text import one_line
 from loopctl.workspace.archive import Archive
-from loopctl.workspace.git import GitError
+from loopctl.workspace.git import GitError, as_lines
 
-PATIENCE = 60  # seconds to wait for a moment at which no snapshot is being taken
+LOCK_TIMEOUT_SECONDS = 60  # for a moment at which no snapshot is being taken
+MIN_UNUSED_SHARE = 0.1  # of a pack's bytes, for it to be worth rewriting
+
+
+class Pack(NamedTuple):
+    index_file: Path
+    used: list[str]
+    used_bytes: int
+    unused_bytes: int
 
 
 def collect(archive: Archive, needed: Callable[[], set[str]]) -> None:
     """Keep only what the `needed` ids and the trees that live processes have pinned reach.
 
-    The slow part, packing those, comes first. Runs wait only while the latecomers are added.
+    The slow part, walking those, comes first. Runs wait only while the latecomers are added.
     """
     early = _present(archive, needed() | _pinned(archive))
-    packs = _pack(archive, early, ())
+    used = _reached(archive, early)
     try:
-        with archive.alone(PATIENCE):
+        with archive.exclusively(LOCK_TIMEOUT_SECONDS):
             roots = _present(archive, needed() | _pinned(archive))
-            packs |= _pack(archive, roots - early, early)
+            used |= _reached(archive, roots - early)
             _drop_indexes(archive, roots)
-            for file in (archive.path / "objects/pack").glob("*"):
-                if file.stem not in packs:
-                    file.unlink()
-            for folder in (archive.path / "objects").iterdir():
-                if folder.name not in ("pack", "info"):
-                    shutil.rmtree(folder, ignore_errors=True)
+            for file in _unused_loose(archive, used):
+                file.unlink()
+            for pack in sorted(_packs(archive, used), key=lambda pack: pack.used_bytes):
+                _shrink(archive, pack)
             _drop_locks(archive.home / "locks" / "directories")
     except Locked:
         raise UsageError("Snapshots are being taken without a break. Try again later.") from None
 
 
-def size_of(archive: Archive, ids: set[str]) -> int:
-    """The bytes on disk of all that these ids and the pinned trees reach."""
-    return int(_reach(archive, _present(archive, ids | _pinned(archive)), "--disk-usage"))
+def unused_bytes(archive: Archive, needed: set[str]) -> int:
+    """About how much `collect` would free."""
+    used = _reached(archive, _present(archive, needed | _pinned(archive)))
+    loose = sum(file.stat().st_size for file in _unused_loose(archive, used))
+    return loose + sum(pack.unused_bytes for pack in _packs(archive, used))
 
 
-def _reach(archive: Archive, roots: Collection[str], *options: str) -> bytes:
+def damaged_objects(archive: Archive) -> str | None:
+    """What git says is wrong with the archive's own files, if anything."""
+    try:
+        with archive.in_use():
+            archive.git("fsck", "--no-dangling", "--no-progress")
+    except GitError as error:
+        return one_line(str(error), 300)
+    return None
+
+
+def _reached(archive: Archive, roots: Collection[str]) -> set[str]:
     # Of a run on another machine the archive has only what changed.
-    listing = ("rev-list", "--objects", "--missing=allow-any", *options, "--stdin")
-    return archive.git(*listing, stdin=_lines(roots))
+    listing = ("rev-list", "--objects", "--no-object-names", "--missing=allow-any", "--stdin")
+    return set(archive.git(*listing, stdin=as_lines(roots)).decode().split())
 
 
 def _pinned(archive: Archive) -> set[str]:
@@ -63,41 +86,62 @@ def _pinned(archive: Archive) -> set[str]:
 
 def _present(archive: Archive, ids: set[str]) -> set[str]:
     """Those of the ids that are trees or files in the archive."""
-    lines = archive.git("cat-file", "--batch-check", stdin=_lines(ids)).decode().splitlines()
+    lines = archive.git("cat-file", "--batch-check", stdin=as_lines(ids)).decode().splitlines()
     return {line.split()[0] for line in lines if line.split()[1] in ("tree", "blob")}
 
 
-def _pack(archive: Archive, roots: Collection[str], packed: Collection[str]) -> set[str]:
-    if not roots:
-        return set()
-    (archive.path / "objects/pack").mkdir(exist_ok=True)
-    objects = _reach(archive, [*roots, *(f"^{id}" for id in packed)])
-    options = ("-q", "--delta-base-offset", "--window-memory=64m")
-    names = archive.git("pack-objects", *options, "objects/pack/pack", stdin=objects)
-    return {f"pack-{name}" for name in names.decode().split()}
+def _unused_loose(archive: Archive, used: set[str]) -> list[Path]:
+    """Objects in files of their own, and what writers that were killed left behind."""
+    objects = archive.path / "objects"
+    loose = [file for file in objects.glob("??/*") if file.parent.name + file.name not in used]
+    litter = (*objects.glob("pack/tmp_*"), *objects.glob("tmp_objdir-*/*/*"))
+    return [*loose, *litter]
+
+
+def _packs(archive: Archive, used: set[str]) -> Iterator[Pack]:
+    for index in (archive.path / "objects/pack").glob("*.idx"):
+        lines = archive.git("show-index", stdin=index.read_bytes()).decode().splitlines()
+        objects = sorted((int(offset), id) for offset, id, *_ in map(str.split, lines))
+        size = index.with_suffix(".pack").stat().st_size
+        ends = [*(offset for offset, _ in objects[1:]), size]
+        sizes = {id: end - start for (start, id), end in zip(objects, ends, strict=False)}
+        kept = [id for id in sizes if id in used]
+        used_bytes = sum(sizes[id] for id in kept)
+        yield Pack(index, kept, used_bytes, size - used_bytes)
+
+
+def _shrink(archive: Archive, pack: Pack) -> None:
+    """Delete a pack, after moving what is used of it to a new one, if there is room for that."""
+    if pack.used:
+        has_room = shutil.disk_usage(archive.path).free > 2 * pack.used_bytes
+        if not has_room or pack.unused_bytes < MIN_UNUSED_SHARE * pack.used_bytes:
+            return
+        options = ("-q", "--delta-base-offset", "--window-memory=64m")
+        name = archive.git("pack-objects", *options, "objects/pack/pack", stdin=as_lines(pack.used))
+        if pack.index_file.stem == f"pack-{name.decode().strip()}":
+            return
+    for file in (pack.index_file, *pack.index_file.parent.glob(f"{pack.index_file.stem}.*")):
+        file.unlink(missing_ok=True)
 
 
 def _drop_indexes(archive: Archive, roots: set[str]) -> None:
     """An index is only a cache, and one that names a dropped file would make broken trees."""
     home = archive.home
-    for index in (*archive.path.glob("directories/*/index"), *home.glob("runs/*/snapshots/index")):
+    folders = ("snapshots.git/directories/*", "runs/*/snapshots", "runs/*/copies-*/*/index")
+    for index in (index for folder in folders for index in home.glob(f"{folder}/index")):
         try:
             tree = archive.git("write-tree", GIT_INDEX_FILE=str(index)).decode().strip()
         except GitError:
             tree = ""
         if tree not in roots:
-            index.unlink()
+            index.unlink(missing_ok=True)
 
 
 def _drop_locks(folder: Path) -> None:
-    """Safe only while alone, since whoever opens one of these has the archive in use."""
+    """Safe only while no run may write, since whoever opens one has the archive in use."""
     for file in folder.glob("*"):
         try:
             with lock(file, patience=0):
                 os.unlink(file)
         except Locked:
             continue
-
-
-def _lines(ids: Collection[str]) -> bytes:
-    return "".join(f"{id}\n" for id in ids).encode()

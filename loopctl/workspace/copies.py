@@ -17,6 +17,7 @@ from loopctl.errors import UsageError
 from loopctl.scope import TICK
 from loopctl.workspace.git import git, split
 from loopctl.workspace.moves import Move
+from loopctl.workspace.paths import is_direct
 
 COPY_COMMAND = ["cp", "-Rpc"] if sys.platform == "darwin" else ["cp", "-a", "--reflink=auto"]
 CACHES = (".git", "__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis")
@@ -47,7 +48,10 @@ def clone(
 
 
 def remove(folder: Path) -> None:
-    """Delete a copy, if it is there, whatever was made read-only in it."""
+    """Delete a folder or file, if it is there, whatever was made read-only in it."""
+    if folder.is_symlink() or not folder.is_dir():
+        folder.unlink(missing_ok=True)
+        return
     shutil.rmtree(folder, ignore_errors=True)
     if folder.exists():
         subprocess.run(["chmod", "-R", "u+rwX", folder], capture_output=True)
@@ -74,7 +78,7 @@ def carry_back(copy: Path, original: Path, stamp: Path, known: Collection[str]) 
                 continue
             is_taken = os.path.lexists(target) and target.lstat().st_ctime_ns > since
             is_folder = target.is_dir() and not target.is_symlink()
-            if is_taken or is_folder or target.parent.resolve() != target.parent:
+            if is_taken or is_folder or not is_direct(target.parent):
                 clashes.append(name)
                 continue
             target.parent.mkdir(parents=True, exist_ok=True)

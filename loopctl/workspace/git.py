@@ -54,6 +54,11 @@ def user_git(
     return os.fsdecode(output).removesuffix("\n")
 
 
+def checkout_around(directory: Path) -> Path | None:
+    """The top of the git checkout that a directory lies in."""
+    return next((x for x in (directory, *directory.parents) if os.path.exists(x / ".git")), None)
+
+
 def split(output: bytes) -> list[str]:
     """The paths in the output of a command run with -z."""
     return os.fsdecode(output).split("\0")[:-1]
@@ -69,9 +74,13 @@ def as_lines(words: Iterable[str]) -> bytes:
     return os.fsencode("".join(f"{word}\n" for word in words))
 
 
+def printable_path(path: str) -> str:
+    """A path fit for JSON and prose: a byte that is no UTF-8 is written as in \\xff."""
+    return os.fsencode(path).decode(errors="backslashreplace")
+
+
 def printable_paths(paths: Iterable[str]) -> list[str]:
-    """Paths in order, fit for JSON and prose: a byte that is no UTF-8 is written as in \\xff."""
-    return sorted(os.fsencode(path).decode(errors="backslashreplace") for path in paths)
+    return sorted(map(printable_path, paths))
 
 
 def name_some(paths: Iterable[str]) -> str:

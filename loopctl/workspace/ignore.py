@@ -5,27 +5,92 @@ They are gathered into one list and frozen, so that an agent cannot hide a file 
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+import tempfile
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
-from loopctl.workspace.git import git
+from loopctl import toolchains
+from loopctl.process.sandbox.places import credentials
+from loopctl.workspace.git import as_lines, git, user_git
+from loopctl.workspace.paths import parents
 
-GENERATED = (
-    "node_modules", ".venv", ".tox/", ".nox/", "__pycache__/", ".pytest_cache/",
-    ".mypy_cache/", ".ruff_cache/", ".hypothesis/", ".coverage", ".DS_Store",
-)  # fmt: skip
 TESTS = ("/tests/", "/test/", "test_*.py", "*.pyc")  # a stray .pyc can stand in for a module
 _NOT_COLLECTED = ("build", "dist", "node_modules", "venv", "__pycache__")  # by pytest
-DEEPEST_CONFTEST = 4  # folders below an ignored one
-LARGEST_FOLDER = 1 << 18  # bytes of names: some thousands of files
+MAX_CONFTEST_DEPTH = 4  # folders below an ignored one
+MAX_FOLDER_BYTES = 1 << 18  # of names, so some thousands of files
+# Lines of the rules that git takes for comments, and that are frozen with the rest.
+_FORCED = "#keep "  # this file is recorded, though it is ignored
+_PYTEST = "#pytest"  # so is a conftest.py in an ignored folder
+
+
+class Rules:
+    """What frozen rules say besides their patterns."""
+
+    def __init__(self, text: bytes) -> None:
+        lines = os.fsdecode(text).split("\n")
+        self.text = text
+        self.forced = {line.removeprefix(_FORCED) for line in lines if line.startswith(_FORCED)}
+        self.watched = [line[1:].lstrip("/") for line in lines if line.startswith("!")]
+        self.seeks_conftests = _PYTEST in lines
+
+
+def gather(
+    directory: Path,
+    home: Path,
+    files: Collection[str],
+    watched: Iterable[str],
+    named: Iterable[str],
+) -> bytes:
+    """The rules for a directory. They spare `watched`, `named` and tracked files."""
+    rules = [
+        *in_force(directory, files),
+        *(f"!{pattern}" for pattern in (*TESTS, *watched)),
+        *always(directory, home),
+    ]
+    with tempfile.NamedTemporaryFile() as draft:
+        draft.write(as_lines(rules))
+        draft.flush()
+        listing = ("ls-files", "-z", "--cached", "--ignored", f"--exclude-from={draft.name}")
+        tracked = user_git(directory, *listing, check=False).split("\0")[:-1]
+    rules += sorted({_FORCED + path for path in (*tracked, *named) if "\n" not in path})
+    return as_lines(rules + [_PYTEST] * any(map(is_python_test, files)))
+
+
+def in_force(directory: Path, files: Iterable[str]) -> list[str]:
+    """git's own rules for a directory with these files, as they are now."""
+    ignore_files = (path for path in files if path.endswith(".gitignore"))
+    return [*around(directory), *inside(directory, ignore_files)]
+
+
+@cache
+def generated() -> tuple[str, ...]:
+    """The patterns of the caches and dependencies that tools write into a project."""
+    return (*(pattern for tool in toolchains.known() for pattern in tool.generated), ".DS_Store")
+
+
+@cache
+def _logins() -> list[Path]:
+    return [Path(os.path.realpath(path)) for path in credentials()]
+
+
+def never_recorded(home: Path) -> list[Path]:
+    """loopctl's own state, and the places that hold the user's logins."""
+    return [home, *_logins()]
+
+
+def logins_among(directory: Path, paths: Collection[str]) -> set[str]:
+    if not paths:
+        return set()
+    logins = {os.path.relpath(path, directory) for path in _logins()}
+    return {path for path in paths if not logins.isdisjoint((*parents(path), path))}
 
 
 def always(directory: Path, home: Path) -> list[str]:
-    """The rules that hold whatever a project says: caches, dependencies and loopctl's state."""
-    if home.is_relative_to(directory):
-        return [*GENERATED, f"/{escaped(str(home.relative_to(directory)))}"]
-    return [*GENERATED]
+    """The rules that hold whatever a project says: for caches, dependencies, logins and state."""
+    inner = (path for path in never_recorded(home) if directory in path.parents)
+    return [*generated(), *sorted({f"/{escaped(str(x.relative_to(directory)))}" for x in inner})]
 
 
 def is_python_test(path: str) -> bool:
@@ -46,7 +111,7 @@ def conftests(directory: Path, ignored: Iterable[str], home: Path) -> Iterator[s
         if os.path.lexists(f"{full}/conftest.py"):
             yield f"{folder}/conftest.py"
         with suppress(OSError):
-            if depth < DEEPEST_CONFTEST and os.stat(full).st_size <= LARGEST_FOLDER:
+            if depth < MAX_CONFTEST_DEPTH and os.stat(full).st_size <= MAX_FOLDER_BYTES:
                 inner = (x for x in list(os.scandir(full)) if x.is_dir(follow_symlinks=False))
                 folders += ((f"{folder}/{x.name}", depth + 1) for x in inner)
 

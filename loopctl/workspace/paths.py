@@ -2,6 +2,9 @@
 
 import os
 import stat
+import unicodedata
+from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 
@@ -10,7 +13,13 @@ def locate(directory: Path, path: str) -> tuple[Path, str]:
     full = Path(os.path.normpath(directory / path))
     if full.is_relative_to(directory):
         return directory, str(full.relative_to(directory))
-    return Path(full.anchor), str((full.parent.resolve() / full.name).relative_to(full.anchor))
+    real = Path(os.path.realpath(full.parent), full.name)
+    return Path(real.anchor), str(real.relative_to(real.anchor))
+
+
+def is_direct(path: Path) -> bool:
+    """Whether no link lies on the way to a path, or at it."""
+    return os.path.realpath(path) == os.path.normpath(path)
 
 
 def parents(path: str) -> list[str]:
@@ -36,3 +45,51 @@ def write_whole(file: Path, content: bytes) -> None:
     draft = file.with_name(f"{file.name}.draft")
     draft.write_bytes(content)
     draft.replace(file)
+
+
+def folded(path: str) -> str:
+    """One spelling for all names that a case-insensitive file system takes for the same."""
+    return unicodedata.normalize("NFC", path).casefold()
+
+
+class ExactNames:
+    """Looks paths up by the names that folders list, which may differ in case from the path's."""
+
+    def __init__(self, root: Path) -> None:
+        self._root = root
+        self._listings: dict[str, set[str]] = {}
+
+    def exists(self, path: str) -> bool:
+        return all(name in self._list(folder) for folder, name in _steps(path))
+
+    def actual(self, path: str) -> str:
+        """How the folders spell a path."""
+        names = (
+            min(self._list(folder), key=lambda x: (x != name, folded(x) != folded(name)))
+            for folder, name in _steps(path)
+        )
+        return "/".join(names)
+
+    def _list(self, folder: str) -> set[str]:
+        if folder not in self._listings:
+            try:
+                self._listings[folder] = {"..", *os.listdir(self._root / folder)}
+            except OSError:
+                self._listings[folder] = {".."}
+        return self._listings[folder]
+
+
+def _steps(path: str) -> Iterator[tuple[str, str]]:
+    """Each name in a path, after the folder that holds it."""
+    return zip(["", *parents(path)], path.split("/"), strict=True)
+
+
+def size_of(path: Path) -> int:
+    """The bytes in a file or folder. A file with several names counts its share under each."""
+    inside = (f"{folder}/{name}" for folder, _, names in os.walk(path) for name in names)
+    total = 0
+    for file in inside if path.is_dir() else [str(path)]:
+        with suppress(OSError):
+            status = os.lstat(file)
+            total += status.st_size // max(1, status.st_nlink)
+    return total

@@ -6,7 +6,7 @@ import shutil
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from loopctl.workspace.moves import Move, is_installed, moves_in
+from loopctl.workspace.moves import is_installed, moves_in
 
 
 def bypass(command: str, original: Path) -> str | None:
@@ -58,7 +58,3 @@ def stray_package(directory: Path, variables: Mapping[str, str]) -> str | None:
                     return f"node_modules/{name} leads to {source}"
             nearer.add(name)
     return None
-
-
-def redirected(original: Path, copy: Path) -> dict[str, str]:
-    return Move(original, copy).variables()

@@ -1,98 +1,121 @@
 """Recording one work directory in the archive. The user's own repository is only ever read."""
 
 import os
+import shutil
 import stat
 import threading
-from collections.abc import Collection, Sequence
+import time
+from collections.abc import Collection, Iterable
+from contextlib import suppress
 from pathlib import Path
 
 from loopctl.events import digest
-from loopctl.text import summarize_names
 from loopctl.workspace import ignore
-from loopctl.workspace.archive import Archive
-from loopctl.workspace.git import GitError, git, joined, printable_paths, split
+from loopctl.workspace.archive import EMPTY_BLOB, MAX_FILE_BYTES, Archive
+from loopctl.workspace.git import (
+    GitError,
+    as_lines,
+    checkout_around,
+    joined,
+    name_some,
+    split,
+    user_git,
+)
+from loopctl.workspace.outputs import Outputs
+from loopctl.workspace.paths import ExactNames, folded, is_direct, parents
+from loopctl.workspace.scan import Scan
 
-LARGEST_FILE = 50 << 20
-MANY_FILES = 100  # from here on they go straight into one pack, not into a file each
-LARGEST_PACK = 8000  # files; the time that git takes for a pack grows with their square
-_EMPTY_BLOB = "e69de29bb2d1d6434b8b29ae775ad8c2e48c5391"
+MIN_PACK_FILES = 100  # from here on they go straight into one pack, not into a file each
+MAX_PACK_FILES = 8000  # the time that git takes for a pack grows with their square
 _SEED = ".loopctl-seed"
-# Lines of the rules that git takes for comments, and that are frozen with the rest.
-_KEEP = "#keep "  # this file is recorded, though it is ignored
-_PYTEST = "#pytest"  # so is a conftest.py in an ignored folder
+
+Files = dict[str, os.stat_result]
+
+
+def folder_of(archive: Archive, directory: Path) -> Path:
+    """Where a directory's index is kept from run to run."""
+    return archive.path / "directories" / digest(os.fsencode(directory))
 
 
 class Snapshots:
-    """Use only while holding the directory's lock: its index is kept from run to run."""
+    """Without a `folder` of its own, use it only while holding the directory's lock."""
 
     def __init__(self, archive: Archive, directory: Path, folder: Path | None = None) -> None:
         self.archive = archive
         self.directory = directory
-        self.folder = folder or archive.path / "directories" / digest(os.fsencode(directory))
+        self.folder = folder or folder_of(archive, directory)
         self.lock = threading.RLock()
         self.tree: str | None = None
+        self.files: set[str] = set()  # those in `tree`
         self.left_out: set[str] = set()  # too large, or unreadable
         self.notes: list[str] = []  # what else the user should know of the directory
-        self._rules = self.folder / "ignore"
-        self._by_rules = f"--exclude-from={self._rules}"
-        self._kept: set[str] = set()  # to be recorded in spite of the rules
-        self._seen: set[str] = set()  # those of them that the index has, so that git watches them
-        self._seeks_conftests = False
+        self.users_files: Collection[str] = ()  # ignored from the start, so never to be recorded
+        self.began = 0.0  # when the run did; nor is an ignored file that is older
+        self.outputs = Outputs(directory, self.folder / "outputs")
+        self._index = self.folder / "index"
+        self._rules = ignore.Rules(b"")
+        self._exclude = f"--exclude-from={self.folder / 'ignore'}"
+        self._forced: set[str] = set()  # to be recorded in spite of the rules
+        self._users_index = _index_file_of(directory)
+        self._users_index_time = _change_time(self._users_index)
         self._skips_search = False
-        self._hops: dict[tuple[str | None, str], list[str]] = {}
+        self._last_change: dict[tuple[str | None, str], list[str]] = {}
         self.folder.mkdir(parents=True, exist_ok=True)
         (self.folder / "index.lock").unlink(missing_ok=True)  # left by a crash
 
-    def gather_rules(self, watched: Sequence[str] = (), named: Collection[str] = ()) -> bytes:
+    def gather_rules(self, watched: Iterable[str] = (), named: Iterable[str] = ()) -> bytes:
         """Today's ignore rules. They spare `watched` globs, `named` files and what git tracks."""
-        always = ignore.always(self.directory, self.archive.home)
+        always = (f"-x{rule}" for rule in ignore.always(self.directory, self.archive.home))
+        options = ("--cached", "--exclude-standard", *always, "-x!.gitignore")
         with self.archive.in_use():
-            found = self._list(
-                "--cached", "--exclude-standard", *(f"-x{rule}" for rule in always), "-x!.gitignore"
-            )
-        rules = [
-            *ignore.around(self.directory),
-            *ignore.inside(self.directory, (p for p in found if p.endswith(".gitignore"))),
-            *(f"!{pattern}" for pattern in (*ignore.TESTS, *watched)),
-            *always,
-        ]
-        draft = self.folder / "draft"
-        draft.write_bytes(os.fsencode("\n".join(rules) + "\n"))
-        command = ("ls-files", "-z", "--cached", "--ignored", f"--exclude-from={draft}")
-        tracked = split(git("-c", "core.fsmonitor=", *command, cwd=self.directory, check=False))
-        draft.unlink()
-        rules += sorted({_KEEP + path for path in (*tracked, *named) if "\n" not in path})
-        rules += [_PYTEST] * any(map(ignore.is_python_test, found))
-        return os.fsencode("\n".join(rules) + "\n")
+            try:
+                files = self._list(*options)
+            except GitError:
+                self._start_over()
+                files = self._list(*options)
+        return ignore.gather(self.directory, self.archive.home, files, watched, named)
 
-    def use_rules(self, rules: bytes) -> None:
+    def use_rules(self, text: bytes) -> None:
         """Set what is ignored."""
-        index = self.folder / "index"
-        if not self._rules.exists() or self._rules.read_bytes() != rules:
-            index.unlink(missing_ok=True)
-            self._rules.write_bytes(rules)
-        elif index.exists():
-            with self.archive.in_use():  # or files that were only touched are read every time
-                self._git("update-index", "-q", "--refresh")
-        lines = os.fsdecode(rules).split("\n")
-        self._kept = {line.removeprefix(_KEEP) for line in lines if line.startswith(_KEEP)}
-        self._seeks_conftests = _PYTEST in lines
+        file = self.folder / "ignore"
+        self._rules = ignore.Rules(text)
+        self._forced = self._rules.forced - ignore.logins_among(self.directory, self._rules.forced)
+        if not file.exists() or file.read_bytes() != text:
+            self._start_over()
+        elif self._index.exists():
+            with self.archive.in_use(), suppress(GitError):  # `take` rebuilds a damaged index
+                self._git("update-index", "-q", "--refresh")  # or touched files are read each time
+
+    def record_too(self, paths: Iterable[str]) -> None:
+        """Record these files from now on, even if the rules ignore them."""
+        self._forced.update(paths)
 
     def for_copy(self, copy: Path, folder: Path) -> "Snapshots":
         """Snapshots of a copy of the directory, under the same rules. `folder` is for its index."""
+        if self.outputs.file.exists() and not folder.exists():
+            folder.mkdir(parents=True)
+            shutil.copy(self.outputs.file, folder)
         snapshots = Snapshots(self.archive, copy, folder)
-        snapshots.use_rules(self._rules.read_bytes())
+        snapshots.use_rules(self._rules.text)
+        snapshots.record_too(self._forced)
+        snapshots.users_files, snapshots.began = self.users_files, time.time()
         return snapshots
 
-    def take(self, only: str | None = None) -> str:
+    def take(self, only: str | None = None, after_check: bool = False) -> str:
         """Record the directory as it is, or `only` one file of it, and return the tree's id."""
         with self.lock, self.archive.in_use():
             try:
-                return self._take(only if self.tree else None)
-            except GitError:  # a file went away between listing and reading
-                self.directory.mkdir(exist_ok=True)  # or all did, and `undo` must know
-                self.tree = None
-                return self._take()
+                return self._take(only if self.tree else None, after_check)
+            except GitError:  # a file went away between listing and reading, or the index is bad
+                self.directory.mkdir(exist_ok=True)  # if all went away, `undo` must know
+                self._start_over()
+            try:
+                return self._take(None, after_check)
+            except GitError as error:
+                raise GitError(
+                    f"Cannot record {self.directory} in {self.archive.path}: {error} "
+                    "`loopctl doctor` checks that store."
+                ) from None
 
     def skip_one_search(self) -> None:
         """Spare the next snapshot the walk for ignored folders. The one after makes up for it."""
@@ -100,57 +123,98 @@ class Snapshots:
 
     def preview(self) -> set[str]:
         """The files that a first snapshot would hold."""
-        return {*self._list(self._by_rules), *self._unseen()}
+        return {*self._list(self._exclude), *self._unseen()}
+
+    def ignored(self) -> list[str]:
+        """The ignored files that are in the directory now, without caches and dependencies."""
+        scan = Scan(self.directory, self.files, ignore.never_recorded(self.archive.home)).add_all()
+        others = (path for path, stamp in scan.stamps.items() if stamp.has_content)
+        return sorted(p for p in others if p not in self.left_out and p not in self.outputs)
 
     def paths(self, before: str, after: str) -> list[str]:
         """What differs between two trees."""
-        known = self._hops.get((before, after))
+        known = self._last_change.get((before, after))
         return list(self.archive.changes(before, after)) if known is None else known
 
     def news(self) -> list[str]:
         """What the user should know that snapshots do not hold."""
         if not self.left_out:
             return self.notes
-        names, limit = summarize_names(printable_paths(self.left_out)), LARGEST_FILE >> 20
+        names, limit = name_some(self.left_out), MAX_FILE_BYTES >> 20
         return [*self.notes, f"Snapshots leave out what is over {limit} MB or unreadable: {names}."]
 
-    def _take(self, only: str | None = None) -> str:
-        pathspec = ("--", f":(literal){only}") if only else ()
-        listed = self._list("--modified", self._by_rules, *pathspec)
-        unseen = set() if only else self._unseen()
-        store, drop, left_out = self._sort({*listed, *unseen})
-        drop += left_out - self.left_out
+    def _start_over(self) -> None:
+        """The index is only a cache, so one that may be damaged is simply made again."""
+        self.archive.create()
+        self.folder.mkdir(parents=True, exist_ok=True)
+        self._index.unlink(missing_ok=True)
+        (self.folder / "ignore").write_bytes(self._rules.text)
+        self.tree = None
+
+    def _take(self, only: str | None, after_check: bool) -> str:
+        if only:
+            candidates = set(self._list("--modified", self._exclude, "--", f":(literal){only}"))
+        else:
+            candidates = set(self._list("--modified", self._exclude))
+            if self.tree is None:
+                self.files = set(split(self._git("ls-files", "-z")))
+            else:
+                self._forced |= self._unignored(candidates)
+        unseen = self._unseen() if not only or only in self._forced else set()
+        store, drop, left_out = self._sort(candidates | unseen)
+        outputs = self._outputs_among(store, after_check, is_complete=not only)
+        drop |= outputs | left_out | self._old_spellings(store)
+        drop = {path for path in drop if path in self.files or path.endswith(_SEED)}
+        stored = [path for path in store if path not in outputs and path not in drop]
         if drop:
             self._update("--force-remove", paths=drop)
-        for start in range(0, len(store), LARGEST_PACK):
-            self._update("--add", "--replace", paths=store[start : start + LARGEST_PACK])
+        for start in range(0, len(stored), MAX_PACK_FILES):
+            self._update("--add", "--replace", paths=stored[start : start + MAX_PACK_FILES])
+        self.files.difference_update(drop)
+        self.files.update(stored)
         self.left_out = left_out | (self.left_out - {only} if only else set())
-        self._seen = (self._seen | unseen) - {*drop, *left_out}
-        if self.tree is None or drop or store:
+        if self.tree is None or drop or stored:
             before, self.tree = self.tree, self._git("write-tree").decode().strip()
             self.archive.pin(self.tree)
             if before not in (None, self.tree) and not drop and not unseen:
-                self._hops = {(before, self.tree): store}
+                self._last_change = {(before, self.tree): stored}
         return self.tree
 
     def _unseen(self) -> set[str]:
-        """The ignored files that are to be recorded, and that git does not watch yet."""
+        """The ignored files that are to be recorded, and that the index does not have yet."""
         is_skipped, self._skips_search = self._skips_search, False
-        if self._seeks_conftests and not is_skipped:
-            options = ("--others", "--ignored", "--directory", self._by_rules)
+        if self._rules.seeks_conftests and not is_skipped:
+            options = ("--others", "--ignored", "--directory", self._exclude)
             ignored = split(self._git("ls-files", "-z", *options))
-            self._kept.update(ignore.conftests(self.directory, ignored, self.archive.home))
-        files = ((path, self.directory / path) for path in self._kept - self._seen)
+            self._forced.update(ignore.conftests(self.directory, ignored, self.archive.home))
+        files = ((path, self.directory / path) for path in self._forced - self.files)
+        return {path for path, file in files if os.path.lexists(file) and is_direct(file.parent)}
+
+    def _unignored(self, changed: Collection[str]) -> set[str]:
+        """New files that the frozen rules hide, but that git would now commit."""
+        found: set[str] = set()
+        if any(path.endswith(".gitignore") for path in changed):
+            today = self.folder / "ignore-today"
+            rules = ignore.in_force(self.directory, {*self.files, *changed})
+            today.write_bytes(as_lines([*rules, *ignore.always(self.directory, self.archive.home)]))
+            found = set(self._list(f"--exclude-from={today}")).difference(changed)
+        if (changed_at := _change_time(self._users_index)) != self._users_index_time:
+            self._users_index_time = changed_at
+            forced = ("ls-files", "-z", "--cached", "--ignored", self._exclude)
+            found.update(user_git(self.directory, *forced, check=False).split("\0")[:-1])
+        found -= self.files | ignore.logins_among(self.directory, found)
         return {
             path
-            for path, file in files
-            if os.path.lexists(file) and file.parent.resolve() == file.parent
+            for path in found
+            if path not in self.users_files
+            and not os.path.basename(path).startswith(".env")
+            and _change_time(self.directory / path) >= self.began * 1e9
         }
 
-    def _sort(self, paths: set[str]) -> tuple[list[str], list[str], set[str]]:
+    def _sort(self, paths: set[str]) -> tuple[Files, set[str], set[str]]:
         """Which paths to store, to drop from the index, and to leave out."""
-        store, drop, left_out = [], [], set()
-        links: set[str] = set()
+        store: Files = {}
+        drop, left_out, links = set(), set(), set[str]()
         for path in sorted(paths):
             file = f"{self.directory}/{path}"
             try:
@@ -159,20 +223,38 @@ class Snapshots:
                 left_out.add(path)
                 continue
             except OSError:
-                drop.append(path)
+                drop.add(path)
                 continue
-            if links and _under(path, links):  # its folder has become a link
-                drop.append(path)
+            if links and not links.isdisjoint(parents(path)):  # its folder has become a link
+                drop.add(path)
             elif stat.S_ISLNK(status.st_mode):
-                store.append(path)
+                store[path] = status
                 links.add(path)
             elif not stat.S_ISREG(status.st_mode):
-                drop.append(path)
-            elif status.st_size > LARGEST_FILE or not os.access(file, os.R_OK):
+                drop.add(path)
+            elif status.st_size > MAX_FILE_BYTES or not os.access(file, os.R_OK):
                 left_out.add(path)
             else:
-                store.append(path)
+                store[path] = status
         return store, drop, left_out
+
+    def _outputs_among(self, files: Files, after_check: bool, is_complete: bool) -> set[str]:
+        outputs = self.outputs.unchanged(files)
+        if after_check:
+            written = {path: status for path, status in files.items() if path not in outputs}
+            outputs |= self.outputs.choose(written, self.files, self._rules.watched)
+        if is_complete:
+            self.outputs.remember({path: files[path] for path in outputs})
+        return outputs
+
+    def _old_spellings(self, stored: Collection[str]) -> set[str]:
+        """Where case is ignored, a file that was renamed from `a` to `A` still answers to `a`."""
+        new = [path for path in stored if path not in self.files]
+        probe = next((path for path in new if path.swapcase() != path), None)
+        if not (self.files and probe and os.path.lexists(self.directory / probe.swapcase())):
+            return set()
+        spellings, names = set(map(folded, new)), ExactNames(self.directory)
+        return {path for path in self.files if folded(path) in spellings and not names.exists(path)}
 
     def _list(self, *options: str) -> list[str]:
         """Untracked files and those that `options` add, also inside nested repositories."""
@@ -183,23 +265,30 @@ class Snapshots:
             if not nested:
                 return [path for path in paths if not path.endswith("/")]
             # git enters a nested repository only if the index has a file in it.
-            seeds = [f"100644 {_EMPTY_BLOB}\t{folder}{_SEED}" for folder in nested]
+            seeds = [f"100644 {EMPTY_BLOB}\t{folder}{_SEED}" for folder in nested]
             self._git("update-index", "-z", "--index-info", stdin=joined(seeds))
             seeded |= nested
 
-    def _update(self, *options: str, paths: list[str]) -> None:
-        packed = ("-c", "core.bigFileThreshold=1") if len(paths) >= MANY_FILES else ()
+    def _update(self, *options: str, paths: Collection[str]) -> None:
+        packed = ("-c", "core.bigFileThreshold=1") if len(paths) >= MIN_PACK_FILES else ()
         self._git(*packed, "update-index", *options, "-z", "--stdin", stdin=joined(paths))
 
     def _git(self, *args: str, stdin: bytes = b"") -> bytes:
-        index = str(self.folder / "index")
         return self.archive.git(
-            *args, stdin=stdin, GIT_INDEX_FILE=index, GIT_WORK_TREE=str(self.directory)
+            *args, stdin=stdin, GIT_INDEX_FILE=str(self._index), GIT_WORK_TREE=str(self.directory)
         )
 
 
-def _under(path: str, paths: Collection[str]) -> bool:
-    while path := path.rpartition("/")[0]:
-        if path in paths:
-            return True
-    return False
+def _index_file_of(directory: Path) -> Path | None:
+    if (top := checkout_around(directory)) is None:
+        return None
+    if (top / ".git").is_dir():
+        return top / ".git/index"
+    return top / user_git(top, "rev-parse", "--git-path", "index", check=False)
+
+
+def _change_time(file: Path | None) -> int:
+    try:
+        return file.lstat().st_ctime_ns if file else 0
+    except OSError:
+        return 0

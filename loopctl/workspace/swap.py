@@ -15,7 +15,7 @@ from loopctl.store.locks import Locked, lock
 from loopctl.workspace import bytecode
 from loopctl.workspace.archive import Archive, Blob
 from loopctl.workspace.aside import SetAside
-from loopctl.workspace.paths import locate, occupant, parents, write_whole
+from loopctl.workspace.paths import is_direct, locate, occupant, parents, write_whole
 
 OCCASION = "swapped"
 
@@ -140,7 +140,7 @@ def _swap_back(archive: Archive, folder: Path, swap: Swap) -> list[str]:
 
 
 def _remove_if_empty(folder: Path) -> None:
-    if folder.resolve() == folder:
+    if is_direct(folder):
         shutil.rmtree(folder / "__pycache__", ignore_errors=True)
         with suppress(OSError):
             folder.rmdir()

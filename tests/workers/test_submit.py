@@ -8,7 +8,7 @@ import pytest
 
 from loopctl.errors import UsageError
 from loopctl.events import Repo
-from loopctl.workers import repository
+from loopctl.workspace import clones
 from tests.support.postgres import PASSWORD, query
 from tests.support.project import wait_for
 
@@ -191,15 +191,15 @@ def test_a_plain_run_uses_the_shared_store_but_stays_on_its_machine(fleet, proje
 )
 def test_an_address_that_is_unsafe_to_store_or_to_pass_is_refused(url):
     with pytest.raises(UsageError) as refusal:
-        repository.checked_url(url)
+        clones.checked_url(url)
     assert "hunter2" not in str(refusal.value)
 
 
 def test_usual_addresses_are_kept(tmp_path, monkeypatch):
     for url in ("git@example.invalid:a.git", "ssh://git@example.invalid:22/a", "file:///a"):
-        assert repository.checked_url(url) == url
+        assert clones.checked_url(url) == url
     monkeypatch.chdir(tmp_path)
-    assert repository.checked_url("a.git") == str(tmp_path / "a.git")
+    assert clones.checked_url("a.git") == str(tmp_path / "a.git")
 
 
 def test_a_ref_is_pinned_to_its_commit(project, tmp_path_factory):
@@ -209,7 +209,7 @@ def test_a_ref_is_pinned_to_its_commit(project, tmp_path_factory):
     project.commit()
 
     def pin(ref):
-        return repository.pin(str(project.dir), ref, tmp_path_factory.mktemp("clone"))
+        return clones.pin(str(project.dir), ref, tmp_path_factory.mktemp("clone"))
 
     assert pin("v1") == pin(first) == pin(first[:8]) == first != pin(None) == pin("main")
     for ref in ("--upload-pack=true", "main:other", "+main", "", "missing"):
@@ -223,11 +223,11 @@ def test_a_branch_is_pushed_once(project, tmp_path):
 
     def attempt(name, content):
         clone = tmp_path / name
-        repository.clone(repo, clone, 0)
+        clones.make(repo, clone, 0)
         (clone / "file").write_text(content)
         for command in (("add", "."), ("commit", "-m", name), ("branch", "result")):
             project.git("-C", clone, *command)
-        repository.push(repo, clone, "result")
+        clones.push(repo, clone, "result")
 
     attempt("first", "same")
     attempt("second", "same")

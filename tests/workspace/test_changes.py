@@ -47,7 +47,7 @@ def test_one_round(project):
 
 
 def test_an_awkward_directory_works_and_the_repository_is_untouched(project):
-    project.write({"inner/file": "1", "node_modules/x/index.js": "1", "../outside/file": "1"})
+    project.write({"inner/file": "1", ".tox/x/index.js": "1", "../outside/file": "1"})
     project.write({"huge": "", "kept": "1"})
     project.git("init", "-q", "inner")
     project.git("init", "-q", "../other")
@@ -60,11 +60,13 @@ def test_an_awkward_directory_works_and_the_repository_is_untouched(project):
     project.env |= {"GIT_DIR": str(other), "GIT_INDEX_FILE": str(other / "index")}
     repositories = [other, project.dir / ".git", project.dir / "inner/.git"]
     before = [(path, path.stat().st_mtime_ns) for each in repositories for path in each.rglob("*")]
-    agent = "echo 2 | tee inner/file node_modules/x/index.js link/file; git ls-files > listed"
+    agent = "echo 2 | tee inner/file .tox/x/index.js link/file; git ls-files > listed"
     run = project.run(verify="true", agent=agent)
     assert column(run, "changed") == [["inner/file", "listed"]]
     assert project.read("listed") == "kept\n"
-    assert run["notices"] == ["Snapshots leave out what is over 50 MB or unreadable: huge."]
+    left_out, not_kept = run["notices"]
+    assert left_out == "Snapshots leave out what is over 50 MB or unreadable: huge."
+    assert not_kept.startswith("`undo` cannot bring back huge: ")
     project.loopctl("undo")
     assert (project.read("inner/file"), project.read("link/file")) == ("1", "2\n")
     assert before == [(p, p.stat().st_mtime_ns) for each in repositories for p in each.rglob("*")]

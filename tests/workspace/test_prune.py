@@ -1,7 +1,9 @@
 """`prune` frees what old runs hold, and nothing that another run needs."""
 
 import os
+import shutil
 import subprocess
+from types import SimpleNamespace
 
 from loopctl.engine.state import State
 from loopctl.store.sqlite import SqliteStore
@@ -112,3 +114,53 @@ def test_the_trees_of_a_teams_copies_are_kept(project):
     steps = State.load(SqliteStore(project.state), run).steps
     trees = [step.value(dict)["tree"] for key, step in steps.items() if key.endswith("/edits")]
     assert sorted(map(Archive(project.state).files, trees)) == [["a"], ["b"]]
+
+
+def test_the_only_copy_of_the_users_work_outlasts_a_prune(project):
+    project.write({"committed": "1", ".gitignore": ".env\n"})
+    project.commit()
+    project.write({"draft": "my draft", ".env": "my settings"})
+    saved_meanwhile = "echo mine > tests_of_mine"  # which cannot be told from the agent's own
+    agent = f"rm committed draft .env; {saved_meanwhile}"
+    run = project.run(verify="true", agent=agent, protect=["tests_of_mine"])["run"]
+    assert not (project.dir / "tests_of_mine").exists()
+    assert project.json("prune", "--older-than", "0")["runs"] == [run]
+    kept = {x.name: x.read_text() for x in project.state.glob("runs/**/*") if x.is_file()}
+    assert kept == {"draft": "my draft", ".env": "my settings", "tests_of_mine": "mine\n"}
+    assert "set-aside" in project.json("show", run)["notices"][-1]
+    assert project.json("prune", "--older-than", "0")["runs"] == []
+    project.loopctl("prune", "--older-than", "0", "--force")
+    assert not list(project.state.glob("runs/*"))
+
+
+def test_a_worktree_with_the_users_files_and_lost_commits_are_spared(project):
+    project.commit()
+    edited = project.run(verify="true", agent="touch a", workspace="worktree")["run"]
+    (project.state / "worktrees" / edited / "notes").write_text("mine")
+    wrecked = project.run(verify="true", agent="rm -rf .git")["run"]
+    done = project.json("prune", "--older-than", "0")
+    assert (done["runs"], done["spared"].keys()) == ([], {edited, wrecked})
+    project.loopctl("undo", wrecked)
+    assert project.json("prune", "--older-than", "0")["runs"] == [wrecked]
+    assert (project.state / "worktrees" / edited / "notes").read_text() == "mine"
+
+
+def test_a_pack_is_rewritten_only_if_there_is_room(project, monkeypatch):
+    project.write({str(number): os.urandom(2000) for number in range(200)})
+    snapshots = Snapshots(archive := Archive(project.home), project.dir)
+    snapshots.use_rules(b"")
+    needed = archive.tree_with(snapshots.take(), dict.fromkeys(map(str, range(100))))
+    del snapshots, archive  # and so their pins
+    archive = Archive(project.home)
+
+    def packs():
+        return {file: file.stat().st_size for file in archive.path.glob("objects/pack/*.pack")}
+
+    before = packs()
+    with monkeypatch.context() as patch:
+        patch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=100_000))
+        collect(archive, lambda: {needed})
+    assert packs() == before
+    collect(archive, lambda: {needed})
+    assert sum(packs().values()) < 0.6 * sum(before.values())
+    assert len(dict(archive.read_many(x.id for x in archive.blobs(needed).values()))) == 100

@@ -1,73 +1,163 @@
-"""Whatever a run does to a directory, undo gives back the start, and redo the end."""
+"""Random edits by an agent, a check and the user, with crashes and a full disk: nothing is lost.
 
+The cases are seeded. LOOPCTL_TEST_SEEDS sets how many are tried.
+"""
+
+import errno
+import hashlib
 import os
+import random
 import shutil
-import tempfile
+from contextlib import suppress
 from pathlib import Path
 
-from hypothesis import given, settings
-from hypothesis import strategies as st
+import pytest
 
 from loopctl import events as e
-from loopctl.engine.journal import append_from_outside
+from loopctl.engine.context import Context, Run
+from loopctl.engine.journal import Journal
 from loopctl.engine.state import State
-from loopctl.run import changes, drive, place, plan
+from loopctl.errors import UsageError
+from loopctl.run import drive, place, plan, recording, undo
 from loopctl.store.sqlite import SqliteStore
-from tests.support.files import tree
+from tests.support.files import everything
 
-PATHS = st.lists(st.sampled_from(["a", "b c", "é\n"]), min_size=1, max_size=3).map("/".join)
-KINDS = st.sampled_from(["write", "write", "script", "delete", "link"])
-EDITS = st.lists(st.tuples(KINDS, PATHS, st.sampled_from([b"", b"x\r\n", b"y\0\n"])), max_size=6)
+SEEDS = int(os.environ.get("LOOPCTL_TEST_SEEDS", "50"))
+NAMES = ["a", "b c", "é\n", "x.ignored"]
+KINDS = ["write"] * 4 + ["delete", "move", "move", "link", "chmod", "folder"]
 
 
-def edit(directory, edits):
-    for kind, name, content in edits:
-        path = directory / name
-        for part in [*reversed(path.parents[: name.count("/")]), path]:
-            if part.is_symlink() or part.is_file():
-                part.unlink()
+class Editor:
+    """Makes random edits. Every content is unique, so it is known who wrote it."""
+
+    def __init__(self, directory, seed):
+        self.directory = directory
+        self.random = random.Random(seed)
+        self.users = set()  # the hashes of what the user wrote
+
+    def edit(self, by, most=4):
+        for _ in range(self.random.randint(1, most)):
+            kind, existing = self.random.choice(KINDS), sorted(everything(self.directory))
+            existing.remove(".gitignore")
+            old = self.directory / self.random.choice(existing) if existing else None
+            if kind in ("delete", "move", "chmod") and old:
+                self.change(kind, old)
+            elif kind == "folder":
+                self.clear(self.new_path()).mkdir()
+            elif kind == "link":
+                target = self.random.choice(["a", self.directory.parent / "outside"])
+                self.clear(self.new_path()).symlink_to(target)
+            else:
+                self.write(by, old if old and self.random.random() < 0.5 else self.new_path())
+
+    def new_path(self):
+        return self.directory.joinpath(*self.random.choices(NAMES, k=self.random.randint(1, 3)))
+
+    def clear(self, path):
+        for part in [*reversed(path.relative_to(self.directory).parents[:-1]), path]:
+            if (self.directory / part).is_symlink() or (self.directory / part).is_file():
+                (self.directory / part).unlink()
         shutil.rmtree(path, ignore_errors=True)
-        if kind == "delete":
-            continue
         path.parent.mkdir(parents=True, exist_ok=True)
-        if kind == "link":
-            path.symlink_to(directory.parent / "outside" if content else "a")
+        return path
+
+    def write(self, by, path):
+        content = self.random.randbytes(self.random.randint(8, 4000))
+        if os.path.realpath(path) != str(path) or not path.is_file():
+            self.clear(path)
+        path.write_bytes(content)
+        if by == "user":
+            self.users.add(hashlib.sha1(content).hexdigest())
+
+    def change(self, kind, path):
+        if kind == "delete":
+            self.clear(path)
+        elif kind == "chmod" and not path.is_symlink():
+            path.chmod(self.random.choice([0o700, 0o755, 0o750] + [0o600, 0o644] * path.is_file()))
+        elif kind == "move":
+            moving = path.rename(self.directory.parent / "moving")
+            moving.rename(self.clear(self.new_path()))
+
+
+def contents(listing):
+    return {content for _, content in listing.values()}
+
+
+def drive_edits(store, editor, authors, crashes):
+    """Record edits as a driver does."""
+    flags = e.Flags({"goal": "Edit.", "verify": "true"}, agent_command="true")
+    state = drive.enqueue(
+        store, "run", [plan.plan(store, plan.Request(None, editor.directory, flags=flags))]
+    )
+    with store.hold("run"), place.occupy(store, state, state.plan, editor.directory) as workspace:
+        run = Run(store, Journal(store, state), 1)
+        context = Context(run, state.plan, workspace, run.scope)
+        run.journal.commit(e.RunStarted("here", 1, str(editor.directory)))
+        recording.begin(context, "user")
+        for by in authors:
+            editor.edit(by)
+            context.snapshot(by, round=1)
+        if crashes:
+            run.journal.commit()
+            editor.edit("run")
         else:
-            path.write_bytes(content)
-            path.chmod(0o755 if kind == "script" else 0o644)
+            recording.end(context)
+            recording.close(context)
+            run.journal.close(e.RunStopped("verified"))
 
 
-@settings(max_examples=40, derandomize=True, deadline=None, database=None)
-@given(EDITS, st.lists(EDITS, min_size=1, max_size=3))
-def test_undo_and_redo(start, rounds):
-    with tempfile.TemporaryDirectory() as folder:
-        root = Path(folder).resolve()
-        store, directory = SqliteStore(root / "state"), root / "work"
-        directory.mkdir()
-        edit(root, [("write", "outside/a", b"mine")])
-        edit(directory, start)
-        flags = e.Flags({"goal": "Edit.", "verify": "true"}, agent_command="true")
-        created = plan.plan(store, plan.Request(None, directory, flags=flags))
-        drive.enqueue(store, "run", [created])
-        first = tree(directory)
-        with store.hold("run"):
-            snapshots = place.open_snapshots(store, "run", plan.thaw(created.definition), directory)
-            before = snapshots.take()
-            append_from_outside(store, "run", e.Snapshot(before, "user"))
-            for edits in rounds:
-                edit(directory, edits)
-                after = snapshots.take()
-                assert set(snapshots.archive.files(after)) == set(tree(directory))
-                assert set(snapshots.paths(before, after)) == set(
-                    snapshots.archive.changes(before, after)
-                )
-                append_from_outside(store, "run", e.Snapshot(before := after, "run"))
-        last = tree(directory)
+def undo_on_a_full_disk(store, monkeypatch, writes_left):
+    replace = Path.replace
 
-        assert changes.undo(store, State.load(store, "run")).left_alone == []
-        assert tree(directory) == first
-        if first != last:
-            assert changes.undo(store, State.load(store, "run"), redo=True).left_alone == []
-        assert tree(directory) == last
-        assert os.listdir(root / "outside") == ["a"]
-        assert (root / "outside/a").read_bytes() == b"mine"
+    def failing(draft, target):
+        nonlocal writes_left
+        writes_left -= draft.name.startswith(".loopctl-")
+        if writes_left < 0:
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+        return replace(draft, target)
+
+    with monkeypatch.context() as patch, suppress(UsageError):
+        patch.setattr(Path, "replace", failing)
+        undo.undo(store, State.load(store, "run"))
+
+
+def redo_all(store):
+    while (state := State.load(store, "run")).undone:
+        assert not undo.redo(store, state).left_alone
+
+
+@pytest.mark.parametrize("seed", range(SEEDS))
+def test_no_byte_of_the_users_is_lost(project, monkeypatch, seed):
+    monkeypatch.setattr(os, "environ", project.env)
+    project.write({".gitignore": "*.ignored\n", "../outside/a": "mine"})
+    store, editor = SqliteStore(project.state), Editor(project.dir, seed)
+    chance = editor.random
+    is_shared, crashes = seed % 2, chance.random() < 0.3
+    editor.edit("user", most=12)
+    start, outside = everything(project.dir), everything(project.root / "outside")
+    authors = chance.choices(["run", "run", "check", *["user"] * is_shared], k=chance.randint(1, 4))
+    drive_edits(store, editor, authors, crashes)
+    if is_shared:
+        editor.edit("user")
+    end = everything(project.dir)
+
+    rehearsal = undo.undo(store, State.load(store, "run"), dry_run=True)
+    if chance.random() < 0.3:
+        undo_on_a_full_disk(store, monkeypatch, chance.randint(0, 2))
+        assert not list(project.dir.rglob(".loopctl-*"))
+        undo.undo(store, State.load(store, "run"))
+    else:
+        assert undo.undo(store, State.load(store, "run")) == rehearsal
+    undone = everything(project.dir)
+    assert contents(end) & editor.users <= contents(undone)
+    if set(authors) == {"run"} and not (is_shared or crashes):
+        assert not rehearsal.left_alone
+        assert start.items() <= undone.items()
+        assert all(".ignored" in path for path in undone.keys() - start if path.count("/") == 2)
+
+    forced = undo.undo(store, State.load(store, "run"), force=True)
+    if not (is_shared or forced.left_alone):
+        assert start.items() <= everything(project.dir).items()
+    redo_all(store)
+    assert everything(project.dir) == end
+    assert everything(project.root / "outside") == outside

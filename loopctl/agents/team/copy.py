@@ -191,7 +191,8 @@ class OwnCopy:
         if not (clashes or left):
             return Reply(text)
         aside, occasion = context.workspace.aside, self.context.key
-        aside.keep_blobs(archive, {path: new for path, (_, new) in clashes.items()}, occasion)
+        theirs = {path: change.after for path, change in clashes.items()}
+        aside.keep_versions(archive, theirs, occasion, may_publish=True)
         for path, file in left.items():
             aside.keep(file, occasion, path)
         if clashes:

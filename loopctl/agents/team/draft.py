@@ -12,8 +12,8 @@ from typing import Any
 
 from loopctl.agents.tools.base import FunctionTool
 from loopctl.engine.context import Context
+from loopctl.workspace.archive import MAX_FILE_BYTES
 from loopctl.workspace.base import Workspace
-from loopctl.workspace.snapshots import LARGEST_FILE
 
 CLOCK_LAG_SECONDS = 0.02  # by which a file's times may trail the clock
 
@@ -74,5 +74,5 @@ def _is_plain_target(context: Context, file: Path) -> bool:
     if context.workspace.sandbox and not context.workspace.sandbox.may_write(file):
         return False
     if file.exists():
-        return file.is_file() and file.stat().st_size <= LARGEST_FILE
+        return file.is_file() and file.stat().st_size <= MAX_FILE_BYTES
     return next(filter(os.path.lexists, file.parents)).is_dir()

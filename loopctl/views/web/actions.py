@@ -7,7 +7,7 @@ from functools import wraps
 
 from loopctl.engine.state import State
 from loopctl.errors import UsageError
-from loopctl.run import changes, control, lifecycle
+from loopctl.run import control, lifecycle, undo
 from loopctl.run.find import follow
 from loopctl.run.lifecycle import Need, need_of
 from loopctl.store import Store
@@ -124,10 +124,15 @@ def _resume_once_driver_exits(store: Store, state: State) -> None:
 @_returning_to("/changes")
 def revert(visit: Visit, state: State) -> str:
     is_redo = bool(visit.get("redo"))
-    done = changes.undo(visit.store, state, visit.whole("round") or None, is_redo)
+    if is_redo:
+        done = undo.redo(visit.store, state)
+    else:
+        done = undo.undo(visit.store, state, visit.whole("round") or None, bool(visit.get("all")))
     verb = "put back" if is_redo else "reverted"
     said = f"{count(len(done.reverted), 'file')} {verb}"
     said += f": {summarize_names(done.reverted, 20)}." if done.reverted else "."
-    if done.left_alone:
-        said += f" Left alone, because they changed since: {summarize_names(done.left_alone, 20)}."
+    if done.git:
+        said += f" Brought back in git: {summarize_names(done.git, 20)}."
+    if spared := [f"{path} ({reason})" for path, reason in done.left_alone.items()]:
+        said += f" Left alone: {summarize_names(spared, 20)}."
     return said

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from loopctl.engine.state import State
 from loopctl.process.secrets import mask
-from loopctl.run.changes import work_of
+from loopctl.run import undo
 from loopctl.store import Store
 from loopctl.text import clip
 from loopctl.workspace.archive import Archive
@@ -30,14 +30,18 @@ class File(NamedTuple):
 class Diff(NamedTuple):
     files: list[File]
     left_out: int
+    also_reverted: list[str]  # ignored and large files, folders, modes and what git lost
+    left_alone: list[str]  # each with the reason
 
 
 def diff(store: Store, state: State, round: int | None = None) -> Diff:
-    changes = work_of(store, state, round).changes
+    archive = Archive(store.home)
+    changes, other_files, left_alone, git = undo.diff(store, state, archive, round)
+    notes = ([*other_files, *git], [f"{path} ({why})" for path, why in left_alone.items()])
     paths = sorted(changes, key=os.fsencode)[:MOST_FILES]  # git's order
     if not paths:
-        return Diff([], 0)
-    patch = Archive(store.home).patch({path: changes[path] for path in paths}, "-p")
+        return Diff([], 0, *notes)
+    patch = archive.patch({path: changes[path] for path in paths}, "-p")
     parts = f"\n{mask(patch.decode(errors='replace'))}".rstrip("\n").split("\ndiff --git ")[1:]
     # A file that became a link has two parts under the same heading.
     by_file = groupby(parts, lambda part: part.partition("\n")[0])
@@ -50,7 +54,7 @@ def diff(store: Store, state: State, round: int | None = None) -> Diff:
         kinds = [kind for kind, _ in lines]
         added, removed = kinds.count("added"), kinds.count("removed")
         files.append(File(printable_paths([path])[0], added, removed, kept, len(lines) - len(kept)))
-    return Diff(files, len(changes) - len(paths))
+    return Diff(files, len(changes) - len(paths), *notes)
 
 
 def _lines(part: str) -> list[tuple[str, str]]:

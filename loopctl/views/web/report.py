@@ -40,7 +40,7 @@ def report(store: Store, state: State) -> bytes:
     try:
         changes, problem = diff(store, state), ""
     except UsageError as error:
-        changes, problem = Diff([], 0), str(error)
+        changes, problem = Diff([], 0, [], []), str(error)
     return render(
         "report.html",
         style=Markup(style),

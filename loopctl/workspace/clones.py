@@ -1,4 +1,4 @@
-"""The repository of a submitted run: checking its address, cloning it, and pushing to it."""
+"""A submitted run's clone: checking the address of its repository, making it, and pushing."""
 
 import os
 import re
@@ -9,8 +9,8 @@ from loopctl.errors import UsageError
 from loopctl.events import Repo
 from loopctl.process.secrets import mask
 from loopctl.store import DATABASE_URL
+from loopctl.workspace.archive import MAX_FILE_BYTES
 from loopctl.workspace.git import GitError, git, split, users_environment
-from loopctl.workspace.snapshots import LARGEST_FILE
 
 SCHEMES = ("https", "http", "ssh", "git", "file")
 
@@ -66,7 +66,7 @@ def pin(url: str, ref: str | None, folder: Path) -> str:
     return commit
 
 
-def clone(repo: Repo, folder: Path, began: float) -> None:
+def make(repo: Repo, folder: Path, began: float) -> None:
     # --no-local, or a clone of a path would share its objects' files with the original.
     _git(folder.parent, "clone", "-q", "--no-local", "--no-checkout", "--", repo.url, folder.name)
     if not _git(folder, "rev-parse", "-q", "--verify", f"{repo.commit}^{{commit}}", check=False):
@@ -75,7 +75,7 @@ def clone(repo: Repo, folder: Path, began: float) -> None:
     # A file too large for snapshots is known by its size and time, which every clone must agree on.
     for path in split(git("ls-files", "-z", cwd=folder)):
         with suppress(OSError):
-            if (folder / path).lstat().st_size > LARGEST_FILE:
+            if (folder / path).lstat().st_size > MAX_FILE_BYTES:
                 os.utime(folder / path, (began, began))
 
 

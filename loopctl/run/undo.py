@@ -1,0 +1,214 @@
+"""Taking a run's changes back, as a stack that `--redo` walks down again."""
+
+import os
+from contextlib import ExitStack
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+
+from loopctl import events as e
+from loopctl.engine.journal import append_from_outside
+from loopctl.engine.state import FINAL, State
+from loopctl.errors import UsageError
+from loopctl.run import place, recording
+from loopctl.run.changes import AUTHOR_UNKNOWN, ModeHistory, Work, refuse_if_pruned, work_of
+from loopctl.run.undo_plan import UndoPlan, plan_redo, plan_undo
+from loopctl.store import Store
+from loopctl.workspace import revert
+from loopctl.workspace.archive import Archive, Blob, Change
+from loopctl.workspace.aside import SetAside
+from loopctl.workspace.git import printable_path, printable_paths
+from loopctl.workspace.git_backup import GitBackup
+from loopctl.workspace.ledger import Item, Ledger
+from loopctl.workspace.paths import parents, write_whole
+from loopctl.workspace.revert import Disk, Reversal
+from loopctl.workspace.scan import default_mode
+
+
+class Outcome(NamedTuple):
+    """What an undo or a redo did, or would do."""
+
+    reverted: list[str]
+    left_alone: dict[str, str]  # each path with the reason
+    git: list[str]  # the branches, stashes and staged versions that come back
+    round: int | None = None  # the one that was undone or put back
+
+
+class Diff(NamedTuple):
+    changes: dict[str, Change]  # what a patch shows
+    other_files: list[str]  # what `undo` reverts besides: ignored and large files, folders, modes
+    left_alone: dict[str, str]
+    git: list[str]
+
+
+def diff(store: Store, state: State, archive: Archive, round: int | None = None) -> Diff:
+    """What a run has changed so far. Its blobs last as long as `archive` does."""
+    refuse_if_pruned(state)
+    work = work_of(store, state, round, recording.unrecorded(store, state, archive))
+    if not _has_directory_here(store, state):
+        return Diff(work.changes, [], {}, _git_outcome(store, state, round, force=False)[0])
+    shown = {p: Change(x.first, x.last) for p, x in work.listed.items() if not x.is_private}
+    outcome = _outcome(store, state, _plan(store, state, work, round, force=False), round, False)
+    others = sorted(set(outcome.reverted) - set(printable_paths(shown)))
+    return Diff(shown, others, outcome.left_alone, outcome.git)
+
+
+def undo(
+    store: Store, state: State, round: int | None = None, force: bool = False, dry_run: bool = False
+) -> Outcome:
+    """Revert the run's own changes. With `force`, also those that it would leave alone."""
+    refuse_if_pruned(state)
+    backup = GitBackup(store.home, store.folder(state.run))
+    if not _is_undone_in_files(state) and backup.missing():
+        outcome = _outcome(store, state, UndoPlan(Disk(Path(state.directory))), None, force)
+        if not dry_run:
+            with store.hold(state.run):
+                backup.close(is_sure=False)
+                backup.restore(even_unsure=force)
+        return outcome
+    _refuse_without_files(state)
+    if dry_run:
+        archive = Archive(store.home)
+        work = work_of(store, state, round, recording.unrecorded(store, state, archive))
+        return _outcome(store, state, _plan(store, state, work, round, force), round, force)
+    with _holding(store, state):
+        state = State(state.run, store.events(state.run))
+        if state.status == "running":  # no process holds it, so it crashed
+            recording.settle_crash(store, state)
+            backup.close(is_sure=False)
+        work = work_of(store, state, round)
+        plan = _plan(store, state, work, round, force)
+        outcome = _outcome(store, state, plan, round, force)
+        if round is None:
+            backup.restore(even_unsure=force)
+        if plan.reversals:
+            record = _save_record(store, state, plan, work)
+            append_from_outside(store, state.run, e.Undone(record, round, force))
+            _apply(store, state, plan)
+    return outcome
+
+
+def redo(store: Store, state: State, dry_run: bool = False) -> Outcome:
+    """Take back the latest undo that still stands."""
+    refuse_if_pruned(state)
+    _refuse_without_files(state)
+    with ExitStack() if dry_run else _holding(store, state):
+        state = State(state.run, store.events(state.run))
+        if not state.undone:
+            raise UsageError(f"No undo of run {state.run} is left to take back.")
+        reversals = reversals_of(store, state, state.undone[-1])
+        plan = plan_redo(Disk(Path(state.directory)), reversals)
+        if not dry_run:
+            _apply(store, state, plan)
+            spared = (each for each in reversals if each.path in plan.left_alone)
+            set_aside(store, state, {x.path: x.before.blob for x in spared if x.before})
+            append_from_outside(store, state.run, e.Redone())
+    return Outcome(printable_paths(plan.names()), _reasons(plan), [], state.undone[-1].round)
+
+
+def reversals_of(store: Store, state: State, undone: e.Undone) -> list[Reversal]:
+    if undone.record:
+        file = store.folder(state.run) / undone.record
+        return msgspec.msgpack.decode(file.read_bytes(), type=list[Reversal])
+    changes = Archive(store.home).changes(undone.before, undone.after)
+    return [Reversal(os.fsencode(path), *map(_as_item, change)) for path, change in changes.items()]
+
+
+def _as_item(blob: Blob | None) -> Item | None:
+    if blob is None:
+        return None
+    return Item(0o120777 if blob.is_link else default_mode(blob.mode == "100755"), blob.id)
+
+
+def set_aside(store: Store, state: State, blobs: dict[str, Blob | None]) -> None:
+    """Write versions out as plain files, because nothing will be able to bring them back."""
+    SetAside(store.folder(state.run)).keep_versions(Archive(store.home), blobs, "earlier-versions")
+
+
+def _is_undone_in_files(state: State) -> bool:
+    """A worktree's files count too, for as long as its run can be resumed."""
+    in_worktree = state.directory != state.created.directory
+    return not (state.created.repo or (in_worktree and state.status in FINAL))
+
+
+def _has_directory_here(store: Store, state: State) -> bool:
+    is_local = (store.folder(state.run) / recording.RULES).exists()
+    return recording.is_in_place(state) and is_local and os.path.isdir(state.directory)
+
+
+def _refuse_without_files(state: State) -> None:
+    if not _is_undone_in_files(state):
+        where = "a clone on a worker" if state.created.repo else "a worktree"
+        how = f" To drop its result, delete the branch {state.branch}." if state.branch else ""
+        raise UsageError(f"Run {state.run} worked in {where}, and left your files alone.{how}")
+    if not state.snapshots:
+        raise UsageError(f"Run {state.run} recorded no files.")
+    if not os.path.isdir(state.directory):
+        raise UsageError(f"The run's directory {state.directory} is gone. Make it again, empty.")
+
+
+def _holding(store: Store, state: State) -> ExitStack:
+    with ExitStack() as stack:
+        stack.enter_context(store.hold(state.run))
+        stack.enter_context(place.directory_lock(store, Path(state.directory)))
+        return stack.pop_all()
+
+
+def _plan(store: Store, state: State, work: Work, round: int | None, force: bool) -> UndoPlan:
+    ledger, disk = Ledger(store.folder(state.run)), Disk(Path(state.directory))
+    if not ledger.exists:  # nothing says which folders are new, so those that it empties go
+        for folder in {
+            x for path in work.files for x in parents(path) if not work.files[path].first
+        }:
+            if (item := disk.item(folder)) and item.is_folder:
+                work.modes[folder] = ModeHistory(None, item.mode, {"run"})
+    kept = work.archived | ledger.copies.ids() | recording.ids_in_open_inventory(store, state)
+    return plan_undo(disk, work, kept, round is None, force)
+
+
+def _outcome(store: Store, state: State, plan: UndoPlan, round: int | None, force: bool) -> Outcome:
+    restored, unsure = _git_outcome(store, state, round, force)
+    left_alone = _reasons(plan) | dict.fromkeys(unsure, AUTHOR_UNKNOWN)
+    return Outcome(printable_paths(plan.names()), left_alone, restored, round)
+
+
+def _git_outcome(
+    store: Store, state: State, round: int | None, force: bool
+) -> tuple[list[str], list[str]]:
+    """What would come back in git, and what would be left alone."""
+    backup = GitBackup(store.home, store.folder(state.run))
+    missing = {} if round else backup.missing(is_live=state.status == "running")
+    restored = [name for name, is_sure in missing.items() if is_sure or force]
+    return printable_paths(restored), printable_paths(missing.keys() - restored)
+
+
+def _reasons(plan: UndoPlan) -> dict[str, str]:
+    return dict(sorted((printable_path(path), why) for path, why in plan.left_alone.items()))
+
+
+def _save_record(store: Store, state: State, plan: UndoPlan, work: Work) -> str:
+    """Keep all that a redo needs, before anything is touched. Returns the record's name."""
+    ledger, name = Ledger(store.folder(state.run)), f"undo-{os.urandom(4).hex()}"
+    try:
+        for each in plan.reversals.values():
+            id = each.before.id if each.before else ""
+            if id and id not in work.archived and id not in ledger.copies:
+                ledger.copies.add(Path(state.directory, each.path))
+        write_whole(ledger.run_folder / name, msgspec.msgpack.encode([*plan.reversals.values()]))
+    except OSError as error:
+        raise UsageError(
+            f"Nothing was undone, as what a redo needs cannot be saved: {error.strerror}."
+        ) from None
+    return name
+
+
+def _apply(store: Store, state: State, plan: UndoPlan) -> None:
+    copies = Ledger(store.folder(state.run)).copies
+    try:
+        revert.apply(Path(state.directory), [*plan.reversals.values()], Archive(store.home), copies)
+    except OSError as error:
+        raise UsageError(
+            f"Cannot write {error.filename}: {error.strerror}. No file is half written. "
+            "Once that is mended, the same command does the rest."
+        ) from None

@@ -1,0 +1,352 @@
+"""Bringing back what a run destroys in a repository: branches, stashes, staged work, or all of it.
+
+Each repository has one mirror of its git folder. Its objects are hard links, so take no space.
+"""
+
+import os
+import shutil
+import stat
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, suppress
+from pathlib import Path
+
+import msgspec
+
+from loopctl.events import digest
+from loopctl.store.locks import lock
+from loopctl.workspace import copies
+from loopctl.workspace.aside import SetAside
+from loopctl.workspace.git import GitError, joined, user_git
+from loopctl.workspace.ledger import link_or_copy
+from loopctl.workspace.paths import write_whole
+
+FOLDER = "repositories"  # in loopctl's state
+_STASH = "refs/stash"
+_EMPTY_TREE = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
+
+
+class Contents(msgspec.Struct):
+    """What a repository held at one moment. Names are bytes, since they need not be text."""
+
+    checkout: bytes
+    git_folder: bytes  # the checkout's own, with its HEAD and index
+    common_folder: bytes  # with the objects and refs
+    refs: dict[bytes, str] = {}
+    stashes: dict[str, bytes] = {}  # messages by commit, the oldest first
+    staged: dict[bytes, str] = {}  # "MODE ID" of what differs from HEAD
+    head: bytes = b""
+
+    def git(self, *args: str, stdin: bytes = b"", check: bool = True) -> str:
+        # The folder is named, or a repository that is gone would lead git to the one around it.
+        folder = Path(os.fsdecode(self.git_folder))
+        return user_git(Path("/"), *args, stdin=stdin, check=check, GIT_DIR=str(folder))
+
+    def now(self) -> "Contents | None":
+        """What the same repository holds now, or None if git cannot read it."""
+        found = Contents(self.checkout, self.git_folder, self.common_folder)
+        try:
+            lines = self.git("for-each-ref", "--format=%(objectname) %(refname)").splitlines()
+            found.refs = {os.fsencode(name): id for id, name in map(str.split, lines)}
+            found.head = Path(os.fsdecode(self.git_folder), "HEAD").read_bytes()
+            if found.refs.pop(_STASH.encode(), None):
+                log = self.git("log", "-g", "-z", "--format=%H %gs", _STASH, "--").split("\0")[:-1]
+                entries = (entry.partition(" ") for entry in reversed(log))
+                found.stashes = {id: os.fsencode(message) for id, _, message in entries}
+            base = "HEAD" if found.head_commit else _EMPTY_TREE
+            fields = self.git("diff-index", "--cached", "-z", "--no-renames", base, "--").split(
+                "\0"
+            )
+        except (GitError, OSError):
+            return None
+        for line, path in zip(fields[::2], fields[1::2], strict=False):
+            _, mode, _, id, status = line.split()
+            if status in "AMT":
+                found.staged[os.fsencode(path)] = f"{mode} {id}"
+        return found
+
+    @property
+    def head_commit(self) -> str | None:
+        name = self.head.strip().removeprefix(b"ref: ")
+        return self.refs.get(name) if self.head.startswith(b"ref: ") else name.decode()
+
+    def has(self, id: str) -> bool:
+        return bool(self.git("cat-file", "-t", id, check=False))
+
+    def reaches(self, tip: str, commit: str) -> bool:
+        return tip == commit or self.git("merge-base", tip, commit, check=False) == commit
+
+
+class Loss(msgspec.Struct):
+    before: Contents
+    after: Contents | None  # as the run left it
+    is_sure: bool  # False if it was found only after a crash
+    in_place: bool  # the run worked in this checkout, and not in a worktree of it
+
+    def is_total(self, now: Contents | None) -> bool:
+        commits = self.before.refs.values()
+        return now is None or (bool(commits) and not any(map(now.has, commits)))
+
+    def refs(self, now: Contents) -> dict[bytes, str]:
+        """The refs that the run deleted or moved off their commits, and that still are."""
+        old = self.before.refs | {b"HEAD": self.before.head_commit or ""}
+        lost = {}
+        for name, id in old.items():
+            is_unchanged = self.after and self.after.refs.get(name) == id
+            if not id or is_unchanged or name.startswith(b"refs/remotes/"):
+                continue
+            if name == b"HEAD":  # a detached one has nothing else to keep its commit
+                if not self.before.head.startswith(b"ref: ") and not now.has(id):
+                    lost[name] = id
+            elif not any(
+                tip and now.reaches(tip, id)
+                for tip in (now.refs.get(name), self.after and self.after.refs.get(name))
+            ):
+                lost[name] = id
+        return lost
+
+    def stashes(self, now: Contents) -> list[str]:
+        kept = now.stashes.keys() | (self.after.stashes if self.after else ())
+        return [id for id in self.before.stashes if id not in kept]
+
+    def staged(self, now: Contents) -> dict[bytes, str]:
+        """The staged versions that the run dropped, where nothing else was staged since."""
+        if not self.in_place:
+            return {}
+        left = self.after.staged if self.after else {}
+        dropped = {
+            path: entry
+            for path, entry in self.before.staged.items()
+            if left.get(path) != entry and now.staged.get(path) == left.get(path)
+        }
+        if dropped and now.head_commit and now.head_commit != self.before.head_commit:
+            for line in now.git("ls-tree", "-r", "-z", "--full-tree", "HEAD").split("\0")[:-1]:
+                fields, _, path = line.partition("\t")
+                if dropped.get(os.fsencode(path), "").endswith(fields.split()[2]):
+                    del dropped[os.fsencode(path)]  # it was committed
+        return dropped
+
+
+class GitBackup:
+    """One run's use of the mirrors."""
+
+    def __init__(self, home: Path, run_folder: Path) -> None:
+        self._home = home
+        self._run_folder = run_folder
+        self._open = run_folder / "git-open"  # what the repositories held, while the run is driven
+        self._lost = run_folder / "git-lost"
+
+    def open(self, checkouts: list[Path], in_place: bool) -> list[Path]:
+        """Back these checkouts up. Returns those for which that failed."""
+        self.close(is_sure=False)
+        watched, failed = [], []
+        for checkout in checkouts:
+            if not (contents := _read(checkout)):
+                continue
+            try:
+                self._update_mirror(contents)
+                watched.append(Loss(contents, None, False, in_place))
+            except OSError:
+                failed.append(checkout)
+        if watched:
+            write_whole(self._open, msgspec.msgpack.encode(watched))
+        return failed
+
+    def close(self, is_sure: bool = True) -> list[str]:
+        """Note what was lost since `open`, and return its names."""
+        watched = _load(self._open)
+        found = {index: _names(loss) for index, loss in enumerate(self._judge(watched, is_sure))}
+        losses = [*_load(self._lost), *(watched[index] for index in found if found[index])]
+        if losses:
+            write_whole(self._lost, msgspec.msgpack.encode(losses))
+        needed = {loss.before.common_folder for loss in losses}
+        for loss in watched:
+            if loss.before.common_folder not in needed:
+                self._claim(loss.before).unlink(missing_ok=True)
+        self._open.unlink(missing_ok=True)
+        return [name for names in found.values() for name in names]
+
+    def missing(self, is_live: bool = False) -> dict[str, bool]:
+        """What `restore` would bring back, each with whether the run is known to have lost it."""
+        losses = [*_load(self._lost), *self._judge(_load(self._open), is_live)]
+        return {
+            name: loss.is_sure for loss in losses for name in _names(loss, self._run_folder.name)
+        }
+
+    def holds_only_copy(self) -> bool:
+        """Whether the repository itself no longer has something that the run lost."""
+        for loss in _load(self._lost):
+            now = loss.before.now()
+            if now is None or loss.is_total(now):
+                return True
+            staged = (entry.split()[1] for entry in loss.staged(now).values())
+            if not all(map(now.has, [*loss.refs(now).values(), *loss.stashes(now), *staged])):
+                return True
+        return False
+
+    def restore(self, even_unsure: bool) -> None:
+        """Only adds: no commit of the run's or of the user's leaves its branch."""
+        for loss in _load(self._lost):
+            if (loss.is_sure or even_unsure) and _names(loss, self._run_folder.name):
+                with self._locked(loss.before):
+                    self._restore(loss)
+
+    def _judge(self, watched: list[Loss], is_sure: bool) -> list[Loss]:
+        for loss in watched:
+            loss.after = loss.before.now()
+            loss.is_sure = is_sure or loss.after is None
+        return watched
+
+    def _restore(self, loss: Loss) -> None:
+        before, mirror = loss.before, self._mirror(loss.before) / "git"
+        folder, now = Path(os.fsdecode(before.common_folder)), before.now()
+        if loss.is_total(now) and now in (None, loss.after):
+            SetAside(self._run_folder).keep(folder, "undo", folder.name)
+            _sync(mirror, folder, only_adds=True)
+            _reset(before)
+            return
+        assert now
+        _sync(mirror / "objects", folder / "objects", only_adds=True, trusts_times=False)
+        for name, id in loss.refs(now).items():
+            tip, is_checked_out = now.refs.get(name), now.head.strip() == b"ref: " + name
+            may_advance = tip and now.reaches(id, tip) and (loss.in_place or not is_checked_out)
+            if name == b"HEAD" or (tip and not may_advance):
+                name = _rescue_branch(name, self._run_folder.name)
+            now.git("update-ref", os.fsdecode(name), id)
+        for id in loss.stashes(now):
+            message = os.fsdecode(before.stashes[id]) or "stash"
+            now.git("update-ref", "--create-reflog", "-m", message, _STASH, id)
+        _stage(now, loss.staged(now))
+
+    def _mirror(self, contents: Contents) -> Path:
+        return self._home / FOLDER / digest(contents.common_folder)
+
+    def _claim(self, contents: Contents) -> Path:
+        """While this link leads to a run's folder, nothing is taken out of the mirror."""
+        return self._mirror(contents) / "claims" / self._run_folder.name
+
+    def _locked(self, contents: Contents) -> AbstractContextManager[None]:
+        return lock_mirror(self._mirror(contents))
+
+    def _update_mirror(self, contents: Contents) -> None:
+        mirror, claim = self._mirror(contents), self._claim(contents)
+        with self._locked(contents):
+            only_adds = is_claimed(mirror)
+            claim.parent.mkdir(parents=True, exist_ok=True)
+            claim.unlink(missing_ok=True)
+            claim.symlink_to(self._run_folder / "git-claim")
+            (self._run_folder / "git-claim").touch()
+            os.utime(mirror)  # tells `prune` when it was last used
+            try:
+                _sync(Path(os.fsdecode(contents.common_folder)), mirror / "git", only_adds)
+            except OSError:
+                if not only_adds:  # it may have filled the disk
+                    copies.remove(mirror)
+                raise
+
+
+def lock_mirror(mirror: Path) -> AbstractContextManager[None]:
+    return lock(mirror.parent.parent / "locks" / f"mirror-{mirror.name}", patience=float("inf"))
+
+
+def is_claimed(mirror: Path) -> bool:
+    return any(map(os.path.exists, (mirror / "claims").glob("*")))
+
+
+def _read(checkout: Path) -> Contents | None:
+    asked = user_git(checkout, "rev-parse", "--git-dir", "--git-common-dir", check=False)
+    folders = [os.fsencode((checkout / line).resolve()) for line in asked.splitlines()]
+    if len(folders) != 2:
+        return None
+    return Contents(os.fsencode(checkout), folders[0], folders[1]).now()
+
+
+def _load(file: Path) -> list[Loss]:
+    return msgspec.msgpack.decode(file.read_bytes(), type=list[Loss]) if file.exists() else []
+
+
+def _rescue_branch(ref: bytes, run: str) -> bytes:
+    name = ref.removeprefix(b"refs/").removeprefix(b"heads/")
+    return b"refs/heads/%b-before-%b" % (name, run.encode())
+
+
+def _names(loss: Loss, run: str = "") -> list[str]:
+    """What is missing still, in words."""
+    now, where = loss.before.now() if run else loss.after, os.fsdecode(loss.before.checkout)
+    if now == loss.before:
+        return []
+    if now is None or loss.is_total(now):
+        return [f"the git repository of {where}"]
+    return list(_names_in(loss, now, run))
+
+
+def _names_in(loss: Loss, now: Contents, run: str) -> Iterator[str]:
+    for name, id in loss.refs(now).items():
+        if now.refs.get(_rescue_branch(name, run)) != id:
+            yield f"{os.fsdecode(name)} at {id[:12]}"
+    yield from (f"the stash {id[:12]}" for id in loss.stashes(now))
+    yield from (f"the staged version of {os.fsdecode(path)}" for path in loss.staged(now))
+
+
+def _reset(contents: Contents) -> None:
+    """Set a repository to what it held. Its mirror may be of another moment."""
+    Path(os.fsdecode(contents.git_folder), "HEAD").write_bytes(contents.head)
+    if (now := contents.now()) == contents:
+        return
+    stale = now.refs.keys() - contents.refs.keys() if now else ()
+    orders = [b"delete %b\n" % name for name in stale]
+    orders += [b"update %b %b\n" % (name, id.encode()) for name, id in contents.refs.items()]
+    contents.git("update-ref", "--no-deref", "--stdin", stdin=b"".join(orders))
+    contents.git("update-ref", "-d", _STASH)
+    for id, message in contents.stashes.items():
+        contents.git("update-ref", "--create-reflog", "-m", os.fsdecode(message), _STASH, id)
+    contents.git("read-tree", contents.head_commit or "--empty")
+    _stage(contents, contents.staged)
+
+
+def _stage(contents: Contents, entries: dict[bytes, str]) -> None:
+    if entries:
+        lines = joined(f"{entry}\t{os.fsdecode(path)}" for path, entry in entries.items())
+        contents.git("update-index", "-z", "--index-info", stdin=lines)
+
+
+def _sync(
+    source: Path, target: Path, only_adds: bool, trusts_times: bool = True, in_objects: bool = False
+) -> None:
+    """Make one git folder hold the files of another."""
+    target.mkdir(parents=True, exist_ok=True)
+    in_objects = in_objects or source.name == "objects"
+    status = source.stat()
+    # A folder of loose objects changes only by getting or losing a name, which moves its time.
+    is_flat = in_objects and len(source.name) == 2 and source.parent.name == "objects"
+    if is_flat and trusts_times and status.st_mtime_ns == target.stat().st_mtime_ns:
+        return
+    stale = set(os.listdir(target))
+    for entry in list(os.scandir(source)):
+        is_there, copy = entry.name in stale, os.path.join(target, entry.name)
+        stale.discard(entry.name)
+        with suppress(FileNotFoundError, PermissionError, FileExistsError):
+            if entry.is_dir(follow_symlinks=False):
+                _sync(Path(entry), Path(copy), only_adds, trusts_times, in_objects)
+            elif entry.name.endswith(".lock") or entry.name.startswith("tmp_"):
+                continue
+            elif in_objects and source.name != "info" and entry.is_file(follow_symlinks=False):
+                if not is_there:
+                    link_or_copy(entry.path, copy)
+            elif not is_there or not (only_adds or _is_same(entry, copy)):
+                _copy_file(entry, copy)
+    for name in () if only_adds else stale:
+        copies.remove(target / name)
+    if is_flat and not (only_adds and stale):
+        os.utime(target, ns=(status.st_mtime_ns,) * 2)
+
+
+def _is_same(entry: os.DirEntry[str], copy: str) -> bool:
+    ours, theirs = entry.stat(follow_symlinks=False), os.lstat(copy)
+    return (ours.st_size, ours.st_mtime_ns) == (theirs.st_size, theirs.st_mtime_ns)
+
+
+def _copy_file(entry: os.DirEntry[str], copy: str) -> None:
+    mode = entry.stat(follow_symlinks=False).st_mode
+    if stat.S_ISREG(mode) or stat.S_ISLNK(mode):
+        copies.remove(Path(copy))
+        shutil.copy2(entry.path, copy, follow_symlinks=False)

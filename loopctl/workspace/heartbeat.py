@@ -1,0 +1,60 @@
+"""A file that says until when a run's process was alive, and who was at work at that time.
+
+After a crash it is the proof that a change came before the crash, and so was the run's.
+"""
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+
+from loopctl.events import Author
+from loopctl.workspace.paths import write_whole
+
+INTERVAL_SECONDS = 0.2
+_NAME = "heartbeat"
+
+
+class Span(NamedTuple):
+    """The time between two looks at a directory, in which changes have one author."""
+
+    by: Author
+    round: int
+    snapshots_before: int  # how many snapshots the run had at its start
+    snapshots_after: int  # and at its end
+    end_ns: int = 0
+
+
+@contextmanager
+def beating(run_folder: Path, current: Callable[[], Span | None]) -> Iterator[None]:
+    """Keep writing down the span under way, while there is one in which the run may write."""
+    is_over = threading.Event()
+
+    def beat() -> None:
+        while not is_over.wait(INTERVAL_SECONDS):
+            if span := current():
+                with suppress(OSError):  # without it, changes only count as unknown
+                    write_whole(run_folder / _NAME, msgspec.json.encode(span))
+
+    threading.Thread(target=beat, daemon=True).start()
+    try:
+        yield
+    finally:
+        is_over.set()
+
+
+def clear(run_folder: Path) -> None:
+    (run_folder / _NAME).unlink(missing_ok=True)
+
+
+def last_beat(run_folder: Path) -> Span | None:
+    """Its end is the file's own time, which comes from the same clock as other files' times."""
+    file = run_folder / _NAME
+    try:
+        span = msgspec.json.decode(file.read_bytes(), type=Span)
+        return span._replace(end_ns=file.stat().st_mtime_ns)
+    except (OSError, msgspec.DecodeError):
+        return None

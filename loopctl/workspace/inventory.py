@@ -1,0 +1,322 @@
+"""What a directory holds beyond its snapshots: ignored and large files, folders and modes.
+
+Each directory has one copy of every such file, which is renewed when the file changes. The copy
+that a run's change outdates goes to that run's ledger. Nothing else is kept.
+"""
+
+import math
+import os
+import shutil
+import time
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+
+from loopctl.events import Author, digest
+from loopctl.store.locks import lock
+from loopctl.workspace import heartbeat, ignore, siblings
+from loopctl.workspace.git import name_some
+from loopctl.workspace.heartbeat import Span
+from loopctl.workspace.ledger import Copies, Entry, Item, Ledger, stamp_id
+from loopctl.workspace.paths import write_whole
+from loopctl.workspace.scan import Scan, Stamp, changed_at
+
+FOLDER = "inventories"  # in loopctl's state
+MAX_KEPT_FILE_BYTES = 2 * 10**9
+MAX_KEPT_BYTES = 10 * 10**9
+MAX_RUN_FILE_BYTES = 1 << 20  # for a version that the run itself wrote
+
+# A scan of many paths waits until it takes only a small share of the run's time.
+_SMALL_SCAN_PATHS = 100
+_TOOL_SCAN_PATHS = 50_000  # around a tool call, which follows a slow call to a model
+_PAUSE_SECONDS_PER_PATH = 0.0002
+
+
+class Known(msgspec.Struct, array_like=True, gc=False):
+    stamp: Stamp
+    id: str = ""
+    check: Literal["", "made", "rewrote"] = ""  # what checks did to it, since anyone else
+
+    @property
+    def item(self) -> Item:
+        return Item(self.stamp.mode, self.id)
+
+    @property
+    def lacks_copy(self) -> bool:
+        return self.id == stamp_id(self.stamp.size, self.stamp.mtime_ns)
+
+
+class Manifest(msgspec.Struct):
+    paths: dict[bytes, Known] = {}  # bytes, since a file's name need not be text
+    siblings: list[bytes] = []
+    head: str = ""  # the repository's commit, if there are siblings
+    owner: bytes = b""  # the folder of a run that has not stopped in good order
+    position: int = 0  # how many snapshots that run had
+
+
+def folder_of(home: Path, directory: Path) -> Path:
+    return home / FOLDER / digest(os.fsencode(directory))
+
+
+def lock_inventory(folder: Path, timeout: float = math.inf) -> AbstractContextManager[None]:
+    """Held by a run that uses it, and by `prune` while it deletes it."""
+    return lock(folder.parent.parent / "locks" / f"inventory-{folder.name}", patience=timeout)
+
+
+class Inventory:
+    """Change it only while holding the directory's lock."""
+
+    def __init__(self, home: Path, directory: Path) -> None:
+        self.directory = directory
+        self.folder = folder_of(home, directory)
+        self.copies = Copies(self.folder / "copies")
+        self.repositories: list[Path] = []  # the checkouts in the directory
+        self._skip = ignore.never_recorded(home)
+        self._manifest = read_manifest(self.folder)
+        self._known = {os.fsdecode(path): known for path, known in self._manifest.paths.items()}
+        self._spans: list[Span] = []  # since the last scan
+        self.is_open = False
+        self._edited: set[str] = set()  # by the run's agents
+        self._scanned_paths = 0
+        self._scanned_at = 0.0
+
+    def files(self) -> set[str]:
+        return {path for path, known in self._known.items() if known.id}
+
+    def belongs_to(self, run_folder: Path) -> bool:
+        return self._manifest.owner == os.fsencode(run_folder)
+
+    def open(self, run_folder: Path, recorded: Collection[str], position: int) -> list[str]:
+        """Take stock for a run. `recorded` is what its snapshot holds. Returns what is not kept."""
+        self.close_after_crash(recorded)
+        heartbeat.clear(run_folder)
+        around = siblings.uncommitted_around(self.directory)
+        self._manifest.siblings = [*map(os.fsencode, around)]
+        self._manifest.head = siblings.head_of(self.directory) if around else ""
+        self._manifest.owner, self._manifest.position = os.fsencode(run_folder), position
+        self.folder.mkdir(parents=True, exist_ok=True)
+        present, earlier = self.copies.ids(), self._known
+        self._known = {}
+        for path, stamp in self._scan(recorded).items():
+            known = earlier.get(path)
+            if not (known and known.stamp == stamp):
+                known = _unread(stamp)
+            elif known.id and known.id not in present:
+                known = msgspec.structs.replace(_unread(stamp), check=known.check)
+            self._known[path] = known
+        self._drop_unused(present)
+        unkept = self._copy([path for path, known in self._known.items() if known.lacks_copy])
+        Ledger(run_folder).append([])
+        self._save()
+        self.is_open = True
+        return unkept
+
+    def look(self, span: Span, recorded: Collection[str], is_tool_call: bool = False) -> None:
+        """Enter what changed in a span in the run's ledger, now or with a later span."""
+        if not self.is_open:
+            return
+        self._spans.append(span)
+        always = _TOOL_SCAN_PATHS if is_tool_call else _SMALL_SCAN_PATHS
+        pause = self._scanned_paths * _PAUSE_SECONDS_PER_PATH
+        if self._scanned_paths <= always or time.monotonic() >= self._scanned_at + pause:
+            self._catch_up(recorded)
+
+    def look_at(self, path: str, span: Span, recorded: Collection[str]) -> None:
+        """The same for one file, and the folders that may have been made for it."""
+        if not self.is_open:
+            return
+        self._catch_up(recorded)  # or earlier spans' changes to it would count as this one's
+        scan = Scan(self.directory, recorded, self._skip)
+        scan.add_with_folders(path)
+        changed = {p: stamp for p, stamp in scan.stamps.items() if p not in self._known}
+        self._enter(changed | self._differences(scan.stamps, [path]), [span])
+
+    def close(self, recorded: Collection[str]) -> None:
+        if self.is_open:
+            self._catch_up(recorded)
+            self._release()
+
+    def close_after_crash(self, recorded: Collection[str]) -> None:
+        """Finish the ledger of the last run here, if it crashed."""
+        if self._manifest.owner and os.path.isdir(self._manifest.owner):
+            self._spans, self.is_open = self._spans_after_crash(), True
+            self.close(recorded)
+
+    def unentered(self, recorded: Collection[str], live: Span | None) -> list[Entry]:
+        """What the ledger of a live or crashed run lacks so far. This changes nothing."""
+        spans = [live] if live else self._spans_after_crash()
+        stamps = self._scan(recorded)
+        changed = self._differences(stamps, self._known.keys() | stamps.keys())
+        return [entry for _, entry, _ in self._judge(changed, spans) if entry]
+
+    def _spans_after_crash(self) -> list[Span]:
+        beat = heartbeat.last_beat(Path(os.fsdecode(self._manifest.owner)))
+        position = max(self._manifest.position, beat.snapshots_before if beat else 0)
+        # The crashed run's last changes take up to two more snapshots.
+        unknown = Span("unknown", beat.round if beat else 0, position, position + 2)
+        return [beat._replace(snapshots_after=position + 2), unknown] if beat else [unknown]
+
+    def _release(self) -> None:
+        self._manifest.owner, self.is_open = b"", False
+        self._save()
+        self._drop_unused(self.copies.ids())
+
+    def _scan(self, recorded: Collection[str]) -> dict[str, Stamp]:
+        scan = Scan(self.directory, recorded, self._skip).add_all()
+        for path in self._manifest.siblings:
+            scan.add(os.fsdecode(path))
+        self.repositories = [self.directory / folder for folder in scan.repositories]
+        self._scanned_paths, self._scanned_at = scan.count, time.monotonic()
+        return scan.stamps
+
+    def _catch_up(self, recorded: Collection[str]) -> None:
+        if spans := self._spans:
+            self._spans, stamps = [], self._scan(recorded)
+            self._enter(self._differences(stamps, self._known.keys() | stamps.keys()), spans)
+
+    def _differences(
+        self, stamps: Mapping[str, Stamp], paths: Collection[str]
+    ) -> dict[str, Stamp | None]:
+        known = self._known
+        return {
+            path: stamps.get(path)
+            for path in paths
+            if stamps.get(path) != (known[path].stamp if path in known else None)
+        }
+
+    def _enter(self, changed: Mapping[str, Stamp | None], spans: Sequence[Span]) -> None:
+        if not changed:
+            return
+        ledger, entries, to_copy = Ledger(Path(os.fsdecode(self._manifest.owner))), {}, []
+        for path, entry, known in list(self._judge(changed, spans)):
+            if known is None:
+                del self._known[path]
+            else:
+                self._known[path] = known
+            if entry:
+                entries[path] = entry
+                if entry.by != "user" and entry.before and entry.before.id:
+                    ledger.copies.take_from(self.copies, entry.before.id)
+                if entry.by == "run":
+                    self._edited.add(path)
+                is_small = known and known.stamp.size <= MAX_RUN_FILE_BYTES and not known.check
+                if known and known.id and (is_small or entry.by == "user"):
+                    to_copy.append(path)
+        self._copy(to_copy)
+        for path in to_copy:
+            entries[path].after = self._known[path].item
+        ledger.append(entries.values())
+        self._manifest.position = spans[-1].snapshots_before
+        self._save()
+
+    def _judge(
+        self, changed: Mapping[str, Stamp | None], spans: Sequence[Span]
+    ) -> Iterator[tuple[str, Entry | None, Known | None]]:
+        """For each change: its entry, if it is worth one, and what is known of the path now."""
+        for path, stamp in changed.items():
+            before, after = self._known.get(path), _unread(stamp) if stamp else None
+            span = self._span_of(path, spans, is_gone=after is None)
+            by = self._author_outside(path, span.by, after) if path.startswith("../") else span.by
+            is_output = False
+            if by == "check":
+                earlier = before.check if before else "made"
+                is_output = earlier == "made" or (earlier == "rewrote" and after is not None)
+                if after:
+                    after.check = earlier or "rewrote"
+            is_new = not (before and before.id)
+            # A new output is entered all the same: a snapshot may just have let go of that file.
+            is_skipped = is_output and not is_new and path not in self._edited
+            position = span.snapshots_after if is_new else span.snapshots_before
+            items = (known.item if known else None for known in (before, after))
+            entry = Entry(position, by, span.round, os.fsencode(path), *items)
+            yield path, None if is_skipped else entry, after
+
+    def _span_of(self, path: str, spans: Sequence[Span], is_gone: bool) -> Span:
+        if len(spans) == 1:
+            return spans[0]
+        moment = changed_at(self.directory, path)
+        span = next((span for span in spans if moment < span.end_ns), spans[-1])
+        if is_gone and span.by == "user" and any(other.by != "user" for other in spans):
+            return span._replace(by="unknown")  # its folder's time may be that of a later change
+        return span
+
+    def _author_outside(self, path: str, by: Author, after: Known | None) -> Author:
+        """People go on working in the rest of a repository, so only destruction is the run's."""
+        if by == "user" or path not in self._known:
+            return "user"
+        if after is None or siblings.was_reset(self.directory, path, self._manifest.head):
+            return "run" if by == "check" else by
+        return "unknown"
+
+    def _copy(self, paths: Collection[str]) -> list[str]:
+        """Copy as many of these as the limits allow, and return the others."""
+        if not paths:
+            return []
+        used = sum(known.stamp.size for known in self._known.values() if not known.lacks_copy)
+        unkept = _over_limits({p: self._known[p].stamp.size for p in paths}, used, self.folder)
+        for path in set(paths) - unkept:
+            try:
+                self._known[path].id = self.copies.add(self.directory / path)
+            except OSError:  # it is unreadable or gone, or the disk is full
+                unkept.add(path)
+        return sorted(unkept)
+
+    def _drop_unused(self, present: set[str]) -> None:
+        for name in present - {known.id for known in self._known.values()}:
+            (self.copies.folder / name).unlink(missing_ok=True)
+
+    def _save(self) -> None:
+        self._manifest.paths = {os.fsencode(path): known for path, known in self._known.items()}
+        self.folder.mkdir(parents=True, exist_ok=True)
+        write_whole(self.folder / "manifest", msgspec.msgpack.encode(self._manifest))
+
+
+def read_manifest(folder: Path) -> Manifest:
+    """A missing or damaged one is empty, so that everything is taken stock of again."""
+    try:
+        return msgspec.msgpack.decode((folder / "manifest").read_bytes(), type=Manifest)
+    except (OSError, msgspec.DecodeError):
+        return Manifest()
+
+
+def beyond_limits(home: Path, directory: Path) -> list[str]:
+    """The files of which a run would keep no copy. This changes nothing."""
+    scan = Scan(directory, (), ignore.never_recorded(home)).add_all()
+    for path in siblings.uncommitted_around(directory):
+        scan.add(path)
+    sizes = {p: stamp.size for p, stamp in scan.stamps.items() if stamp.size > MAX_RUN_FILE_BYTES}
+    if not sizes:
+        return []
+    kept = read_manifest(folder_of(home, directory)).paths
+    used = 0
+    for path in list(sizes):
+        known = kept.get(os.fsencode(path))
+        if known and known.stamp == scan.stamps[path] and not known.lacks_copy:
+            used += sizes.pop(path)
+    return sorted(_over_limits(sizes, used, home))
+
+
+def describe_unkept(paths: Collection[str]) -> str:
+    each, total = MAX_KEPT_FILE_BYTES // 10**9, MAX_KEPT_BYTES // 10**9
+    return (
+        f"`undo` cannot bring back {name_some(paths)}: copies are kept of readable files "
+        f"up to {each} GB each, {total} GB in all and half of the free disk space."
+    )
+
+
+def _over_limits(sizes: Mapping[str, int], used: int, folder: Path) -> set[str]:
+    """The smallest files are kept first."""
+    room = min(MAX_KEPT_BYTES - used, (shutil.disk_usage(folder).free - used) // 2)
+    over = set()
+    for path in sorted(sizes, key=sizes.__getitem__):
+        room -= sizes[path]
+        if sizes[path] > MAX_KEPT_FILE_BYTES or (room < 0 and sizes[path] > MAX_RUN_FILE_BYTES):
+            over.add(path)
+    return over
+
+
+def _unread(stamp: Stamp) -> Known:
+    return Known(stamp, stamp_id(stamp.size, stamp.mtime_ns) if stamp.has_content else "")

@@ -1,0 +1,127 @@
+"""A run's record of the changes that its snapshots do not hold, with copies of what they replaced.
+
+It lies among the run's files and is never published, since ignored files often hold secrets.
+"""
+
+import hashlib
+import os
+import shutil
+import stat
+import tempfile
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+
+from loopctl.events import Author
+from loopctl.workspace.archive import Blob
+
+_CHUNK_BYTES = 1 << 20
+
+
+class Item(msgspec.Struct, frozen=True, array_like=True):
+    """What is at a path. A folder has no id, and nor has a file whose content a snapshot holds."""
+
+    mode: int
+    id: str = ""  # git's id of the content, or `stamp_id` if it was not read
+
+    @property
+    def is_folder(self) -> bool:
+        return stat.S_ISDIR(self.mode)
+
+    @property
+    def blob(self) -> Blob | None:
+        return Blob(git_mode(self.mode), self.id) if self.id else None
+
+
+class Entry(msgspec.Struct, array_like=True):
+    position: int  # how many of the run's snapshots came before it
+    by: Author
+    round: int
+    path: bytes  # since a file's name need not be text
+    before: Item | None
+    after: Item | None
+
+
+def git_mode(mode: int) -> str:
+    return "120000" if stat.S_ISLNK(mode) else "100755" if mode & stat.S_IXUSR else "100644"
+
+
+def stamp_id(size: int, mtime_ns: int) -> str:
+    return f"unread-{size}-{mtime_ns}"
+
+
+class Copies:
+    """A folder of files that are named by their content's id. A link is kept as its target."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    def __contains__(self, id: str) -> bool:
+        return os.path.exists(f"{self.folder}/{id}")
+
+    def ids(self) -> set[str]:
+        return set(os.listdir(self.folder)) if self.folder.exists() else set()
+
+    def add(self, file: Path) -> str:
+        """Copy a file or link, with its time, and return its id."""
+        self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        descriptor, draft = tempfile.mkstemp(dir=self.folder)
+        try:
+            with open(descriptor, "wb") as copy:
+                if file.is_symlink():
+                    target = os.fsencode(os.readlink(file))
+                    digest = hashlib.sha1(b"blob %d\0%b" % (copy.write(target), target))
+                else:
+                    with file.open("rb") as source:
+                        digest = hashlib.sha1(b"blob %d\0" % os.fstat(source.fileno()).st_size)
+                        while chunk := source.read(_CHUNK_BYTES):
+                            digest.update(chunk)
+                            copy.write(chunk)
+            os.utime(draft, ns=(file.lstat().st_mtime_ns,) * 2)
+            os.replace(draft, self.folder / digest.hexdigest())
+        except BaseException:
+            os.unlink(draft)
+            raise
+        return digest.hexdigest()
+
+    def take_from(self, other: "Copies", id: str) -> None:
+        """Share another folder's copy, if it has one. That takes no space."""
+        self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with suppress(FileNotFoundError, FileExistsError):
+            link_or_copy(other.folder / id, self.folder / id)
+
+
+def link_or_copy(source: str | Path, target: str | Path) -> None:
+    """For files that are never changed in place."""
+    try:
+        os.link(source, target)
+    except (FileNotFoundError, FileExistsError):
+        raise
+    except OSError:  # another file system, or one without hard links
+        shutil.copy2(source, draft := f"{target}.draft")
+        os.replace(draft, target)
+
+
+class Ledger:
+    def __init__(self, run_folder: Path) -> None:
+        self.run_folder = run_folder
+        self.copies = Copies(run_folder / "copies")
+        self._file = run_folder / "ledger"
+
+    @property
+    def exists(self) -> bool:
+        return self._file.exists()
+
+    def append(self, entries: Iterable[Entry]) -> None:
+        with self._file.open("ab") as file:
+            # The break comes first, so that a line that a crash cut short spoils no other.
+            file.write(b"".join(b"\n" + msgspec.json.encode(entry) for entry in entries))
+
+    def entries(self) -> list[Entry]:
+        decode, found = msgspec.json.Decoder(Entry).decode, []
+        for line in self._file.read_bytes().split() if self.exists else ():
+            with suppress(msgspec.DecodeError):
+                found.append(decode(line))
+        return found

@@ -1,0 +1,180 @@
+"""Making paths hold earlier versions. Each file is replaced whole, or not at all."""
+
+import errno
+import os
+import shutil
+import stat
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+import msgspec
+
+from loopctl.workspace import bytecode
+from loopctl.workspace.archive import Archive, Blob
+from loopctl.workspace.ledger import Copies, Item, stamp_id
+from loopctl.workspace.paths import ExactNames, is_direct, occupant, parents
+
+
+class Reversal(msgspec.Struct, array_like=True):
+    """One path's part in an undo. None stands for nothing at the path."""
+
+    encoded_path: bytes  # since a file's name need not be text
+    before: Item | None
+    after: Item | None
+
+    @property
+    def path(self) -> str:
+        return os.fsdecode(self.encoded_path)
+
+    @property
+    def inverse(self) -> "Reversal":
+        return Reversal(self.encoded_path, self.after, self.before)
+
+
+class Disk:
+    """What a directory holds now. Nothing is read through a link."""
+
+    def __init__(self, directory: Path) -> None:
+        self.directory = directory
+        self._names = ExactNames(directory)
+        self.item = cache(self._read)
+
+    def status(self, path: str) -> os.stat_result | None:
+        if occupant(self.directory, path) != path or not self._names.exists(path):
+            return None
+        return os.lstat(self.directory / path)
+
+    def _read(self, path: str) -> Item | None:
+        if not (status := self.status(path)):
+            return None
+        if stat.S_ISDIR(status.st_mode):
+            return Item(status.st_mode)
+        blob = Blob.of_file(self.directory / path)
+        return Item(status.st_mode, blob.id if blob else self.unread_id(path))
+
+    def unread_id(self, path: str) -> str:
+        status = os.lstat(self.directory / path)
+        return stamp_id(status.st_size, status.st_mtime_ns)
+
+    def obstacles(self, path: str, for_folder: bool = False) -> list[str]:
+        """The other files that must go before a file, or a folder, can be put at this path."""
+        found = occupant(self.directory, path)
+        if found and found != path:
+            return [found]
+        status = self.status(path)
+        if found and not status and not os.path.isdir(self.directory / path):
+            return [self._names.actual(path)]  # its name differs in case
+        if for_folder or not (status and stat.S_ISDIR(status.st_mode)):
+            return []
+        inside = []
+        for folder, folders, files in os.walk(self.directory / path):
+            links = [name for name in folders if os.path.islink(f"{folder}/{name}")]
+            if os.path.basename(folder) != "__pycache__":
+                inside += [f"{folder}/{name}" for name in (*files, *links)]
+        return [os.path.relpath(file, self.directory) for file in inside]
+
+    def folders_in(self, path: str) -> list[str]:
+        found = (folder for folder, _, _ in os.walk(self.directory / path))
+        names = (
+            os.path.relpath(x, self.directory) for x in found if not x.endswith("/__pycache__")
+        )
+        return [name for name in names if name != path]
+
+
+def apply(directory: Path, reversals: Sequence[Reversal], archive: Archive, copies: Copies) -> None:
+    """Raises OSError at the first path that fails."""
+    disk = Disk(directory)
+    writes = [each for each in reversals if each.after and each.after.id]
+    blocked = {each.path for each in writes if disk.obstacles(each.path)}
+    folders = sorted(
+        ((each.path, each.after.mode) for each in reversals if each.after and each.after.is_folder),
+    )
+    _make_folders(directory, folders)
+    # Writing comes first, so that a full disk cannot leave a renamed file under neither name.
+    _write_all(directory, [x for x in writes if x.path not in blocked], archive, copies)
+    for each in sorted(reversals, key=lambda each: each.path, reverse=True):
+        if each.before and not (each.after and each.after.id) and disk.status(each.path):
+            if not each.before.is_folder:
+                (directory / each.path).unlink()
+            elif not each.after:
+                _remove_empty(directory / each.path)
+    _make_folders(directory, folders)
+    _write_all(directory, [x for x in writes if x.path in blocked], archive, copies)
+    for path, mode in reversed(folders):
+        if os.path.isdir(directory / path) and is_direct(directory / path):
+            (directory / path).chmod(stat.S_IMODE(mode))
+    bytecode.drop_stale(directory, (each.path for each in reversals))
+
+
+def _make_folders(directory: Path, folders: Iterable[tuple[str, int]]) -> None:
+    """Those that have nothing in their way. They stay writable until their files are in."""
+    for path, mode in folders:
+        if occupant(directory, path) is None:
+            (directory / path).mkdir(parents=True)
+            (directory / path).chmod(stat.S_IMODE(mode) | stat.S_IRWXU)
+
+
+def _write_all(directory: Path, writes: list[Reversal], archive: Archive, copies: Copies) -> None:
+    by_id: dict[str, list[tuple[str, int]]] = {}
+    for each in writes:
+        assert each.after
+        before, after = each.before, each.after
+        if before and before.id == after.id and all(map(stat.S_ISREG, (before.mode, after.mode))):
+            (directory / each.path).chmod(stat.S_IMODE(after.mode))
+        else:
+            by_id.setdefault(each.after.id, []).append((each.path, each.after.mode))
+    for id in [id for id in by_id if id in copies]:
+        _write_each(directory, by_id.pop(id), copies.folder / id)
+    for id, content in archive.read_many(list(by_id)):
+        _write_each(directory, by_id.pop(id), content)
+    for places in by_id.values():
+        raise FileNotFoundError(
+            errno.ENOENT, "its earlier version is missing from the store", places[0][0]
+        )
+
+
+def _write_each(directory: Path, places: Iterable[tuple[str, int]], content: bytes | Path) -> None:
+    for path, mode in places:
+        try:
+            _write(directory, path, mode, content)
+        except OSError as error:
+            raise OSError(error.errno, error.strerror, path) from None
+
+
+def _write(directory: Path, path: str, mode: int, content: bytes | Path) -> None:
+    if occupant(directory, path) in parents(path):
+        raise NotADirectoryError(errno.ENOTDIR, "a file or link is in place of its folder")
+    target = directory / path
+    target.parent.mkdir(parents=True, exist_ok=True)
+    draft = target.with_name(f".loopctl-{os.urandom(6).hex()}")
+    try:
+        if stat.S_ISLNK(mode):
+            os.symlink(content.read_bytes() if isinstance(content, Path) else content, draft)
+        else:
+            with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
+                if isinstance(content, Path):
+                    with content.open("rb") as source:
+                        shutil.copyfileobj(source, file)
+                else:
+                    file.write(content)
+                with suppress(OSError):  # root must not take a user's file over
+                    owner = (target if os.path.lexists(target) else target.parent).lstat()
+                    os.fchown(file.fileno(), owner.st_uid, owner.st_gid)
+            draft.chmod(stat.S_IMODE(mode))
+            if isinstance(content, Path):  # a version that was never read is known by its time
+                os.utime(draft, ns=(content.stat().st_mtime_ns,) * 2)
+        if target.is_dir() and not target.is_symlink():
+            for folder, _, _ in os.walk(target, topdown=False):
+                _remove_empty(Path(folder))
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _remove_empty(folder: Path) -> None:
+    with suppress(OSError):
+        if os.listdir(folder) == ["__pycache__"]:
+            shutil.rmtree(folder / "__pycache__")
+        folder.rmdir()
