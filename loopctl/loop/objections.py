@@ -4,9 +4,11 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 from difflib import SequenceMatcher
+from pathlib import Path
 
 from loopctl import toolchains
 from loopctl.check import installed
+from loopctl.loop.checks import CLOCK_LAG_SECONDS
 from loopctl.loop.facts import RoundFacts
 from loopctl.loop.originals import Edit
 from loopctl.process.secrets import overwritten_secrets
@@ -95,6 +97,27 @@ def edited_dependencies(facts: RoundFacts) -> Iterator[str]:
         )
 
 
+def undelivered_files(facts: RoundFacts) -> Iterator[str]:
+    """The pass needs a file that git ignores, so the branch would fail its own check."""
+    context = facts.context
+    workspace = context.workspace
+    if not (workspace.delivers_branch and workspace.snapshots):
+        return
+    shifts = [
+        (s.started, s.ended or s.started) for s in context.state.steps.values() if s.kind == "work"
+    ]
+    written = {
+        path: None
+        for path in workspace.snapshots.ignored()
+        if _was_written_during(workspace.directory / path, shifts)
+    }
+    if written and not facts.check_with("delivered", written).passed:
+        yield (
+            f"The check fails without files that git ignores, which would not be delivered "
+            f"({summarize_names(printable_paths(written))}). Move them, or change .gitignore."
+        )
+
+
 def overwritten_secret(facts: RoundFacts) -> Iterator[str]:
     """An agent sees a mask in place of a secret, and wrote that mask into a file."""
     originals = {edit.path: edit.old or b"" for edit in facts.edits}
@@ -107,6 +130,7 @@ OBJECTIONS: list[Objection] = [
     runner_tampering,
     runner_cut_short,
     edited_dependencies,
+    undelivered_files,
     overwritten_secret,
 ]
 # These need only the changes, so they can also be asked of a round that is over.
@@ -181,3 +205,8 @@ def _mapped(old: list[str], new: list[str], lines: set[int], with_rewritten: boo
         elif inside and with_rewritten:
             places.update(range(new_from + 1, new_to + 1))
     return places
+
+
+def _was_written_during(file: Path, spans: list[tuple[float, float]]) -> bool:
+    written = file.lstat().st_ctime
+    return any(began - CLOCK_LAG_SECONDS <= written <= ended for began, ended in spans)

@@ -1,4 +1,4 @@
-# The linter's configuration is protected, and fewer findings count as progress.
+# Fewer findings count as progress. Silencing one, by a comment or a setting, fails the round.
 title: Clear the lint findings
 goal: >-
   Fix every lint finding without changing what the code does. Do not silence

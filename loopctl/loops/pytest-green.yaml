@@ -1,4 +1,4 @@
-# The smallest useful loop. Existing tests are protected, so the code has to change.
+# The smallest useful loop. The original tests must pass, so the code has to change.
 title: Get the pytest suite green
 goal: Make every test pass by fixing the code under test. {{ focus }}
 inputs:

@@ -1,4 +1,4 @@
-# The checker's configuration is protected, and fewer errors count as progress.
+# Fewer errors count as progress. Silencing one, by a comment or a setting, fails the round.
 title: Clear the type errors
 goal: >-
   Fix every type error without changing what the code does. Correct the types:

@@ -12,7 +12,7 @@ goal: Make the check pass by fixing the code.
 verify: {check}
 
 # What is commented out below shows the defaults.
-# if_passing: run           # skip: stop at once if the check passes already
+# if_passing: run           # skip: stop if it passes already; prove: want a test that failed before
 # protect: auto             # changes to the tests and their settings cannot earn a pass
 # max_rounds: 4
 # max_consecutive_failures: 3
