@@ -13,6 +13,7 @@ from collections.abc import Callable, Collection
 from contextlib import suppress
 from pathlib import Path
 
+from loopctl import toolchains
 from loopctl.errors import UsageError
 from loopctl.scope import TICK
 from loopctl.workspace.git import git, split
@@ -20,7 +21,6 @@ from loopctl.workspace.moves import Move
 from loopctl.workspace.paths import is_direct
 
 COPY_COMMAND = ["cp", "-Rpc"] if sys.platform == "darwin" else ["cp", "-a", "--reflink=auto"]
-CACHES = (".git", "__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis")
 MAX_SCRIPT_BYTES = 1 << 20
 _PATHS_PER_COMMAND = 500
 
@@ -63,7 +63,8 @@ def carry_back(copy: Path, original: Path, stamp: Path, known: Collection[str]) 
 
     Returns those that stay behind, because the original's changed too.
     """
-    caches = [word for name in CACHES for word in ("-o", "-name", name)][1:]
+    made = [name[:-1] for tool in toolchains.known() for name in tool.generated if name[-1] == "/"]
+    caches = [word for name in (".git", *made) for word in ("-o", "-name", name)][1:]
     written = ("(", "-type", "f", "-o", "-type", "l", ")", "-cnewer", str(stamp))
     since, back, clashes = stamp.stat().st_mtime_ns, Move(copy, original), []
     for name in _find(copy, "(", *caches, ")", "-prune", "-o", *written):

@@ -6,6 +6,7 @@ import shutil
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
+from loopctl.process import syntax
 from loopctl.workspace.moves import is_installed, moves_in
 
 
@@ -27,8 +28,11 @@ def bypass(command: str, original: Path) -> str | None:
 
 def would_reinstall(setup: str, original: Path) -> Path | None:
     """The user's editable install that this command, run in a copy, would take over."""
-    installs = (
-        re.search(r"pip[\d.]* install\b.* (?:-e|--editable)\b", setup) and "venv" not in setup
+    installs = "venv" not in setup and any(
+        "install" in words
+        and {"-e", "--editable"} & {word.partition("=")[0] for word in words}
+        and any(re.search(r"pip[\d.]*$", word) for word in words)
+        for words in syntax.calls(setup)
     )
     return next(_editable_installs(original), None) if installs else None
 
