@@ -35,10 +35,8 @@ def fork(store: Store, source: State, key: str, latest: bool) -> list[e.Event]:
             loop = f"{loop}:{definition.graph}"
         created = plan.plan(store, plan.Request(loop, Path(old.directory), old.inputs, old.flags))
     else:
-        created = msgspec.structs.replace(
-            old, limits=source.limits, schedule=None, at=0.0, format=e.FORMAT
-        )
-    created.forked_from = source.run
+        created = msgspec.structs.replace(old, limits=source.limits, schedule=None, at=0.0)
+    created.forked_from, created.format = source.run, e.FORMAT
     kept = _kept(source, key)
     if latest:
         _rehearse(store, source, created, kept)

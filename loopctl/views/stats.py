@@ -1,13 +1,13 @@
 """The figures of each version of a loop, and what they rest on."""
 
 import math
-import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import zip_longest
 
 from loopctl import events as e
+from loopctl.engine.keys import parent, parents
 from loopctl.engine.state import INNER_KINDS, State, Step
 from loopctl.store import Store, Summary
 from loopctl.store.figures import Total, totals
@@ -105,7 +105,9 @@ class Figures:
         tools = [step for step in steps if step.kind == "tool" and step.status == "done"]
         self.tool_calls += len(tools)
         self.tool_errors += sum(bool(_field(step, "is_error")) for step in tools)
-        self.failing.update(sorted({_pattern(state, step) for step in _failing(steps)}))
+        rounds = {parent(step.key) for step in state.steps.values() if step.kind == "work"}
+        failing = {_pattern(state, step, rounds) for step in _failing(steps, rounds)}
+        self.failing.update(sorted(failing))
         by_model: dict[str, e.Usage] = {}
         for spent in state.spent:
             by_model[spent.model] = by_model.get(spent.model, e.Usage()) + spent.usage
@@ -127,14 +129,18 @@ def _field(step: Step, name: str) -> object:
     return value.get(name) if isinstance(value, dict) else None
 
 
-def _failing(steps: Sequence[Step]) -> list[Step]:
+def _failing(steps: Sequence[Step], rounds: set[str]) -> list[Step]:
     """The steps that went wrong, without those that only hold one that did."""
+
+    def is_baseline(step: Step) -> bool:  # a loop's check outside its rounds, meant to fail
+        is_of_a_loop = step.kind == "check" and _field(step, "results") is not None
+        return is_of_a_loop and rounds.isdisjoint(parents(step.key))
+
     failed = [
         step
         for step in steps
         if step.kind not in INNER_KINDS
-        and (step.kind, step.key.rpartition("/")[2])
-        != ("check", "baseline")  # which is meant to fail
+        and not is_baseline(step)
         and (
             step.error
             or step.failures
@@ -142,21 +148,18 @@ def _failing(steps: Sequence[Step]) -> list[Step]:
             or (step.kind == "agent" and _field(step, "ending") not in (None, "done"))
         )
     ]
-    around = {key for step in failed for key in _around(step.key)}
+    around = {key for step in failed for key in parents(step.key)}
     return [step for step in failed if step.key not in around]
 
 
-def _around(key: str) -> list[str]:
-    return [key[:at] for at, character in enumerate(key) if character == "/"]
-
-
-def _pattern(state: State, step: Step) -> str:
+def _pattern(state: State, step: Step, rounds: set[str]) -> str:
     """A key with * for its round and for its item in a map, so that repeats add up."""
-    parts = step.key.split("/")
-    for depth, key in enumerate(_around(step.key), 1):
-        if key in state.steps and state.steps[key].kind == "map":
-            parts[depth] = "*"
-    return re.sub(r"(?<![^/])round/\d+(?![^/])", "round/*", "/".join(parts))
+    parts = []
+    for key in (step.key, *parents(step.key)):
+        outer = state.steps.get(parent(key))
+        is_repeated = key in rounds or (outer is not None and outer.kind == "map")
+        parts.append("*" if is_repeated else key.rpartition("/")[2])
+    return "/".join(reversed(parts))
 
 
 def has_command_agent(definition: e.Definition) -> bool:

@@ -5,6 +5,7 @@ from itertools import islice
 from typing import Any, get_args
 
 from loopctl import events as e
+from loopctl.engine.keys import is_within
 from loopctl.engine.state import INNER_KINDS, State
 from loopctl.errors import Status, UsageError
 from loopctl.run.changes import is_pruned
@@ -74,7 +75,7 @@ def step(visit: Visit) -> Page:
         and state.agent_at(each.key) is record
     ]
     shown, paging = visit.paged([*turns, record], TURNS_A_PAGE)
-    spent = (each.usage for each in state.spent if f"{each.key}/".startswith(f"{key}/"))
+    spent = (each.usage for each in state.spent if is_within(each.key, key))
     values = {
         "step": record,
         "status": status_of(state, record),
