@@ -8,10 +8,13 @@ import re
 from collections.abc import Sequence
 from functools import cache
 from importlib import import_module
+from typing import TYPE_CHECKING
 
-from loopctl.toolchains.readers.reader import Reader
 from loopctl.toolchains.record import Language, Toolchain
 from loopctl.toolchains.source import Source, Suppression
+
+if TYPE_CHECKING:
+    from loopctl.toolchains.readers.reader import Reader
 
 __all__ = [
     "Suppression",
@@ -68,7 +71,7 @@ def known() -> tuple[Toolchain, ...]:
     return tuple(tool for module in modules for tool in module.TOOLCHAINS)
 
 
-def known_readers() -> list[type[Reader]]:
+def known_readers() -> "list[type[Reader]]":
     """In the order of their names, so that a new toolchain changes no one else's place."""
     return sorted((tool.reader for tool in known() if tool.reader), key=lambda kind: kind.__name__)
 

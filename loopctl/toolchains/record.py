@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from loopctl.toolchains.readers.reader import Reader
+if TYPE_CHECKING:
+    from loopctl.toolchains.readers.reader import Reader
 
 Kind = Literal[
     "runner",  # runs tests
@@ -84,7 +85,7 @@ class Toolchain(NamedTuple):
     project_wrappers: tuple[str, ...] = ()  # scripts in a project that only start it: gradlew
     uses: tuple[str, ...] = ()  # toolchains whose settings it reads as well
     languages: tuple[Language, ...] = ()
-    reader: type[Reader] | None = None  # of its output and reports
+    reader: "type[Reader] | None" = None  # of its output and reports
     # A pattern for the arguments with which a pass may print no report. By default, any.
     quiet_when: str = ""
 
