@@ -115,7 +115,7 @@ def measure() -> list[Row]:
     requests = ours(script(lambda command: call("shell", command=command), FINISH), CHECK)
     rewritten = sum(not extends(*pair) for pair in pairwise(requests) if pair[1].turn)
     rows = [
-        Row("First request, one-line goal", plain[0].size, unit="bytes", target=5000),
+        Row("First request, one-line goal", plain[0].size, unit="bytes", target=3000),
         Row("First request, with three failing tests", requests[0].size, unit="bytes", target=5000),
         Row("Requests that do not extend the one before", rewritten, unit="requests", target=0),
     ]

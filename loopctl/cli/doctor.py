@@ -29,7 +29,7 @@ class Finding(NamedTuple):
 def doctor(json: Json = False) -> None:
     """Check git, confinement, the store and each back end, and say how to fix what is missing."""
     findings = [_git(), _bash(), _confinement(), _store(), _snapshots()]
-    findings += [_anthropic(), *_clouds(), *_programs()]
+    findings += [_anthropic(), _openai(), *_clouds(), *_programs()]
     ok = all(finding.status != "broken" for finding in findings)
     if json:
         print_json({"ok": ok, "checks": [finding._asdict() for finding in findings]})
@@ -126,6 +126,14 @@ def _anthropic() -> Finding:
         fix = "Set ANTHROPIC_API_KEY, or choose an agent program with --backend."
         return Finding("anthropic", "unavailable", "no credentials", fix)
     return Finding("anthropic", "ok", "credentials found, not tried")
+
+
+def _openai() -> Finding:
+    from loopctl.agents.models import MODELS
+
+    if problem := MODELS["openai"].problem():
+        return Finding("openai", "unavailable", "not set up", problem)
+    return Finding("openai", "ok", "installed and configured, not tried")
 
 
 def _clouds() -> Iterator[Finding]:

@@ -163,7 +163,9 @@ def test_each_cap_ends_the_turn_and_the_round_says_so(project, model):
 
 def test_a_last_word_that_the_budget_cannot_pay_for_is_left_out(project, model):
     model.script = [FIX.but(usage={"input_tokens": 6000, "output_tokens": 10})]
-    run = project.run(verify=CHECK, agents=[{"max_turns": 1}], budget={"tokens": 10_000})
+    run = project.run(
+        verify=CHECK, agents=[{"max_turns": 1}], budget={"tokens": 10_000}, review="off"
+    )
     assert (run["status"], len(model.requests)) == ("verified", 1)
 
 
@@ -226,3 +228,10 @@ def test_long_output_is_cut_and_says_where_the_rest_is(project, model):
     project.run(verify=CHECK)
     assert len(model.requests[1].results[0]) < 11_000
     assert model.requests[2].results[0].startswith("50000\t50000\n")
+
+
+def test_a_report_reaches_the_next_round_whole(project, model):
+    report = f"{'I did this. ' * 150}What is left: the parser. {'And that. ' * 150}End."
+    model.script = [call("write", path="a", content=""), report, FIX, "Done."]
+    project.run(verify=CHECK)
+    assert report in model.requests[2].prompt

@@ -20,7 +20,8 @@ def checks(project, code=0):
 def test_missing_back_ends_come_with_a_fix_and_are_no_failure(project):
     found = checks(project)
     working = {name for name, check in found.items() if check["status"] == "ok"}
-    assert working == {"git", "bash", "store", "claude", *["confinement"] * bool(mechanism())}
+    always = {"git", "bash", "store", "snapshots", "claude"}
+    assert working == {*always, *["confinement"] * bool(mechanism())}
     assert all(found[name]["fix"] for name in found.keys() - working)
     assert "npm install -g @openai/codex" in found["codex"]["fix"]
     assert not (project.root / "started").exists()

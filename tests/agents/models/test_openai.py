@@ -42,10 +42,12 @@ def test_a_repair_is_confined_and_its_reasoning_goes_back(project, chat):
         FIX.but(usage=usage),
         say("Done.", usage=usage),
     ]
+    chat.review = lambda _: say('{"objections": []}', usage=usage)
     run = project.run(**JOB | {"agents": [{"backend": "openai", "effort": "xhigh"}]})
 
-    assert (run["status"], run["result"], run["usage"]["tokens"]) == ("verified", "Done.", 3300)
-    assert run["usage"]["usd"] == pytest.approx(3 * (100 * 2 + 600 * 0.1 + 300 * 2.5 + 1000) / 1e6)
+    assert (run["status"], run["result"], run["usage"]["tokens"]) == ("verified", "Done.", 4400)
+    assert run["usage"]["usd"] == pytest.approx(4 * (100 * 2 + 600 * 0.1 + 300 * 2.5 + 1000) / 1e6)
+    assert chat.reviews[0].body["response_format"]["type"] == "json_schema"
     shell, read = chat.requests[1].results
     assert shell.startswith("key=\n") and "[exit code 1]" in shell and read.startswith("Error: ")
     first = chat.requests[0]
