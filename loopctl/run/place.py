@@ -24,6 +24,10 @@ from loopctl.workspace.base import Workspace
 from loopctl.workspace.moves import Move, moves_in
 
 
+class DirectoryInUse(UsageError):
+    """Another run works in the directory. Unlike other refusals, this one passes by itself."""
+
+
 def problems(store: Store, plan: Plan, directory: Path) -> list[str]:
     """Why the plan's workspace cannot work in this directory. It changes nothing."""
     kind = plan.spec.workspace
@@ -137,7 +141,7 @@ def directory_lock(store: Store, directory: Path) -> Iterator[None]:
         except Locked:
             live = [row.id for row in _runs_in_or_around(store, directory) if store.is_held(row.id)]
             user = f"run {live[0]}" if live else "another loopctl process"
-            raise UsageError(
+            raise DirectoryInUse(
                 f"{directory} is in use by {user}. Wait for it, cancel it, or use --worktree."
             ) from None
         for row in _runs_in_or_around(store, directory):

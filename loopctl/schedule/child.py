@@ -11,10 +11,10 @@ from loopctl.errors import UsageError
 from loopctl.process import children
 from loopctl.run import control, drive, lifecycle, notify, plan
 from loopctl.run.lifecycle import Need, need_of
+from loopctl.run.place import DirectoryInUse
 from loopctl.schedule import dispatch, manage, slots
 from loopctl.spec.model import Notify
 from loopctl.store import Store
-from loopctl.store.locks import Locked
 from loopctl.store.schedules import Schedule, Schedules, Slot
 from loopctl.text import count
 
@@ -43,7 +43,7 @@ def drive_run(store: Store, run: str) -> None:
     except _AlreadyHandled:
         return
     except UsageError as error:
-        if not is_ours or isinstance(error.__context__, Locked):  # a busy directory comes free
+        if not is_ours or isinstance(error, DirectoryInUse):
             return
         give_up(store, run, error)
         notify.run_stopped(store, State.load(store, run))

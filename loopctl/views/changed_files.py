@@ -7,6 +7,7 @@ from contextlib import suppress
 from loopctl.engine.state import State
 from loopctl.errors import UsageError
 from loopctl.store import Store
+from loopctl.workspace.archive import Archive
 from loopctl.workspace.git import printable_paths
 
 MIN_PAUSE_SECONDS = 2.0
@@ -35,10 +36,12 @@ class ChangedFiles:
             self._thread.join(FINISH_TIMEOUT_SECONDS)
 
     def _look(self, state: State) -> None:
-        from loopctl.run import changes  # too slow to import for a run that ends at once
+        from loopctl.run import changes, recording  # too slow to import for a run that ends at once
 
         began = time.monotonic()
         with suppress(UsageError, OSError):  # files come and go while the agents work
-            self._paths = sorted(printable_paths(changes.work_of(self._store, state).changes))
+            unrecorded = recording.unrecorded(self._store, state, Archive(self._store.home))
+            work = changes.work_of(self._store, state, unrecorded=unrecorded)
+            self._paths = sorted(printable_paths(work.listed))
         ended = time.monotonic()
         self._next_look = ended + max(MIN_PAUSE_SECONDS, PAUSE_FACTOR * (ended - began))
