@@ -160,6 +160,7 @@ def test_file_tools_see_their_own_edits_and_need_no_whole_copy(project, model):
     model.script = script
     agents = [{"name": name, "role": name} for name in "ab"]
     project.run(team="parallel", agents=agents, verify="test -x f && cat new/a.log new/b.log")
-    assert seen == {"a": "#!/bin/sh\n1\ntwo\n", "b": "#!/bin/sh\none\n2\n"}
+    read = "1\t#!/bin/sh\n2\t{}\n3\t{}\n[3 lines in all]".format
+    assert seen == {"a": read("1", "two"), "b": read("one", "2")}
     assert (project.read("f"), project.read("kept.log")) == ("#!/bin/sh\n1\n2\n", "new\n")
     assert (project.dir / "link").is_symlink()
