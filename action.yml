@@ -21,6 +21,8 @@ inputs:
     description: Every agent's model.
   agent-command:
     description: A program to use for every agent.
+  sandbox:
+    description: '"off" runs agents and checks unconfined, as a runner without Landlock needs.'
   install-only:
     description: Only put loopctl on PATH for later steps.
     default: "false"
@@ -57,12 +59,22 @@ runs:
         PYTHON: ${{ steps.python.outputs.python-path }}
       run: |
         tool=$(mktemp -d "$RUNNER_TEMP/loopctl-tool.XXXXXX")
+        mkdir "$tool/bin" "$tool/own"
+        # In a container job, Python lies elsewhere than it was built for, and misses its library.
+        prelude=''
+        if ! "$PYTHON" -I -c '' 2> /dev/null; then
+          export LD_LIBRARY_PATH="${LD_LIBRARY_PATH:+$LD_LIBRARY_PATH:}${PYTHON%/*/*}/lib"
+          prelude=$(printf 'export LD_LIBRARY_PATH=%q' "$LD_LIBRARY_PATH")
+        fi
         "$PYTHON" -I -m venv "$tool/venv"
         "$tool/venv/bin/python" -I -m pip install --quiet "$GITHUB_ACTION_PATH"
-        mkdir "$tool/bin"
-        ln -s "$tool/venv/bin/loopctl" "$tool/bin/loopctl"
+        for name in loopctl python; do
+          printf '#!/bin/bash\n%s\nexec %q "$@"\n' "$prelude" "$tool/venv/bin/$name" > "$tool/own/$name"
+          chmod +x "$tool/own/$name"
+        done
+        ln -s "$tool/own/loopctl" "$tool/bin/loopctl"
         echo "$tool/bin" >> "$GITHUB_PATH"
-        echo "bin=$tool/venv/bin" >> "$GITHUB_OUTPUT"
+        echo "bin=$tool/own" >> "$GITHUB_OUTPUT"
 
     - id: run
       if: inputs.install-only != 'true'
@@ -78,6 +90,7 @@ runs:
         ACTION_BACKEND: ${{ inputs.backend }}
         ACTION_MODEL: ${{ inputs.model }}
         ACTION_AGENT_COMMAND: ${{ inputs.agent-command }}
+        ACTION_SANDBOX: ${{ inputs.sandbox }}
       run: |
         reports=$(mktemp -d "$RUNNER_TEMP/loopctl-reports.XXXXXX")
         echo "reports=$reports" >> "$GITHUB_OUTPUT"
@@ -90,6 +103,11 @@ runs:
         option backend "$ACTION_BACKEND"
         option model "$ACTION_MODEL"
         option agent-command "$ACTION_AGENT_COMMAND"
+        case "$ACTION_SANDBOX" in
+          off | false) args+=(--no-sandbox) ;;
+          "" | on | true) ;;
+          *) echo "::error::The input sandbox is on or off." && exit 2 ;;
+        esac
         while IFS= read -r line; do option input "$line"; done <<< "$ACTION_INPUTS"
         if [ -n "$ACTION_LOOP" ]; then args+=(-- "$ACTION_LOOP"); fi
 

@@ -1,4 +1,4 @@
-# Run a loop by its spec's `schedule:`, and keep loopctl's state from one job to the next.
+# Run a loop by its spec's `schedule:`, and keep what the schedule needs for the next job.
 name: Scheduled loop
 on:
   schedule:
@@ -28,9 +28,10 @@ jobs:
           restore-keys: loopctl-state-
       - id: tick
         env:
-          LOOPCTL_HOME: ${{ runner.temp }}/loopctl-state
+          LOOPCTL_HOME: ${{ runner.temp }}/loopctl-home
           ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }}
         run: |
+          mkdir -p "$RUNNER_TEMP/loopctl-state" && mv "$RUNNER_TEMP/loopctl-state" "$LOOPCTL_HOME"
           echo "began=true" >> "$GITHUB_OUTPUT"
           loopctl schedule add loops/job.yaml --replace --late any --since "$(date -Is -d yesterday)"
           loopctl schedule tick --json > "$RUNNER_TEMP/tick.json"
@@ -40,7 +41,15 @@ jobs:
           failed = any(run["status"] not in ("verified", "completed") for run in tick["runs"])
           sys.exit(failed or any(slot["outcome"] == "missed" for slot in tick["slots"][-1:]))
           ' < "$RUNNER_TEMP/tick.json"
-      - if: always() && steps.tick.outputs.began # a failed run must be remembered too
+      # A fork's pull request can read the cache, so it gets no transcript, log or snapshot.
+      - id: export
+        if: always() && steps.tick.outputs.began # a failed run must be remembered too
+        env:
+          LOOPCTL_HOME: ${{ runner.temp }}/loopctl-home
+        run: |
+          loopctl schedule export "$RUNNER_TEMP/loopctl-state"
+          echo "done=true" >> "$GITHUB_OUTPUT"
+      - if: always() && steps.export.outputs.done
         uses: actions/cache/save@v4
         with:
           path: ${{ runner.temp }}/loopctl-state

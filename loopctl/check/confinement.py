@@ -49,9 +49,13 @@ UNLOCK = Grant("unlock")  # the specs, and the scripts that they run unconfined
 
 
 def rule_out_confinement(
-    context: Context, check: Check, outcome: CheckOutcome, env: dict[str, str] | None = None
+    context: Context, check: Check, outcome: CheckOutcome, env: dict[str, str], is_users_code: bool
 ) -> CheckOutcome:
-    """The outcome of a confined baseline to go on with. Raises Halt if the sandbox caused it."""
+    """The outcome of a confined baseline to go on with. Raises Halt if the sandbox caused it.
+
+    Code that is not the user's own, as an earlier run left it unverified, gets no real secret or
+    login, and no write that lasts.
+    """
     has_agents_code = any(step.kind == "agent" for step in list(context.state.steps.values()))
     if has_agents_code or not context.plan.confines_checks or not context.workspace.sandbox:
         return outcome
@@ -62,8 +66,10 @@ def rule_out_confinement(
     suspects = find_suspects(context, check, outcome, policy)
     if suspects is None:
         return outcome
+    if not is_users_code:
+        suspects = suspects._replace(hidden_paths=[])
     context.say("running the check again, to rule out the sandbox as the cause")
-    return SandboxComparison(context, check, env, policy, suspects).judge(outcome)
+    return SandboxComparison(context, check, env, policy, suspects, is_users_code).judge(outcome)
 
 
 class SandboxComparison:
@@ -73,17 +79,18 @@ class SandboxComparison:
         self,
         context: Context,
         check: Check,
-        env: dict[str, str] | None,
+        env: dict[str, str],
         policy: Policy,
         suspects: Suspects,
+        is_users_code: bool,
     ) -> None:
         self._context, self._check, self._env = context, check, env
-        self._policy = policy
+        self._policy, self._is_users_code = policy, is_users_code
         self._home = os.path.realpath(os.path.expanduser("~"))
         self._grants = [
             *(Grant("variable", name) for name in suspects.variables),
             *(Grant("login", path) for path in suspects.hidden_paths),
-            *([UNLOCK] if policy.run_unconfined else []),
+            *([UNLOCK] if policy.run_unconfined and is_users_code else []),
         ]
         outside = (x for x in suspects.denied_paths if not inside(x, self._home))
         folders = {self._home, *(next(filter(os.path.isdir, parents(x))) for x in outside)}
@@ -186,7 +193,8 @@ class SandboxComparison:
 
     def _run_free(self) -> CheckOutcome:
         """Run with all that is suspected, and learn which read-only places the check writes."""
-        if self._can_discard or not self._context.workspace.confinement.network:
+        has_network = self._context.workspace.confinement.network
+        if self._can_discard or not has_network or not self._is_users_code:
             return self._run_with([*self._grants, WRITES])
         began = time.time()
         outcome = run_check(self._context, self._check, confined=False, env=self._env)
@@ -196,7 +204,9 @@ class SandboxComparison:
     def _run_with(self, grants: Sequence[Grant]) -> CheckOutcome:
         with self._workspace(grants) as workspace:
             context = replace(self._context, workspace=workspace)
-            outcome = run_check(context, self._check, confined=True, env=self._env)
+            names = (grant.name for grant in grants if grant.kind == "variable")
+            decoys = {} if self._is_users_code else {name: _decoy(name) for name in names}
+            outcome = run_check(context, self._check, confined=True, env=self._env | decoys)
             for overlay in workspace.overlays:
                 self._note_writes(overlay.written())
         return outcome
@@ -209,7 +219,7 @@ class SandboxComparison:
         variables = [grant.name for grant in grants if grant.kind == "variable"]
         write = [grant.name for grant in grants if grant.kind == "login"]
         write += self._policy.run_unconfined if UNLOCK in grants else []
-        if WRITES in grants and not self._can_discard:
+        if WRITES in grants and not self._can_discard and self._is_users_code:
             write += filter(os.path.exists, self._folders)
         update = {"write": [*settings.write, *write], "pass_env": [*settings.pass_env, *variables]}
         overlaid = self._overlaid if WRITES in grants and self._can_discard else []
@@ -232,6 +242,12 @@ class SandboxComparison:
         shared = {os.path.normpath(f"{self._home}/{name}") for name in SHARED_FOLDERS}
         places = [path, *parents(path)]
         return next((x for x in places if x not in shared and os.path.dirname(x) in shared), None)
+
+
+def _decoy(variable: str) -> str:
+    """A value of the same kind that opens nothing."""
+    scheme, is_url, _ = os.environ[variable].partition("://")
+    return f"{scheme}://withheld:withheld@withheld.invalid/withheld" if is_url else "withheld"
 
 
 def _summary(outcome: CheckOutcome) -> str:

@@ -295,6 +295,23 @@ def tick(max_runs: MaxRuns = DEFAULT_MAX_RUNS, json: Json = False) -> None:
 
 
 @schedule.command()
+def export(
+    folder: Annotated[Path, Argument(metavar="DIR", help="A new or empty folder.")],
+    json: Json = False,
+) -> None:
+    """Copy only what schedules need into a state folder: no transcript, log or snapshot."""
+    from loopctl.schedule.export import export
+    from loopctl.text import count
+    from loopctl.views import terminal
+
+    runs = export(open_store(), folder.absolute())
+    if json:
+        print_json({"folder": str(folder.absolute()), "runs": runs})
+    else:
+        terminal.say(f"Exported the schedules, and the outline of {count(runs, 'run')}.")
+
+
+@schedule.command()
 def serve(max_runs: MaxRuns = DEFAULT_MAX_RUNS) -> None:
     """Keep time in the foreground, until Ctrl-C or SIGTERM."""
     from loopctl.schedule import serve

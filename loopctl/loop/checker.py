@@ -125,7 +125,7 @@ class Checker:
             raise Halt("error", "check_unrunnable", f"{cause} with `setup`.", context.key)
         snapshots = context.workspace.snapshots
         before = snapshots.tree if snapshots else None
-        checked = run_checks(context, "", is_baseline=True)
+        checked = run_checks(context, "", is_baseline=True, is_users_code=not self.start.inherited)
         checked.before, checked.after = before, context.snapshot("check")
         if self.originals and snapshots and before and checked.after:
             written = snapshots.paths(before, checked.after)

@@ -50,9 +50,11 @@ class CheckRun(msgspec.Struct):
         self.passed = self.passed and not self.objection
 
 
-def run_checks(context: Context, reply: str, is_baseline: bool = False) -> CheckRun:
+def run_checks(
+    context: Context, reply: str, is_baseline: bool = False, is_users_code: bool = False
+) -> CheckRun:
     checks = context.plan.spec.verify
-    results = [_run(context, check, reply, is_baseline) for check in checks]
+    results = [_run(context, check, reply, is_baseline, is_users_code) for check in checks]
     pairs = list(zip(checks, results, strict=True))
     scores = [result.reading.score for check, result in pairs if not check.hidden]
     return CheckRun(
@@ -69,12 +71,14 @@ def run_checks(context: Context, reply: str, is_baseline: bool = False) -> Check
     )
 
 
-def _run(context: Context, check: Check, reply: str, is_baseline: bool) -> CheckOutcome:
+def _run(
+    context: Context, check: Check, reply: str, is_baseline: bool, is_users_code: bool
+) -> CheckOutcome:
     plan = context.plan
     variables = _files_for_check(context, reply)
     result = run_check(context, check, confined=plan.confines_checks, env=variables)
     if is_baseline:
-        result = rule_out_confinement(context, check, result, variables)
+        result = rule_out_confinement(context, check, result, variables, is_users_code)
     # Later on, a program that the check only reaches indirectly is the agent's to put back.
     if result.missing and (is_baseline or result.missing in check.run.split()):
         halt = result.unrunnable(context.key)

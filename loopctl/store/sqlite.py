@@ -74,5 +74,16 @@ class SqliteStore(Store):
                 raise UsageError(f"Run {run} is live in another process.") from None
             yield
 
+    def copy_all_but_runs(self, target: "SqliteStore") -> None:
+        """Copy the schedules, and all that they have recorded, into a new store."""
+        tables = {
+            name for (name,) in self.execute("SELECT name FROM sqlite_master WHERE type = 'table'")
+        }
+        for table in tables - {"migrations", "runs", "events"}:
+            if rows := self.execute(f"SELECT * FROM {table}"):
+                target.execute_many(
+                    f"INSERT INTO {table} VALUES ({', '.join('?' * len(rows[0]))})", rows
+                )
+
     def is_held(self, run: str) -> bool:
         return is_locked(self.folder(run) / "lock")

@@ -74,7 +74,7 @@ def test_a_program_keeps_its_own_login_and_what_its_settings_name(project, belon
     """
     scripted(project, name, PROBE + own + "true")
 
-    project.run(agents=[{"backend": name}], verify=CHECK)
+    project.run(review="off", agents=[{"backend": name}], verify=CHECK)
 
     assert (project.home / login).read_text() == "old own-key for-mcp\n"
     assert (project.home / settings).read_text() == text
@@ -84,7 +84,9 @@ def test_a_program_keeps_its_own_login_and_what_its_settings_name(project, belon
 def test_a_real_program_works_confined(project, real, belongings, name):
     with programs.server_for(name, [programs.shell_call(name, PROBE), say("Done.")]) as server:
         project.env |= programs.environment(name, server.url, project.home, real)
-        run = project.run(agents=[{"backend": name, "model": programs.MODELS[name]}], verify=CHECK)
+        run = project.run(
+            review="off", agents=[{"backend": name, "model": programs.MODELS[name]}], verify=CHECK
+        )
     assert run["notices"] == []
 
 
@@ -109,7 +111,9 @@ def test_a_real_program_uses_its_mcp_server(project, real, name):
             json.dumps(json.loads(path.read_text() if path.exists() else "{}") | addition)
         )
         project.env["NOTES_TOKEN"] = "12345"
-        project.run(agents=[{"backend": name, "model": programs.MODELS[name]}], verify="true")
+        project.run(
+            review="off", agents=[{"backend": name, "model": programs.MODELS[name]}], verify="true"
+        )
     assert "token of 5 characters" in json.dumps(server.requests[-1].body)
 
 
@@ -117,7 +121,7 @@ def test_claude_may_search_and_use_its_mcp_servers(project):
     programs.write(project.home / ".claude.json", '{"mcpServers": {"my.notes": {}}}')
     project.write({".mcp.json": '{"mcpServers": {"docs": {}}}'})
     scripted(project, "claude", "printf '%s\\n' \"$@\" > arguments")
-    project.run(agents=[{"backend": "claude"}], verify="test -e arguments")
+    project.run(review="off", agents=[{"backend": "claude"}], verify="test -e arguments")
     allowed = "--allowedTools=Bash,WebSearch,WebFetch,mcp__my_notes,mcp__docs"
     assert allowed in project.read("arguments").splitlines()
 
@@ -131,7 +135,10 @@ def test_an_exported_key_does_not_take_a_subscriptions_place_unsaid(project, pas
     project.env["ANTHROPIC_API_KEY"] = "own-key"
     scripted(project, "claude", 'printf %s "$ANTHROPIC_API_KEY" > key')
     run = project.run(
-        agents=[{"backend": "claude"}], verify="test -e key", sandbox={"pass_env": pass_env}
+        review="off",
+        agents=[{"backend": "claude"}],
+        verify="test -e key",
+        sandbox={"pass_env": pass_env},
     )
     assert project.read("key") == key
     assert said in run["notices"][0]
@@ -142,7 +149,9 @@ def test_a_programs_reply_is_read_as_it_was_written(project):
     scripted(project, "claude", f"touch done; echo '{reply}'")
     project.env["STRIPE_KEY"] = KEY
     run = project.run(
-        agents=[{"backend": "claude"}], verify='cp "$LOOPCTL_REPLY" reply; test -e done'
+        review="off",
+        agents=[{"backend": "claude"}],
+        verify='cp "$LOOPCTL_REPLY" reply; test -e done',
     )
     assert (project.read("reply"), run["result"]) == (KEY, "[secret STRIPE_KEY]")
 

@@ -58,6 +58,21 @@ def test_a_test_that_skips_without_a_withheld_variable(project, model):
     assert (run["status"], run["baseline"]["passed"]) == ("verified", False)
 
 
+def test_code_that_a_failed_run_left_is_never_given_the_real_value(project, model):
+    left = f'echo "$DATABASE_URL" >> {project.tmp}/got; [ "$DATABASE_URL" ] || echo Skipping'
+    project.write({"app.sh": "exit 1\n"})
+    check = "sh check.sh"
+    project.write({"check.sh": ". ./app.sh\n"})
+    project.commit()
+    model.script = [call("write", path="app.sh", content=left), "BLOCKED: no database."]
+    project.run(verify=f"{check} && false", code=4)
+    model.requests.clear()
+    project.env["DATABASE_URL"] = URL
+
+    assert "DATABASE_URL" in stopped(project, model, verify=check)
+    assert "withheld.invalid" in (got := (project.tmp / "got").read_text()) and "hunter2" not in got
+
+
 def test_variables_that_nothing_in_the_project_names_are_found(project, model):
     install(project, 'test "$B_TOKEN$D_TOKEN" = bd')
     project.env |= {f"{letter.upper()}_TOKEN": letter for letter in "abcde"}

@@ -38,15 +38,15 @@ class Runner:
         project.git("clone", "-q", "--bare", ".", str(self.remote))
         self.git("config", "receive.advertisePushOptions", "true")
         self.tools.mkdir()
-        self._script(self.tools / "python", PYTHON)
-        self._script(self.tools / "gh", f'#!/bin/sh\necho "$@" >> {self.root}/gh.log\n')
+        self.script(self.tools / "python", PYTHON)
+        self.script(self.tools / "gh", f'#!/bin/sh\necho "$@" >> {self.root}/gh.log\n')
         hook = f"#!/bin/sh\nenv | grep ^GIT_PUSH_OPTION_[0-9] > {self.root}/push.log || true\n"
-        self._script(self.remote / "hooks" / "post-receive", hook)
+        self.script(self.remote / "hooks" / "post-receive", hook)
         self.artifacts, self.cache = self.root / "artifacts", self.root / "cache"
         self.summary = self.root / "summary.md"
         self.log = ""
 
-    def _script(self, path, text):
+    def script(self, path, text):
         path.parent.mkdir(exist_ok=True)
         path.write_text(text)
         path.chmod(0o755)
@@ -190,6 +190,8 @@ class GitHub(Runner):
 
 
 class GitLab(Runner):
+    timeout = 3600  # seconds
+
     def workflow(self, name):
         codes = {}
         for job_name, job in yaml.safe_load((RECIPES / name).read_text()).items():
@@ -199,6 +201,7 @@ class GitLab(Runner):
                 CI_COMMIT_SHA=self.sha,
                 CI_COMMIT_REF_NAME="main",
                 CI_JOB_ID="7",
+                CI_JOB_TIMEOUT=str(self.timeout),
                 CI_PROJECT_URL=str(self.remote.with_suffix("")),
                 **job.get("variables", {}),
             )

@@ -8,10 +8,11 @@ from pathlib import Path
 import pytest
 import yaml
 
-from tests.docs.runner import ACTION, RECIPES, ROOT, GitHub, GitLab
+from tests.docs.runner import ACTION, PYTHON, RECIPES, ROOT, GitHub, GitLab
 from tests.support.project import need, system_path
 
 FIXES = "echo fixed > answer; printf '\\0\\1' > blob"
+DAILY = {"cron": f"0 {(time.gmtime().tm_hour + 12) % 24} * * *", "timezone": "UTC"}  # far from now
 BOTH = pytest.mark.parametrize("service", [GitHub, GitLab])
 
 
@@ -124,9 +125,51 @@ def test_nothing_is_proposed_without_a_verified_change(project, service, agent, 
 @BOTH
 @pytest.mark.parametrize(("agent", "code"), [(FIXES, 0), ("true", 1)])
 def test_a_scheduled_job_runs_each_slot_once_and_fails_with_it(project, service, agent, code):
-    far_hour = (time.gmtime().tm_hour + 12) % 24
-    schedule = {"cron": f"0 {far_hour} * * *", "timezone": "UTC"}
-    ci = hosted(service, project, f"echo once >> {project.root}/ran; {agent}", schedule=schedule)
+    ci = hosted(service, project, f"echo once >> {project.root}/ran; {agent}", schedule=DAILY)
     recipe = f"{service.__name__.lower()}-schedule.yml"
     assert [ci.workflow(recipe), ci.workflow(recipe)] == [{"tick": code}, {"tick": 0}], ci.log
     assert (project.root / "ran").read_text() == "once\n"
+
+
+@BOTH
+def test_a_scheduled_jobs_cache_holds_only_what_the_schedule_needs(project, service):
+    # The words are put together as they are printed, since the definition is kept.
+    agent = f"printf 'said-%s' aloud; printf 'in-a-%s' file > notes; {FIXES}"
+    ci = hosted(service, project, agent, schedule=DAILY)
+    assert ci.workflow(f"{service.__name__.lower()}-schedule.yml") == {"tick": 0}, ci.log
+    files = [file for file in ci.cache.rglob("*") if file.is_file() and file.stat().st_size]
+    assert {file.name.partition("-")[0] for file in files} == {"loopctl.db"}
+    assert not any(word in x.read_bytes() for x in files for word in (b"said-aloud", b"in-a-file"))
+    [row] = project.json("runs", env={"LOOPCTL_HOME": str(files[0].parent)})
+    assert (row["status"], row["round_count"]) == ("verified", 1)
+
+
+def test_an_export_keeps_what_a_loop_remembers(project):
+    spec = project.spec(agent="echo news", verify='cp "$LOOPCTL_PREVIOUS" previous', remember=True)
+    project.json("run", spec)
+    project.loopctl("schedule", "export", project.root / "kept")
+    assert "not an empty folder" in project.loopctl("schedule", "export", ".", code=2).stderr
+    project.json("run", spec, env={"LOOPCTL_HOME": str(project.root / "kept")})
+    assert project.read("previous").strip() == "news"
+
+
+def test_a_gitlab_job_that_runs_out_of_time_does_not_pay_for_its_slot_again(project):
+    # The agent ends the job as `timeout` would, so that the test waits for no clock.
+    agent = f"echo once >> {project.root}/ran; kill -ALRM $(cat {project.root}/timer); sleep 600"
+    ci = hosted(GitLab, project, agent, schedule=DAILY)
+    noted = f"echo $$ > {project.root}/timer; echo $1 > {project.root}/allowed"
+    ci.script(ci.tools / "timeout", f'#!/bin/sh\n{noted}\nexec {need("timeout")} "$@"\n')
+    codes = [ci.workflow("gitlab-schedule.yml") for _ in range(2)]
+    assert codes == [{"tick": 124}, {"tick": 0}], ci.log
+    assert (project.root / "ran").read_text() == "once\n"
+    assert int((project.root / "allowed").read_text()) < ci.timeout
+
+
+def test_the_action_runs_where_python_misses_its_library_and_without_a_sandbox(project):
+    github = hosted(GitHub, project, FIXES)
+    needs_library = f'[[ $LD_LIBRARY_PATH == {project.root}/lib ]] || exit 127\ncase "$*"'
+    github.script(github.tools / "python", PYTHON.replace('case "$*"', needs_library))
+    github.start_job()
+    code, outputs = github.action({"loop": "job", "sandbox": "off"})
+    assert (code, outputs["verified"]) == (0, "true"), github.log
+    assert "sandbox: off" in github.log

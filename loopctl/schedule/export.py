@@ -1,0 +1,43 @@
+"""A copy of the store with only what schedules need, for a cache that others may read."""
+
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from loopctl import events as e
+from loopctl.engine.state import FINAL, State
+from loopctl.errors import UsageError
+from loopctl.process.secrets import mask_json
+from loopctl.run.changes import PRUNED
+from loopctl.store import Store, Summary
+from loopctl.store.sqlite import SqliteStore
+
+
+def export(store: Store, folder: Path) -> int:
+    """Make `folder` a state folder, and return how many runs it lists."""
+    if not isinstance(store, SqliteStore):
+        raise UsageError("A shared store needs no export: every machine reads the same database.")
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise UsageError(f"{folder} is not an empty folder. Name one that is, or a new one.")
+    copy, rows = SqliteStore(folder), store.runs()
+    with copy.transaction():
+        store.copy_all_but_runs(copy)
+        for row in rows:
+            state = State(row.id, store.events(row.id))
+            if row.status not in FINAL:  # without its journal and files, it cannot go on
+                row = replace(row, status="cancelled", reason=None, wake_at=None)
+            bodies = [mask_json(e.encode(event)) for event in _outline(state, row)]
+            copy.append(row.id, bodies, summary=replace(row, stuck=""))
+    return len(rows)
+
+
+def _outline(state: State, row: Summary) -> list[e.Event]:
+    """A run's definition, cost and ending, and its result only if the loop remembers that."""
+    created, ended = state.created, state.updated
+    result = state.result if state.plan.spec.remember else None
+    return [
+        replace(created, inputs={}, remembered=None, earlier=[], format=e.FORMAT),
+        e.Spent("", "", state.usage, at=ended),
+        e.Notice(PRUNED, "Only its outline was exported.", at=ended),
+        e.RunStopped(row.status, row.reason, result=result, at=ended),
+    ]
