@@ -9,6 +9,7 @@ from loopctl.check.confinement import rule_out_confinement
 from loopctl.check.run import CheckOutcome, run_check
 from loopctl.engine.context import Context
 from loopctl.loop.expected import Comparison, ExpectedTests, compare, without_names
+from loopctl.process import syntax
 from loopctl.spec.model import Check
 from loopctl.text import one_line
 
@@ -80,7 +81,9 @@ def _run(
     if is_baseline:
         result = rule_out_confinement(context, check, result, variables, is_users_code)
     # Later on, a program that the check only reaches indirectly is the agent's to put back.
-    if result.missing and (is_baseline or result.missing in check.run.split()):
+    if result.missing and (
+        is_baseline or any(result.missing in words for words in syntax.calls(check.run))
+    ):
         halt = result.unrunnable(context.key)
         if plan.spec.workspace == "worktree" and not plan.spec.setup:
             halt.message += f" {NO_DEPENDENCIES}"

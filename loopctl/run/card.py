@@ -104,6 +104,11 @@ def _budget(planned: Plan, limits: e.Limits) -> list[str]:
         lines.append(f"No known price for {', '.join(unpriced)}: the token ceiling applies.")
     if any(agent.command for agent in planned.possible_agents()):
         lines.append("What a command agent spends cannot be counted.")
+    if names := {x.backend for x in planned.possible_agents() if not (x.is_builtin or x.command)}:
+        from loopctl.agents.programs import PROGRAMS
+
+        notes = (PROGRAMS[name].billing(planned.spec.sandbox.pass_env) for name in sorted(names))
+        lines += filter(None, notes)
     return lines
 
 
@@ -124,16 +129,23 @@ def _protected(store: Store, planned: Plan, workspace: Workspace) -> str:
 
 def _confined(planned: Plan) -> list[str]:
     spec, lines = planned.spec, []
-    unconfined = [agent.name for agent in spec.agents if not agent.is_builtin]
+    unconfined = [agent.name for agent in spec.agents if agent.command]
     if not spec.sandbox.enabled:
         return ["nothing (sandbox: off)"]
-    if not any(agent.is_builtin for agent in spec.agents):
+    if all(agent.command for agent in spec.agents):
         unconfined += ["the check"] if spec.verify else []
         return [f"nothing (not confined: {', '.join(unconfined)})"]
     from loopctl.process.sandbox import mechanism
 
     network = "" if spec.sandbox.network else ", with no network"
     checks = "the check" if planned.confines_checks else "every check that follows them"
-    lines.append(f"the built-in tools and {checks}, by {mechanism() or 'nothing'}{network}")
+    confined = dict.fromkeys(
+        "the built-in tools" if agent.is_builtin else agent.backend
+        for agent in spec.agents
+        if not agent.command
+    )
+    lines.append(f"{', '.join(confined)} and {checks}, by {mechanism() or 'nothing'}{network}")
+    if network and (programs := [name for name in confined if name != "the built-in tools"]):
+        lines.append(f"{', '.join(programs)} keeps the network, to reach its model")
     unconfined += ["the graph's own code"] if spec.graph else []
     return lines + ([f"not confined: {', '.join(unconfined)}"] if unconfined else [])

@@ -142,6 +142,8 @@ def test_an_exported_key_does_not_take_a_subscriptions_place_unsaid(project, pas
     )
     assert project.read("key") == key
     assert said in run["notices"][0]
+    card = project.loopctl("run", project.root / "job.yaml", "--dry-run").stdout
+    assert said in card and "claude and the check, by" in card
 
 
 def test_a_programs_reply_is_read_as_it_was_written(project):
