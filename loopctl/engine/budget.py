@@ -13,7 +13,7 @@ from loopctl.errors import Halt
 from loopctl.scope import TICK, Scope
 from loopctl.spec.units import format_duration
 
-SHORTEST_REPLY = 256  # tokens; a call with room for less is not worth making
+MIN_REPLY_TOKENS = 256  # tokens; a call with room for less is not worth making
 
 
 class Budget:
@@ -72,11 +72,11 @@ class Budget:
                 tokens -= sum(held for held, _ in self._reserved)
                 usd -= sum(held for _, held in self._reserved)
                 room = int(min(output, tokens - input))
-                short_of = "tokens" if room < SHORTEST_REPLY else "usd"
+                short_of = "tokens" if room < MIN_REPLY_TOKENS else "usd"
                 if room > 0 and price(room) > usd:
                     room = bisect_right(range(room), usd, key=price) - 1
                 # Calls under way will give back most of their share, so wait for a full one.
-                if room == output or (room >= SHORTEST_REPLY and not self._reserved):
+                if room == output or (room >= MIN_REPLY_TOKENS and not self._reserved):
                     break
                 if not self._reserved:
                     raise self.exhausted(short_of, key)

@@ -220,6 +220,13 @@ class Context:
             self.run.store.publish_snapshot(self.run.id, snapshot.tree, latest)
             self.run.journal.buffer(snapshot)
 
+    def share_files(self, kind: str) -> None:
+        """After a step's work: on a shared store, another machine may take over and need them."""
+        if self.run.store.is_shared and kind in ("agent", "tool"):
+            self.snapshot()
+        elif self.run.store.is_shared and kind in ("python", "shell", "undo"):
+            self.snapshot("run")
+
     def keep(self, *objects: str | Blob | None) -> None:
         """Keep trees (by id) and blobs from `prune`, and send them to a shared store."""
         state, store, archive = self.state, self.run.store, self.workspace.archive

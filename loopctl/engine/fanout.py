@@ -12,7 +12,7 @@ from loopctl.scope import TICK
 
 T = TypeVar("T")
 
-MOST_THREADS = 1000
+MAX_THREADS = 1000
 
 
 def fan_out(
@@ -22,7 +22,7 @@ def fan_out(
 
     A branch that fails stops no other, so that a retry has only the failures left to do.
     """
-    return _FanOut(context, branches, min(limit, MOST_THREADS)).run()
+    return _FanOut(context, branches, min(limit, MAX_THREADS)).run()
 
 
 class _FanOut(Generic[T]):

@@ -93,7 +93,14 @@ class Journal:
                 self._has_committer = False
                 self._turn.notify_all()
 
-    def commit_unless_busy(self, event: e.Event) -> None:
+    def begin(self, started: e.StepStarted, idempotent: bool) -> None:
+        """Record a step's start. If that of an idempotent one is lost, it simply runs again."""
+        if idempotent and started.kind == "python":  # these come by the thousand
+            self._commit_unless_busy(started)
+        else:
+            self.commit(started, sync=not idempotent)
+
+    def _commit_unless_busy(self, event: e.Event) -> None:
         """Like an unsynced `commit`, but leave it to the next commit rather than wait for one."""
         self.buffer(event)
         if not self._has_committer:

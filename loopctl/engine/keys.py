@@ -7,6 +7,11 @@ def parent(key: str) -> str:
     return key.rpartition("/")[0]
 
 
+def name(key: str) -> str:
+    """The last part of a key."""
+    return key.rpartition("/")[2]
+
+
 def parents(key: str) -> Iterator[str]:
     """The keys around this one, nearest first."""
     while key := parent(key):

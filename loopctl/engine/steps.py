@@ -15,9 +15,8 @@ from loopctl.scope import Interrupted
 
 T = TypeVar("T")
 
-LARGEST_RESULT = 32 << 20
-LONGEST_BACKOFF = 60.0
-CHANGING_KINDS = frozenset({"python", "shell", "agent", "tool", "undo"})
+MAX_RESULT_BYTES = 32 << 20
+MAX_BACKOFF_SECONDS = 60.0
 FAILURES: dict[str, type[StepFailed]] = {
     "failed": StepFailed,
     "declined": Declined,
@@ -64,45 +63,49 @@ def step(
 
     The result always comes back through its JSON form, so a replay sees what the first pass saw.
     """
-    key, journal = context.key, context.run.journal
     fingerprint = "" if args is None else e.digest(args)
     record = recorded(context, kind, fingerprint)
-    if record and record.status in ("done", "compensated"):
-        return record.value(returns)
-    if record and record.status in ("running", "needs_review") and not idempotent:
-        raise _needs_review(context, record)
-    keys_before = len(context.branch.keys)
-    while True:
-        try:
-            context.check()
-            started = context.started(kind, fingerprint, label)
-            # If this start is lost, an idempotent step simply runs again.
-            if idempotent and kind == "python":
-                journal.commit_unless_busy(started)
-            else:
-                journal.commit(started, sync=not idempotent)
-            result = e.encode(work(context))
-            if context.run.store.is_shared and kind in CHANGING_KINDS:
-                # Another machine may take over, and needs the step's files.
-                context.snapshot(None if kind in ("agent", "tool") else "run")
-            if len(result) > LARGEST_RESULT:
-                raise Failure(f"its result is over {LARGEST_RESULT >> 20} MB; return a file's path")
-        except (Failure, StepFailed) as failure:
-            failed = _failed(key, failure)
-            failures = context.state.steps[key].failures
-            is_hopeless = failed.status != "failed" or getattr(failure, "final", False)
-            failed.final = is_hopeless or failures >= retries
-            journal.commit(failed)
-            if failed.final:
-                raise FAILURES[failed.status](key, failed.error) from None
-            while len(context.branch.keys) > keys_before:
-                context.branch.keys.popitem()
-            context.sleep(min(backoff * 2**failures, LONGEST_BACKOFF))
-        except BaseException as error:
-            raise _unwinding(context, error) from error.__cause__
-        else:
-            journal.commit(e.StepDone(key, msgspec.Raw(result)))
-            return context.state.steps[key].value(returns)
+    if not (record and record.status in ("done", "compensated")):
+        if record and record.status in ("running", "needs_review") and not idempotent:
+            raise _needs_review(context, record)
+        while not _attempt(
+            context, work, context.started(kind, fingerprint, label), idempotent, retries
+        ):
+            failures = context.state.steps[context.key].failures
+            context.sleep(min(backoff * 2 ** (failures - 1), MAX_BACKOFF_SECONDS))
+    return context.state.steps[context.key].value(returns)
+
+
+def _attempt(
+    context: Context,
+    work: Callable[[Context], object],
+    started: e.StepStarted,
+    idempotent: bool,
+    retries: int,
+) -> bool:
+    """Do the work and record how it ended. False means that it failed and may be tried again."""
+    key, journal, used_keys = context.key, context.run.journal, len(context.branch.keys)
+    try:
+        context.check()
+        journal.begin(started, idempotent)
+        result = e.encode(work(context))
+        context.share_files(started.kind)
+        if len(result) > MAX_RESULT_BYTES:
+            raise Failure(f"its result is over {MAX_RESULT_BYTES >> 20} MB; return a file's path")
+    except (Failure, StepFailed) as failure:
+        failed = _failed(key, failure)
+        is_hopeless = failed.status != "failed" or getattr(failure, "final", False)
+        failed.final = is_hopeless or context.state.steps[key].failures >= retries
+        journal.commit(failed)
+        if failed.final:
+            raise FAILURES[failed.status](key, failed.error) from None
+        while len(context.branch.keys) > used_keys:  # the next attempt asks for them again
+            context.branch.keys.popitem()
+        return False
+    except BaseException as error:
+        raise _unwinding(context, error) from error.__cause__
+    journal.commit(e.StepDone(key, msgspec.Raw(result)))
+    return True
 
 
 @contextmanager

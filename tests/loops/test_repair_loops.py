@@ -83,21 +83,25 @@ def test_a_python_loop_uses_the_projects_own_environment(project, loop):
 )
 def test_a_node_projects_own_checker_is_used_and_cannot_be_swapped(project, loop, config, program):
     project.write({config: "{}", f"node_modules/.bin/{program}": "#!/bin/sh\ntest -f fixed\n"})
-    agent = f"[ $LOOPCTL_ROUND = 1 ] && rm {config} || touch fixed"
-    rounds = project.json("run", loop, "--agent-command", agent)["rounds"]
-    assert [each["restored"] for each in rounds] == [[config], []]
+    assert project.json("run", loop, "--agent-command", "touch fixed")["status"] == "verified"
+    (project.dir / "fixed").unlink()
+    other = {"types-clean": "mypy", "lint-clean": "ruff"}[loop]
+    project.write({"a.py": "", f"node_modules/.bin/{other}": "#!/bin/sh\n"})
+    run = project.json("run", loop, "--agent-command", f"rm {config}", "--max-rounds", 1, code=1)
+    assert run["rounds"][0]["restored"] == [config]
 
 
 @pytest.mark.parametrize(
     ("loop", "config", "text"),
     [
-        ("pytest-green", "conftest.py", "collect_ignore = ['test_m.py']"),
+        ("pytest-green", "conftest.py", "def pytest_pyfunc_call(): return True"),
         ("lint-clean", "ruff.toml", "exclude = ['*']"),
         ("lint-clean", "eslint.config.js", "export default []"),
     ],
 )
 def test_new_configuration_cannot_turn_a_check_off(project, loop, config, text):
     project.write({"test_m.py": "import os\ndef test_x(): assert 0\n"})
+    project.write({"node_modules/.bin/eslint": "#!/bin/sh\n"})
     agent = f'echo "{text}" > {config}'
     run = project.json("run", loop, "--agent-command", agent, "--max-rounds", 1, code=1)
     assert run["rounds"][0]["restored"] == [config]
@@ -106,4 +110,6 @@ def test_new_configuration_cannot_turn_a_check_off(project, loop, config, text):
 def test_lint_clean_does_not_pass_a_project_that_ruff_cannot_read(project):
     project.write({"a.js": "var x", "node_modules/gyp/setup.py": ""})
     project.write({"node_modules/.bin/eslint": "#!/bin/sh\necho no configuration; exit 2\n"})
-    project.json("run", "lint-clean", "--agent-command", "true", "--max-rounds", 1, code=1)
+    run = project.json("run", "lint-clean", "--agent-command", "true", "--max-rounds", 1, code=1)
+    assert (run["baseline"]["exit_code"], run["reason"]) == (2, "max_rounds")
+    assert "no configuration" in project.loopctl("logs").stdout

@@ -15,6 +15,7 @@ from loopctl.agents.protocol import Reply, Task
 from loopctl.agents.team.draft import EditedFiles
 from loopctl.agents.tools import allowed
 from loopctl.agents.tools.base import FunctionTool
+from loopctl.engine import keys
 from loopctl.engine.context import Context
 from loopctl.engine.steps import internal, step
 from loopctl.text import clip, summarize_names
@@ -66,7 +67,7 @@ class OwnCopy:
         self.context = context
         self.races = races
         self.name = name
-        self.folder = team_folder / context.key.rpartition("/")[2]
+        self.folder = team_folder / keys.name(context.key)
         self.original = context.workspace.directory
         self.directory = self.folder / "work" / (self.original.name or "root")
         self.move = Move(self.original, self.directory)

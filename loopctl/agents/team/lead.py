@@ -15,6 +15,7 @@ from loopctl.agents.protocol import Reply, Task
 from loopctl.agents.structured import parse, shape_of
 from loopctl.agents.team.together import MemberResult, together
 from loopctl.agents.tools.base import FunctionTool
+from loopctl.engine import keys
 from loopctl.engine.context import Context
 from loopctl.spec.inputs import fill
 from loopctl.text import clip, one_line
@@ -86,7 +87,7 @@ class _Delegation:
             return self.done[context.key].report()
 
     def run_batch(self, context: Context) -> None:
-        turn = context.key.rpartition("/")[0]
+        turn = keys.parent(context.key)
         tasks = self.batch_of(context, turn)
         key = f"{turn}/team-{next(iter(tasks)).rpartition('/')[2]}"
         with _waiting_for_members(context):  # members answer to the run, not to the lead's timeout

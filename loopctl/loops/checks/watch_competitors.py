@@ -21,7 +21,7 @@ NO_CHANGES = re.compile(r"\W*no changes(?: since (?:the last report|[\d-]+))?\W*
 LEGAL_FORMS = {"the", "inc", "corp", "corporation", "co", "ltd", "llc", "gmbh", "ag", "sa", "plc"}
 PRESS_WIRES = {"prnewswire", "businesswire", "globenewswire", "prweb", "einpresswire"}
 PLATFORMS = {"x", "twitter", "github", "linkedin", "medium", "youtube", "facebook", "huggingface"}
-MOST_ITEMS = 500
+MAX_ITEMS = 500
 
 
 class Item(NamedTuple):
@@ -115,8 +115,8 @@ def faults(report: str, earlier: list[str], searches: list[list[str]], companies
     new = items(report)
     if not new:
         return ["There is no report yet."]
-    if len(new) > MOST_ITEMS:
-        return [f"The report has over {MOST_ITEMS} items."]
+    if len(new) > MAX_ITEMS:
+        return [f"The report has over {MAX_ITEMS} items."]
     if not searches:
         return ["No search worked, so the report rests on nothing. Search again."]
     if len(new) == 1 and NO_CHANGES.fullmatch(new[0].text):

@@ -12,10 +12,10 @@ from loopctl.text import clip
 from loopctl.workspace.archive import Archive
 from loopctl.workspace.git import printable_paths
 
-MOST_FILES = 200
-MOST_LINES = 10_000
-MOST_LINES_OF_A_FILE = 1500
-LONGEST_LINE = 2000
+MAX_FILES = 200
+MAX_LINES = 10_000
+MAX_LINES_PER_FILE = 1500
+MAX_LINE_CHARS = 2000
 KINDS = {"+": "added", "-": "removed", "@": "hunk", " ": "same"}
 
 
@@ -38,17 +38,17 @@ def diff(store: Store, state: State, round: int | None = None) -> Diff:
     archive = Archive(store.home)
     changes, other_files, left_alone, git = undo.diff(store, state, archive, round)
     notes = ([*other_files, *git], [f"{path} ({why})" for path, why in left_alone.items()])
-    paths = sorted(changes, key=os.fsencode)[:MOST_FILES]  # git's order
+    paths = sorted(changes, key=os.fsencode)[:MAX_FILES]  # git's order
     if not paths:
         return Diff([], 0, *notes)
     patch = archive.patch({path: changes[path] for path in paths}, "-p")
     parts = f"\n{mask(patch.decode(errors='replace'))}".rstrip("\n").split("\ndiff --git ")[1:]
     # A file that became a link has two parts under the same heading.
     by_file = groupby(parts, lambda part: part.partition("\n")[0])
-    files, room = [], MOST_LINES
+    files, room = [], MAX_LINES
     for path, (_, own) in zip(paths, by_file, strict=False):
         lines = [line for part in own for line in _lines(part)]
-        kept = [(kind, clip(text, LONGEST_LINE)) for kind, text in lines[:MOST_LINES_OF_A_FILE]]
+        kept = [(kind, clip(text, MAX_LINE_CHARS)) for kind, text in lines[:MAX_LINES_PER_FILE]]
         kept = kept[:room]
         room -= len(kept)
         kinds = [kind for kind, _ in lines]

@@ -18,7 +18,7 @@ from loopctl.views.web.timeline import timeline
 
 ROUNDS_A_PAGE = 50
 MAX_STEPS_OF_A_ROUND = 12
-LONGEST_TEXT = 64 << 10  # bytes of one message or log
+MAX_TEXT_BYTES = 64 << 10  # bytes of one message or log
 
 
 class Round(NamedTuple):
@@ -62,7 +62,7 @@ def overview(state: State, page: int = 0) -> dict[str, Any]:
         "has_earlier_rounds": end > ROUNDS_A_PAGE,
         "plot": plot(state),
         "timeline": timeline(state),
-        "result": clip(result or "", 4 * LONGEST_TEXT),
+        "result": clip(result or "", 4 * MAX_TEXT_BYTES),
     }
 
 
@@ -71,8 +71,8 @@ def entries(store: Store, state: State, steps: Iterable[Step]) -> Iterator[trans
     for entry in transcript.entries(state, steps):
         if entry.file:
             file = store.file(state.run, entry.file)
-            text = excerpt(file, LONGEST_TEXT)[0] if file.exists() else ""
+            text = excerpt(file, MAX_TEXT_BYTES)[0] if file.exists() else ""
         else:
-            text = clip(entry.text, LONGEST_TEXT)
+            text = clip(entry.text, MAX_TEXT_BYTES)
         if text.strip():
             yield entry._replace(text=text.rstrip())

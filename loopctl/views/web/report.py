@@ -14,8 +14,8 @@ from loopctl.views.web import evidence
 from loopctl.views.web.diffs import Diff, diff
 from loopctl.views.web.render import STATIC, render
 
-LONGEST_TRANSCRIPT = 8 << 20  # characters in all
-MOST_ENTRIES = 5000
+MAX_TRANSCRIPT_CHARS = 8 << 20  # characters in all
+MAX_ENTRIES = 5000
 
 
 def report(store: Store, state: State) -> bytes:
@@ -26,7 +26,7 @@ def report(store: Store, state: State) -> bytes:
     size, is_cut = 0, False
     for entry in evidence.entries(store, state, steps):
         size += len(entry.text)
-        if is_cut := size > LONGEST_TRANSCRIPT or len(entries) == MOST_ENTRIES:
+        if is_cut := size > MAX_TRANSCRIPT_CHARS or len(entries) == MAX_ENTRIES:
             break
         entries.append(entry)
 
