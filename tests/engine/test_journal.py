@@ -15,7 +15,9 @@ class Disk:
 
     def append(self, run, bodies, *, summary, owner, sync):
         before = len(self.written)
-        self.written += [e.decode(body).text for body in bodies]
+        self.written += [
+            event.text for event in map(e.decode, bodies) if isinstance(event, e.Notice)
+        ]
         if sync:
             self.safe.update(self.written)
         return before
@@ -33,7 +35,7 @@ def test_a_write_is_on_disk_when_it_returns_whichever_thread_committed_it():
 
     def work(thread):
         for number in range(50):
-            journal.commit_unless_busy(e.Notice("", f"start {thread} {number}"))
+            journal.begin(e.StepStarted(f"start {thread} {number}", "python"), idempotent=True)
             journal.commit(e.Notice("", text := f"end {thread} {number}"))
             unsafe.extend({text} - disk.safe)
 
