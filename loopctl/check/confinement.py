@@ -157,10 +157,11 @@ class SandboxComparison:
         logins = [self._short(grant.name) for grant in needed if grant.kind == "login"]
         folders = [self._short(x) for x in self._folders] if WRITES in needed else []
         locked = list(map(self._short, self._policy.run_unconfined)) if UNLOCK in needed else []
-        lines = [
-            f"The sandbox changes the check's result, so no agent was started. Confined, it "
-            f"{_summary(confined)}; otherwise it {_summary(free)}."
-        ]
+        lines = ["The sandbox changes the check's result, so no agent was started."]
+        if _summary(confined) != _summary(free):
+            lines.append(f"Confined, it {_summary(confined)}; otherwise it {_summary(free)}.")
+        if denial := self._denial(confined):
+            lines.append(f"It said: {denial}")
         if variables:
             lines.append(
                 f"It needs ${', $'.join(variables)}, which confined commands do not get. Set "
@@ -178,7 +179,6 @@ class SandboxComparison:
         if variables or paths:
             lines.append("Then start a new run.")
         else:
-            lines += [f"It said: {denial}"] if (denial := self._denial(confined)) else []
             lines.append(f"To run it unconfined, {TURN_OFF}.")
         return "\n".join(lines)
 

@@ -1,6 +1,8 @@
 """Masking through the real command: at every edge, and never in the data. Models are scripted."""
 
 import json
+import sqlite3
+from contextlib import closing
 
 import pytest
 
@@ -134,6 +136,33 @@ def test_a_secret_that_an_agent_put_in_a_file_is_masked_without_the_variable(pro
     assert "+key=[secret STRIPE_KEY]" in (project.root / "report.html").read_text()
     assert not leaks(shown)
     assert project.read("config") == f"key={KEY}\n"
+
+
+def test_a_file_that_is_rewritten_with_its_mask_is_not_verified(project, model):
+    project.write({".env": f"PAYMENTS={KEY}\nMODE=test\n", ".gitignore": ".env\n"})
+    project.commit()
+
+    def rewrite(request):
+        text = request.results[0].replace("MODE=test", "MODE=live")
+        return call("shell", command=f"cat > .env <<'END'\n{text}\nEND")
+
+    model.script = [call("shell", command="cat .env"), rewrite, "Done."]
+    run = project.run(verify="grep -q live .env", max_rounds=1, code=1)
+    assert "[secret PAYMENTS]" in json.dumps(run["rounds"])
+    project.loopctl("undo", code=None)
+    assert KEY in project.read(".env")
+
+
+def test_a_definition_that_the_first_release_masked_goes_on(project):
+    project.write({"job.py": HANDS_ON_A_SECRET.replace(KEY, "us-east-1")})
+    env = {"STRIPE_KEY": KEY, "KEY_VAULT_REGION": "us-east-1"}
+    run = project.json("run", "job.py", env=env, code=4)["run"]
+    with closing(sqlite3.connect(project.state / "loopctl.db", isolation_level=None)) as opened:
+        as_first_stored = "json_remove(replace(body, 'us-east-1', ?), '$.format')"
+        masked = ["[secret KEY_VAULT_REGION]"]
+        opened.execute(f"UPDATE events SET body = {as_first_stored} WHERE seq = 1", masked)
+    assert project.json("approve", run, env=env)["status"] == "completed"
+    assert project.read("out").endswith(f"\nus-east-1 {KEY}")
 
 
 def test_a_schedule_runs_with_the_input_that_it_was_given(project, database):
