@@ -85,6 +85,8 @@ def test_a_command_that_hangs_is_ended_with_its_children(bench, project, monkeyp
     real_wait = notify.subprocess.Popen.wait
     monkeypatch.setattr(notify.subprocess.Popen, "wait", wait_until_started)
     recipients = Notify(command="sleep 600 & echo $! > new; mv new pid; wait")
-    error = notify.send(recipients, notify.News("failed", "job", ""), str(project.dir), None, {})
+    error = notify.send(
+        recipients, notify.Notification("failed", "job", ""), str(project.dir), None, {}
+    )
     assert error == "the command took over 30s"
     wait_for(lambda: not is_alive(project.read("pid")))

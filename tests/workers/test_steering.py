@@ -13,6 +13,15 @@ def test_a_run_on_a_worker_is_told_and_given_more_rounds(fleet, project):
     assert [each["passed"] for each in done["rounds"]] == [False, True]
 
 
+def test_a_blocked_run_goes_back_to_a_worker_once_told(fleet, project):
+    project.commit()
+    agent = "if grep -q 5432; then touch fixed; else echo 'BLOCKED: Which port?'; fi"
+    fleet.worker()
+    blocked = fleet.submit(project.spec(agent=agent, verify="test -e fixed"), "--wait", code=4)
+    assert blocked["reason"] == "blocked"
+    assert fleet.machine().json("tell", blocked["run"], "5432")["status"] == "verified"
+
+
 def test_a_question_on_a_worker_is_answered(fleet, project):
     graph = """
         from loopctl import graph
