@@ -17,6 +17,7 @@ from loopctl.workspace.git import printable_paths
 
 Objection = Callable[[RoundFacts], Iterator[str]]
 _PREAMBLE = r"(?m)^(?:> |TAP version ).*"  # what npm and a runner print before the first test
+_IMPORT_OR_COMMENT = r"\s*(?:(?:import|from|use|using)\s|#|//)"
 SAME_FILE = 0.5  # the share of a deleted file's lines that must turn up elsewhere, for a move
 
 
@@ -33,7 +34,7 @@ def silenced_findings(facts: RoundFacts) -> Iterator[str]:
         if edit.old is None or not (edit.path in faulted or is_unread):
             continue
         homes = _homes(edit, facts.edits)
-        if not homes and edit.path in faulted:
+        if not homes and edit.path in faulted and not _held_only_imports(edit):
             deleted.append(edit.path)
         for home in homes:
             lines = _newly_covered(edit, home, faulted.get(edit.path))
@@ -143,6 +144,12 @@ def _text(content: bytes | None) -> str:
 
 def _code_lines(content: bytes | None) -> list[str]:
     return ["".join(line.split()) for line in _text(content).splitlines()]
+
+
+def _held_only_imports(edit: Edit) -> bool:
+    """Whether a file that is still there had nothing to lose but imports, which may be unused."""
+    lines = filter(str.strip, _text(edit.old).splitlines())
+    return edit.new is not None and all(re.match(_IMPORT_OR_COMMENT, line) for line in lines)
 
 
 def _homes(edit: Edit, edits: list[Edit]) -> list[Edit]:

@@ -109,6 +109,10 @@ def runner_tampering(path: str, text: str) -> list[str]:
     if not (language := language_of(path)):
         return []
     patterns = [sign for tool in known() if language in tool.languages for sign in tool.tampering]
-    if language.exits and not re.search(language.entry_point, text):
+    source = Source(text, language)
+    # A word in a comment makes no file a program, but for a first line of `#!`.
+    signs = re.finditer(language.entry_point, text)
+    is_program = any(sign[0] == "#!" or source.part_at(sign.start()) != "comment" for sign in signs)
+    if language.exits and not is_program:
         patterns.append(language.exits)
-    return Source(text, language).lines_matching(patterns)
+    return source.lines_matching(patterns)

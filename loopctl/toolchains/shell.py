@@ -3,7 +3,13 @@
 from loopctl.toolchains.record import Language, Silencer, Toolchain, words
 from loopctl.toolchains.source import QUOTED
 
-SHELL = Language(words(".sh .bash .bats"), r"(?<!\S)#[^\n]*", QUOTED)
+SHELL = Language(
+    words(".sh .bash .bats"),
+    r"(?<!\S)#[^\n]*",
+    QUOTED,
+    exits=r"(?<![\w$-])exit(?:[ \t]+0)?[ \t]*(?:$|[;#}])",
+    entry_point=r"\A#!|\$\{?(?:0|#|BASH_SOURCE)|\bgetopts\b|\btrap\b|\bset -",
+)
 SHELLS = words("sh bash dash zsh ksh source .")
 
 TOOLCHAINS = [

@@ -77,6 +77,8 @@ def test_suppressions_say_what_they_cover(path, text, expected):
         ("a.php", "exit(0);"),
         ("a.c", "exit(0);"),
         ("A.java", "System.exit(0);"),
+        ("a.c", "exit(0);  // as main(argc, argv) does"),
+        ("lib.sh", "exit 0"),
     ],
 )
 def test_tampering_with_a_runner_is_found(path, line):
@@ -95,6 +97,8 @@ def test_tampering_with_a_runner_is_found(path, line):
         ),
         ("a.go", "package main\nfunc main() { os.Exit(0) }"),
         ("a.rs", "#[cfg(test)]\nmod tests {}"),
+        ("a.sh", "#!/bin/sh\nexit 0"),
+        ("lib.sh", "die() { exit 1; }\non_exit\necho 'exit 0'"),
         ("a.c", "void die(void) { exit(1); }"),
         ("README.md", "pytest.skip()"),
     ],
