@@ -143,7 +143,7 @@ def _reason_to_spare(store: Store, state: State) -> str | None:
     top = worktree.top_of(store, state.run)
     if not top.exists():
         return None
-    stamps = Scan(top, (), ()).add_all().stamps.items()
+    stamps = Scan(top, store.home).add_all().stamps.items()
     since = state.updated * 1e9
     edited = {p for p, stamp in stamps if stamp.ctime_ns > since and p != ".git"}
     archive = Archive(store.home)

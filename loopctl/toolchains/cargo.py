@@ -124,6 +124,7 @@ TOOLCHAINS = [
             )
         },
         manifests=("Cargo.toml",),
+        rebuilds=("target",),
         installs=(Installs("vendor", ".cargo-checksum.json", may_be_committed=True),),
         caches=words(
             "{cargo}/registry {cargo}/git {cargo}/.package-cache {cargo}/.package-cache-mutate "

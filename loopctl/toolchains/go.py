@@ -103,6 +103,7 @@ TOOLCHAINS = [
         "other",
         commands=("go",),
         manifests=("go.mod",),
+        rebuilds=("vendor",),
         installs=(Installs("vendor", receipts=("modules.txt",), may_be_committed=True),),
         caches=words("{cache}/go-build {go}/pkg/mod {go}/pkg/sumdb"),
         cache_variables=words("GOCACHE GOMODCACHE"),

@@ -125,6 +125,7 @@ TOOLCHAINS = [
         generated=(".gradle/",),
         build_files=BuildFiles(BUILD_FILES, _restore),
         manifests=BUILD_FILES[:2],
+        rebuilds=("build",),
         suggest=suggest_by_file({"gradlew": "./gradlew test", "build.gradle*": "gradle test"}),
     )
 ]

@@ -125,6 +125,7 @@ TOOLCHAINS = [
         settings=words("maven.config .mvn/jvm.config .mvn/extensions.xml"),
         build_files=BuildFiles(BUILD_FILES, _restore),
         manifests=BUILD_FILES,
+        rebuilds=("target",),
         suggest=suggest_by_file({"mvnw": "./mvnw test", "pom.xml": "mvn test"}),
     )
 ]

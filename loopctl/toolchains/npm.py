@@ -30,6 +30,7 @@ TOOLCHAINS = [
         commands=("npm",),
         settings=words(".npmrc .yarnrc .yarnrc.yml .pnpmfile.cjs bunfig.toml"),
         manifests=("package.json",),
+        rebuilds=words(".next .nuxt .svelte-kit .turbo .parcel-cache bower_components"),
         generated=("node_modules",),
         installs=(
             Installs(

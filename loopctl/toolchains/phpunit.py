@@ -135,6 +135,7 @@ TOOLCHAINS = [
         sections={"composer.json": ("scripts",)},
         task_files=("composer.json",),
         manifests=("composer.json",),
+        rebuilds=("vendor",),
         installs=(
             Installs(
                 "vendor", "composer.json", ("composer/installed.json",), may_be_committed=True

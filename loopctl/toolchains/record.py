@@ -114,6 +114,7 @@ class Toolchain(NamedTuple):
 
     manifests: tuple[str, ...] = ()  # files that mark the top of a project
     generated: tuple[str, ...] = ()  # what it writes into a project, as ignore-file patterns
+    rebuilds: tuple[str, ...] = ()  # folders beside a manifest, of which no copy need be kept
     installs: tuple[Installs, ...] = ()
     # Outside the project. A last name that starts with a dot, without a slash, is a file.
     caches: tuple[str, ...] = ()

@@ -79,6 +79,7 @@ TOOLCHAINS = [
         "interpreter",
         commands=("ruby",),
         manifests=("Gemfile",),
+        rebuilds=("vendor",),
         installs=(Installs("vendor", may_be_committed=True),),
     ),
     Toolchain(

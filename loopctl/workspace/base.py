@@ -20,7 +20,7 @@ from loopctl.workspace.aside import SetAside
 from loopctl.workspace.git import REPOSITORY_VARIABLES
 from loopctl.workspace.inventory import Inventory
 from loopctl.workspace.moves import Move
-from loopctl.workspace.paths import locate, occupant
+from loopctl.workspace.paths import locate, occupant, parents
 from loopctl.workspace.snapshots import Snapshots
 
 if TYPE_CHECKING:
@@ -151,9 +151,15 @@ class Workspace:
                 is_outside = root != self.directory
                 name = f"outside/{replaced}" if is_outside else replaced
                 self.aside.keep(root / replaced, occasion, name, is_outside or replaced in recorded)
+        written = (path for path, blob in by_root.get(self.directory, {}).items() if blob)
+        names = {name for path in written for name in (*parents(path), path)}
+        absent = [name for name in names if not os.path.lexists(self.directory / name)]
         for root, blobs in by_root.items():
             self.archive.check_out(root, blobs)
             bytecode.drop_stale(root, blobs)
+        if self.inventory:
+            for name in absent:
+                self.inventory.restore_mode(name)
         return self.aside.folder(occasion)
 
     def temporarily(self, files: Mapping[str, Blob | None]) -> AbstractContextManager[list[str]]:

@@ -7,6 +7,7 @@ that a run's change outdates goes to that run's ledger. Nothing else is kept.
 import math
 import os
 import shutil
+import stat
 import time
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
@@ -17,11 +18,11 @@ import msgspec
 
 from loopctl.events import Author, digest
 from loopctl.store.locks import lock
-from loopctl.workspace import heartbeat, ignore, siblings
-from loopctl.workspace.git import name_some
+from loopctl.workspace import heartbeat, siblings
+from loopctl.workspace.git import name_some, user_git
 from loopctl.workspace.heartbeat import Span
-from loopctl.workspace.ledger import Copies, Entry, Item, Ledger, stamp_id
-from loopctl.workspace.paths import write_whole
+from loopctl.workspace.ledger import Copies, Entry, Item, Ledger, git_mode, stamp_id
+from loopctl.workspace.paths import is_direct, write_whole
 from loopctl.workspace.scan import Scan, Stamp, changed_at
 
 FOLDER = "inventories"  # in loopctl's state
@@ -74,17 +75,28 @@ class Inventory:
         self.folder = folder_of(home, directory)
         self.copies = Copies(self.folder / "copies")
         self.repositories: list[Path] = []  # the checkouts in the directory
-        self._skip = ignore.never_recorded(home)
+        self._home = home
         self._manifest = read_manifest(self.folder)
         self._known = {os.fsdecode(path): known for path, known in self._manifest.paths.items()}
         self._spans: list[Span] = []  # since the last scan
         self.is_open = False
+        self._first_known: dict[str, Known] = {}  # of the paths that changed since `open`
         self._edited: set[str] = set()  # by the run's agents
         self._scanned_paths = 0
         self._scanned_at = 0.0
 
     def files(self) -> set[str]:
         return {path for path, known in self._known.items() if known.id}
+
+    def restore_mode(self, path: str) -> None:
+        """Give a file or folder that was just made again the mode that it had at first."""
+        known, file = self._first_known.get(path) or self._known.get(path), self.directory / path
+        if (
+            known
+            and is_direct(file)
+            and git_mode(known.stamp.mode) == git_mode(file.stat().st_mode)
+        ):
+            file.chmod(stat.S_IMODE(known.stamp.mode))
 
     def belongs_to(self, run_folder: Path) -> bool:
         return self._manifest.owner == os.fsencode(run_folder)
@@ -129,7 +141,7 @@ class Inventory:
         if not self.is_open:
             return
         self._catch_up(recorded)  # or earlier spans' changes to it would count as this one's
-        scan = Scan(self.directory, recorded, self._skip)
+        scan = Scan(self.directory, self._home, recorded)
         scan.add_with_folders(path)
         changed = {p: stamp for p, stamp in scan.stamps.items() if p not in self._known}
         self._enter(changed | self._differences(scan.stamps, [path]), [span])
@@ -165,7 +177,7 @@ class Inventory:
         self._drop_unused(self.copies.ids())
 
     def _scan(self, recorded: Collection[str]) -> dict[str, Stamp]:
-        scan = Scan(self.directory, recorded, self._skip).add_all()
+        scan = Scan(self.directory, self._home, recorded).add_all()
         for path in self._manifest.siblings:
             scan.add(os.fsdecode(path))
         self.repositories = [self.directory / folder for folder in scan.repositories]
@@ -192,6 +204,8 @@ class Inventory:
             return
         ledger, entries, to_copy = Ledger(Path(os.fsdecode(self._manifest.owner))), {}, []
         for path, entry, known in list(self._judge(changed, spans)):
+            if path in self._known:
+                self._first_known.setdefault(path, self._known[path])
             if known is None:
                 del self._known[path]
             else:
@@ -284,7 +298,8 @@ def read_manifest(folder: Path) -> Manifest:
 
 def beyond_limits(home: Path, directory: Path) -> list[str]:
     """The files of which a run would keep no copy. This changes nothing."""
-    scan = Scan(directory, (), ignore.never_recorded(home)).add_all()
+    tracked = set(user_git(directory, "ls-files", "-z", check=False).split("\0"))
+    scan = Scan(directory, home, tracked, modes=False).add_all()
     for path in siblings.uncommitted_around(directory):
         scan.add(path)
     sizes = {p: stamp.size for p, stamp in scan.stamps.items() if stamp.size > MAX_RUN_FILE_BYTES}

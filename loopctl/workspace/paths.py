@@ -33,7 +33,7 @@ def occupant(root: Path, path: str) -> str | None:
     for name in (*parents(path), path):
         try:
             mode = os.lstat(root / name).st_mode
-        except FileNotFoundError:
+        except (FileNotFoundError, PermissionError):
             return None
         if not stat.S_ISDIR(mode):
             return name

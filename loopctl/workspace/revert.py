@@ -113,6 +113,7 @@ def _make_folders(directory: Path, folders: Iterable[tuple[str, int]]) -> None:
     for path, mode in folders:
         if occupant(directory, path) is None:
             (directory / path).mkdir(parents=True)
+        if os.path.isdir(directory / path) and is_direct(directory / path):
             (directory / path).chmod(stat.S_IMODE(mode) | stat.S_IRWXU)
 
 

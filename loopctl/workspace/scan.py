@@ -2,29 +2,18 @@
 
 import os
 import stat
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from loopctl.workspace.ignore import generated
+from loopctl import toolchains
+from loopctl.workspace.ignore import generated, never_recorded
 from loopctl.workspace.paths import parents
 
-_REBUILT_NAMES = frozenset({
-    "site-packages", "bower_components", ".gradle", ".next", ".nuxt", ".svelte-kit", ".turbo",
-    ".parcel-cache", ".dart_tool",
-})  # fmt: skip
 # A folder that holds one of these was made by a tool.
 _REBUILT_MARKERS = frozenset({"pyvenv.cfg", "conda-meta", "CACHEDIR.TAG", "CMakeCache.txt"})
-# These names are common, so they count only beside the manifest of a tool that fills them.
-_REBUILT_BESIDE = {
-    "target": {"Cargo.toml", "pom.xml", "build.sbt"},
-    "build": {"build.gradle", "build.gradle.kts"},
-    "vendor": {"composer.json", "go.mod", "Gemfile"},
-    "deps": {"mix.exs"},
-    "_build": {"mix.exs", "dune-project"},
-    "Pods": {"Podfile"},
-}
 
 
 def _read_umask() -> int:
@@ -54,18 +43,37 @@ class Stamp(NamedTuple):
         return self.ctime_ns != 0
 
 
+@cache
+def _rebuilt() -> tuple[set[str], dict[str, set[str]]]:
+    """The names that tools make anywhere, and those that count only beside certain manifests."""
+    beside: dict[str, set[str]] = {}
+    for tool in toolchains.known():
+        for name in tool.rebuilds:
+            beside.setdefault(name, set()).update(tool.manifests)
+    return {"site-packages", *(pattern.rstrip("/") for pattern in generated())}, beside
+
+
+@cache
+def _never_recorded(directory: Path, home: Path) -> set[str]:
+    return {os.path.relpath(path, directory) for path in never_recorded(home)}
+
+
 class Scan:
     """Stamps for all that a snapshot of `recorded` lacks: other files, folders, unusual modes."""
 
-    def __init__(self, directory: Path, recorded: Collection[str], skip: Iterable[Path]) -> None:
+    def __init__(
+        self, directory: Path, home: Path, recorded: Collection[str] = (), modes: bool = True
+    ) -> None:
+        """Without `modes` it skips the recorded files, which is several times faster."""
         self.stamps: dict[str, Stamp] = {}
         self.repositories: list[str] = []  # the folders that hold a .git folder
         self.count = 0  # of the paths looked at
         self._directory = directory
         self._recorded = recorded
-        self._skip = {os.path.relpath(path, directory) for path in skip}
-        self._rebuilt = _REBUILT_NAMES | {pattern.rstrip("/") for pattern in generated()}
-        self._plain = {default_mode(False), default_mode(True)}
+        self._wants_modes = modes
+        self._skipped_paths = _never_recorded(directory, home)
+        self._skipped_names, self._manifests = _rebuilt()
+        self._plain_modes = {default_mode(False), default_mode(True)}
 
     def add_all(self) -> "Scan":
         self._walk("", enters_repositories=True)
@@ -73,82 +81,83 @@ class Scan:
 
     def add(self, path: str) -> None:
         """Look at one path, and at what it holds unless that is another repository."""
-        try:
+        with suppress(OSError):
             status = os.lstat(self._directory / path)
-        except OSError:
-            return
-        if path in self._skip or os.path.basename(path) in self._rebuilt:
-            return
-        if stat.S_ISDIR(status.st_mode):
-            self._walk(f"{path}/", enters_repositories=False)
-        else:
-            self._add_file(path, status)
+            if self._is_skipped(path):
+                return
+            if stat.S_ISDIR(status.st_mode):
+                self._walk(f"{path}/", enters_repositories=False)
+            else:
+                self._add_file(path, status)
 
     def add_with_folders(self, path: str) -> None:
         """Look at one file, and at the folders that hold it without what else they hold."""
-        names = (*parents(path), path)
-        if any(
-            name in self._skip or os.path.basename(name) in {*self._rebuilt, ".git"}
-            for name in names
-        ):
+        folders = parents(path)
+        if ".git" in path.split("/") or any(map(self._is_skipped, (*folders, path))):
             return
+        for folder in folders:
+            self._add_mode(folder)
         with suppress(OSError):
-            for folder in names[:-1]:
-                self.stamps[folder] = Stamp(os.lstat(self._directory / folder).st_mode)
             self._add_file(path, os.lstat(self._directory / path))
 
     def _walk(self, start: str, enters_repositories: bool) -> None:
-        pending, recorded, plain = [start], self._recorded, self._plain
+        pending = [start]
         while pending:
             prefix = pending.pop()
-            entries = self._open_folder(prefix, enters_repositories)
-            self.count += len(entries)
-            for name, entry in entries.items():
-                path = prefix + name
-                try:
-                    if entry.is_dir(follow_symlinks=False):
-                        if name == ".git":
-                            self.repositories.append(prefix)
-                        elif not self._is_left_out(path, name, entries):
-                            pending.append(f"{path}/")
-                        continue
-                    status = entry.stat(follow_symlinks=False)
-                except OSError:  # it went away, or its folder cannot be searched
-                    continue
-                if path in recorded and status.st_mode in plain:
-                    continue
-                if not self._is_left_out(path, name, ()):
-                    self._add_file(path, status)
+            try:
+                # Looking names up in an open folder saves the kernel the walk along their paths.
+                folder = os.open(f"{self._directory}/{prefix}", os.O_RDONLY | os.O_DIRECTORY)
+            except OSError:  # it went away, or may not be read
+                if prefix:
+                    self._add_mode(prefix[:-1])
+                continue
+            try:
+                with suppress(OSError):
+                    pending += self._add_folder(prefix, folder, enters_repositories)
+            finally:
+                os.close(folder)
 
-    def _open_folder(self, prefix: str, enters_repositories: bool) -> dict[str, os.DirEntry[str]]:
-        """Stamp a folder and return its entries, unless it is to be left out."""
-        folder = f"{self._directory}/{prefix}"
-        try:
-            mode = os.lstat(folder).st_mode
-        except OSError:
-            return {}
-        try:
-            with os.scandir(folder) as listing:
-                entries = {entry.name: entry for entry in listing}
-        except OSError:
-            entries = {}
+    def _add_folder(self, prefix: str, folder: int, enters_repositories: bool) -> list[str]:
+        """Look at a folder and its files, and return the folders in it."""
+        with os.scandir(folder) as listing:
+            entries = {entry.name: entry for entry in listing}
         if prefix:
             is_repository = ".git" in entries and not enters_repositories
             if is_repository or any(marker in entries for marker in _REBUILT_MARKERS):
-                return {}
-            self.stamps[prefix[:-1]] = Stamp(mode)
-        return entries
+                return []
+            self.stamps[prefix[:-1]] = Stamp(os.fstat(folder).st_mode)
+        self.count += len(entries)
+        inner = []
+        for name, entry in entries.items():
+            path = prefix + name
+            try:
+                if path in self._recorded and entry.is_file(follow_symlinks=False):
+                    mode = entry.stat().st_mode if self._wants_modes else None
+                    if mode and mode not in self._plain_modes:
+                        self.stamps[path] = Stamp(mode)
+                elif name in self._skipped_names or path in self._skipped_paths:
+                    continue
+                elif not entry.is_dir(follow_symlinks=False):
+                    self._add_file(path, entry.stat(follow_symlinks=False))
+                elif name == ".git":
+                    self.repositories.append(prefix)
+                elif not any(manifest in entries for manifest in self._manifests.get(name, ())):
+                    inner.append(f"{path}/")
+            except OSError:  # it went away
+                continue
+        return inner
 
-    def _is_left_out(self, path: str, name: str, neighbours: Collection[str]) -> bool:
-        manifests = _REBUILT_BESIDE.get(name, ())
-        return (
-            name in self._rebuilt or path in self._skip or any(m in neighbours for m in manifests)
-        )
+    def _add_mode(self, folder: str) -> None:
+        with suppress(OSError):
+            self.stamps[folder] = Stamp(os.lstat(self._directory / folder).st_mode)
+
+    def _is_skipped(self, path: str) -> bool:
+        return os.path.basename(path) in self._skipped_names or path in self._skipped_paths
 
     def _add_file(self, path: str, status: os.stat_result) -> None:
         mode = status.st_mode
         if path in self._recorded:
-            if stat.S_ISREG(mode) and mode not in self._plain:
+            if stat.S_ISREG(mode) and mode not in self._plain_modes:
                 self.stamps[path] = Stamp(mode)
         elif stat.S_ISREG(mode) or stat.S_ISLNK(mode):
             self.stamps[path] = Stamp(mode, status.st_size, status.st_mtime_ns, status.st_ctime_ns)

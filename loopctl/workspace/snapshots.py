@@ -127,7 +127,7 @@ class Snapshots:
 
     def ignored(self) -> list[str]:
         """The ignored files that are in the directory now, without caches and dependencies."""
-        scan = Scan(self.directory, self.files, ignore.never_recorded(self.archive.home)).add_all()
+        scan = Scan(self.directory, self.archive.home, self.files, modes=False).add_all()
         others = (path for path, stamp in scan.stamps.items() if stamp.has_content)
         return sorted(p for p in others if p not in self.left_out and p not in self.outputs)
 

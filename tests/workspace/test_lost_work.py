@@ -172,6 +172,15 @@ def test_modes_and_empty_folders_come_back(project):
     assert stat.S_IMODE((project.dir / "private").stat().st_mode) == 0o700
 
 
+def test_a_private_file_that_a_failed_run_puts_back_stays_private(project):
+    project.write({"tests/test_key.py": "1"})
+    (project.dir / "tests/test_key.py").chmod(0o600)
+    (project.dir / "tests").chmod(0o700)
+    before = everything(project.dir)
+    project.run(1, verify="false", agent="rm -r tests", protect=["tests/**"], max_rounds=1)
+    assert everything(project.dir) == before
+
+
 def test_a_write_that_fails_leaves_the_file_untouched(project):
     project.write({"big": os.urandom(1 << 20), "renamed": os.urandom(1 << 20)})
     before = everything(project.dir)

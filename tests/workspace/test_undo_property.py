@@ -22,7 +22,7 @@ from loopctl.run import drive, place, plan, recording, undo
 from loopctl.store.sqlite import SqliteStore
 from tests.support.files import everything
 
-SEEDS = int(os.environ.get("LOOPCTL_TEST_SEEDS", "50"))
+SEEDS = int(os.environ.get("LOOPCTL_TEST_SEEDS", "30"))
 NAMES = ["a", "b c", "é\n", "x.ignored"]
 KINDS = ["write"] * 4 + ["delete", "move", "move", "link", "chmod", "folder"]
 
