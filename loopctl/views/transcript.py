@@ -1,12 +1,14 @@
 """What was said and done in a run's steps, in order."""
 
 from collections.abc import Iterable, Iterator
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import msgspec
 
-from loopctl.agents.messages import Opening, Part, ServerCall, Text, ToolCall, ToolResult, Turn
 from loopctl.engine.state import State, Step
+
+if TYPE_CHECKING:
+    from loopctl.agents.messages import Part
 
 
 class Entry(NamedTuple):
@@ -17,6 +19,9 @@ class Entry(NamedTuple):
 
 
 def entries(state: State, steps: Iterable[Step]) -> Iterator[Entry]:
+    # The agents package loads the engine, which `runs` and `show` must not wait for.
+    from loopctl.agents.messages import Opening, ToolResult, Turn
+
     logs: dict[str, list[str]] = {}
     for logged in state.logs:
         logs.setdefault(logged.key, []).append(logged.file)
@@ -65,7 +70,9 @@ def passed(step: Step) -> bool:
     return isinstance(value, dict) and bool(value.get("passed"))
 
 
-def _part(part: Part) -> str:
+def _part(part: "Part") -> str:
+    from loopctl.agents.messages import ServerCall, Text, ToolCall
+
     if isinstance(part, ToolCall | ServerCall):
         return f"> {part.name} {msgspec.json.encode(part.arguments).decode()}"
     return part.text if isinstance(part, Text) else ""
