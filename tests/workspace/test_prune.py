@@ -82,7 +82,8 @@ def test_a_worktree_goes_and_its_branch_stays(project):
 
 def test_a_fork_keeps_the_trees_that_it_shares(project):
     project.write({"check.sh": "test -e b"})
-    source = project.run(verify="sh check.sh", agent=by_round("touch a", "touch b; rm check.sh"))
+    agent = by_round("touch a", "touch b; rm check.sh")
+    source = project.run(verify="sh check.sh", agent=agent, protect=["check.sh"])
     (project.dir / "b").unlink()
     fork = project.json("fork", source["run"], "--from", "round/2")
     assert project.json("prune", "--keep", "1")["runs"] == [source["run"]]

@@ -177,5 +177,21 @@ def test_revert_by_round_spares_later_edits(project, ui):
     assert not (project.dir / "file2").exists()
     ui.post(f"runs/{run}/revert", redo=1)
     project.write({"file1": "mine"})
-    assert "they changed since: file1" in ui.post(f"runs/{run}/revert").text
+    assert "A revert leaves alone: file1 (changed since)" in ui.get(f"runs/{run}/changes").text
+    assert "Left alone: file1 (changed since)" in ui.post(f"runs/{run}/revert").text
     assert project.read("file1") == "mine"
+    assert "1 file reverted: file1" in ui.post(f"runs/{run}/revert", all=1).text
+    ui.post(f"runs/{run}/revert", redo=1)
+    assert project.read("file1") == "mine"
+
+
+def test_revert_after_a_crash_spares_later_work(project, ui):
+    project.write({"a": "1"})
+    process = project.start("run", project.spec(verify="true", agent="touch ~/up; sleep 600"))
+    wait_for((project.home / "up").exists)
+    process.kill()
+    process.wait()
+    project.write({"a": "mine", "b": "mine"})
+    run = project.json("show")["run"]
+    assert "0 files reverted. Left alone: a (" in ui.post(f"runs/{run}/revert").text
+    assert project.read("a") == project.read("b") == "mine"
