@@ -49,7 +49,8 @@ def _of_a_loop(state: "State", event: e.StepDone) -> dict[str, Any] | None:
             old["outside"][portable] = old["outside"].pop(path)
         return {**old, "position": len(state.snapshots), "since": old["standard"]["since"]}
     if step.kind == "check" and isinstance(old, dict) and "results" in old:
-        return {**old, "ended": event.at}
+        # Its `passed` already says whether tests were lost.
+        return {**old, "ended": event.at, "comparisons": [{} for _ in old["results"]]}
     if step.kind == "note" and re.search(r"(^|/)round/\d+/leave$", event.key):
         return {"number": step.round}  # the last round was what it left
     return None

@@ -37,6 +37,8 @@ class Judge:
             verdict = self.check(here, report)
             if not verdict.checked.passed:
                 return verdict
+            if _was_passed_without_rules(context):
+                return replace(verdict, passed=True, is_blocked=False)
             ruling = rule_on(here, self._checker, report, verdict.checked)
             if not ruling.is_outdated:
                 verdict = self._weigh(here, report, replace(verdict, tree=ruling.tree), ruling)
@@ -145,6 +147,12 @@ class Judge:
             restored=context.state.restored.get(context.key, []),
             is_objected_to=not is_sound,
         )
+
+
+def _was_passed_without_rules(context: Context) -> bool:
+    """A pass that is on record stands, though the release that gave it had no such step."""
+    steps = context.state.steps
+    return context.at("decide").key in steps and context.at("rules").key not in steps
 
 
 def _is_current(context: Context, verdict: Verdict) -> bool:
