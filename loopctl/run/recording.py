@@ -145,17 +145,10 @@ def unrecorded(store: Store, state: State, archive: Archive) -> Unrecorded:
 
     No event is stored, so the trees last only as long as `archive` does.
     """
-    directory, folder = Path(state.directory), store.folder(state.run)
-    is_here = not state.created.repo and (folder / RULES).exists() and directory.is_dir()
-    if state.status not in ("running", "crashed") or not (is_here and state.snapshots):
+    if not _may_have_unrecorded_changes(store, state):
         return Unrecorded()
-    with tempfile.TemporaryDirectory() as own:
-        cache = _index_folder(store, state.run, state.plan.spec, directory)
-        for name in ("index", "ignore", "outputs"):
-            with suppress(FileNotFoundError):
-                shutil.copy2(cache / name, own)
-        snapshots = Snapshots(archive, directory, Path(own))
-        snapshots.use_rules((folder / RULES).read_bytes())
+    directory, folder = Path(state.directory), store.folder(state.run)
+    with _private_snapshots(store, state, archive) as snapshots:
         snapshots.record_too(_files_written(archive, state))
         live, count = None, len(state.snapshots)
         if state.status == "crashed" and is_in_place(state):
@@ -168,6 +161,36 @@ def unrecorded(store: Store, state: State, archive: Archive) -> Unrecorded:
     inventory = Inventory(store.home, directory)
     is_ours = inventory.belongs_to(folder)
     return Unrecorded(found, inventory.unentered(snapshots.files, live) if is_ours else [])
+
+
+def pending_paths(store: Store, state: State) -> set[str]:
+    """The files that a live run's agents have changed since its last snapshot. None is stored."""
+    if not _may_have_unrecorded_changes(store, state):
+        return set()
+    if author_since_last_snapshot(state) == "check":
+        return set()
+    with _private_snapshots(store, state, Archive(store.home)) as snapshots:
+        return snapshots.pending()
+
+
+def _may_have_unrecorded_changes(store: Store, state: State) -> bool:
+    is_here = not state.created.repo and (store.folder(state.run) / RULES).exists()
+    is_open = state.status in ("running", "crashed") and bool(state.snapshots)
+    return is_open and is_here and Path(state.directory).is_dir()
+
+
+@contextmanager
+def _private_snapshots(store: Store, state: State, archive: Archive) -> Iterator[Snapshots]:
+    """A run's snapshots on a copy of their index, which needs no lock."""
+    directory = Path(state.directory)
+    with tempfile.TemporaryDirectory() as own:
+        cache = _index_folder(store, state.run, state.plan.spec, directory)
+        for name in ("index", "ignore", "outputs"):
+            with suppress(FileNotFoundError):
+                shutil.copy2(cache / name, own)
+        snapshots = Snapshots(archive, directory, Path(own))
+        snapshots.use_rules((store.folder(state.run) / RULES).read_bytes())
+        yield snapshots
 
 
 def ids_in_open_inventory(store: Store, state: State) -> set[str]:

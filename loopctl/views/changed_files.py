@@ -7,7 +7,6 @@ from contextlib import suppress
 from loopctl.engine.state import State
 from loopctl.errors import UsageError
 from loopctl.store import Store
-from loopctl.workspace.archive import Archive
 from loopctl.workspace.git import printable_paths
 
 MIN_PAUSE_SECONDS = 2.0
@@ -40,8 +39,8 @@ class ChangedFiles:
 
         began = time.monotonic()
         with suppress(UsageError, OSError):  # files come and go while the agents work
-            unrecorded = recording.unrecorded(self._store, state, Archive(self._store.home))
-            work = changes.work_of(self._store, state, unrecorded=unrecorded)
-            self._paths = sorted(printable_paths(work.listed))
+            recorded = changes.work_of(self._store, state).listed
+            pending = recording.pending_paths(self._store, state)
+            self._paths = sorted(printable_paths({*recorded, *pending}))
         ended = time.monotonic()
         self._next_look = ended + max(MIN_PAUSE_SECONDS, PAUSE_FACTOR * (ended - began))

@@ -125,6 +125,11 @@ class Snapshots:
         """The files that a first snapshot would hold."""
         return {*self._list(self._exclude), *self._unseen()}
 
+    def pending(self) -> set[str]:
+        """The files that differ from the latest snapshot. Nothing is stored."""
+        paths = self._list("--modified", self._exclude)
+        return {path for path in paths if path not in self.outputs and not path.endswith(_SEED)}
+
     def ignored(self) -> list[str]:
         """The ignored files that are in the directory now, without caches and dependencies."""
         scan = Scan(self.directory, self.archive.home, self.files, modes=False).add_all()
