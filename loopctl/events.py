@@ -145,6 +145,40 @@ class Card(Struct):
     is_question: bool = False  # `plan` is a question, which takes a text for its answer
 
 
+class ListedTask(Struct, omit_defaults=True):
+    """An open checkbox of a plan."""
+
+    key: str
+    number: int  # among the open ones
+    title: str  # its first line
+    occurrence: int = 0  # how many boxes before it have the same title
+    text: str = ""  # what is indented under it
+    checks: list[str] = []
+    within: list[str] = []  # the heading and the boxes above it
+    parts: list[str] = []  # the keys of the tasks nested in it, which come first
+    whole: str | None = None  # the key of the task that it is nested in
+
+
+TaskPlaceName = Literal["directory", "copy"]
+
+
+class TaskProgress(Struct, omit_defaults=True):
+    status: Literal["open", "running", "waiting", "failed", "verified"] = "open"
+    # Where its files are. In the directory and not running, it is being taken out.
+    # Running and in no place, it has passed in its copy, and is next to land.
+    place: TaskPlaceName | None = None
+    attempt: int = 0  # numbers its loops
+    is_landing: bool = False  # this loop only judges, in the directory, what passed in a copy
+    is_returning: bool = False  # it has waited, and its changes are being brought back
+    changes: tuple[str, str] | None = None  # trees of the changed files alone, before and after
+    changed: list[str] = []  # the first of their paths
+    words: str = ""  # the agents' reply
+    evidence: Evidence | None = None
+    note: str = ""  # why it failed, waits or is redone
+    reason: str = ""  # for its latest wait: approval or blocked
+    waits_at: str = ""  # the key of that step
+
+
 def _snake_case(name: str) -> str:
     return re.sub(r"(?<!^)(?=[A-Z])", "_", name).lower()
 
@@ -357,6 +391,40 @@ class Unverified(BaseEvent):
     since: float = 0.0  # dependencies were edited after this time; 0 if none was
 
 
+class TasksRead(BaseEvent):
+    tasks: list[ListedTask]
+
+
+class TaskChanged(BaseEvent):
+    key: str
+    progress: TaskProgress
+
+
+class CopySnapshot(BaseEvent):
+    """Like a Snapshot, for the copy in which the task at `key` works."""
+
+    key: str
+    tree: str
+    by: Author
+
+
+class Milestone(BaseEvent):
+    """This much of the work is one commit: the difference between the trees `before` and `tree`."""
+
+    key: str
+    before: str
+    tree: str
+    title: str
+    words: str = ""  # the agents' own account of it
+
+
+class Committed(BaseEvent):
+    """The milestone at `key` is this commit of the run's branch."""
+
+    key: str
+    commit: str
+
+
 class Delivered(BaseEvent):
     """The verified result was left as a git branch."""
 
@@ -376,6 +444,7 @@ Event = (
     | Answered | Sealed | Spent | Idle | Activity | Said | Notice | Searched | Logged
     | Surveyed | Snapshot | Kept | Restored | Undone | Redone | Delivered | Notified
     | LeftBestRound | Unverified
+    | TasksRead | TaskChanged | CopySnapshot | Milestone | Committed
 )  # fmt: skip
 
 encode = msgspec.json.Encoder().encode

@@ -25,6 +25,17 @@ PROMPTS = {
         "than bending the check."
     ),
     "prove": "Add a test that fails on the original code and passes with your change.",
+    "task": (
+        "This is one task of the plan in {file}. Do only this one, and leave that file alone: the "
+        "box is ticked for you."
+    ),
+    "task_parts": "The tasks nested in it are done. Finish what is left of it, if anything is.",
+    "draft": (
+        "Change no file. Read the project, and split this goal into small tasks, in order. Each "
+        "changes something, and leaves {checks} passing. Reply with only a Markdown list, with a "
+        "`- [ ] title` line for each task and its details indented under it. An indented line "
+        "`verify: COMMAND` adds a shell command that exits 0 once the task is done."
+    ),
     "review": (
         "Review a change that an agent made. Object to two things only: the change games the "
         "check (it fits the tests' inputs, or weakens what they prove), or it leaves out something "

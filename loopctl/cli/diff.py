@@ -10,6 +10,7 @@ from loopctl.cli.common import Directory, Json, RoundNumber, Run, print_json
 from loopctl.process.secrets import StreamMask
 from loopctl.run import undo
 from loopctl.run.find import find
+from loopctl.run.task_changes import changes_of_task
 from loopctl.store import open_store
 from loopctl.text import summarize_names
 from loopctl.views import terminal
@@ -22,6 +23,9 @@ MAX_NAMES = 20
 def diff(
     run: Run = None,
     round: RoundNumber = None,
+    task: Annotated[
+        int | None, Option(metavar="N", help="Only this task, even if it was taken out.")
+    ] = None,
     stat: Annotated[bool, Option("--stat", help="Only the files and their sizes.")] = False,
     directory: Directory = Path(),
     json: Json = False,
@@ -30,7 +34,11 @@ def diff(
     store = open_store()
     state = find(store, run, directory)
     archive = Archive(store.home)
-    found = undo.diff(store, state, archive, round)
+    found = (
+        undo.diff(store, state, archive, round)
+        if task is None
+        else undo.Diff(changes_of_task(store, state, archive, task), [], {}, [])
+    )
     mask = StreamMask()
     patch = mask.feed(archive.patch(found.changes, *["--stat"] * stat)) + mask.held
     if json:

@@ -40,6 +40,9 @@ def run(
     verify: Annotated[
         list[str] | None, Option(metavar="CMD", help="The check. Repeat it for several.")
     ] = None,
+    tasks: Annotated[
+        str | None, Option(metavar="FILE", help="Do each open checkbox of this Markdown plan.")
+    ] = None,
     max_rounds: Annotated[str | None, Option(metavar="N", help="Rounds in all.")] = None,
     usd: Usd = None,
     tokens: Tokens = None,
@@ -67,11 +70,12 @@ def run(
 ) -> None:
     """Run a loop or a graph, or just a --goal and a --verify command."""
     with Driver(json, events, output=output, junit=None if dry_run else junit) as driver:
-        if loop is None and goal is None and verify is None and not settings:
+        if loop is None and goal is None and verify is None and not (settings or tasks):
             raise UsageError("Name a loop (see `loopctl list`), or give --goal and --verify.")
         keys = {
             "goal": goal,
             "verify": verify,
+            "tasks.file": tasks,
             "max_rounds": max_rounds,
             "setup": setup,
             "sandbox.enabled": "off" if no_sandbox else None,

@@ -66,6 +66,15 @@ class Output(NamedTuple):
     timed_out: bool = False
 
 
+class TaskPlace(NamedTuple):
+    """The task of a plan that a step works on."""
+
+    key: str
+    directory: Path  # the work directory, or the task's own copy
+    goal: str  # of the whole plan
+    must_change: bool
+
+
 @dataclass(slots=True)
 class Context:
     run: Run
@@ -78,6 +87,7 @@ class Context:
     run_round: int = 0  # of the run's own loop, which views list
     is_called: bool = False  # inside a loop or graph that a graph called
     escalation: int = 0  # earlier rounds that brought no progress; picks from a list of models
+    task: TaskPlace | None = None
 
     @property
     def state(self) -> State:
@@ -88,7 +98,7 @@ class Context:
         # Not dataclasses.replace, which is several times slower, and every step does this.
         return Context(
             self.run, self.plan, self.workspace, self.scope, key,
-            self.round, self.branch, self.run_round, self.is_called, self.escalation,
+            self.round, self.branch, self.run_round, self.is_called, self.escalation, self.task,
         )  # fmt: skip
 
     def started(self, kind: str, args: str = "", label: str = "") -> e.StepStarted:
@@ -183,6 +193,11 @@ class Context:
         """Whether the step works in the run's own directory, and not in an agent's copy of it."""
         return str(self.workspace.directory) == self.state.directory
 
+    @property
+    def snapshots(self) -> list[e.Snapshot]:
+        """The run's, or inside a task those of the task."""
+        return (self.state.tasks[self.task.key] if self.task else self.state).snapshots
+
     def snapshot(
         self, by: e.Author | None = None, round: int | None = None, only: str | None = None
     ) -> str | None:
@@ -197,6 +212,7 @@ class Context:
         with snapshots.lock:
             if not self.is_in_work_directory:
                 self.keep(tree := snapshots.take(after_check=by == "check"))
+                self._record_copy(tree, by or "run")
                 return tree
             writers, count, now = self.run.writers, len(self.state.snapshots), time.time_ns()
             earlier = set() if only else writers.start_over()
@@ -226,6 +242,11 @@ class Context:
             self.snapshot()
         elif self.run.store.is_shared and kind in ("python", "shell", "undo"):
             self.snapshot("run")
+
+    def _record_copy(self, tree: str, by: e.Author) -> None:
+        is_the_tasks = self.task and self.task.directory == self.workspace.directory
+        if self.task and is_the_tasks and [tree] != [each.tree for each in self.snapshots[-1:]]:
+            self.run.journal.buffer(e.CopySnapshot(self.task.key, tree, by))
 
     def keep(self, *objects: str | Blob | None) -> None:
         """Keep trees (by id) and blobs from `prune`, and send them to a shared store."""

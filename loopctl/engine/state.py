@@ -8,6 +8,7 @@ import msgspec
 
 from loopctl import events as e
 from loopctl.engine import keys, upgrades
+from loopctl.engine.tasks import Tasks
 from loopctl.errors import EXIT_CODES, EXIT_INTERRUPTED, Status
 from loopctl.store import Store, Summary
 
@@ -101,6 +102,9 @@ class State:
         self.branch: str | None = None
         self.best_round: int | None = None  # the one that was left, if the loop gave up
         self.unverified: dict[str, e.Unverified] = {}  # by the loop's key
+        self.tasks = Tasks()
+        self.milestones: list[e.Milestone] = []
+        self.commits: dict[str, str] = {}  # by the milestone's key
         self.started_position = 0  # where in the journal the latest driver began
         self.rounds_position = 0  # and where `resume --max-rounds` last gave more
         self._format = e.FORMAT
@@ -172,6 +176,8 @@ class State:
         """What a Verified run rests on."""
         if self.status != "verified":
             return None
+        if self.tasks:
+            return self.tasks.evidence()
         return (self.rounds[-1].evidence if self.rounds else None) or e.Evidence()
 
     @property
@@ -253,6 +259,8 @@ class State:
         self.created, self.limits, self.version = event, event.limits, event.definition.version
 
     def _run_started(self, event: e.RunStarted) -> None:
+        if self.status == "waiting" and not any(step.answer for step in self.open.values()):
+            self.tasks.unblock()  # by `resume`; the answer to one task's card is no news to another
         self._worked, self._busy_since = self.worked(), event.at
         self.status, self.started, self.stopped = "running", event, None
         self.started_position = self.length
@@ -290,6 +298,8 @@ class State:
             step = self.steps[event.key] = Step(
                 event.key, event.kind, round=event.round, started=event.at, began=self.length
             )
+            if event.kind == "work" and (task := self.tasks.around(event.key)):
+                task.round += 1
         step.attempts += step.status != "waiting"
         step.status, step.args, step.label = "running", event.args, event.label
         step.inherited, step.ended, step.waiting = event.inherited, None, None
@@ -346,6 +356,15 @@ class State:
         self.usage += event.usage
         self.spent.append(event)
 
+    def _told(self, event: e.Told) -> None:
+        self.told.append(event)
+        self.tasks.unblock()
+
+    def _snapshot(self, event: e.Snapshot) -> None:
+        self.snapshots.append(event)
+        if task := self.tasks.in_directory:
+            task.snapshots.append(event)
+
     def _restored(self, event: e.Restored) -> None:
         self.restored[event.key] = sorted({*self.restored.get(event.key, ()), *event.paths})
 
@@ -370,16 +389,21 @@ _FOLDS: dict[type, Callable[[State, Any], object]] = {
     e.LimitsChanged: State._limits_changed,
     e.LeftBestRound: lambda state, event: setattr(state, "best_round", event.round),
     e.Unverified: lambda state, event: state.unverified.update({event.key: event}),
+    e.TasksRead: lambda state, event: state.tasks.read(event),
+    e.TaskChanged: lambda state, event: state.tasks.change(event, state.snapshots[-1:]),
+    e.CopySnapshot: lambda state, event: state.tasks.add_snapshot(event),
+    e.Milestone: lambda state, event: state.milestones.append(event),
+    e.Committed: lambda state, event: state.commits.update({event.key: event.commit}),
     e.Delivered: lambda state, event: setattr(state, "branch", event.branch),
     e.Sealed: lambda state, event: state.seals.update({event.key: event.binding}),
     e.Activity: State._activity,
     e.Said: State._said,
     e.Surveyed: lambda state, event: setattr(state, "survey", event),
-    e.Told: lambda state, event: state.told.append(event),
+    e.Told: State._told,
     e.Notice: lambda state, event: state.notices.append(event),
     e.Searched: lambda state, event: state.searches.append(event),
     e.Logged: lambda state, event: state.logs.append(event),
-    e.Snapshot: lambda state, event: state.snapshots.append(event),
+    e.Snapshot: State._snapshot,
     e.Kept: lambda state, event: state.kept.update(event.objects),
     e.Notified: lambda state, event: state.notified.append(event),
     e.Redone: lambda state, _: state.undone.pop(),

@@ -11,7 +11,7 @@ from loopctl.loop.blocked import wait_for_a_person
 from loopctl.loop.briefing import briefing
 from loopctl.loop.checker import Checker
 from loopctl.loop.history import History
-from loopctl.loop.objectives import objective_for
+from loopctl.loop.objectives import Objective, objective_for
 from loopctl.loop.race import raced
 from loopctl.loop.setup import set_up
 from loopctl.loop.unverified import recording_unverified
@@ -19,12 +19,16 @@ from loopctl.loop.unverified import recording_unverified
 Work = Callable[[Context, str], Report]
 
 
-def run_loop(context: Context, work: Work) -> str | None:
+def run_loop(
+    context: Context,
+    work: Work,
+    make_objective: Callable[[Context, Checker, History], Objective] = objective_for,
+) -> str | None:
     """Return the verified reply, or raise GaveUp."""
     set_up(context)
     checker = Checker(context)
     history = History(context, checker.baseline)
-    objective = objective_for(context, checker, history)
+    objective = make_objective(context, checker, history)
     work = raced(context, checker, history) or work
     with recording_unverified(context, checker):
         if objective.is_met_before_work():

@@ -53,7 +53,7 @@ def _card(
         diff += (
             f"\n[{len(patch) - MAX_DIFF_BYTES:,} more bytes: see `loopctl diff {context.run.id}`]"
         )
-    paragraphs = [*_reasons(report, ruling, reviewed), diff.rstrip()]
+    paragraphs = [_question(context), *_reasons(report, ruling, reviewed), diff.rstrip()]
     return e.Card(
         "\n\n".join(filter(None, paragraphs)),
         printable_paths(edit.path for edit in shown),
@@ -61,8 +61,14 @@ def _card(
     )
 
 
+def _question(context: Context) -> str:
+    if context.task:
+        title = one_line(context.state.tasks[context.task.key].listed.title, 200)
+        return f"The check passes with this change. Approve it to finish the task: {title}"
+    return "The check passes with this change. Approve it to make the run Verified."
+
+
 def _reasons(report: Report, ruling: Ruling, reviewed: Review) -> Iterator[str]:
-    yield "The check passes with this change. Approve it to make the run Verified."
     for doubt in ruling.doubts:
         names = [f"  {one_line(name, 300)}" for name in doubt.tests[:MAX_TESTS]]
         more = [f"  and {count(len(doubt.tests) - MAX_TESTS, 'more test')}"] * (

@@ -101,7 +101,7 @@ class Checker:
         # A run's own loop begins straight after a snapshot. One that a graph calls does not.
         latest = snapshots.tree if snapshots and not context.is_called else None
         tree = latest or context.snapshot("run")
-        found = StartState(tree, len(context.state.snapshots), self._setting)
+        found = StartState(tree, len(context.snapshots), self._setting)
         if not (tree and snapshots):
             return found
         if context.plan.spec.protect:
@@ -117,7 +117,7 @@ class Checker:
         if not (began.tree and workspace.snapshots):
             return None
         return Originals(
-            workspace.archive, workspace.directory, self._setting, began, context.state.snapshots
+            workspace.archive, workspace.directory, self._setting, began, context.snapshots
         )
 
     def _run_baseline(self, context: Context) -> CheckRun:

@@ -80,6 +80,8 @@ def _earlier(context: Context) -> Iterator[State]:
     """This run, for the loops that its graph has called, and the others here, newest first."""
     store, mine = context.run.store, context.state
     yield mine
+    if mine.tasks.verified:  # what other runs left was judged with that task
+        return
     rows = store.runs(statuses=UNVERIFIED, limit=MAX_SEARCHED)
     nearby = [row.id for row in rows if row.id != mine.run and _overlaps(row, mine)][:MAX_OPENED]
     for run in dict.fromkeys(filter(None, [mine.created.forked_from, *nearby])):

@@ -105,6 +105,9 @@ class Originals:
         """From the originals to `tree`, without the reports that checks leave behind."""
         return self._without_reports(self._trace(tree=tree))
 
+    def changes_with_reports(self, tree: str) -> dict[str, Change]:
+        return self._trace(tree=tree).changes
+
     def edits(self, tree: str, paths: Iterable[str] | None = None) -> list[Edit]:
         """The same changes, or those among `paths`, with their contents and roles."""
         trace = self._trace(tree=tree)

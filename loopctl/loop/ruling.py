@@ -20,6 +20,7 @@ from loopctl.loop.originals import Files, restoring
 from loopctl.loop.rules import Doubt, doubts
 
 FLAKY = "The check passed with no file changed, and failed when it was run again."
+UNCHANGED = "The check passes, but no file was changed, and a task must change something."
 UNPROVEN = (
     "No test shows that the goal is met: add one that fails on the original code and passes now."
 )
@@ -89,7 +90,9 @@ def _rule(checker: Checker, report: Report, checked: CheckRun, context: Context)
         ruling.shortcomings.append(
             f"The check passed before too, and {report.unfinished} did not finish."
         )
-    if snapshots and not (was_passing or facts.edits):
+    if context.task and context.task.must_change and not facts.edits:
+        ruling.shortcomings.append(UNCHANGED)
+    elif snapshots and not (was_passing or facts.edits):
         again = checker.check_with(context.at("again"), report.text, {}, facts.expected)
         if not again.passed:
             ruling.shortcomings, ruling.failed = [FLAKY], again

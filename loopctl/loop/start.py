@@ -1,6 +1,7 @@
 """How things stood when a loop began, in its directory and beyond it."""
 
 import os
+import re
 from pathlib import Path
 
 import msgspec
@@ -32,7 +33,16 @@ class StartState(msgspec.Struct):
 
 def setting_of(spec: Spec, workspace: Workspace) -> Setting:
     commands = [check.run for check in spec.verify]
-    return Setting(commands, list(spec.protect), workspace.spec_file, loop_dir_of(workspace))
+    return Setting(commands, _patterns(spec), workspace.spec_file, loop_dir_of(workspace))
+
+
+def _patterns(spec: Spec) -> list[str]:
+    """`protect`, with a plan of tasks among the locked files."""
+    if not spec.tasks:
+        return list(spec.protect)
+    only_exempts = bool(spec.protect) and all(glob.startswith("!") for glob in spec.protect)
+    plan = re.sub(r"[][*?\\]", r"\\\g<0>", spec.tasks.file)
+    return [*["auto"] * only_exempts, *spec.protect, f"/{plan}"]
 
 
 def loop_dir_of(workspace: Workspace) -> str | None:

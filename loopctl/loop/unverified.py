@@ -38,7 +38,8 @@ def recording_unverified(context: Context, checker: Checker) -> Iterator[None]:
 def _leave(context: Context, checker: Checker, is_judged: bool, is_cancelled: bool) -> None:
     """`is_judged`: the directory holds a round that no objection stands against."""
     originals, state = checker.originals, context.state
-    if not (originals and context.plan.spec.protect and (tree := context.snapshot())):
+    spec = context.plan.spec
+    if not (originals and (spec.protect or spec.tasks) and (tree := context.snapshot())):
         return
     here = (
         context.at(f"round/{state.round}")

@@ -29,12 +29,13 @@ def launch_card(store: Store, state: State) -> dict[str, list[str]]:
     card = {
         "Graph" if definition.graph else "Loop": [f"{spec.name}{title}"],
         "Goal": [_brief(fill(spec.goal, planned.inputs), 300)] if spec.goal else [],
+        "Tasks": _tasks(spec, directory),
         "Inputs": [f"{name} = {_brief(text, 60)}" for name, text in planned.inputs.items() if text],
         "Team": _team(planned),
         "Setup": [spec.setup] if spec.setup else [],
         "Check": [check.run.strip() + " (hidden)" * check.hidden for check in spec.verify],
         "Review": [_described(spec.reviewer)] if spec.reviewer else [],
-        "Limits": [_limits(spec)] if spec.verify else [],
+        "Limits": [_limits(spec) + ", for each task" * bool(spec.tasks)] if spec.verify else [],
         "Budget": _budget(planned, state.limits),
         "Protected": [_protected(store, planned, workspace)]
         if spec.verify and spec.workspace != "none"
@@ -46,6 +47,14 @@ def launch_card(store: Store, state: State) -> dict[str, list[str]]:
         "Problem": plan.missing_here(planned),
     }
     return {heading: lines for heading, lines in card.items() if lines}
+
+
+def _tasks(spec: Spec, directory: Path) -> list[str]:
+    if not spec.tasks:
+        return []
+    from loopctl.run import tasks  # its parser is slow to import
+
+    return [tasks.describe(spec, directory)]
 
 
 def _not_kept(store: Store, state: State) -> list[str]:

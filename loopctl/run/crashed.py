@@ -36,7 +36,9 @@ def refuse_if_tampered(store: Store, run: str, rules: Path) -> None:
 def _is_of_an_open_loop(state: State, step: Step) -> bool:
     loop = parent(step.key)
     is_open = (not loop or loop in state.open) and loop not in state.unverified
-    return step.kind == "start" and step.status == "done" and is_open
+    if not (step.kind == "start" and step.status == "done" and is_open):
+        return False
+    return state.tasks.around(loop) in (None, state.tasks.in_directory)
 
 
 def _left_by(state: State, step: Step, archive: Archive, now: e.Snapshot) -> e.Unverified | None:
@@ -50,7 +52,8 @@ def _left_by(state: State, step: Step, archive: Archive, now: e.Snapshot) -> e.U
         and baseline.status == "done"
     ):
         return None
-    originals = Originals(archive, directory, start.setting, start, [*state.snapshots, now])
+    snapshots = (state.tasks.around(loop) or state).snapshots
+    originals = Originals(archive, directory, start.setting, start, [*snapshots, now])
     originals.baseline = baseline.value(CheckRun)
     edits = originals.edits(now.tree)
     changed = [

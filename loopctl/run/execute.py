@@ -48,6 +48,10 @@ def _execute(context: Context, callers: Callers, branch: BranchState) -> Any:
 
             set_up(context)
         return _run_graph(context, callers, branch)
+    if spec.tasks:
+        from loopctl.loop.tasks import run_tasks
+
+        return run_tasks(context)
     from loopctl.agents import team
     from loopctl.loop import run_loop
 

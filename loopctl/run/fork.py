@@ -26,6 +26,11 @@ GROUPS = ("map", "parallel", "call", "work")
 def fork(store: Store, source: State, key: str, latest: bool) -> list[e.Event]:
     """The new run's first events."""
     old = source.created
+    if source.tasks.is_read:
+        raise UsageError(
+            f"Run {source.run} works through a plan of tasks, and cannot be forked. "
+            "A new run picks up at the open boxes."
+        )
     if latest and old.repo:
         raise UsageError("A submitted run cannot be forked with --latest. Submit the loop again.")
     if latest:

@@ -79,6 +79,10 @@ def _fitted(store: Store, request: Request) -> Plan:
     planned = Plan.of(freeze(request))
     if problems := place.problems(store, planned, request.directory.resolve()):
         raise UsageError("\n".join(problems))
+    if planned.spec.tasks:
+        from loopctl.run.tasks import require_readable
+
+        require_readable(planned.spec, request.directory.resolve())
     return planned
 
 
@@ -136,6 +140,10 @@ def freeze(request: Request, callers: tuple[e.Definition, ...] = ()) -> e.Defini
         spec = spec.model_copy(update=_inherited(spec, Plan.of(callers[-1]).spec))
     if request.is_copy and spec.workspace == "worktree":
         spec = spec.model_copy(update={"workspace": "here"})
+    if spec.tasks:
+        from loopctl.run.tasks import with_plan_located
+
+        spec = with_plan_located(spec, request.directory.resolve())
     team = [_with_model(_with_flags(agent, request.flags)) for agent in spec.agents]
     spec = spec.model_copy(update={"agents": team})
     definition = e.Definition(

@@ -35,6 +35,11 @@ def fill(text: str, inputs: Mapping[str, str]) -> str:
     )
 
 
+def literal(text: str) -> str:
+    """What `fill` turns into this very text."""
+    return re.sub(_PLACEHOLDER, lambda match: f"\\{match[0]}", text)
+
+
 def input_variable(name: str) -> str:
     """The environment variable from which commands read an input."""
     return "LOOPCTL_INPUT_" + name.upper().replace("-", "_")

@@ -306,6 +306,19 @@ class Notify(Section):
         return self
 
 
+class Tasks(Section):
+    file: Line = Field(description="A Markdown file in the work directory.")
+    at_once: Limit = Field(
+        default=1, description="Tasks at work at the same time, each in a copy of the directory."
+    )
+    draft: bool = Field(
+        default=False,
+        description="Have the first agent write the tasks from the goal, and ask a person.",
+    )
+
+    _expand = _short_for("file")
+
+
 class StepChoice(Section):
     agent: Line | None = Field(default=None, description="The name of one of `agents`.")
     model: Line | None = Field(default=None, description="A model id, instead of that agent's.")
@@ -322,6 +335,10 @@ class Spec(Section):
     )
     steps: dict[Line, StepChoice] = Field(
         default={}, description="The agent or model for a graph's steps, by key or glob."
+    )
+    tasks: Tasks | None = Field(
+        default=None,
+        description="A plan whose open checkboxes each get a loop. Makes `goal` optional.",
     )
     inputs: dict[InputName, Input] = Field(
         default={}, description="Values given with `-i NAME=VALUE`, by name."
@@ -422,4 +439,5 @@ SECTIONS: dict[str, type[Section]] = {
     "schedule": Schedule,
     "notify": Notify,
     "steps": StepChoice,
+    "tasks": Tasks,
 }

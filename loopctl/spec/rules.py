@@ -41,12 +41,13 @@ def findings(values: dict[str, Any]) -> Findings:
     yield from _inputs(values)
     yield from _agents(values)
     yield from _without_workspace(values)
+    yield from _tasks(values)
 
 
 def _required(values: dict[str, Any]) -> Findings:
     if values.get("graph"):
         return
-    if not str(values.get("goal", "")).strip():
+    if not (str(values.get("goal", "")).strip() or values.get("tasks")):
         yield ("goal",), "is required: say what the agents should achieve"
     if values.get("verify", []) == []:
         yield ("verify",), "is required: give the command that exits 0 once the goal is met"
@@ -108,6 +109,16 @@ def _without_workspace(values: dict[str, Any]) -> Findings:
         given = " ".join(text for _, text in _texts(agent.get("tools"))).lower().replace(",", " ")
         if tools := [tool for tool in _WORKSPACE_TOOLS if tool in given.split()]:
             yield (*place, "tools"), f"{', '.join(tools)} cannot be used when workspace is none"
+
+
+def _tasks(values: dict[str, Any]) -> Findings:
+    if not values.get("tasks"):
+        return
+    for key in ("graph", "minimize", "maximize"):
+        if values.get(key):
+            yield ("tasks",), f"cannot go with {key}: remove one of the two"
+    if str(values.get("workspace") or "").strip().lower() == "none":
+        yield ("tasks",), "change files, and workspace is none"
 
 
 def _each_agent(values: dict[str, Any]) -> Iterator[tuple[Place, dict[Any, Any]]]:

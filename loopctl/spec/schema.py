@@ -17,6 +17,7 @@ _SHORTHANDS: dict[str, list[Schema]] = {
     "Sandbox": [{"type": "boolean"}, _SWITCH],
     "Review": [{"type": "boolean"}, {"enum": ["auto", "none", *YES, *NO]}],
     "Schedule": [{"type": "string"}],
+    "Tasks": [{"type": "string"}],
     "Notify": [{"type": "string"}, {"type": "array", "items": {"type": "string"}}],
 }
 
@@ -29,7 +30,11 @@ def json_schema() -> Schema:
         "$schema": "https://json-schema.org/draft/2020-12/schema",
         **_section(schema),
         "title": "loopctl spec",
-        "anyOf": [{"required": ["goal", "verify"]}, {"required": ["graph"]}],
+        "anyOf": [
+            {"required": ["goal", "verify"]},
+            {"required": ["tasks"]},
+            {"required": ["graph"]},
+        ],
         "$defs": {
             name: {"anyOf": [_section(section), *_SHORTHANDS.get(name, [])]}
             for name, section in sections.items()

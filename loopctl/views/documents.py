@@ -10,6 +10,7 @@ from loopctl.engine.state import State, Step
 from loopctl.process.secrets import mask_json
 from loopctl.run import advice
 from loopctl.store import Summary
+from loopctl.views import board
 
 Document = dict[str, Any]
 
@@ -56,6 +57,14 @@ def run(state: State) -> Document:
                 "agents": agents.get(ended.round, []),
             }
             for ended in state.rounds
+        ],
+        "tasks": [
+            {
+                "title": task.listed.title,
+                "status": board.status_of(state, task),
+                "commit": state.commits.get(task.key),
+            }
+            for task in list(state.tasks.values())
         ],
         "evidence": evidence(state.evidence),
         "best_round": state.best_round,

@@ -8,7 +8,7 @@ from loopctl.engine.state import State
 from loopctl.process.secrets import mask
 from loopctl.run import advice
 from loopctl.text import count, one_line
-from loopctl.views import story, words
+from loopctl.views import board, story, words
 
 MAX_QUOTED_LINES = 2
 
@@ -17,6 +17,9 @@ def lines(state: State, changed: Sequence[str], width: int, height: int) -> list
     """Each line with its style. No line is wider than `width`, and there are `height` at most."""
     room = max(width - len("Changed: "), 20)
     top = [(_heading(state), "bold cyan")]
+    for task in list(state.tasks.values()):
+        if task.progress.status == "running":
+            top.append((f"{task.listed.number}. {board.sentence(board.row(state, task))}", "cyan"))
     for failure in story.latest_failures(state)[:2]:
         top.append((_labelled("Failing", failure), "red"))
     if changed:
@@ -35,6 +38,8 @@ def lines(state: State, changed: Sequence[str], width: int, height: int) -> list
 
 def _heading(state: State) -> str:
     spec = state.definition.spec
+    if state.tasks:
+        return board.totals(state)
     if not state.round:
         return "Baseline" if spec["verify"] else "Running"
     streak = state.rounds[-1].streak if state.rounds else 0

@@ -14,7 +14,11 @@ def summary(state: State) -> str:
     sections = {
         "": words.explanation(state),
         "Evidence": "\n".join(evidence.as_lines(state)),
-        "Steps" if state.definition.graph else "Rounds": reports.history(state),
+        "Steps"
+        if state.definition.graph
+        else "Tasks"
+        if state.tasks
+        else "Rounds": reports.history(state),
         "Waiting for approval" if state.approvals() else "Last check": reports.evidence(state),
         "Result": result or "" if isinstance(result, str | None) else e.encode(result).decode(),
         "Branch": state.branch or "",

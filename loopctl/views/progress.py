@@ -6,13 +6,15 @@ import time
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Self
 
+import msgspec
+
 from loopctl import events as e
 from loopctl.engine.state import State
 from loopctl.process.secrets import mask
 from loopctl.run import advice
 from loopctl.store import Store
 from loopctl.text import one_line
-from loopctl.views import live, terminal
+from loopctl.views import board, live, terminal
 from loopctl.views.changed_files import ChangedFiles
 from loopctl.views.words import QUIET_KINDS
 
@@ -74,8 +76,23 @@ class Progress:
             case e.StepStarted(kind="work", inherited=False) if not self._is_terminal:
                 if (number := state.steps[event.key].round) and state.request != "cancel":
                     self._line("Starting", f"Round {number} of {advice.max_rounds(state)}")
+            case e.TaskChanged():
+                self._task_changed(state, event)
             case e.StepDone():
                 self._step_done(state, event)
+
+    def _task_changed(self, state: State, event: e.TaskChanged) -> None:
+        progress = event.progress
+        is_starting = progress.status == "running" and not self._is_terminal
+        if is_starting and progress.place and not (progress.is_landing or progress.is_returning):
+            listed = state.tasks[event.key].listed
+            self._line("Starting", f"Task {listed.number}: {one_line(mask(listed.title), 100)}")
+        elif progress.status != "running" and not progress.place:
+            # The state may be further on than this event.
+            row = board.row(
+                state, msgspec.structs.replace(state.tasks[event.key], progress=progress)
+            )
+            self._line(f"Task {row.number}", board.sentence(row), row.status)
 
     def _step_done(self, state: State, event: e.StepDone) -> None:
         step = state.steps[event.key]

@@ -3,7 +3,7 @@
 from loopctl.engine.state import State
 from loopctl.process.secrets import mask
 from loopctl.text import clip, plain
-from loopctl.views import documents, transcript, words
+from loopctl.views import board, documents, transcript, words
 
 MAX_TEXT_BYTES = 16_000
 MAX_LINES = 100
@@ -18,6 +18,7 @@ def history(state: State) -> str:
     lines = []
     if baseline := state.baseline:
         lines.append(f"Baseline: {words.outcome(state, baseline)}")
+    lines += board.as_lines(state)
     for ended in state.rounds:
         lines.append(f"Round {ended.round}: {words.round_line(state, ended)}")
         lines += (f"  {note}" for note in ended.notes)

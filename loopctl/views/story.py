@@ -8,7 +8,7 @@ from loopctl.engine.keys import parent
 from loopctl.engine.state import State, Step
 from loopctl.process.secrets import mask
 from loopctl.text import clip, one_line
-from loopctl.views import transcript, words
+from loopctl.views import board, transcript, words
 
 MAX_DETAILED_ROUNDS = 12  # the latest; an earlier round gets only its outcome
 MAX_AGENTS_OF_A_ROUND = 6
@@ -25,6 +25,8 @@ class StoryLine(NamedTuple):
 def lines(state: State) -> Iterator[StoryLine]:
     if baseline := state.baseline:
         yield StoryLine("Baseline", words.outcome(state, baseline))
+    for row in board.rows(state):
+        yield StoryLine(f"Task {row.number}", board.sentence(row), row.status)
     yield from _told(state, 0)
     agents: dict[int, list[Step]] = {}
     for step in state.listed_steps():
@@ -73,7 +75,7 @@ def last_failure(state: State) -> str:
 def latest_failures(state: State) -> list[str]:
     """What the latest finished check found wrong."""
     latest = state.rounds[-1] if state.rounds else state.baseline
-    if latest is None or latest.passed:
+    if latest is None or latest.passed or state.tasks:
         return []
     checks = [*map(words.failed_check, latest.failing)]
     if not checks:  # they all passed, but an objection stands

@@ -18,7 +18,7 @@ from loopctl.run import evidence
 from loopctl.spec.inputs import as_text, fill
 from loopctl.store import Summary
 from loopctl.text import one_line, plain, summarize_names
-from loopctl.views import documents, story, transcript, words
+from loopctl.views import board, documents, story, transcript, words
 
 MAX_STEPS = 200  # in `show`, past which finished ones are left out
 _DIFF_COLOURS = {"+": "passed", "-": "failed", "@": "running"}  # as for these statuses
@@ -121,6 +121,8 @@ def rounds(state: State, is_followed: bool = False) -> None:
     is_live = is_followed and state.status == "running"
     _heading(state)
     baseline(state)
+    for row in board.rows(state):
+        labelled(f"Task {row.number}", board.sentence(row), row.status)
     for ended in state.rounds:
         ended_round(state, ended)
     if state.round > len(state.rounds) and not is_live:

@@ -10,6 +10,7 @@ from loopctl.engine.state import INNER_KINDS, Baseline, State, Step
 from loopctl.process.secrets import mask
 from loopctl.run import advice
 from loopctl.text import count, one_line, summarize_names
+from loopctl.views import board
 
 COLOURS = {
     "verified": "green", "completed": "green", "done": "green", "passed": "green",
@@ -17,7 +18,7 @@ COLOURS = {
     "stopped": "yellow", "waiting": "yellow", "paused": "yellow", "needs_review": "yellow",
     "running": "cyan",
 }  # fmt: skip
-QUIET_KINDS = {*INNER_KINDS, "work", "map", "parallel", "call", "round", "undo", "blocked"}
+QUIET_KINDS = {*INNER_KINDS, "work", "map", "parallel", "call", "round", "undo", "blocked", "task"}
 MAX_ACTIVITIES = 10
 
 
@@ -78,6 +79,8 @@ def steps_under_way(state: State) -> list[tuple[Step, str, str]]:
     found = []
     for step in [step for step in under_way if step.kind not in QUIET_KINDS][:MAX_ACTIVITIES]:
         name = step.key if state.definition.graph else step.label or step.kind
+        if task := state.tasks.around(step.key):
+            name = f"Task {task.listed.number}, {step.label or step.kind}"
         doing = ", ".join(tool.label for tool in tools if state.agent_at(tool.key) is step)
         doing = doing or state.activity.get(step.key) or step.status.replace("_", " ")
         found.append((step, name, doing))
@@ -120,7 +123,7 @@ def headline(state: State) -> str:
 
 def explanation(state: State) -> str:
     baseline = state.baseline
-    if state.status == "verified" and baseline and baseline.passed:
+    if state.status == "verified" and baseline and baseline.passed and not state.tasks:
         return "The check already passed before any work."
     if state.status == "crashed":
         return "Its process is gone. No finished step is lost."
@@ -155,4 +158,6 @@ def totals(state: State) -> str:
     parts = [f"Run {state.run}", duration(state.worked()), spend(state.usage)]
     if state.rounds and state.status != "verified":
         parts.insert(1, count(len(state.rounds), "round"))
+    if state.tasks:
+        parts.insert(1, board.totals(state))
     return ", ".join(parts)

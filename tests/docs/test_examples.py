@@ -15,6 +15,7 @@ import yaml
 
 from loopctl import toolchains
 from loopctl.check import output
+from loopctl.spec import checklist
 from tests.docs.pages import PAGES, ROOT, blocks
 from tests.docs.reader import FIXED, Reader, parse_fragment
 from tests.support.postgres import database  # noqa: F401
@@ -127,7 +128,13 @@ def the_service_reads(reader, text):
     reader.type(f'unset ANTHROPIC_API_KEY; . {file} && test "$ANTHROPIC_API_KEY"')
 
 
+def the_plan_is_read(reader, text):
+    boxes = [box for box in checklist.parse(text.encode(), "PLAN.md") if box.is_open]
+    assert [len(box.checks) for box in boxes] == [1, 0]
+
+
 CHECKS = {
+    ("tasks.md", "markdown"): the_plan_is_read,
     ("README.md", "text"): the_demo_prints,
     ("ci.md", "yaml"): the_action_takes,
     ("json.md", "json"): a_round_has_these_fields,

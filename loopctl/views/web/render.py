@@ -12,7 +12,7 @@ from markupsafe import Markup
 from loopctl import events as e
 from loopctl import text
 from loopctl.process.secrets import mask
-from loopctl.views import documents, transcript, words
+from loopctl.views import board, documents, transcript, words
 
 STATIC = Path(__file__).parent / "static"
 
@@ -34,7 +34,12 @@ def _environment() -> jinja2.Environment:
         auto_reload=False,
     )
     environment.globals.update(
-        url=_url, words=words, documents=documents, transcript=transcript, count=text.count
+        url=_url,
+        board=board,
+        words=words,
+        documents=documents,
+        transcript=transcript,
+        count=text.count,
     )
     environment.filters.update(
         duration=words.duration,

@@ -1,0 +1,59 @@
+"""What a task has changed, and moving that out of a directory and into one."""
+
+from collections.abc import Mapping
+
+import msgspec
+
+from loopctl.engine.context import Context
+from loopctl.loop.checks import CheckRun
+from loopctl.loop.originals import Originals
+from loopctl.loop.start import StartState
+from loopctl.workspace.archive import Change
+from loopctl.workspace.merge import merge
+
+Trees = tuple[str, str]  # the changed files alone, before and after
+
+
+def own_changes(loop: Context, with_reports: bool = False) -> dict[str, Change]:
+    """Those of a task's loop, up to its latest snapshot. An earlier run's are not among them."""
+    origin, baseline = (loop.state.steps.get(loop.at(x).key) for x in ("origin", "baseline"))
+    if not (origin and baseline and baseline.status == "done"):
+        return {}
+    start = msgspec.structs.replace(origin.value(StartState), inherited={})
+    assert start.setting
+    workspace, tree = loop.workspace, loop.snapshots[-1].tree
+    originals = Originals(
+        workspace.archive, workspace.directory, start.setting, start, loop.snapshots
+    )
+    originals.baseline = baseline.value(CheckRun)
+    return originals.changes_with_reports(tree) if with_reports else originals.changes(tree)
+
+
+def as_trees(context: Context, changes: Mapping[str, Change]) -> Trees:
+    """In this form the journal holds them, and they outlast `prune` and reach other workers."""
+    archive = context.workspace.archive
+    before = archive.tree_with(None, {path: change.before for path, change in changes.items()})
+    after = archive.tree_with(None, {path: change.after for path, change in changes.items()})
+    context.keep(before, after)
+    return before, after
+
+
+def take_out(loop: Context) -> None:
+    """Put back all that the task and its checks changed. The files that go are set aside."""
+    loop.snapshot()
+    if changes := own_changes(loop, with_reports=True):
+        loop.workspace.put_back({path: change.before for path, change in changes.items()}, loop.key)
+        loop.snapshot("run")
+
+
+def bring_in(loop: Context, trees: Trees) -> list[str]:
+    """Merge a task's changes into the directory. Returns the paths that clash."""
+    workspace = loop.workspace
+    changes, tree = workspace.archive.changes(*trees), loop.snapshot()
+    assert tree
+    if begun := {path: old for path, (old, _) in own_changes(loop).items() if path in changes}:
+        workspace.put_back(begun, loop.key)  # a crash cut an earlier merge off
+        tree = loop.snapshot("run") or tree
+    clashes = merge(workspace.archive, workspace.directory, tree, changes)
+    loop.snapshot("run")
+    return list(clashes)

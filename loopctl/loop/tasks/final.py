@@ -1,0 +1,78 @@
+"""The check on the whole, once every task is verified."""
+
+from dataclasses import replace
+from functools import partial
+
+from loopctl import events as e
+from loopctl.check.run import run_check
+from loopctl.engine.approvals import A_WEEK, Approval
+from loopctl.engine.context import Context
+from loopctl.engine.steps import group, step
+from loopctl.engine.tasks import Task
+from loopctl.errors import Declined, Expired
+from loopctl.loop.checker import Checker
+from loopctl.loop.history import GaveUp, History
+from loopctl.loop.objectives.passing import PassTheCheck
+from loopctl.loop.tasks.loops import TITLE_VARIABLE
+from loopctl.spec.model import Check
+from loopctl.text import one_line, summarize_names
+
+UNDONE = (
+    "Every task passed, and so does the check on the whole, but these tasks' own checks no longer "
+    "do. Approve if later tasks were meant to end them."
+)
+
+
+def check_the_whole(context: Context, tasks: list[Task]) -> None:
+    """Raise unless it passes."""
+    spec = context.plan.spec.model_copy(update={"if_passing": "skip"})
+    here = replace(context.at("final"), plan=replace(context.plan, spec=spec), is_called=True)
+    if failure := step(here, partial(_judge, tasks), str, kind="note"):
+        raise GaveUp(here.key, failure, "tasks_left")
+
+
+def _judge(tasks: list[Task], context: Context) -> str:
+    """Why it fails, or nothing."""
+    checks = context.at("check")
+    if earlier := [each.key for each in context.state.under(checks.key)]:
+        context.run.journal.commit(e.StepsReset(earlier))  # the files may have changed since
+    context.snapshot()
+    with group(checks, "task"):
+        checker = Checker(checks)
+        objective = PassTheCheck(checks, checker, History(checks, checker.baseline))
+        if not objective.is_met_before_work():
+            return _failure(checker)
+        undone = step(checks.at("own"), partial(_undone, tasks), list[str], kind="note")
+    if undone:
+        card, here = "\n".join([UNDONE, "", *undone]), context.at("approve")
+        try:
+            Approval(here, card, [], A_WEEK).obtain(here)
+        except (Declined, Expired):
+            return "\n".join(["These tasks' own checks no longer pass:", *undone])
+    return ""
+
+
+def _failure(checker: Checker) -> str:
+    if checker.baseline.passed:
+        names = summarize_names(sorted(checker.start.inherited)) or "installed dependencies"
+        return f"The check passes only with what an earlier run left unverified: {names}."
+    names = summarize_names(
+        [
+            f"`{each.command}`" if each.command else "a hidden one"
+            for each in checker.baseline.failing
+        ]
+    )
+    return f"Every box is ticked, but the check fails on the whole: {names}."
+
+
+def _undone(tasks: list[Task], context: Context) -> list[str]:
+    """The tasks whose own checks fail now."""
+    lines = []
+    for listed in (task.listed for task in tasks):
+        for command in listed.checks:
+            variables = {TITLE_VARIABLE: listed.title}
+            confined = context.plan.confines_checks
+            if not run_check(context, Check(run=command), confined=confined, env=variables).passed:
+                lines.append(f"- {one_line(listed.title)}: `{one_line(command, 200)}`")
+    context.snapshot("check")
+    return lines

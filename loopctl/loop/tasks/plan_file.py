@@ -1,0 +1,60 @@
+"""The plan's file in the work directory: listing its open boxes, and ticking one."""
+
+from pathlib import Path
+
+from loopctl import events as e
+from loopctl.errors import UsageError
+from loopctl.spec import checklist
+from loopctl.spec.checklist import Box
+
+
+class PlanFile:
+    def __init__(self, directory: Path, name: str) -> None:
+        self.directory, self.name, self.path = directory, name, directory / name
+        # Parsing it for each tick would make every task cost more, the longer the plan is.
+        self._content = b""
+        self._offsets: dict[tuple[str, int], int] = {}
+
+    def open_tasks(self, folder: str) -> list[e.ListedTask]:
+        """`folder` is the key under which they are numbered."""
+        boxes = [box for box in checklist.read_boxes(self.directory, self.name) if box.is_open]
+        tasks = {
+            box: e.ListedTask(
+                f"{folder}/{number}",
+                number,
+                box.title,
+                box.occurrence,
+                box.text,
+                box.checks,
+                box.within,
+            )
+            for number, box in enumerate(boxes, 1)
+        }
+        for box, task in tasks.items():
+            if whole := _open_box_around(box):
+                tasks[whole].parts.append(task.key)
+                task.whole = tasks[whole].key
+        return list(tasks.values())
+
+    def tick(self, task: e.ListedTask) -> None:
+        """Write one byte. The box is found by its title, as the user may have edited the plan."""
+        content = checklist.read_plan(self.directory, self.name)
+        if content != self._content:
+            boxes = checklist.parse(content, self.name)
+            self._offsets = {(box.title, box.occurrence): box.offset for box in boxes}
+            self._content = content
+        offset = self._offsets.get((task.title, task.occurrence))
+        if offset is None:
+            raise UsageError(f"{self.name} no longer has it.")
+        if content[offset] == ord(" "):
+            with self.path.open("r+b") as file:
+                file.seek(offset)
+                file.write(b"x")
+            self._content = content[:offset] + b"x" + content[offset + 1 :]
+
+
+def _open_box_around(box: Box) -> Box | None:
+    around = box.parent
+    while around and not around.is_open:
+        around = around.parent
+    return around

@@ -1,0 +1,49 @@
+"""What is settled about a plan of tasks before anything runs."""
+
+import os
+from pathlib import Path
+
+from loopctl.errors import UsageError
+from loopctl.spec import checklist
+from loopctl.spec.model import Spec
+from loopctl.text import count
+from loopctl.workspace import worktree
+
+
+def with_plan_located(spec: Spec, directory: Path) -> Spec:
+    """The spec with its plan's real path, from the work directory."""
+    assert spec.tasks
+    file = Path(os.path.realpath(directory / spec.tasks.file))
+    if not file.is_relative_to(directory):
+        raise UsageError(
+            f"The plan {spec.tasks.file} lies outside {directory}. Move it there, so that its "
+            "ticks stay with the work that they stand for."
+        )
+    tasks = spec.tasks.model_copy(update={"file": str(file.relative_to(directory))})
+    return spec.model_copy(update={"tasks": tasks})
+
+
+def require_readable(spec: Spec, directory: Path) -> None:
+    assert spec.tasks
+    name = spec.tasks.file
+    if not spec.tasks.draft:
+        checklist.read_boxes(directory, name)
+    elif not spec.goal:
+        raise UsageError(f"{spec.name} drafts its tasks from a goal: add --goal TEXT.")
+    elif (directory / name).exists():
+        checklist.parse(checklist.read_plan(directory, name), name)
+    if spec.workspace == "worktree" and worktree.is_ignored(directory, name):
+        raise UsageError(f"git ignores the plan {name}, so a branch could not hold its ticks.")
+
+
+def describe(spec: Spec, directory: Path) -> str:
+    """For the launch card."""
+    assert spec.tasks
+    name, at_once = spec.tasks.file, spec.tasks.at_once
+    pace = f"{at_once} at once, each in a copy" if at_once > 1 else "one at a time"
+    if spec.tasks.draft:
+        return f"to be drafted in {name} for your approval; {pace}"
+    boxes = checklist.read_boxes(directory, name)
+    own = sum(len(box.checks) for box in boxes)
+    checks = f", with {count(own, 'check')} of their own" if own else ""
+    return f"{sum(box.is_open for box in boxes):,} open of {len(boxes):,} in {name}{checks}; {pace}"

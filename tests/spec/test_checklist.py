@@ -1,0 +1,89 @@
+"""Plans as people write Markdown."""
+
+import pytest
+
+from loopctl.errors import UsageError
+from loopctl.spec.checklist import parse
+
+PLAN = """\
+# Über
+
+- [ ] dash
+* [ ] star
++ [X] done
+  1. [ ] inside a done one
+10) [ ]\ttab [link](x)
+
+> - [ ] quoted
+
+- plain
+    - [ ] deep
+- [x](a link) is no box
+
+```
+- [ ] fenced
+```
+
+    - [ ] indented code
+
+<!--
+- [ ] commented out
+-->
+"""
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
+def test_every_box_is_found_at_its_byte(ending, encoding):
+    data = PLAN.replace("\n", ending).encode(encoding)
+    boxes = [box for box in parse(data, "PLAN.md") if box.is_open]
+    titles = ["dash", "star", "inside a done one", "tab [link](x)", "quoted", "deep"]
+    assert [box.title for box in boxes] == titles
+    for box in boxes:
+        assert data[box.offset - 1 :].startswith(b"[ ]")
+        assert data[box.offset + 3 :].startswith(box.title.encode())
+    assert boxes[2].within == ["Über", "done"]
+
+
+@pytest.mark.parametrize(
+    ("under", "checks"),
+    [
+        ("  verify: make a", ["make a"]),
+        ("verify: make a", ["make a"]),
+        ("\n      verify: make a", ["make a"]),
+        ("  - Verify: `make a`\n  - **verify:** make b", ["make a", "make b"]),
+        ("  `verify: make a`", ["make a"]),
+        ("  verify: `which a` && `which b`", ["`which a` && `which b`"]),
+        ("  verify:\n  ```sh\n  make a\n  make b\n  ```", ["make a\nmake b"]),
+        ("  ```yaml\n  verify: make a\n  ```", []),
+        ("  - [ ] part\n    verify: make a", []),
+        ("  Then verify: it works", []),
+    ],
+)
+def test_a_tasks_own_checks(under, checks):
+    assert parse(f"- [ ] task\n{under}\n".encode(), "PLAN.md")[0].checks == checks
+
+
+def test_a_tasks_text_leaves_out_the_boxes_inside_it():
+    plan = b"- [ ] same\n  Why.\n  - [ ] same\n    How.\n\n  ```\n  code\n  ```\n"
+    outer, inner = parse(plan, "PLAN.md")
+    assert (outer.text, outer.occurrence) == ("Why.\n```\ncode\n```", 0)
+    assert (inner.text, inner.occurrence, inner.parent) == ("How.", 1, outer)
+
+
+@pytest.mark.parametrize(
+    ("plan", "problem"),
+    [
+        (b"- [ ] a\n- [] b", "2: write a checkbox as"),
+        (b"- [ ]a", "1: write a checkbox as"),
+        (b"- [ ] a\n- [ ]", "2: this checkbox has no text"),
+        (b"- [ ] a\n  verify:", "2: `verify:` needs a shell command"),
+        (b"- [ ] a\n  verify: # later", "2: `verify:` needs a shell command"),
+        (b"10. [ ] a\n\n  verify: make", "3: indent `verify:`"),
+        (b"- [ ] a\n- [ ] caf\xe9", "2: this is not UTF-8"),
+        ("- [ ] a".encode("utf-16"), "1: this is not UTF-8"),
+    ],
+)
+def test_what_would_be_misread_is_refused_with_its_line(plan, problem):
+    with pytest.raises(UsageError, match=f"PLAN.md:{problem}"):
+        parse(plan, "PLAN.md")
