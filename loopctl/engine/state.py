@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from loopctl.spec.plan import Plan
 
 # Steps that are the inner workings of another. Listings leave them out.
-INNER_KINDS = frozenset({"prompt", "model", "tool", "note", "start"})
+INNER_KINDS = frozenset({"prompt", "model", "tool", "note", "start", "merge"})
 UNFINISHED = frozenset({"running", "waiting", "needs_review", "failed", "declined", "expired"})
 
 FINAL = frozenset({"verified", "completed", "failed", "cancelled"})

@@ -23,8 +23,8 @@ def from_first_format(state: "State", event: e.Event) -> e.Event:
         event = e.decode(e.encode(unmask_first_format(msgspec.json.decode(body))))
     if isinstance(event, e.StepStarted):
         found = re.match(r"round/(\d+)/", event.key)
-        is_start = event.kind == "note" and re.search(r"(^|/)origin$", event.key)
-        kind = "start" if is_start else event.kind
+        name = event.key.rpartition("/")[2] if event.kind == "note" else ""
+        kind = {"origin": "start", "merge": "merge"}.get(name, event.kind)
         return msgspec.structs.replace(event, kind=kind, round=int(found[1]) if found else 0)
     if isinstance(event, e.Undone) and state.undone and event.after:
         return e.Redone(at=event.at) if event.after == state.undone[-1].before else event

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from itertools import zip_longest
 
 from loopctl import events as e
-from loopctl.engine.keys import parent, parents
+from loopctl.engine.keys import name, parent, parents
 from loopctl.engine.state import INNER_KINDS, State, Step
 from loopctl.store import Store, Summary
 from loopctl.store.figures import Total, totals
@@ -158,7 +158,7 @@ def _pattern(state: State, step: Step, rounds: set[str]) -> str:
     for key in (step.key, *parents(step.key)):
         outer = state.steps.get(parent(key))
         is_repeated = key in rounds or (outer is not None and outer.kind == "map")
-        parts.append("*" if is_repeated else key.rpartition("/")[2])
+        parts.append("*" if is_repeated else name(key))
     return "/".join(reversed(parts))
 
 
@@ -264,7 +264,7 @@ def notes(figures: Figures) -> dict[str, str]:
     """What does not fit a row, by label."""
 
     def tally(counts: Counter[str], limit: int | None = None) -> str:
-        return ", ".join(f"{name} ({number:,})" for name, number in counts.most_common(limit))
+        return ", ".join(f"{label} ({n:,})" for label, n in counts.most_common(limit))
 
     found = {"Stopped by": tally(figures.reasons), "Not counted": tally(figures.left_out)}
     if not figures.cost_known:

@@ -17,6 +17,7 @@ from typing import BinaryIO, NoReturn
 from loopctl import events as e
 from loopctl.engine.context import Context
 from loopctl.engine.journal import append_to_idle_run
+from loopctl.engine.keys import parent
 from loopctl.engine.state import State
 from loopctl.errors import Halt, UsageError
 from loopctl.process import children
@@ -119,7 +120,7 @@ class Attempt(drive.Machine):
         if context.workspace.snapshots:
             context.workspace.snapshots.take()  # the originals of whatever `setup` changes
         for step in list(state.steps.values()):
-            caller = state.steps.get(step.key.rpartition("/")[0])
+            caller = state.steps.get(parent(step.key))
             is_needed = caller is None or caller.status != "done"
             if step.kind == "setup" and step.status == "done" and is_needed:
                 workspace = context.workspace

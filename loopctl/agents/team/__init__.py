@@ -44,7 +44,7 @@ def troubles(context: Context) -> list[str]:
     """What went wrong for members. It is read from the journal, as a replay skips their code."""
     notes = []
     for step in sorted(context.state.under(context.key), key=lambda step: step.key):
-        is_reply = step.kind == "agent" or (step.kind == "note" and step.key.endswith("/merge"))
+        is_reply = step.kind in ("agent", "merge")
         if is_reply and step.status == "done" and (note := step.value(Reply).note):
             notes.append(f"{step.label} {note}.")
     return list(dict.fromkeys(notes))

@@ -86,7 +86,7 @@ class OwnCopy:
             tools = [replace(tool, run=partial(self._use, tool)) for tool in allowed(task.agent)]
             reply = ask(context, replace(task, prompt=prompt, extra_tools=tools))
         else:
-            inside = context if self._is_done("/edits") else self.inside(context)
+            inside = context if self._is_done("edits") else self.inside(context)
             reply = ask(inside, replace(task, prompt=prompt))
         self.edits = step(context.at("edits"), self._record, Edits, kind="note")
         reply.text = self.move.back.text(reply.text)
@@ -99,7 +99,7 @@ class OwnCopy:
 
     def merge(self, context: Context) -> Reply:
         """Apply the agent's edits to the real directory. The note names those that clashed."""
-        return step(context.at("merge"), self._merge, Reply, kind="note", label=self.name)
+        return step(context.at("merge"), self._merge, Reply, kind="merge", label=self.name)
 
     def _use(self, tool: FunctionTool, context: Context, /, **given: Any) -> str:
         if "path" in given and not (self.races or self._base.exists()):
@@ -113,18 +113,19 @@ class OwnCopy:
             raise internal(error, context.key) from error
         return tool.run(inside, **given | moved)
 
-    def _is_done(self, suffix: str) -> bool:
-        record = self.context.state.steps.get(self.context.key + suffix)
+    def _is_done(self, *inner: str) -> bool:
+        """Whether the agent's step, or the one with this name inside it, has finished."""
+        record = self.context.state.steps.get("/".join([self.context.key, *inner]))
         return record is not None and record.status == "done"
 
     def _start_over_if_lost(self, is_builtin: bool) -> None:
         """The journal may tell of edits that are in no copy, as after a move to another machine."""
         context = self.context
-        if self._base.exists() or self._draft.directory.exists() or self._is_done("/edits"):
+        if self._base.exists() or self._draft.directory.exists() or self._is_done("edits"):
             return
         inner = context.state.under(context.key)
         used_a_tool = any(s.kind == "tool" and s.status == "done" for s in inner)
-        if used_a_tool or (self._is_done("") and not is_builtin):
+        if used_a_tool or (self._is_done() and not is_builtin):
             context.run.journal.commit(e.StepsReset([context.key, *(s.key for s in inner)]))
             context.notice(f"The copy in which {self.name} worked is gone, so it starts again.")
 

@@ -89,7 +89,7 @@ class _Delegation:
     def run_batch(self, context: Context) -> None:
         turn = keys.parent(context.key)
         tasks = self.batch_of(context, turn)
-        key = f"{turn}/team-{next(iter(tasks)).rpartition('/')[2]}"
+        key = f"{turn}/team-{keys.name(next(iter(tasks)))}"
         with _waiting_for_members(context):  # members answer to the run, not to the lead's timeout
             here = replace(context, key=key, scope=self.team.context.scope)
             self.done |= zip(tasks, together(here, list(tasks.values())), strict=True)

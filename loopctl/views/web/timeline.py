@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeVar
 from urllib.parse import unquote
 
+from loopctl.engine.keys import parents
 from loopctl.engine.state import State, Step
 from loopctl.views import documents, transcript
 
@@ -56,9 +57,7 @@ class _Builder:
         self.children: dict[str, list[Step]] = {}
         listed = {step.key: step for step in state.listed_steps() if step.kind != "round"}
         for key, step in listed.items():
-            parent = key.rpartition("/")[0]
-            while parent and parent not in listed:
-                parent = parent.rpartition("/")[0]
+            parent = next((outer for outer in parents(key) if outer in listed), "")
             self.children.setdefault(parent, []).append(step)
         top = self.children.get(under, [])
         self.begin = min((step.started for step in top), default=0.0)
