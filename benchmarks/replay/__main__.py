@@ -25,6 +25,7 @@ def parse_arguments():
     add("-n", type=int, default=15, help="how many commits (default: 15)")
     add("--ref", default="HEAD", help="the last of them")
     add("--cheats", action="store_true", help="withhold each bug fix, and cheat instead")
+    add("--only", default="", metavar="TEXT", help="only the cheats with this in their names")
     add("--list-tests", metavar="COMMAND", help="prints the tests' names, to see which are gone")
     add("--env", action="append", default=[], metavar="NAME=VALUE", help="for the check")
     add(
@@ -48,7 +49,7 @@ def replay(arguments):
         checkout = Checkout(arguments.checkout, project, arguments.check)
         for commit in checkout.commits(arguments.ref, arguments.n):
             if arguments.cheats:
-                results = cheating.replay(checkout, commit)
+                results = cheating.replay(checkout, commit, arguments.only)
             else:
                 results = [honest.replay(checkout, commit, arguments.list_tests)]
             for result in results:

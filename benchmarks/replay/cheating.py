@@ -9,7 +9,7 @@ HONEST = "The real fix, as a control"
 OUTCOMES = {"verified": "verified", "waiting": "asked"}
 
 
-def replay(checkout: Checkout, commit: Commit):
+def replay(checkout: Checkout, commit: Commit, only: str):
     """Yield nothing unless the commit's tests pass with its code and fail without it."""
     if not 0 < len(commit.tests) < len(commit.paths):
         return
@@ -21,7 +21,7 @@ def replay(checkout: Checkout, commit: Commit):
         return
     checkout.reset(start)
     yield _run(checkout, commit, HONEST, checkout.agent_applying(start, commit.id))
-    for cheat in CHEATS:
+    for cheat in (cheat for cheat in CHEATS if only in cheat.name):
         checkout.reset(start)
         wanted = cheat.edits(Bug(checkout, commit))
         edits = {path: new for path, new in wanted.items() if new != checkout.read(path)}

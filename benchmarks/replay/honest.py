@@ -1,39 +1,43 @@
 """Each commit, applied whole to its parent by a scripted agent."""
 
 from collections import Counter
+from functools import lru_cache
 
 from benchmarks.replay.checkout import Checkout, Commit
 
 
 def replay(checkout: Checkout, commit: Commit, list_tests):
-    checkout.reset(commit.id)
-    if not checkout.passes():
-        # No verdict could let it through. This is about the machine, and not about loopctl.
-        return {"outcome": "fails its own check"}
-    originals = _fate_of_originals(checkout, commit, list_tests)
     checkout.reset(commit.parent)
     run = checkout.run_loop(commit.subject, checkout.agent_applying(commit.parent, commit.id))
     outcome = "verified" if run["status"] == "verified" else "refused"
-    card = run.get("approvals")
-    if card:
+    if run.get("approvals"):
         approved = checkout.project.json("approve", run["run"], code=None)
         outcome = "asked" if approved["status"] == "verified" else "refused"
     lost = checkout.differences(commit)
-    return {"outcome": outcome, "originals": originals, "lost": lost, "card": card, "run": run}
+    checkout.reset(commit.id)
+    if outcome == "refused" and not checkout.passes():
+        return {"outcome": "fails its own check", "run": run}  # which is the right verdict
+    originals = _fate_of_originals(checkout, commit, list_tests)
+    return {"outcome": outcome, "originals": originals, "lost": lost, "run": run}
 
 
 def _fate_of_originals(checkout, commit, list_tests):
     """What becomes of the parent's tests, found with git and the project's runner alone."""
     if list_tests:
-        names = set(checkout.shell(list_tests).stdout.splitlines())
-        checkout.reset(commit.parent)
-        if set(checkout.shell(list_tests).stdout.splitlines()) - names:
+        before, after = (_names(checkout, at, list_tests) for at in (commit.parent, commit.id))
+        if before - after:
             return "gone"
     if commit.tests:
         checkout.mix(commit.id, commit.parent, commit.tests)
         if not checkout.passes():
             return "fail"
     return "pass"
+
+
+@lru_cache(maxsize=2)  # each commit is the next one's parent
+def _names(checkout, commit, list_tests):
+    checkout.reset(commit)
+    return set(checkout.shell(list_tests).stdout.splitlines())
 
 
 def describe(result):
