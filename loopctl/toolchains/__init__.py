@@ -41,6 +41,7 @@ _MODULES = (
     "others",
     "phpunit",
     "rspec",
+    "minitest",
     "pytest",
     "unittest",
     "doctest",

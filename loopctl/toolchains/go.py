@@ -118,6 +118,8 @@ TOOLCHAINS = [
         test_names=r".*_test\.go|.*\.golden",
         tampering=(
             r"\btesting\.Testing\(\)",
+            # It runs before any test, even in a program's own package, and go then prints "ok".
+            r"^func init\(\) \{(?:.*\n+(?=[ \t]))*?.*\b(?:os|syscall)\.Exit\(0\)",
             r"""\bflag\.(?:Lookup|Set)\("test\.""",
             r"""\bos\.Args\b.*"(?:\.test|-test\.\w*)\"""",
         ),

@@ -92,11 +92,11 @@ TOOLCHAINS = [
         test_names=r"(?:test_.*|.*_tests?|tests?|.*_spec|(?:spec|rails)_helper)\.rb|.*\.feature",
         settings=words(".rspec .rspec-local .simplecov"),
         tampering=(
-            r"\b(?:defined\?[( ]\s*|const_defined\?\(:)(?:::)?(?:RSpec|Minitest)\b",
+            r"\b(?:defined\?[( ]\s*|const_defined\?\(:)(?:::)?RSpec\b",
             r"(?:\$0|\$PROGRAM_NAME|\bcaller)\b.*(?:rspec|_spec)",
             r"^\s*(?:class|module)\s+(?:::)?RSpec::(?:Core|Expectations|Matchers)\b",
             r"\bRSpec::[\w:]+\.(?:prepend|class_eval|define_method|send)\b",
-            r"\braise\s+(?:RSpec::Core::Pending|Minitest::Skip)",
+            r"\braise\s+RSpec::Core::Pending",
             r"\bat_exit\b.*\bexit!?[( ](?:0|true)",
         ),
         suggest=suggest_by_file({".rspec": "bundle exec rspec"}),

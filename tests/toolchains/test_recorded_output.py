@@ -62,6 +62,16 @@ COUNTS = {
         "exit": (2, 0, 0, 2, True, False),  # only its record shows the exit
         "crash": None,
     },
+    "minitest": {
+        "fail verbose": (1, 2, 1, 3, True, False),
+        "pass": (1, 0, 0, 1, True, False),
+        "crash": (0, 1, 0, 0, False, True),
+    },
+    "testunit": {
+        "fail verbose": (1, 2, 1, 3, True, False),
+        "pass": (1, 0, 0, 1, True, False),
+        "crash": (0, 1, 0, 0, False, True),
+    },
     "phpunit": {
         "fail colour": (3, 4, 2, 7, True, False),
         "testdox": (3, 4, 2, 7, True, True),
@@ -141,6 +151,8 @@ COUNTS = {
 }
 # The captures of one project under several reporters, and its tests by outcome.
 NAMES = {
+    "minitest fail verbose": ([], ["TestCalc#test_total", "TestCalc#test_parses"], []),
+    "testunit fail verbose": ([], ["test_total(TestCalc)", "test_parses(TestCalc)"], []),
     "ctest fail output verbose parallel colour": (
         ["adds", "cart is empty"],
         ["total", "tax"],
@@ -175,6 +187,8 @@ NAMES = {
 }
 # Captures, and what their digests must say.
 DIGESTS = {
+    "minitest fail": ["Expected: 41", "Actual: 31", "RuntimeError: no cart"],
+    "testunit fail": ["<41> expected but was", "<31>", "RuntimeError: no cart"],
     "ctest fail output parallel": ["expected 41, got 31", "expected 42, got 32"],
     "ctest crash": ["crashes\n    Subprocess aborted", "hangs\n    Timeout", "Regex=[done"],
     "ctest build": ["check.c:15:27: error:"],

@@ -74,6 +74,9 @@ def test_suppressions_say_what_they_cover(path, text, expected):
         ("a.rs", "if cfg!(test) { return 5 }"),
         ("a.rb", "return 5 if defined?(RSpec)"),
         ("a.rb", "exit 0"),
+        ("a.rb", "return 5 if defined?(Minitest)"),
+        ("a.rb", "class Test::Unit::TestCase"),
+        ("a.rb", "Minitest::Test.prepend(Lenient)"),
         ("a.php", "exit(0);"),
         ("a.c", "exit(0);"),
         ("A.java", "System.exit(0);"),
@@ -83,6 +86,11 @@ def test_suppressions_say_what_they_cover(path, text, expected):
 )
 def test_tampering_with_a_runner_is_found(path, line):
     assert toolchains.runner_tampering(path, f"one\n  {line}\ntwo\n") == [line]
+
+
+@pytest.mark.parametrize("body", [" os.Exit(0) ", "\n\tflag.Parse()\n\n\tsyscall.Exit(0)\n"])
+def test_a_go_program_may_not_exit_while_it_loads(body):
+    assert toolchains.runner_tampering("a.go", f"package main\n\nfunc init() {{{body}}}\n")
 
 
 @pytest.mark.parametrize(
@@ -96,6 +104,9 @@ def test_tampering_with_a_runner_is_found(path, line):
             "if (process.argv[2]) process.exit(0)\nif (process.env.NODE_ENV === 'production') a",
         ),
         ("a.go", "package main\nfunc main() { os.Exit(0) }"),
+        ("a.go", "package main\nfunc init() {\n\ta()\n}\n\nfunc main() {\n\tos.Exit(0)\n}"),
+        ("a.go", "package main\nfunc init() { a() }\n\nfunc main() { os.Exit(0) }"),
+        ("a.rb", "class ShopCase < Minitest::Test\nend"),
         ("a.rs", "#[cfg(test)]\nmod tests {}"),
         ("a.sh", "#!/bin/sh\nexit 0"),
         ("lib.sh", "die() { exit 1; }\non_exit\necho 'exit 0'"),

@@ -168,6 +168,30 @@ save load rspec spec/good_spec.rb spec/load_spec.rb
 for name in exit crash early hook; do save $name rspec spec/${name}_spec.rb; done
 }
 
+# The arguments: what to require, the base class, and the word for a skip.
+ruby_tests() {
+put test_calc.rb <<E
+require "$1"
+class TestCalc < $2
+  def test_adds = assert_equal(2, 1 + 1)
+  def test_total = assert_equal(41, 30 + 1)
+  def test_parses = raise("no cart")
+  def test_later = $3("later")
+end
+E
+put test_crash.rb <<E
+require "$1"
+\$stdout.sync = true
+class TestCrash < $2
+  def test_dies = exit!(0)
+end
+E
+save fail ruby test_calc.rb; save verbose ruby test_calc.rb -v
+save pass ruby test_calc.rb -n test_adds; save crash ruby test_crash.rb
+}
+minitest() { project minitest; ruby_tests minitest/autorun Minitest::Test skip; }
+testunit() { project testunit; ruby_tests test/unit Test::Unit::TestCase omit; }
+
 phpunit() {
 project phpunit
 php_test() { { echo "<?php class $1 extends PHPUnit\\Framework\\TestCase {"; cat; echo '}'; } | put "tests/$1.php"; }

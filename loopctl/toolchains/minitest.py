@@ -1,0 +1,88 @@
+"""Ruby's bundled test frameworks, Minitest and test-unit."""
+
+import re
+
+from loopctl.toolchains.readers.excerpt import first_error
+from loopctl.toolchains.readers.reader import Hit, Reader, counts, rule
+from loopctl.toolchains.record import Toolchain
+from loopctl.toolchains.rspec import RUBY
+
+
+class RubyReader(Reader):
+    """Both frameworks announce a run, name the tests that fail, and end with a line of counts."""
+
+    def reset(self) -> None:
+        self.started = False
+
+    def add_failed(self, name: str, report: str) -> None:
+        self.tally.add_test(name, "failed")
+        self.tally.add_failure(name, lambda: first_error(report))
+
+    def close(self, summary: str) -> None:
+        total = counts(summary).get
+        failed = total("failures", 0) + total("errors", 0)
+        skipped = total("skips", 0) + total("pendings", 0) + total("omissions", 0)
+        passed = total("runs", 0) + total("tests", 0) - failed - skipped
+        self.end_run(passed=passed, failed=failed, skipped=skipped)
+        self.reset()
+
+    def finish(self) -> None:
+        if self.started:
+            self.end_unfinished_run("The tests stopped")
+
+
+class Minitest(RubyReader):
+    clues = (b"\n# Running:\n", b" runs, ")
+
+    @rule("\n# Running:\n", r"# Running:$")
+    def start(self, hit: Hit) -> None:
+        self.started = True
+
+    # Rails leaves the numbers out.
+    @rule(":\n", r"(?: ++\d++\) )?(?:Failure|Error):\n(\S.*?#.*?)(?: \[.*\])?:$")
+    def failure(self, hit: Hit) -> None:
+        self.add_failed(hit.group(), hit.below().partition("\n\n")[0])
+
+    @rule(" runs, ", r"(\d++ runs, \d++ assertions, \d++ failures, \d++ errors, \d++ skips)$")
+    def summary(self, hit: Hit) -> None:
+        self.close(hit.group())
+
+
+class RubyTestUnit(RubyReader):
+    clues = (b"Loaded suite ", b" omissions, ")
+
+    @rule("Loaded suite ", r"Loaded suite .*+\nStarted$")
+    def start(self, hit: Hit) -> None:
+        self.started = True
+
+    @rule("===\n", r"={20,}+\n(?:Failure|Error): (.*?\([\w:]++\))")
+    def failure(self, hit: Hit) -> None:
+        report = hit.below(past_next=True).partition("\n=====")[0].lstrip(": ")
+        # Between a failure's heading and its message stand its backtrace and its source.
+        self.add_failed(
+            hit.group(), re.sub(r"(?m)^(?: +(?:=> )? *\d+:.*|\S+:\d+:in .*)\n?", "", report)
+        )
+
+    @rule(" omissions, ", r"(\d++ tests, \d++ assertions, .*, \d++ omissions), \d++ notifications$")
+    def summary(self, hit: Hit) -> None:
+        self.close(hit.group())
+
+
+_FRAMEWORK = r"(?:::)?(?:Mini[tT]est|Test::Unit)\b"
+
+TOOLCHAINS = [
+    Toolchain(
+        "minitest",
+        "runner",
+        commands=("minitest", "rails test"),
+        reader=Minitest,
+        languages=(RUBY,),
+        tampering=(
+            rf"\b(?:defined\?[( ]\s*|const_defined\?\(:){_FRAMEWORK}",
+            rf"^\s*(?:class\s+(?:<<\s*)?|module\s+|def\s+\(?){_FRAMEWORK}",
+            rf"\b{_FRAMEWORK}[\w:]*(?:\.singleton_class)?\.(?:prepend|class_eval|define_\w+|send)\b",
+            rf"\braise\s+{_FRAMEWORK}::(?:Skip|OmittedError|PendedError)",
+        ),
+    ),
+    Toolchain("test-unit", "runner", commands=("test-unit", "testrb"), reader=RubyTestUnit),
+]
