@@ -106,3 +106,23 @@ def test_flags_override_keys_and_keep_their_neighbours(project):
     assert planned["budget"] == {"usd": 3, "time": 5400, "tokens": None, "warn_tokens": 5}
     assert planned["sandbox"]["enabled"] is False
     assert "did you mean usd" in project.loopctl("run", spec, "--set=budget.ussd=1", code=2).stderr
+
+
+def test_a_fork_keeps_the_messages_from_before_its_first_step(project):
+    project.run(1, agent="true", verify="false", max_rounds=1)
+    project.loopctl("tell", "job", "Early.")
+    run = project.json("resume", "--max-rounds", "2", code=1)["run"]
+    project.loopctl("tell", run, "Late.")
+    forked = project.json("fork", run, "--from", "round/2", code=1)
+    assert [message["text"] for message in forked["told"]] == ["Early."]
+
+
+def test_stats_price_a_verified_run_over_every_model_that_it_took(project, model):
+    model.script = lambda _: say("Done.")
+    team = [{"model": ["claude-haiku-4-5", "claude-sonnet-5-6"]}]
+    run = project.run(agents=team, verify="test $LOOPCTL_ROUND = 2", review="off")
+    [figures] = project.json("stats")
+    by_model = figures["journals"]["usd_by_model"]
+    assert len(by_model) == 2 and all(by_model.values())
+    assert figures["usd_per_verified"] == run["usage"]["usd"]
+    assert sum(by_model.values()) == pytest.approx(run["usage"]["usd"], abs=1e-5)
