@@ -1,6 +1,8 @@
 """Memory and prompt size when an agent or a check prints 150 MB, and how soon a run stops."""
 
+import random
 import signal
+import subprocess
 import sys
 import threading
 import time
@@ -10,6 +12,15 @@ from tests.support.model_server import ModelServer, call, say
 
 FLOOD = "yes 'a line of noise from a build, with an error now and then' | head -c 150000000"
 SDK_ALONE = "import anthropic, time; anthropic.Anthropic().messages; time.sleep(0.1)"
+MASK_A_FLOOD = """
+import time
+from loopctl.process.secrets import StreamMask
+stream, chunk = StreamMask(), b"a line of noise from a build, with an error now and then\\n" * 1000
+began = time.process_time()
+for _ in range(150_000_000 // len(chunk)):
+    stream.feed(chunk)
+print(time.process_time() - began)
+"""
 RALPH = """
     ---
     agent: sh agent.sh
@@ -42,6 +53,14 @@ def stop_time(project, server, stop):
     return (time.perf_counter() - began) * 1000
 
 
+def masking_seconds(project, secrets):
+    """The CPU time to mask 150 MB, with this many secrets in the environment."""
+    values = (random.Random(number).randbytes(24).hex() for number in range(secrets))
+    env = {f"SERVICE_{number}_TOKEN": value for number, value in enumerate(values)}
+    command = [sys.executable, "-c", MASK_A_FLOOD]
+    return float(subprocess.check_output(command, env=project.env | env, cwd=project.dir))
+
+
 def measure():
     with scratch_project() as project, ModelServer() as server:
         use(project, server)
@@ -55,6 +74,7 @@ def measure():
         quiet = peak_megabytes(project, LOOPCTL, "run", project.spec(verify="false", max_rounds=1))
         sdk = peak_megabytes(project, sys.executable, "-c", SDK_ALONE)
         peer_memory, peer_prompt = ralphify(project)
+        few, many = masking_seconds(project, 1), masking_seconds(project, 50)
         cancel = stop_time(project, server, lambda _: project.loopctl("cancel"))
         ctrl_c = stop_time(project, server, lambda process: process.send_signal(signal.SIGINT))
     return [
@@ -67,6 +87,7 @@ def measure():
         Row("The same", builtin, sdk, "MB", "the SDK's client alone"),
         Row("The next prompt after 150 MB", prompt, unit="KB", target=16),
         Row("The same", prompt, peer_prompt, "KB", "ralphify"),
+        Row("CPU to mask 150 MB, with 50 secrets", many, few, "s", "1 secret"),
         Row("`cancel` inside a model call", cancel, target=2000),
         Row("Ctrl-C inside a model call", ctrl_c, target=2000),
     ]

@@ -12,7 +12,7 @@ from typer import Argument, Option
 from loopctl.cli import completion
 from loopctl.engine.state import State
 from loopctl.errors import UsageError
-from loopctl.process.secrets import mask_json
+from loopctl.process.secrets import mask, mask_json
 from loopctl.spec import units
 
 T = TypeVar("T")
@@ -145,9 +145,9 @@ def save_result(state: State, path: Path | None) -> None:
     """Only a run that succeeded has a result, so a failed one leaves the last good file."""
     if path and (value := state.result) is not None:
         text = (
-            value.encode()
+            mask(value).encode()
             if isinstance(value, str)
-            else msgspec.json.format(msgspec.json.encode(value))
+            else msgspec.json.format(mask_json(msgspec.json.encode(value)))
         )
         save(path, text.removesuffix(b"\n") + b"\n")
 

@@ -64,7 +64,8 @@ def test_a_models_output_is_run_and_replayed_as_it_is_and_shown_masked(project, 
     assert project.read("out") == f"{text}{KEY}\n"
     first, replayed = (request.body["messages"][1] for request in model.requests[1:])
     assert replayed == first and replayed["content"][0]["thinking"] == text
-    shown = all_views(project, run)
+    project.loopctl("show", run, "--output", project.root / "result")
+    shown = all_views(project, run) + (project.root / "result").read_text()
     assert "http://localhost:3000 us-east-1 [secret STRIPE_KEY]" in shown
     assert not leaks(shown) and not leaks(database())
 
