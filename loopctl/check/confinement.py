@@ -51,14 +51,15 @@ UNLOCK = Grant("unlock")  # the specs, and the scripts that they run unconfined
 def rule_out_confinement(
     context: Context, check: Check, outcome: CheckOutcome, env: dict[str, str], is_users_code: bool
 ) -> CheckOutcome:
-    """The outcome of a confined baseline to go on with. Raises Halt if the sandbox caused it.
+    """The outcome of a check's first confined run, or Halt if the sandbox caused it.
 
-    Code that is not the user's own, as an earlier run left it unverified, gets no real secret or
-    login, and no write that lasts.
+    Code that agents may have written, in this run or an earlier one, gets no real secret or login,
+    and no write that lasts.
     """
-    has_agents_code = any(step.kind == "agent" for step in list(context.state.steps.values()))
-    if has_agents_code or not context.plan.confines_checks or not context.workspace.sandbox:
+    if check.run in context.run.sandbox_cleared or not context.workspace.sandbox:
         return outcome
+    context.run.sandbox_cleared.add(check.run)
+    is_users_code &= all(step.kind != "agent" for step in list(context.state.steps.values()))
     policy = context.workspace.sandbox.policy
     is_offline = not context.workspace.confinement.network
     if is_offline and not outcome.passed and re.search(_NO_NETWORK, printed(context, outcome)):
@@ -157,7 +158,7 @@ class SandboxComparison:
         logins = [self._short(grant.name) for grant in needed if grant.kind == "login"]
         folders = [self._short(x) for x in self._folders] if WRITES in needed else []
         locked = list(map(self._short, self._policy.run_unconfined)) if UNLOCK in needed else []
-        lines = ["The sandbox changes the check's result, so no agent was started."]
+        lines = ["The sandbox changes the check's result."]
         if _summary(confined) != _summary(free):
             lines.append(f"Confined, it {_summary(confined)}; otherwise it {_summary(free)}.")
         if denial := self._denial(confined):

@@ -44,6 +44,7 @@ class Run:
         self.scope = Scope()
         self.closing: Halt | None = None  # set to let steps under way finish, and start no more
         self.replayed: set[str] = set()  # the recorded steps that the code has asked for
+        self.sandbox_cleared: set[str] = set()  # the checks that it was found not to break
         self.undos: dict[str, Callable[[Context], None]] = {}  # by the step that they take back
         self.writers = Writers()
         # By a loop's key: what to do if the run stops inside it. It is told if that is a cancel.

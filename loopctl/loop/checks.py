@@ -78,7 +78,7 @@ def _run(
     plan = context.plan
     variables = _files_for_check(context, reply)
     result = run_check(context, check, confined=plan.confines_checks, env=variables)
-    if is_baseline:
+    if is_baseline and plan.confines_checks:
         result = rule_out_confinement(context, check, result, variables, is_users_code)
     # Later on, a program that the check only reaches indirectly is the agent's to put back.
     if result.missing and (

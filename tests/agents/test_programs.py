@@ -68,6 +68,7 @@ class Trial:
     def start(self, name, agent=None, flags=(), **spec):
         agent = {"backend": name, "model": programs.MODELS[name], **(agent or {})}
         spec = {"goal": "Fix add.", "verify": CHECK, "max_rounds": 1, "agents": [agent], **spec}
+        spec["review"] = "off"  # a recording holds one task
         if "RECORD_FROM" in self.env:
             spec["sandbox"] = {"write": [str(RECORDINGS)], **spec.get("sandbox", {})}
         spec = self.project.spec(**spec)

@@ -85,6 +85,20 @@ def test_a_check_that_passes_by_skipping_itself(project, model):
     assert "DATABASE_URL" in stopped(project, model, verify=check)
 
 
+def test_a_graphs_check_that_skips_itself(project, model):
+    graph = """
+        from loopctl import graph
+
+        @graph(id="flow")
+        def flow(g):
+            g.check("tests", 'test "$DATABASE_URL" || echo Skipping')
+    """
+    project.write({"flow.py": graph})
+    project.env["DATABASE_URL"] = URL
+    spec = {"graph": str(project.dir / "flow.py"), "agents": [{"name": "fixer"}]}
+    assert "DATABASE_URL" in stopped(project, model, **spec)
+
+
 def test_a_tool_that_fails_silently_on_a_folder_of_its_own(project, model, has_namespaces):
     install(
         project, "(mkdir -p ~/.local/share/frob && date > ~/.local/share/frob/lock) 2> /dev/null"

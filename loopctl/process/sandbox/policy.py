@@ -56,7 +56,7 @@ class Policy:
         repository = git.find_repository(Path(self.directory))
         self.shared_git_folder = str(repository.shared or "")
         temporary = ["/tmp", "/var/tmp", "/dev/shm"]
-        granted = [realpath(self._granted(entry)) for entry in write]
+        granted = self._opened = [realpath(self._granted(entry)) for entry in write]
 
         # Of two rules for one path the later holds.
         self._add(Access.WRITE, [os.environ.get("TMPDIR") or "/tmp"])
@@ -89,9 +89,10 @@ class Policy:
                     os.makedirs(path, mode=0o700, exist_ok=True)
         policy._add(Access.READ, [x for x in needs.read if not self.may_read(realpath(x))])
         policy._add(Access.WRITE, needs.write)
-        policy._lock(Path(path) for path in needs.settings if not path.endswith("/"))
+        settings = [path for path in needs.settings if realpath(path) not in self._opened]
+        policy._lock(Path(path) for path in settings if not path.endswith("/"))
         # The program itself updates its plugins, so such a folder cannot be put back.
-        policy._lock((Path(x) for x in needs.settings if x.endswith("/")), restore=False)
+        policy._lock((Path(x) for x in settings if x.endswith("/")), restore=False)
         return policy
 
     def _lock(self, paths: Iterable[Path], restore: bool = True) -> None:
