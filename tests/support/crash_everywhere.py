@@ -1,13 +1,15 @@
 """Kill a run after each of its journal events in turn, resume it, and print every outcome.
 
-    python crash_everywhere.py TEMPLATE SCRATCH LOOP
+    python crash_everywhere.py TEMPLATE SCRATCH LOOP [SAMPLE]
 
+SAMPLE is how many events to try, picked by a fixed seed, if not all.
 Each command is the real `main`, in a fork, so that the imports are paid for only once.
 """
 
 import itertools
 import json
 import os
+import random
 import shutil
 import signal
 import sys
@@ -19,14 +21,17 @@ from loopctl import cli, events
 from loopctl.agents import prices
 from loopctl.cli import driving  # noqa: F401
 from loopctl.engine.journal import Journal
+from loopctl.engine.state import State
+from loopctl.store import SqliteStore
 
-template, scratch, loop = map(Path, sys.argv[1:])
+template, scratch, loop = map(Path, sys.argv[1:4])
+sample = sys.argv[4:]
 prices.is_priced("claude-sonnet-5-6")
 
 
 def arm(fuse):
     """Commit each event as it is added, and die once `fuse` has counted down to it."""
-    add, close = Journal.add, Journal.close
+    add, close = Journal.buffer, Journal.close
 
     def add_and_die(journal, *added, sync=False):
         for event in added:
@@ -42,7 +47,7 @@ def arm(fuse):
         journal.last = stopped
         close(journal, stopped)
 
-    Journal.add, Journal.close = add_and_die, close_unarmed
+    Journal.buffer, Journal.close = add_and_die, close_unarmed
 
 
 def loopctl(folder, *args, fuse=None):
@@ -94,11 +99,19 @@ def outcome(crash_after):
         run = loopctl(folder, *command, fuse=count_down())
     changed = loopctl(folder, "diff")["patch"]
     effects = (folder / "effects").read_text().split() if (folder / "effects").exists() else []
-    print(json.dumps({"run": run, "patch": changed, "effects": effects}), flush=True)
+    state = State.load(SqliteStore(folder / "state"), run["run"])
+    milestones = [(each.title, each.words, each.before, each.tree) for each in state.milestones]
+    found = {"run": run, "patch": changed, "effects": effects, "milestones": milestones}
+    print(json.dumps(found), flush=True)
     return crashed
 
 
 outcome(0)
-for number in itertools.count(1):
-    if not outcome(number):
-        break
+if sample:
+    total = (scratch / "0" / "events").stat().st_size
+    for number in random.Random(0).sample(range(1, total + 1), int(sample[0])):
+        outcome(number)
+else:
+    for number in itertools.count(1):
+        if not outcome(number):
+            break
