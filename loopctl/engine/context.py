@@ -13,6 +13,7 @@ from typing import NamedTuple, TypeVar
 from loopctl import events as e
 from loopctl.engine.budget import Budget
 from loopctl.engine.journal import Journal
+from loopctl.engine.keys import is_within
 from loopctl.engine.state import State
 from loopctl.engine.writers import Writers, likeliest
 from loopctl.errors import Halt
@@ -213,7 +214,7 @@ class Context:
         with snapshots.lock:
             if not self.is_in_work_directory:
                 self.keep(tree := snapshots.take(after_check=by == "check"))
-                self._record_copy(tree, by or "run")
+                self._record_copy(tree, by)
                 return tree
             writers, count, now = self.run.writers, len(self.state.snapshots), time.time_ns()
             earlier = set() if only else writers.start_over()
@@ -244,10 +245,17 @@ class Context:
         elif self.run.store.is_shared and kind in ("python", "shell", "undo"):
             self.snapshot("run")
 
-    def _record_copy(self, tree: str, by: e.Author) -> None:
+    def _record_copy(self, tree: str, by: e.Author | None) -> None:
         is_the_tasks = self.task and self.task.directory == self.workspace.directory
         if self.task and is_the_tasks and [tree] != [each.tree for each in self.snapshots[-1:]]:
-            self.run.journal.buffer(e.CopySnapshot(self.task.key, tree, by))
+            author = by or self._last_writer(self.task.key)
+            self.run.journal.buffer(e.CopySnapshot(self.task.key, tree, author))
+
+    def _last_writer(self, task: str) -> e.Author:
+        """In a task's copy, that is a check if one was cut off, and otherwise its agents."""
+        latest = next((log for log in reversed(self.state.logs) if is_within(log.key, task)), None)
+        step = self.state.open.get(latest.key) if latest else None
+        return "check" if step and step.kind == "check" else "run"
 
     def keep(self, *objects: str | Blob | None) -> None:
         """Keep trees (by id) and blobs from `prune`, and send them to a shared store."""

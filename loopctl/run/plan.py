@@ -141,9 +141,9 @@ def freeze(request: Request, callers: tuple[e.Definition, ...] = ()) -> e.Defini
     if request.is_copy and spec.workspace == "worktree":
         spec = spec.model_copy(update={"workspace": "here"})
     if spec.tasks:
-        from loopctl.run.tasks import with_plan_located
+        from loopctl.run.tasks import settled
 
-        spec = with_plan_located(spec, request.directory.resolve())
+        spec = settled(spec, request.directory.resolve())
     team = [_with_model(_with_flags(agent, request.flags)) for agent in spec.agents]
     spec = spec.model_copy(update={"agents": team})
     definition = e.Definition(

@@ -10,8 +10,8 @@ from loopctl.text import count
 from loopctl.workspace import worktree
 
 
-def with_plan_located(spec: Spec, directory: Path) -> Spec:
-    """The spec with its plan's real path, from the work directory."""
+def settled(spec: Spec, directory: Path) -> Spec:
+    """The spec with its plan's real path, from the work directory, and room for its agents."""
     assert spec.tasks
     file = Path(os.path.realpath(directory / spec.tasks.file))
     if not file.is_relative_to(directory):
@@ -20,7 +20,9 @@ def with_plan_located(spec: Spec, directory: Path) -> Spec:
             "ticks stay with the work that they stand for."
         )
     tasks = spec.tasks.model_copy(update={"file": str(file.relative_to(directory))})
-    return spec.model_copy(update={"tasks": tasks})
+    is_limited = "max_agents" in spec.model_fields_set
+    max_agents = spec.max_agents if is_limited else max(spec.max_agents, tasks.at_once)
+    return spec.model_copy(update={"tasks": tasks, "max_agents": max_agents})
 
 
 def require_readable(spec: Spec, directory: Path) -> None:

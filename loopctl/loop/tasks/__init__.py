@@ -11,7 +11,7 @@ from loopctl.engine.fanout import fan_out
 from loopctl.engine.keys import parent
 from loopctl.engine.steps import Waiting, step
 from loopctl.engine.tasks import Task
-from loopctl.errors import StepFailed, UsageError
+from loopctl.errors import Halt, UsageError
 from loopctl.loop.checks import CheckRun, run_checks
 from loopctl.loop.history import GaveUp
 from loopctl.loop.setup import set_up
@@ -67,7 +67,7 @@ def _read(context: Context, plan_file: PlanFile, here: Context) -> None:
     try:
         listed = plan_file.open_tasks(context.at("task").key)
     except UsageError as error:  # it was readable when the run was planned
-        raise StepFailed(here.key, str(error)) from None
+        raise Halt("error", "internal", f"{error} Mend it, and resume.", here.key) from None
     context.run.journal.commit(e.TasksRead(listed))
     if not listed:
         context.notice_once(f"Every box in {plan_file.name} is ticked, so only the check is run.")

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 import msgspec
 
+from loopctl import events as e
 from loopctl.engine.context import Context
 from loopctl.loop.checks import CheckRun
 from loopctl.loop.originals import Originals
@@ -41,19 +42,24 @@ def as_trees(context: Context, changes: Mapping[str, Change]) -> Trees:
 def take_out(loop: Context) -> None:
     """Put back all that the task and its checks changed. The files that go are set aside."""
     loop.snapshot()
-    if changes := own_changes(loop, with_reports=True):
+    _revert(loop, own_changes(loop), "run")
+    # Recorded as a check's doing, or these files would count among the run's edits.
+    _revert(loop, own_changes(loop, with_reports=True), "check")
+
+
+def _revert(loop: Context, changes: Mapping[str, Change], by: e.Author) -> None:
+    if changes:
         loop.workspace.put_back({path: change.before for path, change in changes.items()}, loop.key)
-        loop.snapshot("run")
+        loop.snapshot(by)
 
 
 def bring_in(loop: Context, trees: Trees) -> list[str]:
     """Merge a task's changes into the directory. Returns the paths that clash."""
     workspace = loop.workspace
-    changes, tree = workspace.archive.changes(*trees), loop.snapshot()
-    assert tree
-    if begun := {path: old for path, (old, _) in own_changes(loop).items() if path in changes}:
-        workspace.put_back(begun, loop.key)  # a crash cut an earlier merge off
-        tree = loop.snapshot("run") or tree
-    clashes = merge(workspace.archive, workspace.directory, tree, changes)
+    changes = workspace.archive.changes(*trees)
+    loop.snapshot()
+    begun = {path: change for path, change in own_changes(loop).items() if path in changes}
+    _revert(loop, begun, "run")  # if a crash cut an earlier merge off
+    clashes = merge(workspace.archive, workspace.directory, loop.snapshots[-1].tree, changes)
     loop.snapshot("run")
     return list(clashes)

@@ -24,10 +24,9 @@ def draft_plan(context: Context, plan_file: PlanFile) -> None:
     if not text:
         heading, text = "These tasks were drafted from the goal.", _ask_for_tasks(context)
         step(context.at("draft/write"), partial(_append, plan_file, text), None, kind="note")
-    how = (
-        f"Edit {plan_file.name} in the run's directory if you like: once you approve, its open "
-        "boxes are done, and its `verify:` lines are run."
-    )
+    how = "Once you approve, its open boxes are done, and its `verify:` lines are run."
+    if not context.state.created.repo:  # else the file is on a worker
+        how += f" You can edit it first: {plan_file.path}"
     here = context.at("approve")
     Approval(here, f"{heading} {how}\n\n{text}", [plan_file.name], A_WEEK, "as edited").obtain(here)
 

@@ -72,5 +72,6 @@ def run_task_loop(loop: Context, task: Task, work: Work) -> Passed | StepFailed 
     except Halt as halt:
         if halt.reason != "check_unrunnable" or not task.listed.checks:
             raise
+        loop.snapshot("check")
         return StepFailed(loop.key, halt.message)  # the spec's checks ran at the run's baseline
     return Passed(words or "", histories[0].latest.evidence)

@@ -71,6 +71,7 @@ class TaskRunner:
             except Halt as halt:  # such as the budget's: no further copy is worth making
                 self._stop = self._stop or halt
                 raise
+        copy.discard()
         while self.is_due(task):
             self.in_directory(task)
 
@@ -137,9 +138,7 @@ class TaskRunner:
 
     def _work_in_copy(self, task: Task, copy: TaskCopy) -> None:
         loop = loop_of(self._context, task, copy.open())
-        steps = loop.state.under(loop.key) if loop.key in loop.state.steps else []
-        was_checking = any(s.kind == "check" and s.status == "running" for s in steps)
-        loop.snapshot("check" if was_checking else "run")
+        loop.snapshot()
         ending = run_task_loop(loop, task, team.work)
         if isinstance(ending, Passed):
             with self._directory():
@@ -154,7 +153,6 @@ class TaskRunner:
             loop.keep(tree)
             loop.run.journal.buffer(e.CopySnapshot(task.key, tree, "run"))
             self._record(task, place=None, **fields)
-        copy.discard()
 
     def _deliver(self, task: Task, loop: Context, ending: Passed) -> None:
         loop.snapshot()

@@ -39,6 +39,8 @@ def test_tasks_are_done_in_turn_and_only_their_boxes_change(project):
     assert "- a (changed a.txt). I laid the base." in second
     shown = project.loopctl("show").stdout
     assert "Task 2     b: verified (changed b.txt)" in shown and "2 of 2 tasks" in shown
+    project.loopctl("show", "--html", project.root / "report.html")
+    assert "2 of 2 tasks verified" in (project.root / "report.html").read_text()
     project.loopctl("undo")
     assert (project.dir / "PLAN.md").read_bytes() == plan
 
@@ -50,12 +52,12 @@ def test_a_task_that_fails_is_taken_out_and_a_new_run_picks_it_up(project, at_on
         "- [ ] bad\n  verify: ls good.txt\n- [ ] idle\n- [ ] lost\n  verify: nosuchtool\n- [ ] c\n"
     )
     agent = by_task(bad="echo half > kept.txt", idle="sed -i.bak 's/ ]/x]/' PLAN.md; rm *.bak")
-    run = run_plan(project, plan, agent, 1, at_once, max_rounds=1)
+    run = run_plan(project, plan, agent, 1, at_once, max_rounds=1, verify="echo 1 >> report")
     assert (run["reason"], statuses(run)) == ("tasks_left", [*["failed"] * 3, "verified"])
     assert project.read("PLAN.md") == plan.replace("[ ] c", "[x] c")
     assert project.read("kept.txt") == "mine\n"
     assert "+half" in project.loopctl("diff", "--task", 1).stdout
-    assert "half" not in project.loopctl("diff").stdout
+    assert project.json("diff")["files"] == ["PLAN.md", "c.txt"]
 
     again = run_plan(project, None, by_task(bad="touch good.txt"), 1, at_once, max_rounds=1)
     assert [task["title"] for task in again["tasks"]] == ["bad", "idle", "lost"]
@@ -81,6 +83,18 @@ def test_an_approval_does_not_excuse_a_task_from_tests_that_landed_meanwhile(pro
     run = run_plan(project, "- [ ] rate\n- [ ] pin\n", agent, 4, verify=UNITTEST, max_rounds=1)
     assert statuses(project.json("approve", run["run"], code=1)) == ["failed", "verified"]
     assert project.read("calc.py") == "RATE = 1\n"
+
+
+def test_a_declined_task_goes_on_and_an_ignored_plan_is_locked_too(project):
+    project.write(CALC | {".gitignore": "PLAN.md\n"})
+    project.commit()
+    first = f"{NEW_RATE}; echo '- [x] rate' > PLAN.md"
+    second = "echo 'RATE, NEW_RATE = 1, 2' > calc.py"
+    agent = by_task(rate=f'if grep -q "Add one" "$PROMPT"; then {second}; else {first}; fi')
+    run = run_plan(project, "- [ ] rate\n", agent, 4, verify=UNITTEST)
+    assert project.read("PLAN.md") == "- [ ] rate\n"
+    run = project.json("decline", run["run"], "--why", "Add one instead.")
+    assert statuses(run) == ["verified"] and run["evidence"]["changed_tests"] == []
 
 
 def test_a_blocked_task_waits_for_its_own_news(project):
