@@ -44,7 +44,7 @@ def _crowd(project):
 def _delay(table, name):
     """Move a slot to a moment from now, and time its run's first event from the slot."""
     slot = time.time() + 2.5
-    table.advance(table.get(name), slot)
+    table.advance(table.get(name), slot, time.time())
     time.sleep(4)  # so that looking does not compete with what is measured
     [row] = wait_for(lambda: table.store.runs(schedule=name, statuses=["verified"]))
     return (State.load(table.store, row.id).started.at - slot) * 1000

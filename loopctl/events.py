@@ -197,6 +197,7 @@ class RunCreated(BaseEvent):
     repo: Repo | None = None  # set if workers drive the run
     forked_from: str | None = None
     remembered: str | None = None  # the last verified reply, for `remember: true`
+    item: str | None = None  # its id, if a schedule's `for_each` found it
     earlier: list[str] = []  # the verified replies before that one, newest first
     format: int = 1  # of the events from here on; set when the event is recorded
 
@@ -303,6 +304,12 @@ class Idle(BaseEvent):
     key: str
     until: float
     why: str
+
+
+class ClockSetBack(BaseEvent):
+    """The wall clock went back while the run worked. Later events are timed by the new clock."""
+
+    seconds: float
 
 
 class Activity(BaseEvent):
@@ -441,7 +448,8 @@ class Notified(BaseEvent):
 Event = (
     RunCreated | RunStarted | RunStopped | Requested | Told | LimitsChanged
     | StepStarted | StepDone | AttemptFailed | StepWaiting | StepCompensated | StepsReset
-    | Answered | Sealed | Spent | Idle | Activity | Said | Notice | Searched | Logged
+    | Answered | Sealed | Spent | Idle | ClockSetBack
+    | Activity | Said | Notice | Searched | Logged
     | Surveyed | Snapshot | Kept | Restored | Undone | Redone | Delivered | Notified
     | LeftBestRound | Unverified
     | TasksRead | TaskChanged | CopySnapshot | Milestone | Committed

@@ -25,6 +25,7 @@ def resume(
     ] = None,
     retry: Annotated[str | None, Option(metavar="KEY", help="Run this step again.")] = None,
     skip: Annotated[str | None, Option(metavar="KEY", help="Count this step as done.")] = None,
+    answered: Annotated[bool, Option("--answered", hidden=True)] = False,
     json: Json = False,
     events: Events = False,
     junit: Junit = None,
@@ -50,4 +51,9 @@ def resume(
             return events
 
         run = find_id(driver.store, run)
+        if answered:  # a process that nobody watches, and that can wait for the directory
+            state = State.load(driver.store, run)
+            driver.finish(
+                driver.watch(partial(control.resume_if_answered, driver.store, state, wait=True))
+            )
         driver.finish(driver.watch(partial(drive.resume, driver.store, run, changes=changes)))

@@ -112,7 +112,7 @@ def add(
 ) -> None:
     """Add a schedule, from the spec's `schedule:` or from flags."""
     from loopctl.run import plan
-    from loopctl.schedule import manage
+    from loopctl.schedule import manage, service
     from loopctl.spec.plan import Plan
 
     table, now = Schedules(open_store()), time.time()
@@ -137,11 +137,13 @@ def add(
     new.overlap, new.late = when.overlap, when.late
     new.name = definition.name if name is None else name
     new.known, new.repo = manage.known(created), created.repo.url if created.repo else None
-    begin = now if since is None else manage.moment("--since", since, when.timezone)
-    added = view.document(table, manage.add(table, new, begin, replace), now)
+    new.since = 0.0 if since is None else manage.moment("--since", since, when.timezone)
+    added = view.document(table, manage.add(table, new, now, replace), now)
     view.show_one(added)
     for problem in [] if repo else plan.missing_here(planned):
         labelled("Problem", f"{problem} Runs fail unless the scheduler has it.", "waiting")
+    if service.is_private_on_macos(new.directory):
+        labelled("Problem", service.LAUNCHD_LIMIT, "waiting")
     view.show_scheduler(view.scheduler(table, now), now)
     if json:
         print_json(added, stdout)
@@ -347,6 +349,7 @@ def install(
     elif show:
         say(made.text.rstrip("\n"))
     notes = [
+        *([service.LAUNCHD_LIMIT] if manager == "launchd" else []),
         f"{'It belongs in' if show else 'Wrote'} {made.path}.",
         "Of your variables it carries only PATH: install again when that changes.",
         f"Put credentials, such as ANTHROPIC_API_KEY, in {made.variables}. Then turn it on:",

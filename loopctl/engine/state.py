@@ -43,6 +43,8 @@ class Step(msgspec.Struct, gc=False):
     result: msgspec.Raw = e.NULL
     started: float = 0.0
     ended: float | None = None
+    seconds: float = 0.0  # from its start to its end, less the time that the run was stopped
+    downtime_before: float = 0.0  # the run's, as the step began
     began: int = 0  # positions in the journal, since clocks can tie or step back
     finished: int = 0
     inherited: bool = False
@@ -96,6 +98,7 @@ class State:
         self.restored: dict[str, list[str]] = {}
         self.undone: list[e.Undone] = []  # the undos that stand, the latest last
         self.notified: list[e.Notified] = []
+        self.cards: dict[str, list[e.Card]] = {}  # the different ones that each step has shown
         self.answers: list[e.Answered] = []
         self.seals: dict[str, str] = {}  # what each given approval's files should hold
         self.redone = 0  # where a compensated step was last reset
@@ -109,6 +112,7 @@ class State:
         self.rounds_position = 0  # and where `resume --max-rounds` last gave more
         self._format = e.FORMAT
         self._worked = 0.0
+        self._downtime = 0.0  # wall-clock time in which no process drove it
         self._busy_since: float | None = None
         for event in events:
             self.apply(event)
@@ -262,6 +266,8 @@ class State:
         if self.status == "waiting" and not any(step.answer for step in self.open.values()):
             self.tasks.unblock()  # by `resume`; the answer to one task's card is no news to another
         self._worked, self._busy_since = self.worked(), event.at
+        self._downtime += event.at - self.updated
+        self.updated = event.at  # even if the clock was set back meanwhile
         self.status, self.started, self.stopped = "running", event, None
         self.started_position = self.length
         for key in ("", *self.open):  # a loop that goes on has left nothing behind yet
@@ -284,6 +290,12 @@ class State:
         self._busy_since = max(self._busy_since or 0.0, event.until)
         self._activity(e.Activity(event.key, event.why))
 
+    def _clock_set_back(self, event: e.ClockSetBack) -> None:
+        self.updated -= event.seconds
+        self._downtime -= event.seconds
+        if self._busy_since is not None:
+            self._busy_since -= event.seconds
+
     def _activity(self, event: e.Activity) -> None:
         step = self.agent_at(event.key)
         self.activity[step.key if step else event.key] = event.text
@@ -300,6 +312,7 @@ class State:
             )
             if event.kind == "work" and (task := self.tasks.around(event.key)):
                 task.round += 1
+            step.downtime_before = self._downtime
         step.attempts += step.status != "waiting"
         step.status, step.args, step.label = "running", event.args, event.label
         step.inherited, step.ended, step.waiting = event.inherited, None, None
@@ -311,6 +324,7 @@ class State:
     def _end(self, key: str, status: str, at: float) -> Step:
         step = self.steps[key]
         step.status, step.ended, step.finished = status, at, self.length
+        step.seconds = max(0.0, at - step.started - (self._downtime - step.downtime_before))
         self.open.pop(key, None)
         self.activity.pop(key, None)
         return step
@@ -331,6 +345,8 @@ class State:
         step = self.steps[event.key]
         step.status = "needs_review" if event.reason == "needs_review" else "waiting"
         step.waiting, step.answer = event, None
+        if event.card and [event.card] != self.cards.setdefault(event.key, [])[-1:]:
+            self.cards[event.key].append(event.card)
 
     def _step_compensated(self, event: e.StepCompensated) -> None:
         self.steps[event.key].status = "compensated"
@@ -374,6 +390,7 @@ _FOLDS: dict[type, Callable[[State, Any], object]] = {
     e.RunStarted: State._run_started,
     e.RunStopped: State._run_stopped,
     e.Idle: State._idle,
+    e.ClockSetBack: State._clock_set_back,
     e.StepStarted: State._step_started,
     e.StepDone: State._step_done,
     e.AttemptFailed: State._attempt_failed,

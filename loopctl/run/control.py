@@ -3,7 +3,10 @@
 import getpass
 import os
 import socket
+import subprocess
 import time
+from contextlib import suppress
+from pathlib import Path
 
 import msgspec
 
@@ -14,7 +17,7 @@ from loopctl.engine.state import FINAL, INNER_KINDS, State, Step
 from loopctl.errors import UsageError
 from loopctl.graphs.branch import keys_to_reset
 from loopctl.process import children
-from loopctl.run import advice, drive, lifecycle, remote
+from loopctl.run import advice, drive, lifecycle, place, remote
 from loopctl.run.find import follow
 from loopctl.run.supervise import Watcher
 from loopctl.spec.problems import did_you_mean
@@ -22,6 +25,7 @@ from loopctl.store import Store, Summary
 from loopctl.text import summarize_names
 
 RETRIABLE = ("failed", "needs_review", "expired", "running")
+DIRECTORY_POLL_SECONDS = 1.0
 MAX_MESSAGE_BYTES = 32_000  # every later request carries it
 
 
@@ -30,8 +34,11 @@ def follow_anywhere(store: Store, state: State, watcher: Watcher) -> None:
     (remote.follow if state.created.repo else follow)(store, state, watcher)
 
 
-def resume_if_answered(store: Store, state: State, watcher: Watcher) -> State:
-    """Have a run take up an answer: in the process that drives it, or else in this one."""
+def resume_if_answered(store: Store, state: State, watcher: Watcher, wait: bool = False) -> State:
+    """Have a run take up an answer: in the process that drives it, or else in this one.
+
+    While another run has its directory, this process waits if `wait`, and else a new one does.
+    """
     while True:
         follow_anywhere(store, state, watcher)
         if not lifecycle.has_news(state):
@@ -39,8 +46,34 @@ def resume_if_answered(store: Store, state: State, watcher: Watcher) -> State:
         try:
             return drive.resume(store, state.run, watcher)
         except UsageError as error:
-            if not store.is_held(state.run):  # else someone who answered too got there first
-                raise UsageError(f"{error} The answer is kept for `loopctl resume`.") from None
+            if isinstance(error, place.DirectoryInUse) and state.stopped:
+                _record_busy_directory(store, state)
+                if not wait:
+                    drive.spawn("resume", state.run, "--answered", stderr=subprocess.DEVNULL)
+                    return state
+                _wait_for_directory(store, state)
+            elif not store.is_held(state.run):  # else someone who answered too got there first
+                raise UsageError(f"{error} The answer is kept until the run is resumed.") from None
+
+
+def _record_busy_directory(store: Store, state: State) -> None:
+    with suppress(UsageError), store.hold(state.run):  # if it is held, it has gone on already
+        state.refresh(store)
+        if state.stopped and lifecycle.has_news(state) and state.reason != "directory_busy":
+            message = (
+                f"The answer is recorded. Another run is using {state.created.directory}, "
+                "and this one goes on by itself when that is free."
+            )
+            stop(store, state, e.RunStopped("waiting", "directory_busy", message))
+
+
+def _wait_for_directory(store: Store, state: State) -> None:
+    while state.reason == "directory_busy":
+        directory = Path(state.created.directory)
+        with suppress(place.DirectoryInUse), place.directory_lock(store, directory):
+            return
+        time.sleep(DIRECTORY_POLL_SECONDS)
+        state.refresh(store)
 
 
 def may_be_asking(store: Store) -> list[Summary]:

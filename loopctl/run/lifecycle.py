@@ -40,7 +40,9 @@ def has_news(state: State, now: float | None = None) -> bool:
         return bool(step.answer or (deadline and seen_until < deadline <= now))
 
     return state.status not in FINAL and (
-        is_unblocked(state) or any(map(is_due, state.open.values()))
+        state.reason == "directory_busy"
+        or is_unblocked(state)
+        or any(map(is_due, state.open.values()))
     )
 
 

@@ -16,14 +16,14 @@ from loopctl import events as e
 from loopctl.engine.journal import append_from_outside, stamp_and_encode
 from loopctl.engine.state import State
 from loopctl.process.secrets import mask
-from loopctl.run import advice, evidence
+from loopctl.run import advice, report
 from loopctl.spec.inputs import input_variables
 from loopctl.spec.model import Notify
 from loopctl.store import Store
 from loopctl.text import clip, one_line, plain
 
 SEND_TIMEOUT_SECONDS = 30  # for each recipient
-MAX_MESSAGE_BYTES = 1500  # chat services refuse much more
+MAX_MESSAGE_BYTES = 1900  # chat services refuse much more
 _VARIABLE = r"\$(?:\{(\w+)\}|([A-Z_][A-Z0-9_]*))"
 _TONES = {"verified": "success", "completed": "success", "waiting": "warning", "paused": "warning"}
 
@@ -37,6 +37,8 @@ class Notification(msgspec.Struct):
     reason: str | None = None
     run: str | None = None
     schedule: str | None = None
+    branch: str | None = None
+    usd: float | None = None
 
     @property
     def title(self) -> str:
@@ -50,7 +52,14 @@ def run_stopped(store: Store, state: State) -> None:
         return
     created, definition = state.created, state.definition
     notification = Notification(
-        state.status, definition.name, _message(state), state.reason, state.run, created.schedule
+        state.status,
+        definition.name,
+        _message(store, state),
+        state.reason,
+        state.run,
+        created.schedule,
+        branch=state.branch,
+        usd=round(state.usage.usd, 6),
     )
     directory = state.directory if created.repo else created.directory  # a worktree is gone by now
     error = send(recipients, notification, directory, definition.path, state.plan.arguments)
@@ -70,13 +79,15 @@ def _is_reported(state: State) -> bool:
     )
 
 
-def _message(state: State) -> str:
-    lines = [state.stopped.message if state.stopped else "", *evidence.as_lines(state)]
+def _message(store: Store, state: State) -> str:
+    lines = [state.stopped.message if state.stopped else ""]
     for step in state.approvals()[:3]:
         if step.waiting and step.waiting.card:
             lines.append(f"{step.key}: {one_line(step.waiting.card.plan, 300)}")
     if limit := advice.limit_hit(state):
         lines.append(f"The limit was {limit}.")
+    facts = report.facts(state, report.size_of(store, state))
+    lines += [f"{label}: {text}" for label, text in facts.items()]
     command = "approvals" if state.approvals() else f"show {state.run}"
     lines.append(f"Run {state.run} in {state.created.directory}. See: loopctl {command}")
     if forward := advice.way_forward(state):
@@ -99,7 +110,10 @@ def send(
             "title": notification.title,
             "loop_dir": str(Path(spec_file).parent) if spec_file else directory,
         }
-        variables = {f"LOOPCTL_{name.upper()}": value or "" for name, value in facts.items()}
+        variables = {
+            f"LOOPCTL_{name.upper()}": "" if value is None else str(value)
+            for name, value in facts.items()
+        }
         variables |= input_variables(inputs)
         if error := _run(recipients.command, notification, directory, variables):
             errors.append(f"the command {error}")

@@ -18,6 +18,7 @@ from loopctl.scope import TICK
 Watcher = Callable[[State, Sequence[e.Event]], None]
 
 UNWIND_TIMEOUT_SECONDS = 1.0  # for steps to unwind; a graph's own Python may never notice a stop
+MAX_CLOCK_DRIFT_SECONDS = 1.0
 MACHINE_SLEEP_SECONDS = 30  # a gap this long between ticks means that the machine slept
 
 
@@ -26,6 +27,7 @@ class Supervisor:
         self._run = run
         self._watcher = watcher
         self._interruption = Halt("paused", None, "Interrupted.")
+        self._clocks = time.time(), time.monotonic()
 
     def interrupt(self) -> None:
         """Stop the steps under way, and leave the run paused."""
@@ -48,15 +50,14 @@ class Supervisor:
             self._stop_if_due()
         thread = threading.Thread(target=target, daemon=True)
         thread.start()
-        stopping_since, ticked = None, time.time()
+        stopping_since = None
         while True:
             thread.join(TICK)
+            with suppress(Halt):  # a closed journal is noticed by whoever writes next
+                self._follow_clock()
             if endings:
                 return endings[0]
             try:
-                if time.time() - ticked > MACHINE_SLEEP_SECONDS:
-                    self._run.journal.buffer(e.Idle("", time.time(), "asleep", at=ticked))
-                ticked = time.time()
                 self.show(self._run.journal.poll())
             except Exception as error:
                 self._run.scope.stop(internal(error))
@@ -68,6 +69,16 @@ class Supervisor:
                 stopping_since = stopping_since or time.monotonic()
                 if time.monotonic() - stopping_since > UNWIND_TIMEOUT_SECONDS and not only_replays:
                     return self._ending(cause)
+
+    def _follow_clock(self) -> None:
+        """Record a jump of the wall clock, which must not change the time worked."""
+        (ticked, steady_before), (now, steady) = self._clocks, (time.time(), time.monotonic())
+        self._clocks = now, steady
+        lost = (steady - steady_before) - (now - ticked)
+        if now - ticked > MACHINE_SLEEP_SECONDS:
+            self._run.journal.buffer(e.Idle("", now, "asleep", at=ticked))
+        elif now < ticked and lost > MAX_CLOCK_DRIFT_SECONDS:
+            self._run.journal.buffer(e.ClockSetBack(lost))
 
     def show(self, events: Sequence[e.Event]) -> None:
         with suppress(OSError):  # a closed pipe or terminal is no reason to lose the run

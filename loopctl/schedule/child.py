@@ -71,12 +71,12 @@ def submit(store: Store, name: str) -> None:
 def send_reports(store: Store) -> None:
     """One message for each schedule and kind of trouble, however many slots it covers."""
     table = Schedules(store)
-    batches: dict[tuple[str, str | None], tuple[Schedule, list[Slot]]] = {}
+    batches: dict[tuple[str, str, str | None], tuple[Schedule, list[Slot]]] = {}
     now = time.time()
     with store.transaction():
         for schedule, slot in table.to_report(now):
             if table.postpone_report(slot, now + REPORT_LEASE_SECONDS):
-                key = (schedule.name, slot.run or slot.report)
+                key = (schedule.name, slot.outcome, slot.run or slot.report)
                 batches.setdefault(key, (schedule, []))[1].append(slot)
     with ThreadPoolExecutor(8) as pool:
         list(pool.map(lambda batch: _report(table, *batch), batches.values()))
@@ -99,7 +99,7 @@ def _report(table: Schedules, schedule: Schedule, batch: list[Slot]) -> None:
 
 
 def _report_missed(store: Store, schedule: Schedule, batch: list[Slot]) -> str | None:
-    known, first, last = schedule.known, batch[0], batch[-1]
+    known, last = schedule.known, batch[-1]
     if not schedule.repo:
         with suppress(Exception):  # an invalid spec is reported to whom the last valid one named
             known = manage.known(plan.plan(store, manage.request(schedule)))
@@ -109,14 +109,19 @@ def _report_missed(store: Store, schedule: Schedule, batch: list[Slot]) -> str |
     status = next((word for word in (last.report, "missed") if word in recipients.on), None)
     if not status:
         return None
-    begin, end = (
-        f"{slots.local(schedule, moment):%Y-%m-%d %H:%M %Z}"
-        for moment in (first.slot, last.until or last.slot)
-    )
-    number = "every slot" if any(slot.until for slot in batch) else count(len(batch), "slot")
-    which = f"its slot of {begin}" if begin == end else f"{number} from {begin} to {end}"
-    message = f"The schedule {schedule.name} missed {which}: {last.why}"
+    message = f"The schedule {schedule.name} {_trouble(schedule, batch)}: {last.why}"
     notification = notify.Notification(
         status, known.loop or schedule.name, message, schedule=schedule.name
     )
     return notify.send(recipients, notification, schedule.directory, known.path, schedule.inputs)
+
+
+def _trouble(schedule: Schedule, batch: list[Slot]) -> str:
+    first, last = batch[0], batch[-1]
+    if last.outcome == "clock_reset":
+        return "was ahead of the clock"
+    begin, end = (slots.in_words(schedule, at) for at in (first.slot, last.until or last.slot))
+    number = "every slot" if any(slot.until for slot in batch) else count(len(batch), "slot")
+    return (
+        f"missed its slot of {begin}" if begin == end else f"missed {number} from {begin} to {end}"
+    )

@@ -9,7 +9,7 @@ from loopctl.engine.state import State
 from loopctl.errors import UsageError
 from loopctl.process.secrets import mask
 from loopctl.run import drive
-from loopctl.schedule import manage, slots
+from loopctl.schedule import manage, service, slots
 from loopctl.store import Summary
 from loopctl.store.schedules import Schedule, Schedules, Slot
 from loopctl.text import clip, count
@@ -108,7 +108,7 @@ def start(
         # The spec as it is now. A scheduled request runs none of a graph's code.
         created = manage.planned(table.store, schedule, manage.request(schedule))
     except Exception as error:  # one bad spec must not stop the other schedules
-        return fail(table, slot, error, now)
+        return fail(table, schedule, slot, error, now)
     if (known := manage.known(created)) != schedule.known:
         schedule.known = known
         table.learn(schedule.name, known)
@@ -128,7 +128,11 @@ def start(
     return started
 
 
-def fail(table: Schedules, slot: Slot, error: Exception, now: float) -> Slot | None:
+def fail(
+    table: Schedules, schedule: Schedule, slot: Slot, error: Exception, now: float
+) -> Slot | None:
     cause = str(error) if isinstance(error, UsageError) else f"{type(error).__name__}: {error}"
+    if any(map(service.is_private_on_macos, (schedule.directory, schedule.loop))):
+        cause += f" {service.LAUNCHD_LIMIT}"
     failed = slots.missed(slot, f"could not start: {clip(mask(cause), 2000)}", now, "error")
     return failed if table.settle(failed) else None

@@ -91,8 +91,8 @@ def request(schedule: Schedule) -> plan.Request:
     return plan.Request(schedule.loop, directory, schedule.inputs, schedule.flags, schedule.name)
 
 
-def add(table: Schedules, schedule: Schedule, since: float, overwrite: bool = False) -> Schedule:
-    """Store a schedule whose slots after `since` are due."""
+def add(table: Schedules, schedule: Schedule, now: float, overwrite: bool = False) -> Schedule:
+    """Store a schedule whose slots after its `since`, or else after `now`, are due."""
     name = schedule.name
     if not (name.strip() and name.isprintable() and len(name) <= MAX_NAME_LENGTH):
         raise UsageError(
@@ -102,8 +102,11 @@ def add(table: Schedules, schedule: Schedule, since: float, overwrite: bool = Fa
         learn_env_files(Path(schedule.directory))
     schedule.machine = None if schedule.repo else table.machine
     with table.store.transaction():
-        for last in table.history(name, 1):
+        since, replaced = schedule.since or now, table.get(name)
+        for last in table.history(name, 1, upto=now):
             since = max(since, last.until or last.slot)  # no slot comes twice
+        # A clock that was set back must be noticed in spite of the replacement.
+        schedule.accounted = max(now, replaced.accounted if replaced else 0.0)
         schedule.due = slots.upcoming(schedule, since, 1)[0].timestamp()
         if not table.save(schedule, overwrite):
             raise UsageError(
@@ -125,7 +128,7 @@ def set_paused(table: Schedules, name: str, paused: bool, now: float) -> Schedul
         schedule = find(table, name)
         if schedule.paused != paused:
             slots.account(table, schedule, now)
-            for last in table.history(name, 1):
-                table.settle(replace(last, outcome="skipped", why="the schedule was paused"))
+            if waiting := table.waiting_slot(name):
+                table.settle(replace(waiting, outcome="skipped", why="the schedule was paused"))
             table.set_paused(name, paused)
     return find(table, name)

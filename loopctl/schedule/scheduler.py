@@ -133,10 +133,10 @@ class Scheduler:
             if (code := process.poll()) is None:
                 continue
             del self._submitters[key]
-            for slot in self.table.history(schedule.name, 1):
+            for slot in self.table.history(schedule.name, 1, upto=key[1]):
                 if slot.slot == key[1]:
                     ended = UsageError(f"the process that submits it ended with {code}")
-                    failed = dispatch.fail(self.table, slot, ended, self.clock()) if code else None
+                    failed = code and dispatch.fail(self.table, schedule, slot, ended, self.clock())
                     self.listener.slot(schedule, failed or slot)
 
     def _reap_drivers(self) -> None:

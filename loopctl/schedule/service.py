@@ -11,6 +11,11 @@ from typing import NamedTuple
 from loopctl.errors import UsageError
 
 NAME = "loopctl-scheduler"
+PRIVATE_ON_MACOS = ("Desktop", "Documents", "Downloads", "Library/Mobile Documents")
+LAUNCHD_LIMIT = (
+    "macOS keeps a launchd agent out of Desktop, Documents, Downloads and iCloud Drive. Keep "
+    "scheduled projects elsewhere, or give its Python Full Disk Access in System Settings."
+)
 _TEMPLATE = """\
 # Variables for loopctl's scheduler and its runs: NAME='value', one to a line, without `export`.
 # Restart the scheduler after a change.
@@ -37,6 +42,12 @@ def describe(manager: str, home: Path, options: list[str]) -> Service:
     if manager == "systemd":
         return _systemd(command, env, variables)
     return _launchd(command, env, variables, home / "scheduler.log")
+
+
+def is_private_on_macos(path: str) -> bool:
+    return sys.platform == "darwin" and any(
+        Path(path).is_relative_to(Path.home() / name) for name in PRIVATE_ON_MACOS
+    )
 
 
 def write(service: Service) -> None:

@@ -12,6 +12,7 @@ from loopctl.store.schedules import Schedule, Schedules, Slot
 
 MAX_LISTED_SLOTS = 100  # more slots than this at once become one row
 LEEWAY_SECONDS = 5  # no scheduler is on the dot, so even `late: 0s` allows this much
+MAX_UNREPORTED_RESET_SECONDS = 3600  # by which a clock may go back, if that cost no slot
 UNSEEN = "no scheduler was running, or the machine slept"
 
 
@@ -20,6 +21,10 @@ def local(schedule: Schedule, moment: float) -> datetime:
         return datetime.fromtimestamp(moment, zone(schedule.timezone))
     except UsageError:  # the history must stay readable after a zone is gone
         return datetime.fromtimestamp(moment, UTC)
+
+
+def in_words(schedule: Schedule, moment: float) -> str:
+    return f"{local(schedule, moment):%Y-%m-%d %H:%M %Z}"
 
 
 def upcoming(schedule: Schedule, after: float, number: int = 3) -> list[datetime]:
@@ -42,44 +47,79 @@ def expired(slot: Slot, now: float) -> Slot:
 
 def account(table: Schedules, schedule: Schedule, now: float) -> list[Slot]:
     """Record every slot up to `now`. The latest is left waiting, unless the schedule is paused."""
-    if schedule.due > now:
-        return []
     try:
-        rows, due = _passed(schedule, now), upcoming(schedule, now, 1)[0].timestamp()
+        with table.store.transaction():
+            rows = _rewind(table, schedule, now) if schedule.is_ahead_of(now) else []
+            return rows + (_record_passed(table, schedule, now) if schedule.due <= now else [])
     except UsageError as error:
         return _break_off(table, schedule, str(error), now)
+
+
+def _rewind(table: Schedules, schedule: Schedule, now: float) -> list[Slot]:
+    """After the clock was set back, make the slots due again that were recorded with no run."""
+    name, due = schedule.name, upcoming(schedule, max(now, schedule.since), 1)[0].timestamp()
+    current = _latest(schedule, now)
+    for row in table.history(name, 1, upto=current):
+        if row.why == UNSEEN and (row.until or row.slot) >= current:
+            due = current  # it was given up by the wrong clock
+    if not table.advance(schedule, due, now):
+        return []
+    schedule.due = due
+    had_lost_slots = table.forget_from(name, due)
+    for row in table.history(name, 1, upto=due - 1):
+        if row.until and row.until >= due:
+            table.end_stretch(row, _latest(schedule, due - 1))
+            had_lost_slots = True
+    if not had_lost_slots and schedule.accounted - now <= MAX_UNREPORTED_RESET_SECONDS:
+        return []
+    before, after = (in_words(schedule, moment) for moment in (schedule.accounted, now))
+    why = f"the clock went back from {before} to {after}; slots go on, and none runs twice"
+    # Slots are on whole minutes, so this row takes the place of none.
+    reset = Slot(name, due - 1, "clock_reset", why, report="error", report_at=now)
+    table.record([reset])
+    return [reset]
+
+
+def _record_passed(table: Schedules, schedule: Schedule, now: float) -> list[Slot]:
+    rows, first = [], schedule.due
+    if not table.advance(schedule, upcoming(schedule, now, 1)[0].timestamp(), now):
+        return []
+    # Some may have run already, before the clock was set back.
+    for started in table.started_between(schedule.name, first, now):
+        rows += _passed(schedule, first, started - 1)
+        first = upcoming(schedule, started, 1)[0].timestamp()
+    rows += _passed(schedule, first, now)
     if schedule.paused:
         rows = [replace(row, outcome="skipped", why="the schedule was paused") for row in rows]
     else:
-        rows[-1] = replace(rows[-1], outcome="waiting", why="")
-        rows[:-1] = [missed(row, UNSEEN, now) for row in rows[:-1]]
-    with table.store.transaction():
-        if not table.advance(schedule, due):
-            return []
-        for old in table.history(schedule.name, 1):
-            if old.outcome == "waiting" and table.settle(old := _overtaken(schedule, old, now)):
-                rows.insert(0, old)
-        table.record(rows)
+        rows = [missed(row, UNSEEN, now) for row in rows]
+        if first <= now:
+            rows[-1] = Slot(schedule.name, rows[-1].slot, "waiting")
+    old = table.waiting_slot(schedule.name)
+    if old and table.settle(old := _overtaken(schedule, old, now)):
+        rows.insert(0, old)
+    table.record(rows)
     return rows
 
 
-def _passed(schedule: Schedule, now: float) -> list[Slot]:
-    """A row for each slot from `due` to `now`, in a time that does not grow with their number."""
-    where = zone(schedule.timezone)
-    later = fire_times(schedule.cron, where, datetime.fromtimestamp(schedule.due, UTC))
-    stamps = takewhile(lambda stamp: stamp <= now, (fire.timestamp() for fire in later))
-    times = [schedule.due, *islice(stamps, MAX_LISTED_SLOTS)]
+def _passed(schedule: Schedule, first: float, end: float) -> list[Slot]:
+    """A row for each slot from `first` to `end`, in a time that does not grow with their number."""
+    if first > end:
+        return []
+    later = fire_times(schedule.cron, zone(schedule.timezone), datetime.fromtimestamp(first, UTC))
+    stamps = takewhile(lambda stamp: stamp <= end, (fire.timestamp() for fire in later))
+    times = [first, *islice(stamps, MAX_LISTED_SLOTS)]
     if len(times) <= MAX_LISTED_SLOTS:
         return [Slot(schedule.name, stamp, "missed") for stamp in times]
-
-    def latest(moment: float) -> float:
-        fire = last_fire(schedule.cron, where, datetime.fromtimestamp(moment, UTC))
-        assert fire
-        return fire.timestamp()
-
-    last = latest(now)
-    stretch = Slot(schedule.name, schedule.due, "missed", until=latest(last - 1))
+    last = _latest(schedule, end)
+    stretch = Slot(schedule.name, first, "missed", until=_latest(schedule, last - 1))
     return [stretch, Slot(schedule.name, last, "missed")]
+
+
+def _latest(schedule: Schedule, moment: float) -> float:
+    """The last slot that is not later than `moment`."""
+    fire = last_fire(schedule.cron, zone(schedule.timezone), datetime.fromtimestamp(moment, UTC))
+    return fire.timestamp() if fire else 0.0
 
 
 def _overtaken(schedule: Schedule, slot: Slot, now: float) -> Slot:

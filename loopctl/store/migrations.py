@@ -69,4 +69,10 @@ MIGRATIONS: dict[str, list[str]] = {
     ],
     # No table changes. The name keeps the first release from misreading today's events.
     "second event format": [],
+    "clock resets": [
+        "ALTER TABLE schedules ADD COLUMN accounted DOUBLE PRECISION NOT NULL DEFAULT 0",
+        """UPDATE schedules SET accounted = coalesce(
+            (SELECT max(slot) FROM slots WHERE schedule = schedules.name), 0
+        )""",
+    ],
 }

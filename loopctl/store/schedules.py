@@ -1,5 +1,6 @@
 """Schedules and their slots. Every change that schedulers race for is a compare-and-swap."""
 
+import math
 import socket
 from collections.abc import Sequence
 from typing import Any, Literal
@@ -12,7 +13,8 @@ from loopctl.process.secrets import unmask_first_format
 from loopctl.store.base import COLUMNS, Store, Summary
 from loopctl.store.sealing import Keyring, is_sealed, seal, unseal
 
-Outcome = Literal["started", "skipped", "waiting", "missed"]
+Outcome = Literal["started", "skipped", "waiting", "missed", "clock_reset"]
+MAX_CLOCK_SKEW_SECONDS = 60  # between machines; a clock further behind has been set back
 
 
 class Known(Struct):
@@ -38,11 +40,17 @@ class Schedule(Struct):
     ref: str | None = None
     queue: str | None = None
     push: bool = False
+    since: float = 0.0  # from `--since`: no slot up to this time is ever due
     # The rest have columns of their own, as they change while the settings stay.
     known: Known = field(default_factory=Known)
     machine: str | None = None  # the one that keeps its time; None for any
     due: float = 0.0  # the first slot that is not in the history yet
     paused: bool = False
+    accounted: float = 0.0  # what the clock read when `due` was set
+
+    def is_ahead_of(self, now: float) -> bool:
+        """Whether the clock has been set back since a scheduler last looked at it."""
+        return self.accounted > now + MAX_CLOCK_SKEW_SECONDS
 
 
 class Slot(Struct):
@@ -58,7 +66,7 @@ class Slot(Struct):
 
 
 _SLOT = ", ".join(f"slots.{name}" for name in Slot.__struct_fields__)
-_SCHEDULE = "settings, known, machine, due, paused"
+_SCHEDULE = "settings, known, machine, due, paused, accounted"
 _MINE = "(machine IS NULL OR machine = ?)"
 _decode = msgspec.json.Decoder(Schedule).decode
 _decode_known = msgspec.json.Decoder(Known).decode
@@ -86,6 +94,7 @@ class Schedules:
         schedule = _decode(self._opened(row[0]))
         schedule.known = _decode_known(self._opened(row[1]))
         schedule.machine, schedule.due, schedule.paused = row[2], row[3], bool(row[4])
+        schedule.accounted = row[5]
         return schedule
 
     def save(self, schedule: Schedule, replace: bool = False) -> bool:
@@ -93,12 +102,13 @@ class Schedules:
         settings = msgspec.structs.replace(schedule, known=Known(), machine=None, due=0.0)
         changes = ", ".join(f"{name} = excluded.{name}" for name in _SCHEDULE.split(", "))
         sql = (
-            f"INSERT INTO schedules (name, {_SCHEDULE}, started) VALUES (?, ?, ?, ?, ?, ?, 0) "
+            f"INSERT INTO schedules (name, {_SCHEDULE}, started) VALUES (?, ?, ?, ?, ?, ?, ?, 0) "
             f"ON CONFLICT (name) DO {f'UPDATE SET {changes}' if replace else 'NOTHING'} "
             "RETURNING name"
         )
         texts = [schedule.name, self._text(settings), self._text(schedule.known)]
-        return self._swap(sql, [*texts, schedule.machine, schedule.due, int(schedule.paused)])
+        timing = [schedule.due, int(schedule.paused), schedule.accounted]
+        return self._swap(sql, [*texts, schedule.machine, *timing])
 
     def remove(self, name: str) -> None:
         with self.store.transaction():
@@ -112,20 +122,21 @@ class Schedules:
         return self._select("1 = 1 ORDER BY name", [])
 
     def due(self, now: float) -> list[Schedule]:
-        return self._select(
-            f"paused = 0 AND due <= ? AND {_MINE} ORDER BY name", [now, self.machine]
-        )
+        """Those whose next slot has come, and those that are ahead of the clock."""
+        where = f"paused = 0 AND (due <= ? OR accounted > ?) AND {_MINE} ORDER BY name"
+        return self._select(where, [now, now + MAX_CLOCK_SKEW_SECONDS, self.machine])
 
     def next_due(self) -> float | None:
         sql = f"SELECT due FROM schedules WHERE paused = 0 AND {_MINE} ORDER BY due LIMIT 1"
         return next((due for (due,) in self.store.execute(sql, [self.machine])), None)
 
-    def advance(self, schedule: Schedule, due: float) -> bool:
+    def advance(self, schedule: Schedule, due: float, now: float) -> bool:
         """Claim the slots before `due`. False if another scheduler has claimed them."""
         sql = (
-            "UPDATE schedules SET due = ? WHERE name = ? AND due = ? AND paused = ? RETURNING name"
+            "UPDATE schedules SET due = ?, accounted = ? "
+            "WHERE name = ? AND due = ? AND paused = ? RETURNING name"
         )
-        return self._swap(sql, [due, schedule.name, schedule.due, int(schedule.paused)])
+        return self._swap(sql, [due, now, schedule.name, schedule.due, int(schedule.paused)])
 
     def set_paused(self, name: str, paused: bool) -> None:
         self._swap("UPDATE schedules SET paused = ? WHERE name = ?", [int(paused), name])
@@ -168,10 +179,35 @@ class Schedules:
         """The schedule that has gone longest without a run comes first, so that none starves."""
         return self._joined("outcome = 'waiting'", [], "started, name")
 
-    def history(self, name: str, limit: int | None = None) -> list[Slot]:
-        """The latest rows, oldest first. Only the very latest can be waiting."""
-        sql = f"SELECT {_SLOT} FROM slots WHERE schedule = ? ORDER BY slot DESC LIMIT ?"
-        return [Slot(*row) for row in reversed(self.store.execute(sql, [name, limit or 2**62]))]
+    def history(self, name: str, limit: int | None = None, upto: float = math.inf) -> list[Slot]:
+        """The latest rows, oldest first."""
+        sql = (
+            f"SELECT {_SLOT} FROM slots WHERE schedule = ? AND slot <= ? ORDER BY slot DESC LIMIT ?"
+        )
+        rows = self.store.execute(sql, [name, upto, limit or 2**62])
+        return [Slot(*row) for row in reversed(rows)]
+
+    def waiting_slot(self, name: str) -> Slot | None:
+        """A schedule has at most one."""
+        # The empty text keeps the database to the few waiting rows, not the whole history.
+        sql = f"SELECT {_SLOT} FROM slots WHERE outcome = 'waiting' AND schedule || '' = ?"
+        return next((Slot(*row) for row in self.store.execute(sql, [name])), None)
+
+    def started_between(self, name: str, first: float, last: float) -> list[float]:
+        sql = (
+            "SELECT slot FROM slots WHERE schedule = ? AND slot BETWEEN ? AND ? "
+            "AND run IS NOT NULL ORDER BY slot"
+        )
+        return [slot for (slot,) in self.store.execute(sql, [name, first, last])]
+
+    def forget_from(self, name: str, moment: float) -> bool:
+        """Delete the rows from this time on that have no run. False if there were none."""
+        sql = "DELETE FROM slots WHERE schedule = ? AND slot >= ? AND run IS NULL RETURNING slot"
+        return self._swap(sql, [name, moment])
+
+    def end_stretch(self, stretch: Slot, until: float) -> None:
+        sql = "UPDATE slots SET until = ? WHERE schedule = ? AND slot = ?"
+        self._swap(sql, [until if until > stretch.slot else None, stretch.schedule, stretch.slot])
 
     def to_report(self, now: float) -> list[tuple[Schedule, Slot]]:
         going = "SELECT 1 FROM runs WHERE id = slots.run AND status IN ('queued', 'running')"
@@ -201,12 +237,15 @@ class Schedules:
             f"WHERE name = slots.schedule AND {where} AND {_MINE} ORDER BY {order}"
         )
         rows = self.store.execute(sql, [*values, self.machine])
-        return [(self._schedule(row), Slot(*row[5:])) for row in rows]
+        return [(self._schedule(row), Slot(*row[6:])) for row in rows]
 
     # Runs and schedulers
 
     def runs_to_wake(self, now: float) -> list[Summary]:
-        sql = f"SELECT {', '.join(COLUMNS)} FROM runs WHERE status = 'waiting' AND wake_at <= ?"
+        sql = (
+            f"SELECT {', '.join(COLUMNS)} FROM runs "
+            "WHERE status = 'waiting' AND (wake_at <= ? OR reason = 'directory_busy')"
+        )
         return [Summary(*row) for row in self.store.execute(sql, [now])]
 
     def check_in(self, kind: str, now: float) -> None:

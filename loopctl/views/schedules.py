@@ -39,12 +39,13 @@ def _status(store: Store, run: str) -> str | None:
 
 def document(schedules: Schedules, schedule: Schedule, now: float) -> Document:
     last = [
-        slot_document(schedules.store, schedule, x) for x in schedules.history(schedule.name, 1)
+        slot_document(schedules.store, schedule, slot)
+        for slot in schedules.history(schedule.name, 1, upto=max(now, schedule.due - 1))
     ]
-    upcoming = []
+    upcoming, is_ahead = [], schedule.is_ahead_of(now)
     if not schedule.paused:
         with suppress(UsageError):  # a scheduler records why, and pauses it
-            upcoming = slots.upcoming(schedule, max(now, schedule.due - 1))
+            upcoming = slots.upcoming(schedule, now if is_ahead else max(now, schedule.due - 1))
     is_due = not schedule.paused and schedule.due <= now
     settings = ("name", "loop", "cron", "timezone", "overlap", "late", "inputs", "paused")
     return {
@@ -52,6 +53,7 @@ def document(schedules: Schedules, schedule: Schedule, now: float) -> Document:
         "directory": schedule.directory or None,
         "machine": schedule.machine or None,
         "due_since": slots.local(schedule, schedule.due).isoformat() if is_due else None,
+        "clock_was": slots.local(schedule, schedule.accounted).isoformat() if is_ahead else None,
         "last": last[0] if last else None,
         "next": [fire.isoformat() for fire in upcoming],
     }
@@ -109,8 +111,17 @@ def show_all(schedules: Sequence[Document], now: float) -> None:
     ]
     table(["NAME", "CRON", "ZONE", "LAST", "NEXT"], rows, [colour(x["last"]) for x in schedules])
     for each in schedules:  # a cause is too long for a cell
+        if each["clock_was"]:
+            say(f"{each['name']}: {clock_warning(each)}", "waiting")
         if (last := each["last"]) and (last["why"] or last["notify_error"]):
             say(f"{each['name']}, {when(last['slot'])}: {outcome(last)}", colour(last))
+
+
+def clock_warning(schedule: Document) -> str:
+    return (
+        f"The clock has gone back from {when(schedule['clock_was'])}. "
+        "Its slots go on as soon as a scheduler sees that."
+    )
 
 
 def _last(slot: Document | None) -> str:

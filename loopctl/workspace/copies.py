@@ -20,7 +20,6 @@ from loopctl.workspace.git import git, split
 from loopctl.workspace.moves import Move
 from loopctl.workspace.paths import is_direct
 
-COPY_COMMAND = ["cp", "-Rpc"] if sys.platform == "darwin" else ["cp", "-a", "--reflink=auto"]
 MAX_SCRIPT_BYTES = 1 << 20
 _PATHS_PER_COMMAND = 500
 
@@ -102,10 +101,19 @@ def _copy_folder(source: Path, target: Path, leave_out: set[Path], check: StopCh
     _copy_into(target, whole, check)
 
 
+def copy_command(source: Path, folder: Path) -> list[str]:
+    """A `cp` that shares the files' blocks where it can."""
+    if sys.platform != "darwin":
+        return ["cp", "-a", "--reflink=auto"]
+    # There -c fails, and does not fall back, between two volumes.
+    return ["cp", "-Rpc" if source.stat().st_dev == folder.stat().st_dev else "-Rp"]
+
+
 def _copy_into(folder: Path, paths: list[Path], check: StopCheck) -> None:
     env = {"PATH": os.defpath + os.pathsep + os.environ.get("PATH", ""), "LC_ALL": "C"}
     for start in range(0, len(paths), _PATHS_PER_COMMAND):
-        argv = [*COPY_COMMAND, *map(str, paths[start : start + _PATHS_PER_COMMAND]), str(folder)]
+        some = paths[start : start + _PATHS_PER_COMMAND]
+        argv = [*copy_command(some[0].parent, folder), *map(str, some), str(folder)]
         with subprocess.Popen(argv, env=env, stderr=subprocess.PIPE, process_group=0) as process:
             try:
                 while (errors := _poll_stderr(process)) is None:

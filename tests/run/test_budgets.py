@@ -68,3 +68,20 @@ def test_the_time_budget_stops_an_agent_and_a_higher_one_goes_on(project):
 def test_a_model_with_no_price_gets_a_token_ceiling(project, model):
     card = project.loopctl("run", project.spec(verify=CHECK), "--model", "local-7b", "--dry-run")
     assert "No known price for local-7b" in card.stdout and "2,000,000 tokens" in card.stdout
+
+
+def test_the_time_budget_counts_on_after_the_clock_goes_back(project):
+    source = """
+        import time
+        from loopctl import graph
+
+        @graph(id="flow")
+        def flow(g):
+            real = time.time
+            time.time = lambda: real() - 86400
+            g.sh("long", "sleep 600")
+    """
+    project.write({"flow.py": source})
+    run = project.json("run", "flow.py", "--time", "2s", code=3)
+    assert run["reason"] == "time" and 2 <= run["seconds"] < 600
+    assert project.json("show")["seconds"] == run["seconds"]

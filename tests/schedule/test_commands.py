@@ -3,7 +3,9 @@
 import json
 import os
 import signal
+import time
 
+import psutil
 import pytest
 
 from loopctl import events as e
@@ -228,3 +230,63 @@ def test_serve_takes_up_a_new_schedule_and_its_run_outlives_sigterm(project):
     overview = project.json("schedule")
     assert not overview["scheduler"]["running"]
     assert overview["schedules"][0]["last"]["status"] == "verified"
+
+
+ASKS = """
+    from loopctl import graph
+
+    @graph(id="flow")
+    def flow(g):
+        g.approve("ask", plan="Ship it")
+"""
+
+
+@pytest.mark.parametrize("who", ["itself", "a scheduler"])
+def test_an_answer_given_while_the_directory_is_busy_is_taken_up_later_by(project, who):
+    project.write({"flow.py": ASKS})
+    run = project.json("run", "flow.py", code=4)["run"]
+    store = SqliteStore(project.state)
+    with place.directory_lock(store, project.dir.resolve()):
+        answered = project.json("approve", run, code=4)
+        assert (answered["reason"], answered["approvals"]) == ("directory_busy", [])
+        assert "goes on by itself" in answered["message"]
+        if who == "a scheduler":  # as after a restart of the machine
+            [waiter] = [
+                each
+                for each in psutil.process_iter(["cmdline"])
+                if (each.info["cmdline"] or [])[-2:] == [run, "--answered"]
+            ]
+            waiter.kill()
+            wait_for(lambda: not is_alive(waiter.pid))
+    if who == "a scheduler":
+        project.loopctl("schedule", "tick")
+    wait_for(lambda: store.runs()[0].status == "completed")
+
+
+def test_a_clock_that_was_set_back_is_shown_and_notified(bench, project):
+    bench.now = time.time() + 365 * 86400
+    bench.add(spec=project.spec(agent="true", verify="true", notify="cat > ../news"))
+    assert "The clock has gone back" in project.loopctl("schedule").stdout
+    project.loopctl("schedule", "tick")
+    assert "the clock went back" in json.loads((project.root / "news").read_text())["message"]
+
+
+def test_a_success_is_notified_with_what_was_done_and_what_it_cost(project):
+    project.commit()
+    run = project.run(
+        goal="Write the list.",
+        agent="seq 3 > list; echo Wrote three lines.",
+        verify="test -e list",
+        workspace="worktree",
+        notify={"command": "cat > ../news", "on": ["verified"]},
+    )
+    news = json.loads((project.root / "news").read_text())
+    assert (news["branch"], news["usd"]) == (run["branch"], 0)
+    for fact in (
+        "Goal: Write the list.",
+        "Result: Wrote three lines.",
+        "Changed: 1 file, +3 -0: list",
+        f"Branch: {run['branch']}",
+        "Cost: $0.00",
+    ):
+        assert fact in news["message"]

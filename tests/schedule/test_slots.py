@@ -5,15 +5,17 @@ import random
 import subprocess
 import sys
 from datetime import UTC, datetime
-from itertools import takewhile
+from itertools import pairwise, takewhile
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 from loopctl import events as e
 from loopctl.run import drive, plan
-from loopctl.schedule import manage, slots
+from loopctl.schedule import manage, service, slots
 from loopctl.spec.cron import fire_times, zone
+from loopctl.views import schedules as view
 from tests.schedule.support import DAY, HOUR, MINUTE, Bench, at
 
 
@@ -206,7 +208,8 @@ def test_a_year_of_sleeps_pauses_and_long_runs_accounts_for_every_slot(bench, pr
         bench.step()
         stamps = (fire.timestamp() for fire in fire_times(cron, zone(name), began))
         expected = list(takewhile(lambda stamp: stamp <= bench.now, stamps))
-        history, covered = bench.table.history(name), []
+        history = [row for row in bench.table.history(name) if row.outcome != "clock_reset"]
+        covered = []
         for row in history:
             first = expected.index(row.slot, len(covered))
             covered += expected[first : expected.index(row.until or row.slot, first) + 1]
@@ -215,6 +218,74 @@ def test_a_year_of_sleeps_pauses_and_long_runs_accounts_for_every_slot(bench, pr
         assert "waiting" not in [row.outcome for row in history[:-1]]
         assert {x.run for x in history if x.run} == {x.id for x in bench.store.runs(schedule=name)}
     assert seen >= {("started", False), ("skipped", False), ("missed", False), ("missed", True)}
+
+
+@pytest.mark.parametrize("replaced", [False, True])
+def test_slots_go_on_after_one_tick_with_the_clock_a_year_ahead(bench, replaced):
+    bench.add()
+    bench.step(365 * DAY)
+    bench.end_runs()
+    bench.now -= 365 * DAY - 70 * MINUTE
+    listed = view.document(bench.table, bench.table.get("job"), bench.now)
+    assert listed["clock_was"].startswith("2028") and listed["next"][0].startswith("2027")
+    if replaced:  # as the CI recipes do before each tick
+        manage.add(bench.table, bench.table.get("job"), bench.now, overwrite=True)
+    for seconds in (0, HOUR):
+        bench.step(seconds)
+        bench.end_runs()
+    reset, *started = bench.table.history("job")
+    assert [(slot.slot, slot.outcome) for slot in started] == [
+        (at(time), "started")
+        for time in ("2027-01-04T01:00Z", "2027-01-04T02:00Z", "2028-01-04T00:00Z")
+    ]
+    assert "the clock went back from 2028-01-04" in reset.why
+    assert [slot for _, slot in bench.table.to_report(bench.now)] == [reset]
+
+
+def test_a_schedule_that_was_added_under_a_wrong_clock_goes_on(bench):
+    bench.now += 365 * DAY
+    bench.add()
+    bench.step(-365 * DAY)
+    bench.step(HOUR)
+    assert bench.outcomes() == ["clock_reset", "started"]
+
+
+def test_a_year_of_clock_jumps_doubles_no_slot_and_silences_no_schedule(bench, monkeypatch):
+    created = plan.plan(bench.store, plan.Request(str(bench.spec), bench.directory, schedule="job"))
+    monkeypatch.setattr(manage, "planned", lambda *_: created)  # read once, for speed
+    chance, began, ran = random.Random(7), bench.now, {}
+    bench.add(cron="0 */12 * * *")
+    jumps = [
+        sign * size for size in (5 * MINUTE, 13 * HOUR, 9 * DAY, 400 * DAY) for sign in (1, -1)
+    ]
+
+    def tick(moment):
+        """The slot that this moment is in time for has a run afterwards, and only ever one."""
+        bench.step(moment - bench.now)
+        slot = moment - moment % (12 * HOUR)
+        if bench.going:
+            assert slot not in ran
+            [ran[slot]] = bench.going
+        bench.end_runs()
+        return slot
+
+    for number in range(1, 731):
+        true_time = began + number * 12 * HOUR
+        if chance.random() < 0.15:
+            tick(true_time + chance.choice(jumps))
+        assert tick(true_time) in ran
+    history = [row for row in bench.table.history("job") if row.outcome != "clock_reset"]
+    assert all((row.until or row.slot) < later.slot for row, later in pairwise(history))
+    assert {row.slot: row.run for row in history if row.run} == ran
+    assert len(bench.store.runs()) == len(ran) > 730
+
+
+def test_a_folder_that_launchd_cannot_read_is_named_as_the_cause(bench, project, monkeypatch):
+    bench.add(directory=project.home / "Documents")
+    (project.home / "Documents").rmdir()
+    monkeypatch.setattr(service, "sys", SimpleNamespace(platform="darwin"))
+    bench.step(HOUR)
+    assert "Full Disk Access" in bench.table.history("job")[0].why
 
 
 def test_a_scheduler_with_a_stale_view_takes_nothing(bench):

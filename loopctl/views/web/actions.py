@@ -101,16 +101,13 @@ def _typed(visit: Visit, name: str) -> str:
 def _have_it_taken_up(store: Store, state: State) -> None:
     if need_of(state) is Need.WATCHING:
         threading.Thread(target=_resume_once_driver_exits, args=[store, state], daemon=True).start()
-        return
-    try:
+    else:
         _resume_if_answered(store, state)
-    except UsageError as error:
-        raise UsageError(f"{error} The answer is kept for when you resume.") from None
 
 
 def _resume_if_answered(store: Store, state: State) -> None:
-    if lifecycle.has_news(state):
-        _resume(store, state)
+    if lifecycle.has_news(state) and state.reason != "directory_busy":  # then one waits already
+        _resume(store, state, "--answered")
 
 
 def _resume_once_driver_exits(store: Store, state: State) -> None:

@@ -1,0 +1,65 @@
+"""What one run did and what it cost, in a few lines: for notifications and the morning view."""
+
+from contextlib import suppress
+from typing import NamedTuple
+
+from loopctl.engine.state import State
+from loopctl.errors import UsageError
+from loopctl.process.secrets import mask
+from loopctl.run import changes, evidence
+from loopctl.spec.inputs import as_text, fill
+from loopctl.spec.units import format_duration
+from loopctl.store import Store
+from loopctl.text import count, one_line, summarize_names
+from loopctl.workspace.archive import Archive
+
+MAX_LINE_CHARS = 240
+
+
+class Size(NamedTuple):
+    files: list[str]
+    added: int  # lines
+    removed: int
+
+    def __str__(self) -> str:
+        names = summarize_names([one_line(name, 60) for name in self.files], 3)
+        return f"{count(len(self.files), 'file')}, +{self.added:,} -{self.removed:,}: {names}"
+
+
+def size_of(store: Store, state: State) -> Size | None:
+    """How much the run edited. None if nothing, or if its snapshots are gone."""
+    with suppress(UsageError, OSError):
+        if edited := changes.work_of(store, state).changes:
+            rows = Archive(store.home).patch(edited, "--numstat").splitlines()
+            # git counts a binary file's lines as "-".
+            added, removed = (
+                sum(int(cell) for row in rows if (cell := row.split(b"\t")[column]).isdigit())
+                for column in (0, 1)
+            )
+            return Size(sorted(edited), added, removed)
+    return None
+
+
+def goal_of(state: State) -> str:
+    spec = state.definition.spec
+    inputs = {name: as_text(value) for name, value in state.created.inputs.items()}
+    return _brief(fill(spec["goal"] or spec["title"] or "", inputs))
+
+
+def facts(state: State, size: Size | None) -> dict[str, str]:
+    """By label, without those that do not apply."""
+    usage = state.usage
+    lines = {
+        "Goal": goal_of(state),
+        "Result": "" if state.result is None else _brief(as_text(state.result)),
+        **evidence.in_words(state),
+        "Changed": str(size or ""),
+        "Branch": state.branch or "",
+        "Cost": f"${usage.usd:,.2f}, {usage.tokens:,} tokens, "
+        f"{format_duration(max(round(state.worked()), 1))} of work",
+    }
+    return {label: text for label, text in lines.items() if text}
+
+
+def _brief(text: str) -> str:
+    return one_line(mask(text), MAX_LINE_CHARS)  # masked first, or the cut could halve a secret
