@@ -21,7 +21,8 @@ MAX_TASK_BYTES = 100_000
 MAX_NESTING = 200  # the parser passes over what lies deeper; a level of a list takes two
 
 _BOX = re.compile(r"\[([ xX])\](?:\s+|$)")
-_MISTYPED_BOX = re.compile(r"\[(?:\s*|\s+[xX]\s*|[xX]\s+)\]\s")
+# What a person meant for an open box, though Markdown takes it for prose.
+_MISTYPED_BOX = re.compile(r"(?:[\s*+•–-]|\d+[.)])*(?:\[\s*\]\s|\[\s\][^\s(\[])")
 _VERIFY = re.compile(r"(?i)\s*(\*\*|__|`|)verify(?:\1:|:\1|:)\s*(.*?)\s*")
 _CODE_SPAN = re.compile(r"(`+)((?:(?!\1).)+)\1\.?")
 
@@ -91,6 +92,7 @@ class _Reader:
             elif child.type == "heading" and node.is_root:
                 self._heading = [child.children[0].content]
             elif child.type in ("paragraph", "heading", "code_block"):
+                self._refuse_mistyped_boxes(child, owner)
                 checks = list(self._checks(child, owner))
                 if owner:
                     owner.checks += checks
@@ -103,8 +105,6 @@ class _Reader:
             return None
         content, line = first.children[0].content, first.map[0]
         if not (found := _BOX.match(content)):
-            if _MISTYPED_BOX.match(content) or re.match(r"\[ \][^\s(\[]", content):
-                raise self._problem(line, "write a checkbox as `[ ] ` or `[x] `")
             return None
         title, is_open = content[found.end() :].partition("\n")[0].strip(), found[1] == " "
         if is_open and not title:
@@ -123,6 +123,15 @@ class _Reader:
         self._titles[title] += 1
         self.boxes.append(box)
         return box
+
+    def _refuse_mistyped_boxes(self, block: SyntaxTreeNode, owner: Box | None) -> None:
+        """Or the run would be Verified without that task."""
+        assert block.map
+        lines = block.children[0].content.split("\n") if block.children else []
+        for number, line in enumerate(lines, block.map[0]):
+            if _MISTYPED_BOX.match(line) and not (owner and owner.lines[0] == number):
+                how = "write it as `- [ ] TEXT`, with plain spaces, in line with its list"
+                raise self._problem(number, f"Markdown takes this for no checkbox: {how}")
 
     def _text(self, box: Box, parts: list[Box]) -> str:
         taken = {number for part in parts for number in part.lines}

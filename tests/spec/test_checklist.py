@@ -74,8 +74,11 @@ def test_a_tasks_text_leaves_out_the_boxes_inside_it():
 @pytest.mark.parametrize(
     ("plan", "problem"),
     [
-        (b"- [ ] a\n- [] b", "2: write a checkbox as"),
-        (b"- [ ]a", "1: write a checkbox as"),
+        (b"- [ ] a\n- [] b", "2: Markdown takes this for no checkbox"),
+        (b"- [ ]a", "1: Markdown takes this for no checkbox"),
+        (b"- [ ] a\n-[ ] b", "2: Markdown takes this for no checkbox"),
+        (b"- [ ] a\n        - [ ] b", "2: Markdown takes this for no checkbox"),
+        ("- [x] a\n-\xa0[\xa0]\xa0b".encode(), "2: Markdown takes this for no checkbox"),
         (b"- [ ] a\n- [ ]", "2: this checkbox has no text"),
         (b"- [ ] a\n  verify:", "2: `verify:` needs a shell command"),
         (b"- [ ] a\n  verify: # later", "2: `verify:` needs a shell command"),
