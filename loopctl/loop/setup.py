@@ -34,4 +34,6 @@ def _run(context: Context) -> None:
         said = one_line(excerpt(output.out, 400)[0], 400)
         message = f"The setup command exited with {output.exit_code}: {said}"
         raise Halt("error", "check_unrunnable", message, context.key)
+    if _marker(context).exists() and context.workspace.snapshots:
+        context.workspace.snapshots.note_set_up()
     _marker(context).unlink(missing_ok=True)

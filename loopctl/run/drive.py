@@ -287,5 +287,9 @@ def _close(context: Context, stopped: e.RunStopped, machine: Machine) -> None:
         run.journal.close(stopped)
     except Halt as halt:
         state.apply(e.RunStopped(halt.status, halt.reason, halt.message))
+    if state.status == "cancelled":
+        from loopctl.agents.team.copy import discard_all
+
+        discard_all(run.store.folder(run.id))
     if state.status in FINAL:
         shutil.rmtree(context.workspace.scratch, ignore_errors=True)

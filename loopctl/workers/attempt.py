@@ -99,6 +99,7 @@ class Attempt(drive.Machine):
             stand_ins = self.store.fetch_snapshots(self.run)
             try:
                 now = snapshots.take(after_check=True)  # what `setup` wrote counts as a check's
+                snapshots.note_set_up()
                 changes = snapshots.archive.changes(now, state.snapshots[-1].tree)
                 files = {
                     path: blob and blob._replace(id=stand_ins.get(blob.id, blob.id))

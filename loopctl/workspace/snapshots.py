@@ -23,7 +23,7 @@ from loopctl.workspace.git import (
 )
 from loopctl.workspace.outputs import Outputs
 from loopctl.workspace.paths import ExactNames, folded, is_direct, parents
-from loopctl.workspace.scan import Scan
+from loopctl.workspace.scan import Scan, Stamp
 
 MIN_PACK_FILES = 100  # from here on they go straight into one pack, not into a file each
 MAX_PACK_FILES = 8000  # the time that git takes for a pack grows with their square
@@ -58,6 +58,7 @@ class Snapshots:
         self._forced: set[str] = set()  # to be recorded in spite of the rules
         self._users_index = _index_file_of(directory)
         self._users_index_time = _change_time(self._users_index)
+        self._set_up: dict[str, Stamp] = {}
         self._skips_search = False
         self._last_change: dict[tuple[str | None, str], list[str]] = {}
         self.folder.mkdir(parents=True, exist_ok=True)
@@ -131,10 +132,14 @@ class Snapshots:
         return {path for path in paths if path not in self.outputs and not path.endswith(_SEED)}
 
     def ignored(self) -> list[str]:
-        """The ignored files that are in the directory now, without caches and dependencies."""
-        scan = Scan(self.directory, self.archive.home, self.files, modes=False).add_all()
-        others = (path for path, stamp in scan.stamps.items() if stamp.has_content)
-        return sorted(p for p in others if p not in self.left_out and p not in self.outputs)
+        """The ignored files in the directory now, without caches, dependencies and `setup`'s."""
+        stamps = self._unrecorded_files()
+        changed = (path for path, stamp in stamps.items() if self._set_up.get(path) != stamp)
+        return sorted(p for p in changed if p not in self.left_out and p not in self.outputs)
+
+    def note_set_up(self) -> None:
+        """Say that `setup` has just made a new worktree's or clone's ignored files."""
+        self._set_up = self._unrecorded_files()
 
     def paths(self, before: str, after: str) -> list[str]:
         """What differs between two trees."""
@@ -147,6 +152,10 @@ class Snapshots:
             return self.notes
         names, limit = name_some(self.left_out), MAX_FILE_BYTES >> 20
         return [*self.notes, f"Snapshots leave out what is over {limit} MB or unreadable: {names}."]
+
+    def _unrecorded_files(self) -> dict[str, Stamp]:
+        scan = Scan(self.directory, self.archive.home, self.files, modes=False).add_all()
+        return {path: stamp for path, stamp in scan.stamps.items() if stamp.has_content}
 
     def _start_over(self) -> None:
         """The index is only a cache, so one that may be damaged is simply made again."""

@@ -98,7 +98,7 @@ def test_odd_names_bytes_modes_and_swaps_go_through_diff_and_undo(project):
 def test_names_that_are_no_utf8(project):
     project.write({"tests/caf\udce9.py": "1", "check.sh": "#!/bin/sh\npython -c pass"})
     agent = "echo 2 | tee tests/caf* $'\\xff'"
-    [ended] = project.run(verify="./check.sh", agent=agent)["rounds"]
+    [ended] = project.run(verify="./check.sh", agent=agent, protect=["tests/**"])["rounds"]
     assert (ended["changed"], ended["restored"]) == (["\\xff"], ["tests/caf\\xe9.py"])
     assert project.json("diff")["files"] == project.json("undo")["reverted"] == ["\\xff"]
 
