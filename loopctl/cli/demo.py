@@ -20,7 +20,7 @@ GOAL = "Make the tests pass."
 
 
 def demo(json: Json = False) -> None:
-    """Watch a loop repair a small project, with a scripted agent. Needs no key and no network."""
+    """Watch a loop catch a cheat and verify a fix, with a scripted agent. Needs no key."""
     driver = Driver(json)
     folder = Path(tempfile.mkdtemp(prefix="loopctl-demo-"))
     for copy in ("scripted", "yours"):
@@ -32,7 +32,7 @@ def demo(json: Json = False) -> None:
     check = f"{python} -m unittest"
     spec = {
         "name": "demo",
-        "title": "a scripted agent, not a model, fixes one known bug a round",
+        "title": "a scripted agent, not a model, fixes a bug, cheats, then does the job",
         "goal": GOAL,
         "verify": check,
         "agents": [{"name": "scripted", "command": f"{python} ../scripted_agent.py"}],

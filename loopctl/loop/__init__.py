@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from itertools import count
 
 from loopctl.agents.team import Report
@@ -12,7 +13,6 @@ from loopctl.loop.briefing import briefing
 from loopctl.loop.checker import Checker
 from loopctl.loop.history import History
 from loopctl.loop.objectives import Objective, objective_for
-from loopctl.loop.race import raced
 from loopctl.loop.setup import set_up
 from loopctl.loop.unverified import recording_unverified
 
@@ -29,7 +29,7 @@ def run_loop(
     checker = Checker(context)
     history = History(context, checker.baseline)
     objective = make_objective(context, checker, history)
-    work = raced(context, checker, history) or work
+    work = _as_race(context, checker, history) or work
     with recording_unverified(context, checker):
         if objective.is_met_before_work():
             return None
@@ -46,3 +46,12 @@ def run_loop(
             elif (limit := history.limit_reached()) and objective.ends_at(here, limit):
                 break
     return objective.reply()
+
+
+def _as_race(context: Context, checker: Checker, history: History) -> Work | None:
+    spec = context.plan.spec
+    if spec.team != "race" or len(spec.agents) == 1 or spec.graph:
+        return None
+    from loopctl.loop.race import race  # with all that copies need, it is slow to import
+
+    return partial(race, checker, history)

@@ -1,7 +1,6 @@
 """A round as a race: each agent works and is checked in its own copy, and the first pass wins."""
 
 import threading
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -35,16 +34,7 @@ class Finisher(NamedTuple):
         return bool(self.ruling and self.ruling.is_clean)
 
 
-def raced(
-    context: Context, checker: Checker, history: History
-) -> Callable[[Context, str], Report] | None:
-    """A round's work as a race, if the spec asks for one."""
-    spec = context.plan.spec
-    is_race = spec.team == "race" and len(spec.agents) > 1 and not spec.graph
-    return partial(_race, checker, history) if is_race else None
-
-
-def _race(checker: Checker, history: History, context: Context, prompt: str) -> Report:
+def race(checker: Checker, history: History, context: Context, prompt: str) -> Report:
     here = context.at("race")
     report: Report = step(
         here, lambda here: _Race(here, prompt, checker, history).run(), Report, kind="note"

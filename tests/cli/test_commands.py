@@ -13,7 +13,8 @@ CHECK = "test -f done"
 
 def test_the_demo_is_scripted_and_ends_with_a_command_that_works(project):
     done = project.loopctl("demo")
-    assert re.findall(r"(\d/3) passing", done.stdout) == ["0/3", "1/3", "2/3", "3/3"]
+    assert re.findall(r"(\d/\d) passing", done.stdout) == ["0/3", "1/3", "2/3", "4/4"]
+    assert "The originals were put back: test_shop.py" in done.stdout
     assert "scripted" in done.stdout and "Verified" in done.stdout
     program, *real = shlex.split(done.stdout.splitlines()[-1])
     assert program == "loopctl"
