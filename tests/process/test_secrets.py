@@ -161,7 +161,9 @@ def test_a_mask_that_was_written_in_place_of_a_secret_is_found(given_variables, 
     assert secrets.overwritten_secrets(tmp_path, {}) == {}
     before = {"app.py": KEY, "key.txt": KEY, "copy.py": "", "notes.md": "", "old.py": written}
     for name in (*before, ".env"):
-        (tmp_path / name).write_text(f"{written} and [secret NO_SUCH_KEY]")
+        (tmp_path / name).write_text(f"key = {written} and [secret NO_SUCH_KEY]")
+    (tmp_path / "comment.py").write_text(f"# The log shows {written} here.")
+    before["comment.py"] = ""
     originals = {name: text.encode() for name, text in before.items()} | {"deleted.py": b"x"}
     found = secrets.overwritten_secrets(tmp_path, originals)
     assert found == dict.fromkeys([".env", "app.py", "key.txt", "copy.py"], written)

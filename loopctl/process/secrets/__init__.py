@@ -120,26 +120,32 @@ def overwritten_secrets(directory: Path, originals: Mapping[str, bytes]) -> dict
     """The files in which a change wrote a mask where a secret belongs, each with that mask.
 
     `originals` holds what each changed file held before. The .env files are always looked at,
-    as git usually ignores them. Prose may mention a mask, unless it held the secret itself.
+    as git usually ignores them. Where the secret never was, a mask counts only as a value.
     """
     env_files = (x for x in known().env_files if x.is_relative_to(directory))
     candidates = {x.relative_to(directory).as_posix(): b"" for x in env_files} | dict(originals)
     found: dict[str, str] = {}
     for path, before in candidates.items():
-        for written in _new_masks(directory / path, before):
-            if not path.endswith(PROSE_SUFFIXES) or written.encode() in mask_bytes(before):
-                found.setdefault(path, written)
+        after = _content(directory / path)
+        for written in _new_masks(before, after):
+            is_value = re.search(rb"""([=:] *|["'])""" + re.escape(written), after)
+            if (is_value and not path.endswith(PROSE_SUFFIXES)) or written in mask_bytes(before):
+                found.setdefault(path, written.decode())
     return found
 
 
-def _new_masks(file: Path, before: bytes) -> Iterator[str]:
+def _content(file: Path) -> bytes:
     with suppress(OSError):
-        after = file.read_bytes() if file.is_file() else b""
-        for label in dict.fromkeys(re.findall(MASK.encode(), after)):
-            written = b"[secret %b]" % label
-            is_new = after.count(written) > before.count(written)
-            if is_new and known().is_label(label.decode(errors="replace")):
-                yield written.decode()
+        return file.read_bytes() if file.is_file() else b""
+    return b""
+
+
+def _new_masks(before: bytes, after: bytes) -> Iterator[bytes]:
+    for label in dict.fromkeys(re.findall(MASK.encode(), after)):
+        written = b"[secret %b]" % label
+        is_new = after.count(written) > before.count(written)
+        if is_new and known().is_label(label.decode(errors="replace")):
+            yield written
 
 
 def unmask(text: str) -> str:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 MIN_FRAGMENT = 12  # bytes; pytest keeps this much of the start of a string that it shortens
 MIN_WORDY_FRAGMENT = 16
 ELLIPSES = (b"...", "…".encode())
+MAX_INDEXED_BYTES = 8 << 10  # of a longer secret, only fragments of its end are found
 BLOCK = 1 << 16
 
 _WORD = r"(?:[A-Z]{1,20}|(?:[A-Z]?[a-z]{1,20})(?:[A-Z][a-z]{2,20}){,4})\d{,2}|\d{1,8}[a-zA-Z]{,2}"
@@ -48,7 +49,7 @@ class Finder:
         self._places: dict[bytes, list[tuple[int, int]]] = {}  # by anchor: which secret, and where
         for index, secret in enumerate(self.secrets):
             size = len(secret.text)
-            first = 0 if secret.in_pieces else size - MIN_FRAGMENT
+            first = max(0, size - (MAX_INDEXED_BYTES if secret.in_pieces else MIN_FRAGMENT))
             for offset in range(first, size - 7) if size >= MIN_FRAGMENT else ():
                 anchor = secret.text[offset : offset + 8]
                 self._places.setdefault(anchor, []).append((index, offset))
