@@ -21,6 +21,7 @@ from tests.support.project import wait_for
 SCHEDULES = 1000
 IDLE_SECONDS = 20
 RACES = 3
+SEEN_IDS = 100_000
 
 
 def _add(project, *flags):
@@ -106,6 +107,34 @@ def _kills():
     return Row(name, wrong, unit="slots", target=0)
 
 
+def _poll(listed):
+    """What a poll adds to an idle tick and to its command, when all of many ids have been seen."""
+    with scratch_project() as project:
+        lines = [f'{{"id": {number}, "title": "Ticket {number}"}}\n' for number in range(SEEN_IDS)]
+        (project.root / "items").write_text("".join(lines))
+        schedule = {"cron": "0 0 1 1 *", "for_each": "cat ../items"}
+        spec = project.spec(agent="true", verify="true", schedule=schedule)
+        project.loopctl("schedule", "add", spec, "--skip-existing")
+        (project.root / "items").write_text("".join(lines[-listed:]))
+        table = Schedules(SqliteStore(project.state))
+
+        def tick():
+            return elapsed(project, LOOPCTL, "schedule", "tick")
+
+        def tick_with_poll():
+            table.advance(table.get("job"), time.time(), time.time())
+            took = tick()
+            assert table.history("job", 1)[0].why == f"0 new of {listed:,} items"
+            return took
+
+        def command():
+            return elapsed(project, "bash", "-c", schedule["for_each"])
+
+        polling, idle, alone = medians(tick_with_poll, tick, command, times=5)
+    name = f"A poll with 100,000 ids seen, {listed:,} listed and none new, beyond its command"
+    return Row(name, polling - idle - alone, target=300)
+
+
 def measure():
     year = statistics.median(_after_a_year() for _ in range(5))
     raced = sum(_is_miscounted_in_a_race() for _ in range(RACES))
@@ -114,4 +143,6 @@ def measure():
         Row("A tick after a year of missed minutes, with its catch-up run", year, target=1000),
         Row(f"Slots doubled or lost in {RACES} races of 8 ticks", raced, unit="slots", target=0),
         _kills(),
+        _poll(100),
+        _poll(SEEN_IDS),
     ]

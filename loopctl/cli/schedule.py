@@ -91,6 +91,9 @@ def add(
     replace: Annotated[
         bool, Option("--replace", help="Change the schedule of this name, keeping its history.")
     ] = False,
+    skip_existing: Annotated[
+        bool, Option("--skip-existing", help="Give no run to the items that `for_each` lists now.")
+    ] = False,
     settings: Settings = None,
     backend: Backend = None,
     model: Model = None,
@@ -112,7 +115,7 @@ def add(
 ) -> None:
     """Add a schedule, from the spec's `schedule:` or from flags."""
     from loopctl.run import plan
-    from loopctl.schedule import manage, service
+    from loopctl.schedule import manage, service, triggers
     from loopctl.spec.plan import Plan
 
     table, now = Schedules(open_store()), time.time()
@@ -128,18 +131,31 @@ def add(
     new = Schedule("", loop, place, "", None, inputs=parse_inputs(inputs), flags=flags)
     new.repo, new.ref, new.queue, new.push = repo, ref, queue, push
     new.loop = manage.pin(loop, directory, repo)
-    created = manage.planned(table.store, new, plan.Request(new.loop, directory, new.inputs, flags))
+    asked = plan.Request(new.loop, directory, new.inputs, flags, is_before_items=True)
+    created = manage.planned(table.store, new, asked)
     definition, planned = created.definition, Plan.of(created.definition)
     when = manage.timing(
         planned.spec.schedule, cron=cron, timezone=timezone, overlap=overlap, late=late
     )
     new.cron, new.timezone = when.cron, when.timezone
     new.overlap, new.late = when.overlap, when.late
+    if when.for_each:
+        new.for_each, new.at_once, new.daily_usd = when.for_each, when.at_once, when.daily_usd
+    elif skip_existing:
+        raise UsageError("--skip-existing is for a spec with `for_each` under `schedule:`.")
     new.name = definition.name if name is None else name
     new.known, new.repo = manage.known(created), created.repo.url if created.repo else None
     new.since = 0.0 if since is None else manage.moment("--since", since, when.timezone)
-    added = view.document(table, manage.add(table, new, now, replace), now)
+    found = None
+    if new.for_each:
+        found = triggers.add(table, new, now, replace, skip_existing)._asdict()
+    else:
+        manage.add(table, new, now, replace)
+    added = view.document(table, new, now)
     view.show_one(added)
+    if found:
+        view.show_found(found)
+        added["found"] = found
     for problem in [] if repo else plan.missing_here(planned):
         labelled("Problem", f"{problem} Runs fail unless the scheduler has it.", "waiting")
     if service.is_private_on_macos(new.directory):
@@ -211,6 +227,25 @@ def _set_paused(name: str, paused: bool, json: bool) -> None:
 
 
 @schedule.command()
+def rerun(
+    name: Name,
+    id: Annotated[str, Argument(metavar="ID", help="The item.", show_default=False)],
+    json: Json = False,
+) -> None:
+    """Give an item of `for_each` one more run, which the next scheduler starts."""
+    from loopctl.schedule import manage, triggers
+
+    table, now = Schedules(open_store()), time.time()
+    found = manage.find(table, name)
+    item = triggers.rerun(table, name, id, now)
+    if json:
+        print_json(view.slot_document(table.store, found, item))
+    else:
+        say(f"The item {id} waits for its run{', once the schedule is resumed' * found.paused}.")
+        view.show_scheduler(view.scheduler(table, now), now)
+
+
+@schedule.command()
 def history(
     name: Name,
     number: Annotated[
@@ -218,12 +253,14 @@ def history(
     ] = None,
     json: Json = False,
 ) -> None:
-    """Show what became of every slot, oldest first."""
+    """Show what became of every slot and item, oldest first."""
     from loopctl.schedule import manage
 
     table = Schedules(open_store())
     found = manage.find(table, name)
-    rows = [view.slot_document(table.store, found, row) for row in table.history(name, number)]
+    rows = [
+        view.slot_document(table.store, found, row) for row in view.history(table, name, number)
+    ]
     print_json(rows) if json else view.show_history(rows)
     if not found.paused and found.due <= time.time():
         since = view.when(view.document(table, found, time.time())["due_since"])
@@ -245,7 +282,7 @@ class _Log(Listener):
 
     def slot(self, schedule: Schedule, slot: Slot) -> None:
         row = view.slot_document(self.store, schedule, slot)
-        what = f"started run {slot.run}" if slot.run else view.outcome(row)
+        what = f"started run {slot.run}" if slot.run and not row["item"] else view.outcome(row)
         self.line(f"{schedule.name}, {view.when(row['slot'])}: {what}", view.colour(row))
 
     def revived(self, run: Summary) -> None:
@@ -265,12 +302,12 @@ class _Record(_Log):
 
     def __init__(self, store: Store, to_stderr: bool) -> None:
         super().__init__(store, to_stderr)
-        self.slots: dict[tuple[str, float], tuple[Schedule, Slot]] = {}
+        self.slots: dict[tuple[object, ...], tuple[Schedule, Slot]] = {}
         self.runs: dict[str, Summary] = {}
 
     def slot(self, schedule: Schedule, slot: Slot) -> None:
         super().slot(schedule, slot)
-        self.slots[schedule.name, slot.slot] = schedule, slot
+        self.slots[tuple(slot.row()[1])] = schedule, slot
 
     def stopped(self, run: Summary) -> None:
         super().stopped(run)
@@ -372,6 +409,14 @@ def submit(name: str) -> None:
     from loopctl.schedule import child
 
     child.submit(open_store(), name)
+
+
+@schedule.command(hidden=True)
+def poll(url: str, ref: str, loop: str, command: str) -> None:
+    """What a scheduler starts to run a `for_each` command in a clone."""
+    from loopctl.schedule.poll import run_in_clone
+
+    raise typer.Exit(run_in_clone(url, ref, loop, command))
 
 
 @schedule.command(hidden=True)

@@ -150,8 +150,9 @@ class Context:
             self.notice(f"Warning: the run has passed {warn:,} tokens (warn_tokens).")
 
     def sleep(self, seconds: float) -> None:
-        end = time.time() + seconds  # the wall clock, which goes on while a laptop sleeps
-        while (left := end - time.time()) > 0:
+        # The wall clock goes on while a laptop sleeps, and the other cannot be set back.
+        end, steady_end = time.time() + seconds, time.monotonic() + seconds
+        while (left := min(end - time.time(), steady_end - time.monotonic())) > 0:
             self.check()
             time.sleep(min(left, TICK))
 

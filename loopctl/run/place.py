@@ -104,12 +104,13 @@ def deliver(context: Context, stopped: e.RunStopped) -> e.RunStopped:
     for leave in reversed(list(context.run.on_stop.values())):
         with suppress(UsageError, OSError, Halt, Replaced):  # the stop itself matters more
             leave(stopped.status == "cancelled")
-    notify = context.plan.spec.notify
-    if notify and notify.command and context.plan.confines_checks:
+    notify, schedule = context.plan.spec.notify, context.plan.spec.schedule
+    commands = [notify.command if notify else None, schedule.for_each if schedule else None]
+    for command in filter(None, commands if context.plan.confines_checks else ()):
         from loopctl.run.notify_scripts import put_scripts_back
 
         with suppress(UsageError, OSError, Halt):  # that command is not confined
-            put_scripts_back(context.at("notify"), notify.command)
+            put_scripts_back(context.at("notify"), command)
     is_good = stopped.status in ("verified", "completed")
     if not is_good or context.plan.spec.workspace != "worktree":
         return stopped

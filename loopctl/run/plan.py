@@ -19,7 +19,7 @@ from loopctl.errors import UsageError
 from loopctl.prompts import PROMPTS
 from loopctl.run import place
 from loopctl.spec import catalog
-from loopctl.spec.inputs import AS_FLAG, MAX_INPUT_BYTES, as_text, resolve_inputs
+from loopctl.spec.inputs import AS_FLAG, MAX_INPUT_BYTES, as_text, inputs_from_item, resolve_inputs
 from loopctl.spec.model import Agent, Spec
 from loopctl.spec.plan import Plan
 from loopctl.spec.reader import parse_spec, read_source, spec_from
@@ -37,15 +37,14 @@ class Request:
     flags: e.Flags = field(default_factory=e.Flags)
     schedule: str | None = None
     is_copy: bool = False  # the run gets a copy or a clone to itself, and so needs no worktree
+    item: Mapping[str, Any] = field(default_factory=dict)  # from a schedule's `for_each`
+    is_before_items: bool = False  # it only tries the spec, so inputs that items give may lack
 
 
 def plan(store: Store, request: Request) -> e.RunCreated:
     """The first event of the run that is asked for, or a UsageError that says what is wrong."""
     planned = _fitted(store, request)
-    if request.schedule and planned.definition.graph:  # a scheduler runs no code of the user's
-        inputs = resolve_inputs(planned.spec, request.inputs)
-    else:
-        inputs = inputs_for(planned, request.inputs)
+    inputs = _inputs(planned, request)
     budget = planned.spec.budget
     tokens = budget.tokens or (UNPRICED_TOKENS if unpriced(planned) else None)
     created = e.RunCreated(
@@ -59,6 +58,17 @@ def plan(store: Store, request: Request) -> e.RunCreated:
     if planned.spec.remember:
         recall(store, created)
     return created
+
+
+def _inputs(planned: Plan, request: Request) -> dict[str, Any]:
+    spec = planned.spec
+    if request.is_before_items and spec.schedule and spec.schedule.for_each:
+        return resolve_inputs(spec, {**dict.fromkeys(spec.inputs, ""), **request.inputs})
+    given = {**request.inputs, **inputs_from_item(spec, request.item)}
+    advice = "give each item that field" if request.item else AS_FLAG
+    if request.schedule and planned.definition.graph:  # a scheduler runs no code of the user's
+        return resolve_inputs(spec, given, advice)
+    return inputs_for(planned, given, advice)
 
 
 def validate(store: Store, request: Request) -> None:

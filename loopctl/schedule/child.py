@@ -12,11 +12,12 @@ from loopctl.process import children
 from loopctl.run import control, drive, lifecycle, notify, plan
 from loopctl.run.lifecycle import Need, need_of
 from loopctl.run.place import DirectoryInUse
-from loopctl.schedule import dispatch, manage, slots
+from loopctl.schedule import dispatch, manage, slots, triggers
 from loopctl.spec.model import Notify
 from loopctl.store import Store
-from loopctl.store.schedules import Schedule, Schedules, Slot
-from loopctl.text import count
+from loopctl.store.items import Items
+from loopctl.store.schedules import Item, Schedule, Schedules, Slot
+from loopctl.text import count, summarize_names
 
 REPORT_LEASE_SECONDS = 300  # after which a report whose sender died is sent again
 
@@ -61,22 +62,25 @@ def give_up(store: Store, run: str, error: UsageError) -> None:
 
 
 def submit(store: Store, name: str) -> None:
-    """Hand a schedule's waiting slot to the workers."""
+    """Hand a schedule's waiting slot, or its next item, to the workers."""
     table = Schedules(store)
-    for schedule, slot in table.waiting():
-        if schedule.name == name:
-            dispatch.start(table, schedule, slot, 0, time.time())
+    if not (schedule := table.get(name)):
+        return
+    if item := Items(table, name).next():
+        triggers.start(table, schedule, item, 0, time.time())
+    elif not schedule.for_each and (slot := table.waiting_slot(name)):
+        dispatch.start(table, schedule, slot, 0, time.time())
 
 
 def send_reports(store: Store) -> None:
     """One message for each schedule and kind of trouble, however many slots it covers."""
     table = Schedules(store)
-    batches: dict[tuple[str, str, str | None], tuple[Schedule, list[Slot]]] = {}
+    batches: dict[tuple[object, ...], tuple[Schedule, list[Slot]]] = {}
     now = time.time()
     with store.transaction():
         for schedule, slot in table.to_report(now):
             if table.postpone_report(slot, now + REPORT_LEASE_SECONDS):
-                key = (schedule.name, slot.outcome, slot.run or slot.report)
+                key = (schedule.name, slot.TABLE, slot.outcome, slot.run or slot.report)
                 batches.setdefault(key, (schedule, []))[1].append(slot)
     with ThreadPoolExecutor(8) as pool:
         list(pool.map(lambda batch: _report(table, *batch), batches.values()))
@@ -118,6 +122,8 @@ def _report_missed(store: Store, schedule: Schedule, batch: list[Slot]) -> str |
 
 def _trouble(schedule: Schedule, batch: list[Slot]) -> str:
     first, last = batch[0], batch[-1]
+    if ids := [row.id for row in batch if isinstance(row, Item)]:
+        return f"has no run for {count(len(ids), 'item')} ({summarize_names(ids)})"
     if last.outcome == "clock_reset":
         return "was ahead of the clock"
     begin, end = (slots.in_words(schedule, at) for at in (first.slot, last.until or last.slot))

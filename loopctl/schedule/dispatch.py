@@ -2,17 +2,21 @@
 
 from collections.abc import Iterable
 from pathlib import Path
+from typing import TypeVar
 
 from msgspec.structs import replace
 
+from loopctl import events as e
 from loopctl.engine.state import State
 from loopctl.errors import UsageError
 from loopctl.process.secrets import mask
-from loopctl.run import drive
+from loopctl.run import drive, plan
 from loopctl.schedule import manage, service, slots
 from loopctl.store import Summary
 from loopctl.store.schedules import Schedule, Schedules, Slot
 from loopctl.text import clip, count
+
+Row = TypeVar("Row", bound=Slot)  # a slot or an item
 
 
 class ActiveRuns:
@@ -31,6 +35,12 @@ class ActiveRuns:
 
     def is_held(self, run: str) -> bool:
         return run in self._held
+
+    def of_schedule(self, name: str) -> list[Summary]:
+        return [row for row in self._going if row.schedule == name]
+
+    def created(self, run: str) -> e.RunCreated:
+        return State(run, self._store.events(run, upto=1)).created
 
     def obstacle(self, schedule: Schedule) -> str | None:
         """Why the schedule's overlap rule applies now, if it does."""
@@ -105,34 +115,49 @@ def start(
 ) -> Slot | None:
     """Make a waiting slot's run, and return what became of the slot. None if it was taken."""
     try:
-        # The spec as it is now. A scheduled request runs none of a graph's code.
-        created = manage.planned(table.store, schedule, manage.request(schedule))
+        created = plan_run(table, schedule, manage.request(schedule))
     except Exception as error:  # one bad spec must not stop the other schedules
         return fail(table, schedule, slot, error, now)
-    if (known := manage.known(created)) != schedule.known:
-        schedule.known = known
-        table.learn(schedule.name, known)
     with table.store.transaction():
         # Look again, now that this machine's other schedulers must wait their turn.
         table.check_in("start", now)
         if held_back := hold_back(schedule, slot, ActiveRuns(table), max_runs, now):
             return held_back if table.settle(held_back) else None
-        run = drive.new_id()
-        started = replace(slot, outcome="started", why="", run=run)
-        if known.notify and not schedule.repo:
-            started.report, started.report_at = "run", now
-        table.mark_started(schedule.name, now)
-        if not table.settle(started):
-            return None
-        drive.enqueue(table.store, run, [created])
+        return store_with_run(table, schedule, slot, created, now)
+
+
+def plan_run(table: Schedules, schedule: Schedule, request: plan.Request) -> e.RunCreated:
+    """From the spec as it is now. A scheduled request runs none of a graph's code."""
+    created = manage.planned(table.store, schedule, request)
+    if (known := manage.known(created)) != schedule.known:
+        schedule.known = known
+        table.learn(schedule.name, known)
+    return created
+
+
+def store_with_run(
+    table: Schedules, schedule: Schedule, row: Row, created: e.RunCreated, now: float
+) -> Row | None:
+    """Call it in a transaction. None if another scheduler has settled the row."""
+    run = drive.new_id()
+    started = replace(row, outcome="started", why="", run=run, report=None, report_at=None)
+    if schedule.known.notify and not schedule.repo:
+        started.report, started.report_at = "run", now
+    table.mark_started(schedule.name, now)
+    if not table.settle(started):
+        return None
+    drive.enqueue(table.store, run, [created])
     return started
 
 
 def fail(
-    table: Schedules, schedule: Schedule, slot: Slot, error: Exception, now: float
-) -> Slot | None:
+    table: Schedules, schedule: Schedule, row: Row, error: Exception, now: float
+) -> Row | None:
     cause = str(error) if isinstance(error, UsageError) else f"{type(error).__name__}: {error}"
     if any(map(service.is_private_on_macos, (schedule.directory, schedule.loop))):
         cause += f" {service.LAUNCHD_LIMIT}"
-    failed = slots.missed(slot, f"could not start: {clip(mask(cause), 2000)}", now, "error")
+    why = f"could not start: {clip(mask(cause), 2000)}"
+    failed = replace(row, outcome="missed", why=why)
+    if why != row.why:  # an item is tried at every poll, and reported once
+        failed.report, failed.report_at = "error", now
     return failed if table.settle(failed) else None

@@ -10,6 +10,8 @@ from loopctl.errors import UsageError
 from loopctl.process.secrets import mask_json
 from loopctl.run.changes import PRUNED
 from loopctl.store import Store, Summary
+from loopctl.store.items import Items
+from loopctl.store.schedules import Schedules
 from loopctl.store.sqlite import SqliteStore
 
 
@@ -20,8 +22,11 @@ def export(store: Store, folder: Path) -> int:
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise UsageError(f"{folder} is not an empty folder. Name one that is, or a new one.")
     copy, rows = SqliteStore(folder), store.runs()
+    copy.execute("PRAGMA secure_delete = ON")  # or what is dropped below could stay in the file
     with copy.transaction():
         store.copy_all_but_runs(copy)
+        for schedule in Schedules(copy).all():
+            Items(Schedules(copy), schedule.name).drop_used_fields()
         for row in rows:
             state = State(row.id, store.events(row.id))
             if row.status not in FINAL:  # without its journal and files, it cannot go on

@@ -9,7 +9,7 @@ class Listener:
         """The scheduler is ready, and keeps time from now on."""
 
     def slot(self, schedule: Schedule, slot: Slot) -> None:
-        """A slot was recorded, or its outcome changed."""
+        """A slot or an item was recorded, or its outcome changed."""
 
     def revived(self, run: Summary) -> None:
         """A run that crashed or waited was given a process."""

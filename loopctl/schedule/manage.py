@@ -18,6 +18,7 @@ from loopctl.spec.problems import did_you_mean
 from loopctl.spec.reader import spec_from
 from loopctl.spec.units import quoted
 from loopctl.store import Store
+from loopctl.store.items import Fields
 from loopctl.store.schedules import Known, Schedule, Schedules
 
 MAX_NAME_LENGTH = 250
@@ -82,13 +83,17 @@ def known(created: e.RunCreated) -> Known:
     definition, spec = created.definition, Plan.of(created.definition).spec
     notify = spec.notify.model_dump(mode="json") if spec.notify else None
     if created.repo:
-        return Known(definition.name, notify=notify)
-    return Known(definition.name, definition.path, notify, spec.workspace == "here")
+        return Known(definition.name, notify=notify, usd=spec.budget.usd)
+    return Known(
+        definition.name, definition.path, notify, spec.workspace == "here", spec.budget.usd
+    )
 
 
-def request(schedule: Schedule) -> plan.Request:
-    directory = Path(schedule.directory)
-    return plan.Request(schedule.loop, directory, schedule.inputs, schedule.flags, schedule.name)
+def request(schedule: Schedule, item: Fields | None = None) -> plan.Request:
+    directory, flags = Path(schedule.directory), schedule.flags
+    return plan.Request(
+        schedule.loop, directory, schedule.inputs, flags, schedule.name, item=item or {}
+    )
 
 
 def add(table: Schedules, schedule: Schedule, now: float, overwrite: bool = False) -> Schedule:

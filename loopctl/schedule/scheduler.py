@@ -6,15 +6,21 @@ import time
 from collections import Counter
 from collections.abc import Callable
 
+from msgspec.structs import replace
+
 from loopctl.engine.state import State
 from loopctl.errors import UsageError
 from loopctl.run import drive
 from loopctl.run.lifecycle import MAX_CRASHES, Need, need_of
-from loopctl.schedule import child, dispatch, slots
+from loopctl.schedule import child, dispatch, slots, triggers
 from loopctl.schedule.listener import Listener
+from loopctl.schedule.poll import Poll
 from loopctl.store import Store
+from loopctl.store.items import Items
 from loopctl.store.schedules import Schedule, Schedules, Slot
 
+MAX_POLLS = 16  # at once
+MAX_ITEMS_A_PASS = 20  # of one schedule, so that a flood which cannot start delays no slot
 RETRY_SECONDS = 5  # before a process that achieved nothing is started again
 
 
@@ -31,7 +37,8 @@ class Scheduler:
         self.listener, self.clock = listener, clock
         self.drivers: dict[str, subprocess.Popen[bytes]] = {}
         self.reporters: list[subprocess.Popen[bytes]] = []
-        self._submitters: dict[tuple[str, float], tuple[subprocess.Popen[bytes], Schedule]] = {}
+        self._submitters: dict[str, tuple[subprocess.Popen[bytes], Schedule, Slot]] = {}
+        self._polls: dict[str, tuple[Poll, Slot]] = {}  # both by the schedule's name
         self._lengths: dict[str, int] = {}  # of each run's journal when its driver was started
         self._false_starts: Counter[str] = Counter()
         self._left_alone: dict[
@@ -54,11 +61,15 @@ class Scheduler:
         moment = time.monotonic()
         self._left_alone = {key: until for key, until in self._left_alone.items() if until > moment}
         self.reporters = [process for process in self.reporters if process.poll() is None]
+        self._reap_polls()
         self._reap_submitters()
         self._reap_drivers()
         self._revive()
         active = None
         for schedule, slot in self.table.waiting():
+            if schedule.for_each:
+                self._poll(schedule, slot)
+                continue
             active = active or dispatch.ActiveRuns(self.table, self.drivers)
             now = self.clock()
             if decided := dispatch.hold_back(schedule, slot, active, self.max_runs, now):
@@ -67,22 +78,66 @@ class Scheduler:
             elif schedule.repo:
                 self._submit(schedule, slot)
             else:
-                if decided := dispatch.start(self.table, schedule, slot, self.max_runs, now):
-                    if decided.run:
-                        self.launch(decided.run)
-                    self.listener.slot(schedule, decided)
+                self._follow_up(
+                    schedule, dispatch.start(self.table, schedule, slot, self.max_runs, now)
+                )
                 active = None
+        for schedule in self.table.with_waiting_items():
+            self._start_items(schedule)
         self.report()
 
     @property
     def is_busy(self) -> bool:
-        return bool(self.drivers or self.reporters or self._submitters)
+        return bool(self.drivers or self.reporters or self._submitters or self._polls)
 
-    def _submit(self, schedule: Schedule, slot: Slot) -> None:
+    def _follow_up(self, schedule: Schedule, decided: Slot | None) -> None:
+        if decided:
+            if decided.run:
+                self.launch(decided.run)
+            self.listener.slot(schedule, decided)
+
+    def _poll(self, schedule: Schedule, slot: Slot) -> None:
+        if schedule.name in self._polls or len(self._polls) >= MAX_POLLS:
+            if not slot.why:  # for the history, should the next slot overtake this one
+                self.table.settle(replace(slot, why="a for_each command was still running"))
+        elif slots.is_late(schedule, slot, now := self.clock()):
+            if self.table.settle(expired := slots.expired(slot, now)):
+                self.listener.slot(schedule, expired)
+        else:
+            self._polls[schedule.name] = Poll(schedule), slot
+
+    def end_polls(self) -> None:
+        """Their slots go on waiting, for the next scheduler."""
+        for poll, _ in self._polls.values():
+            poll.kill()
+
+    def _reap_polls(self) -> None:
+        for name, (poll, slot) in list(self._polls.items()):
+            if poll.is_over():
+                del self._polls[name]
+                self._follow_up(
+                    poll.schedule, triggers.record_poll(self.table, poll, slot, self.clock())
+                )
+
+    def _start_items(self, schedule: Schedule) -> None:
+        items = Items(self.table, schedule.name)
+        for _ in range(MAX_ITEMS_A_PASS):
+            active, now = dispatch.ActiveRuns(self.table, self.drivers), self.clock()
+            item = items.next()
+            if not item or triggers.obstacle(self.table, schedule, active, self.max_runs, now):
+                return
+            if schedule.repo:
+                self._submit(schedule, item)
+                return
+            self._follow_up(
+                schedule, triggers.start(self.table, schedule, item, self.max_runs, now)
+            )
+
+    def _submit(self, schedule: Schedule, row: Slot) -> None:
         """Fetching a repository can take long, so a process of its own does it."""
-        key = (schedule.name, slot.slot)
-        if key not in self._submitters and len(self._submitters) < self.max_runs:
-            self._submitters[key] = self._spawn("submit", "--", schedule.name), schedule
+        name = schedule.name
+        if name not in self._submitters and len(self._submitters) < self.max_runs:
+            self._submitters[name] = self._spawn("submit", "--", name), schedule, row
 
     def launch(self, run: str) -> None:
         self._lengths[run] = self.store.length(run)
@@ -129,15 +184,15 @@ class Scheduler:
                 self.listener.revived(row)
 
     def _reap_submitters(self) -> None:
-        for key, (process, schedule) in list(self._submitters.items()):
+        for name, (process, schedule, row) in list(self._submitters.items()):
             if (code := process.poll()) is None:
                 continue
-            del self._submitters[key]
-            for slot in self.table.history(schedule.name, 1, upto=key[1]):
-                if slot.slot == key[1]:
-                    ended = UsageError(f"the process that submits it ended with {code}")
-                    failed = code and dispatch.fail(self.table, schedule, slot, ended, self.clock())
-                    self.listener.slot(schedule, failed or slot)
+            del self._submitters[name]
+            if code:
+                ended = UsageError(f"the process that submits it ended with {code}")
+                dispatch.fail(self.table, schedule, row, ended, self.clock())
+            if settled := self.table.reread(row):
+                self.listener.slot(schedule, settled)
 
     def _reap_drivers(self) -> None:
         for run, process in list(self.drivers.items()):

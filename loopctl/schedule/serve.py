@@ -48,6 +48,7 @@ def tick(scheduler: Scheduler) -> bool:
         while scheduler.is_busy:
             wakeup.wait()
             if wakeup.is_stopping:
+                scheduler.end_polls()
                 for process in scheduler.drivers.values():
                     process.terminate()
                 for process in scheduler.drivers.values():
@@ -85,6 +86,7 @@ def serve(scheduler: Scheduler) -> None:
                 time.sleep(POLL_SECONDS)
             # The alarm's clock stops while the machine sleeps, so this wait is short.
             wakeup.wait()
+        scheduler.end_polls()
         alarm.shutdown()
 
 

@@ -83,3 +83,15 @@ def resolve_inputs(spec: "Spec", given: Mapping[str, str], advice: str = AS_FLAG
     if problems:
         raise UsageError("\n".join(problems))
     return {name: value for name, value in values.items() if value is not None}
+
+
+def inputs_from_item(spec: "Spec", item: Mapping[str, object]) -> dict[str, str]:
+    """Those fields of an item that the spec declares. A null is empty, or leaves the default."""
+    fields = {input_variable(name): value for name, value in item.items()}
+    inputs = {}
+    for name, declared in spec.inputs.items():
+        if (value := fields.get(input_variable(name))) is not None:
+            inputs[name] = as_text(value)
+        elif input_variable(name) in fields and declared.default is None:
+            inputs[name] = ""
+    return inputs

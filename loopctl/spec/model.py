@@ -277,8 +277,23 @@ class Schedule(Section):
     late: Annotated[float | Literal["any"], Lateness] = Field(
         default=3600.0, description="How long after its slot a run may still start."
     )
+    for_each: Command | None = Field(
+        default=None,
+        description='Prints JSON objects, each with an "id". Every new id gets one run, with the '
+        "object's fields as its inputs.",
+    )
+    at_once: Limit = Field(default=4, description="Runs of `for_each` at the same time.")
+    daily_usd: Annotated[Usd, Field(gt=0)] | None = Field(
+        default=None, description="US dollars for all the runs of `for_each` in any 24 hours."
+    )
 
     _expand = _short_for("cron")
+
+    @model_validator(mode="after")
+    def _has_items_to_pace(self) -> Self:
+        if self.daily_usd and not self.for_each:
+            raise ValueError("has daily_usd, which needs for_each: one run's limit is budget.usd")
+        return self
 
 
 class Notify(Section):

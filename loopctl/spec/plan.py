@@ -72,6 +72,7 @@ def unconfined_commands(spec: Spec) -> tuple[str, ...]:
     commands = [
         spec.setup,
         spec.notify.command if spec.notify else None,
+        spec.schedule.for_each if spec.schedule else None,
         *(agent.command for agent in spec.agents),
     ]
     return tuple(filter(None, commands))

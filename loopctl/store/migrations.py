@@ -75,4 +75,28 @@ MIGRATIONS: dict[str, list[str]] = {
             (SELECT max(slot) FROM slots WHERE schedule = schedules.name), 0
         )""",
     ],
+    "items": [
+        """CREATE TABLE items (
+            schedule TEXT NOT NULL,
+            id TEXT NOT NULL,
+            attempt INTEGER NOT NULL,
+            slot DOUBLE PRECISION NOT NULL,
+            position INTEGER NOT NULL,
+            outcome TEXT NOT NULL,
+            why TEXT NOT NULL,
+            until DOUBLE PRECISION,
+            run TEXT,
+            report TEXT,
+            report_at DOUBLE PRECISION,
+            report_error TEXT,
+            fields TEXT NOT NULL,
+            PRIMARY KEY (schedule, id, attempt)
+        )""",
+        "CREATE INDEX items_by_time ON items (schedule, slot, position)",
+        """CREATE INDEX items_waiting ON items (schedule, why, slot, position)
+            WHERE outcome = 'waiting'""",
+        "CREATE INDEX items_missed ON items (schedule, outcome) WHERE outcome = 'missed'",
+        "CREATE INDEX items_to_report ON items (report_at) WHERE report_at IS NOT NULL",
+        "CREATE INDEX runs_by_schedule ON runs (schedule, created) WHERE schedule IS NOT NULL",
+    ],
 }

@@ -3,7 +3,7 @@
 import math
 import socket
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 import msgspec
 from msgspec import Struct, field
@@ -13,7 +13,7 @@ from loopctl.process.secrets import unmask_first_format
 from loopctl.store.base import COLUMNS, Store, Summary
 from loopctl.store.sealing import Keyring, is_sealed, seal, unseal
 
-Outcome = Literal["started", "skipped", "waiting", "missed", "clock_reset"]
+Outcome = Literal["started", "skipped", "waiting", "missed", "polled", "clock_reset"]
 MAX_CLOCK_SKEW_SECONDS = 60  # between machines; a clock further behind has been set back
 
 
@@ -24,6 +24,7 @@ class Known(Struct):
     path: str | None = None
     notify: dict[str, Any] | None = None
     takes_directory: bool = False
+    usd: float = 0.0  # one run's budget
 
 
 class Schedule(Struct):
@@ -40,6 +41,9 @@ class Schedule(Struct):
     ref: str | None = None
     queue: str | None = None
     push: bool = False
+    for_each: str = ""  # with this command, slots poll for items and the items get the runs
+    at_once: int = 1
+    daily_usd: float | None = None
     since: float = 0.0  # from `--since`: no slot up to this time is ever due
     # The rest have columns of their own, as they change while the settings stay.
     known: Known = field(default_factory=Known)
@@ -54,6 +58,8 @@ class Schedule(Struct):
 
 
 class Slot(Struct):
+    TABLE: ClassVar[str] = "slots"
+
     schedule: str
     slot: float
     outcome: Outcome
@@ -64,8 +70,29 @@ class Slot(Struct):
     report_at: float | None = None  # when to try that; None once it was tried
     report_error: str | None = None
 
+    def row(self) -> tuple[str, list[object]]:
+        """The condition that finds it in its table, and the values for that."""
+        return "schedule = ? AND slot = ?", [self.schedule, self.slot]
 
-_SLOT = ", ".join(f"slots.{name}" for name in Slot.__struct_fields__)
+
+class Item(Slot):
+    """What a poll found. It waits, starts and is reported as a slot is; `slot` is the poll's."""
+
+    TABLE: ClassVar[str] = "items"
+
+    id: str = ""
+    attempt: int = 1  # more after `schedule rerun`
+    position: int = 0  # in the command's output
+
+    def row(self) -> tuple[str, list[object]]:
+        return "schedule = ? AND id = ? AND attempt = ?", [self.schedule, self.id, self.attempt]
+
+
+def columns_of(kind: type[Slot]) -> str:
+    return ", ".join(f"{kind.TABLE}.{name}" for name in kind.__struct_fields__)
+
+
+_SLOT = columns_of(Slot)
 _SCHEDULE = "settings, known, machine, due, paused, accounted"
 _MINE = "(machine IS NULL OR machine = ?)"
 _decode = msgspec.json.Decoder(Schedule).decode
@@ -79,10 +106,11 @@ class Schedules:
         self.machine = socket.gethostname() if store.is_shared else ""
         self._keyring = Keyring(store.home / "keyring")
 
-    def _text(self, value: object) -> str:
+    def sealed(self, value: object) -> str:
+        """A value as it is stored: as JSON, without its secrets."""
         return seal(msgspec.json.encode(value), lambda: self._keyring)
 
-    def _opened(self, stored: str) -> bytes | str:
+    def unsealed(self, stored: str) -> bytes | str:
         if is_sealed(stored):
             self._keyring.load()
             return unseal(stored)[0]
@@ -91,8 +119,8 @@ class Schedules:
         return stored
 
     def _schedule(self, row: Sequence[Any]) -> Schedule:
-        schedule = _decode(self._opened(row[0]))
-        schedule.known = _decode_known(self._opened(row[1]))
+        schedule = _decode(self.unsealed(row[0]))
+        schedule.known = _decode_known(self.unsealed(row[1]))
         schedule.machine, schedule.due, schedule.paused = row[2], row[3], bool(row[4])
         schedule.accounted = row[5]
         return schedule
@@ -106,7 +134,7 @@ class Schedules:
             f"ON CONFLICT (name) DO {f'UPDATE SET {changes}' if replace else 'NOTHING'} "
             "RETURNING name"
         )
-        texts = [schedule.name, self._text(settings), self._text(schedule.known)]
+        texts = [schedule.name, self.sealed(settings), self.sealed(schedule.known)]
         timing = [schedule.due, int(schedule.paused), schedule.accounted]
         return self._swap(sql, [*texts, schedule.machine, *timing])
 
@@ -114,6 +142,12 @@ class Schedules:
         with self.store.transaction():
             self.store.execute("DELETE FROM schedules WHERE name = ?", [name])
             self.store.execute("DELETE FROM slots WHERE schedule = ?", [name])
+            self.store.execute("DELETE FROM items WHERE schedule = ?", [name])
+
+    def lock(self, name: str) -> bool:
+        """Keep others from a schedule until the transaction ends. False if it is gone."""
+        sql = f"SELECT 1 FROM schedules WHERE name = ?{self.store.LOCK_ROW}"
+        return bool(self.store.execute(sql, [name]))
 
     def get(self, name: str) -> Schedule | None:
         return next(iter(self._select("name = ?", [name])), None)
@@ -125,6 +159,11 @@ class Schedules:
         """Those whose next slot has come, and those that are ahead of the clock."""
         where = f"paused = 0 AND (due <= ? OR accounted > ?) AND {_MINE} ORDER BY name"
         return self._select(where, [now, now + MAX_CLOCK_SKEW_SECONDS, self.machine])
+
+    def with_waiting_items(self) -> list[Schedule]:
+        waiting = "SELECT 1 FROM items WHERE schedule = name AND outcome = 'waiting'"
+        where = f"paused = 0 AND {_MINE} AND EXISTS ({waiting}) ORDER BY started, name"
+        return self._select(where, [self.machine])
 
     def next_due(self) -> float | None:
         sql = f"SELECT due FROM schedules WHERE paused = 0 AND {_MINE} ORDER BY due LIMIT 1"
@@ -142,7 +181,7 @@ class Schedules:
         self._swap("UPDATE schedules SET paused = ? WHERE name = ?", [int(paused), name])
 
     def learn(self, name: str, known: Known) -> None:
-        self._swap("UPDATE schedules SET known = ? WHERE name = ?", [self._text(known), name])
+        self._swap("UPDATE schedules SET known = ? WHERE name = ?", [self.sealed(known), name])
 
     def mark_started(self, name: str, now: float) -> None:
         self._swap("UPDATE schedules SET started = ? WHERE name = ?", [now, name])
@@ -166,18 +205,24 @@ class Schedules:
             )
 
     def settle(self, slot: Slot) -> bool:
-        """Record a waiting slot's outcome. False if it has one already."""
+        """Record the outcome of a waiting slot or item. False if it has one already."""
+        where, key = slot.row()
         sql = (
-            "UPDATE slots SET outcome = ?, why = ?, run = ?, report = ?, report_at = ? "
-            "WHERE schedule = ? AND slot = ? AND outcome = 'waiting' RETURNING slot"
+            f"UPDATE {slot.TABLE} SET outcome = ?, why = ?, run = ?, report = ?, report_at = ? "
+            f"WHERE {where} AND outcome = 'waiting' RETURNING slot"
         )
         values = [slot.outcome, slot.why, slot.run, slot.report, slot.report_at]
         # Only a reason changes while it waits, which is not worth a flush to disk.
-        return self._swap(sql, [*values, slot.schedule, slot.slot], slot.outcome != "waiting")
+        return self._swap(sql, [*values, *key], slot.outcome != "waiting")
+
+    def reread(self, slot: Slot) -> Slot | None:
+        kind, (where, key) = type(slot), slot.row()
+        sql = f"SELECT {columns_of(kind)} FROM {kind.TABLE} WHERE {where}"
+        return next((kind(*row) for row in self.store.execute(sql, key)), None)
 
     def waiting(self) -> list[tuple[Schedule, Slot]]:
         """The schedule that has gone longest without a run comes first, so that none starves."""
-        return self._joined("outcome = 'waiting'", [], "started, name")
+        return self._joined(Slot, "outcome = 'waiting'", [], "started, name")
 
     def history(self, name: str, limit: int | None = None, upto: float = math.inf) -> list[Slot]:
         """The latest rows, oldest first."""
@@ -210,34 +255,39 @@ class Schedules:
         self._swap(sql, [until if until > stretch.slot else None, stretch.schedule, stretch.slot])
 
     def to_report(self, now: float) -> list[tuple[Schedule, Slot]]:
-        going = "SELECT 1 FROM runs WHERE id = slots.run AND status IN ('queued', 'running')"
-        return self._joined(f"report_at <= ? AND NOT EXISTS ({going})", [now], "report_at")
+        going = "SELECT 1 FROM runs WHERE runs.id = run AND status IN ('queued', 'running')"
+        where = f"report_at <= ? AND NOT EXISTS ({going})"
+        return [
+            row for kind in (Slot, Item) for row in self._joined(kind, where, [now], "report_at")
+        ]
 
     def postpone_report(self, slot: Slot, to: float | None, error: str | None = None) -> bool:
         """Move a report's next try, or end it with None. False if someone else moved it."""
+        where, key = slot.row()
         sql = (
-            "UPDATE slots SET report_at = ?, report_error = ? "
-            "WHERE schedule = ? AND slot = ? AND report_at = ? RETURNING slot"
+            f"UPDATE {slot.TABLE} SET report_at = ?, report_error = ? "
+            f"WHERE {where} AND report_at = ? RETURNING slot"
         )
-        if moved := self._swap(sql, [to, error, slot.schedule, slot.slot, slot.report_at]):
+        if moved := self._swap(sql, [to, error, *key, slot.report_at]):
             slot.report_at = to
         return moved
 
     def run_reported(self, run: str) -> None:
-        self._swap(
-            "UPDATE slots SET report_at = NULL WHERE report_at IS NOT NULL AND run = ?", [run]
-        )
+        with self.store.transaction():
+            for kind in (Slot, Item):
+                change = "SET report_at = NULL WHERE report_at IS NOT NULL AND run = ?"
+                self.store.execute(f"UPDATE {kind.TABLE} {change}", [run])
 
     def _joined(
-        self, where: str, values: Sequence[object], order: str
+        self, kind: type[Slot], where: str, values: Sequence[object], order: str
     ) -> list[tuple[Schedule, Slot]]:
         # CROSS JOIN makes SQLite begin at the few slots that match, not at every schedule.
         sql = (
-            f"SELECT {_SCHEDULE}, {_SLOT} FROM slots CROSS JOIN schedules "
-            f"WHERE name = slots.schedule AND {where} AND {_MINE} ORDER BY {order}"
+            f"SELECT {_SCHEDULE}, {columns_of(kind)} FROM {kind.TABLE} CROSS JOIN schedules "
+            f"WHERE name = schedule AND {where} AND {_MINE} ORDER BY {order}"
         )
         rows = self.store.execute(sql, [*values, self.machine])
-        return [(self._schedule(row), Slot(*row[6:])) for row in rows]
+        return [(self._schedule(row), kind(*row[6:])) for row in rows]
 
     # Runs and schedulers
 
@@ -247,6 +297,11 @@ class Schedules:
             "WHERE status = 'waiting' AND (wake_at <= ? OR reason = 'directory_busy')"
         )
         return [Summary(*row) for row in self.store.execute(sql, [now])]
+
+    def spent_by_run(self, name: str, first: float, last: float) -> dict[str, float]:
+        """The dollars of a schedule's runs that were made between two times."""
+        sql = "SELECT id, usd FROM runs WHERE schedule = ? AND created BETWEEN ? AND ?"
+        return dict(self.store.execute(sql, [name, first, last]))
 
     def check_in(self, kind: str, now: float) -> None:
         """Record that a scheduler is at work.

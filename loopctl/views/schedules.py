@@ -1,5 +1,6 @@
 """Schedules and their history, as JSON and for a terminal."""
 
+import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime
@@ -8,7 +9,9 @@ from loopctl.errors import UsageError
 from loopctl.schedule import presence, slots
 from loopctl.spec.units import format_duration
 from loopctl.store import Store
-from loopctl.store.schedules import Schedule, Schedules, Slot
+from loopctl.store.items import Items
+from loopctl.store.schedules import Item, Schedule, Schedules, Slot
+from loopctl.text import count, one_line, summarize_names
 from loopctl.views import documents, words
 from loopctl.views.documents import Document
 from loopctl.views.terminal import labelled, say, table
@@ -18,7 +21,8 @@ OVERDUE = 90  # seconds; a tick from cron comes once a minute
 
 def slot_document(store: Store, schedule: Schedule, slot: Slot) -> Document:
     return {
-        "slot": slots.local(schedule, slot.slot).isoformat(),
+        "slot": slots.local(schedule, slot.slot).isoformat("T", "seconds"),
+        "item": slot.id if isinstance(slot, Item) else None,
         "outcome": slot.outcome,
         "run": slot.run,
         "status": _status(store, slot.run) if slot.run else None,
@@ -26,6 +30,12 @@ def slot_document(store: Store, schedule: Schedule, slot: Slot) -> Document:
         "until": slots.local(schedule, slot.until).isoformat() if slot.until else None,
         "notify_error": slot.report_error,
     }
+
+
+def history(schedules: Schedules, name: str, limit: int | None = None) -> list[Slot]:
+    """The latest slots, oldest first, each followed by the items that it found."""
+    rows = [*schedules.history(name, limit), *Items(schedules, name).history(limit)]
+    return sorted(rows, key=lambda row: row.slot)[-(limit or 0) :]
 
 
 def _status(store: Store, run: str) -> str | None:
@@ -54,9 +64,30 @@ def document(schedules: Schedules, schedule: Schedule, now: float) -> Document:
         "machine": schedule.machine or None,
         "due_since": slots.local(schedule, schedule.due).isoformat() if is_due else None,
         "clock_was": slots.local(schedule, schedule.accounted).isoformat() if is_ahead else None,
+        "for_each": schedule.for_each or None,
+        "at_once": schedule.at_once if schedule.for_each else None,
+        "daily_usd": schedule.daily_usd,
+        **_backlog(schedules, schedule, now),
         "last": last[0] if last else None,
         "next": [fire.isoformat() for fire in upcoming],
     }
+
+
+def _backlog(schedules: Schedules, schedule: Schedule, now: float) -> Document:
+    waiting = Items(schedules, schedule.name).count_waiting() if schedule.for_each else 0
+    why = None
+    if waiting:
+        from loopctl.schedule import dispatch, triggers  # they load all that starts a run
+
+        why = triggers.obstacle(
+            schedules, schedule, dispatch.ActiveRuns(schedules), sys.maxsize, now
+        )
+    return {"waiting_items": waiting, "waiting_for": why}
+
+
+def backlog(schedule: Document) -> str:
+    why = f": {schedule['waiting_for']}" if schedule["waiting_for"] else ""
+    return f"{count(schedule['waiting_items'], 'item')} waiting{why}"
 
 
 def scheduler(schedules: Schedules, now: float) -> Document:
@@ -73,6 +104,8 @@ def when(iso: str) -> str:
 
 def outcome(slot: Document) -> str:
     text = slot["outcome"] + (f" through {when(slot['until'])}" if slot["until"] else "")
+    if slot["item"]:
+        text = f"item {one_line(slot['item'])} {text}"
     if slot["run"]:
         text += f": run {slot['run']}, {slot['status'] or 'pruned'}"
     if slot["why"]:
@@ -85,7 +118,8 @@ def outcome(slot: Document) -> str:
 def colour(slot: Document | None) -> str:
     if not slot:
         return ""
-    return str({"missed": "failed", "started": slot["status"]}.get(slot["outcome"], "waiting"))
+    colours = {"missed": "failed", "started": slot["status"], "polled": ""}
+    return str(colours.get(slot["outcome"], "waiting"))
 
 
 def show_one(schedule: Document) -> None:
@@ -93,12 +127,30 @@ def show_one(schedule: Document) -> None:
     labelled("Schedule", schedule["name"] + " (paused)" * schedule["paused"])
     labelled("Runs", f"{schedule['loop']} in {schedule['repo'] or schedule['directory']}")
     labelled("Cron", f"{schedule['cron']} ({schedule['timezone'] or 'local time'})")
-    labelled("Overlap", schedule["overlap"])
+    if schedule["for_each"]:
+        daily = (
+            f", within {words.money(schedule['daily_usd'])} a day" if schedule["daily_usd"] else ""
+        )
+        labelled("For each", schedule["for_each"])
+        labelled("Pace", f"up to {count(schedule['at_once'], 'run')} at a time{daily}")
+    else:
+        labelled("Overlap", schedule["overlap"])
     labelled("Late", late if late == "any" else f"up to {format_duration(late)}")
     if schedule["due_since"]:
         labelled("Due now", f"the slots from {when(schedule['due_since'])} on")
     if schedule["next"]:
         labelled("Next", "\n".join(map(when, schedule["next"])))
+
+
+def show_found(found: Document) -> None:
+    """What a `for_each` command lists as its schedule is added."""
+    if found["error"]:
+        labelled("Problem", f"{found['error']}\nNo item starts until it works.", "waiting")
+        return
+    new = [one_line(id, 60) for id in found["new"]]
+    fate = "skipped" if found["skipped"] else "to be run from the next slot on"
+    names = f", {fate}: {summarize_names(new, 20)}" if new else ""
+    labelled("Found now", f"{count(found['listed'], 'item')}, {len(new):,} new{names}")
 
 
 def show_all(schedules: Sequence[Document], now: float) -> None:
@@ -113,6 +165,8 @@ def show_all(schedules: Sequence[Document], now: float) -> None:
     for each in schedules:  # a cause is too long for a cell
         if each["clock_was"]:
             say(f"{each['name']}: {clock_warning(each)}", "waiting")
+        if each["waiting_items"]:
+            say(f"{each['name']}: {backlog(each)}", "waiting")
         if (last := each["last"]) and (last["why"] or last["notify_error"]):
             say(f"{each['name']}, {when(last['slot'])}: {outcome(last)}", colour(last))
 

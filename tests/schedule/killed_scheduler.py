@@ -7,9 +7,11 @@ import sys
 from itertools import count
 from pathlib import Path
 
+from loopctl.views.schedules import history
 from tests.schedule.support import HOUR, Bench
 
-root, spec = map(Path, sys.argv[1:])
+root, spec = map(Path, sys.argv[1:3])
+for_each = "".join(sys.argv[3:])
 
 
 def bench_at(point, hours):
@@ -33,7 +35,7 @@ def die_at(point, bench):
 
 for point in count():
     first = bench_at(point, 0)
-    first.add()
+    first.add(for_each=for_each)
     first.store._db.close()  # a connection must not cross a fork
     if not (pid := os.fork()):
         die_at(point, bench_at(point, 3))
@@ -43,7 +45,7 @@ for point in count():
     left = {
         "killed": os.waitstatus_to_exitcode(status) == -signal.SIGKILL,
         "outcomes": survivor.outcomes(),
-        "claimed": [slot.run for slot in survivor.table.history("job") if slot.run],
+        "claimed": [slot.run for slot in history(survivor.table, "job") if slot.run],
         "stored": [row.id for row in survivor.store.runs()],
         "launched": list(survivor.going),
     }

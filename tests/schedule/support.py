@@ -1,5 +1,7 @@
 """A scheduler on an injected clock, whose runs are stored for real but end when they are told."""
 
+import time
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 from loopctl import events as e
@@ -42,13 +44,17 @@ class Bench(Scheduler):
         directory = directory or self.directory
         directory.mkdir(exist_ok=True)
         schedule = Schedule(name, str(spec or self.spec), str(directory), cron, timezone, **rules)
-        schedule.known = manage.known(plan.plan(self.store, manage.request(schedule)))
+        asked = replace(manage.request(schedule), is_before_items=True)
+        schedule.known = manage.known(plan.plan(self.store, asked))
         manage.add(self.table, schedule, self.now)
 
     def step(self, seconds=0):
         self.now += seconds
         self.account()
         self.work()
+        while self._polls:
+            time.sleep(0.002)
+            self.work()
 
     def end_runs(self):
         while self.going:

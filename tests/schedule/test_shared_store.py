@@ -43,3 +43,19 @@ def test_a_schedule_without_a_repository_belongs_to_its_machine(project, fleet):
     assert "mine missed its slot" in (project.root / "news").read_text()
     mine, theirs = project.json("schedule")["schedules"]
     assert mine["last"]["outcome"] == "started" and theirs["last"] is None
+
+
+def test_racing_machines_give_each_item_to_the_workers_once(project, fleet):
+    spec = SPEC + "inputs: {id: {}}\nschedule: {cron: hourly, for_each: ./list.sh}\n"
+    project.write({"loops/job.yaml": spec, "list.sh": """#!/bin/sh\necho '{"id": 1} {"id": 2}'"""})
+    project.commit()
+    assert project.json("schedule", "add", "job", "--repo", ".", *daily())["found"]["listed"] == 2
+    machines = [fleet.machine() for _ in range(2)]
+    for machine, tick in [(each, each.start("schedule", "tick")) for each in machines]:
+        machine.finish(tick, 0)
+    polled, *items = project.json("schedule", "history", "job")
+    assert [polled["outcome"], *(item["item"] for item in items)] == ["polled", "1", "2"]
+    assert {*query(fleet.url, "SELECT id FROM runs")} == {(item["run"],) for item in items}
+    fleet.worker()
+    for item in items:
+        fleet.reaches(item["run"], "verified")
