@@ -47,7 +47,8 @@ def _of_a_loop(state: "State", event: e.StepDone) -> dict[str, Any] | None:
             # Each worker has the loop's folder at another path.
             portable = path.replace(loop_dir, "$LOOPCTL_LOOP_DIR", 1)
             old["outside"][portable] = old["outside"].pop(path)
-        return {**old, "position": len(state.snapshots), "since": old["standard"]["since"]}
+        since = old.get("standard", {}).get("since", 0.0)
+        return {**old, "position": len(state.snapshots), "since": since}
     if step.kind == "check" and isinstance(old, dict) and "results" in old:
         # Its `passed` already says whether tests were lost.
         return {**old, "ended": event.at, "comparisons": [{} for _ in old["results"]]}
