@@ -14,7 +14,7 @@ from loopctl.agents.programs import PROGRAMS
 from loopctl.process.sandbox import linux
 from loopctl.spec.model import Agent
 from tests.support import programs, tiny_mcp_server
-from tests.support.model_server import call, say
+from tests.support.model_server import call, calls, say, web_search
 
 KEY = "sk_test_FAKE4eC39HqLyjWDarjtT1zdp7dc"
 OWN = {  # a file that it may write, one of its settings, and the variable with its key
@@ -173,3 +173,12 @@ def test_codex_errors_are_told_apart(message, kind):
     codex = PROGRAMS["codex"](Agent(backend="codex"))
     codex.event({"type": "turn.failed", "error": {"message": message}})
     assert codex.fault.kind == kind
+
+
+def test_the_real_claude_may_search_without_a_list_of_tools(project, real):
+    found = calls(web_search("news", ["https://example.com/news"]), say("One page."))
+    with programs.server_for("claude", [call("WebSearch", query="news"), found, "Done."]) as server:
+        project.env |= programs.environment("claude", server.url, project.home, real)
+        run = project.run(review="off", agents=[{"backend": "claude"}], verify="true")
+    assert not run["rounds"][0]["notes"]
+    assert "https://example.com/news" in json.dumps(server.requests[-1].body)
