@@ -37,6 +37,11 @@ SHARED_FOLDERS = (
 _NO_NETWORK = r"(?i)network is unreachable|name resolution|could not resolve|ENOTFOUND|EAI_AGAIN"
 
 
+class SandboxInTheWay(Halt):
+    def __init__(self, advice: str, key: str) -> None:
+        super().__init__("error", "check_unrunnable", advice, key)
+
+
 class Grant(NamedTuple):
     """Something that the sandbox takes from a check, given back."""
 
@@ -51,7 +56,7 @@ UNLOCK = Grant("unlock")  # the specs, and the scripts that they run unconfined
 def rule_out_confinement(
     context: Context, check: Check, outcome: CheckOutcome, env: dict[str, str], is_users_code: bool
 ) -> CheckOutcome:
-    """The outcome of a check's first confined run, or Halt if the sandbox caused it.
+    """The outcome of a check's first confined run, unless the sandbox caused it.
 
     Code that agents may have written, in this run or an earlier one, gets no real secret or login,
     and no write that lasts.
@@ -118,9 +123,7 @@ class SandboxComparison:
         needed = self._narrow_down(free, [*[WRITES] * bool(self._folders), *self._grants])
         if not needed and not self._is_better(self._run_free(), again):
             return again
-        raise Halt(
-            "error", "check_unrunnable", self._advice(again, free, needed), self._context.key
-        )
+        raise SandboxInTheWay(self._advice(again, free, needed), self._context.key)
 
     def _narrow_down(self, free: CheckOutcome, pool: list[Grant]) -> list[Grant]:
         """The grants without which the check does worse. None of them, if all are not enough."""

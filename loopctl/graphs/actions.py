@@ -190,14 +190,19 @@ def check(
 
 
 def _run_check(context: Context, branch: BranchState, check: Check) -> CheckVerdict:
-    from loopctl.check.confinement import rule_out_confinement
+    from loopctl.check.confinement import SandboxInTheWay, rule_out_confinement
     from loopctl.check.run import run_check
 
     context.snapshot("run")
     with branch.confinement.around_check(context) as confined:
         result = run_check(context, check, confined=confined)
         if confined:
-            result = rule_out_confinement(context, check, result, {}, is_users_code=False)
+            try:
+                result = rule_out_confinement(context, check, result, {}, is_users_code=False)
+            except SandboxInTheWay as halt:
+                if not context.state.usage.tokens:
+                    raise
+                context.notice(halt.message)  # a stop would now waste what has been paid for
     others = [s for s in list(context.state.open.values()) if s.key != context.key]
     is_alone = all(other.kind not in ("python", "shell", "agent") for other in others)
     context.snapshot("check" if is_alone else "run")
