@@ -48,6 +48,7 @@ class EditCopy:
         loop = f"{file}:{self.name}" if self._has_several_graphs() else str(file)
         same = (shlex.join(["cmp", "-s", f"./{name}", f"../before/{name}"]) for name in self.before)
         validate = [sys.executable, "-P", "-m", "loopctl", "validate", "-C", os.getcwd(), loop]
+        validate = ["env", f"LOOPCTL_HOME={self._root / 'state'}", *validate]  # ours is hidden
         kind = "graph" if file.suffix == ".py" else "spec"
         return {
             "name": "edit",
@@ -59,6 +60,7 @@ class EditCopy:
                 f"cd {shlex.quote(str(self.original.parent))} && {shlex.join(validate)}",
             ],
             "protect": [],  # the checks name the very files that are to change
+            "sandbox": {"write": list(self.before)},  # a spec or graph would be locked
         }
 
     def _has_several_graphs(self) -> bool:

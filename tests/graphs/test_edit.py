@@ -75,6 +75,12 @@ def test_a_spec_finds_the_graph_beside_it(project):
     assert project.read("x/g.py") == GRAPH
 
 
+def test_a_confined_agent_may_change_the_spec_that_it_was_asked_to(project, model):
+    model.script = [call("shell", command=ADD), say("Done.")]
+    project.json("edit", "job", "Nine rounds", "--yes")
+    assert project.read("loops/job.yaml") == f"{SPEC}max_rounds: 9\n"
+
+
 def test_the_agents_graph_is_imported_only_under_confinement(project, model):
     project.write({"g.py": GRAPH, "helper.py": ""})
     targets = [str(project.home / "escaped"), str(project.state / "escaped")]
