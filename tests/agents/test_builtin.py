@@ -204,7 +204,8 @@ def test_tools_stay_inside_and_see_no_secret(project, model):
         "Ok",
     ]
     check = f'test -z "$DEPLOY_TOKEN" && ! touch ~/file && {CHECK} && {PYTEST}'
-    project.run(verify=check, sandbox={"pass_env": ["NPM_TOKEN"]})
+    locked = ["auto", "test_x.py", "conftest.py"]
+    project.run(verify=check, protect=locked, sandbox={"pass_env": ["NPM_TOKEN"]})
 
     assert all(result.is_error for result in model.requests[1].results)
     assert all("[exit code" in result for result in model.requests[2].results)
