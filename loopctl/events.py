@@ -62,6 +62,15 @@ class Flags(Struct, frozen=True, omit_defaults=True):
     agent_command: str | None = None
 
 
+class Source(Struct, omit_defaults=True):
+    """The issue or the pull request that a goal was taken from."""
+
+    url: str
+    title: str
+    branch: str  # a pull request's own, or a name for the one that will close the issue
+    closes: str = ""  # how a pull request refers to the issue, such as "#42"
+
+
 class Definition(Struct, omit_defaults=True):
     """A loop or graph as it stood when a run began."""
 
@@ -75,6 +84,7 @@ class Definition(Struct, omit_defaults=True):
     sources: dict[str, str] = {}  # the graph's file and the local modules that it imports
     uses_agents: bool = True  # False for a graph that neither its spec nor a flag gives agents
     children: dict[str, "Definition"] = {}  # what the graph calls, by the name in the call
+    source: Source | None = None
 
     @property
     def version(self) -> str:
@@ -436,6 +446,14 @@ class Delivered(BaseEvent):
     """The verified result was left as a git branch."""
 
     branch: str
+    commit: str = ""
+    is_mixed: bool = False  # with the user's uncommitted work, over which git would not merge it
+
+
+class Proposed(BaseEvent):
+    """The branch was pushed, and this pull request has it."""
+
+    url: str
 
 
 class Notified(BaseEvent):
@@ -452,7 +470,7 @@ Event = (
     | Activity | Said | Notice | Searched | Logged
     | Surveyed | Snapshot | Kept | Restored | Undone | Redone | Delivered | Notified
     | LeftBestRound | Unverified
-    | TasksRead | TaskChanged | CopySnapshot | Milestone | Committed
+    | TasksRead | TaskChanged | CopySnapshot | Milestone | Committed | Proposed
 )  # fmt: skip
 
 encode = msgspec.json.Encoder().encode

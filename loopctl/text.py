@@ -36,6 +36,14 @@ def one_line(text: str, limit: int = 120) -> str:
     return line if len(line) <= limit else line[: limit - 1] + "…"
 
 
+def fenced(text: str) -> str:
+    """A Markdown code block that nothing in the text can end."""
+    fence = "`" * max([3, *(len(ticks) + 1 for ticks in re.findall("`+", text))])
+    if len(fence) > 80:  # GitHub's parser counts no further than 255, so a longer one could be shut
+        text, fence = re.sub("`{80,}", "`" * 79, text), "`" * 80
+    return f"{fence}text\n{text}\n{fence}"
+
+
 def summarize_names(names: Sequence[str], limit: int = 5) -> str:
     """The first few names, and how many more there are."""
     more = f" and {len(names) - limit:,} more" if len(names) > limit else ""

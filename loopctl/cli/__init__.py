@@ -17,6 +17,7 @@ PANELS = {
     "Run": ["run", "demo", "fork", "schedule"],
     "Look": ["runs", "rounds", "show", "logs", "diff", "ui"],
     "Steer": ["tell", "resume", "pause", "cancel", "approvals", "approve", "decline", "undo"],
+    "Deliver": ["apply", "propose"],
     "Write": ["list", "validate", "schema", "new", "edit"],
     "Compare": ["stats", "versions", "compare"],
     "Operate": ["doctor", "prune", "submit", "worker"],

@@ -40,6 +40,13 @@ def run(
     verify: Annotated[
         list[str] | None, Option(metavar="CMD", help="The check. Repeat it for several.")
     ] = None,
+    issue: Annotated[
+        str | None, Option(metavar="N|URL", help="Take the goal from this issue.")
+    ] = None,
+    from_pr: Annotated[
+        str | None,
+        Option(metavar="N|URL", help="Work on this pull request's failing checks and comments."),
+    ] = None,
     tasks: Annotated[
         str | None, Option(metavar="FILE", help="Do each open checkbox of this Markdown plan.")
     ] = None,
@@ -53,6 +60,9 @@ def run(
     agent_command: AgentCommand = None,
     worktree: Annotated[
         bool, Option("--worktree", help="Work in a git worktree, and leave the result as a branch.")
+    ] = False,
+    pr: Annotated[
+        bool, Option("--pr", help="Work in a worktree, and open a pull request once Verified.")
     ] = False,
     setup: Annotated[
         str | None, Option(metavar="CMD", help="Run this first, such as `npm ci` in a worktree.")
@@ -70,11 +80,23 @@ def run(
 ) -> None:
     """Run a loop or a graph, or just a --goal and a --verify command."""
     with Driver(json, events, output=output, junit=None if dry_run else junit) as driver:
-        if loop is None and goal is None and verify is None and not (settings or tasks):
-            raise UsageError("Name a loop (see `loopctl list`), or give --goal and --verify.")
+        if (
+            loop is None
+            and goal is None
+            and verify is None
+            and not (settings or tasks or issue or from_pr)
+        ):
+            raise UsageError(
+                "Name a loop (see `loopctl list`), or give --goal, --issue or --tasks."
+            )
+        if "" in (issue, from_pr):
+            raise UsageError("--issue and --from-pr take a number or a URL.")
         keys = {
             "goal": goal,
             "verify": verify,
+            "issue": issue,
+            "from_pr": from_pr,
+            "deliver": "pr" if pr else None,
             "tasks.file": tasks,
             "max_rounds": max_rounds,
             "setup": setup,

@@ -22,7 +22,7 @@ UNFINISHED = frozenset({"running", "waiting", "needs_review", "failed", "decline
 FINAL = frozenset({"verified", "completed", "failed", "cancelled"})
 _FROM_OUTSIDE = {
     e.Requested, e.Answered, e.LimitsChanged, e.StepsReset, e.Snapshot, e.Undone, e.Redone,
-    e.Notified,
+    e.Notified, e.Proposed,
     e.Told,
 }  # fmt: skip
 
@@ -102,7 +102,8 @@ class State:
         self.answers: list[e.Answered] = []
         self.seals: dict[str, str] = {}  # what each given approval's files should hold
         self.redone = 0  # where a compensated step was last reset
-        self.branch: str | None = None
+        self.delivered: e.Delivered | None = None
+        self.pull_request: str | None = None
         self.best_round: int | None = None  # the one that was left, if the loop gave up
         self.unverified: dict[str, e.Unverified] = {}  # by the loop's key
         self.tasks = Tasks()
@@ -154,6 +155,10 @@ class State:
         """The trees and blobs of the archive that the run needs."""
         undone = (tree for undo in self.undone for tree in (undo.before, undo.after) if tree)
         return {*self.kept, *(snapshot.tree for snapshot in self.snapshots), *undone}
+
+    @property
+    def branch(self) -> str | None:
+        return self.delivered.branch if self.delivered else None
 
     @property
     def reason(self) -> str | None:
@@ -411,7 +416,8 @@ _FOLDS: dict[type, Callable[[State, Any], object]] = {
     e.CopySnapshot: lambda state, event: state.tasks.add_snapshot(event),
     e.Milestone: lambda state, event: state.milestones.append(event),
     e.Committed: lambda state, event: state.commits.update({event.key: event.commit}),
-    e.Delivered: lambda state, event: setattr(state, "branch", event.branch),
+    e.Delivered: lambda state, event: setattr(state, "delivered", event),
+    e.Proposed: lambda state, event: setattr(state, "pull_request", event.url),
     e.Sealed: lambda state, event: state.seals.update({event.key: event.binding}),
     e.Activity: State._activity,
     e.Said: State._said,

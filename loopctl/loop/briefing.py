@@ -43,6 +43,8 @@ def _task(context: Context, history: History) -> Iterator[str]:
         rules.append(prompts["tests"])
     if globs := [glob for glob in spec.protect if glob != "auto" and not glob.startswith("!")]:
         rules.append(prompts["locked"].format(globs=summarize_names(globs, 20)))
+    if context.workspace.delivers_branch and "commit" in context.plan.definition.prompts:
+        rules.append(prompts["commit"])
     yield " ".join([*rules, prompts["blocked"]])
     if any("web_search" in (agent.tools or ()) for agent in spec.agents):
         yield f"Today is {date.today()}."  # a model cannot tell what is recent without it

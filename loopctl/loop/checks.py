@@ -15,8 +15,8 @@ from loopctl.text import one_line
 
 CLOCK_LAG_SECONDS = 0.05  # by which a file's times may trail the clock
 NO_DEPENDENCIES = (
-    "A worktree has no ignored folders, such as node_modules and .venv: start a new run with "
-    "`--setup COMMAND` to install them."
+    "Of what git ignores, a worktree gets only installed dependencies: start a new run with "
+    "`--setup COMMAND` to make the rest."
 )
 
 

@@ -43,6 +43,7 @@ def launch_card(store: Store, state: State) -> dict[str, list[str]]:
         "Confined": _confined(planned),
         "PATH": _path(spec, directory),
         "Directory": [f"{directory}{where[spec.workspace]}"],
+        "Deliver": _delivery(spec, directory),
         "Not kept": _not_kept(store, state),
         "Problem": plan.missing_here(planned),
     }
@@ -55,6 +56,14 @@ def _tasks(spec: Spec, directory: Path) -> list[str]:
     from loopctl.run import tasks  # its parser is slow to import
 
     return [tasks.describe(spec, directory)]
+
+
+def _delivery(spec: Spec, directory: Path) -> list[str]:
+    if spec.deliver != "pr" or spec.workspace != "worktree":
+        return []
+    from loopctl.run import worktree
+
+    return worktree.describe(spec, directory)
 
 
 def _not_kept(store: Store, state: State) -> list[str]:

@@ -20,7 +20,7 @@ from loopctl.store.locks import Locked, lock
 from loopctl.workspace import inventory, swap
 from loopctl.workspace.archive import Archive
 from loopctl.workspace.aside import SetAside
-from loopctl.workspace.base import Workspace
+from loopctl.workspace.base import FORGE_TOKENS, Workspace
 from loopctl.workspace.moves import Move, moves_in
 
 
@@ -85,9 +85,10 @@ def _in_worktree(
 ) -> Iterator[tuple[Workspace, list[str]]]:
     """The same workspace in the run's worktree, and what the user should know of that."""
     from loopctl.run import worktree
+    from loopctl.run.delivery.record import top_of
 
     record = worktree.enter(store, state, workspace.directory)
-    top = worktree.top_of(store, state.run)
+    top = top_of(store, state.run)
     moved = workspace.moved(Move(Path(record.repository), top))
     variables = moved.variables | {"LOOPCTL_ORIGINAL": str(workspace.directory)}
     try:
@@ -111,23 +112,11 @@ def deliver(context: Context, stopped: e.RunStopped) -> e.RunStopped:
 
         with suppress(UsageError, OSError, Halt):  # that command is not confined
             put_scripts_back(context.at("notify"), command)
-    is_good = stopped.status in ("verified", "completed")
-    if not is_good or context.plan.spec.workspace != "worktree":
+    if context.plan.spec.workspace != "worktree":
         return stopped
-    from loopctl.run import worktree
+    from loopctl.run import delivery
 
-    store, state = context.run.store, context.state
-    try:
-        record = worktree.recorded(store, state.run)
-        assert record
-        notes: list[str] = []
-        branch = worktree.deliver(store, state, record, notes)
-        context.run.journal.buffer(*(e.Notice("", note) for note in notes))
-        if branch:
-            context.run.journal.buffer(e.Delivered(branch))
-    except (UsageError, OSError, Halt) as error:
-        return e.RunStopped("error", "internal", f"Cannot leave the result as a branch: {error}")
-    return stopped
+    return delivery.deliver(context, stopped)
 
 
 @contextmanager
@@ -185,4 +174,6 @@ def make_scratch(run: str) -> Path:
 def workspace_for(store: Store, plan: Plan, directory: Path, scratch: Path) -> Workspace:
     """A plan's workspace in a directory, with no snapshots and no lock."""
     bare = Workspace(directory, scratch, store.home, plan.spec.sandbox, SetAside(scratch))
+    if plan.spec.deliver == "pr" or plan.definition.source:
+        bare = replace(bare, withheld=FORGE_TOKENS.difference(plan.spec.sandbox.pass_env))
     return bare.running(plan)

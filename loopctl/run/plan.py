@@ -17,7 +17,7 @@ from loopctl.agents.prices import UNPRICED_TOKENS, is_priced
 from loopctl.engine.state import State
 from loopctl.errors import UsageError
 from loopctl.prompts import PROMPTS
-from loopctl.run import place
+from loopctl.run import place, sources
 from loopctl.spec import catalog
 from loopctl.spec.inputs import AS_FLAG, MAX_INPUT_BYTES, as_text, inputs_from_item, resolve_inputs
 from loopctl.spec.model import Agent, Spec
@@ -43,8 +43,9 @@ class Request:
 
 def plan(store: Store, request: Request) -> e.RunCreated:
     """The first event of the run that is asked for, or a UsageError that says what is wrong."""
-    planned = _fitted(store, request)
+    planned = _fitted(store, request, fetch=True)
     inputs = _inputs(planned, request)
+    sources.require_goal(planned.with_inputs(inputs))
     budget = planned.spec.budget
     tokens = budget.tokens or (UNPRICED_TOKENS if unpriced(planned) else None)
     created = e.RunCreated(
@@ -82,13 +83,15 @@ def validate(store: Store, request: Request) -> None:
         parameters.convert(source.load(planned.definition), planned.spec.name, defaults)
 
 
-def _fitted(store: Store, request: Request) -> Plan:
-    """The plan, once it is known to be able to work in the directory."""
+def _fitted(store: Store, request: Request, fetch: bool = False) -> Plan:
+    """The plan, once it is known to be able to work in the directory. `fetch` asks the forge."""
     if not request.directory.is_dir():
         raise UsageError(f"{request.directory} is not a directory.")
     planned = Plan.of(freeze(request))
     if problems := place.problems(store, planned, request.directory.resolve()):
         raise UsageError("\n".join(problems))
+    if fetch:
+        planned = sources.with_fetched_goal(planned, request.directory.resolve())
     if planned.spec.tasks:
         from loopctl.run.tasks import require_readable
 
@@ -128,7 +131,8 @@ def freeze(request: Request, callers: tuple[e.Definition, ...] = ()) -> e.Defini
         request.directory,
     ]
     if request.loop is None:
-        spec = spec_from(overrides)
+        has_check = any(key.partition(".")[0] in ("verify", "graph") for key in overrides)
+        spec = spec_from(overrides if has_check else {"verify": sources.AUTO, **overrides})
         if spec.graph:
             raise UsageError("A graph is run by its name or path, as in `loopctl run GRAPH`.")
     else:
@@ -148,6 +152,9 @@ def freeze(request: Request, callers: tuple[e.Definition, ...] = ()) -> e.Defini
     uses_agents = not spec.graph or _is_given_agents(spec, request.flags)
     if callers:  # what a called graph or loop leaves open, it takes from its caller
         spec = spec.model_copy(update=_inherited(spec, Plan.of(callers[-1]).spec))
+    elif spec.deliver == "pr" or spec.from_pr:
+        spec = spec.model_copy(update={"workspace": "worktree"})
+    spec = sources.with_suggested_check(spec, request.directory)
     if request.is_copy and spec.workspace == "worktree":
         spec = spec.model_copy(update={"workspace": "here"})
     if spec.tasks:

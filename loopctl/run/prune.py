@@ -15,6 +15,7 @@ from loopctl.engine.state import FINAL, State
 from loopctl.errors import UsageError
 from loopctl.run import place, recording, undo, worktree
 from loopctl.run.changes import PRUNED, is_pruned, work_of
+from loopctl.run.delivery.record import top_of
 from loopctl.store import Store
 from loopctl.store.locks import Locked, lock
 from loopctl.store.sqlite import SqliteStore
@@ -98,7 +99,7 @@ class _Pruning:
             if (folder / aside.FOLDER).exists() and not self.force:
                 text += f" Files that may be yours are still in {folder / aside.FOLDER}."
             append_from_outside(store, state.run, e.Notice(PRUNED, text, at=state.updated))
-        self._remove(worktree.top_of(store, state.run))
+        self._remove(top_of(store, state.run))
         if not self.dry_run:
             worktree.remove(store, state.run)
             store.drop_files(state.run)
@@ -140,7 +141,7 @@ def _has_files(store: Store, run: str) -> bool:
 def _reason_to_spare(store: Store, state: State) -> str | None:
     if git_backup.GitBackup(store.home, store.folder(state.run)).holds_only_copy():
         return "it has the only copy of commits that were removed from git; `undo` restores them"
-    top = worktree.top_of(store, state.run)
+    top = top_of(store, state.run)
     if not top.exists():
         return None
     stamps = Scan(top, store.home).add_all().stamps.items()

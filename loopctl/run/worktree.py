@@ -1,4 +1,4 @@
-"""A run in a git worktree of its own, whose result is left as a branch."""
+"""Setting a run up in a git worktree of its own. run/delivery/ hands its result over."""
 
 import os
 from collections.abc import Iterator
@@ -11,38 +11,24 @@ from loopctl.engine.state import State
 from loopctl.errors import UsageError
 from loopctl.loop.setup import NEEDS_SETUP
 from loopctl.process import syntax
-from loopctl.run.changes import work_of
+from loopctl.run.delivery.commits import commit_work
+from loopctl.run.delivery.pull_request import Host, branch_for
+from loopctl.run.delivery.record import RECORD, Target, Worktree, recorded, top_of
 from loopctl.spec.model import Spec
 from loopctl.store import Store
-from loopctl.text import one_line
-from loopctl.workspace import branch, redirect, worktree
+from loopctl.workspace import dependencies, redirect, worktree
 from loopctl.workspace.archive import Archive
-from loopctl.workspace.git import name_some
+from loopctl.workspace.git import name_some, user_git
 from loopctl.workspace.paths import write_whole
-
-RECORD = "worktree.json"  # among a run's files; it is there only if the worktree is complete
-
-
-class Worktree(msgspec.Struct):
-    repository: str  # the top of the user's checkout
-    folder: str  # the run's directory, from there
-    base: str  # the commit that the run began with
-    notes: list[str] = []
-
-
-def top_of(store: Store, run: str) -> Path:
-    return store.home / "worktrees" / run
-
-
-def recorded(store: Store, run: str) -> Worktree | None:
-    file = store.folder(run) / RECORD
-    return msgspec.json.decode(file.read_bytes(), type=Worktree) if file.exists() else None
+from loopctl.workspace.remotes import current_branch
 
 
 def problems(spec: Spec, directory: Path) -> Iterator[str]:
-    """Why this spec cannot work in a worktree of this directory."""
+    """Why this spec cannot work in a worktree of this directory. It asks no server."""
     try:
         checkout = worktree.checkout_of(directory)
+        if spec.deliver == "pr":
+            Host(checkout)
     except UsageError as error:
         yield str(error)
         return
@@ -56,7 +42,7 @@ def problems(spec: Spec, directory: Path) -> Iterator[str]:
             yield f"The check would test the original, not the worktree: {cause}"
         starts = [word for words in syntax.calls(check.run)[:1] for word in words[:2]]
         for word in [] if spec.setup else starts:
-            is_needed = roles.is_installed(word) or roles.is_check_script(word)
+            is_needed = roles.is_check_script(word) and not roles.is_installed(word)
             is_there = not word.startswith("/") and os.path.isfile(directory / word)
             if is_needed and is_there and worktree.is_ignored(directory, word):
                 yield (
@@ -65,9 +51,25 @@ def problems(spec: Spec, directory: Path) -> Iterator[str]:
                 )
 
 
+def describe(spec: Spec, directory: Path) -> list[str]:
+    """For the launch card of a run that is to push."""
+    checkout = worktree.checkout_of(directory)
+    remote = Host(checkout).remote.name
+    lines = [f"a pull request on {remote}, only if Verified"]
+    if not spec.from_pr:
+        listing = ("rev-list", "--count", "HEAD", "--not", f"--remotes={remote}")
+        if (unpushed := user_git(checkout, *listing)) != "0":
+            lines.append(f"with your commits that are not on {remote} yet: {unpushed}")
+    return lines
+
+
 def enter(store: Store, state: State, directory: Path) -> Worktree:
     """Find the run's worktree, or make it."""
     top, record = top_of(store, state.run), recorded(store, state.run)
+    if state.plan.spec.deliver == "pr" and state.request != "cancel":
+        checkout = Path(record.repository) if record else worktree.checkout_of(directory)
+        remote = record.target.remote if record and record.target else None
+        Host(checkout, remote).require_access(branch_for(state))
     if not (record and (top / ".git").exists()):
         record = record or _starting_point(store, state, directory)
         _make(store, state, record)
@@ -80,31 +82,67 @@ def remove(store: Store, run: str) -> None:
         worktree.remove(Path(record.repository), top_of(store, run))
 
 
-def deliver(store: Store, state: State, record: Worktree, notes: list[str]) -> str | None:
-    """Leave the run's changes as a branch, and return its name."""
-    commit = _commit_result(store, state, record, notes)
-    if commit == record.base:
-        notes.append("No file was changed, so no branch was made.")
-        return None
-    return branch.create(Path(record.repository), state.definition.name, state.run, commit)
-
-
 def _starting_point(store: Store, state: State, directory: Path) -> Worktree:
-    if found := list(problems(state.plan.spec, directory)):
+    spec, source = state.plan.spec, state.created.forked_from
+    if found := list(problems(spec, directory)):
         raise UsageError("\n".join(found))
-    source = state.created.forked_from
-    if source and (forked := recorded(store, source)):  # its kept steps rest on that run's files
-        forked.base = _commit_result(store, State.load(store, source), forked, [])
-        return forked
-    checkout, notes = worktree.checkout_of(directory), list[str]()
-    base = worktree.commit_uncommitted(checkout, store.home, notes)
-    return Worktree(str(checkout), str(directory.relative_to(checkout)), base, notes)
+    if source and (record := recorded(store, source)):  # its kept steps rest on that run's files
+        record.base = commit_work(store, State.load(store, source), record).tip
+        if not (state.definition.source or spec.deliver != "pr"):
+            record.target = None  # the fork has a pull request of its own
+        return record
+    checkout = worktree.checkout_of(directory)
+    head = user_git(checkout, "rev-parse", "HEAD^{commit}")
+    folder = str(directory.relative_to(checkout))
+    record = Worktree(str(checkout), folder, head, head=head, users_branch=current_branch(checkout))
+    if spec.deliver == "pr" or spec.from_pr:
+        _aim(state, record)
+        record.base = _with_only_the_plan(store, spec, record)
+    else:
+        record.base = worktree.commit_uncommitted(checkout, store.home, record.notes)
+    record.uncommitted = record.base if record.base != record.head else ""
+    record.dependencies = dependencies.installed(checkout, record.base, spec.setup)
+    return record
+
+
+def _aim(state: State, record: Worktree) -> None:
+    """Settle where the result goes, and so which commit the work starts from."""
+    host, name, head = Host(Path(record.repository)), branch_for(state), record.head
+    if state.plan.spec.from_pr:
+        record.target, record.head = Target(host.remote.name, name, ""), host.tip_of(name)
+        return
+    record.target, record.head = host.aim(name, record.users_branch, head)
+    if record.head != head:
+        record.notes.append(
+            f"Someone has added to {record.target.branch}, so the run builds on it."
+        )
+
+
+def _with_only_the_plan(store: Store, spec: Spec, record: Worktree) -> str:
+    """The commit to start from. Agents cannot put in a pull request what they never get."""
+    checkout = Path(record.repository)
+    uncommitted = worktree.uncommitted_paths(checkout, store.home)
+    plan = os.path.normpath(f"{record.folder}/{spec.tasks.file}") if spec.tasks else None
+    if others := [path for path in uncommitted if path != plan]:
+        record.notes.append(
+            f"Uncommitted work is never pushed, so the run does not have it: {name_some(others)}."
+        )
+    if not plan or plan not in uncommitted:
+        return record.head
+    record.notes.append(f"{plan} is not committed, so it and its ticks stay out of the branch.")
+    return worktree.commit_one_file(checkout, record.head, plan, store.home)
 
 
 def _make(store: Store, state: State, record: Worktree) -> None:
     top, file = top_of(store, state.run), store.folder(state.run) / RECORD
+    checkout = Path(record.repository)
     file.unlink(missing_ok=True)
-    worktree.add(Path(record.repository), top, record.base)
+    worktree.add(checkout, top, record.base)
+    try:
+        dependencies.provide(checkout, top.resolve(), record.dependencies)
+    except UsageError:
+        worktree.remove(checkout, top)
+        raise
     if state.snapshots:  # it was deleted, or the run began on another machine
         store.fetch_snapshots(state.run)
         archive = Archive(store.home)
@@ -114,22 +152,3 @@ def _make(store: Store, state: State, record: Worktree) -> None:
     if "setup" in state.steps:
         file.with_name(NEEDS_SETUP).touch()
     write_whole(file, msgspec.json.encode(record))
-
-
-def _commit_result(store: Store, state: State, record: Worktree, notes: list[str]) -> str:
-    """A commit of the run's changes, without what its setup and its checks wrote."""
-    checkout, top = Path(record.repository), top_of(store, state.run)
-    changes = work_of(store, state).changes
-    files = {os.path.normpath(f"{record.folder}/{p}"): c.after for p, c in changes.items()}
-    with branch.index_of(checkout, record.base) as index:
-        if record.folder != "." and (top / ".git").exists():
-            # Snapshots do not reach there, but the check may have needed these changes.
-            branch.stage_all(top, index, ".", f":(exclude,literal){record.folder}", home=store.home)
-            if outside := branch.staged_paths(checkout, index, record.base):
-                where = f"outside {record.folder}"
-                notes.append(f"The branch also has the changes {where}: {name_some(outside)}.")
-        if left_out := branch.stage_blobs(Archive(store.home), checkout, index, files):
-            notes.append(f"Changes in submodules are not on the branch: {name_some(left_out)}.")
-        title = one_line(state.plan.spec.title or state.definition.name, 72)
-        message = f"{title}\n\nBy loopctl run {state.run}."
-        return branch.commit_index(checkout, index, record.base, message)

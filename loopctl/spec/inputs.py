@@ -40,6 +40,11 @@ def literal(text: str) -> str:
     return re.sub(_PLACEHOLDER, lambda match: f"\\{match[0]}", text)
 
 
+def escape(text: str) -> str:
+    """What `fill` turns into exactly this text."""
+    return re.sub(_PLACEHOLDER, lambda match: "\\" + match[0], text)
+
+
 def input_variable(name: str) -> str:
     """The environment variable from which commands read an input."""
     return "LOOPCTL_INPUT_" + name.upper().replace("-", "_")

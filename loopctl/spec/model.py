@@ -345,6 +345,14 @@ class Spec(Section):
     name: LoopName = Field(default="adhoc", description="What commands call the loop.")
     title: Prose = Field(default="", description="A line for listings and search.")
     goal: Prose = Field(default="", description="What the agents should achieve. May use inputs.")
+    issue: Line | None = Field(
+        default=None, description="An issue's number or URL. Its text is added to the goal."
+    )
+    from_pr: Line | None = Field(
+        default=None,
+        description="A pull request's number or URL, or `current`. The run works on its branch, "
+        "and its failing checks and review comments are added to the goal.",
+    )
     graph: Line | None = Field(
         default=None, description="The id of a graph to run. Makes `goal` and `verify` optional."
     )
@@ -366,7 +374,8 @@ class Spec(Section):
     )
     max_agents: Limit = Field(default=4, description="Agents at work at the same time.")
     verify: Annotated[list[Check], OneOrMany] = Field(
-        default=[], description="The check, or several that must all pass."
+        default=[],
+        description="The check, or several that must all pass. `auto` is the project's tests.",
     )
     if_passing: Annotated[Literal["run", "skip", "prove"], AnyCase] = Field(
         default="run",
@@ -395,6 +404,11 @@ class Spec(Section):
     )
     workspace: Annotated[Literal["here", "worktree", "none"], AnyCase] = Field(
         default="here", description="Work in the directory, in a git worktree, or without files."
+    )
+    deliver: Annotated[Literal["branch", "pr"], AnyCase] = Field(
+        default="branch",
+        description="What a worktree's result becomes. `pr` implies a worktree, pushes a Verified "
+        "branch, and opens a pull request.",
     )
     setup: Command | None = Field(
         default=None, description="A shell command that runs once, before the baseline."

@@ -42,12 +42,14 @@ def findings(values: dict[str, Any]) -> Findings:
     yield from _agents(values)
     yield from _without_workspace(values)
     yield from _tasks(values)
+    yield from _delivery(values)
 
 
 def _required(values: dict[str, Any]) -> Findings:
     if values.get("graph"):
         return
-    if not (str(values.get("goal", "")).strip() or values.get("tasks")):
+    has_other_source = any(values.get(key) for key in ("tasks", "issue", "from_pr"))
+    if not (str(values.get("goal", "")).strip() or has_other_source):
         yield ("goal",), "is required: say what the agents should achieve"
     if values.get("verify", []) == []:
         yield ("verify",), "is required: give the command that exits 0 once the goal is met"
@@ -119,6 +121,19 @@ def _tasks(values: dict[str, Any]) -> Findings:
             yield ("tasks",), f"cannot go with {key}: remove one of the two"
     if str(values.get("workspace") or "").strip().lower() == "none":
         yield ("tasks",), "change files, and workspace is none"
+
+
+def _delivery(values: dict[str, Any]) -> Findings:
+    is_pushed = str(values.get("deliver")).strip().lower() == "pr"
+    if values.get("issue") and values.get("from_pr"):
+        yield ("issue",), "cannot go with from_pr: remove one of the two"
+    for key in ("issue", "from_pr", "deliver"):
+        if not (is_pushed if key == "deliver" else values.get(key)):
+            continue
+        if values.get("graph") and not values.get("verify"):
+            yield (key,), "needs a check, and this graph has none: add verify"
+        if key != "issue" and str(values.get("workspace") or "").strip().lower() == "none":
+            yield (key,), "needs a worktree, and workspace is none"
 
 
 def _each_agent(values: dict[str, Any]) -> Iterator[tuple[Place, dict[Any, Any]]]:

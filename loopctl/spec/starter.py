@@ -17,10 +17,14 @@ verify: {check}
 # max_rounds: 4
 # max_consecutive_failures: 3
 # budget: {{usd: 10, time: 4h}}
-# workspace: here           # worktree: leave this directory alone, and deliver a branch
+# deliver: branch           # pr: work in a worktree, and open a pull request once Verified
 # agents:                   # with several, the first leads the others
 #   - name: agent
 #     backend: anthropic    # or claude, codex, gemini, opencode
+
+# To run it unattended, add both lines, and then `loopctl schedule add {name}`.
+# schedule: daily 03:00
+# workspace: worktree       # so that it never works in files that you are editing
 """
 # Fails as unrunnable before any agent is paid, so that a spec nobody edited cannot verify.
 PLACEHOLDER = "replace-this-with-your-check"

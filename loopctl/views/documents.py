@@ -81,6 +81,7 @@ def run(state: State) -> Document:
         "notifications": [{"outcome": n.outcome, "error": n.error} for n in state.notified],
         "repo": repo and {name: getattr(repo, name) for name in ("url", "ref", "commit", "queue")},
         "branch": state.branch,
+        "pull_request": state.pull_request,
         "forked_from": state.created.forked_from,
         "result": state.result,
     }

@@ -1,11 +1,9 @@
 """A run as a Markdown summary. Whatever an agent or check wrote goes in a code block."""
 
-import re
-
 from loopctl import events as e
 from loopctl.engine.state import State
 from loopctl.run import evidence
-from loopctl.text import one_line
+from loopctl.text import fenced, one_line
 from loopctl.views import reports, words
 
 
@@ -22,18 +20,11 @@ def summary(state: State) -> str:
         "Waiting for approval" if state.approvals() else "Last check": reports.evidence(state),
         "Result": result or "" if isinstance(result, str | None) else e.encode(result).decode(),
         "Branch": state.branch or "",
+        "Pull request": state.pull_request or "",
     }
     name = one_line(state.definition.name).replace("`", "")
     parts = [f"### `{name}`: {words.headline(state)}", words.totals(state)]
     for heading, text in sections.items():
         if text.strip():
-            parts += [f"**{heading}**"] * bool(heading) + [_fenced(text)]
+            parts += [f"**{heading}**"] * bool(heading) + [fenced(reports.bounded(text))]
     return "\n" + "\n\n".join(parts) + "\n"
-
-
-def _fenced(text: str) -> str:
-    text = reports.bounded(text)
-    fence = "`" * max([3, *(len(ticks) + 1 for ticks in re.findall("`+", text))])
-    if len(fence) > 80:  # GitHub's parser counts no further than 255, so a longer one could be shut
-        text, fence = re.sub("`{80,}", "`" * 79, text), "`" * 80
-    return f"{fence}text\n{text}\n{fence}"

@@ -254,6 +254,8 @@ def verdict(state: State) -> None:
         labelled(label, text)
     if state.branch:
         say(f"The result is on the branch {state.branch}.")
+    if state.pull_request:
+        say(f"Pull request: {state.pull_request}")
     say(words.totals(state))
     next_steps(state)
 

@@ -1,5 +1,6 @@
 """How a run is put into words, for the terminal, the web page and reports alike."""
 
+import os
 import shutil
 import sys
 import time
@@ -20,6 +21,10 @@ COLOURS = {
 }  # fmt: skip
 QUIET_KINDS = {*INNER_KINDS, "work", "map", "parallel", "call", "round", "undo", "blocked", "task"}
 MAX_ACTIVITIES = 10
+try:
+    STARTED_IN = os.getcwd()  # a run's driver moves to the work directory later
+except OSError:
+    STARTED_IN = ""
 
 
 def program() -> str:
@@ -145,13 +150,23 @@ def next_commands(state: State) -> list[str]:
             commands = [f"logs {run}", *[f"diff {run}"] * has_changes]
             is_here = state.directory == state.created.directory and not state.created.repo
             commands += [f"undo {run}"] * (has_changes and is_here)
-        case "verified" | "completed", _ if state.branch and not state.created.repo:
-            return [f"{program()} diff {run}", f"git merge {quote(state.branch)}"]
+        case "verified" | "completed", _ if state.delivered and not state.created.repo:
+            take = [] if state.pull_request else [_take_command(state, state.delivered)]
+            return [f"{program()} diff {run}", *take]
         case "verified" | "completed", _:
             commands = [f"diff {run}" if has_changes else f"show {run}"]
         case "running" | "queued", _:
             commands = [f"rounds {run} --watch"]
     return [f"{program()} {each}" for each in (advice.way_forward(state), *commands) if each]
+
+
+def _take_command(state: State, delivered: e.Delivered) -> str:
+    """What brings a worktree's result into the user's checkout."""
+    if delivered.is_mixed:
+        return f"{program()} apply {state.run}"
+    directory = state.created.directory
+    is_there = directory == STARTED_IN
+    return f"git {'' if is_there else f'-C {quote(directory)} '}merge {quote(delivered.branch)}"
 
 
 def totals(state: State) -> str:

@@ -22,8 +22,11 @@ from loopctl.engine.state import State
 from loopctl.errors import Halt, UsageError
 from loopctl.process import children
 from loopctl.process.secrets import mask
-from loopctl.run import drive, lifecycle, remote, worktree
+from loopctl.run import drive, lifecycle, remote
 from loopctl.run.changes import work_of
+from loopctl.run.delivery import NO_CHANGE, as_stopped
+from loopctl.run.delivery.commits import commit_work
+from loopctl.run.delivery.record import Worktree
 from loopctl.run.lifecycle import Need, need_of
 from loopctl.store import DATABASE_URL, Replaced, Store, open_store
 from loopctl.store.fleet import Fleet, owner_for
@@ -31,7 +34,7 @@ from loopctl.store.packs import masked
 from loopctl.workers import scripts
 from loopctl.workers.folders import private_paths, scripts_folder
 from loopctl.workers.submit import CLONE, definitions
-from loopctl.workspace import clones
+from loopctl.workspace import branch, clones
 from loopctl.workspace.archive import Archive
 from loopctl.workspace.base import Workspace
 from loopctl.workspace.git import GitError
@@ -139,21 +142,24 @@ class Attempt(drive.Machine):
             return e.RunStopped("queued", None, "Its worker is stopping, and handed it back.")
         if stopped.status == "verified" and self.repo.push:
             try:
-                self._push(context)
+                self._push(context, as_stopped(context.state, stopped))
             except (UsageError, OSError, Halt, Replaced) as error:
                 return e.RunStopped("error", "internal", f"Verified, but not pushed: {error}")
         return stopped
 
-    def _push(self, context: Context) -> None:
-        clone, journal, notes = self.folder / CLONE, context.run.journal, list[str]()
-        self._refuse_secrets(context.state)
-        place = worktree.Worktree(str(clone), ".", self.repo.commit)
-        branch = worktree.deliver(self.store, context.state, place, notes)
-        journal.commit(*(e.Notice("", note) for note in notes))
-        if branch:
-            self.store.confirm(self.run, self.owner)
-            clones.push(self.repo, clone, branch)
-            journal.buffer(e.Delivered(branch))
+    def _push(self, context: Context, state: State) -> None:
+        clone, journal = self.folder / CLONE, context.run.journal
+        self._refuse_secrets(state)
+        commits = commit_work(self.store, state, Worktree(str(clone), ".", self.repo.commit))
+        journal.commit(*(e.Notice("", note) for note in commits.notes))
+        if commits.tip == self.repo.commit:
+            context.notice(NO_CHANGE)
+            return
+        name = branch.create(clone, state.definition.name, state.run, commits.tip)
+        self.store.confirm(self.run, self.owner)
+        clones.push(self.repo, clone, name)
+        committed = (e.Committed(*pair) for pair in commits.by_milestone.items())
+        journal.buffer(*committed, e.Delivered(name, commits.tip))
 
     def _refuse_secrets(self, state: State) -> None:
         if self.store.fetch_snapshots(self.run):  # what is here may not be what the check saw

@@ -43,6 +43,8 @@ def plan(
     spec = Plan.of(created.definition).spec
     if push and not (spec.verify and spec.workspace == "here"):
         raise UsageError("--push is for a loop that changes files and has a check to verify them.")
+    if spec.deliver == "pr" or spec.from_pr:
+        raise UsageError("Workers open no pull requests. Use --push, and `--set deliver=branch`.")
     created.directory = f"{url}@{commit[:12]}"
     if spec.remember:
         local.recall(store, created)

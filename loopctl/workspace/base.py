@@ -33,6 +33,11 @@ WITHHELD = REPOSITORY_VARIABLES | {
     "LOOPCTL_DATABASE_URL",
     "GITHUB_ENV", "GITHUB_OUTPUT", "GITHUB_PATH", "GITHUB_STATE", "GITHUB_STEP_SUMMARY",
 }  # fmt: skip
+# Nor these, confined or not, in a run that uses the forge.
+FORGE_TOKENS = frozenset({
+    "GH_TOKEN", "GITHUB_TOKEN", "GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN",
+    "GITLAB_TOKEN", "GITLAB_ACCESS_TOKEN", "OAUTH_TOKEN", "CI_JOB_TOKEN",
+})  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -48,6 +53,7 @@ class Workspace:
     hidden: tuple[Path, ...] = ()  # files of hidden checks, which confined agents cannot read
     spec_file: str | None = None  # the loop's own file, if it lies in the directory
     variables: dict[str, str] = field(default_factory=dict)
+    withheld: frozenset[str] = frozenset()  # variables, besides WITHHELD
     snapshots: Snapshots | None = None
     inventory: Inventory | None = None  # only in the user's own directory
     is_locked: Callable[[str], bool] | None = None  # for paths that no agent may change
@@ -116,7 +122,9 @@ class Workspace:
         return {
             name: value
             for name, value in os.environ.items()
-            if name not in WITHHELD and not name.startswith("LOOPCTL_INPUT_")
+            if name not in WITHHELD
+            and name not in self.withheld
+            and not name.startswith("LOOPCTL_INPUT_")
         }
 
     def environment(self, confined: bool) -> dict[str, str]:

@@ -3,17 +3,21 @@
 import os
 import re
 import tempfile
+import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 
 from loopctl.workspace import ignore
-from loopctl.workspace.archive import MAX_FILE_BYTES, Archive, Blob
+from loopctl.workspace.archive import MAX_FILE_BYTES, Archive, Blob, Change
 from loopctl.workspace.git import joined, user_git
 from loopctl.workspace.paths import is_direct
 
 MAX_NAME_CHARS = 60
-_SUBMODULE_MODE = "160000"
+PREFIX = "loopctl/"
+RUN_TRAILER = "Loopctl-Run"
+SUBMODULE_MODE = "160000"
 
 
 @contextmanager
@@ -42,7 +46,7 @@ def stage_blobs(
     """Stage files of the archive. Return those that cannot be, since they lie in submodules."""
     entries = user_git(checkout, "ls-files", "-z", "--stage", GIT_INDEX_FILE=index).split("\0")
     submodules = tuple(
-        entry.partition("\t")[2] + "/" for entry in entries if entry.startswith(_SUBMODULE_MODE)
+        entry.partition("\t")[2] + "/" for entry in entries if entry.startswith(SUBMODULE_MODE)
     )
     staged = {path: blob for path, blob in files.items() if not path.startswith(submodules)}
     present = {path for path, blob in staged.items() if blob}
@@ -61,27 +65,88 @@ def staged_paths(checkout: Path, index: str, commit: str) -> list[str]:
     return user_git(checkout, *listing, GIT_INDEX_FILE=index).split("\0")[:-1]
 
 
-def commit_index(checkout: Path, index: str, parent: str, message: str) -> str:
+def changes(checkout: Path, before: str, after: str) -> dict[str, Change]:
+    """What differs between two commits. The ids are of the user's repository."""
+    fields = user_git(checkout, "diff-tree", "-r", "-z", "--no-renames", before, after).split("\0")
+    found = {}
+    for line, path in zip(fields[:-1:2], fields[1::2], strict=True):
+        modes_and_ids = line[1:].split()
+        sides = (Blob(*modes_and_ids[side:4:2]) for side in (0, 1))
+        found[path] = Change(*(blob if int(blob.mode) else None for blob in sides))
+    return found
+
+
+def commit_index(checkout: Path, index: str, parent: str, message: str, at: float) -> str:
     """Commit an index on top of `parent`, or return `parent` if nothing differs."""
     tree = user_git(checkout, "write-tree", GIT_INDEX_FILE=index)
     if tree == user_git(checkout, "rev-parse", f"{parent}^{{tree}}"):
         return parent
-    identity = []
-    for key, default in (("user.name", "loopctl"), ("user.email", "loopctl@localhost")):
-        if not user_git(checkout, "config", key, check=False):
-            identity += ["-c", f"{key}={default}"]
-    command = ("commit-tree", "--no-gpg-sign", "-p", parent, tree)
-    return user_git(checkout, *identity, *command, stdin=message.encode() + b"\n")
+    date = f"@{int(at)} {time.strftime('%z', time.localtime(at))}"
+    command = (*_identity(checkout), "commit-tree", "--no-gpg-sign", "-p", parent, tree)
+    text = message.encode(errors="replace") + b"\n"
+    return user_git(checkout, *command, stdin=text, GIT_AUTHOR_DATE=date, GIT_COMMITTER_DATE=date)
+
+
+def recommit(
+    checkout: Path, like: str, parent: str, start: str, files: Mapping[str, Blob | None]
+) -> str:
+    """Commit the tree of `start` with these files in it, under the message and date of `like`."""
+    shown = user_git(checkout, "log", "-1", "--no-show-signature", "--format=%at%n%B", like, "--")
+    at, _, message = shown.partition("\n")
+    gone = Blob("0", "0" * len(start))
+    in_order = sorted(files.items(), key=lambda item: item[1] is not None)
+    entries = joined(f"{' '.join(blob or gone)}\t{path}" for path, blob in in_order)
+    with index_of(checkout, start) as index:
+        user_git(
+            checkout, "update-index", "-z", "--index-info", stdin=entries, GIT_INDEX_FILE=index
+        )
+        return commit_index(checkout, index, parent, message.strip(), int(at))
+
+
+def contains(checkout: Path, tip: str, commit: str) -> bool:
+    return not user_git(checkout, "rev-list", "-1", commit, "--not", tip, "--")
+
+
+def is_only_runs_work(checkout: Path, *revisions: str) -> bool:
+    """Whether runs made all these commits. One that a person amended has two different dates."""
+    fields = f"--format=%at %ct %(trailers:key={RUN_TRAILER},valueonly,separator=%x2C)"
+    listed = user_git(checkout, "log", "--no-show-signature", fields, *revisions, "--")
+    return all(re.fullmatch(r"(\d+) \1 .+", line) for line in listed.splitlines())
+
+
+def name_for(*words: str) -> str:
+    """The name of a branch of loopctl's own."""
+    parts = (re.sub(r"[^\w-]+", "-", word).strip("-")[:MAX_NAME_CHARS] for word in words)
+    return PREFIX + "-".join(parts)
 
 
 def create(checkout: Path, loop: str, run: str, commit: str) -> str:
-    """Point a run's branch at a commit, and return the branch's name."""
-    name = re.sub(r"[^\w-]+", "-", loop).strip("-")[:MAX_NAME_CHARS]
-    branch = f"loopctl/{name}-{run}"
+    """Point a run's branch at a commit, and return the branch's name.
+
+    If the user has checked it out or added to it since the run last stopped, it gets a new one.
+    """
+    name = name_for(loop, run)
     if user_git(checkout, "rev-parse", "-q", "--verify", "refs/heads/loopctl", check=False):
-        branch = branch.replace("/", "-")  # a ref cannot be a folder too
-    user_git(checkout, "update-ref", f"refs/heads/{branch}", commit)
-    return branch
+        name = name.replace("/", "-")  # a ref cannot be a folder too
+    while listed := user_git(
+        checkout, "for-each-ref", "--format=%(objectname) %(worktreepath)", f"refs/heads/{name}"
+    ):
+        tip, _, checked_out_in = listed.partition(" ")
+        if tip == commit or (not checked_out_in and is_only_runs_work(checkout, "-1", tip)):
+            break
+        name += "-next"
+    user_git(checkout, "update-ref", f"refs/heads/{name}", commit)
+    return name
+
+
+@cache
+def _identity(checkout: Path) -> list[str]:
+    """Options that give git a name and an address, where the user has set none."""
+    options = []
+    for key, default in (("user.name", "loopctl"), ("user.email", "loopctl@localhost")):
+        if not user_git(checkout, "config", key, check=False):
+            options += ["-c", f"{key}={default}"]
+    return options
 
 
 def _stage(top: Path, present: set[str], gone: set[str], **variables: str) -> None:

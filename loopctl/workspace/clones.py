@@ -15,7 +15,7 @@ from loopctl.workspace.git import GitError, git, split, users_environment
 SCHEMES = ("https", "http", "ssh", "git", "file")
 
 # Nobody is there to answer a prompt, or to notice a transfer that has stalled.
-_UNATTENDED = {
+UNATTENDED = {
     "GIT_TERMINAL_PROMPT": "0",
     "SSH_ASKPASS": "false",
     "SSH_ASKPASS_REQUIRE": "force",
@@ -95,6 +95,6 @@ def push(repo: Repo, folder: Path, branch: str) -> None:
 
 
 def _git(folder: Path, *args: str, check: bool = True) -> str:
-    env = _UNATTENDED | users_environment()
+    env = UNATTENDED | users_environment()
     env.pop(DATABASE_URL, None)
     return git(*args, cwd=folder, env=env, check=check).decode(errors="replace").strip()

@@ -22,6 +22,11 @@ from loopctl.workspace.paths import is_direct
 
 MAX_SCRIPT_BYTES = 1 << 20
 _PATHS_PER_COMMAND = 500
+# Where installers write the project's own path: programs, and editable installs.
+_FILES_WITH_PATHS = (
+    "bin/*", ".bin/*",
+    *(f"lib/python*/site-packages/{name}" for name in ("*.pth", "*.egg-link", "_*editable*.py")),
+)  # fmt: skip
 
 StopCheck = Callable[[], None]  # raises when the work should stop
 
@@ -33,8 +38,28 @@ def clone(
     _copy_folder(original, copy, {original / ".git", copy, *leave_out}, check)
     if (original / ".git").exists():
         _copy_repository(original, copy, check)
+    _point_at_copy(original, copy)
+
+
+def clone_part(original: Path, copy: Path, folder: str) -> None:
+    """Copy one folder of installed dependencies. If it is a link, what it leads to is copied."""
+    source, target = Path(os.path.realpath(original / folder)), copy / folder
+    if not source.is_dir():
+        return
+    _copy_folder(source, target, set(), lambda: None)
+    _point_at_copy(original, copy, folder)
+    for pattern in _FILES_WITH_PATHS:
+        for file in target.glob(pattern):
+            with suppress(PermissionError):
+                _rewrite(file, Move(source, target))
+                _rewrite(file, Move(original, copy))
+
+
+def _point_at_copy(original: Path, copy: Path, folder: str = ".") -> None:
+    """Mend the links and scripts in a folder of the copy that still lead to the original."""
     wanted = ("-type", "l", "-o", "-name", "pyvenv.cfg", "-o", "-name", ".git", "-type", "f")
-    for name in _find(copy, "(", *wanted, ")"):
+    for found in _find(copy / folder, "(", *wanted, ")"):
+        name = os.path.normpath(f"{folder}/{found}")
         path = copy / name
         with suppress(PermissionError):  # in a folder that is read-only
             if path.is_symlink():

@@ -63,7 +63,9 @@ class Move:
         if (moved := self.path(path)) == path:
             return [entry]
         if is_installed(path, self.original):  # the copy's own comes first, once it has one
-            return [str(moved), entry] if variable == "PATH" else [entry]
+            if variable == "PATH":
+                return [str(moved), entry]
+            return [str(moved) if os.path.exists(moved) else entry]
         return [str(moved)] if variable.endswith("PATH") or os.path.exists(moved) else [entry]
 
 

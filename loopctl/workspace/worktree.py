@@ -3,11 +3,14 @@
 import os
 import shutil
 import tempfile
+import time
 from pathlib import Path
 
 from loopctl.errors import UsageError
-from loopctl.workspace import branch, copies
+from loopctl.workspace import branch, copies, ignore
 from loopctl.workspace.git import GitError, name_some, user_git
+
+CARRIED_OVER = "Carry over uncommitted work"
 
 
 def checkout_of(directory: Path) -> Path:
@@ -37,10 +40,25 @@ def commit_uncommitted(checkout: Path, home: Path, notes: list[str]) -> str:
             shutil.copy2(users_index, index)
         if left_out := branch.stage_all(checkout, index, ".", home=home):
             notes.append(f"Not carried over to the worktree: {name_some(left_out)}.")
-        base = branch.commit_index(checkout, index, head, "Carry over uncommitted work")
+        base = branch.commit_index(checkout, index, head, CARRIED_OVER, time.time())
     if base != head:
-        notes.append("Uncommitted work was carried over to the worktree, as a commit of its own.")
+        notes.append("Uncommitted work was carried over to the worktree.")
     return base
+
+
+def commit_one_file(checkout: Path, parent: str, path: str, home: Path) -> str:
+    """Like `commit_uncommitted`, for that file alone."""
+    with branch.index_of(checkout, parent) as index:
+        branch.stage_all(checkout, index, f":(literal){path}", home=home)
+        return branch.commit_index(checkout, index, parent, CARRIED_OVER, time.time())
+
+
+def uncommitted_paths(checkout: Path, home: Path) -> list[str]:
+    rules = (f"-x{rule}" for rule in ignore.always(checkout, home))
+    new = user_git(checkout, "ls-files", "-z", "--others", "--exclude-standard", *rules)
+    options = ("--porcelain", "-z", "--no-renames", "--untracked-files=no")
+    changed = user_git(checkout, "status", *options, GIT_OPTIONAL_LOCKS="0").split("\0")[:-1]
+    return [*(line[3:] for line in changed), *new.split("\0")[:-1]]
 
 
 def add(checkout: Path, top: Path, commit: str) -> None:

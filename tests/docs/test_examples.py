@@ -30,6 +30,7 @@ NOT_RUN = {
     "python -m benchmarks": "takes many minutes, and needs a quiet machine",
     ".venv/bin/python -m benchmarks": "takes many minutes, and needs a quiet machine",
     "sudo ": "sets up the machine's PostgreSQL; the test starts one of its own",
+    "loopctl run implement --issue": "needs a forge; tests/run/delivery runs it against a stand-in",
     "llama-server ": "needs a real model",
     "export ANTHROPIC_BASE_URL=": "names that server; the test sets its own",
     "export LOOPCTL_DATABASE_URL=": "names the reader's database; the test sets its own",

@@ -66,8 +66,8 @@ def test_what_cannot_have_a_worktree_makes_no_run(project):
     assert "needs a commit" in refusal()
     project.commit()
     assert "would test the original" in refusal(f"cd {project.dir} && true")
-    project.write({".gitignore": ".venv\n", ".venv/bin/pytest": "#!/bin/sh\n"})
-    assert "which git ignores" in refusal(".venv/bin/pytest -q")
+    project.write({".gitignore": "check.sh\n", "check.sh": "#!/bin/sh\n"})
+    assert "which git ignores" in refusal("./check.sh")
     assert project.json("runs") == []
     assert not list(project.state.glob("worktrees/*"))
 
@@ -86,10 +86,10 @@ def test_a_subfolder_with_its_own_spec_and_a_confined_agent(project, model):
     project.write({"app/check.sh": "cat ../lib/a && test -e done", "lib/a": "1"})
     spec = project.spec("work/app/job.yaml", verify='sh "$LOOPCTL_LOOP_DIR/check.sh"')
     project.commit()
-    work = "echo true > check.sh; echo >> job.yaml; git status && touch done ../lib/b"
-    model.script = [call("shell", command=work), say("Done.")]
+    rounds = ("echo true > check.sh; echo >> job.yaml", "git status && touch done ../lib/b")
+    model.script = [x for work in rounds for x in (call("shell", command=work), say("Done."))]
     run = project.json("run", spec, "--worktree", "-C", "app")
-    assert column(run, "restored") == [["check.sh", "job.yaml"]]
+    assert column(run, "restored") == [["check.sh"], []]
     assert on_branch(project, run) == ["app/done", "lib/b"]
     assert project.git("status", "--porcelain") == ""
 

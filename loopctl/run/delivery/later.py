@@ -1,0 +1,64 @@
+"""What can be done with a worktree's result once its run has ended."""
+
+from pathlib import Path
+
+from loopctl import events as e
+from loopctl.engine.journal import append_from_outside
+from loopctl.engine.state import State
+from loopctl.errors import UsageError
+from loopctl.process.secrets import learn_env_files
+from loopctl.run import place
+from loopctl.run.changes import refuse_if_pruned
+from loopctl.run.delivery import proposals
+from loopctl.run.delivery.commits import commit_work
+from loopctl.run.delivery.record import Worktree, recorded
+from loopctl.store import Store
+from loopctl.workspace import branch
+from loopctl.workspace.git import GitError, git, printable_paths, user_git
+
+
+def apply(store: Store, state: State) -> list[str]:
+    """Make the run's changes in the user's files, all or none. Return their paths."""
+    record, _ = _result(store, state)
+    checkout, start = Path(record.repository), record.uncommitted or record.head or record.base
+    tip = commit_work(store, state, record, state.status in ("verified", "completed")).tip
+    patch = git("diff-tree", "-r", "--patch", "--binary", start, tip, cwd=checkout)
+    with place.directory_lock(store, checkout):
+        try:
+            user_git(checkout, "apply", "--whitespace=nowarn", stdin=patch)
+        except GitError as error:
+            raise UsageError(
+                f"Nothing was changed: your files have this result already, or have been edited in "
+                f"the same places. Commit them, and use `git merge {state.branch}`. {error}"
+            ) from None
+    return printable_paths(branch.changes(checkout, start, tip))
+
+
+def propose(store: Store, state: State, save_in: Path | None = None) -> str | None:
+    """Open or update the run's pull request and return its URL, or only save all that it needs."""
+    if state.status != "verified":
+        raise UsageError(f"Run {state.run} is not Verified, so nothing is pushed.")
+    if not state.delivered and recorded(store, state.run):  # it changed no file
+        return None
+    record, delivered = _result(store, state)
+    if not (record.head and delivered.commit):
+        raise UsageError(f"Run {state.run} is from an earlier release. Push its branch yourself.")
+    learn_env_files(Path(state.created.directory))
+    if save_in:
+        proposals.save(state, record, delivered, save_in)
+        return None
+    if not state.pull_request:
+        with store.hold(state.run):
+            append_from_outside(
+                store, state.run, e.Proposed(proposals.send(state, record, delivered))
+            )
+        state.refresh(store)
+    return state.pull_request
+
+
+def _result(store: Store, state: State) -> tuple[Worktree, e.Delivered]:
+    refuse_if_pruned(state)
+    record = recorded(store, state.run)
+    if not (record and state.delivered):
+        raise UsageError(f"Run {state.run} left no branch here. Only a run in a worktree does.")
+    return record, state.delivered

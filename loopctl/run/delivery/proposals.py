@@ -1,0 +1,90 @@
+"""A Verified run's branch as a pull request: sent from here, or saved for a job that may write."""
+
+import re
+from pathlib import Path
+
+import msgspec
+
+from loopctl import events as e
+from loopctl.engine.state import State
+from loopctl.errors import UsageError
+from loopctl.process.secrets import mask_bytes
+from loopctl.run.delivery.description import describe
+from loopctl.run.delivery.pull_request import Host, Proposal, branch_for
+from loopctl.run.delivery.record import Worktree
+from loopctl.workspace import branch
+from loopctl.workspace.git import GitError, git, printable_path, user_git
+from loopctl.workspace.worktree import checkout_of
+
+TEXT_FILE, COMMITS_FILE = "proposal.json", "commits.bundle"
+
+
+def send(state: State, record: Worktree, delivered: e.Delivered) -> str:
+    """Return the pull request's URL."""
+    proposal, source, target = (
+        _proposal(state, record, delivered),
+        state.definition.source,
+        record.target,
+    )
+    host = Host(Path(record.repository), target.remote if target else None)
+    if target and source and not source.closes:
+        host.mend(target, proposal, source.url)
+        return source.url
+    target = target or host.aim(proposal.branch, proposal.base, record.head)[0]
+    return host.propose(target, proposal)
+
+
+def save(state: State, record: Worktree, delivered: e.Delivered, folder: Path) -> None:
+    if state.plan.spec.from_pr:
+        raise UsageError("A mended pull request cannot be saved for later: push it with --pr.")
+    proposal, checkout = _proposal(state, record, delivered), Path(record.repository)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / TEXT_FILE).write_bytes(msgspec.json.encode(proposal))
+    except OSError as error:
+        raise UsageError(f"Cannot write {error.filename}: {error.strerror}.") from None
+    commits = f"{record.head}..refs/heads/{delivered.branch}"
+    user_git(checkout, "bundle", "create", "-q", str(folder.absolute() / COMMITS_FILE), commits)
+
+
+def send_saved(folder: Path, directory: Path) -> str:
+    """Nothing in the folder is run, and it can name no branch but one of loopctl's own."""
+    checkout = checkout_of(directory.resolve())
+    try:
+        proposal = msgspec.json.decode((folder / TEXT_FILE).read_bytes(), type=Proposal)
+        user_git(checkout, "bundle", "unbundle", str(folder.absolute() / COMMITS_FILE))
+    except (OSError, msgspec.DecodeError, GitError) as error:
+        raise UsageError(f"{folder} holds no proposal for this repository: {error}") from None
+    is_own_branch = re.fullmatch(rf"{branch.PREFIX}[\w-]+", proposal.branch)
+    if not (is_own_branch and re.fullmatch(r"[0-9a-f]{40,64}", proposal.commit)):
+        raise UsageError(f"{folder / TEXT_FILE} names a branch or a commit that is not loopctl's.")
+    host = Host(checkout)
+    target, _ = host.aim(proposal.branch, proposal.base, user_git(checkout, "rev-parse", "HEAD"))
+    return host.propose(target, proposal)
+
+
+def _proposal(state: State, record: Worktree, delivered: e.Delivered) -> Proposal:
+    checkout = Path(record.repository)
+    if not branch.is_only_runs_work(checkout, f"{record.head}..{delivered.commit}"):
+        raise UsageError(
+            f"{delivered.branch} holds your uncommitted work, which is never pushed. "
+            "Commit that work, and run the loop again."
+        )
+    _refuse_secrets(checkout, record.head, delivered.commit)
+    title, body = describe(state, record, delivered.commit)
+    return Proposal(branch_for(state), record.users_branch, delivered.commit, title, body)
+
+
+def _refuse_secrets(checkout: Path, head: str, tip: str) -> None:
+    """In any commit, since one that a later commit removes would be pushed too."""
+    options = ("--format=", "--patch", "--text", "--unified=0", "--no-color", "--no-renames")
+    plain = ("--no-ext-diff", "--no-textconv", "--no-show-signature", "--no-prefix")
+    patches = git("log", *options, *plain, f"{head}..{tip}", "--", cwd=checkout)
+    for patch in re.split(rb"(?m)^diff --git .*\n(?:.*\n){1,4}?\+\+\+ ", patches)[1:]:
+        path, *lines = patch.split(b"\n")
+        added, removed = (
+            b"\n".join(line[1:] for line in lines if line.startswith(sign)) for sign in (b"+", b"-")
+        )
+        if mask_bytes(added) != added and mask_bytes(removed) == removed:
+            name = printable_path(path.decode(errors="surrogateescape").strip())
+            raise UsageError(f"{name} holds one of your secrets, so nothing was pushed.")

@@ -1,0 +1,137 @@
+"""Pushing a branch, and opening or updating its pull request. Each can be repeated safely."""
+
+from itertools import count
+from pathlib import Path
+
+import msgspec
+
+from loopctl import events as e
+from loopctl.engine.state import State
+from loopctl.errors import UsageError
+from loopctl.run.delivery.record import Target
+from loopctl.run.forge import forge_of
+from loopctl.run.forge.base import ForgeError, PullRequest
+from loopctl.workspace import branch
+from loopctl.workspace.git import GitError, user_git
+from loopctl.workspace.remotes import Branches, Remote, remote_of
+
+
+class Proposal(msgspec.Struct):
+    branch: str  # the name that it asks for on the remote
+    base: str  # the user's branch, if they were on one
+    commit: str
+    title: str
+    body: str
+
+
+def branch_for(state: State) -> str:
+    """A name that later runs for the same issue or schedule share."""
+    created, source = state.created, state.definition.source
+    if source:
+        return branch.name_for(source.branch) if source.closes else source.branch
+    if not created.schedule:
+        return branch.name_for(state.definition.name, state.run)
+    # Runs of one schedule with other inputs or for other items are other jobs.
+    job = e.digest([created.schedule, created.inputs, created.item])[:6]
+    return branch.name_for(created.schedule, job)
+
+
+class Host:
+    """A checkout's remote, and the forge that it is on."""
+
+    def __init__(self, checkout: Path, remote: str | None = None) -> None:
+        if not (remote := remote or remote_of(checkout)):
+            raise UsageError(
+                f"A pull request needs a git remote, and {checkout} has none to push to. "
+                "Add one with `git remote add origin URL`."
+            )
+        self.checkout, self.forge = checkout, forge_of(checkout)
+        self.remote = Remote(checkout, remote, f"!{self.forge.program} auth git-credential")
+
+    def require_access(self, name: str) -> None:
+        """Refuse now whatever would refuse the result later. It changes nothing."""
+        try:
+            self.forge.pull_requests(name)
+        except ForgeError as error:
+            login = f"If you are not logged in, run `{self.forge.program} auth login`."
+            raise UsageError(f"No pull request could be opened. {error} {login}") from None
+        try:
+            self.remote.push("HEAD", f"{name}-probe", replaces="", dry_run=True)
+        except GitError as error:
+            raise UsageError(f"Cannot push to the remote {self.remote.name}. {error}") from None
+
+    def aim(self, name: str, users_branch: str, head: str) -> tuple[Target, str]:
+        """Where work on `head` goes, and the commit that it must build on.
+
+        That is `head`, unless someone has added to the open pull request.
+        """
+        branches = self.remote.branches()
+        base = self._base(branches, users_branch, head)
+        for number in count(1):
+            target = Target(self.remote.name, name if number == 1 else f"{name}-{number}", base)
+            if self._is_replaceable(branches, target, head):
+                break
+            if any(pull.is_open for pull in self._pull_requests(target)):
+                return target, branches.tips[target.branch]
+        return target, head
+
+    def tip_of(self, name: str) -> str:
+        """A branch's commit, which is fetched."""
+        if not (tip := self.remote.branches().tips.get(name)):
+            raise UsageError(f"The remote {self.remote.name} has no branch {name}.")
+        self.remote.fetch(name)
+        return tip
+
+    def propose(self, target: Target, proposal: Proposal) -> str:
+        """Return the pull request's URL."""
+        pulls = self._pull_requests(target)
+        if closed := [x for x in pulls if x.commit == proposal.commit and not x.is_open]:
+            return closed[0].url  # it was opened before a crash, and someone has dealt with it
+        branches = self.remote.branches()
+        if not self._is_replaceable(branches, target, proposal.commit):
+            self._require_pushed(branches, target, proposal.commit)
+        else:
+            self.remote.push(proposal.commit, target.branch, branches.tips.get(target.branch, ""))
+        if pull := next((pull for pull in pulls if pull.is_open), None):
+            self.forge.update(pull, proposal.title, proposal.body)
+            return pull.url
+        return self.forge.create(target.branch, target.base, proposal.title, proposal.body)
+
+    def mend(self, target: Target, proposal: Proposal, url: str) -> None:
+        """Add commits to someone's pull request, and say so in a comment."""
+        branches, tip = self.remote.branches(), self.tip_of(target.branch)
+        if tip == proposal.commit or not branch.contains(self.checkout, proposal.commit, tip):
+            self._require_pushed(branches, target, proposal.commit)
+            return
+        self.remote.push(proposal.commit, target.branch, tip)
+        self.forge.comment(self.forge.pull_request(url), proposal.body)
+
+    def _require_pushed(self, branches: Branches, target: Target, commit: str) -> None:
+        if not branch.contains(self.checkout, branches.tips[target.branch], commit):
+            raise UsageError(
+                f"{target.branch} on {target.remote} has someone's commits that this result lacks, "
+                "and they are never overwritten. A new run builds on them."
+            )
+
+    def _pull_requests(self, target: Target) -> list[PullRequest]:
+        return [pull for pull in self.forge.pull_requests(target.branch) if not pull.is_from_fork]
+
+    def _is_replaceable(self, branches: Branches, target: Target, commit: str) -> bool:
+        """Whether setting the branch to a commit would lose only what earlier runs pushed."""
+        if target.branch not in branches.tips:
+            return True
+        names = [name for name in (target.branch, target.base) if name in branches.tips]
+        self.remote.fetch(*names)
+        tip, *others = (branches.tips[name] for name in names)
+        return branch.is_only_runs_work(self.checkout, tip, "--not", commit, *others)
+
+    def _base(self, branches: Branches, users_branch: str, head: str) -> str:
+        upstream = user_git(self.checkout, "config", f"branch.{users_branch}.merge", check=False)
+        at_head = [name for name, tip in branches.tips.items() if tip == head and not users_branch]
+        at_head.sort(key=lambda name: name != branches.default)
+        names = (users_branch, upstream.removeprefix("refs/heads/"), *at_head, branches.default)
+        if not (base := next((name for name in names if name in branches.tips), None)):
+            raise UsageError(
+                f"The remote {self.remote.name} has no branch to merge into. Push yours first."
+            )
+        return base

@@ -1,0 +1,69 @@
+"""Keeping the user's uncommitted work off a run's branch, unless the result needs it."""
+
+from collections.abc import Collection
+from pathlib import Path
+
+from loopctl.engine.context import Context
+from loopctl.engine.state import State
+from loopctl.engine.steps import step
+from loopctl.errors import Halt
+from loopctl.loop.checks import CheckRun, run_checks
+from loopctl.loop.expected import without_names
+from loopctl.run.delivery.commits import Commits, reply_of
+from loopctl.run.delivery.record import Worktree, top_of
+from loopctl.workspace import branch, swap
+from loopctl.workspace.archive import Blob
+from loopctl.workspace.git import git, name_some
+from loopctl.workspace.uncommitted import Unstacking
+
+
+def without_users_work(
+    context: Context, state: State, record: Worktree, commits: Commits
+) -> tuple[Commits, bool]:
+    """The commits for the branch, and whether git would refuse to merge them over that work."""
+    stack = Unstacking(Path(record.repository), record.head, record.uncommitted, commits.tip)
+    is_pushed = state.plan.spec.deliver == "pr"  # then only a plan of tasks was carried over
+    kept: Collection[str] = () if is_pushed else stack.clashes
+    new = stack.rebuild(kept)
+    is_in_doubt = state.status == "verified" and not is_pushed and len(kept) < len(stack.users)
+    if is_in_doubt and not _passes(context, reply_of(state), record, commits.tip, new[commits.tip]):
+        kept, new = stack.users.keys(), {commit: commit for commit in new}
+    notes = commits.notes
+    if kept:
+        notes.append(
+            f"The result needs your uncommitted work, so the branch has it too: {name_some(kept)}."
+        )
+    by_milestone = {key: new[commit] for key, commit in commits.by_milestone.items()}
+    return Commits(new[commits.tip], by_milestone, notes), bool(kept or stack.shared)
+
+
+def _passes(context: Context, reply: str, record: Worktree, checked: str, candidate: str) -> bool:
+    """Whether the checks pass on `candidate` too. The worktree holds the commit `checked`."""
+    top, workspace = top_of(context.run.store, context.run.id), context.workspace
+
+    def stored(path: str, blob: Blob | None) -> Blob | None:
+        if not blob:
+            return None
+        shown = ["blob"] if blob.is_link else ["--filters", f"--path={path}"]
+        return workspace.archive.write(git("cat-file", *shown, blob.id, cwd=top), blob.mode)
+
+    def check(context: Context) -> CheckRun:
+        files = {
+            path: stored(path, change.after)
+            for path, change in branch.changes(top, checked, candidate).items()
+            if not any(blob and blob.mode == branch.SUBMODULE_MODE for blob in change)
+        }
+        try:
+            with swap.swapped(workspace.archive, top, workspace.aside, files):
+                result = run_checks(context, reply)
+        except Halt as halt:
+            if halt.reason != "check_unrunnable":
+                raise
+            result = CheckRun(False, 127, None, [])
+        finally:
+            context.snapshot("check")
+        result.results = list(map(without_names, result.results))
+        return result
+
+    here = context.at(f"without-uncommitted/{candidate[:12]}")
+    return step(here, check, CheckRun, kind="check", label="without your uncommitted work").passed

@@ -1,0 +1,53 @@
+"""What a spec leaves to the project and its forge: the check, and the goal."""
+
+from pathlib import Path
+
+import msgspec
+
+from loopctl import events as e
+from loopctl.errors import UsageError
+from loopctl.spec.inputs import escape, fill
+from loopctl.spec.model import Check, Spec
+from loopctl.spec.plan import Plan
+
+AUTO = "auto"  # as a check, the one that `loopctl new` would suggest
+
+
+def with_suggested_check(spec: Spec, directory: Path) -> Spec:
+    if all(check.run != AUTO for check in spec.verify):
+        return spec
+    from loopctl.spec.starter import suggest
+
+    if not (suggested := suggest(directory)):
+        raise UsageError(
+            f"No test runner was found in {directory.resolve()}. "
+            "Give --verify the command that exits 0 once the goal is met."
+        )
+
+    def settled(check: Check) -> Check:
+        return check.model_copy(update={"run": suggested[0]}) if check.run == AUTO else check
+
+    return spec.model_copy(update={"verify": list(map(settled, spec.verify))})
+
+
+def with_fetched_goal(planned: Plan, directory: Path) -> Plan:
+    """The plan, with the text of its issue or pull request after its own goal."""
+    spec = planned.spec
+    if not (spec.issue or spec.from_pr):
+        return planned
+    from loopctl.run.forge import goals
+
+    read = goals.from_issue if spec.issue else goals.from_pull_request
+    source, text = read(spec.issue or spec.from_pr or "", directory)
+    goal = f"{spec.goal}\n\n{escape(text)}".strip()
+    definition: e.Definition = msgspec.structs.replace(
+        planned.definition, spec=planned.definition.spec | {"goal": goal}, source=source
+    )
+    return Plan.of(definition)
+
+
+def require_goal(planned: Plan) -> None:
+    """A goal that is only an input must not be left empty."""
+    spec = planned.spec
+    if spec.goal and not fill(spec.goal, planned.inputs).strip():
+        raise UsageError(f"{spec.name} needs a goal: add --goal TEXT or --issue NUMBER.")
