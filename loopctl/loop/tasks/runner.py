@@ -63,6 +63,7 @@ class TaskRunner:
         if is_new or (task.progress.place == "copy" and not copy.exists):
             abandon_inside(self._loop(task), "its copy is gone")
             with self._directory():
+                self._context.check()
                 copy.make()
             self._begin(task, "copy")
         if task.progress.place == "copy":
@@ -96,13 +97,13 @@ class TaskRunner:
             if self._stop:
                 raise self._stop
             try:
-                self._context.check()
                 yield
             except BaseException as stop:
                 self._stop = stop
                 raise
 
     def _enter(self, task: Task) -> None:
+        self._context.check()
         self._context.snapshot()
         if task.progress.status == "waiting":
             self._record(task, status="running", place="directory", is_returning=True)
@@ -117,6 +118,7 @@ class TaskRunner:
         """Bring back the changes of a task that waited. Its loop then judges them again."""
         loop, progress = self._loop(task), task.progress
         assert progress.changes
+        loop.check()
         if clashes := bring_in(loop, progress.changes):
             abandon_inside(loop, "it clashes with a later task")
             self._redo(task, f"Its changes clash in {name_some(clashes)}.")

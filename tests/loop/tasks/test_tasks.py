@@ -3,6 +3,7 @@
 import pytest
 
 from tests.support.plans import by_task, calls, prompt_of, run_plan, statuses
+from tests.support.project import wait_for
 from tests.support.replies import call, say
 from tests.support.shop import UNITTEST
 
@@ -143,6 +144,19 @@ def test_a_person_is_asked_if_a_later_task_ends_an_earlier_ones_check(project):
     run = run_plan(project, plan, by_task(drop="rm shim.txt"), 4)
     assert "shim: `test -e shim.txt`" in run["approvals"][0]["plan"]
     assert project.json("approve", run["run"])["status"] == "verified"
+
+
+def test_what_an_agent_ticked_before_a_crash_is_put_back_by_cancel(project):
+    project.write({"PLAN.md": "- [ ] a\n"})
+    agent = by_task(a="echo '- [x] a' > PLAN.md; touch ticked; sleep 600")
+    spec = project.spec(tasks="PLAN.md", verify="true", agent=agent)
+    process = project.start("run", spec)
+    wait_for((project.dir / "ticked").exists)
+    process.kill()
+    project.finish(process)
+    assert "PLAN.md" in project.loopctl("run", spec, code=2).stderr
+    project.loopctl("cancel", code=None)
+    assert project.read("PLAN.md") == "- [ ] a\n"
 
 
 def test_one_budget_covers_every_task(project, model):
