@@ -35,11 +35,6 @@ def fill(text: str, inputs: Mapping[str, str]) -> str:
     )
 
 
-def literal(text: str) -> str:
-    """What `fill` turns into this very text."""
-    return re.sub(_PLACEHOLDER, lambda match: f"\\{match[0]}", text)
-
-
 def escape(text: str) -> str:
     """What `fill` turns into exactly this text."""
     return re.sub(_PLACEHOLDER, lambda match: "\\" + match[0], text)

@@ -13,7 +13,7 @@ from loopctl.loop.checker import Checker
 from loopctl.loop.history import History
 from loopctl.loop.objectives import Objective
 from loopctl.loop.tasks.objective import FinishTheTask
-from loopctl.spec.inputs import fill, literal
+from loopctl.spec.inputs import escape, fill
 from loopctl.spec.model import Check, Review
 from loopctl.workspace.base import Workspace
 
@@ -29,7 +29,7 @@ def loop_of(context: Context, task: Task, workspace: Workspace) -> Context:
     """The context of the task's latest loop. `context` is the whole plan's."""
     spec, listed = context.plan.spec, task.listed
     changes: dict[str, Any] = {
-        "goal": literal(f"{listed.title}\n{listed.text}"),
+        "goal": escape(f"{listed.title}\n{listed.text}"),
         "verify": [*spec.verify, *(Check(run=command) for command in listed.checks)],
         "setup": None,
         "if_passing": "prove" if spec.if_passing == "prove" and not listed.parts else "run",

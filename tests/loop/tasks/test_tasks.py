@@ -183,11 +183,10 @@ def test_a_plan_that_cannot_be_used_runs_nothing(project, name, cause):
 
 def test_the_plan_loop_drafts_tasks_and_does_them_as_a_person_edited_them(project):
     draft = "touch early.txt; printf '```markdown\\n- [ ] a\\n- [ ] b\\n```\\n'"
+    assert "--goal" in project.loopctl("run", "plan", "--verify", "true", code=2).stderr
     flags = ["--goal", "Add letters", "--verify", "true", "--agent-command"]
     agent = f'if [ -z "$LOOPCTL_TASK" ]; then {draft}; else touch "$LOOPCTL_TASK.txt"; fi'
-    run = project.json(
-        "run", "--tasks", "PLAN.md", "--set", "tasks.draft=on", *flags, agent, code=4
-    )
+    run = project.json("run", "plan", *flags, agent, code=4)
     assert (
         project.read("PLAN.md") == "- [ ] a\n- [ ] b\n" and "- [ ] b" in run["approvals"][0]["plan"]
     )
