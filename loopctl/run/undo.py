@@ -1,6 +1,7 @@
 """Taking a run's changes back, as a stack that `--redo` walks down again."""
 
 import os
+import stat
 from contextlib import ExitStack
 from pathlib import Path
 from typing import NamedTuple
@@ -192,15 +193,27 @@ def _save_record(store: Store, state: State, plan: UndoPlan, work: Work) -> str:
     ledger, name = Ledger(store.folder(state.run)), f"undo-{os.urandom(4).hex()}"
     try:
         for each in plan.reversals.values():
-            id = each.before.id if each.before else ""
-            if id and id not in work.archived and id not in ledger.copies:
-                ledger.copies.add(Path(state.directory, each.path))
+            old = each.before
+            if old and old.id and old.id not in work.archived and old.id not in ledger.copies:
+                each.before = Item(old.mode, _copy(ledger, Path(state.directory, each.path)))
         write_whole(ledger.run_folder / name, msgspec.msgpack.encode([*plan.reversals.values()]))
     except OSError as error:
         raise UsageError(
             f"Nothing was undone, as what a redo needs cannot be saved: {error.strerror}."
         ) from None
     return name
+
+
+def _copy(ledger: Ledger, file: Path) -> str:
+    """Copy a file even if the run took away its owner's right to read it."""
+    if file.is_symlink() or os.access(file, os.R_OK):
+        return ledger.copies.add(file)
+    mode = stat.S_IMODE(file.stat().st_mode)
+    file.chmod(mode | stat.S_IRUSR)
+    try:
+        return ledger.copies.add(file)
+    finally:
+        file.chmod(mode)
 
 
 def _apply(store: Store, state: State, plan: UndoPlan) -> None:
