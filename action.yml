@@ -10,7 +10,11 @@ inputs:
   inputs:
     description: The loop's inputs, one NAME=VALUE on each line.
   goal:
-    description: What to achieve. With `verify`, no `loop` is needed.
+    description: What to achieve. With it, no `loop` is needed.
+  issue:
+    description: An issue's number or URL, to take the goal from. It needs GH_TOKEN.
+  pr:
+    description: '"save" leaves a proposal among the reports for another job. "true" opens it here.'
   verify:
     description: The check.
   max-rounds:
@@ -40,6 +44,12 @@ outputs:
   run:
     description: The run's id.
     value: ${{ steps.run.outputs.run }}
+  pull-request:
+    description: The URL of the pull request, if `pr` is "true".
+    value: ${{ steps.run.outputs.pull-request }}
+  saved:
+    description: '"true" if the reports hold a folder `proposal`.'
+    value: ${{ steps.run.outputs.saved }}
   reports:
     description: A folder with run.json, junit.xml and report.html.
     value: ${{ steps.run.outputs.reports }}
@@ -85,6 +95,8 @@ runs:
         ACTION_DIRECTORY: ${{ inputs.directory }}
         ACTION_INPUTS: ${{ inputs.inputs }}
         ACTION_GOAL: ${{ inputs.goal }}
+        ACTION_ISSUE: ${{ inputs.issue }}
+        ACTION_PR: ${{ inputs.pr }}
         ACTION_VERIFY: ${{ inputs.verify }}
         ACTION_MAX_ROUNDS: ${{ inputs.max-rounds }}
         ACTION_BACKEND: ${{ inputs.backend }}
@@ -98,6 +110,7 @@ runs:
         option() { if [ -n "$2" ]; then args+=("--$1=$2"); fi; }
         option directory "$ACTION_DIRECTORY"
         option goal "$ACTION_GOAL"
+        option issue "$ACTION_ISSUE"
         option verify "$ACTION_VERIFY"
         option max-rounds "$ACTION_MAX_ROUNDS"
         option backend "$ACTION_BACKEND"
@@ -108,21 +121,31 @@ runs:
           "" | on | true) ;;
           *) echo "::error::The input sandbox is on or off." && exit 2 ;;
         esac
+        case "$ACTION_PR" in
+          true) args+=(--pr) ;;
+          save) args+=(--worktree --set deliver=branch) ;;
+          "" | false) ;;
+          *) echo "::error::The input pr is save, true or false." && exit 2 ;;
+        esac
         while IFS= read -r line; do option input "$line"; done <<< "$ACTION_INPUTS"
         if [ -n "$ACTION_LOOP" ]; then args+=(-- "$ACTION_LOOP"); fi
 
         code=0
         "$ACTION_BIN/loopctl" run "${args[@]}" > "$reports/run.json" || code=$?
 
-        run='' status='' verified=false
+        run='' status='' url='' verified=false saved=false
         if [ -s "$reports/run.json" ]; then
-          read -r run status < <("$ACTION_BIN/python" -I -c \
-            'import json, sys; d = json.load(sys.stdin); print(d["run"], d["status"])' \
+          read -r run status url < <("$ACTION_BIN/python" -I -c \
+            'import json, sys; d = json.load(sys.stdin); print(d["run"], d["status"], d["pull_request"] or "")' \
             < "$reports/run.json")
           "$ACTION_BIN/loopctl" show "$run" --html "$reports/report.html" > /dev/null ||
             echo "::warning::The HTML report could not be written."
         fi
         if [ "$code" = 0 ] && [ "$status" = verified ]; then verified=true; fi
+        if [ "$verified" = true ] && [ "$ACTION_PR" = save ]; then
+          "$ACTION_BIN/loopctl" propose "$run" --save "$reports/proposal"
+          if [ -d "$reports/proposal" ]; then saved=true; fi
+        fi
         printf '%s\n' "run=$run" "status=$status" "verified=$verified" "exit-code=$code" \
-          >> "$GITHUB_OUTPUT"
+          "pull-request=$url" "saved=$saved" >> "$GITHUB_OUTPUT"
         exit "$code"

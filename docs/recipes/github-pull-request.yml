@@ -3,15 +3,19 @@
 name: Propose a fix
 on:
   workflow_dispatch:
+    inputs:
+      issue:
+        description: The number of an issue to work on, if any
 
 permissions:
   contents: read
+  issues: read
 
 jobs:
   loop:
     runs-on: ubuntu-latest
     outputs:
-      changed: ${{ steps.patch.outputs.changed }}
+      saved: ${{ steps.loop.outputs.saved }}
     steps:
       - uses: actions/checkout@v5
         with:
@@ -21,16 +25,11 @@ jobs:
         uses: OWNER/loopctl@main
         with:
           loop: loops/job.yaml
+          issue: ${{ inputs.issue }}
+          pr: save
         env:
           ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }}
-      - id: patch
-        if: steps.loop.outputs.verified == 'true'
-        env:
-          REPORTS: ${{ steps.loop.outputs.reports }}
-        run: |
-          git add --all
-          git diff --cached --binary "$GITHUB_SHA" > "$REPORTS/fix.patch"
-          if [ -s "$REPORTS/fix.patch" ]; then echo "changed=true" >> "$GITHUB_OUTPUT"; fi
+          GH_TOKEN: ${{ github.token }}
       - if: always() && steps.loop.outputs.reports
         uses: actions/upload-artifact@v4
         with:
@@ -39,7 +38,7 @@ jobs:
 
   propose:
     needs: loop
-    if: needs.loop.outputs.changed == 'true'
+    if: needs.loop.outputs.saved == 'true'
     runs-on: ubuntu-latest
     permissions:
       contents: write
@@ -50,14 +49,9 @@ jobs:
         with:
           name: loopctl-reports
           path: ${{ runner.temp }}/reports
+      - uses: OWNER/loopctl@main
+        with:
+          install-only: "true"
       - env:
           GH_TOKEN: ${{ github.token }}
-        run: |
-          branch="loopctl/$GITHUB_RUN_ID-$GITHUB_RUN_ATTEMPT"
-          git switch --create "$branch"
-          git apply --index "$RUNNER_TEMP/reports/fix.patch"
-          git -c user.name=loopctl -c user.email=loopctl@example.invalid \
-            commit --message "Apply a verified fix"
-          git push origin "$branch"
-          gh pr create --base "$GITHUB_REF_NAME" --head "$branch" --title "Apply a verified fix" \
-            --body "Reports: $GITHUB_SERVER_URL/$GITHUB_REPOSITORY/actions/runs/$GITHUB_RUN_ID"
+        run: loopctl propose --from "$RUNNER_TEMP/reports/proposal"

@@ -1,6 +1,6 @@
 """Enough of GitHub Actions and GitLab CI to run the recipes' shell steps on this machine.
 
-loopctl, git and bash are real. The hosted actions, `gh` and the installation are stand-ins.
+loopctl, git, bash, gh and glab are real. The forge, its actions and the installation are stand-ins.
 """
 
 import re
@@ -11,6 +11,7 @@ from pathlib import Path
 
 import yaml
 
+from tests.support.forge_server import TOKEN
 from tests.support.project import BIN, PATIENCE
 
 ROOT = Path(__file__).parents[2]
@@ -30,18 +31,17 @@ esac
 class Runner:
     """A hosted repository, and a clean machine for each job."""
 
-    def __init__(self, project):
+    def __init__(self, project, forge=None):
+        """`forge` is a ForgeServer, for the recipes that open a pull request."""
+        self.forge = forge
         project.commit()
         self.project, self.root = project, project.root
         self.remote, self.tools = self.root / "remote.git", self.root / "tools"
         self.sha = project.git("rev-parse", "HEAD").strip()
         project.git("clone", "-q", "--bare", ".", str(self.remote))
-        self.git("config", "receive.advertisePushOptions", "true")
         self.tools.mkdir()
         self.script(self.tools / "python", PYTHON)
-        self.script(self.tools / "gh", f'#!/bin/sh\necho "$@" >> {self.root}/gh.log\n')
-        hook = f"#!/bin/sh\nenv | grep ^GIT_PUSH_OPTION_[0-9] > {self.root}/push.log || true\n"
-        self.script(self.remote / "hooks" / "post-receive", hook)
+        self.script(self.tools / "apt-get", "#!/bin/sh\n")
         self.artifacts, self.cache = self.root / "artifacts", self.root / "cache"
         self.summary = self.root / "summary.md"
         self.log = ""
@@ -70,7 +70,12 @@ class Runner:
             "PATH": f"{self.tools}:{Path(shutil.which('git')).parent}:/usr/bin:/bin",
             **variables,
         }
-        del self.env["LOOPCTL_HOME"]
+        for name in ("LOOPCTL_HOME", "GH_TOKEN", "GITLAB_TOKEN"):
+            self.env.pop(name, None)
+        if self.forge:
+            self.env["PATH"] += f":{self.forge.tools}"
+            for which in ([f"{self.forge.url}.git"], [str(self.remote), "--push"]):
+                self.project.git("-C", str(self.work), "remote", "set-url", "origin", *which)
 
     def bash(self, script, env=None, options=("-e", "-o", "pipefail")):
         done = subprocess.run(
@@ -115,6 +120,8 @@ class GitHub(Runner):
         for job_name, job in yaml.safe_load((RECIPES / name).read_text())["jobs"].items():
             if holds(job.get("if"), needs, any(codes.values())):
                 known = self.start_job()
+                may_write = job.get("permissions", {}).get("contents") == "write"
+                known["github.token"] = TOKEN if may_write else "read-only"
                 codes[job_name] = self.steps(job["steps"], known)
                 for key, value in job.get("outputs", {}).items():
                     needs[f"needs.{job_name}.outputs.{key}"] = fill(value, known)
@@ -202,9 +209,13 @@ class GitLab(Runner):
                 CI_COMMIT_REF_NAME="main",
                 CI_JOB_ID="7",
                 CI_JOB_TIMEOUT=str(self.timeout),
-                CI_PROJECT_URL=str(self.remote.with_suffix("")),
+                CI_SERVER_URL="http://gitlab.localhost",
+                CI_PROJECT_URL="http://gitlab.localhost/shop/app",
                 **job.get("variables", {}),
             )
+            self.project.git("-C", str(self.work), "switch", "-q", "--detach")
+            if job.get("environment"):
+                self.env["GITLAB_TOKEN"] = TOKEN
             copy(self.cache, self.work)
             if job.get("needs"):
                 copy(self.artifacts, self.work)

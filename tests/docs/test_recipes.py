@@ -9,6 +9,7 @@ import pytest
 import yaml
 
 from tests.docs.runner import ACTION, PYTHON, RECIPES, ROOT, GitHub, GitLab
+from tests.support.forge_server import TOKEN, ForgeServer
 from tests.support.project import need, system_path
 
 FIXES = "echo fixed > answer; printf '\\0\\1' > blob"
@@ -16,11 +17,11 @@ DAILY = {"cron": f"0 {(time.gmtime().tm_hour + 12) % 24} * * *", "timezone": "UT
 BOTH = pytest.mark.parametrize("service", [GitHub, GitLab])
 
 
-def hosted(service, project, agent, **keys):
+def hosted(service, project, agent, forge=None, **keys):
     spec = {"goal": "Fix it.", "verify": "grep -q fixed answer", "max_rounds": 1}
     spec |= {"agents": [{"command": agent}], **keys}
     project.write({"loops/job.yaml": yaml.safe_dump(spec, width=999), "answer": "broken\n"})
-    return service(project)
+    return service(project, forge)
 
 
 def test_actionlint_accepts_the_workflows_and_their_use_of_the_action(project):
@@ -98,17 +99,32 @@ PROPOSALS = {GitHub: "github-pull-request.yml", GitLab: "gitlab-merge-request.ym
 
 
 @BOTH
-def test_a_verified_fix_is_proposed_with_what_the_agent_committed(project, service):
+def test_a_verified_fix_is_proposed_by_a_job_that_runs_no_agent(project, service):
     commits = "git -c user.name=a -c user.email=a@example.invalid commit -qam mine"
-    ci = hosted(service, project, f"{FIXES}; {commits}")
-    assert ci.workflow(PROPOSALS[service]) == {"loop": 0, "propose": 0}, ci.log
-    branch, _ = ci.branches()
-    assert ci.git("diff", "--name-only", "main", branch).split() == ["answer", "blob"]
-    assert ci.git("show", f"{branch}:blob") == "\0\1"
-    if service is GitHub:
-        assert f"pr create --base main --head {branch}" in (ci.root / "gh.log").read_text()
-    else:
-        assert "merge_request.create" in (ci.root / "push.log").read_text()
+    agent = f"env > {project.root}/env; {FIXES}; {commits}; echo Mend the answer"
+    with ForgeServer(project, service.__name__.lower()) as forge:
+        ci = hosted(service, project, agent, forge, verify="touch out; grep -q fixed answer")
+        assert ci.workflow(PROPOSALS[service]) == {"loop": 0, "propose": 0}, ci.log
+    [pull] = forge.pulls
+    assert (pull["title"], pull["base"]) == ("Mend the answer", "main")
+    assert ci.git("diff", "--name-only", "main", pull["branch"]).split() == ["answer", "blob"]
+    assert ci.git("show", f"{pull['branch']}:blob") == "\0\1"
+    assert TOKEN not in (project.root / "env").read_text()
+
+    saved = ci.artifacts / "loopctl-reports/proposal/proposal.json"
+    saved.write_text(json.dumps(json.loads(saved.read_text()) | {"branch": "main"}))
+    assert "not loopctl's" in project.loopctl("propose", "--from", saved.parent, code=2).stderr
+
+
+def test_the_action_opens_a_pull_request_for_an_issue(project):
+    with ForgeServer(project, "github") as forge:
+        forge.issues[3] = ("Wrong", "Mend it.")
+        github = hosted(GitHub, project, FIXES, forge)
+        github.start_job()
+        given = {"loop": "job", "issue": "3", "pr": "true"}
+        code, outputs = github.action(given, {"GH_TOKEN": TOKEN})
+    assert (code, outputs["pull-request"]) == (0, forge.link(1)), github.log
+    assert forge.pulls[0]["body"].startswith("Closes #3")
 
 
 @BOTH
@@ -119,7 +135,6 @@ def test_nothing_is_proposed_without_a_verified_change(project, service, agent, 
     ci = hosted(service, project, agent, verify=check)
     assert max(ci.workflow(PROPOSALS[service]).values()) == code, ci.log
     assert ci.branches() == ["main"]
-    assert not (ci.root / "gh.log").exists()
 
 
 @BOTH

@@ -1,8 +1,8 @@
 """Kill a run after each of its journal events in turn, resume it, and print every outcome.
 
-    python crash_everywhere.py TEMPLATE SCRATCH LOOP [SAMPLE]
+    python crash_everywhere.py TEMPLATE SCRATCH LOOP [SAMPLE [LAST]]
 
-SAMPLE is how many events to try, picked by a fixed seed, if not all.
+SAMPLE is how many events to try, picked by a fixed seed, if not all. LAST adds the final ones.
 Each command is the real `main`, in a fork, so that the imports are paid for only once.
 """
 
@@ -109,7 +109,9 @@ def outcome(crash_after):
 outcome(0)
 if sample:
     total = (scratch / "0" / "events").stat().st_size
-    for number in random.Random(0).sample(range(1, total + 1), int(sample[0])):
+    first_of_last = total + 1 - int(sample[1] if sample[1:] else 0)
+    picked = random.Random(0).sample(range(1, first_of_last), int(sample[0]))
+    for number in (*picked, *range(first_of_last, total + 1)):
         outcome(number)
 else:
     for number in itertools.count(1):

@@ -110,7 +110,7 @@ class Host:
         if not branch.contains(self.checkout, branches.tips[target.branch], commit):
             raise UsageError(
                 f"{target.branch} on {target.remote} has someone's commits that this result lacks, "
-                "and they are never overwritten. A new run builds on them."
+                "and they are never overwritten. A new run with --pr builds on them."
             )
 
     def _pull_requests(self, target: Target) -> list[PullRequest]:
