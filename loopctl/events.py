@@ -352,6 +352,7 @@ class Searched(BaseEvent):
 class Logged(BaseEvent):
     key: str
     file: str  # a name among the run's files
+    is_stderr: bool = False
 
 
 class Snapshot(BaseEvent):

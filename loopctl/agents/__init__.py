@@ -4,6 +4,8 @@ import importlib
 from dataclasses import replace
 from typing import cast
 
+import msgspec
+
 from loopctl.agents.messages import Opening
 from loopctl.agents.models import MODELS
 from loopctl.agents.opening import with_told
@@ -46,9 +48,11 @@ def perform(context: Context, task: Task) -> Reply:
     agent = agent.model_copy(update={"role": mask(fill(agent.role, context.plan.inputs))})
     task = replace(task, agent=agent)
     if not agent.is_builtin:  # a conversation records its own opening, which holds more
-        opening: Opening = step(
-            context.at("prompt"), lambda here: with_told(here, task.prompt), Opening, kind="prompt"
-        )
+
+        def compose(here: Context) -> Opening:
+            return msgspec.structs.replace(with_told(here, task.prompt), role=agent.role)
+
+        opening: Opening = step(context.at("prompt"), compose, Opening, kind="prompt")
         task = replace(task, prompt=opening.prompt)
     with context.seat():
         context.run.budget.check(context.key)

@@ -3,6 +3,7 @@
 import shutil
 import time
 
+from loopctl.agents.messages import with_role
 from loopctl.agents.protocol import MAX_REPLY_BYTES, Reply, Task
 from loopctl.engine.context import Context
 from loopctl.errors import Halt
@@ -55,5 +56,4 @@ def work(context: Context, task: Task) -> Reply:
 
 def full_prompt(task: Task) -> str:
     """The task for a program that has no separate place for a role."""
-    role = task.agent.role
-    return mask(f"Your role: {role}\n\n{task.prompt}" if role else task.prompt)
+    return mask(with_role(task.agent.role, task.prompt))

@@ -35,6 +35,11 @@ class Opening(Struct, omit_defaults=True):
     tools: list[ToolDefinition] = []  # these stand, even if a later release words them anew
     mcp_tools: list[ToolDefinition] = []  # and these, even if a server changes its list
     told: int = 0  # how many of the messages sent with `tell` the prompt holds
+    role: str = ""  # of a program or a command, for its transcript
+
+
+def with_role(role: str, prompt: str) -> str:
+    return f"Your role: {role}\n\n{prompt}" if role else prompt
 
 
 class BasePart(Struct, kw_only=True, omit_defaults=True):

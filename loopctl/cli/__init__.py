@@ -15,7 +15,7 @@ from loopctl.text import require_text
 # The commands under each heading of the help. Each is defined in the module of its name.
 PANELS = {
     "Run": ["run", "demo", "fork", "schedule"],
-    "Look": ["runs", "rounds", "show", "logs", "diff", "ui"],
+    "Look": ["status", "runs", "rounds", "show", "logs", "diff", "ui"],
     "Steer": ["tell", "resume", "pause", "cancel", "approvals", "approve", "decline", "undo"],
     "Deliver": ["apply", "propose"],
     "Write": ["list", "validate", "schema", "new", "edit"],

@@ -23,7 +23,9 @@ def resume(
     max_rounds: Annotated[
         str | None, Option(metavar="N", help="Rounds in all. A loop that gave up goes on.")
     ] = None,
-    retry: Annotated[str | None, Option(metavar="KEY", help="Run this step again.")] = None,
+    retry: Annotated[
+        list[str] | None, Option(metavar="KEY", help="Run this step again. May be repeated.")
+    ] = None,
     skip: Annotated[str | None, Option(metavar="KEY", help="Count this step as done.")] = None,
     answered: Annotated[bool, Option("--answered", hidden=True)] = False,
     json: Json = False,
@@ -38,9 +40,8 @@ def resume(
         rounds = parse_flag("--max-rounds", max_rounds, units.parse_count)
 
         def changes(state: State) -> list[e.Event]:
-            steps = (
-                control.retry(state, retry) if retry else control.skip(state, skip) if skip else []
-            )
+            steps = [event for key in retry or () for event in control.retry(state, key)]
+            steps += control.skip(state, skip) if skip else []
             if rounds is not None:
                 control.require_more_rounds(state, rounds)
             limits = budget | ({"rounds": rounds} if rounds else {})

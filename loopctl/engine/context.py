@@ -313,7 +313,8 @@ class Context:
         )
         with ExitStack() as stack:
             names = [log.path.name for log in (out, err) if log]
-            self.run.journal.commit(*(e.Logged(self.key, name) for name in names), sync=False)
+            logged = (e.Logged(self.key, x.path.name, is_stderr=x is err) for x in (out, err) if x)
+            self.run.journal.commit(*logged, sync=False)
             for name in names:
                 stack.callback(store.publish, self.run.id, name)
             if confined and workspace.sandbox:

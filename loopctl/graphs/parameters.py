@@ -49,6 +49,16 @@ def convert(
     return values
 
 
+def defaults(function: Callable[..., Any], given: Mapping[str, Any]) -> dict[str, Any]:
+    """The parameters that these inputs leave at their defaults."""
+    names = {name.replace("-", "_") for name in given}
+    return {
+        name: parameter.default
+        for name, parameter in inspect.signature(function).parameters.items()
+        if name not in names and parameter.default is not parameter.empty
+    }
+
+
 def _type_of(function: Callable[..., Any], parameter: inspect.Parameter) -> Any:
     if parameter.annotation is parameter.empty:
         return Any if parameter.default in (parameter.empty, None) else type(parameter.default)

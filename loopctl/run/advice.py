@@ -2,6 +2,7 @@
 
 from shlex import quote
 
+from loopctl.engine.keys import parents
 from loopctl.engine.state import FINAL, State
 from loopctl.spec.units import format_duration
 
@@ -41,6 +42,22 @@ def limit_hit(state: State) -> str | None:
         "time": format_duration(limits.time),
     }
     return f"budget.{state.reason}: {budgets[state.reason]}" if state.reason in budgets else None
+
+
+def steps_to_retry(state: State) -> list[str]:
+    """The keys that one retry needs, so that the run does not stop again on a second failure."""
+    key = state.stopped.key if state.stopped else None
+    if state.status in ("failed", "cancelled"):
+        steps = state.listed_steps()
+        if undos := [x.key for x in steps if (x.kind, x.status) == ("undo", "failed")]:
+            return undos  # the run must not go on over what it could not take back
+    if key not in state.steps or state.reason not in ("needs_review", "step_failed", "expired"):
+        return []
+    if state.reason == "needs_review":  # a person must judge each of those
+        return [key]
+    around = (state.steps[name] for name in parents(key) if name in state.steps)
+    fan_outs = [step.key for step in around if step.kind in ("map", "parallel")]
+    return [min(fan_outs, key=len, default=key)]
 
 
 def way_forward(state: State) -> str | None:

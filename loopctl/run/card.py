@@ -1,5 +1,6 @@
 """The launch card: what a run will do, and within which limits, before it does anything."""
 
+import json
 import os
 from pathlib import Path
 
@@ -18,6 +19,8 @@ from loopctl.text import count, one_line
 from loopctl.workspace import inventory
 from loopctl.workspace.base import Workspace
 
+MAX_INPUT_CHARS = 2000
+
 
 def launch_card(store: Store, state: State) -> dict[str, list[str]]:
     """Lines of text under each heading, for a run that has not started."""
@@ -30,7 +33,7 @@ def launch_card(store: Store, state: State) -> dict[str, list[str]]:
         "Graph" if definition.graph else "Loop": [f"{spec.name}{title}"],
         "Goal": [_brief(fill(spec.goal, planned.inputs), 300)] if spec.goal else [],
         "Tasks": _tasks(spec, directory),
-        "Inputs": [f"{name} = {_brief(text, 60)}" for name, text in planned.inputs.items() if text],
+        "Inputs": _inputs(state),
         "Team": _team(planned),
         "Setup": [spec.setup] if spec.setup else [],
         "Check": [check.run.strip() + " (hidden)" * check.hidden for check in spec.verify],
@@ -71,6 +74,29 @@ def _not_kept(store: Store, state: State) -> list[str]:
         return []
     paths = inventory.beyond_limits(store.home, Path(state.created.directory))
     return [inventory.describe_unkept(paths)] if paths else []
+
+
+def _inputs(state: State) -> list[str]:
+    planned = state.plan
+    lines = [f"{name} = {_in_full(text)}" for name, text in planned.inputs.items() if text]
+    if planned.definition.graph and not state.created.repo:
+        from loopctl.graphs import parameters, source
+
+        defaults = parameters.defaults(source.load(planned.definition), planned.inputs)
+        for name, value in defaults.items():
+            lines.append(
+                f"{name} = {_in_full(value if isinstance(value, str) else repr(value))} (default)"
+            )
+    return lines
+
+
+def _in_full(text: str) -> str:
+    """In quotes if it has line breaks or other characters that would not show."""
+    text = mask(text)
+    shown = text[:MAX_INPUT_CHARS]
+    if not (shown and shown.isprintable() and shown == " ".join(shown.split())):
+        shown = json.dumps(shown, ensure_ascii=False)
+    return shown + f"… ({len(text):,} characters in all)" * (len(text) > MAX_INPUT_CHARS)
 
 
 def _brief(text: str, width: int) -> str:

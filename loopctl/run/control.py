@@ -229,6 +229,8 @@ def require_more_rounds(state: State, rounds: int) -> None:
 
 def retry(state: State, key: str) -> list[e.Event]:
     """The events that make a step run again, with the failures inside it and around it."""
+    if key in state.open and is_overdue(state.open[key]):  # no driver has recorded that yet
+        return _reset(state, key, {step.key for step in state.approvals() if is_overdue(step)})
     inside = [step for step in state.under(key) if step.status in RETRIABLE]
     if not inside:
         inside = [_unfinished(state, key)]

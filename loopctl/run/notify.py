@@ -38,6 +38,8 @@ class Notification(msgspec.Struct):
     run: str | None = None
     schedule: str | None = None
     branch: str | None = None
+    pull_request: str | None = None
+    item: str | None = None
     usd: float | None = None
 
     @property
@@ -59,6 +61,8 @@ def run_stopped(store: Store, state: State) -> None:
         state.run,
         created.schedule,
         branch=state.branch,
+        pull_request=state.pull_request,
+        item=created.item,
         usd=round(state.usage.usd, 6),
     )
     directory = state.directory if created.repo else created.directory  # a worktree is gone by now

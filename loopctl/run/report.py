@@ -43,23 +43,25 @@ def size_of(store: Store, state: State) -> Size | None:
 def goal_of(state: State) -> str:
     spec = state.definition.spec
     inputs = {name: as_text(value) for name, value in state.created.inputs.items()}
-    return _brief(fill(spec["goal"] or spec["title"] or "", inputs))
+    return brief(fill(spec["goal"] or spec["title"] or "", inputs))
 
 
 def facts(state: State, size: Size | None) -> dict[str, str]:
     """By label, without those that do not apply."""
     usage = state.usage
     lines = {
+        "Item": state.created.item or "",
         "Goal": goal_of(state),
-        "Result": "" if state.result is None else _brief(as_text(state.result)),
+        "Result": "" if state.result is None else brief(as_text(state.result)),
         **evidence.in_words(state),
         "Changed": str(size or ""),
         "Branch": state.branch or "",
+        "Pull request": state.pull_request or "",
         "Cost": f"${usage.usd:,.2f}, {usage.tokens:,} tokens, "
         f"{format_duration(max(round(state.worked()), 1))} of work",
     }
     return {label: text for label, text in lines.items() if text}
 
 
-def _brief(text: str) -> str:
+def brief(text: str) -> str:
     return one_line(mask(text), MAX_LINE_CHARS)  # masked first, or the cut could halve a secret

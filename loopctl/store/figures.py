@@ -42,6 +42,23 @@ def totals(store: Store, loop: str | None = None) -> list[Total]:
     return [Total(*row) for row in store.execute(sql, [] if loop is None else [loop])]
 
 
+class Spending(NamedTuple):
+    loop: str
+    status: str
+    runs: int
+    tokens: int
+    usd: float
+
+
+def spending_since(store: Store, since: float) -> list[Spending]:
+    """The sums over the runs that began after a time."""
+    # The empty text keeps SQLite to the index by time, not the one by loop.
+    sql = """
+        SELECT loop || '', status, count(*), CAST(sum(tokens) AS BIGINT), sum(usd)
+        FROM runs WHERE created >= ? GROUP BY 1, 2"""
+    return [Spending(*row) for row in store.execute(sql, [since])]
+
+
 def loop_names(store: Store, prefix: str, limit: int) -> list[str]:
     """The names of loops that have run. It hops along the index, a step for each name."""
     names: list[str] = []

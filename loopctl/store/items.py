@@ -7,7 +7,7 @@ import msgspec
 
 from loopctl.store.schedules import Item, Schedules, columns_of
 
-IDS_PER_QUERY = 10_000  # a statement takes about 32,000 values at most
+MAX_IDS_LOOKED_UP = 10_000  # for more, it is faster to read all that were seen
 Fields = dict[str, Any]
 _ITEM = columns_of(Item)
 
@@ -17,11 +17,10 @@ class Items:
         self._table, self._store, self._schedule = table, table.store, schedule
 
     def unseen(self, ids: Sequence[str]) -> list[str]:
-        seen: set[str] = set()
-        for start in range(0, len(ids), IDS_PER_QUERY):
-            some = ids[start : start + IDS_PER_QUERY]
-            sql = f"SELECT id FROM items WHERE schedule = ? AND id IN ({','.join('?' * len(some))})"
-            seen.update([id for (id,) in self._store.execute(sql, [self._schedule, *some])])
+        sql, values = "SELECT id FROM items WHERE schedule = ?", [self._schedule]
+        if len(ids) <= MAX_IDS_LOOKED_UP:
+            sql, values = f"{sql} AND id IN ({','.join('?' * len(ids))})", [*values, *ids]
+        seen = {id for (id,) in self._store.execute(sql, values)} if ids else ()
         return [id for id in ids if id not in seen]
 
     def add(self, items: Sequence[Item], fields: Mapping[str, Fields]) -> None:
@@ -67,9 +66,6 @@ class Items:
         """The latest rows, oldest first."""
         order = "ORDER BY slot DESC, position DESC LIMIT ?"
         return self._select(f"1 = 1 {order}", [limit or 2**62])[::-1]
-
-    def missed(self, limit: int) -> list[Item]:
-        return self._select("outcome = 'missed' LIMIT ?", [limit])
 
     def count_waiting(self) -> int:
         sql = "SELECT count(*) FROM items WHERE schedule = ? AND outcome = 'waiting'"

@@ -99,4 +99,8 @@ MIGRATIONS: dict[str, list[str]] = {
         "CREATE INDEX items_to_report ON items (report_at) WHERE report_at IS NOT NULL",
         "CREATE INDEX runs_by_schedule ON runs (schedule, created) WHERE schedule IS NOT NULL",
     ],
+    "troubled slots": [
+        """CREATE INDEX slots_in_trouble ON slots (coalesce(until, slot))
+            WHERE outcome IN ('missed', 'clock_reset')""",
+    ],
 }

@@ -2,7 +2,7 @@
 
 import math
 import socket
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, ClassVar, Literal
 
 import msgspec
@@ -253,6 +253,22 @@ class Schedules:
     def end_stretch(self, stretch: Slot, until: float) -> None:
         sql = "UPDATE slots SET until = ? WHERE schedule = ? AND slot = ?"
         self._swap(sql, [until if until > stretch.slot else None, stretch.schedule, stretch.slot])
+
+    def troubles(self, since: float, limit: int) -> Iterator[tuple[str, int, Slot]]:
+        """The schedules with missed slots since a time, or with items that cannot start.
+
+        Each comes with the number of those rows, and the latest.
+        """
+        in_window = "outcome IN ('missed', 'clock_reset') AND coalesce(until, slot) >= ?"
+        for kind, where, values in ((Slot, in_window, [since]), (Item, "outcome = 'missed'", [])):
+            rows = f"FROM {kind.TABLE} WHERE {where}"
+            sql = f"SELECT schedule || '', count(*) {rows} GROUP BY 1 ORDER BY 1 LIMIT ?"
+            for name, number in self.store.execute(sql, [*values, limit]):
+                sql = (
+                    f"SELECT {columns_of(kind)} {rows} AND schedule = ? ORDER BY slot DESC LIMIT 1"
+                )
+                for row in self.store.execute(sql, [*values, name]):
+                    yield name, number, kind(*row)
 
     def to_report(self, now: float) -> list[tuple[Schedule, Slot]]:
         going = "SELECT 1 FROM runs WHERE runs.id = run AND status IN ('queued', 'running')"

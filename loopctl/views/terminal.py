@@ -194,7 +194,7 @@ def steps(state: State) -> None:
             step.key,
             status,
             str(step.attempts),
-            words.duration(step.ended - step.started) if step.ended else "",
+            words.duration(step.seconds) if step.ended else "",
             step.error or step.label,
         ]
         for step, status in zip(shown, statuses, strict=True)

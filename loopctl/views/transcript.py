@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import msgspec
 
+from loopctl import events as e
 from loopctl.engine.state import State, Step
 
 if TYPE_CHECKING:
@@ -16,19 +17,21 @@ class Entry(NamedTuple):
     kind: str  # prompt, model, tool, reply, result, error or log
     text: str = ""
     file: str | None = None  # for a log, a name among the run's files
+    title: str = ""  # for a log, what tells it from the step's others
 
 
 def entries(state: State, steps: Iterable[Step]) -> Iterator[Entry]:
     # The agents package loads the engine, which `runs` and `show` must not wait for.
-    from loopctl.agents.messages import Opening, ToolResult, Turn
+    from loopctl.agents.messages import Opening, ToolResult, Turn, with_role
 
-    logs: dict[str, list[str]] = {}
+    logs: dict[str, list[e.Logged]] = {}
     for logged in state.logs:
-        logs.setdefault(logged.key, []).append(logged.file)
+        logs.setdefault(logged.key, []).append(logged)
     for step in steps:
         has_result = step.value(object) is not None
         if step.kind == "prompt" and has_result:
-            yield Entry(step.key, "prompt", step.value(Opening).prompt)
+            opening = step.value(Opening)
+            yield Entry(step.key, "prompt", with_role(opening.role, opening.prompt))
         elif step.kind == "model" and has_result:
             turn = step.value(Turn)
             if turn.interjection:
@@ -37,13 +40,23 @@ def entries(state: State, steps: Iterable[Step]) -> Iterator[Entry]:
         elif step.kind == "tool" and has_result:
             yield Entry(step.key, "tool", step.value(ToolResult).text)
         else:
-            yield from (Entry(step.key, "log", file=file) for file in logs.get(step.key, ()))
+            yield from _logs(step, logs.get(step.key, []))
             if step.kind == "python" and has_result:
                 yield Entry(step.key, "result", outcome(step))
         if step.error:
             yield Entry(step.key, "error", step.error)
     # Loopctl's own faults belong to no step.
-    yield from (Entry("", "log", file=file) for file in logs.get("traceback", ())[-1:])
+    yield from (Entry("", "log", file=log.file) for log in logs.get("traceback", ())[-1:])
+
+
+def _logs(step: Step, logs: list[e.Logged]) -> Iterator[Entry]:
+    """A step has several after a retry, or if it runs several commands."""
+    commands, number = sum(not log.is_stderr for log in logs), 0
+    for log in logs:
+        number += not log.is_stderr
+        title = "Error output" if log.is_stderr else "Output"
+        title += f", command {number} of {commands}" * (commands > 1)
+        yield Entry(step.key, "log", file=log.file, title=title)
 
 
 def outcome(step: Step) -> str:

@@ -7,16 +7,22 @@ from functools import wraps
 
 from loopctl.engine.state import State
 from loopctl.errors import UsageError
-from loopctl.run import control, lifecycle, undo
+from loopctl.run import advice, control, lifecycle, undo
 from loopctl.run.find import follow
 from loopctl.run.lifecycle import Need, need_of
+from loopctl.spec import units
 from loopctl.store import Store
-from loopctl.text import count, summarize_names
+from loopctl.text import count, one_line, summarize_names
 from loopctl.views import words
 from loopctl.views.web import commands
 from loopctl.views.web.visit import Redirect, Visit
 
 CANCEL_TIMEOUT_SECONDS = 5.0  # undoing steps can take longer, and the page shows that live
+BUDGETS: dict[str, tuple[str, Callable[[str], float]]] = {
+    "usd": ("budget in dollars", units.parse_usd),
+    "tokens": ("token ceiling", units.parse_count),
+    "time": ("time budget", units.parse_duration),
+}
 Action = Callable[[Visit, State], str]
 
 
@@ -46,10 +52,28 @@ def pause(visit: Visit, state: State) -> str:
 
 @_returning_to("")
 def resume(visit: Visit, state: State) -> str:
-    names = ("usd", "tokens", "time", "max-rounds", "retry", "skip")
+    for name in BUDGETS:
+        if visit.get(name):
+            _require_higher(state, name, visit.get(name))
+    if visit.get("max-rounds") and visit.whole("max-rounds") <= (played := len(state.rounds)):
+        raise UsageError(f"The run has had {count(played, 'round')}: give at least {played + 1}.")
+    names = (*BUDGETS, "max-rounds", "skip")
     options = [f"--{name}={visit.get(name)}" for name in names if visit.get(name)]
+    if key := visit.get("retry"):
+        together = advice.steps_to_retry(state)
+        options += [f"--retry={each}" for each in (together if key in together else [key])]
     _resume(visit.store, state, *options)
     return ""
+
+
+def _require_higher(state: State, name: str, text: str) -> None:
+    label, parse = BUDGETS[name]
+    try:
+        value = parse(text)
+    except ValueError as error:
+        raise UsageError(f"The {label}: {error}") from None
+    if value <= (getattr(state.limits, name) or 0):
+        raise UsageError(f"A {label} of {one_line(text)} is no higher than the run's own.")
 
 
 def _resume(store: Store, state: State, *options: str) -> None:
@@ -73,6 +97,8 @@ def answer(visit: Visit, state: State) -> str:
     step = next((each for each in state.approvals() if each.key == key), None)
     if not (step and step.waiting and step.waiting.card):
         raise UsageError("That approval no longer waits for an answer.")
+    if control.is_overdue(step):
+        raise UsageError("That card has expired, so nothing was answered. Retry has it ask again.")
     if step.waiting.card.binding != visit.get("binding"):
         raise UsageError(f"The card of {key} changed, so nothing was answered. Read it again.")
     if choice == "reply":

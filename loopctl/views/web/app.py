@@ -1,7 +1,7 @@
 """The routes. A GET renders a page; only a POST acts."""
 
+import asyncio
 import secrets
-from collections import deque
 from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
@@ -23,6 +23,7 @@ from loopctl.views.web.render import STATIC, render
 from loopctl.views.web.visit import NotFound, Page, Redirect, States, Unchanged, Visit
 
 MAX_FORM_BYTES = 4 << 20
+MAX_KEPT_ANSWERS = 100
 Report = Callable[[Exception], None]  # tells the terminal of a fault in loopctl
 View = Callable[[Visit], Page | Redirect]
 
@@ -56,7 +57,8 @@ class App:
         self._store, self._directory, self._base = store, directory, base
         self._states = States(store)
         # What actions had to say. Links hold only a name for it, so none can put words on a page.
-        self._messages: deque[tuple[str, Redirect]] = deque(maxlen=100)
+        self._answers: dict[str, Redirect] = {}
+        self._posts: dict[tuple[str, bytes], asyncio.Future[Response]] = {}  # those under way
         routes = [
             Route(path, partial(self._handle, view), methods=[method])
             for method, views in (("GET", PAGES), ("POST", ACTIONS))
@@ -75,7 +77,15 @@ class App:
         values = {**request.query_params, **form, **request.path_params}
         if any("\0" in name + value for name, value in values.items()):
             return PlainTextResponse("A field holds a NUL character.", 400)
-        return await run_in_threadpool(self._respond, view, request, values)
+        respond = partial(self._respond, view, request, values)
+        if request.method != "POST":
+            return await run_in_threadpool(respond)
+        # A form that is sent again while the first is under way gets the first one's answer.
+        key = (str(request.url), bytes(body))
+        if key not in self._posts:
+            self._posts[key] = asyncio.ensure_future(run_in_threadpool(respond))
+            self._posts[key].add_done_callback(lambda _: self._posts.pop(key))
+        return await asyncio.shield(self._posts[key])
 
     def _respond(self, view: View, request: Request, values: dict[str, str]) -> Response:
         with ExitStack() as stack:
@@ -86,9 +96,12 @@ class App:
                 return stack.enter_context(self._states.current(run))
 
             seen = request.headers.get("if-none-match")
-            visit = Visit(self._store, self._directory, values, load, seen)
+            visit = Visit(self._store, self._directory, values, load, self._states, seen)
+            said = self._answers.get(visit.get("said")) if request.method == "GET" else None
+            if said and not said.page:  # shown once, or it would outlast its cause
+                self._answers.pop(visit.get("said"), None)
             try:
-                answer = view(visit)
+                answer = said.page if said and said.page else view(visit)
             except Unchanged:
                 return Response(status_code=304)
             except UsageError as error:
@@ -100,14 +113,15 @@ class App:
                 answer = Page("error.html", {"message": message}, 500)
             if isinstance(answer, Redirect):
                 return self._redirect(answer)
-            said = dict(self._messages.copy()).get(visit.get("said"))
             html = render(answer.template, base=self._base, said=said, **answer.values)
         return HTMLResponse(html, answer.status, {"etag": visit.stamp} if visit.stamp else None)
 
     def _redirect(self, to: Redirect) -> Response:
         location = self._base + to.path
-        if to.message:
+        if to.message or to.page:
             name = secrets.token_hex(4)
-            self._messages.append((name, to))
+            self._answers[name] = to
+            for oldest in list(self._answers)[:-MAX_KEPT_ANSWERS]:
+                self._answers.pop(oldest, None)
             location += f"?said={name}"
         return RedirectResponse(location, 303)

@@ -4,6 +4,7 @@ The server never drives a run or imports a graph, so runs outlive it and none ca
 """
 
 import os
+import re
 import subprocess
 import threading
 import time
@@ -20,6 +21,11 @@ from loopctl.scope import TICK
 
 COMMAND_TIMEOUT_SECONDS = 60.0
 MAX_REFUSAL_BYTES = 16 << 10
+# The advice in a command's refusal that names a flag, and what stands for it on the page.
+ADVICE = {
+    "or use --worktree": "or launch it in a worktree",
+    "with --retry or --skip": "by retrying it or counting it as done",
+}
 
 
 class _Subprocess(NamedTuple):
@@ -41,6 +47,9 @@ class _Subprocess(NamedTuple):
 
     def refusal(self) -> UsageError:
         said = _read(self.err)[-MAX_REFUSAL_BYTES:].decode(errors="replace").strip()
+        for in_a_terminal, on_the_page in ADVICE.items():
+            said = said.replace(in_a_terminal, on_the_page)
+        said = re.sub(r"add -i [\w-]+=VALUE", "fill it in", said)
         return UsageError(said or f"loopctl exited with {self.process.returncode}.")
 
 

@@ -6,9 +6,10 @@ from typing import Any, NamedTuple
 import msgspec
 
 from loopctl import events as e
+from loopctl.engine.keys import parent
 from loopctl.engine.state import State, Step
 from loopctl.process.command import excerpt
-from loopctl.run import advice, evidence
+from loopctl.run import evidence
 from loopctl.spec.inputs import as_text, fill
 from loopctl.store import Store
 from loopctl.text import clip
@@ -17,7 +18,7 @@ from loopctl.views.web.plot import cost_by_round, plot
 from loopctl.views.web.timeline import timeline
 
 ROUNDS_A_PAGE = 50
-MAX_STEPS_OF_A_ROUND = 12
+MAX_STEPS_OF_A_ROUND = 24
 MAX_TEXT_BYTES = 64 << 10  # bytes of one message or log
 
 
@@ -25,6 +26,7 @@ class Round(NamedTuple):
     ended: e.Round
     usd: float
     steps: list[Step]  # its agents and checks
+    racers: dict[str, Step]  # the agent whose work a check judged, by the check's key
 
 
 def heading(state: State) -> dict[str, Any]:
@@ -50,12 +52,8 @@ def overview(state: State, page: int = 0) -> dict[str, Any]:
     if result is not None and not isinstance(result, str):
         result = msgspec.json.format(e.encode(result)).decode()
     return heading(state) | {
-        "rounds": [
-            Round(ended, costs[ended.round], steps[ended.round][-MAX_STEPS_OF_A_ROUND:])
-            for ended in shown
-        ],
+        "rounds": [_round(ended, costs[ended.round], steps[ended.round]) for ended in shown],
         "has_uncounted_cost": stats.has_command_agent(state.definition),
-        "advice": advice,
         "grounds": evidence.in_words(state),
         "failing": story.latest_failures(state),
         "page": page,
@@ -64,6 +62,19 @@ def overview(state: State, page: int = 0) -> dict[str, Any]:
         "timeline": timeline(state),
         "result": clip(result or "", 4 * MAX_TEXT_BYTES),
     }
+
+
+def _round(ended: e.Round, usd: float, steps: list[Step]) -> Round:
+    """In a race, each check comes right after the agent whose copy it ran in."""
+    agents = {step.key: step for step in steps if step.kind == "agent"}
+    racers = {
+        step.key: agents[parent(step.key)]
+        for step in steps
+        if step.kind == "check" and parent(step.key) in agents
+    }
+    places = {key: agent.began for key, agent in racers.items()}
+    ordered = sorted(steps, key=lambda step: (places.get(step.key, step.began), step.began))
+    return Round(ended, usd, ordered[-MAX_STEPS_OF_A_ROUND:], racers)
 
 
 def entries(store: Store, state: State, steps: Iterable[Step]) -> Iterator[transcript.Entry]:

@@ -1,11 +1,13 @@
 """Finding a loop, filling in its inputs, reading its launch card and running it once."""
 
 import ast
+import os
 from typing import Any, NamedTuple
-from urllib.parse import parse_qsl, urlencode
+from urllib.parse import parse_qsl, quote, urlencode
 
 from loopctl.errors import UsageError
 from loopctl.spec import catalog
+from loopctl.spec.inputs import as_text
 from loopctl.spec.reader import read_source, read_spec
 from loopctl.text import one_line
 from loopctl.views.web import commands
@@ -30,31 +32,46 @@ def form(visit: Visit) -> Page:
     return _page(_entry(visit), {"directory": str(visit.directory)})
 
 
-def launch(visit: Visit) -> Page | Redirect:
+def launch(visit: Visit) -> Redirect:
     """Show the launch card. Given the version on that card, start the run that it describes."""
     entry, version = _entry(visit), visit.get("version")
     source = dict(parse_qsl(visit.get("reviewed"))) if version else visit.values
     given = {
         name: value.replace("\r\n", "\n")
         for name, value in source.items()
-        if value and (name.startswith(PREFIX) or name == "directory")
+        if value and (name.startswith(PREFIX) or name in ("directory", "worktree"))
     }
-    given.setdefault("directory", str(visit.directory))
-    arguments = [f"--{name.replace(PREFIX, 'input=', 1)}={value}" for name, value in given.items()]
+    given["directory"] = _work_directory(visit, given.get("directory", ""))
+    inputs = {name.removeprefix(PREFIX): given[name] for name in given if name.startswith(PREFIX)}
+    arguments = [f"--input={name}={value}" for name, value in inputs.items()]
+    arguments += [f"--directory={given['directory']}", *["--worktree"] * ("worktree" in given)]
     arguments.append(f"{entry.path}:{entry.name}" if entry.kind == "graph" else str(entry.path))
     planned = None
+
+    def show_form(refusal: str = "") -> Redirect:
+        # At an address of its own, since a browser cannot go back to the answer to a POST.
+        page = _page(entry, given, planned, refusal)
+        return Redirect(f"/loops/{quote(entry.name, safe='')}", page=page)
+
     try:
         planned = commands.ask("run", "--dry-run", "--json", *arguments)
         if not version:
-            return _page(entry, given, planned)
+            return show_form()
         if planned["version"] != version:
             raise UsageError(f"{entry.name} changed, so nothing was started. Read the card again.")
         run = commands.start_run(*arguments)
     except UsageError as error:
-        return _page(entry, given, planned, str(error))
+        return show_form(str(error))
     if run is None:
         return Redirect("/", f"{entry.name} has made no run yet. It shows here once it does.")
     return Redirect(f"/runs/{run}")
+
+
+def _work_directory(visit: Visit, typed: str) -> str:
+    """As a shell would read it, in the directory that the page was started for."""
+    if typed and os.path.isdir(exact := visit.directory / typed):  # its name may end in a space
+        return os.path.realpath(exact)
+    return os.path.realpath(visit.directory / os.path.expanduser(typed.strip()))
 
 
 def _entry(visit: Visit) -> catalog.Entry:
@@ -106,11 +123,16 @@ def _parameters(entry: catalog.Entry) -> list[Field]:
             required = [None] * (len(names) - len(given.defaults))
             defaults = [*required, *given.defaults, *given.kw_defaults]
             pairs = list(zip([*names, *given.kwonlyargs], defaults, strict=True))[1:]
-            return [Field(name.arg, _default_as_text(default)) for name, default in pairs]
+            return [_field(name.arg, default) for name, default in pairs]
     return []
 
 
-def _default_as_text(default: ast.expr | None) -> str | None:
-    if isinstance(default, ast.Constant):
-        return str(default.value)
-    return ast.unparse(default) if default else None
+def _field(name: str, default: ast.expr | None) -> Field:
+    """A default is shown as it would be typed, which for a list or a mapping is JSON."""
+    if default is None:
+        return Field(name, None)
+    try:
+        value = ast.literal_eval(default)
+        return Field(name, "" if value is None else as_text(value))
+    except (ValueError, TypeError):  # only running the graph's code could tell its value
+        return Field(name, "", f"If left empty: {ast.unparse(default)}")

@@ -9,16 +9,17 @@ from loopctl.engine.keys import is_within
 from loopctl.engine.state import INNER_KINDS, State
 from loopctl.errors import Status, UsageError
 from loopctl.run.changes import is_pruned
-from loopctl.run.control import may_be_asking
+from loopctl.run.control import is_overdue, may_be_asking
 from loopctl.run.find import listing
 from loopctl.text import one_line
-from loopctl.views import stats
+from loopctl.views import morning, stats
 from loopctl.views.web import evidence
 from loopctl.views.web.diffs import diff
 from loopctl.views.web.timeline import status_of, timeline
 from loopctl.views.web.visit import NotFound, Page, Visit
 
 RUNS_A_PAGE = 50
+VERSIONS_A_PAGE = 20
 STEPS_A_PAGE = 200
 TURNS_A_PAGE = 100
 MAX_CARDS = 30
@@ -29,12 +30,13 @@ def runs(visit: Visit) -> Page:
     if status and status not in get_args(Status):
         raise UsageError(f"The status is one of {', '.join(get_args(Status))}.")
     values = _listing(visit, loop, status)
-    asking = sum(
-        len(visit.store.runs(statuses=["waiting"], reason=reason, limit=100))
-        for reason in ("approval", "question")
-    )
-    visit.depends_on(values, asking)
-    return Page("runs.html", values | {"statuses": get_args(Status), "asking": asking})
+    values["morning"], now = None, time.time()
+    if not (loop or status or values["before"]):
+        since = now - morning.DEFAULT_WINDOW_SECONDS
+        values["morning"] = morning.document(visit.store, since, now, visit.states.is_asking)
+        del values["morning"]["since"]  # or the page would change every second
+    visit.depends_on(values)
+    return Page("runs.html", values | {"statuses": get_args(Status), "morning_view": morning})
 
 
 def _listing(visit: Visit, loop: str, status: str = "") -> dict[str, Any]:
@@ -42,6 +44,9 @@ def _listing(visit: Visit, loop: str, status: str = "") -> dict[str, Any]:
     rows = listing(
         visit.store, loop=loop or None, status=status or None, before=before, limit=RUNS_A_PAGE + 1
     )
+    for row in rows:
+        if row.status == "running":  # its stored time is as of its last round or model call
+            row.seconds = float(int(visit.states.time_at_work(row.id)))
     return {
         "rows": rows[:RUNS_A_PAGE],
         "filters": {"loop": loop, "status": status},
@@ -53,7 +58,8 @@ def _listing(visit: Visit, loop: str, status: str = "") -> dict[str, Any]:
 def _live_state(visit: Visit) -> State:
     state = visit.state()
     # While a run works, its clock moves and its logs grow with no event.
-    visit.depends_on(state.length, state.status, state.status == "running" and int(time.time()))
+    clock = state.status == "running" and int(time.time())
+    visit.depends_on(state.length, state.status, clock, [*map(is_overdue, state.approvals())])
     return state
 
 
@@ -113,11 +119,15 @@ def changes(visit: Visit) -> Page:
 
 
 def history(visit: Visit) -> Page:
+    loop = next((row.loop for row in visit.store.runs(id=visit.get("run"))), "")
+    values = _listing(visit, loop)
     state = visit.state()
-    values = _listing(visit, state.definition.name)
     visit.depends_on(values, state.status, state.request)
-    versions = stats.by_version(visit.store, state.definition.name)
+    every_version = stats.by_version(visit.store, loop, None)
+    versions, paging = visit.paged(every_version, VERSIONS_A_PAGE)
     values |= {
+        **paging,
+        "version_count": len(every_version),
         "columns": [name.capitalize().replace("/", " per ") for name in stats.HEADER],
         "versions": [(each, stats.row(each), stats.notes(each)) for each in versions],
     }
@@ -126,7 +136,9 @@ def history(visit: Visit) -> Page:
 
 def approvals(visit: Visit) -> Page:
     candidates = may_be_asking(visit.store)
-    visit.depends_on([(row.id, visit.store.length(row.id)) for row in candidates])
+    minute = candidates and int(time.time() // 60)  # a later card than a run's first may expire
+    expired = [row.id for row in candidates if row.wake_at and row.wake_at < time.time()]
+    visit.depends_on([(row.id, visit.store.length(row.id)) for row in candidates], expired, minute)
     # Only running ones change often enough to be worth a place among the kept folds.
     states = (
         visit.load(row.id) if row.status == "running" else State.load(visit.store, row.id)
@@ -134,4 +146,4 @@ def approvals(visit: Visit) -> Page:
     )
     waiting = ((state, each) for state in states for each in state.approvals())
     cards = list(islice(waiting, MAX_CARDS + 1))
-    return Page("approvals.html", {"cards": cards[:MAX_CARDS], "more": len(cards) > MAX_CARDS})
+    return Page("approvals.html", {"asking": cards[:MAX_CARDS], "more": len(cards) > MAX_CARDS})

@@ -12,7 +12,9 @@ from markupsafe import Markup
 from loopctl import events as e
 from loopctl import text
 from loopctl.process.secrets import mask
+from loopctl.run import advice, control
 from loopctl.views import board, documents, transcript, words
+from loopctl.views.web import cards
 
 STATIC = Path(__file__).parent / "static"
 
@@ -41,6 +43,7 @@ def _environment() -> jinja2.Environment:
         transcript=transcript,
         count=text.count,
     )
+    environment.globals.update(advice=advice, cards=cards, is_overdue=control.is_overdue)
     environment.filters.update(
         duration=words.duration,
         moment=words.moment,

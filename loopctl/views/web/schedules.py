@@ -30,7 +30,7 @@ def history(visit: Visit) -> Page:
     if not (schedule := table.get(name)):
         raise NotFound(f"There is no schedule named {one_line(name)}.")
     newer = min(page * SLOTS_A_PAGE, MAX_SLOTS)
-    slots = table.history(name, newer + SLOTS_A_PAGE + 1)[::-1][newer:]
+    slots = view.history(table, name, newer + SLOTS_A_PAGE + 1)[::-1][newer:]
     values = {
         "schedule": view.document(table, schedule, time.time()),
         "late": "by any time" if schedule.late == "any" else format_duration(schedule.late),

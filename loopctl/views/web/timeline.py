@@ -137,6 +137,8 @@ class _Builder:
 
 
 def status_of(state: State, step: Step) -> str:
+    if step.skipped:
+        return "skipped"
     return _setback(step) or documents.step_status(state, step)
 
 

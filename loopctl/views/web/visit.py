@@ -2,6 +2,7 @@
 
 import math
 import threading
+import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -38,6 +39,7 @@ class Redirect(NamedTuple):
     path: str
     message: str = ""
     is_refusal: bool = False
+    page: Page | None = None  # to show there, in place of the path's own
 
 
 class States:
@@ -54,6 +56,15 @@ class States:
             state.refresh(self._store)
             yield state
 
+    def time_at_work(self, run: str) -> float:
+        """Call it before `current`, as a thread that holds one run must not wait for another."""
+        with self.current(run) as state:
+            return state.worked(time.time())
+
+    def is_asking(self, run: str) -> bool:
+        with self.current(run) as state:
+            return bool(state.approvals())
+
 
 @dataclass
 class Visit:
@@ -61,6 +72,7 @@ class Visit:
     directory: Path  # where loops are looked up
     values: Mapping[str, str]  # from the query, the form and the path
     load: Callable[[str], State]
+    states: States
     seen: str | None = None  # the stamp of the page that the browser shows
     stamp: str | None = None
 

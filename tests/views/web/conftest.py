@@ -3,8 +3,8 @@ from urllib.parse import quote
 
 import pytest
 
-from tests.support.project import Project
-from tests.views.web.support import Ui
+from tests.support.project import PATIENCE, Project
+from tests.views.web.support import Ui, chromium
 
 HOSTILE = (
     '</pre></title><script>window.hacked=1</script><img src=x onerror="window.hacked=1">{{7*7}}'
@@ -83,3 +83,27 @@ def paths(stored):
         f"{loop}/step?key=round/1/verify",
         f"{graph}/step?key=ask",
     ]
+
+
+@pytest.fixture(scope="module")
+def browser(tmp_path_factory):
+    from playwright.sync_api import expect
+
+    expect.set_options(timeout=PATIENCE * 1000)
+    with Project(tmp_path_factory.mktemp("browser")) as home, chromium(home) as launched:
+        yield launched
+
+
+@pytest.fixture
+def page(browser):
+    """A page that must raise no error, break no policy and ask no other server."""
+    faults, asked = [], []
+    with browser.new_context() as context:
+        context.set_default_timeout(PATIENCE * 1000)
+        page = context.new_page()
+        page.on("pageerror", lambda error: faults.append(error))
+        page.on("console", lambda line: "Security Policy" in line.text and faults.append(line.text))
+        page.on("request", lambda request: asked.append(request.url))
+        yield page
+    assert not faults
+    assert len({url.split("/")[2] for url in asked}) == 1

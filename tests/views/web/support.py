@@ -43,8 +43,8 @@ def fetch(port, path, method="GET", body=None, **headers):
 class Ui:
     """The project ends the server."""
 
-    def __init__(self, project):
-        self.process = project.start("ui", stdout=subprocess.PIPE)
+    def __init__(self, project, *arguments, **options):
+        self.process = project.start("ui", *arguments, stdout=subprocess.PIPE, **options)
         with self.process.stdout as stdout:
             self.link = stdout.readline().decode().strip()
         assert self.link, project.finish(self.process).text

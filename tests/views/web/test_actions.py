@@ -1,6 +1,7 @@
 """The forms, sent to the real server, which starts real runs."""
 
 import re
+from concurrent.futures import ThreadPoolExecutor
 
 from loopctl.engine.state import State
 from loopctl.store import SqliteStore
@@ -92,14 +93,23 @@ def test_a_spent_budget_is_raised(project, model, ui):
 def test_a_failed_step_is_retried(project, graphs, ui):
     run = project.json("run", "brittle", code=1)["run"]
     assert "resume?retry=needs-file" in ui.get(f"runs/{run}").html
-    assert "--usd" in ui.post(f"runs/{run}/resume", usd="lots").text
+    assert "The budget in dollars: " in ui.post(f"runs/{run}/resume", usd="lots").text
     project.write({"mended": ""})
     ui.post(f"runs/{run}/resume?retry=needs-file")
     reach(project, run, "completed")
 
 
+def test_a_form_that_is_sent_again_meanwhile_starts_one_run(project, graphs, ui):
+    card = ui.post("loops/brittle")
+    form = {name: card.field(name) for name in ("version", "reviewed")}
+    with ThreadPoolExecutor() as pool:
+        pages = list(pool.map(lambda _: ui.post("loops/brittle", **form), range(2)))
+    assert {*map(run_in, pages)} == {row.id for row in SqliteStore(project.state).runs()}
+    assert run_in(pages[0]) == run_in(pages[1])
+
+
 def test_refusals_to_launch_are_shown(project, graphs, ui):
-    assert "needs the input where" in ui.post("loops/publish").text
+    assert "needs the input where: fill it in" in ui.post("loops/publish").text
     spec = "goal: Go.\nverify: 'true'\n"
     project.write({"loops/job.yaml": spec})
     card = ui.post("loops/job")
@@ -164,7 +174,7 @@ def test_a_directory_in_use_is_refused_without_the_card(project, ui):
     wait_for((project.root / "began").exists)
     refusal = re.search(r'role="alert">([^<]*)', launch(ui, "job").html)[1]
     assert str(project.dir) in refusal
-    assert "Budget" not in refusal
+    assert "Budget" not in refusal and "--" not in refusal.replace(str(project.dir), "")
 
 
 def test_revert_by_round_spares_later_edits(project, ui):

@@ -3,32 +3,6 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.project import PATIENCE, Project
-from tests.views.web.support import chromium
-
-expect.set_options(timeout=PATIENCE * 1000)
-
-
-@pytest.fixture(scope="module")
-def browser(tmp_path_factory):
-    with Project(tmp_path_factory.mktemp("browser")) as home, chromium(home) as launched:
-        yield launched
-
-
-@pytest.fixture
-def page(browser):
-    """A page that must raise no error, break no policy and ask no other server."""
-    faults, asked = [], []
-    with browser.new_context() as context:
-        context.set_default_timeout(PATIENCE * 1000)
-        page = context.new_page()
-        page.on("pageerror", lambda error: faults.append(error))
-        page.on("console", lambda line: "Security Policy" in line.text and faults.append(line.text))
-        page.on("request", lambda request: asked.append(request.url))
-        yield page
-    assert not faults
-    assert len({url.split("/")[2] for url in asked}) == 1
-
 
 def assert_inert(page):
     assert page.evaluate("window.hacked") is None
@@ -83,7 +57,9 @@ def test_search_launch_and_approve_by_keyboard(project, graphs, ui, page):
     press(page, "Search")
     press(page, "publish")
     page.get_by_label("where").fill("out.txt")
-    page.get_by_label("note").fill("--two lines\n$(touch oops) & more")
+    page.get_by_label("note").fill("--two lines")
+    page.keyboard.press("Shift+Enter")
+    page.keyboard.type("$(touch oops) & more")
     press(page, "Read the launch card")
     expect(page.locator("#launch-card")).to_contain_text("where = out.txt")
     press(page, "Run once")

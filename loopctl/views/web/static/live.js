@@ -68,6 +68,9 @@ async function refresh() {
   if (response.status === 304) return;
   if (response.status >= 500) throw new Error(response.statusText);
   const page = new DOMParser().parseFromString(await response.text(), "text/html");
+  // What an action said is sent only once. It stays until the title shows another status.
+  const said = document.getElementById("said");
+  if (said && page.title === document.title) page.querySelector("main").prepend(said.cloneNode(true));
   update(main, page.querySelector("main"));
   document.title = page.title;
   stamp = response.headers.get("ETag") ?? "";
@@ -82,11 +85,12 @@ async function follow() {
 
 if (main.hasAttribute("data-live")) setTimeout(follow, EVERY);
 
-// A second click would start a second run.
+// A double click must not act twice. A later one is let through, as the first may have been stopped.
 addEventListener("submit", (event) => {
   if (event.target.method !== "post") return;
   if (document.body.ariaBusy) event.preventDefault();
   document.body.ariaBusy = "true";
+  setTimeout(() => (document.body.ariaBusy = null), SETTLE);
 });
 addEventListener("pageshow", () => (document.body.ariaBusy = null));
 
@@ -94,6 +98,16 @@ addEventListener("pageshow", () => (document.body.ariaBusy = null));
 document.getElementById("inputs")?.addEventListener("input", () => {
   document.querySelector("#launch-card button")?.setAttribute("disabled", "");
 });
+
+document.getElementById("inputs")?.addEventListener("keydown", (event) => {
+  if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
+  if (!event.target.matches("textarea")) return;
+  event.preventDefault();
+  event.target.form.requestSubmit();
+});
+
+// A refusal is about what was in the form before.
+addEventListener("input", () => document.querySelector("#refusal, #said.red")?.remove());
 
 addEventListener("keydown", (event) => {
   const open = document.querySelector(".confirm[open]");

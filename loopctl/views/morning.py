@@ -1,0 +1,156 @@
+"""The morning view: what needs a person, what was delivered, and what it all cost."""
+
+from collections.abc import Callable, Iterator
+from functools import lru_cache
+
+from loopctl.engine.state import State
+from loopctl.run import advice, control, report
+from loopctl.run.find import listing
+from loopctl.schedule import slots
+from loopctl.store import Store, Summary
+from loopctl.store.figures import spending_since
+from loopctl.store.schedules import Item, Schedules
+from loopctl.text import count, one_line
+from loopctl.views import documents, schedules, words
+from loopctl.views.documents import Document
+from loopctl.views.terminal import labelled, say
+
+DEFAULT_WINDOW_SECONDS = 86400
+MAX_LISTED = 20  # under each heading
+SUCCESSES = ("verified", "completed")
+SETBACKS = ("error", "stopped", "paused", "failed")
+GOES_ON_BY_ITSELF = ("sleep", "directory_busy")
+
+
+def document(
+    store: Store, since: float, now: float, is_asking: Callable[[str], bool] | None = None
+) -> Document:
+    """Of the runs that began after `since`. What waits for an answer is listed at any age.
+
+    `is_asking` tells whether a live run has a card, for a caller that has its state at hand.
+    """
+    is_asking = is_asking or (lambda run: bool(State.load(store, run).approvals()))
+
+    def recent(statuses: tuple[str, ...]) -> list[Summary]:
+        return [x for x in store.runs(statuses=statuses, limit=MAX_LISTED) if x.created >= since]
+
+    def entries(rows: list[Summary]) -> list[Document]:
+        return [
+            _entry(store, x.id, store.length(x.id), x.status, _has_expired(x, now)) for x in rows
+        ]
+
+    spending = spending_since(store, since)
+    live = listing(store, status="running")
+    waiting = [x for x in store.runs(statuses=["waiting"]) if x.reason not in GOES_ON_BY_ITSELF]
+    waiting += [row for row in live if is_asking(row.id)]
+    crashed = [row for row in listing(store, status="crashed") if row.created >= since]
+    needy = [*waiting, *crashed, *recent(SETBACKS)][:MAX_LISTED]
+    usd_by_loop: dict[str, float] = {}
+    for each in spending:
+        usd_by_loop[each.loop] = round(usd_by_loop.get(each.loop, 0.0) + each.usd, 6)
+
+    def total(statuses: tuple[str, ...]) -> int:
+        return sum(each.runs for each in spending if each.status in statuses)
+
+    return {
+        "since": documents.iso(since),
+        "needs_you": entries(needy),
+        "needs_you_count": len(waiting) + len(crashed) + total(SETBACKS),
+        "schedules": list(_schedule_troubles(Schedules(store), since, now)),
+        "delivered": entries(recent(SUCCESSES)),
+        "delivered_count": total(SUCCESSES),
+        "running": len(live),
+        "cost": {
+            "runs": sum(each.runs for each in spending),
+            "tokens": sum(each.tokens for each in spending),
+            "usd": round(sum(usd_by_loop.values()), 6),
+            "by_loop": dict(sorted(usd_by_loop.items(), key=lambda pair: -pair[1])),
+        },
+    }
+
+
+def _has_expired(row: Summary, now: float) -> bool:
+    return bool(row.wake_at and row.wake_at < now)
+
+
+# The page asks several times a second. The arguments after `run` tell when it has changed.
+@lru_cache(maxsize=8 * MAX_LISTED)
+def _entry(store: Store, run: str, *_: object) -> Document:
+    state = State.load(store, run)
+    size, forward = report.size_of(store, state), advice.way_forward(state)
+    return {
+        **documents.summary(state.summary()),
+        "item": state.created.item,
+        "why": _why(state),
+        "next": forward and f"loopctl {forward}",
+        "branch": state.branch,
+        "pull_request": state.pull_request,
+        "changed": size
+        and {"files": len(size.files), "added": size.added, "removed": size.removed},
+        "facts": report.facts(state, size),
+    }
+
+
+def _why(state: State) -> str:
+    if state.status in SUCCESSES:
+        return ""
+    for step in state.approvals()[:1]:
+        assert step.waiting and step.waiting.card
+        expired = "It expired unanswered: " * control.is_overdue(step)
+        return expired + report.brief(step.waiting.card.plan)
+    return report.brief(words.explanation(state))
+
+
+def _schedule_troubles(table: Schedules, since: float, now: float) -> Iterator[Document]:
+    for schedule in table.due(now - schedules.OVERDUE)[:MAX_LISTED]:
+        if schedule.is_ahead_of(now):
+            yield {"name": schedule.name, "why": "The clock has gone back since a scheduler ran."}
+        elif schedule.due < now - schedules.OVERDUE:
+            due = slots.in_words(schedule, schedule.due)
+            yield {"name": schedule.name, "why": f"No scheduler has seen its slot of {due}."}
+    for name, number, latest in table.troubles(since, MAX_LISTED):
+        if isinstance(latest, Item):
+            what = f"No run for {count(number, 'item')}, such as {one_line(latest.id, 60)}"
+        elif latest.outcome == "clock_reset":
+            what = "It was ahead of the clock"
+        else:
+            what = "It missed slots" if number > 1 or latest.until else "It missed a slot"
+        yield {"name": name, "why": f"{what}: {report.brief(latest.why)}"}
+
+
+def standing(entry: Document) -> str:
+    return str(entry["status"] + (f" ({entry['reason']})" if entry["reason"] else ""))
+
+
+def cost_in_words(cost: Document) -> str:
+    dearest = [f"{loop} {words.money(usd)}" for loop, usd in cost["by_loop"].items() if usd][:5]
+    total = (
+        f"{words.money(cost['usd'])} and {cost['tokens']:,} tokens in {count(cost['runs'], 'run')}"
+    )
+    return f"{total}: {', '.join(dearest)}" if len(dearest) > 1 else total
+
+
+def show(morning: Document, since: float) -> None:
+    needy, troubles = morning["needs_you_count"], morning["schedules"]
+    say(f"Needs you: {needy + len(troubles) or 'nothing'}", bold=True)
+    _show_runs(morning["needs_you"], needy)
+    for trouble in troubles:
+        say(f"\n  Schedule {trouble['name']}", "failed")
+        labelled("  Why", trouble["why"], width=15)
+    say(f"\nDelivered: {morning['delivered_count'] or 'nothing'}", bold=True)
+    _show_runs(morning["delivered"], morning["delivered_count"])
+    say(f"\nCost since {words.moment(since)}: {cost_in_words(morning['cost'])}", bold=True)
+    if morning["running"]:
+        say(f"Still going: {count(morning['running'], 'run')}")
+
+
+def _show_runs(entries: list[Document], total: int) -> None:
+    for entry in entries:
+        say(f"\n  {entry['run']}  {entry['loop']}: {standing(entry)}", entry["status"])
+        for label, text in {"Why": entry["why"], **entry["facts"]}.items():
+            if text:
+                labelled(f"  {label}", text, width=15)
+        if entry["next"]:  # never wrapped, so that it can be pasted
+            say(f"{'  Next':<15}{entry['next'].replace('loopctl', words.program(), 1)}")
+    if total > len(entries):
+        say(f"\n  {total - len(entries):,} more: {words.program()} runs -n 0")

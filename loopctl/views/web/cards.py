@@ -1,0 +1,29 @@
+"""What tells one approval card from another."""
+
+import difflib
+
+from loopctl.engine.state import State, Step
+from loopctl.spec.inputs import as_text
+
+MAX_COMPARED_LINES = 2000
+MAX_CHANGED_LINES = 40
+
+
+def inputs_of(state: State) -> dict[str, str]:
+    return {name: text for name, value in state.created.inputs.items() if (text := as_text(value))}
+
+
+def changes_since_last_asked(state: State, step: Step) -> list[str]:
+    """How a step's card differs from the one that it showed before, if there was one."""
+    cards = state.cards.get(step.key, [])
+    if len(cards) < 2:
+        return []
+    old, new = cards[-2:]
+    before, after = (card.plan.splitlines()[:MAX_COMPARED_LINES] for card in (old, new))
+    diff = list(difflib.unified_diff(before, after, n=0, lineterm=""))[2:]
+    lines = [line for line in diff if not line.startswith("@@")]
+    if len(lines) > MAX_CHANGED_LINES or (old.plan != new.plan and not lines):
+        lines = [*lines[:MAX_CHANGED_LINES], "The plan differs further down."]
+    lines += [f"Now covers {path}" for path in new.files if path not in old.files]
+    lines += [f"No longer covers {path}" for path in old.files if path not in new.files]
+    return lines or ["The plan is the same, but the content of its files has changed."]
