@@ -98,9 +98,17 @@ def is_python_test(path: str) -> bool:
     return name.startswith("test_") or name.endswith("_test.py")
 
 
+def other_folders(directory: Path, known: Collection[str]) -> Iterator[str]:
+    """The folders directly in the known ones, which are not known themselves."""
+    for folder in known:
+        with suppress(OSError), os.scandir(f"{directory}/{folder}") as entries:
+            names = [entry.name for entry in entries if entry.is_dir(follow_symlinks=False)]
+            yield from (path for x in names if (path := os.path.join(folder, x)) not in known)
+
+
 def conftests(directory: Path, ignored: Iterable[str], home: Path) -> Iterator[str]:
     """The conftest.py files in ignored folders. pytest knows no ignore rules, and loads them."""
-    folders = [(path[:-1], 0) for path in ignored if path.endswith("/")]
+    folders = [(path, 0) for path in ignored]
     while folders:
         folder, depth = folders.pop()
         name, full = os.path.basename(folder), f"{directory}/{folder}"

@@ -59,6 +59,7 @@ class Snapshots:
         self._users_index = _index_file_of(directory)
         self._users_index_time = _change_time(self._users_index)
         self._set_up: dict[str, Stamp] = {}
+        self._folders = {""}  # those that the rules are known not to ignore
         self._skips_search = False
         self._last_change: dict[tuple[str | None, str], list[str]] = {}
         self.folder.mkdir(parents=True, exist_ok=True)
@@ -124,7 +125,9 @@ class Snapshots:
 
     def preview(self) -> set[str]:
         """The files that a first snapshot would hold."""
-        return {*self._list(self._exclude), *self._unseen()}
+        files = self._list(self._exclude)
+        self._note_folders(files)
+        return {*files, *self._unseen()}
 
     def pending(self) -> set[str]:
         """The files that differ from the latest snapshot. Nothing is stored."""
@@ -174,6 +177,7 @@ class Snapshots:
                 self.files = set(split(self._git("ls-files", "-z")))
             else:
                 self._forced |= self._unignored(candidates)
+        self._note_folders(candidates if self.tree else candidates | self.files)
         unseen = self._unseen() if not only or only in self._forced else set()
         store, drop, left_out = self._sort(candidates | unseen)
         outputs = self._outputs_among(store, after_check, is_complete=not only)
@@ -194,13 +198,17 @@ class Snapshots:
                 self._last_change = {(before, self.tree): stored}
         return self.tree
 
+    def _note_folders(self, files: Iterable[str]) -> None:
+        unforced = (path for path in files if path not in self._forced)
+        for folder in {path.rpartition("/")[0] for path in unforced} - self._folders:
+            self._folders.update([folder, *parents(folder)])
+
     def _unseen(self) -> set[str]:
         """The ignored files that are to be recorded, and that the index does not have yet."""
         is_skipped, self._skips_search = self._skips_search, False
         if self._rules.seeks_conftests and not is_skipped:
-            options = ("--others", "--ignored", "--directory", self._exclude)
-            ignored = split(self._git("ls-files", "-z", *options))
-            self._forced.update(ignore.conftests(self.directory, ignored, self.archive.home))
+            others = ignore.other_folders(self.directory, self._folders)
+            self._forced.update(ignore.conftests(self.directory, others, self.archive.home))
         files = ((path, self.directory / path) for path in self._forced - self.files)
         return {path for path, file in files if os.path.lexists(file) and is_direct(file.parent)}
 

@@ -138,3 +138,10 @@ def test_the_state_folder_is_no_work_directory(project):
     spec = project.spec(verify="true", agent="true")
     done = project.loopctl("run", spec, env={"LOOPCTL_HOME": str(project.dir)}, code=2)
     assert "own state" in done.stderr
+
+
+def test_a_conftest_in_an_ignored_folder_is_recorded(project):
+    project.write({".gitignore": "out/\n", "a/b/test_it.py": "", "a/out/old/conftest.py": "1"})
+    agent = "mkdir a/b/out; touch a/b/out/{conftest,other}.py a/out/conftest.py"
+    project.run(verify="true", agent=agent, protect=[])
+    assert project.json("diff")["files"] == ["a/b/out/conftest.py", "a/out/conftest.py"]
