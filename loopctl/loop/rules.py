@@ -72,7 +72,9 @@ def _under_originals(facts: RoundFacts, index: int, check: Check) -> Iterator[Do
             )
             yield Doubt(kind, f"The check fails without the changes to {names}", [], check.hidden)
         return
-    failing = [*compared.failing, *compared.gone]
+    # A runner that stops at a failure says nothing of the tests that it did not reach.
+    has_stopped_early = compared.failing and not result.reading.complete
+    failing = [*compared.failing, *([] if has_stopped_early else compared.gone)]
     if compared.is_repaired or _cannot_be_told(facts, result):
         yield Doubt("behaviour", "The original tests no longer pass", failing, check.hidden)
     else:
