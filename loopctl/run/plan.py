@@ -43,9 +43,16 @@ class Request:
 
 def plan(store: Store, request: Request) -> e.RunCreated:
     """The first event of the run that is asked for, or a UsageError that says what is wrong."""
-    planned = _fitted(store, request, fetch=True)
-    inputs = _inputs(planned, request)
-    sources.require_goal(planned.with_inputs(inputs))
+    planned = _fitted(store, request)
+    spec = planned.spec
+    if request.is_before_items and spec.schedule and spec.schedule.for_each:
+        inputs = resolve_inputs(spec, {**dict.fromkeys(spec.inputs, ""), **request.inputs})
+    else:
+        inputs = _inputs(planned, request)
+        planned = sources.with_fetched_goal(
+            planned.with_inputs(inputs), request.directory.resolve()
+        )
+        sources.require_goal(planned)
     budget = planned.spec.budget
     tokens = budget.tokens or (UNPRICED_TOKENS if unpriced(planned) else None)
     created = e.RunCreated(
@@ -63,8 +70,6 @@ def plan(store: Store, request: Request) -> e.RunCreated:
 
 def _inputs(planned: Plan, request: Request) -> dict[str, Any]:
     spec = planned.spec
-    if request.is_before_items and spec.schedule and spec.schedule.for_each:
-        return resolve_inputs(spec, {**dict.fromkeys(spec.inputs, ""), **request.inputs})
     given = {**request.inputs, **inputs_from_item(spec, request.item)}
     advice = "give each item that field" if request.item else AS_FLAG
     if request.schedule and planned.definition.graph:  # a scheduler runs no code of the user's
@@ -83,15 +88,13 @@ def validate(store: Store, request: Request) -> None:
         parameters.convert(source.load(planned.definition), planned.spec.name, defaults)
 
 
-def _fitted(store: Store, request: Request, fetch: bool = False) -> Plan:
-    """The plan, once it is known to be able to work in the directory. `fetch` asks the forge."""
+def _fitted(store: Store, request: Request) -> Plan:
+    """The plan, once it is known to be able to work in the directory."""
     if not request.directory.is_dir():
         raise UsageError(f"{request.directory} is not a directory.")
     planned = Plan.of(freeze(request))
     if problems := place.problems(store, planned, request.directory.resolve()):
         raise UsageError("\n".join(problems))
-    if fetch:
-        planned = sources.with_fetched_goal(planned, request.directory.resolve())
     if planned.spec.tasks:
         from loopctl.run.tasks import require_readable
 

@@ -38,12 +38,12 @@ def with_fetched_goal(planned: Plan, directory: Path) -> Plan:
     from loopctl.run.forge import goals
 
     read = goals.from_issue if spec.issue else goals.from_pull_request
-    source, text = read(spec.issue or spec.from_pr or "", directory)
+    source, text = read(fill(spec.issue or spec.from_pr or "", planned.inputs), directory)
     goal = f"{spec.goal}\n\n{escape(text)}".strip()
     definition: e.Definition = msgspec.structs.replace(
         planned.definition, spec=planned.definition.spec | {"goal": goal}, source=source
     )
-    return Plan.of(definition)
+    return Plan.of(definition, planned.arguments)
 
 
 def require_goal(planned: Plan) -> None:

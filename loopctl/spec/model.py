@@ -346,7 +346,8 @@ class Spec(Section):
     title: Prose = Field(default="", description="A line for listings and search.")
     goal: Prose = Field(default="", description="What the agents should achieve. May use inputs.")
     issue: Line | None = Field(
-        default=None, description="An issue's number or URL. Its text is added to the goal."
+        default=None,
+        description="An issue's number or URL. Its text is added to the goal. May use inputs.",
     )
     from_pr: Line | None = Field(
         default=None,

@@ -20,6 +20,7 @@ _COMMANDS = {
     "setup",
     "notify",
     "notify.command",
+    "schedule.for_each",
     "review.command",
 }
 _PROSE = {"goal", "title", "agents.role"}
@@ -66,16 +67,17 @@ def _inputs(values: dict[str, Any]) -> Findings:
             yield ("inputs", name), f"and {variables[variable]} would both be ${variable}"
     for place, text in _texts(values):
         kind = text_kind(place)
+        is_filled_in = kind == "prose" or place in (("issue",), ("from_pr",))
         for name in dict.fromkeys(placeholders(text)):
             braces, variable = f"{{{{ {name} }}}}", input_variable(name)
-            if kind == "prose" and name not in declared:
+            if is_filled_in and name not in declared:
                 advice = f": declare it under inputs, or write \\{braces} to keep the braces"
                 hint = did_you_mean(name, declared[:100]) or advice
                 yield place, f"{braces} is not an input{hint}"
             elif kind == "command" and variable in variables:
                 yield place, f'{braces} would become shell code: use "${variable}" instead'
-            elif kind == "setting" and variable in variables:
-                yield place, f"{braces} is filled in only in goal, title and role"
+            elif kind == "setting" and not is_filled_in and variable in variables:
+                yield place, f"{braces} is filled in only in goal, title, role, issue and from_pr"
 
 
 def _agents(values: dict[str, Any]) -> Findings:
