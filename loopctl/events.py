@@ -144,6 +144,26 @@ class Round(Struct):
     notes: list[str] = []
     failing: list[FailedCheck] = []
     evidence: Evidence | None = None  # if it passed
+    # The rest is for a loop with a metric.
+    metric: float | None = None  # None if it was not measured
+    kept: bool | None = None
+    rival: float | None = None  # the best version before it, measured beside it
+    noise: float | None = None
+
+
+class Measured(Struct):
+    """The result of a step that measures a metric."""
+
+    passed: bool  # the command gave its numbers
+    digest: str = ""  # what they were, or why it did not
+    value: float | None = None
+    rival: float | None = None  # the version that it was compared with
+    noise: float = 0.0  # the standard deviation of one measurement
+    is_better: bool = False
+    unit: str = ""
+    tree: str | None = None  # the directory afterwards
+    rewritten: list[str] = []  # locked files that the command wrote
+    gain: tuple[float, float] | None = None  # an interval, from the final measurements
 
 
 class Card(Struct):
@@ -399,6 +419,13 @@ class LeftBestRound(BaseEvent):
     round: int
 
 
+class Shelved(BaseEvent):
+    """The loop at `key` stopped in a round, and took that round out of the directory."""
+
+    key: str
+    trees: tuple[str, str] | None  # without the round and with it; None once it is back
+
+
 class Unverified(BaseEvent):
     """The loop at `key` stopped, and left changes that no verdict has accepted."""
 
@@ -470,7 +497,7 @@ Event = (
     | Answered | Sealed | Spent | Idle | ClockSetBack
     | Activity | Said | Notice | Searched | Logged
     | Surveyed | Snapshot | Kept | Restored | Undone | Redone | Delivered | Notified
-    | LeftBestRound | Unverified
+    | LeftBestRound | Shelved | Unverified
     | TasksRead | TaskChanged | CopySnapshot | Milestone | Committed | Proposed
 )  # fmt: skip
 

@@ -50,6 +50,15 @@ def run(
     tasks: Annotated[
         str | None, Option(metavar="FILE", help="Do each open checkbox of this Markdown plan.")
     ] = None,
+    minimize: Annotated[
+        str | None, Option(metavar="CMD", help="Lower the number that this command prints.")
+    ] = None,
+    maximize: Annotated[
+        str | None, Option(metavar="CMD", help="Raise the number that this command prints.")
+    ] = None,
+    target: Annotated[
+        str | None, Option(metavar="VALUE", help="Stop once the number gets there, such as 50ms.")
+    ] = None,
     max_rounds: Annotated[str | None, Option(metavar="N", help="Rounds in all.")] = None,
     usd: Usd = None,
     tokens: Tokens = None,
@@ -98,6 +107,9 @@ def run(
             "from_pr": from_pr,
             "deliver": "pr" if pr else None,
             "tasks.file": tasks,
+            "minimize": None if minimize is None else {"run": minimize},
+            "maximize": None if maximize is None else {"run": maximize},
+            "target": target,
             "max_rounds": max_rounds,
             "setup": setup,
             "sandbox.enabled": "off" if no_sandbox else None,

@@ -105,6 +105,7 @@ class State:
         self.delivered: e.Delivered | None = None
         self.pull_request: str | None = None
         self.best_round: int | None = None  # the one that was left, if the loop gave up
+        self.shelved: dict[str, tuple[str, str] | None] = {}  # by the loop's key
         self.unverified: dict[str, e.Unverified] = {}  # by the loop's key
         self.tasks = Tasks()
         self.milestones: list[e.Milestone] = []
@@ -187,7 +188,28 @@ class State:
             return None
         if self.tasks:
             return self.tasks.evidence()
-        return (self.rounds[-1].evidence if self.rounds else None) or e.Evidence()
+        return next((x.evidence for x in reversed(self.rounds) if x.evidence), e.Evidence())
+
+    @property
+    def has_metric(self) -> bool:
+        return any(self.definition.spec.get(key) for key in ("minimize", "maximize"))
+
+    @property
+    def first_measured(self) -> e.Measured | None:
+        """The baseline of the run's metric."""
+        return self._measured("metric")
+
+    @property
+    def confirmed(self) -> e.Measured | None:
+        """The final measurements of the best version, if it has had them."""
+        for ended in reversed(self.rounds):
+            if (found := self._measured(f"round/{ended.round}/confirm")) or ended.kept:
+                return found
+        return None
+
+    def _measured(self, key: str) -> e.Measured | None:
+        step = self.steps.get(key) if self.has_metric else None
+        return step.value(e.Measured) if step and step.status == "done" else None
 
     @property
     def may_undo(self) -> bool:
@@ -410,6 +432,7 @@ _FOLDS: dict[type, Callable[[State, Any], object]] = {
     ),
     e.LimitsChanged: State._limits_changed,
     e.LeftBestRound: lambda state, event: setattr(state, "best_round", event.round),
+    e.Shelved: lambda state, event: state.shelved.update({event.key: event.trees}),
     e.Unverified: lambda state, event: state.unverified.update({event.key: event}),
     e.TasksRead: lambda state, event: state.tasks.read(event),
     e.TaskChanged: lambda state, event: state.tasks.change(event, state.snapshots[-1:]),

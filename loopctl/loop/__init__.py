@@ -29,8 +29,8 @@ def run_loop(
     checker = Checker(context)
     history = History(context, checker.baseline)
     objective = make_objective(context, checker, history)
-    work = _as_race(context, checker, history) or work
-    with recording_unverified(context, checker):
+    work = _as_race(context, checker, history, objective) or work
+    with recording_unverified(context, checker, objective.before_stop):
         if objective.is_met_before_work():
             return None
         for number in count(1):
@@ -48,10 +48,12 @@ def run_loop(
     return objective.reply()
 
 
-def _as_race(context: Context, checker: Checker, history: History) -> Work | None:
+def _as_race(
+    context: Context, checker: Checker, history: History, objective: Objective
+) -> Work | None:
     spec = context.plan.spec
     if spec.team != "race" or len(spec.agents) == 1 or spec.graph:
         return None
     from loopctl.loop.race import race  # with all that copies need, it is slow to import
 
-    return partial(race, checker, history)
+    return partial(race, checker, history, objective.rank_racers)

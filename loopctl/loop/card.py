@@ -62,6 +62,8 @@ def _card(
 
 
 def _question(context: Context) -> str:
+    if context.plan.spec.metric:
+        return "The check passes with this change, and it measures better. Approve it to keep it."
     if context.task:
         title = one_line(context.state.tasks[context.task.key].listed.title, 200)
         return f"The check passes with this change. Approve it to finish the task: {title}"

@@ -44,6 +44,8 @@ class Verdict:
     evidence: e.Evidence | None = None
     is_objected_to: bool = False  # so its changes must not be what a failed run leaves
     is_blocked: bool = False
+    measured: e.Measured | None = None
+    is_kept: bool | None = None  # None in a loop with no metric
 
     def as_left(self) -> CheckRun:
         """Its checks, with the directory as the round left it."""
@@ -89,7 +91,7 @@ class History:
 
     @property
     def rounds_without_progress(self) -> int:
-        return sum(ended.streak > 0 for ended in self.rounds)
+        return sum(ended.streak > 0 or ended.kept is False for ended in self.rounds)
 
     def rank(self, checked: CheckRun) -> Rank:
         return rank(self._spec, checked, self.baseline.checked)
@@ -146,6 +148,7 @@ class History:
             return GaveUp(here.key, idle.strip(), "stalled")
         if last.round >= self.max_rounds or gave_up_before:
             how = "The check still fails" if last.failing else "No pass has counted"
+            how = "The loop ended" if spec.metric else how
             cause = f"{how} after {count(last.round, 'round')}.{idle}"
             return GaveUp(here.key, cause, "max_rounds")
         return None
@@ -154,9 +157,11 @@ class History:
         checked, counts = verdict.checked, self._counts
         changed = verdict.changed
         is_same = _outcomes(checked) == _outcomes(self.latest.checked)
-        is_stalled = not verdict.passed and not changed and is_same
+        is_stalled = (not verdict.passed or verdict.is_kept is False) and not changed and is_same
         is_best = not verdict.is_objected_to and self.rank(checked) < self._best
         notes = [*report.notes, checked.objection, *verdict.notes]
+        measured = verdict.measured or e.Measured(True)
+        notes.append(measured.digest if measured.noise or not measured.passed else "")
         if verdict.restored:
             notes.append(f"The originals were put back: {summarize_names(verdict.restored)}.")
         for check, result in zip(self._spec.verify, checked.results, strict=True):
@@ -175,6 +180,10 @@ class History:
             notes=list(dict.fromkeys(filter(None, notes))),
             failing=checked.failing,
             evidence=verdict.evidence if verdict.passed else None,
+            metric=measured.value,
+            kept=verdict.is_kept,
+            rival=measured.rival,
+            noise=None if measured.value is None else measured.noise,
         )
 
 

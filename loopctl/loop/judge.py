@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import msgspec
 
+from loopctl import events as e
 from loopctl.agents.team import Report
 from loopctl.engine.context import Context
 from loopctl.engine.steps import step
@@ -23,8 +24,14 @@ MAX_ATTEMPTS = 5  # at judging one round, while something else keeps changing it
 
 
 class Judge:
-    def __init__(self, checker: Checker, history: History) -> None:
-        self._checker, self._history = checker, history
+    def __init__(
+        self,
+        checker: Checker,
+        history: History,
+        measure: Callable[[Context], e.Measured] | None = None,
+    ) -> None:
+        """With `measure`, the reviewer and a person are asked only about rounds that gain."""
+        self._checker, self._history, self._measure = checker, history, measure
         # By contents, so that judging the same change again asks nobody again.
         self._reviews: dict[str, Review] = {}
         self._approved: set[str] = set()
@@ -47,6 +54,15 @@ class Judge:
         return replace(
             verdict, passed=False, notes=["The files kept changing while they were judged."]
         )
+
+    def passes_untouched(self, context: Context) -> bool:
+        """Whether the baseline passes, and not just for what an earlier run left behind."""
+        checker = self._checker
+        if not (checker.baseline.passed and (checker.start.inherited or checker.start.since)):
+            return checker.baseline.passed
+        here, nobody = context.at("inherited"), Report("", [])
+        checked = self.check(here, nobody).checked
+        return checked.passed and rule_on(here, checker, nobody, checked).is_clean
 
     def check(self, context: Context, report: Report) -> Verdict:
         """Run the checks. The verdict is a failure until the rules have been applied."""
@@ -73,6 +89,12 @@ class Judge:
         is_unfinished = bool(ruling.shortcomings) or (
             verdict.is_blocked and self._checker.expected.passed and ruling.is_clean
         )
+        if self._measure and not (is_wrong or is_unfinished):
+            measured = self._measure(context)
+            verdict = replace(verdict, measured=measured, tree=measured.tree)
+            if not measured.is_better:
+                doubts = [doubt.for_agents() for doubt in ruling.doubts]
+                return replace(verdict, passed=measured.passed and not doubts, notes=doubts)
         reviewed = Review()
         if not (is_wrong or is_unfinished):
             reviewed = self._reviews.get(ruling.contents) or review(context, self._checker, verdict)
@@ -109,7 +131,9 @@ class Judge:
             return True
         if ruling.objections or (ruling.is_unearned and ruling.can_restore):
             return False
-        return not reviewed.objections or self._history.would_be_last(failed)
+        # Where earlier rounds were kept, a last one is not worth holding them up for.
+        is_last_chance = not self._measure and self._history.would_be_last(failed)
+        return not reviewed.objections or is_last_chance
 
     def _restored(self, context: Context, verdict: Verdict, ruling: Ruling) -> Verdict:
         """Put the check's own files back. The rest of the round's work stays."""

@@ -1,4 +1,7 @@
-"""A round as a race: each agent works and is checked in its own copy, and the first pass wins."""
+"""A round as a race: each agent works and is checked in its own copy, and the first pass wins.
+
+An objective may rank the passes instead, once all the racers have finished.
+"""
 
 import threading
 from dataclasses import replace
@@ -15,6 +18,7 @@ from loopctl.errors import Halt
 from loopctl.loop.checker import Checker
 from loopctl.loop.checks import CheckRun
 from loopctl.loop.history import History
+from loopctl.loop.objectives import RankRacers
 from loopctl.loop.ruling import Ruling, rule_on
 from loopctl.scope import Interrupted, Scope
 from loopctl.spec.model import Agent
@@ -34,21 +38,31 @@ class Finisher(NamedTuple):
         return bool(self.ruling and self.ruling.is_clean)
 
 
-def race(checker: Checker, history: History, context: Context, prompt: str) -> Report:
+def race(
+    checker: Checker, history: History, rank: RankRacers | None, context: Context, prompt: str
+) -> Report:
     here = context.at("race")
     report: Report = step(
-        here, lambda here: _Race(here, prompt, checker, history).run(), Report, kind="note"
+        here, lambda here: _Race(here, prompt, checker, history, rank).run(), Report, kind="note"
     )
     discard(folder_for(here))
     return report
 
 
 class _Race:
-    def __init__(self, context: Context, prompt: str, checker: Checker, history: History) -> None:
+    def __init__(
+        self,
+        context: Context,
+        prompt: str,
+        checker: Checker,
+        history: History,
+        rank: RankRacers | None,
+    ) -> None:
         self.context = context
         self.prompt = prompt
         self.checker = checker
         self.history = history
+        self.rank = rank
         self.scope = Scope(context.scope)
         self.finished: dict[str, Finisher] = {}
         self.halts: dict[str, Halt] = {}  # by the racer's name
@@ -62,6 +76,8 @@ class _Race:
             agents = [agent for agent in spec.agents if self.was_checked(agent) == checked]
             fan_out(context, [(a.name, partial(self.enter, a)) for a in agents], spec.max_agents)
         best = self.winner or self.best()
+        if standings := self.standings():
+            best = self.finished[next(iter(standings))]
         self.close_open_steps()
         best.copy.merge(context.at(best.copy.name))
         dropped = [
@@ -70,7 +86,19 @@ class _Race:
         ]
         outcome = "won the race" if best.has_won else "did best in a race that nobody won"
         notes = [f"{best.copy.name} {outcome}.", *troubles(context), *dropped]
+        notes += [
+            f"{name} {how}. {one_line(self.finished[name].reply.text, 200)}".strip()
+            for name, how in standings.items()
+        ]
         return report_of(best.reply.text, {best.copy.name: best.reply}, notes)
+
+    def standings(self) -> dict[str, str]:
+        """Those that passed, ranked. Empty unless there is a choice to make."""
+        passed = [each.copy for _, each in sorted(self.finished.items()) if each.has_won]
+        if not self.rank or len(passed) < 2:
+            return {}
+        here = self.context.at("+ranking")  # no agent can have this name
+        return self.rank(here, {copy.name: copy.inside(here) for copy in passed})
 
     def was_checked(self, agent: Agent) -> bool:
         here, steps = self.context.at(agent.name), self.context.state.steps
@@ -99,7 +127,7 @@ class _Race:
         name = finisher.copy.name
         with self.lock:
             self.finished[name] = finisher
-            if finisher.has_won and not self.winner:
+            if finisher.has_won and not (self.winner or self.rank):
                 self.winner = finisher
                 self.scope.stop(Interrupted(self.scope, f"stopped: {name} won"))
 

@@ -125,6 +125,8 @@ def _prompt(
     # The diff cannot hold its own digest, so nothing in it can pass for its end.
     tag = f"diff-{e.digest(part)[:8]}"
     instructions = context.plan.prompts["review"].format(tag=tag)
+    if spec.metric:
+        result += " " + context.plan.prompts["review_metric"].format(command=spec.metric.run)
     diff = f"<{tag}>\n{part or '(No file was changed.)'}\n</{tag}>"
     return "\n\n".join(filter(None, [instructions, f"The goal:\n{goal}", result, where, diff]))
 

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 from pathlib import Path
 
 import msgspec
@@ -33,7 +34,15 @@ class StartState(msgspec.Struct):
 
 def setting_of(spec: Spec, workspace: Workspace) -> Setting:
     commands = [check.run for check in spec.verify]
-    return Setting(commands, _patterns(spec), workspace.spec_file, loop_dir_of(workspace))
+    metric = _with_inputs(spec.metric.run, workspace) if spec.metric else ""
+    return Setting(commands, _patterns(spec), workspace.spec_file, loop_dir_of(workspace), metric)
+
+
+def _with_inputs(command: str, workspace: Workspace) -> str:
+    """The command after the inputs that it uses, so that it can be followed into them."""
+    names = dict.fromkeys(re.findall(r"LOOPCTL_INPUT_\w+", command))
+    values = (f"{name}={shlex.quote(workspace.variables.get(name, ''))}\n" for name in names)
+    return "".join(values) + command
 
 
 def _patterns(spec: Spec) -> list[str]:
@@ -60,7 +69,9 @@ def read_outside(context: Context, files: CheckFiles) -> dict[str, bytes | None]
 
 def named_outside(context: Context, hidden: bool) -> set[Path]:
     """What the hidden checks, or the others, name beyond the directory."""
-    commands = [check.run for check in context.plan.spec.verify if check.hidden == hidden]
+    spec = context.plan.spec
+    commands = [check.run for check in spec.verify if check.hidden == hidden]
+    commands += [spec.metric.run] if spec.metric and not hidden else []
     loop_dir = loop_dir_of(context.workspace)
     return outside.named(
         commands, context.workspace.directory, Path(loop_dir) if loop_dir else None

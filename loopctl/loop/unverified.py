@@ -1,6 +1,6 @@
 """Recording what a loop leaves unverified, so that no later one takes it for the originals."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 
@@ -17,16 +17,18 @@ from loopctl.workspace.git import printable_paths
 
 
 @contextmanager
-def recording_unverified(context: Context, checker: Checker) -> Iterator[None]:
+def recording_unverified(
+    context: Context, checker: Checker, before_stop: Callable[[], None]
+) -> Iterator[None]:
     """Around a loop's rounds."""
     # Not left to the steps as they unwind: they get only a moment, and agents may still run.
     on_stop = context.run.on_stop
-    on_stop[context.key] = partial(_leave, context, checker, False)
+    on_stop[context.key] = partial(_leave, context, checker, before_stop, False)
     try:
         yield
     except StepFailed as failure:
         leave = on_stop[context.key] = partial(
-            _leave, context, checker, isinstance(failure, GaveUp)
+            _leave, context, checker, before_stop, isinstance(failure, GaveUp)
         )
         if context.is_called:  # the graph may catch this, and go on to another loop
             step(context.at("unverified"), lambda _: leave(False), None, kind="note")
@@ -35,8 +37,15 @@ def recording_unverified(context: Context, checker: Checker) -> Iterator[None]:
     del on_stop[context.key]
 
 
-def _leave(context: Context, checker: Checker, is_judged: bool, is_cancelled: bool) -> None:
+def _leave(
+    context: Context,
+    checker: Checker,
+    before_stop: Callable[[], None],
+    is_judged: bool,
+    is_cancelled: bool,
+) -> None:
     """`is_judged`: the directory holds a round that no objection stands against."""
+    before_stop()
     originals, state = checker.originals, context.state
     spec = context.plan.spec
     if not (originals and (spec.protect or spec.tasks) and (tree := context.snapshot())):

@@ -20,7 +20,8 @@ def max_rounds(state: State) -> int:
 
 def has_given_up(state: State) -> bool:
     """Whether the run's own loop reached one of its limits, so that more rounds could help."""
-    return state.status == "failed" and state.reason in ROUND_LIMITS and bool(state.rounds)
+    reasons = (*ROUND_LIMITS, "no_improvement")
+    return state.status == "failed" and state.reason in reasons and bool(state.rounds)
 
 
 def suggested_rounds(state: State) -> int:
@@ -31,7 +32,7 @@ def suggested_rounds(state: State) -> int:
 def limit_hit(state: State) -> str | None:
     """The limit as a spec would state it, such as `budget.usd: 10`."""
     limits = state.limits
-    if has_given_up(state):
+    if has_given_up(state) and state.reason in ROUND_LIMITS:
         key = ROUND_LIMITS[state.reason or ""]
         return f"{key}: {max_rounds(state) if key == 'max_rounds' else state.definition.spec[key]}"
     if state.status != "stopped":

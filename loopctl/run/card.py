@@ -37,6 +37,7 @@ def launch_card(store: Store, state: State) -> dict[str, list[str]]:
         "Team": _team(planned),
         "Setup": [spec.setup] if spec.setup else [],
         "Check": [check.run.strip() + " (hidden)" * check.hidden for check in spec.verify],
+        "Maximize" if spec.maximize else "Minimize": _metric(spec),
         "Review": [_described(spec.reviewer)] if spec.reviewer else [],
         "Limits": [_limits(spec) + ", for each task" * bool(spec.tasks)] if spec.verify else [],
         "Budget": _budget(planned, state.limits),
@@ -127,6 +128,12 @@ def _team(planned: Plan) -> list[str]:
         how = f"{spec.agents[0].name} leads" if spec.team == "lead" else spec.team
         lines.insert(0, how if spec.team == "sequence" else f"{how}, {spec.max_agents} at a time")
     return lines
+
+
+def _metric(spec: Spec) -> list[str]:
+    if not (metric := spec.metric):
+        return []
+    return [metric.run, *([f"until it reaches {metric.target}"] if metric.target else [])]
 
 
 def _limits(spec: Spec) -> str:

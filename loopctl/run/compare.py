@@ -201,7 +201,7 @@ def _texts(planned: Plan) -> Iterator[str]:
     """Whatever could lead an agent or a command to a path."""
     spec = planned.spec
     yield from (spec.goal, spec.setup or "", *spec.sandbox.write)
-    yield from (check.run for check in spec.verify)
+    yield from spec.measuring_commands
     yield from (text for agent in spec.agents for text in (agent.role, agent.command or ""))
     yield from planned.definition.sources.values()
     for child in planned.children.values():

@@ -16,7 +16,9 @@ def in_words(state: State) -> dict[str, str]:
     lines = {
         "Fixed": _fixed(evidence, was_passing),
         "Added": _added(evidence),
-        "Not shown": _not_shown(evidence, was_passing, bool(state.rounds or state.tasks)),
+        "Not shown": _not_shown(
+            evidence, was_passing and not state.has_metric, bool(state.rounds or state.tasks)
+        ),
     }
     return {label: text for label, text in lines.items() if text}
 

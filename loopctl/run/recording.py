@@ -261,7 +261,7 @@ def _gather_rules(snapshots: Snapshots, spec: Spec) -> bytes:
 
 def _named(spec: Spec, directory: Path) -> list[str]:
     """A plan of tasks and the files that the checks name, recorded even if git ignores them."""
-    words = {word for check in spec.verify for word in names_in(check.run)}
+    words = {word for command in spec.measuring_commands for word in names_in(command)}
     words |= {spec.tasks.file} if spec.tasks else set()
     paths = (os.path.normpath(word) for word in words)
     return [

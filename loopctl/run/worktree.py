@@ -37,10 +37,10 @@ def problems(spec: Spec, directory: Path) -> Iterator[str]:
             f"`setup` would point your editable install {install.name} at the worktree for good. "
             "Leave that out, as the check imports the worktree's code anyway, or make a venv first."
         )
-    for check in spec.verify:
-        if cause := redirect.bypass(check.run, checkout):
+    for command in spec.measuring_commands:
+        if cause := redirect.bypass(command, checkout):
             yield f"The check would test the original, not the worktree: {cause}"
-        starts = [word for words in syntax.calls(check.run)[:1] for word in words[:2]]
+        starts = [word for words in syntax.calls(command)[:1] for word in words[:2]]
         for word in [] if spec.setup else starts:
             is_needed = roles.is_check_script(word) and not roles.is_installed(word)
             is_there = not word.startswith("/") and os.path.isfile(directory / word)

@@ -36,6 +36,7 @@ from loopctl.spec.fields import (
     Words,
     matching,
 )
+from loopctl.spec.quantity import parse_target
 
 ModelApi = Literal["anthropic", "bedrock", "vertex", "openai"]  # of the built-in agent
 Backend = Literal[ModelApi, "claude", "codex", "gemini", "opencode", "command"]
@@ -71,6 +72,21 @@ def _zone(name: str) -> str:
     from loopctl.spec.cron import zone
 
     return zone(name).key
+
+
+def _pattern(text: str) -> str:
+    try:
+        groups = re.compile(text).groups
+    except (re.error, OverflowError, RecursionError) as error:
+        raise ValueError(f"is not a regular expression: {error}") from None
+    if not groups:
+        raise ValueError(r"needs a group around the value, as in 'took ([\d.]+)'")
+    return text
+
+
+def _target(text: str) -> str:
+    parse_target(text)
+    return text
 
 
 def _protected(value: object) -> object:
@@ -208,6 +224,21 @@ class Check(Section):
     junit: Line | None = Field(
         default=None, description="A JUnit XML file that the command writes, read for the score."
     )
+
+    _expand = _short_for("run")
+
+
+class Metric(Section):
+    run: Command = Field(description="A shell command that prints the number.")
+    pattern: Annotated[Text, AfterValidator(_pattern)] | None = Field(
+        default=None,
+        description="A regex whose first group is the value, instead of the one number on the "
+        "last line.",
+    )
+    target: Annotated[Line, AfterValidator(_target)] | None = Field(
+        default=None, description="The value at which the loop is done, such as `50ms` or `90`."
+    )
+    timeout: Timeout = Field(default=600.0, description="Time for one measurement.")
 
     _expand = _short_for("run")
 
@@ -378,6 +409,10 @@ class Spec(Section):
         default=[],
         description="The check, or several that must all pass. `auto` is the project's tests.",
     )
+    minimize: Metric | None = Field(
+        default=None, description="A number to lower. Only rounds that pass and lower it are kept."
+    )
+    maximize: Metric | None = Field(default=None, description="A number to raise, likewise.")
     if_passing: Annotated[Literal["run", "skip", "prove"], AnyCase] = Field(
         default="run",
         description="If the check passes before any work: run a round, skip it, or run it and "
@@ -426,6 +461,15 @@ class Spec(Section):
     notify: Notify | None = Field(default=None, description="Where to report outcomes.")
 
     @property
+    def metric(self) -> Metric | None:
+        return self.minimize or self.maximize
+
+    @property
+    def measuring_commands(self) -> list[str]:
+        """The checks' commands, and the metric's."""
+        return [check.run for check in self.verify] + ([self.metric.run] if self.metric else [])
+
+    @property
     def reviewer(self) -> Agent | None:
         """An agent with no tools. There is none for a loop with no diff, or with no model."""
         review, first = self.review, self.agents[0]
@@ -463,6 +507,8 @@ SECTIONS: dict[str, type[Section]] = {
     "inputs": Input,
     "agents": Agent,
     "verify": Check,
+    "minimize": Metric,
+    "maximize": Metric,
     "review": Review,
     "budget": Budget,
     "sandbox": Sandbox,

@@ -29,7 +29,7 @@ def parse_setting(setting: str) -> tuple[str, object]:
     if place[:1] == ("agents",) and len(place) == 3:  # the middle part names an agent
         place = place[::2]
     kind = text_kind(place)
-    is_text = kind == "prose" or (kind == "input" and len(place) > 1)
+    is_text = kind == "prose" or place[1:] == ("pattern",) or (kind == "input" and len(place) > 1)
     is_shell = kind == "command" and re.match(_SHELL_BRACKET, text)
     if is_text or is_shell or not text.startswith(("[", "{")):
         return key, text
@@ -45,7 +45,7 @@ def apply(values: Mapping[str, Any], overrides: Mapping[str, object]) -> dict[st
     for key, value in overrides.items():
         if value is None:
             continue
-        top, *inner = key.split(".")
+        top, *inner = (_of_metric(result, key) if key == "target" else key).split(".")
         if not inner:
             result = _set(result, [top], value, key)
         elif top in _LISTS:
@@ -59,6 +59,13 @@ def apply(values: Mapping[str, Any], overrides: Mapping[str, object]) -> dict[st
             section = result.get(top) if top in _BY_NAME else _in_full(top, result.get(top))
             result[top] = _set(section, inner, value, key)
     return result
+
+
+def _of_metric(values: Mapping[str, Any], key: str) -> str:
+    for direction in ("minimize", "maximize"):
+        if values.get(direction):
+            return f"{direction}.{key}"
+    raise UsageError(f"--{key} needs --minimize or --maximize.")
 
 
 def _set_in_list(top: str, given: object, path: list[str], value: object, key: str) -> list[Any]:

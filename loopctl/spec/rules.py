@@ -16,6 +16,10 @@ Findings = Iterator[tuple[Place, str]]
 _COMMANDS = {
     "verify",
     "verify.run",
+    "minimize",
+    "minimize.run",
+    "maximize",
+    "maximize.run",
     "agents.command",
     "setup",
     "notify",
@@ -43,6 +47,7 @@ def findings(values: dict[str, Any]) -> Findings:
     yield from _agents(values)
     yield from _without_workspace(values)
     yield from _tasks(values)
+    yield from _metric(values)
     yield from _delivery(values)
 
 
@@ -136,6 +141,16 @@ def _delivery(values: dict[str, Any]) -> Findings:
             yield (key,), "needs a check, and this graph has none: add verify"
         if key != "issue" and str(values.get("workspace") or "").strip().lower() == "none":
             yield (key,), "needs a worktree, and workspace is none"
+
+
+def _metric(values: dict[str, Any]) -> Findings:
+    keys = [key for key in ("minimize", "maximize") if values.get(key)]
+    if len(keys) > 1:
+        yield ("maximize",), "cannot go with minimize: a loop has one metric"
+    if keys and values.get("graph") and not values.get("verify"):
+        yield (keys[0],), "needs verify, which every kept round must pass"
+    if keys and str(values.get("workspace") or "").strip().lower() == "none":
+        yield (keys[0],), "compares versions of the files, and workspace is none"
 
 
 def _each_agent(values: dict[str, Any]) -> Iterator[tuple[Place, dict[Any, Any]]]:

@@ -14,6 +14,7 @@ _SWITCH = {"enum": [*YES, *NO]}
 _SHORTHANDS: dict[str, list[Schema]] = {
     "Input": [_TEXT, {"type": "null"}],
     "Check": [_TEXT],
+    "Metric": [_TEXT],
     "Sandbox": [{"type": "boolean"}, _SWITCH],
     "Review": [{"type": "boolean"}, {"enum": ["auto", "none", *YES, *NO]}],
     "Schedule": [{"type": "string"}],

@@ -8,7 +8,7 @@ import msgspec
 from loopctl import events as e
 from loopctl.engine.state import State, Step
 from loopctl.process.secrets import mask_json
-from loopctl.run import advice
+from loopctl.run import advice, metric
 from loopctl.store import Summary
 from loopctl.views import board
 
@@ -67,6 +67,7 @@ def run(state: State) -> Document:
             for task in list(state.tasks.values())
         ],
         "evidence": evidence(state.evidence),
+        **_metric(state),
         "best_round": state.best_round,
         "steps": [step(state, each) for each in state.listed_steps()],
         "approvals": [approval(state, each) for each in state.approvals()],
@@ -84,6 +85,15 @@ def run(state: State) -> Document:
         "pull_request": state.pull_request,
         "forked_from": state.created.forked_from,
         "result": state.result,
+    }
+
+
+def _metric(state: State) -> Document:
+    figures, first, final = metric.figures(state), state.first_measured, state.confirmed
+    return {
+        "metric": figures and {"baseline": figures[0], "best": figures[1]},
+        "measurement": first
+        and {"unit": first.unit, "noise": first.noise, "gain": final and final.gain},
     }
 
 

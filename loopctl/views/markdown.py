@@ -4,13 +4,14 @@ from loopctl import events as e
 from loopctl.engine.state import State
 from loopctl.run import evidence
 from loopctl.text import fenced, one_line
-from loopctl.views import reports, words
+from loopctl.views import metric_plot, reports, words
 
 
 def summary(state: State) -> str:
     result = state.result
     sections = {
         "": words.explanation(state),
+        "Metric": "\n".join(metric_plot.plot(state)),
         "Evidence": "\n".join(evidence.as_lines(state)),
         "Steps"
         if state.definition.graph

@@ -96,7 +96,7 @@ class Progress:
 
     def _step_done(self, state: State, event: e.StepDone) -> None:
         step = state.steps[event.key]
-        if step.key == "baseline" and state.baseline:
+        if step.key == ("metric" if state.has_metric else "baseline") and state.baseline:
             self._clear()
             terminal.baseline(state)
         elif step.kind == "round" and step.round:

@@ -18,7 +18,7 @@ from loopctl.run import evidence
 from loopctl.spec.inputs import as_text, fill
 from loopctl.store import Summary
 from loopctl.text import one_line, plain, summarize_names
-from loopctl.views import board, documents, story, transcript, words
+from loopctl.views import board, documents, metric_plot, story, transcript, words
 
 MAX_STEPS = 200  # in `show`, past which finished ones are left out
 _DIFF_COLOURS = {"+": "passed", "-": "failed", "@": "running"}  # as for these statuses
@@ -246,6 +246,8 @@ def result(state: State) -> None:
 
 
 def verdict(state: State) -> None:
+    if plot := metric_plot.plot(state):
+        say("\n" + "\n".join(plot))
     say()
     say(words.headline(state), state.status, bold=True)
     if explanation := words.explanation(state):

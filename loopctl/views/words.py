@@ -9,7 +9,7 @@ from shlex import quote
 from loopctl import events as e
 from loopctl.engine.state import INNER_KINDS, Baseline, State, Step
 from loopctl.process.secrets import mask
-from loopctl.run import advice
+from loopctl.run import advice, metric
 from loopctl.text import count, one_line, summarize_names
 from loopctl.views import board
 
@@ -57,6 +57,14 @@ def spend(usage: e.Usage) -> str:
 
 
 def outcome(state: State, result: e.Round | Baseline) -> str:
+    """How the baseline or a round ended."""
+    measured = (
+        metric.baseline(state) if isinstance(result, Baseline) else metric.fate(state, result)
+    )
+    return "; ".join(filter(None, [_check_outcome(state, result), measured]))
+
+
+def _check_outcome(state: State, result: e.Round | Baseline) -> str:
     """How a check ended. The command that failed is named wherever the score would hide it."""
     word, score = "passed" if result.passed else "failed", result.score
     has_score = bool(score and (score.tests or score.failed))
@@ -119,6 +127,8 @@ def when_heard(state: State) -> str:
 def headline(state: State) -> str:
     """How the run stands, in a few words."""
     reason = f" ({state.reason})" if state.reason else ""
+    if state.status == "verified" and state.best_round:
+        return f"Verified with round {state.best_round} of {len(state.rounds)}"
     if state.status == "verified":
         return f"Verified in round {len(state.rounds)}" if state.rounds else "Verified"
     if state.status == "failed" and state.definition.spec["verify"]:
@@ -127,7 +137,13 @@ def headline(state: State) -> str:
 
 
 def explanation(state: State) -> str:
+    return "\n".join(filter(None, [_cause(state), metric.gain(state)]))
+
+
+def _cause(state: State) -> str:
     baseline = state.baseline
+    if state.status == "verified" and state.has_metric:
+        return "" if state.rounds else "The target was already met before any work."
     if state.status == "verified" and baseline and baseline.passed and not state.tasks:
         return "The check already passed before any work."
     if state.status == "crashed":

@@ -58,6 +58,10 @@ def modules_and_data(reader, _):
     reader.project.write({"loops/payments.py": payments, "good.json": "{}", "bad.json": "{"})
 
 
+def a_benchmark(reader, _):
+    reader.project.write({"bench.py": f"print(50 if open('calc.py').read() == {FIXED!r} else 100)"})
+
+
 def a_shared_store(reader, request):
     reader.project.env["LOOPCTL_DATABASE_URL"] = request.getfixturevalue("database")
     reader.project.git("clone", "-q", "--bare", ".", "../origin.git")
@@ -70,6 +74,7 @@ GIVEN = {
     "ui.md": a_finished_run,
     "evidence.md": two_versions,
     "graphs.md": modules_and_data,
+    "metrics.md": a_benchmark,
     "fleet.md": a_shared_store,
 }
 

@@ -11,9 +11,11 @@ import msgspec
 
 from loopctl.check.files import judges, roles, sections, shadows, trace
 from loopctl.check.files.findings import Findings
+from loopctl.check.files.measuring import MeasuringFiles
 from loopctl.check.files.settings import ALWAYS_WATCHED, IGNORE_FILES, ToolSettings
 from loopctl.check.files.tree import OriginalTree
 from loopctl.errors import UsageError
+from loopctl.text import summarize_names
 from loopctl.toolchains.make import restore_makefile
 from loopctl.toolchains.record import InlineTests, IsTest
 
@@ -42,13 +44,14 @@ class Setting(msgspec.Struct):
     patterns: list[str]
     spec: str | None
     loop_dir: str | None
+    metric: str = ""  # the command that measures, if the loop has one
 
     def applied(
         self, root: Path, files: Collection[str], read: Reader, links: Collection[str] = ()
     ) -> "CheckFiles":
         loop_dir = Path(self.loop_dir) if self.loop_dir else None
         return CheckFiles(
-            root, self.commands, self.patterns, files, read, self.spec, loop_dir, links
+            root, self.commands, self.patterns, files, read, self.spec, loop_dir, links, self.metric
         )
 
 
@@ -68,11 +71,13 @@ class CheckFiles:
         spec: str | None = None,
         loop_dir: Path | None = None,
         links: Collection[str] = (),
+        metric: str = "",
     ) -> None:
         self._tree = OriginalTree(files, read, links)
         self._root = root.absolute()
         self._loop_dir = loop_dir
-        self._commands = tuple(commands)
+        self._commands = (*commands, metric) if metric else tuple(commands)
+        self._metric = metric
         self._spec = spec if patterns else None
         self._globs = [glob for glob in patterns if glob != "auto"]
         # Exemptions alone can only mean "auto, except these".
@@ -104,11 +109,19 @@ class CheckFiles:
         return _encode(text)
 
     def is_locked(self, path: str) -> bool:
-        """Whether it is the spec, or one of the user's own globs names it."""
+        """Whether it is the spec, takes the measurement, or is named by the user's own globs."""
         if "__pycache__/" in path:
             return False
         listed = self._listed(path)
-        return bool(listed) or (listed is None and path == self._spec)
+        if listed is not None:
+            return listed
+        measures = self._auto and self._measuring and path in self._measuring
+        return path == self._spec or (bool(measures) and not roles.is_installed(path))
+
+    @property
+    def measures_tests(self) -> bool:
+        """Whether the loop's metric is about the tests, as coverage is."""
+        return bool(self._measuring and self._measuring.measures_tests)
 
     def covers(self, path: str) -> bool:
         """Whether any content could give this path a role other than "product"."""
@@ -162,6 +175,8 @@ class CheckFiles:
     def describe(self) -> list[str]:
         """A few short phrases for the launch card."""
         phrases = self._describe_auto() if self._auto else []
+        if self._measuring and (locked := list(filter(self.is_locked, self._measuring.named))):
+            phrases.append(f"for measuring, {summarize_names(locked, MAX_NAMED_ON_CARD)}")
         if self._spec and self.is_locked(self._spec):
             phrases.append(self._spec)
         return phrases + [f"not {g[1:]}" if g.startswith("!") else g for g in self._globs]
@@ -204,6 +219,10 @@ class CheckFiles:
     @cached_property
     def _found(self) -> Findings:
         return self._follow(*self._commands)
+
+    @cached_property
+    def _measuring(self) -> MeasuringFiles | None:
+        return MeasuringFiles(self._follow(self._metric), self._tree) if self._metric else None
 
     @cached_property
     def _settings(self) -> ToolSettings:

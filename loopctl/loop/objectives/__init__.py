@@ -1,6 +1,6 @@
 """What a loop is for. An objective judges each round, and says when the loop is done."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import Protocol
 
 from loopctl.agents.team import Report
@@ -9,8 +9,15 @@ from loopctl.loop.checker import Checker
 from loopctl.loop.history import GaveUp, History
 from loopctl.loop.objectives.passing import PassTheCheck
 
+# From each racer's copy to a few words on how it did there, with the winner first.
+RankRacers = Callable[[Context, Mapping[str, Context]], dict[str, str]]
+
 
 class Objective(Protocol):
+    @property
+    def rank_racers(self) -> RankRacers | None:
+        """How a race is decided among those that pass. With None, the first of them wins."""
+
     def is_met_before_work(self) -> bool:
         """Whether the loop needs no round at all."""
 
@@ -29,9 +36,16 @@ class Objective(Protocol):
         False means that the limit has since been lifted, so the loop goes on.
         """
 
+    def before_stop(self) -> None:
+        """Put the directory in order, for a run that stops in the middle of the loop."""
+
     def reply(self) -> str:
         """The team's reply in the round that met it."""
 
 
 def objective_for(context: Context, checker: Checker, history: History) -> Objective:
+    if context.plan.spec.metric:  # most runs need not load the statistics
+        from loopctl.loop.objectives.improving import ImproveTheMetric
+
+        return ImproveTheMetric(context, checker, history)
     return PassTheCheck(context, checker, history)

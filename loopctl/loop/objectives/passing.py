@@ -8,24 +8,18 @@ from loopctl.loop.best import leave_best_round
 from loopctl.loop.checker import Checker
 from loopctl.loop.history import GaveUp, History
 from loopctl.loop.judge import Judge
-from loopctl.loop.ruling import rule_on
 
 
 class PassTheCheck:
+    rank_racers = None
+
     def __init__(self, context: Context, checker: Checker, history: History) -> None:
         self._context, self._checker, self._history = context, checker, history
         self._judge = Judge(checker, history)
 
     def is_met_before_work(self) -> bool:
-        checker = self._checker
-        if not (self._context.plan.spec.if_passing == "skip" and checker.baseline.passed):
-            return False
-        if not (checker.start.inherited or checker.start.since):
-            return True
-        # It may pass only for what an earlier run left behind.
-        here, nobody = self._context.at("inherited"), Report("", [])
-        checked = self._judge.check(here, nobody).checked
-        return checked.passed and rule_on(here, checker, nobody, checked).is_clean
+        may_skip = self._context.plan.spec.if_passing == "skip"
+        return may_skip and self._judge.passes_untouched(self._context)
 
     def instructions(self, context: Context) -> Iterator[str]:
         if self._checker.baseline.passed and not self._history.rounds:
@@ -45,6 +39,9 @@ class PassTheCheck:
             raise limit.saying(best.sentence)
         self._history.start_afresh(best.verdict(self._history))
         return False
+
+    def before_stop(self) -> None:
+        """The round under way stays in the directory, to go on from there."""
 
     def reply(self) -> str:
         return self._history.reports[-1].text

@@ -1,11 +1,13 @@
-"""Score and cost by round, as positions for an SVG."""
+"""Score or metric, and cost, by round, as positions for an SVG."""
 
 from collections import defaultdict
+from functools import partial
 from typing import NamedTuple
 
 from loopctl.engine.state import State
 from loopctl.events import Score
-from loopctl.views import words
+from loopctl.run import metric
+from loopctl.views import metric_plot, words
 
 MAX_POINTS = 200  # the latest rounds
 MAX_LABELS = 6
@@ -17,7 +19,15 @@ class Point(NamedTuple):
     height: float
     label: str
     is_labelled: bool
-    passed: bool
+    passed: bool  # for a metric: it was kept
+
+
+class Band(NamedTuple):
+    """The noise around the version that a round had to beat."""
+
+    x: float
+    low: float  # heights, as of a point
+    high: float
 
 
 class Plot(NamedTuple):
@@ -25,6 +35,7 @@ class Plot(NamedTuple):
     scores: list[Point]
     costs: list[Point]
     width: float  # of one round
+    bands: list[Band] | None = None  # for a metric
 
 
 def cost_by_round(state: State) -> dict[int, float]:
@@ -71,4 +82,19 @@ def plot(state: State) -> Plot | None:
         values = {n: (1.0, "passed") if results[n][0] else (0.0, "failed") for n in numbers}
     costs = {number: (usd, words.money(usd)) for number, usd in cost_by_round(state).items()}
     highest = max(usd for usd, _ in costs.values())
-    return Plot(title, points(values, top), points(costs, highest) if highest else [], width)
+    bars = points(costs, highest) if highest else []
+    if not (marks := metric_plot.marks(state)[-MAX_POINTS:]):
+        return Plot(title, points(values, top), bars, width)
+    height = partial(metric_plot.position, ends=metric_plot.span(marks))
+    results |= {mark.round: (mark.is_kept, None) for mark in marks}
+    values = {
+        mark.round: (height(mark.value), metric.shown(state, mark.value))
+        for mark in marks
+        if mark.value is not None
+    }
+    bands = [
+        Band(round(width * index, 2), 100 * height(mark.low), 100 * height(mark.high))
+        for index, mark in enumerate(marks)
+        if mark.high > mark.low
+    ]
+    return Plot("Metric", points(values, 1), bars, width, bands)

@@ -1,0 +1,141 @@
+"""Which files take a metric's measurement: its script, that script's helpers, and their data."""
+
+import posixpath
+import re
+from collections.abc import Iterator
+from functools import cached_property
+
+from loopctl.check.files import judges, roles
+from loopctl.check.files.findings import Findings
+from loopctl.check.files.paths import MAX_SCRIPT_CHARACTERS
+from loopctl.check.files.tree import OriginalTree
+from loopctl.toolchains.record import words
+
+_BENCHMARK_WORDS = words("bench benches benchmark benchmarks perf")
+_HELPER_WORDS = _BENCHMARK_WORDS + words("measure timer timing profiler profiling workload")
+_SCRIPT_WORDS = _HELPER_WORDS + words("metric score eval evaluate")
+_DATA_WORDS = _BENCHMARK_WORDS + words(
+    "data dataset input inputs corpus sample samples workload workloads fixture fixtures cases"
+)
+_TUNABLE_WORDS = words("config conf settings params parameters hyperparameters options prompt")
+# With one of these in the command, the script beside it is what gets measured.
+_MEASURING_PROGRAM = r"(?<![\w./-])(?:/usr/bin/)?(?:time|hyperfine|wc|du|stat|date)(?![\w./-])"
+_COVERAGE = r"(?i)(?<![a-z])(?:l?cov|cover|coverage|coverprofile|c8|nyc|tarpaulin|mutmut|stryker)\b"
+
+
+def _is_named(path: str, telling: tuple[str, ...]) -> bool:
+    return any(word in telling for word in roles.name_words(path))
+
+
+class MeasuringFiles:
+    """`found` is what following the metric's command found."""
+
+    def __init__(self, found: Findings, tree: OriginalTree) -> None:
+        self._found, self._tree = found, tree
+        self._run = [path for path in found.scripts if path in tree.files]
+        self._runs_tests = any(tool.kind in ("runner", "coverage") for tool in found.started())
+
+    def __contains__(self, path: str) -> bool:
+        if path in self.named or path.startswith(self._folders):
+            return True
+        if not (self._runs_benchmarks and path.endswith(roles.CODE_SUFFIXES)):
+            return False
+        is_a_test = self._tree.looks_like_test(path)
+        return _is_named(path if is_a_test else posixpath.dirname(path), _BENCHMARK_WORDS) or (
+            is_a_test and "benchmark" in self._tree.text(path).lower()
+        )
+
+    @cached_property
+    def measures_tests(self) -> bool:
+        """Whether the number is about the tests, as coverage is."""
+        return any(re.search(_COVERAGE, text) for text in self._found.texts)
+
+    @cached_property
+    def named(self) -> list[str]:
+        """The files, and then the folders."""
+        return list(dict.fromkeys([*self._scripts, *self._data(), *sorted(self._folders)]))
+
+    @cached_property
+    def _runs_benchmarks(self) -> bool:
+        """As `cargo bench` does, which finds them for itself."""
+        is_said = any(_is_named(text, _BENCHMARK_WORDS) for text in self._found.texts)
+        return is_said and (self._runs_tests or not self._scripts)
+
+    @cached_property
+    def _scripts(self) -> list[str]:
+        found, tree = self._found, self._tree
+        is_timed_by_another = found.outside or re.search(_MEASURING_PROGRAM, found.texts[0])
+        scripts = [path for path in self._run if _is_named(path, _SCRIPT_WORDS)]
+        if not is_timed_by_another:  # so the first one prints the number, or passes it on
+            first = self._run[:1]
+            scripts += [path for path in first if not (self._runs_tests and tree.is_test(path))]
+        for script in scripts:
+            imported = judges.imports(script, tree.text(script), tree)
+            helpers = (path for path in imported if _is_named(path, _HELPER_WORDS))
+            scripts += [path for path in helpers if path not in scripts]
+        return scripts
+
+    @cached_property
+    def _folders(self) -> tuple[str, ...]:
+        """Those that are locked whole, since a new file there would be read too."""
+        folders = {path for path in self._mentioned if path not in self._tree.files}
+        folders.update(map(posixpath.dirname, self._scripts))
+        return tuple(
+            f"{folder}/"
+            for folder in folders
+            if (
+                _is_named(name := posixpath.basename(folder), _BENCHMARK_WORDS)
+                and self._tree.under(folder)
+            )
+            or (_is_named(name, _DATA_WORDS) and self._holds_only_data(folder))
+        )
+
+    def _holds_only_data(self, folder: str) -> bool:
+        files = self._tree.under(folder)
+        return (
+            bool(files)
+            and not self._tree.has(folder, "__init__.py")
+            and not any(path.startswith(f"{folder}/") for path in self._program)
+        )
+
+    @cached_property
+    def _program(self) -> set[str]:
+        """The project's code that the command is seen to run."""
+        tree = self._tree
+        imported = (judges.imports(path, tree.text(path), tree) for path in self._scripts)
+        return {*self._run, *(path for paths in imported for path in paths)} - {*self._scripts}
+
+    def _data(self) -> Iterator[str]:
+        """A script that runs none of the project's code may be measuring the file that it reads."""
+        of_measuring = self._mentioned_by(self._scripts)
+        for path in self._mentioned:
+            if path not in self._tree.files or path in self._program:
+                continue
+            if path.endswith(roles.CODE_SUFFIXES):
+                is_data = _is_named(path, (*_BENCHMARK_WORDS, "sample", "workload", "fixture"))
+            else:
+                is_tuned = _is_named(path, _TUNABLE_WORDS) or self._tree.text(path)[:2] == "#!"
+                is_input = bool(self._program) and path in of_measuring and not is_tuned
+                is_data = is_input or _is_named(path, _DATA_WORDS)
+            if is_data:
+                yield path
+
+    @cached_property
+    def _mentioned(self) -> list[str]:
+        return self._mentioned_by([*self._scripts, *self._run])
+
+    def _mentioned_by(self, scripts: list[str]) -> list[str]:
+        """Whatever the command and these scripts spell out that may be a path in the project."""
+        if not self._found.runs_code or self.measures_tests:
+            return []
+        texts = [("", text) for text in self._found.texts]
+        texts += [(posixpath.dirname(path), self._tree.text(path)) for path in scripts]
+        paths: dict[str, None] = {}
+        for folder, text in texts:
+            # In a program only a string can be a path; any word of a command can.
+            is_shell = text in self._found.texts
+            pattern = r"[\w./-]+" if is_shell else r"""(?<=["'`}])[\w./-]+"""
+            for word in re.findall(pattern, text[:MAX_SCRIPT_CHARACTERS]):
+                for base in ("", folder):
+                    paths[posixpath.normpath(posixpath.join(base, word.strip("/")))] = None
+        return list(paths)

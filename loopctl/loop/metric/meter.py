@@ -1,0 +1,179 @@
+"""Running a metric's command on one version of the files or another."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from functools import partial
+
+from loopctl.check.script import check_argv
+from loopctl.engine.context import Context
+from loopctl.loop.checker import Checker
+from loopctl.loop.checks import run_checks
+from loopctl.loop.metric.decide import Estimate, Measure
+from loopctl.loop.originals import Edit, Files, restoring
+from loopctl.process.command import Capture
+from loopctl.process.secrets import mask
+from loopctl.spec.quantity import Quantity, Unreadable, read_quantity
+from loopctl.spec.units import format_duration
+from loopctl.text import clip, one_line, summarize_names
+from loopctl.workspace.archive import Blob
+from loopctl.workspace.git import printable_paths
+
+MAX_OUTPUT_BYTES = 1 << 20  # read of each stream, from its two ends
+STALE_NOISES = 6  # a version this far from its known value may not have been built
+NAMES_PATTERN = "Make it end with one number, or set `pattern` to a regex whose group is the value."
+_EXCLUSION = (
+    rb"(?i)pragma[:\s]*no\s*(?:cover|branch|mutate)|(?:istanbul|c8|v8|node:coverage) "
+    rb"(?:ignore|disable)"
+    rb"|[LG]COVR?_EXCL|:nocov:|codeCoverageIgnore|coverage\(off\)|tarpaulin_include|Stryker disable"
+)
+
+
+class NotMeasured(Exception):
+    """Its text says why, in whole sentences."""
+
+
+class Meter:
+    """For one step. It gives values in `unit`, or else in that of the first one."""
+
+    def __init__(self, context: Context, checker: Checker, unit: str | None = None) -> None:
+        assert context.plan.spec.metric
+        self._context, self._checker, self._metric = context, checker, context.plan.spec.metric
+        self.unit = unit
+        self.count = 0
+        self.tree: str | None = None  # the directory as `guarding` found it, and then as it left it
+        self.rewritten: list[str] = []  # locked files that changed meanwhile
+        self._swapped: set[str] = set()
+        self._needs_build = False
+
+    @contextmanager
+    def guarding(self) -> Iterator[None]:
+        """Afterwards, undo what the command did to the check's files and to swapped ones."""
+        context, files = self._context, self._checker.files
+        before = self.tree = context.snapshot()
+        failure = None
+        try:  # not `finally`: a run that is stopping has no time for a snapshot
+            yield
+        except NotMeasured as error:
+            failure = error
+        if self._needs_build:  # or the other version's build might be what is left
+            run_checks(context, "")
+        self.tree = context.snapshot("check")
+        assert before and self.tree
+        back = {
+            path: change.before
+            for path, change in context.workspace.archive.changes(before, self.tree).items()
+            if path in self._swapped or files.covers(path)
+        }
+        self.rewritten = printable_paths(x for x in back if back[x] and files.is_locked(x))
+        if back:
+            context.workspace.put_back(back, context.key)
+            self.tree = context.snapshot("check")
+        if failure:
+            raise failure
+
+    def refuse_rewrites(self, usual: list[str]) -> None:
+        if names := [path for path in self.rewritten if path not in usual]:
+            raise NotMeasured(f"The code changed {summarize_names(names)} while it was measured.")
+
+    def version(self, files: Files) -> Measure:
+        """A way to measure the directory while these paths hold these contents."""
+        return partial(self._measure, files)
+
+    def pair(self, new: Files, old: Files, known: Estimate) -> tuple[Measure, Measure]:
+        """Two versions, of which `old` has a known value.
+
+        Both get the same paths written afresh, so that no cache or build tool favours one.
+        """
+        directory = self._context.workspace.directory
+        current = {path: Blob.of_file(directory / path) for path in {*new, *old}}
+        new, old = {**current, **new}, {**current, **old}
+        is_first = True
+
+        def measure_old() -> float:
+            nonlocal is_first
+            value = self._measure(old)
+            if is_first and abs(value - known.value) > STALE_NOISES * known.noise:
+                # The machine has drifted, or else the command measures what the check builds.
+                self._needs_build = True
+                stale, value = value, self._measure(old)
+                self._needs_build = abs(value - known.value) < abs(value - stale)
+            is_first = False
+            return value
+
+        return self.version(new), measure_old
+
+    def _measure(self, files: Files) -> float:
+        context = self._context
+        context.check()
+        self.count += 1
+        context.say(f"measurement {self.count}")
+        self._swapped.update(files)
+        with context.workspace.temporarily(files) if files else nullcontext():
+            if self._needs_build:
+                run_checks(context, "")
+            output = self._run()
+        try:
+            found = read_quantity(output, self._metric.pattern)
+            self.unit = found.unit if self.unit is None else self.unit
+            return found.in_unit(self.unit)
+        except Unreadable as error:
+            advice = "" if self._metric.pattern else f" {NAMES_PATTERN}"
+            raise NotMeasured(mask(f"{self._name} {error}.{advice}")) from None
+
+    def _run(self) -> str:
+        """What the command printed. A warning on stderr does not hide a number on stdout."""
+        context, metric = self._context, self._metric
+        out, err = Capture(MAX_OUTPUT_BYTES), Capture(MAX_OUTPUT_BYTES)
+        ended = context.shell(
+            check_argv(metric.run),
+            confined=context.plan.confines_checks,
+            split=True,
+            captures=(out, err),
+            timeout=metric.timeout,
+        )
+        if ended.timed_out:
+            raise NotMeasured(f"{self._name} timed out after {format_duration(metric.timeout)}.")
+        if ended.exit_code:
+            said = clip(mask(err.text.strip() or out.text.strip()), 600)
+            raise NotMeasured(f"{self._name} exited with {ended.exit_code}. {said}".strip())
+        return f"{err.text}\n{out.text}"
+
+    @property
+    def _name(self) -> str:
+        return f"`{one_line(mask(self._metric.run), 80)}`"
+
+    def shown(self, value: float) -> str:
+        return str(Quantity(value, self.unit or ""))
+
+
+def without_unearned(checker: Checker, tree: str | None) -> Files:
+    """What to write for the changes to the check's files to be no part of a measurement.
+
+    Added tests stay. So does any change to a test where the tests are what is measured.
+    """
+    assert checker.originals and tree
+    measures_tests = checker.files.measures_tests
+
+    def counts(edit: Edit) -> bool:
+        is_added = edit.only_adds and not edit.path.endswith("conftest.py")
+        return edit.role == "test" and (measures_tests or is_added)
+
+    return restoring(edit for edit in checker.originals.edits(tree) if not counts(edit))
+
+
+def refuse_exclusions(checker: Checker, tree: str | None) -> None:
+    """Code that is left out of the count is not covered."""
+    assert checker.originals and tree
+    if not checker.files.measures_tests:
+        return
+    paths = [
+        edit.path
+        for edit in checker.originals.edits(tree)
+        if edit.role == "product"
+        and len(re.findall(_EXCLUSION, edit.new or b""))
+        > len(re.findall(_EXCLUSION, edit.old or b""))
+    ]
+    if paths:
+        names = summarize_names(printable_paths(paths))
+        raise NotMeasured(f"Code in {names} was excluded from coverage. Test it instead.")

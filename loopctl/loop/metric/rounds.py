@@ -1,0 +1,81 @@
+"""Taking a round's changes out of the directory, for good or until a stopped run goes on."""
+
+from itertools import pairwise
+
+from loopctl import events as e
+from loopctl.engine.context import Context
+from loopctl.loop.checker import Checker
+from loopctl.loop.originals import Files
+from loopctl.workspace.archive import Blob
+from loopctl.workspace.scan import changed_at
+
+
+def undoing(context: Context, checker: Checker, since: str | None) -> Files:
+    """What to write to take back the agents' work since that tree. The user's edits stay."""
+    workspace, snapshots, started = context.workspace, context.snapshots, context.state.started
+    assert checker.originals and started
+    trees = [snapshot.tree for snapshot in snapshots]
+    first = max((index for index, tree in enumerate(trees) if tree == since), default=0)
+    edited = checker.originals.changes(trees[-1])
+    files: dict[str, Blob | None] = {}
+    for earlier, later in pairwise(snapshots[first:]):
+        for path, change in workspace.archive.changes(earlier.tree, later.tree).items():
+            if later.by == "user":
+                files.pop(path, None)
+            elif (
+                later.by == "run"
+                or (later.by == "check" and path in edited)
+                # After a crash: the agents have written it again since the run went on.
+                or (
+                    later.by == "unknown"
+                    and changed_at(workspace.directory, path) > started.at * 1e9
+                )
+            ):
+                files.setdefault(path, change.before)
+    return {
+        path: old for path, old in files.items() if Blob.of_file(workspace.directory / path) != old
+    }
+
+
+def revert(context: Context, checker: Checker, since: str | None) -> str | None:
+    """Undo that work outside any round's diff, and return the tree."""
+    context.snapshot()
+    if files := undoing(context, checker, since):
+        context.workspace.put_back(files, context.key)
+    return context.snapshot("run", round=0)
+
+
+def shelve(context: Context, checker: Checker, since: str | None) -> None:
+    """For a run that stops in the middle of a round."""
+    unfinished = context.snapshot()
+    left = revert(context.at("shelved"), checker, since)
+    if unfinished and left and unfinished != left:
+        context.run.journal.buffer(e.Shelved(context.key, (left, unfinished)))
+
+
+def unshelve(context: Context) -> None:
+    """Bring back the round that was under way, except in files that have been edited since."""
+    if trees := context.state.shelved.get(context.key):
+        workspace = context.workspace
+        files = {
+            path: change.after
+            for path, change in workspace.archive.changes(*trees).items()
+            if Blob.of_file(workspace.directory / path) == change.before
+        }
+        workspace.put_back(files, context.at("unshelved").key)
+        context.snapshot("run", round=0)
+        context.run.journal.commit(e.Shelved(context.key, None))
+
+
+def mark_milestone(context: Context, undone: Files, title: str, words: str) -> None:
+    """Make a kept round a commit of its own, if the run delivers a branch."""
+    workspace = context.workspace
+    if any(milestone.key == context.key for milestone in context.state.milestones):
+        return  # a crash came between the event and the end of its step
+    now = {path: Blob.of_file(workspace.directory / path) for path in undone}
+    before, tree = (
+        workspace.archive.tree_with(None, {path: blob for path, blob in files.items() if blob})
+        for files in (undone, now)
+    )
+    context.keep(before, tree)
+    context.run.journal.buffer(e.Milestone(context.key, before, tree, title, words))

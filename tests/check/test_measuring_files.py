@@ -1,0 +1,61 @@
+"""Which files a metric's command locks."""
+
+from pathlib import Path
+
+import pytest
+
+from loopctl.check.files import CheckFiles
+
+PROJECT = {
+    "bench.py": "import lib\nlib.parse(open('words.txt'), open('config.json'))",
+    "lib.py": "",
+    "app.py": "import lib",
+    "site.py": "render('page.html', 'sample.json')",
+    "page.html": "",
+    "sample.json": "{}",
+    "run.sh": "python app.py words.txt",
+    "reads.py": "print(open('cost').read())",
+    "cost": "1",
+    "words.txt": "a",
+    "config.json": "{}",
+    "benchmarks/all.py": "import lib\nglob('corpus/*.txt')",
+    "corpus/a.txt": "a",
+    "Makefile": "speed:\n\tpython bench.py\n",
+    "lib_test.go": "func BenchmarkParse(b *testing.B) {}",
+    "tests/test_lib.py": "def test_a(): assert 1",
+}
+
+
+def locked(metric, protect=("auto",)):
+    def read(path):
+        return PROJECT[path].encode()
+
+    files = CheckFiles(Path("/project"), ["true"], protect, PROJECT, read, metric=metric)
+    return set(filter(files.is_locked, PROJECT))
+
+
+@pytest.mark.parametrize(
+    ("metric", "expected"),
+    [
+        ("python bench.py", "bench.py words.txt"),
+        ("python bench.py | grep took", "bench.py words.txt"),
+        ("make speed", "bench.py words.txt"),
+        ("python -m benchmarks.all", "benchmarks/all.py corpus/a.txt"),
+        ("sh run.sh", "run.sh words.txt"),
+        ("python reads.py", "reads.py"),
+        ("python app.py words.txt | wc -c", "words.txt"),
+        ("/usr/bin/time -f %e python app.py", ""),
+        ("time python site.py", "sample.json"),
+        ("wc -c < lib.py", ""),
+        ("cat cost", ""),
+        ("go test -bench .", "lib_test.go benchmarks/all.py"),
+        ("pytest --cov=lib tests/test_lib.py", ""),
+    ],
+)
+def test_the_script_and_its_data_but_not_what_is_measured(metric, expected):
+    assert locked(metric) == set(expected.split())
+
+
+def test_protect_has_the_last_word():
+    assert locked("python bench.py", ["auto", "!bench.py", "cost"]) == {"words.txt", "cost"}
+    assert locked("python bench.py", []) == set()
