@@ -1,7 +1,9 @@
 """Giving a worktree its own copy of the dependencies that are installed in the checkout."""
 
 import os
+import subprocess
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from loopctl import toolchains
@@ -34,11 +36,23 @@ def provide(checkout: Path, top: Path, folders: list[str]) -> None:
             copies.clone_part(checkout, top, folder)
 
 
-def discard(top: Path, folders: list[str]) -> None:
-    """Free their space, once the run needs them no more."""
-    for folder in folders:
-        if Path(os.path.realpath((top / folder).parent)).is_relative_to(top.resolve()):
-            copies.remove(top / folder)
+def discard(top: Path, folders: list[str], home: Path) -> None:
+    """Free their space, once the run needs them no more.
+
+    Deleting so many files can take a minute, so it goes on after this process has ended.
+    """
+    if not folders:
+        return
+    trash = home / "trash"
+    with suppress(OSError):  # what stays is removed with the worktree
+        trash.mkdir(exist_ok=True)
+        for folder in folders:
+            is_inside = Path(os.path.realpath((top / folder).parent)).is_relative_to(top.resolve())
+            if is_inside and os.path.lexists(top / folder):
+                (top / folder).rename(trash / os.urandom(8).hex())
+        quiet = subprocess.DEVNULL
+        command = ["rm", "-rf", "--", *map(str, trash.iterdir())]
+        subprocess.Popen(command, stdin=quiet, stdout=quiet, stderr=quiet, start_new_session=True)
 
 
 def _named_by(setup: str) -> Iterator[str]:

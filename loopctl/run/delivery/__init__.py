@@ -34,7 +34,7 @@ def deliver(context: Context, stopped: e.RunStopped) -> e.RunStopped:
             message = f"Verified, but the pull request was not opened or updated. {error}"
             return e.RunStopped("error", "not_delivered", message)
     if is_good or stopped.status == "cancelled":
-        dependencies.discard(top_of(store, state.run), record.dependencies)
+        dependencies.discard(top_of(store, state.run), record.dependencies, store.home)
     return stopped
 
 

@@ -64,7 +64,8 @@ def _rounds(state: State) -> Iterator[str]:
 
 def _totals(state: State) -> str:
     usage, agents = state.usage, state.plan.possible_agents()
-    cost = f"${usage.usd:,.2f} for {usage.tokens:,} tokens"
+    decimals = 4 if 0 < usage.usd < 0.1 else 2
+    cost = f"${usage.usd:,.{decimals}f} for {usage.tokens:,} tokens"
     if any(agent.command for agent in agents):
         cost += ", besides what a command agent spent"
     worked = format_duration(max(1, round(state.worked())))
