@@ -57,7 +57,6 @@ def facts(state: State, size: Size | None) -> dict[str, str]:
         "Changed": str(size or ""),
         "Branch": state.branch or "",
         "Pull request": state.pull_request or "",
-        "Pull request": state.pull_request or "",
         "Cost": f"${usage.usd:,.2f}, {usage.tokens:,} tokens, "
         f"{format_duration(max(round(state.worked()), 1))} of work",
     }

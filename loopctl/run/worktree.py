@@ -88,8 +88,8 @@ def _starting_point(store: Store, state: State, directory: Path) -> Worktree:
         raise UsageError("\n".join(found))
     if source and (record := recorded(store, source)):  # its kept steps rest on that run's files
         record.base = commit_work(store, State.load(store, source), record).tip
-        if not (state.definition.source or spec.deliver != "pr"):
-            record.target = None  # the fork has a pull request of its own
+        if record.target and not state.definition.source:  # it gets a pull request of its own
+            record.target.branch = branch_for(state)
         return record
     checkout = worktree.checkout_of(directory)
     head = user_git(checkout, "rev-parse", "HEAD^{commit}")

@@ -37,6 +37,9 @@ max_consecutive_failures: 2
 max_stalled_rounds: 2
 budget: {usd: $2.50, time: 4h, tokens: 1.5M, warn_tokens: 200000}
 workspace: worktree
+deliver: pr
+issue: "42"
+review: {model: claude-haiku-5-5}
 setup: npm ci
 sandbox:
   write: ~/.cache

@@ -244,9 +244,12 @@ def assert_round_trip(spec):
 
 
 def test_a_frozen_spec_reads_back_the_same():
-    assert parse(FULL).model_fields_set == set(Spec.model_fields)
-    assert_round_trip(parse(FULL))
-    assert_round_trip(parse(completed("")))
+    # These cannot share a spec with `graph`, `issue` or each other.
+    apart = ["tasks: PLAN.md", "from_pr: current", "minimize: ./cost", "maximize: ./speed"]
+    specs = [parse(FULL), *(parse(completed(text)) for text in ("", *apart))]
+    assert set().union(*(spec.model_fields_set for spec in specs)) == set(Spec.model_fields)
+    for spec in specs:
+        assert_round_trip(spec)
 
 
 @settings(derandomize=True, deadline=None, database=None, max_examples=300)

@@ -22,7 +22,7 @@ def without_users_work(
 ) -> tuple[Commits, bool]:
     """The commits for the branch, and whether git would refuse to merge them over that work."""
     stack = Unstacking(Path(record.repository), record.head, record.uncommitted, commits.tip)
-    is_pushed = state.plan.spec.deliver == "pr"  # then only a plan of tasks was carried over
+    is_pushed = record.target is not None  # then only a plan of tasks was carried over
     kept: Collection[str] = () if is_pushed else stack.clashes
     new = stack.rebuild(kept)
     is_in_doubt = state.status == "verified" and not is_pushed and len(kept) < len(stack.users)
