@@ -50,13 +50,13 @@ class Spending(NamedTuple):
     usd: float
 
 
-def spending_since(store: Store, since: float) -> list[Spending]:
-    """The sums over the runs that began after a time."""
+def spending_between(store: Store, since: float, before: float) -> list[Spending]:
+    """The sums over the runs that began between two times."""
     # The empty text keeps SQLite to the index by time, not the one by loop.
     sql = """
         SELECT loop || '', status, count(*), CAST(sum(tokens) AS BIGINT), sum(usd)
-        FROM runs WHERE created >= ? GROUP BY 1, 2"""
-    return [Spending(*row) for row in store.execute(sql, [since])]
+        FROM runs WHERE created >= ? AND created < ? GROUP BY 1, 2"""
+    return [Spending(*row) for row in store.execute(sql, [since, before])]
 
 
 def loop_names(store: Store, prefix: str, limit: int) -> list[str]:

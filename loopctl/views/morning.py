@@ -8,8 +8,8 @@ from loopctl.run import advice, control, report
 from loopctl.run.find import listing
 from loopctl.schedule import slots
 from loopctl.store import Store, Summary
-from loopctl.store.figures import spending_since
-from loopctl.store.schedules import Item, Schedules
+from loopctl.store.figures import spending_between
+from loopctl.store.schedules import MAX_CLOCK_SKEW_SECONDS, Item, Schedules
 from loopctl.text import count, one_line
 from loopctl.views import documents, schedules, words
 from loopctl.views.documents import Document
@@ -30,16 +30,18 @@ def document(
     `is_asking` tells whether a live run has a card, for a caller that has its state at hand.
     """
     is_asking = is_asking or (lambda run: bool(State.load(store, run).approvals()))
+    before = now + MAX_CLOCK_SKEW_SECONDS  # or a run made under a wrong clock would stay for months
 
     def recent(statuses: tuple[str, ...]) -> list[Summary]:
-        return [x for x in store.runs(statuses=statuses, limit=MAX_LISTED) if x.created >= since]
+        rows = store.runs(statuses=statuses, before=before, limit=MAX_LISTED)
+        return [row for row in rows if row.created >= since]
 
     def entries(rows: list[Summary]) -> list[Document]:
         return [
             _entry(store, x.id, store.length(x.id), x.status, _has_expired(x, now)) for x in rows
         ]
 
-    spending = spending_since(store, since)
+    spending = spending_between(store, since, before)
     live = listing(store, status="running")
     waiting = [x for x in store.runs(statuses=["waiting"]) if x.reason not in GOES_ON_BY_ITSELF]
     waiting += [row for row in live if is_asking(row.id)]

@@ -3,6 +3,7 @@
 import time
 
 import pytest
+from msgspec.structs import replace
 
 from loopctl import events as e
 from loopctl.engine.state import State
@@ -59,6 +60,7 @@ def test_counts_and_costs_cover_what_the_lists_leave_out(night, tmp_path):
     ]
     for number, ending in enumerate(endings):
         drive.enqueue(store, f"run{number}", [created, spent, ending])
+    drive.enqueue(store, "future", [replace(created, at=now + 365 * DAY), spent, endings[0]])
     document = morning.document(store, now - DAY, now)
     assert [entry["status"] for entry in document["needs_you"]] == ["crashed", "error"]
     assert (len(document["delivered"]), document["delivered_count"]) == (20, 22)
