@@ -2,7 +2,6 @@
 
 import sys
 import time
-from contextlib import suppress
 from datetime import UTC, datetime
 from itertools import islice
 from pathlib import Path
@@ -27,11 +26,11 @@ from loopctl.cli.common import (
     reserve_stdout,
 )
 from loopctl.errors import EXIT_INTERRUPTED, UsageError
-from loopctl.schedule.listener import Listener
-from loopctl.store import Store, Summary, home, open_store
-from loopctl.store.schedules import Schedule, Schedules, Slot
+from loopctl.store import home, open_store
+from loopctl.store.schedules import Schedule, Schedules
 from loopctl.views import documents
 from loopctl.views import schedules as view
+from loopctl.views.scheduler_log import SchedulerLog, TickRecord
 from loopctl.views.terminal import labelled, say
 
 DEFAULT_MAX_RUNS = 4
@@ -267,53 +266,6 @@ def history(
         say(f"No scheduler has seen the slots from {since} on.", "waiting", err=True)
 
 
-class _Log(Listener):
-    """A line for each thing that the scheduler does."""
-
-    def __init__(self, store: Store, to_stderr: bool = False) -> None:
-        self.store, self.to_stderr = store, to_stderr
-
-    def line(self, text: str, status: str | None = None) -> None:
-        with suppress(OSError):  # a closed terminal is no reason to stop keeping time
-            say(f"{time.strftime('%Y-%m-%d %H:%M:%S')}  {text}", status, err=self.to_stderr)
-
-    def serving(self) -> None:
-        self.line("Keeping time. Ctrl-C or SIGTERM stops the scheduler, and leaves runs going.")
-
-    def slot(self, schedule: Schedule, slot: Slot) -> None:
-        row = view.slot_document(self.store, schedule, slot)
-        what = f"started run {slot.run}" if slot.run and not row["item"] else view.outcome(row)
-        self.line(f"{schedule.name}, {view.when(row['slot'])}: {what}", view.colour(row))
-
-    def revived(self, run: Summary) -> None:
-        how = "is woken" if run.status == "waiting" else "crashed, and is resumed"
-        self.line(f"{run.schedule or run.loop}: run {run.id} {how}")
-
-    def stopped(self, run: Summary) -> None:
-        reason = f" ({run.reason})" if run.reason else ""
-        self.line(f"{run.schedule or run.loop}: run {run.id}, {run.status}{reason}", run.status)
-
-    def trouble(self, error: Exception) -> None:
-        self.line(f"Trying again after {type(error).__name__}: {error}", "error")
-
-
-class _Record(_Log):
-    """Also keeps it all, for a document at the end."""
-
-    def __init__(self, store: Store, to_stderr: bool) -> None:
-        super().__init__(store, to_stderr)
-        self.slots: dict[tuple[object, ...], tuple[Schedule, Slot]] = {}
-        self.runs: dict[str, Summary] = {}
-
-    def slot(self, schedule: Schedule, slot: Slot) -> None:
-        super().slot(schedule, slot)
-        self.slots[tuple(slot.row()[1])] = schedule, slot
-
-    def stopped(self, run: Summary) -> None:
-        super().stopped(run)
-        self.runs[run.id] = run
-
-
 @schedule.command()
 def tick(max_runs: MaxRuns = DEFAULT_MAX_RUNS, json: Json = False) -> None:
     """Handle what is due, wait for the runs that it starts, and exit. For cron and CI."""
@@ -321,7 +273,7 @@ def tick(max_runs: MaxRuns = DEFAULT_MAX_RUNS, json: Json = False) -> None:
     from loopctl.schedule.scheduler import Scheduler
 
     store = open_store()
-    record = _Record(store, to_stderr=json)
+    record = TickRecord(store, to_stderr=json)
     finished = serve.tick(Scheduler(store, max_runs, record))
     if json:
         slots = [
@@ -358,7 +310,7 @@ def serve(max_runs: MaxRuns = DEFAULT_MAX_RUNS) -> None:
     from loopctl.text import summarize_names
 
     store = open_store()
-    log = _Log(store)
+    log = SchedulerLog(store)
     scheduler = Scheduler(store, max_runs, log)
     serve.serve(scheduler)
     going = [run for run in scheduler.drivers if store.is_held(run)]
