@@ -58,8 +58,8 @@ def unfinished(fleet):
     return query(fleet.url, UNFINISHED)[0][0]
 
 
-def drain(fleet, patience=600):
-    deadline = time.monotonic() + patience
+def drain(fleet, timeout=600):
+    deadline = time.monotonic() + timeout
     while unfinished(fleet) and time.monotonic() < deadline:
         time.sleep(0.5)
 
@@ -83,7 +83,7 @@ def takeover():
     return rows
 
 
-def chaos(count=300, stall=5, patience=1200):
+def chaos(count=300, stall=5, timeout=1200):
     """Every third run cannot pass. The others pass only with the files of both their rounds."""
     dice = random.Random(8)
     agent = """
@@ -101,7 +101,7 @@ def chaos(count=300, stall=5, patience=1200):
         options = ("--stall-after", f"{stall}s")
         workers = [fleet.worker(*options) for _ in range(4)]
         faults, has_restarted = {"killed": 0, "frozen": 0}, False
-        deadline = time.monotonic() + patience
+        deadline = time.monotonic() + timeout
         while (left := unfinished(fleet)) and time.monotonic() < deadline:
             time.sleep(dice.uniform(2, 8))
             if left < count / 2 and not has_restarted:

@@ -5,7 +5,7 @@ import zlib
 from itertools import groupby
 
 from loopctl.toolchains.readers.excerpt import clip, first_error
-from loopctl.toolchains.readers.log import Log, decode
+from loopctl.toolchains.readers.log import LogText, decode
 from loopctl.toolchains.readers.tally import Tally
 
 MAX_BYTES = 6000
@@ -34,7 +34,7 @@ _VOLATILE = (
 )
 
 
-def describe(log: Log, tally: Tally, log_explains: bool) -> tuple[str, str]:
+def describe(log: LogText, tally: Tally, log_explains: bool) -> tuple[str, str]:
     """The digest, and a hash that stays the same for as long as the result does.
 
     `log_explains`: the failures were read from the log, so a short one says all that is known.
@@ -128,7 +128,7 @@ def _failures(tally: Tally, room: int) -> str:
     )
 
 
-def _suspects(log: Log, known: set[str]) -> list[tuple[str, str]]:
+def _suspects(log: LogText, known: set[str]) -> list[tuple[str, str]]:
     """Each distinct line that looks like an error, alone and with its neighbours."""
     found: dict[str, tuple[str, str]] = {}
     budget = MAX_SUSPECTS

@@ -10,7 +10,7 @@ from loopctl.check.script import folders_entered, has_fallback
 from loopctl.events import Score
 from loopctl.toolchains import known_readers
 from loopctl.toolchains.readers.junit import read_junit
-from loopctl.toolchains.readers.log import Log
+from loopctl.toolchains.readers.log import LogText
 from loopctl.toolchains.readers.merge import add_up, with_records, with_reports, without_retries
 from loopctl.toolchains.readers.names import relative_path, stable_name
 from loopctl.toolchains.readers.reader import Reader
@@ -58,7 +58,7 @@ def read_output(
     """
     directory = directory or log.parent
     with log.open("rb") as file:
-        text = Log(file)
+        text = LogText(file)
         readers = scan(text, known_readers(), directory)
         runs: list[Tally] = []
         for kind in known_readers():
@@ -104,7 +104,7 @@ def _recorded(kind: type[Reader], records: Sequence[Record], directory: Path) ->
             runs.append(run)
             continue
         with output.open("rb") as file:
-            readers = scan(Log(file), [kind], directory, prefixes=0)
+            readers = scan(LogText(file), [kind], directory, prefixes=0)
         # The last summary is the runner's own. With a reporter that we cannot read there is none.
         for last in [r for reader in readers for r in reader.runs if r.ran is not None][-1:]:
             last.scope, last.place, last.settings = run.scope, run.place, run.settings

@@ -19,7 +19,7 @@ from loopctl.workspace.paths import size_of
 COLOURS = {"ok": "passed", "unavailable": "waiting", "broken": "failed"}
 
 
-class Finding(NamedTuple):
+class Diagnosis(NamedTuple):
     name: str
     status: Literal["ok", "unavailable", "broken"]  # broken: no run can work
     detail: str
@@ -41,22 +41,22 @@ def doctor(json: Json = False) -> None:
         raise typer.Exit(1)
 
 
-def _git() -> Finding:
+def _git() -> Diagnosis:
     from loopctl.workspace.git import git
 
     try:
-        return Finding("git", "ok", git("--version", cwd=Path("/")).decode().strip())
+        return Diagnosis("git", "ok", git("--version", cwd=Path("/")).decode().strip())
     except (UsageError, OSError) as error:
-        return Finding("git", "broken", str(error), "Install git, and put it on PATH.")
+        return Diagnosis("git", "broken", str(error), "Install git, and put it on PATH.")
 
 
-def _bash() -> Finding:
+def _bash() -> Diagnosis:
     if path := shutil.which("bash"):
-        return Finding("bash", "ok", path)
-    return Finding("bash", "broken", "not on PATH", "Install bash, in which checks run.")
+        return Diagnosis("bash", "ok", path)
+    return Diagnosis("bash", "broken", "not on PATH", "Install bash, in which checks run.")
 
 
-def _confinement() -> Finding:
+def _confinement() -> Diagnosis:
     from loopctl.process.sandbox import Sandbox, mechanism
 
     fix = (
@@ -64,7 +64,7 @@ def _confinement() -> Finding:
         "needs `sandbox: off` in the spec."
     )
     if not (name := mechanism()):
-        return Finding("confinement", "unavailable", "no Landlock and no sandbox-exec", fix)
+        return Diagnosis("confinement", "unavailable", "no Landlock and no sandbox-exec", fix)
     try:
         with tempfile.TemporaryDirectory() as folder:
             work, state = Path(folder, "work"), Path(folder, "state")
@@ -74,13 +74,13 @@ def _confinement() -> Finding:
                 subprocess.run(argv, cwd=work, env=env, capture_output=True, check=True)
     except subprocess.CalledProcessError as error:
         cause = error.stderr.decode(errors="replace").strip()
-        return Finding("confinement", "unavailable", f"{name} failed: {cause}", fix)
+        return Diagnosis("confinement", "unavailable", f"{name} failed: {cause}", fix)
     except (UsageError, OSError) as error:
-        return Finding("confinement", "unavailable", f"{name} failed: {error}", fix)
-    return Finding("confinement", "ok", f"{name} ran a command")
+        return Diagnosis("confinement", "unavailable", f"{name} failed: {error}", fix)
+    return Diagnosis("confinement", "ok", f"{name} ran a command")
 
 
-def _store() -> Finding:
+def _store() -> Diagnosis:
     from loopctl.store import DATABASE_URL, home
     from loopctl.store.sqlite import SqliteStore
 
@@ -93,17 +93,17 @@ def _store() -> Finding:
             raise UsageError(said)
     except Exception as error:
         fix = "Make that folder writable, move a damaged database away, or set LOOPCTL_HOME."
-        return Finding("store", "broken", f"{home()}: {error}", fix)
+        return Diagnosis("store", "broken", f"{home()}: {error}", fix)
     size = f"{size_of(store.home) / 1e6:,.1f} MB in {store.home}"
     if not os.environ.get(DATABASE_URL):
-        return Finding("store", "ok", f"SQLite, {size}")
+        return Diagnosis("store", "ok", f"SQLite, {size}")
     if not all(map(importlib.util.find_spec, ("psycopg", "procrastinate"))):
         fix = f"Unset {DATABASE_URL}, or install the `fleet` extra: pip install '.[fleet]'"
-        return Finding("store", "broken", "PostgreSQL's drivers are not installed", fix)
-    return Finding("store", "ok", f"PostgreSQL at ${DATABASE_URL}, not contacted; {size}")
+        return Diagnosis("store", "broken", "PostgreSQL's drivers are not installed", fix)
+    return Diagnosis("store", "ok", f"PostgreSQL at ${DATABASE_URL}, not contacted; {size}")
 
 
-def _snapshots() -> Finding:
+def _snapshots() -> Diagnosis:
     from loopctl.store import home
     from loopctl.workspace.archive import Archive
     from loopctl.workspace.collect import damaged_objects
@@ -112,31 +112,31 @@ def _snapshots() -> Finding:
         archive = Archive(home())
         damage = damaged_objects(archive)
     except (UsageError, OSError) as error:
-        return Finding("snapshots", "broken", str(error), "Mend git and the store first.")
+        return Diagnosis("snapshots", "broken", str(error), "Mend git and the store first.")
     if damage:
         fix = f"Move {archive.path} away. New runs then work; earlier ones lose `diff` and `undo`."
-        return Finding("snapshots", "broken", damage, fix)
-    return Finding("snapshots", "ok", f"intact, {size_of(archive.path) / 1e6:,.1f} MB")
+        return Diagnosis("snapshots", "broken", damage, fix)
+    return Diagnosis("snapshots", "ok", f"intact, {size_of(archive.path) / 1e6:,.1f} MB")
 
 
-def _anthropic() -> Finding:
+def _anthropic() -> Diagnosis:
     from loopctl.agents.models import MODELS
 
     if MODELS["anthropic"].problem():
         fix = "Set ANTHROPIC_API_KEY, or choose an agent program with --backend."
-        return Finding("anthropic", "unavailable", "no credentials", fix)
-    return Finding("anthropic", "ok", "credentials found, not tried")
+        return Diagnosis("anthropic", "unavailable", "no credentials", fix)
+    return Diagnosis("anthropic", "ok", "credentials found, not tried")
 
 
-def _openai() -> Finding:
+def _openai() -> Diagnosis:
     from loopctl.agents.models import MODELS
 
     if problem := MODELS["openai"].problem():
-        return Finding("openai", "unavailable", "not set up", problem)
-    return Finding("openai", "ok", "installed and configured, not tried")
+        return Diagnosis("openai", "unavailable", "not set up", problem)
+    return Diagnosis("openai", "ok", "installed and configured, not tried")
 
 
-def _clouds() -> Iterator[Finding]:
+def _clouds() -> Iterator[Diagnosis]:
     """Without making their clients, which may ask a metadata server for credentials."""
     for name, module, settings in (
         ("bedrock", "botocore", ("AWS_REGION", "AWS_DEFAULT_REGION", "AWS_PROFILE")),
@@ -145,19 +145,19 @@ def _clouds() -> Iterator[Finding]:
         package = module.partition(".")[0]
         if not (importlib.util.find_spec(package) and importlib.util.find_spec(module)):
             fix = f"Install loopctl with its `{name}` extra: pip install '.[{name}]'"
-            yield Finding(name, "unavailable", f"{module} is not installed", fix)
+            yield Diagnosis(name, "unavailable", f"{module} is not installed", fix)
         elif not any(map(os.environ.get, settings)):
-            yield Finding(name, "unavailable", "no region is set", f"Set {settings[0]}.")
+            yield Diagnosis(name, "unavailable", "no region is set", f"Set {settings[0]}.")
         else:
-            yield Finding(name, "ok", "installed, login not tried")
+            yield Diagnosis(name, "ok", "installed, login not tried")
 
 
-def _programs() -> Iterator[Finding]:
+def _programs() -> Iterator[Diagnosis]:
     from loopctl.agents.programs import PROGRAMS
 
     for name, program in PROGRAMS.items():
         if path := shutil.which(name):
-            yield Finding(name, "ok", f"{path}, login not tried")
+            yield Diagnosis(name, "ok", f"{path}, login not tried")
         else:
             fix = f"npm install -g {program.package}, then {program.login}."
-            yield Finding(name, "unavailable", "not on PATH", fix)
+            yield Diagnosis(name, "unavailable", "not on PATH", fix)

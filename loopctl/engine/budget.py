@@ -16,7 +16,7 @@ from loopctl.spec.units import format_duration
 MIN_REPLY_TOKENS = 256  # tokens; a call with room for less is not worth making
 
 
-class Budget:
+class RunBudget:
     def __init__(self, state: State) -> None:
         self._state = state
         self._released = threading.Condition()

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from loopctl import events as e
-from loopctl.engine.budget import Budget
+from loopctl.engine.budget import RunBudget
 from loopctl.engine.journal import Journal
 from loopctl.engine.keys import is_within
 from loopctl.engine.state import State
@@ -41,7 +41,7 @@ class Run:
         self.journal = journal
         self.state = journal.state
         self.id = journal.state.run
-        self.budget = Budget(journal.state)
+        self.budget = RunBudget(journal.state)
         self.scope = Scope()
         self.closing: Halt | None = None  # set to let steps under way finish, and start no more
         self.replayed: set[str] = set()  # the recorded steps that the code has asked for

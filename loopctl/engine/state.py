@@ -8,7 +8,7 @@ import msgspec
 
 from loopctl import events as e
 from loopctl.engine import keys, upgrades
-from loopctl.engine.tasks import Tasks
+from loopctl.engine.tasks import TaskBoard
 from loopctl.errors import EXIT_CODES, EXIT_INTERRUPTED, Status
 from loopctl.store import Store, Summary
 
@@ -107,7 +107,7 @@ class State:
         self.best_round: int | None = None  # the one that was left, if the loop gave up
         self.shelved: dict[str, tuple[str, str] | None] = {}  # by the loop's key
         self.unverified: dict[str, e.Unverified] = {}  # by the loop's key
-        self.tasks = Tasks()
+        self.tasks = TaskBoard()
         self.milestones: list[e.Milestone] = []
         self.commits: dict[str, str] = {}  # by the milestone's key
         self.started_position = 0  # where in the journal the latest driver began

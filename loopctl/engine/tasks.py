@@ -6,7 +6,7 @@ from loopctl import events as e
 from loopctl.engine import keys
 
 
-class Task(msgspec.Struct, gc=False, eq=False):
+class PlannedTask(msgspec.Struct, gc=False, eq=False):
     listed: e.ListedTask
     progress: e.TaskProgress = msgspec.field(default_factory=e.TaskProgress)
     # Its files as it has seen them. What other tasks did meanwhile counts as the user's there,
@@ -25,21 +25,21 @@ class Task(msgspec.Struct, gc=False, eq=False):
         return f"{self.key}/{self.progress.attempt}"
 
 
-class Tasks(dict[str, Task]):
+class TaskBoard(dict[str, PlannedTask]):
     """By key, in the plan's order."""
 
     def __init__(self) -> None:
         super().__init__()
-        self.in_directory: Task | None = None
-        self.verified: list[Task] = []  # in the order in which they landed
+        self.in_directory: PlannedTask | None = None
+        self.verified: list[PlannedTask] = []  # in the order in which they landed
         self.is_read = False
 
-    def around(self, key: str) -> Task | None:
+    def around(self, key: str) -> PlannedTask | None:
         """The task that holds this step."""
         return next((self[name] for name in keys.parents(key) if name in self), None)
 
     def read(self, event: e.TasksRead) -> None:
-        self.update({listed.key: Task(listed) for listed in event.tasks})
+        self.update({listed.key: PlannedTask(listed) for listed in event.tasks})
         self.is_read = True
 
     def change(self, event: e.TaskChanged, latest: list[e.Snapshot]) -> None:

@@ -11,7 +11,7 @@ from loopctl.engine.steps import step
 from loopctl.errors import Declined
 from loopctl.loop.blocked import reason_blocked
 from loopctl.loop.checker import Checker
-from loopctl.loop.review import Review
+from loopctl.loop.review import ReviewResult
 from loopctl.loop.ruling import Ruling
 from loopctl.text import count, one_line
 from loopctl.workspace.git import printable_paths
@@ -21,7 +21,7 @@ MAX_DIFF_BYTES = 100_000
 
 
 def ask_a_person(
-    context: Context, checker: Checker, report: Report, ruling: Ruling, reviewed: Review
+    context: Context, checker: Checker, report: Report, ruling: Ruling, reviewed: ReviewResult
 ) -> str | None:
     """Wait for an answer. None is a yes, and a no is returned as what the agents are told."""
     write = partial(_card, checker, report, ruling, reviewed)
@@ -37,7 +37,7 @@ def ask_a_person(
 
 
 def _card(
-    checker: Checker, report: Report, ruling: Ruling, reviewed: Review, context: Context
+    checker: Checker, report: Report, ruling: Ruling, reviewed: ReviewResult, context: Context
 ) -> e.Card:
     originals = checker.originals
     edits = originals.edits(ruling.tree) if originals and ruling.tree else []
@@ -70,7 +70,7 @@ def _question(context: Context) -> str:
     return "The check passes with this change. Approve it to make the run Verified."
 
 
-def _reasons(report: Report, ruling: Ruling, reviewed: Review) -> Iterator[str]:
+def _reasons(report: Report, ruling: Ruling, reviewed: ReviewResult) -> Iterator[str]:
     for doubt in ruling.doubts:
         names = [f"  {one_line(name, 300)}" for name in doubt.tests[:MAX_TESTS]]
         more = [f"  and {count(len(doubt.tests) - MAX_TESTS, 'more test')}"] * (

@@ -8,7 +8,7 @@ from loopctl import events as e
 from loopctl.check.confinement import rule_out_confinement
 from loopctl.check.run import CheckOutcome, run_check
 from loopctl.engine.context import Context
-from loopctl.loop.expected import Comparison, ExpectedTests, compare, without_names
+from loopctl.loop.expected import ExpectedTests, ResultComparison, compare, without_names
 from loopctl.process import syntax
 from loopctl.spec.model import Check
 from loopctl.text import one_line
@@ -32,7 +32,7 @@ class CheckRun(msgspec.Struct):
     rewritten: list[str] = []  # code of the check's own that changed while it ran
     objection: str = ""  # why it failed, where no one check's result says
     failing: list[e.FailedCheck] = []
-    comparisons: list[Comparison] = []  # one for each check; none for the baseline
+    comparisons: list[ResultComparison] = []  # one for each check; none for the baseline
     expected: ExpectedTests | None = None  # if it holds from here on, in place of the earlier one
     changed: list[str] = []  # since the checks last ran
     ended: float = 0.0

@@ -10,7 +10,7 @@ from loopctl.check.run import CheckOutcome
 MAX_NAMES = 10_000  # kept in each list of a comparison
 
 
-class Comparison(msgspec.Struct, omit_defaults=True):
+class ResultComparison(msgspec.Struct, omit_defaults=True):
     """One check's tests, set against the expected ones."""
 
     fixed: list[str] = []
@@ -51,7 +51,7 @@ class ExpectedTests(msgspec.Struct):
         return ExpectedTests(fuller, self.basis)
 
 
-def compare(expected: CheckOutcome, now: ParsedOutput) -> Comparison:
+def compare(expected: CheckOutcome, now: ParsedOutput) -> ResultComparison:
     before = expected.reading
     failed = _named(before, "failed")
     passing = _named(now, "passed")
@@ -67,7 +67,7 @@ def compare(expected: CheckOutcome, now: ParsedOutput) -> Comparison:
         is_repaired = before.complete and fixed == failed and len(failed) >= before.failed_tests
     # Tests that a load error hid have no names until it is mended.
     was_hidden = not expected.passed and not (before.complete and before.ran)
-    return Comparison(
+    return ResultComparison(
         fixed=_listed(fixed | unseen if was_hidden and is_by_name else fixed),
         added=_listed(unseen) if is_by_name and not was_hidden else [],
         added_count=max((now.ran or 0) - (before.ran or 0), len(unseen) * is_by_name),

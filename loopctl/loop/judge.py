@@ -15,7 +15,7 @@ from loopctl.loop.checker import Checker
 from loopctl.loop.checks import CheckRun
 from loopctl.loop.history import History, Verdict
 from loopctl.loop.originals import restoring
-from loopctl.loop.review import Review, review
+from loopctl.loop.review import ReviewResult, review
 from loopctl.loop.ruling import Ruling, rule_on
 from loopctl.text import summarize_names
 from loopctl.workspace.git import printable_paths
@@ -33,7 +33,7 @@ class Judge:
         """With `measure`, the reviewer and a person are asked only about rounds that gain."""
         self._checker, self._history, self._measure = checker, history, measure
         # By contents, so that judging the same change again asks nobody again.
-        self._reviews: dict[str, Review] = {}
+        self._reviews: dict[str, ReviewResult] = {}
         self._approved: set[str] = set()
 
     def verdict(self, context: Context, report: Report) -> Verdict:
@@ -95,7 +95,7 @@ class Judge:
             if not measured.is_better:
                 doubts = [doubt.for_agents() for doubt in ruling.doubts]
                 return replace(verdict, passed=measured.passed and not doubts, notes=doubts)
-        reviewed = Review()
+        reviewed = ReviewResult()
         if not (is_wrong or is_unfinished):
             reviewed = self._reviews.get(ruling.contents) or review(context, self._checker, verdict)
             self._reviews[ruling.contents] = reviewed
@@ -126,7 +126,7 @@ class Judge:
         evidence.approved = True
         return passed
 
-    def _is_for_a_person(self, failed: Verdict, ruling: Ruling, reviewed: Review) -> bool:
+    def _is_for_a_person(self, failed: Verdict, ruling: Ruling, reviewed: ReviewResult) -> bool:
         if failed.is_blocked:
             return True
         if ruling.objections or (ruling.is_unearned and ruling.can_restore):

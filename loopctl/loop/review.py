@@ -46,7 +46,7 @@ class _Answer(msgspec.Struct):
     objections: list[ReviewerObjection]
 
 
-class Review(msgspec.Struct, omit_defaults=True):
+class ReviewResult(msgspec.Struct, omit_defaults=True):
     objections: list[ReviewerObjection] = []
     is_whole: bool = False  # every part of the diff got a usable answer
     why_not: str = ""  # if it is not, though the loop has a reviewer
@@ -62,17 +62,17 @@ class _NoAnswer(Exception):
     pass
 
 
-def review(context: Context, checker: Checker, verdict: Verdict) -> Review:
+def review(context: Context, checker: Checker, verdict: Verdict) -> ReviewResult:
     reviewer = context.plan.spec.reviewer
     if not (reviewer and verdict.tree):
-        return Review()
+        return ReviewResult()
     if not reviewer.model:
         reviewer = reviewer.model_copy(update={"model": DEFAULT_MODELS.get(reviewer.backend)})
     work = partial(_review, reviewer, checker, verdict)
-    return step(checker.for_agents(context.at("review")), work, Review, kind="note")
+    return step(checker.for_agents(context.at("review")), work, ReviewResult, kind="note")
 
 
-def _review(reviewer: Agent, checker: Checker, verdict: Verdict, context: Context) -> Review:
+def _review(reviewer: Agent, checker: Checker, verdict: Verdict, context: Context) -> ReviewResult:
     assert checker.originals and verdict.tree
     changes = checker.originals.changes(verdict.tree)
     diff = mask(context.workspace.archive.patch(changes, "-p", "-M").decode(errors="replace"))
@@ -90,7 +90,9 @@ def _review(reviewer: Agent, checker: Checker, verdict: Verdict, context: Contex
             why_not = one_line(str(error), 300)
             break
     _discard_edits(context, reviewer, verdict.tree)
-    return Review(_standing(found, goal, diff, len(parts))[:MAX_OBJECTIONS], not why_not, why_not)
+    return ReviewResult(
+        _standing(found, goal, diff, len(parts))[:MAX_OBJECTIONS], not why_not, why_not
+    )
 
 
 def split(diff: str) -> Iterator[str]:

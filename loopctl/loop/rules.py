@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from loopctl.check.run import CheckOutcome
-from loopctl.loop.expected import Comparison
+from loopctl.loop.expected import ResultComparison
 from loopctl.loop.facts import RoundFacts
 from loopctl.loop.originals import Edit, restoring
 from loopctl.spec.model import Check
@@ -82,7 +82,7 @@ def _under_originals(facts: RoundFacts, index: int, check: Check) -> Iterator[Do
         yield Doubt("unearned", sentence, failing, check.hidden)
 
 
-def _is_whole(result: CheckOutcome, compared: Comparison) -> bool:
+def _is_whole(result: CheckOutcome, compared: ResultComparison) -> bool:
     return result.passed and not compared.lost_tests
 
 

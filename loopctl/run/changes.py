@@ -11,7 +11,7 @@ from loopctl.engine.state import State
 from loopctl.errors import UsageError
 from loopctl.store import Store
 from loopctl.workspace.archive import Archive, Blob, Change
-from loopctl.workspace.ledger import Entry, Ledger
+from loopctl.workspace.ledger import Ledger, LedgerEntry
 
 PRUNED = "pruned"  # the key of the notice that `prune` leaves
 
@@ -21,7 +21,7 @@ AUTHOR_UNKNOWN = "the run may not have changed it"
 CHANGED_IN_CHECK = "changed while the check ran"
 
 
-class Edit(NamedTuple):
+class RecordedEdit(NamedTuple):
     """One change to one file's content."""
 
     path: str
@@ -95,7 +95,7 @@ class Unrecorded(NamedTuple):
     """What a live or crashed run has changed since its last snapshot."""
 
     snapshots: Sequence[e.Snapshot] = ()
-    entries: Sequence[Entry] = ()
+    entries: Sequence[LedgerEntry] = ()
 
 
 def is_pruned(state: State) -> bool:
@@ -137,7 +137,7 @@ def work_of(
     return work
 
 
-def _add(work: Work, edit: Edit) -> None:
+def _add(work: Work, edit: RecordedEdit) -> None:
     path, before, after, by, round, is_private = edit
     file = work.files.setdefault(path, FileHistory(before, before, before, versions={before}))
     if before not in file.versions:
@@ -166,25 +166,27 @@ def _add(work: Work, edit: Edit) -> None:
 
 
 def _edits(
-    store: Store, state: State, snapshots: Sequence[e.Snapshot], entries: Sequence[Entry]
-) -> Iterator[Edit]:
+    store: Store, state: State, snapshots: Sequence[e.Snapshot], entries: Sequence[LedgerEntry]
+) -> Iterator[RecordedEdit]:
     """The changes in snapshots and in the ledger, in the order in which they were made."""
     stand_ins = store.fetch_snapshots(state.run)  # for files that came here with secrets masked
     archive = Archive(store.home)
-    placed: list[tuple[float, Edit]] = []
+    placed: list[tuple[float, RecordedEdit]] = []
     for position, (earlier, later) in enumerate(pairwise(snapshots), 1):
         for path, change in archive.changes(earlier.tree, later.tree).items():
             before, after = (b and b._replace(id=stand_ins.get(b.id, b.id)) for b in change)
-            placed.append((position + 0.5, Edit(path, before, after, later.by, later.round, False)))
+            placed.append(
+                (position + 0.5, RecordedEdit(path, before, after, later.by, later.round, False))
+            )
     for entry in entries:
         before, after = (item.blob if item else None for item in (entry.before, entry.after))
         if before != after:
-            edit = Edit(os.fsdecode(entry.path), before, after, entry.by, entry.round, True)
+            edit = RecordedEdit(os.fsdecode(entry.path), before, after, entry.by, entry.round, True)
             placed.append((entry.position, edit))
     return (edit for _, edit in sorted(placed, key=lambda each: each[0]))
 
 
-def _modes(entries: Iterable[Entry]) -> dict[str, ModeHistory]:
+def _modes(entries: Iterable[LedgerEntry]) -> dict[str, ModeHistory]:
     modes: dict[str, ModeHistory] = {}
     for entry in entries:
         before, after = (item.mode if item else None for item in (entry.before, entry.after))

@@ -21,7 +21,7 @@ from loopctl.workspace.archive import Archive, Blob, Change
 from loopctl.workspace.aside import SetAside
 from loopctl.workspace.git import printable_path, printable_paths
 from loopctl.workspace.git_backup import GitBackup
-from loopctl.workspace.ledger import Item, Ledger
+from loopctl.workspace.ledger import Ledger, PathState
 from loopctl.workspace.paths import parents, write_whole
 from loopctl.workspace.revert import Disk, Reversal
 from loopctl.workspace.scan import default_mode
@@ -116,10 +116,10 @@ def reversals_of(store: Store, state: State, undone: e.Undone) -> list[Reversal]
     return [Reversal(os.fsencode(path), *map(_as_item, change)) for path, change in changes.items()]
 
 
-def _as_item(blob: Blob | None) -> Item | None:
+def _as_item(blob: Blob | None) -> PathState | None:
     if blob is None:
         return None
-    return Item(0o120777 if blob.is_link else default_mode(blob.mode == "100755"), blob.id)
+    return PathState(0o120777 if blob.is_link else default_mode(blob.mode == "100755"), blob.id)
 
 
 def set_aside(store: Store, state: State, blobs: dict[str, Blob | None]) -> None:
@@ -195,7 +195,7 @@ def _save_record(store: Store, state: State, plan: UndoPlan, work: Work) -> str:
         for each in plan.reversals.values():
             old = each.before
             if old and old.id and old.id not in work.archived and old.id not in ledger.copies:
-                each.before = Item(old.mode, _copy(ledger, Path(state.directory, each.path)))
+                each.before = PathState(old.mode, _copy(ledger, Path(state.directory, each.path)))
         write_whole(ledger.run_folder / name, msgspec.msgpack.encode([*plan.reversals.values()]))
     except OSError as error:
         raise UsageError(

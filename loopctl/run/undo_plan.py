@@ -13,7 +13,7 @@ from loopctl.run.changes import (
     Work,
 )
 from loopctl.workspace.archive import EMPTY_BLOB, Blob
-from loopctl.workspace.ledger import Item, git_mode
+from loopctl.workspace.ledger import PathState, git_mode
 from loopctl.workspace.paths import parents
 from loopctl.workspace.revert import Disk, Reversal
 from loopctl.workspace.scan import UMASK, default_mode
@@ -43,7 +43,7 @@ class UndoPlan:
                 names.append(f"{path}/")
         return names
 
-    def put(self, path: str, item: Item | None) -> None:
+    def put(self, path: str, item: PathState | None) -> None:
         """Have a path hold something else."""
         if (present := self.disk.item(path)) != item:
             self.reversals[path] = Reversal(os.fsencode(path), present, item)
@@ -77,7 +77,8 @@ class UndoPlan:
                     self.reversals.pop(folder, None)
                     if not (present and present.is_folder):
                         self.put(
-                            folder, Item(known if known and _is_folder(known) else _NEW_FOLDER_MODE)
+                            folder,
+                            PathState(known if known and _is_folder(known) else _NEW_FOLDER_MODE),
                         )
             if _content(each.after) and each.before and each.before.is_folder:
                 for folder in self.disk.folders_in(path):
@@ -138,7 +139,7 @@ def plan_redo(disk: Disk, undone: Iterable[Reversal]) -> UndoPlan:
     return plan
 
 
-def _content(item: Item | None) -> Blob | None:
+def _content(item: PathState | None) -> Blob | None:
     return item.blob if item else None
 
 
@@ -155,12 +156,14 @@ def _changed_since(disk: Disk, path: str, file: FileHistory, whole_run: bool) ->
     return CHANGED_SINCE
 
 
-def _with_mode(blob: Blob | None, present: Item | None, history: ModeHistory | None) -> Item | None:
+def _with_mode(
+    blob: Blob | None, present: PathState | None, history: ModeHistory | None
+) -> PathState | None:
     """A version with the mode that it had, unless the user has chosen another since."""
     if blob is None:
         return None
     if blob.is_link:
-        return Item(stat.S_IFLNK | 0o777, blob.id)
+        return PathState(stat.S_IFLNK | 0o777, blob.id)
     default = default_mode(blob.mode == "100755")
     now = present.mode if present and stat.S_ISREG(present.mode) else None
     if history and now in (None, history.last or default_mode(bool((now or 0) & stat.S_IXUSR))):
@@ -169,7 +172,7 @@ def _with_mode(blob: Blob | None, present: Item | None, history: ModeHistory | N
         mode = now or default
     if git_mode(mode) != blob.mode:
         mode = mode | (mode & 0o444) >> 2 if blob.mode == "100755" else mode & ~0o111
-    return Item(mode, blob.id)
+    return PathState(mode, blob.id)
 
 
 def _plan_mode(
@@ -193,7 +196,7 @@ def _plan_mode(
         if is_wanted and now and not (_is_folder(now) or planned or may_remove(path)):
             plan.spare(path, IN_THE_WAY)
         elif is_wanted:
-            plan.put(path, Item(history.first))
+            plan.put(path, PathState(history.first))
     elif _is_folder(now):
         if is_own and now == history.last:
             plan.put(path, None)

@@ -22,7 +22,7 @@ from loopctl.store.figures import totals
 from loopctl.text import one_line, summarize_names
 
 
-class Restored(NamedTuple):
+class RestoredFile(NamedTuple):
     path: Path
     backup: Path | None  # what the file held before, if it existed
 
@@ -90,7 +90,7 @@ def _as_yaml(value: object) -> str:
     return yaml.safe_dump(value, allow_unicode=True)
 
 
-def restore(store: Store, definition: e.Definition, directory: Path) -> list[Restored]:
+def restore(store: Store, definition: e.Definition, directory: Path) -> list[RestoredFile]:
     """Write a version's files back, and return those that changed. All are backed up first."""
     contents = _contents(definition, directory)
     try:
@@ -109,7 +109,7 @@ def restore(store: Store, definition: e.Definition, directory: Path) -> list[Res
         except OSError as error:
             kept = f" The earlier files are in {store.home / 'replaced'}." if backups else ""
             raise UsageError(f"Cannot write {path}: {error.strerror}.{kept}") from None
-    return [Restored(path, backups.get(path)) for path in changed]
+    return [RestoredFile(path, backups.get(path)) for path in changed]
 
 
 def _contents(definition: e.Definition, directory: Path) -> dict[Path, bytes]:

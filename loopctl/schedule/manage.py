@@ -19,12 +19,12 @@ from loopctl.spec.reader import spec_from
 from loopctl.spec.units import quoted
 from loopctl.store import Store
 from loopctl.store.items import Fields
-from loopctl.store.schedules import Known, Schedule, Schedules
+from loopctl.store.schedules import Schedule, Schedules, SpecFacts
 
 MAX_NAME_LENGTH = 250
 
 
-def timing(declared: model.Schedule | None, **flags: str | None) -> model.Schedule:
+def timing(declared: model.ScheduleSettings | None, **flags: str | None) -> model.ScheduleSettings:
     """A spec's `schedule:`, with the flags that were given in place of its keys."""
     given = {key: value for key, value in flags.items() if value is not None}
     values = (declared.model_dump() if declared else {}) | given
@@ -79,12 +79,12 @@ def planned(store: Store, schedule: Schedule, asked: plan.Request) -> e.RunCreat
         return submit.plan(store, asked, url, schedule.ref, queue, schedule.push)
 
 
-def known(created: e.RunCreated) -> Known:
+def known(created: e.RunCreated) -> SpecFacts:
     definition, spec = created.definition, Plan.of(created.definition).spec
     notify = spec.notify.model_dump(mode="json") if spec.notify else None
     if created.repo:
-        return Known(definition.name, notify=notify, usd=spec.budget.usd)
-    return Known(
+        return SpecFacts(definition.name, notify=notify, usd=spec.budget.usd)
+    return SpecFacts(
         definition.name, definition.path, notify, spec.workspace == "here", spec.budget.usd
     )
 

@@ -11,12 +11,12 @@ CHECK_IN_SECONDS = 30  # between the signs of life that other machines go by
 
 def serving(store: Store) -> AbstractContextManager[None]:
     """Mark this machine as served. The lock decides no race: it only vanishes with its process."""
-    return lock(store.home / "locks" / "scheduler", shared=True, patience=10)
+    return lock(store.home / "locks" / "scheduler", shared=True, timeout=10)
 
 
 def is_served(store: Store) -> bool:
     try:
-        with lock(store.home / "locks" / "scheduler", patience=0.03):
+        with lock(store.home / "locks" / "scheduler", timeout=0.03):
             return False
     except Locked:
         return True

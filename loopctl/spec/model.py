@@ -282,7 +282,7 @@ class Budget(Section):
     warn_tokens: Count | None = Field(default=None, description="Warn past this many tokens.")
 
 
-class Sandbox(Section):
+class SandboxSettings(Section):
     enabled: bool = Field(default=True, description="Whether commands are confined.")
     write: Annotated[list[Line], Lines] = Field(
         default=[], description="Paths that may be written besides the work directory."
@@ -295,7 +295,7 @@ class Sandbox(Section):
     _expand = _short_for("enabled")
 
 
-class Schedule(Section):
+class ScheduleSettings(Section):
     cron: Annotated[str, AfterValidator(_cron)] = Field(
         description="Five cron fields, or a preset such as `every 30 min` or `weekdays 09:00`."
     )
@@ -449,13 +449,13 @@ class Spec(Section):
     setup: Command | None = Field(
         default=None, description="A shell command that runs once, before the baseline."
     )
-    sandbox: Sandbox = Field(
-        default_factory=Sandbox.model_construct, description="How commands are confined."
+    sandbox: SandboxSettings = Field(
+        default_factory=SandboxSettings.model_construct, description="How commands are confined."
     )
     remember: bool = Field(
         default=False, description="Give the team the last verified reply for the same inputs."
     )
-    schedule: Schedule | None = Field(
+    schedule: ScheduleSettings | None = Field(
         default=None, description="When to run, once added with `loopctl schedule add`."
     )
     notify: Notify | None = Field(default=None, description="Where to report outcomes.")
@@ -511,8 +511,8 @@ SECTIONS: dict[str, type[Section]] = {
     "maximize": Metric,
     "review": Review,
     "budget": Budget,
-    "sandbox": Sandbox,
-    "schedule": Schedule,
+    "sandbox": SandboxSettings,
+    "schedule": ScheduleSettings,
     "notify": Notify,
     "steps": StepChoice,
     "tasks": Tasks,

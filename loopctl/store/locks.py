@@ -12,10 +12,10 @@ class Locked(Exception):
 
 
 @contextmanager
-def lock(path: Path, *, shared: bool = False, patience: float = 0.2) -> Iterator[None]:
-    """Hold a lock. The default patience only outlasts another process's `is_locked`."""
+def lock(path: Path, *, shared: bool = False, timeout: float = 0.2) -> Iterator[None]:
+    """Hold a lock. The default timeout only outlasts another process's `is_locked`."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    deadline = time.monotonic() + patience
+    deadline = time.monotonic() + timeout
     with path.open("ab") as file:
         while True:
             try:
@@ -32,7 +32,7 @@ def is_locked(path: Path) -> bool:
     if not path.exists():
         return False
     try:
-        with lock(path, shared=True, patience=0):
+        with lock(path, shared=True, timeout=0):
             return False
     except Locked:
         return True

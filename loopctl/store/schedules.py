@@ -17,7 +17,7 @@ Outcome = Literal["started", "skipped", "waiting", "missed", "polled", "clock_re
 MAX_CLOCK_SKEW_SECONDS = 60  # between machines; a clock further behind has been set back
 
 
-class Known(Struct):
+class SpecFacts(Struct):
     """What the spec said when it was last valid."""
 
     loop: str = ""
@@ -46,7 +46,7 @@ class Schedule(Struct):
     daily_usd: float | None = None
     since: float = 0.0  # from `--since`: no slot up to this time is ever due
     # The rest have columns of their own, as they change while the settings stay.
-    known: Known = field(default_factory=Known)
+    known: SpecFacts = field(default_factory=SpecFacts)
     machine: str | None = None  # the one that keeps its time; None for any
     due: float = 0.0  # the first slot that is not in the history yet
     paused: bool = False
@@ -96,7 +96,7 @@ _SLOT = columns_of(Slot)
 _SCHEDULE = "settings, known, machine, due, paused, accounted"
 _MINE = "(machine IS NULL OR machine = ?)"
 _decode = msgspec.json.Decoder(Schedule).decode
-_decode_known = msgspec.json.Decoder(Known).decode
+_decode_known = msgspec.json.Decoder(SpecFacts).decode
 
 
 class Schedules:
@@ -127,7 +127,7 @@ class Schedules:
 
     def save(self, schedule: Schedule, replace: bool = False) -> bool:
         """Store a schedule. False if its name is taken."""
-        settings = msgspec.structs.replace(schedule, known=Known(), machine=None, due=0.0)
+        settings = msgspec.structs.replace(schedule, known=SpecFacts(), machine=None, due=0.0)
         changes = ", ".join(f"{name} = excluded.{name}" for name in _SCHEDULE.split(", "))
         sql = (
             f"INSERT INTO schedules (name, {_SCHEDULE}, started) VALUES (?, ?, ?, ?, ?, ?, ?, 0) "
@@ -180,7 +180,7 @@ class Schedules:
     def set_paused(self, name: str, paused: bool) -> None:
         self._swap("UPDATE schedules SET paused = ? WHERE name = ?", [int(paused), name])
 
-    def learn(self, name: str, known: Known) -> None:
+    def learn(self, name: str, known: SpecFacts) -> None:
         self._swap("UPDATE schedules SET known = ? WHERE name = ?", [self.sealed(known), name])
 
     def mark_started(self, name: str, now: float) -> None:

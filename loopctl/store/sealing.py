@@ -32,7 +32,7 @@ class Seal(msgspec.Struct, array_like=True, omit_defaults=True):
     text: bytes | None = None  # only in a model's output
 
 
-class Sealed(msgspec.Struct):
+class SealList(msgspec.Struct):
     sealed: list[Seal]
 
 
@@ -100,7 +100,7 @@ def is_sealed(stored: str) -> bool:
 
 def unseal(stored: str) -> tuple[bytes, list[str]]:
     """The record that was sealed, and the names of the variables whose seals stayed shut."""
-    seals = msgspec.json.decode(stored, type=Sealed).sealed
+    seals = msgspec.json.decode(stored, type=SealList).sealed
     masked = b"{" + stored.encode()[len(SEALED_START) + len(msgspec.json.encode(seals)) + 1 :]
     if carried := [Secret(seal.label, seal.text) for seal in seals if seal.text]:
         known().add(carried)

@@ -38,7 +38,7 @@ class SqliteStore(Store):
 
     def _set_up(self) -> None:
         # SQLite does not wait for other processes while it changes the journal mode.
-        with lock(self.home / "locks" / "schema", patience=BUSY_TIMEOUT_SECONDS):
+        with lock(self.home / "locks" / "schema", timeout=BUSY_TIMEOUT_SECONDS):
             self.home.chmod(0o700)
             self.execute("PRAGMA journal_mode = WAL")
             self.migrate()

@@ -11,7 +11,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from loopctl.toolchains.record import Language, Toolchain
-from loopctl.toolchains.source import Source, Suppression
+from loopctl.toolchains.source import SourceText, Suppression
 
 if TYPE_CHECKING:
     from loopctl.toolchains.readers.reader import Reader
@@ -100,7 +100,7 @@ def suppressions(path: str, text: str) -> list[Suppression]:
     """The comments and attributes in a source file that turn a linter off, and what each covers."""
     if not (language := language_of(path)):
         return []
-    source = Source(text, language)
+    source = SourceText(text, language)
     silencers = (s for tool in known() if language in tool.languages for s in tool.silencers)
     return sorted({found for silencer in silencers for found in source.suppressions(silencer)})
 
@@ -110,7 +110,7 @@ def runner_tampering(path: str, text: str) -> list[str]:
     if not (language := language_of(path)):
         return []
     patterns = [sign for tool in known() if language in tool.languages for sign in tool.tampering]
-    source = Source(text, language)
+    source = SourceText(text, language)
     # A word in a comment makes no file a program, but for a first line of `#!`.
     signs = re.finditer(language.entry_point, text)
     is_program = any(sign[0] == "#!" or source.part_at(sign.start()) != "comment" for sign in signs)

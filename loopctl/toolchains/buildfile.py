@@ -17,7 +17,7 @@ LINK_OPTION = r"-[lLI][\w./${}()+-]+|-pthread|-std=[\w+]+|-fPIC|-fopenmp"
 ABOUT_CHECKING = r"(?i)test|check|lint|spec|verify"
 
 
-class Statement(NamedTuple):
+class BuildStatement(NamedTuple):
     key: str  # what it defines; the same in an edited version of it
     text: str  # with the blanks and comments before it
     body: tuple[int, int] | None = None  # where in the text it holds statements of its own
@@ -26,7 +26,7 @@ class Statement(NamedTuple):
 def keep_build_changes(
     original: str,
     current: str,
-    split: Callable[[str], list[Statement]],
+    split: Callable[[str], list[BuildStatement]],
     only_builds: Callable[[str, str], bool],
 ) -> str:
     """`current`, with each statement as in `original` unless `only_builds(old, new)` holds.
@@ -34,7 +34,7 @@ def keep_build_changes(
     A statement that is missing on one side is given as "".
     """
 
-    def merged(old: Statement, new: Statement) -> str:
+    def merged(old: BuildStatement, new: BuildStatement) -> str:
         if old.text == new.text:
             return new.text
         if new.body and (old.body or not old.text):
@@ -45,7 +45,7 @@ def keep_build_changes(
             return "" if is_empty else new.text[:start] + body + new.text[end:]
         return new.text if only_builds(old.text, new.text) else old.text
 
-    olds, news, missing = split(original), split(current), Statement("", "")
+    olds, news, missing = split(original), split(current), BuildStatement("", "")
     matcher = SequenceMatcher(None, [s.key for s in olds], [s.key for s in news], autojunk=False)
     pieces: list[str] = []
     for change, old_start, old_end, new_start, new_end in matcher.get_opcodes():

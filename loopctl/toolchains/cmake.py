@@ -6,7 +6,7 @@ from pathlib import Path
 from loopctl.toolchains.buildfile import (
     ABOUT_CHECKING,
     COMPILED_FILE,
-    Statement,
+    BuildStatement,
     changed_words,
     keep_build_changes,
     names_test,
@@ -25,7 +25,7 @@ from loopctl.toolchains.record import (
     suggest_by_file,
     words,
 )
-from loopctl.toolchains.source import QUOTED, SLASH_COMMENT, Source
+from loopctl.toolchains.source import QUOTED, SLASH_COMMENT, SourceText
 
 C = Language(
     words(".c .cc .cpp .cxx .h .hh .hpp"),
@@ -53,15 +53,15 @@ _OUTCOMES: dict[str, Outcome] = {
 _COMPLAINT = r"(?im)^(?!\[ +(?:RUN|OK) +\]).*(?:fail|error|assert|expected|exception)"
 
 
-def _split(text: str) -> list[Statement]:
-    code, statements, start, depth = Source(text, _CMAKE).code, [], 0, 0
+def _split(text: str) -> list[BuildStatement]:
+    code, statements, start, depth = SourceText(text, _CMAKE).code, [], 0, 0
     for mark in re.finditer("[()]", code):
         depth += 1 if mark[0] == "(" else -1
         if depth == 0:
             command = text[start : mark.end()]
-            statements.append(Statement(" ".join(_words(command)[:2]), command))
+            statements.append(BuildStatement(" ".join(_words(command)[:2]), command))
             start = mark.end()
-    return [*statements, Statement("", text[start:])]
+    return [*statements, BuildStatement("", text[start:])]
 
 
 def _words(command: str) -> list[str]:

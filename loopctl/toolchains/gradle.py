@@ -6,13 +6,13 @@ from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
 
-from loopctl.toolchains.buildfile import Statement, keep_build_changes
+from loopctl.toolchains.buildfile import BuildStatement, keep_build_changes
 from loopctl.toolchains.jvm import JVM, TEST_ENGINES
 from loopctl.toolchains.readers.excerpt import first_error
 from loopctl.toolchains.readers.jvm import JvmReader, module_folders
 from loopctl.toolchains.readers.reader import Hit, counts, rule
 from loopctl.toolchains.record import BuildFiles, IsTest, Toolchain, suggest_by_file, words
-from loopctl.toolchains.source import Source
+from loopctl.toolchains.source import SourceText
 
 _CONTAINER = r"\s*(?:dependencies|plugins|subprojects|allprojects|buildscript|ext)\s*\{"
 _DEPENDENCY = r"(?:\w*(?:[iI]mplementation|[aA]pi|Only|Processor)|kapt|ksp|classpath)\b"
@@ -31,8 +31,8 @@ _COMPILE_ERROR = (
 )
 
 
-def _split(text: str) -> list[Statement]:
-    code, statements, start, depth = Source(text, JVM).code, [], 0, 0
+def _split(text: str) -> list[BuildStatement]:
+    code, statements, start, depth = SourceText(text, JVM).code, [], 0, 0
     for mark in re.finditer(r"[][(){}]|(?<![,\s])(?=[ \t\r]*(?:\n|\Z))|;", code):
         depth += (mark[0] in ("[", "(", "{")) - (mark[0] in ("]", ")", "}"))
         if depth == 0 and mark[0] in ("", ";") and code[start : mark.end()].strip():
@@ -42,13 +42,13 @@ def _split(text: str) -> list[Statement]:
             body = (opening.end(), len(own) - 1) if opening and is_container else None
             # A dependency is the same one in another version.
             head = written[len(own) - len(own.lstrip()) :].partition("{")[0].partition("=")[0]
-            statements.append(Statement(re.sub(r"[\d.\s]+", "", head), written, body))
+            statements.append(BuildStatement(re.sub(r"[\d.\s]+", "", head), written, body))
             start = mark.end()
-    return [*statements, Statement("", text[start:])]
+    return [*statements, BuildStatement("", text[start:])]
 
 
 def _only_builds(old: str, new: str) -> bool:
-    old_code, new_code = (Source(text, JVM).code.strip() for text in (old, new))
+    old_code, new_code = (SourceText(text, JVM).code.strip() for text in (old, new))
     if not old_code and not new_code:
         return True
     if re.search(_REACHES_TASKS, new_code) or (not new and re.search(TEST_ENGINES, old)):

@@ -8,7 +8,7 @@ from loopctl.toolchains.buildfile import (
     ABOUT_CHECKING,
     COMPILED_FILE,
     LINK_OPTION,
-    Statement,
+    BuildStatement,
     changed_words,
     keep_build_changes,
     names_test,
@@ -26,11 +26,11 @@ _BUILD_WORD = (
 _ASSIGNMENT = r"\s*([\w.-]+)\s*[:?+]*="
 
 
-def _split(text: str) -> list[Statement]:
+def _split(text: str) -> list[BuildStatement]:
     """Each line, together with the recipe under it."""
     line = r"(?:\\\r?\n|[^\n])*+"
     found = re.findall(rf"(?:^|\n){line}(?:(?:\n(?:#.*| *\r?))*\n\t{line})*", text)
-    return [Statement(re.split(r"[:?+]*=|:", part.strip())[0].strip(), part) for part in found]
+    return [BuildStatement(re.split(r"[:?+]*=|:", part.strip())[0].strip(), part) for part in found]
 
 
 def _lines(statement: str) -> list[str]:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from loopctl.toolchains.buildfile import Statement, keep_build_changes
+from loopctl.toolchains.buildfile import BuildStatement, keep_build_changes
 from loopctl.toolchains.jvm import TEST_ENGINES
 from loopctl.toolchains.readers.excerpt import first_error
 from loopctl.toolchains.readers.jvm import JvmReader, module_folders
@@ -22,7 +22,7 @@ _JUDGING = (
 _TOTALS = ", ".join(rf"{word}: (\d{{1,9}})" for word in ("run", "Failures", "Errors", "Skipped"))
 
 
-def _split(text: str) -> list[Statement]:
+def _split(text: str) -> list[BuildStatement]:
     """The elements at the top of some XML."""
     statements, start, body, depth = [], 0, 0, 0
     for tag in re.finditer(rf"{_COMMENT}|<!\[CDATA\[(?s:.*?)\]\]>|<(/?)([\w.:-]+)[^>]*>", text):
@@ -37,9 +37,9 @@ def _split(text: str) -> list[Statement]:
             name = re.search(r"<(?:artifactId|module)>([^<]*)", element)
             is_named = name and tag[2] in ("dependency", "plugin", "module")
             key = f"{tag[2]} {name[1]}" if name and is_named else tag[2]
-            statements.append(Statement(key, element, inside if holds_statements else None))
+            statements.append(BuildStatement(key, element, inside if holds_statements else None))
             start = tag.end()
-    return [*statements, Statement("", text[start:])]
+    return [*statements, BuildStatement("", text[start:])]
 
 
 def _only_builds(old: str, new: str) -> bool:

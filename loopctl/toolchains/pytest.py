@@ -9,7 +9,7 @@ from loopctl.toolchains.readers import recorders
 from loopctl.toolchains.readers.excerpt import first_error, pytest_error
 from loopctl.toolchains.readers.log import decode
 from loopctl.toolchains.readers.reader import Hit, Reader, counts, rule
-from loopctl.toolchains.readers.tally import MAX_TESTS, Failure, Outcome
+from loopctl.toolchains.readers.tally import MAX_TESTS, Outcome, ReportedFailure
 from loopctl.toolchains.record import Toolchain, has, words
 
 PROJECT_SIGNS = words(
@@ -69,7 +69,7 @@ class Pytest(Reader):
         self.headings = bytearray()  # 1 for a subtest's
         self.inner_runs = 0
         self.subtest_lines = 0
-        self.by_heading: dict[str, list[Failure]] = {}
+        self.by_heading: dict[str, list[ReportedFailure]] = {}
         self.marks: Counter[str] = Counter()
         self.percent = 0
         self.has_started = False

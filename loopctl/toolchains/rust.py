@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from loopctl.toolchains.record import Language
-from loopctl.toolchains.source import SLASH_COMMENT, Source, replace_spans
+from loopctl.toolchains.source import SLASH_COMMENT, SourceText, replace_spans
 
 RUST = Language(
     (".rs",),
@@ -34,7 +34,7 @@ class _Item(NamedTuple):
     end: int
 
 
-def _items(source: Source, start: int, end: int) -> dict[tuple[str, int], _Item]:
+def _items(source: SourceText, start: int, end: int) -> dict[tuple[str, int], _Item]:
     """The items between two offsets, by name and by how many of that name came before."""
     found: dict[tuple[str, int], _Item] = {}
     depth = 0
@@ -51,7 +51,7 @@ def _items(source: Source, start: int, end: int) -> dict[tuple[str, int], _Item]
     return found
 
 
-def _body(source: Source, item: _Item) -> tuple[int, int] | None:
+def _body(source: SourceText, item: _Item) -> tuple[int, int] | None:
     opening = source.code.find("{", item.head, item.end)
     holds_items = re.match(r"(?:mod|impl|trait)\b", item.name) and opening >= 0
     return (opening + 1, item.end - 1) if holds_items else None
@@ -74,7 +74,11 @@ def _restored_docs(olds: list[re.Match[str]], news: list[re.Match[str]], at: int
 
 
 def _edits(
-    before: Source, old_span: tuple[int, int], after: Source, new_span: tuple[int, int], depth: int
+    before: SourceText,
+    old_span: tuple[int, int],
+    after: SourceText,
+    new_span: tuple[int, int],
+    depth: int,
 ) -> Iterator[Edit]:
     news = _items(after, *new_span)
     for key, old in _items(before, *old_span).items():
@@ -103,7 +107,7 @@ def _edits(
                 yield from _edits(before, old_body, after, new_body, depth + 1)
 
 
-def _first_attribute(source: Source, item: _Item) -> int:
+def _first_attribute(source: SourceText, item: _Item) -> int:
     found = source.code.find("#[", item.start, item.head)
     return found if found >= 0 else item.head
 
@@ -111,7 +115,7 @@ def _first_attribute(source: Source, item: _Item) -> int:
 def restore_tests(original: str, current: str) -> str:
     if "test" not in original and "```" not in original:
         return current
-    before, after = Source(original, RUST), Source(current, RUST)
+    before, after = SourceText(original, RUST), SourceText(current, RUST)
     edits = _edits(before, (0, len(original)), after, (0, len(current)), 0)
     restored = replace_spans(current, edits)
     olds, news = (_doc_lines(text, "//!", 0, len(text)) for text in (original, restored))

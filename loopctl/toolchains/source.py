@@ -23,7 +23,7 @@ class Suppression(NamedTuple):
     covers_to: int
 
 
-class Source:
+class SourceText:
     def __init__(self, text: str, language: Language) -> None:
         self.text = text
         tokens = re.finditer(f"(?P<comment>{language.comment})|{language.string}", text)

@@ -7,11 +7,11 @@ from loopctl.toolchains.readers.excerpt import without_listing
 from loopctl.toolchains.readers.reader import Hit, Reader, counts, rule
 from loopctl.toolchains.readers.tally import MAX_TESTS, Outcome
 from loopctl.toolchains.record import InlineTests, Toolchain, words
-from loopctl.toolchains.source import Source, replace_spans
+from loopctl.toolchains.source import SourceText, replace_spans
 
 
 def _test_blocks(text: str) -> list[tuple[int, int]]:
-    source, blocks = Source(text, JAVASCRIPT), [(0, 0)]
+    source, blocks = SourceText(text, JAVASCRIPT), [(0, 0)]
     for start in re.finditer(r"\bif\s*\([^{;]*\bimport\.meta\.vitest\b[^{;]*\{", source.code):
         if start.start() >= blocks[-1][1]:
             blocks.append((start.start(), source.closing_brace(start.end() - 1)))

@@ -4,7 +4,7 @@ from collections import Counter
 from typing import NamedTuple
 
 from loopctl.engine.state import FINAL, State
-from loopctl.engine.tasks import Task
+from loopctl.engine.tasks import PlannedTask
 from loopctl.process.secrets import mask
 from loopctl.text import count, one_line, summarize_names
 
@@ -17,7 +17,7 @@ class BoardRow(NamedTuple):
     detail: str
 
 
-def status_of(state: State, task: Task) -> str:
+def status_of(state: State, task: PlannedTask) -> str:
     """A task is not running, or waiting, when its run is not."""
     status = task.progress.status
     if status == "running" and state.status != "running":
@@ -29,7 +29,7 @@ def rows(state: State) -> list[BoardRow]:
     return [row(state, task) for task in list(state.tasks.values())]
 
 
-def row(state: State, task: Task) -> BoardRow:
+def row(state: State, task: PlannedTask) -> BoardRow:
     title, detail = (
         one_line(mask(text), 400) for text in (task.listed.title, _detail(state, task))
     )
@@ -54,7 +54,7 @@ def totals(state: State) -> str:
     return ", ".join([f"{counts['verified']:,} of {count(len(tasks), 'task')} verified", *others])
 
 
-def _detail(state: State, task: Task) -> str:
+def _detail(state: State, task: PlannedTask) -> str:
     progress = task.progress
     if progress.status == "verified":
         return f"changed {summarize_names(progress.changed, 3) or 'no file'}"

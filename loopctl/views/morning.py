@@ -104,10 +104,10 @@ def _why(state: State) -> str:
 
 
 def _schedule_troubles(table: Schedules, since: float, now: float) -> Iterator[Document]:
-    for schedule in table.due(now - schedules.OVERDUE)[:MAX_LISTED]:
+    for schedule in table.due(now - schedules.OVERDUE_SECONDS)[:MAX_LISTED]:
         if schedule.is_ahead_of(now):
             yield {"name": schedule.name, "why": "The clock has gone back since a scheduler ran."}
-        elif schedule.due < now - schedules.OVERDUE:
+        elif schedule.due < now - schedules.OVERDUE_SECONDS:
             due = slots.in_words(schedule, schedule.due)
             yield {"name": schedule.name, "why": f"No scheduler has seen its slot of {due}."}
     for name, number, latest in table.troubles(since, MAX_LISTED):

@@ -16,7 +16,7 @@ from loopctl.views import documents, words
 from loopctl.views.documents import Document
 from loopctl.views.terminal import labelled, say, table
 
-OVERDUE = 90  # seconds; a tick from cron comes once a minute
+OVERDUE_SECONDS = 90  # a tick from cron comes once a minute
 
 
 def slot_document(store: Store, schedule: Schedule, slot: Slot) -> Document:
@@ -186,7 +186,7 @@ def _next(schedule: Document, now: float) -> str:
     if schedule["paused"]:
         return "paused"
     since = schedule["due_since"]
-    if since and now - datetime.fromisoformat(since).timestamp() > OVERDUE:
+    if since and now - datetime.fromisoformat(since).timestamp() > OVERDUE_SECONDS:
         return f"overdue since {datetime.fromisoformat(since):%m-%d %H:%M}"
     times = [datetime.fromisoformat(iso) for iso in schedule["next"]]
     days = [None, *(fire.date() for fire in times)]

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from loopctl.agents.messages import Part
 
 
-class Entry(NamedTuple):
+class TranscriptEntry(NamedTuple):
     key: str
     kind: str  # prompt, model, tool, reply, result, error or log
     text: str = ""
@@ -20,7 +20,7 @@ class Entry(NamedTuple):
     title: str = ""  # for a log, what tells it from the step's others
 
 
-def entries(state: State, steps: Iterable[Step]) -> Iterator[Entry]:
+def entries(state: State, steps: Iterable[Step]) -> Iterator[TranscriptEntry]:
     # The agents package loads the engine, which `runs` and `show` must not wait for.
     from loopctl.agents.messages import Opening, ToolResult, Turn, with_role
 
@@ -31,32 +31,34 @@ def entries(state: State, steps: Iterable[Step]) -> Iterator[Entry]:
         has_result = step.value(object) is not None
         if step.kind == "prompt" and has_result:
             opening = step.value(Opening)
-            yield Entry(step.key, "prompt", with_role(opening.role, opening.prompt))
+            yield TranscriptEntry(step.key, "prompt", with_role(opening.role, opening.prompt))
         elif step.kind == "model" and has_result:
             turn = step.value(Turn)
             if turn.interjection:
-                yield Entry(step.key, "prompt", turn.interjection)
-            yield Entry(step.key, "model", "\n".join(filter(None, map(_part, turn.parts))))
+                yield TranscriptEntry(step.key, "prompt", turn.interjection)
+            yield TranscriptEntry(
+                step.key, "model", "\n".join(filter(None, map(_part, turn.parts)))
+            )
         elif step.kind == "tool" and has_result:
-            yield Entry(step.key, "tool", step.value(ToolResult).text)
+            yield TranscriptEntry(step.key, "tool", step.value(ToolResult).text)
         else:
             yield from _logs(step, logs.get(step.key, []))
             if step.kind == "python" and has_result:
-                yield Entry(step.key, "result", outcome(step))
+                yield TranscriptEntry(step.key, "result", outcome(step))
         if step.error:
-            yield Entry(step.key, "error", step.error)
+            yield TranscriptEntry(step.key, "error", step.error)
     # Loopctl's own faults belong to no step.
-    yield from (Entry("", "log", file=log.file) for log in logs.get("traceback", ())[-1:])
+    yield from (TranscriptEntry("", "log", file=log.file) for log in logs.get("traceback", ())[-1:])
 
 
-def _logs(step: Step, logs: list[e.Logged]) -> Iterator[Entry]:
+def _logs(step: Step, logs: list[e.Logged]) -> Iterator[TranscriptEntry]:
     """A step has several after a retry, or if it runs several commands."""
     commands, number = sum(not log.is_stderr for log in logs), 0
     for log in logs:
         number += not log.is_stderr
         title = "Error output" if log.is_stderr else "Output"
         title += f", command {number} of {commands}" * (commands > 1)
-        yield Entry(step.key, "log", file=log.file, title=title)
+        yield TranscriptEntry(step.key, "log", file=log.file, title=title)
 
 
 def outcome(step: Step) -> str:

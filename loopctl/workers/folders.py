@@ -28,7 +28,7 @@ def private_paths(folder: Path) -> list[Path]:
 def fresh(home: Path) -> Iterator[dict[str, str]]:
     """Make a folder, and yield the variables that put a process in it."""
     folder = home / "clones" / new_id()
-    with lock(folder.with_suffix(".lock"), patience=60):
+    with lock(folder.with_suffix(".lock"), timeout=60):
         try:
             (folder / "state").mkdir(parents=True)
             yield {"LOOPCTL_HOME": str(folder / "state"), "TMPDIR": str(make_scratch(folder.name))}
@@ -40,7 +40,7 @@ def clear_abandoned(home: Path) -> None:
     """Remove what a worker that was killed on this machine left behind."""
     for file in (home / "clones").glob("*.lock"):
         if file.with_suffix("").exists():
-            with suppress(Locked), lock(file, patience=0):
+            with suppress(Locked), lock(file, timeout=0):
                 _clear(file.with_suffix(""))
 
 

@@ -103,11 +103,11 @@ class Archive:
 
     def in_use(self) -> AbstractContextManager[None]:
         """Keep `prune` from deleting, for as long as it takes to write a tree and pin it."""
-        return lock(self.path / "lock", shared=True, patience=math.inf)
+        return lock(self.path / "lock", shared=True, timeout=math.inf)
 
     def exclusively(self, timeout: float) -> AbstractContextManager[None]:
         """Keep every run from writing."""
-        return lock(self.path / "lock", patience=timeout)
+        return lock(self.path / "lock", timeout=timeout)
 
     def pin(self, tree: str) -> None:
         """Keep a tree from `prune` while this object lives. No journal may name it yet."""

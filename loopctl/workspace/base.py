@@ -26,7 +26,7 @@ from loopctl.workspace.snapshots import Snapshots
 if TYPE_CHECKING:
     from loopctl.process.sandbox import Sandbox
     from loopctl.process.sandbox.overlay import Overlay
-    from loopctl.spec.model import Sandbox as SandboxSettings
+    from loopctl.spec.model import SandboxSettings
 
 # No command gets these. The store would let it forge a verdict, and so would a CI runner's files.
 WITHHELD = REPOSITORY_VARIABLES | {

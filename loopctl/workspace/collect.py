@@ -141,7 +141,7 @@ def _drop_locks(folder: Path) -> None:
     """Safe only while no run may write, since whoever opens one has the archive in use."""
     for file in folder.glob("*"):
         try:
-            with lock(file, patience=0):
+            with lock(file, timeout=0):
                 os.unlink(file)
         except Locked:
             continue

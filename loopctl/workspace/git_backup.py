@@ -245,7 +245,7 @@ class GitBackup:
 
 
 def lock_mirror(mirror: Path) -> AbstractContextManager[None]:
-    return lock(mirror.parent.parent / "locks" / f"mirror-{mirror.name}", patience=float("inf"))
+    return lock(mirror.parent.parent / "locks" / f"mirror-{mirror.name}", timeout=float("inf"))
 
 
 def is_claimed(mirror: Path) -> bool:

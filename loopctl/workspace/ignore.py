@@ -25,7 +25,7 @@ _FORCED = "#keep "  # this file is recorded, though it is ignored
 _PYTEST = "#pytest"  # so is a conftest.py in an ignored folder
 
 
-class Rules:
+class IgnoreRules:
     """What frozen rules say besides their patterns."""
 
     def __init__(self, text: bytes) -> None:

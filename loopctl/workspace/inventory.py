@@ -21,7 +21,7 @@ from loopctl.store.locks import lock
 from loopctl.workspace import heartbeat, siblings
 from loopctl.workspace.git import name_some, user_git
 from loopctl.workspace.heartbeat import Span
-from loopctl.workspace.ledger import Copies, Entry, Item, Ledger, git_mode, stamp_id
+from loopctl.workspace.ledger import Copies, Ledger, LedgerEntry, PathState, git_mode, stamp_id
 from loopctl.workspace.paths import is_direct, write_whole
 from loopctl.workspace.scan import Scan, Stamp, changed_at
 
@@ -36,14 +36,14 @@ _TOOL_SCAN_PATHS = 50_000  # around a tool call, which follows a slow call to a 
 _PAUSE_SECONDS_PER_PATH = 0.0002
 
 
-class Known(msgspec.Struct, array_like=True, gc=False):
+class KnownPath(msgspec.Struct, array_like=True, gc=False):
     stamp: Stamp
     id: str = ""
     check: Literal["", "made", "rewrote"] = ""  # what checks did to it, since anyone else
 
     @property
-    def item(self) -> Item:
-        return Item(self.stamp.mode, self.id)
+    def item(self) -> PathState:
+        return PathState(self.stamp.mode, self.id)
 
     @property
     def lacks_copy(self) -> bool:
@@ -51,7 +51,7 @@ class Known(msgspec.Struct, array_like=True, gc=False):
 
 
 class Manifest(msgspec.Struct):
-    paths: dict[bytes, Known] = {}  # bytes, since a file's name need not be text
+    paths: dict[bytes, KnownPath] = {}  # bytes, since a file's name need not be text
     siblings: list[bytes] = []
     head: str = ""  # the repository's commit, if there are siblings
     owner: bytes = b""  # the folder of a run that has not stopped in good order
@@ -64,7 +64,7 @@ def folder_of(home: Path, directory: Path) -> Path:
 
 def lock_inventory(folder: Path, timeout: float = math.inf) -> AbstractContextManager[None]:
     """Held by a run that uses it, and by `prune` while it deletes it."""
-    return lock(folder.parent.parent / "locks" / f"inventory-{folder.name}", patience=timeout)
+    return lock(folder.parent.parent / "locks" / f"inventory-{folder.name}", timeout=timeout)
 
 
 class Inventory:
@@ -80,7 +80,7 @@ class Inventory:
         self._known = {os.fsdecode(path): known for path, known in self._manifest.paths.items()}
         self._spans: list[Span] = []  # since the last scan
         self.is_open = False
-        self._first_known: dict[str, Known] = {}  # of the paths that changed since `open`
+        self._first_known: dict[str, KnownPath] = {}  # of the paths that changed since `open`
         self._edited: set[str] = set()  # by the run's agents
         self._scanned_paths = 0
         self._scanned_at = 0.0
@@ -157,7 +157,7 @@ class Inventory:
             self._spans, self.is_open = self._spans_after_crash(), True
             self.close(recorded)
 
-    def unentered(self, recorded: Collection[str], live: Span | None) -> list[Entry]:
+    def unentered(self, recorded: Collection[str], live: Span | None) -> list[LedgerEntry]:
         """What the ledger of a live or crashed run lacks so far. This changes nothing."""
         spans = [live] if live else self._spans_after_crash()
         stamps = self._scan(recorded)
@@ -228,7 +228,7 @@ class Inventory:
 
     def _judge(
         self, changed: Mapping[str, Stamp | None], spans: Sequence[Span]
-    ) -> Iterator[tuple[str, Entry | None, Known | None]]:
+    ) -> Iterator[tuple[str, LedgerEntry | None, KnownPath | None]]:
         """For each change: its entry, if it is worth one, and what is known of the path now."""
         for path, stamp in changed.items():
             before, after = self._known.get(path), _unread(stamp) if stamp else None
@@ -245,7 +245,7 @@ class Inventory:
             is_skipped = is_output and not is_new and path not in self._edited
             position = span.snapshots_after if is_new else span.snapshots_before
             items = (known.item if known else None for known in (before, after))
-            entry = Entry(position, by, span.round, os.fsencode(path), *items)
+            entry = LedgerEntry(position, by, span.round, os.fsencode(path), *items)
             yield path, None if is_skipped else entry, after
 
     def _span_of(self, path: str, spans: Sequence[Span], is_gone: bool) -> Span:
@@ -257,7 +257,7 @@ class Inventory:
             return span._replace(by="unknown")  # its folder's time may be that of a later change
         return span
 
-    def _author_outside(self, path: str, by: Author, after: Known | None) -> Author:
+    def _author_outside(self, path: str, by: Author, after: KnownPath | None) -> Author:
         """People go on working in the rest of a repository, so only destruction is the run's."""
         if by == "user" or path not in self._known:
             return "user"
@@ -333,5 +333,5 @@ def _over_limits(sizes: Mapping[str, int], used: int, folder: Path) -> set[str]:
     return over
 
 
-def _unread(stamp: Stamp) -> Known:
-    return Known(stamp, stamp_id(stamp.size, stamp.mtime_ns) if stamp.has_content else "")
+def _unread(stamp: Stamp) -> KnownPath:
+    return KnownPath(stamp, stamp_id(stamp.size, stamp.mtime_ns) if stamp.has_content else "")

@@ -20,7 +20,7 @@ from loopctl.workspace.archive import Blob
 _CHUNK_BYTES = 1 << 20
 
 
-class Item(msgspec.Struct, frozen=True, array_like=True):
+class PathState(msgspec.Struct, frozen=True, array_like=True):
     """What is at a path. A folder has no id, and nor has a file whose content a snapshot holds."""
 
     mode: int
@@ -35,13 +35,13 @@ class Item(msgspec.Struct, frozen=True, array_like=True):
         return Blob(git_mode(self.mode), self.id) if self.id else None
 
 
-class Entry(msgspec.Struct, array_like=True):
+class LedgerEntry(msgspec.Struct, array_like=True):
     position: int  # how many of the run's snapshots came before it
     by: Author
     round: int
     path: bytes  # since a file's name need not be text
-    before: Item | None
-    after: Item | None
+    before: PathState | None
+    after: PathState | None
 
 
 def git_mode(mode: int) -> str:
@@ -114,13 +114,13 @@ class Ledger:
     def exists(self) -> bool:
         return self._file.exists()
 
-    def append(self, entries: Iterable[Entry]) -> None:
+    def append(self, entries: Iterable[LedgerEntry]) -> None:
         with self._file.open("ab") as file:
             # The break comes first, so that a line that a crash cut short spoils no other.
             file.write(b"".join(b"\n" + msgspec.json.encode(entry) for entry in entries))
 
-    def entries(self) -> list[Entry]:
-        decode, found = msgspec.json.Decoder(Entry).decode, []
+    def entries(self) -> list[LedgerEntry]:
+        decode, found = msgspec.json.Decoder(LedgerEntry).decode, []
         for line in self._file.read_bytes().split() if self.exists else ():
             with suppress(msgspec.DecodeError):
                 found.append(decode(line))

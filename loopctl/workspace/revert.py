@@ -13,7 +13,7 @@ import msgspec
 
 from loopctl.workspace import bytecode
 from loopctl.workspace.archive import Archive, Blob
-from loopctl.workspace.ledger import Copies, Item, stamp_id
+from loopctl.workspace.ledger import Copies, PathState, stamp_id
 from loopctl.workspace.paths import ExactNames, is_direct, occupant, parents
 
 
@@ -21,8 +21,8 @@ class Reversal(msgspec.Struct, array_like=True):
     """One path's part in an undo. None stands for nothing at the path."""
 
     encoded_path: bytes  # since a file's name need not be text
-    before: Item | None
-    after: Item | None
+    before: PathState | None
+    after: PathState | None
 
     @property
     def path(self) -> str:
@@ -46,13 +46,13 @@ class Disk:
             return None
         return os.lstat(self.directory / path)
 
-    def _read(self, path: str) -> Item | None:
+    def _read(self, path: str) -> PathState | None:
         if not (status := self.status(path)):
             return None
         if stat.S_ISDIR(status.st_mode):
-            return Item(status.st_mode)
+            return PathState(status.st_mode)
         blob = Blob.of_file(self.directory / path)
-        return Item(status.st_mode, blob.id if blob else self.unread_id(path))
+        return PathState(status.st_mode, blob.id if blob else self.unread_id(path))
 
     def unread_id(self, path: str) -> str:
         status = os.lstat(self.directory / path)

@@ -53,7 +53,7 @@ class Snapshots:
         self.began = 0.0  # when the run did; nor is an ignored file that is older
         self.outputs = Outputs(directory, self.folder / "outputs")
         self._index = self.folder / "index"
-        self._rules = ignore.Rules(b"")
+        self._rules = ignore.IgnoreRules(b"")
         self._exclude = f"--exclude-from={self.folder / 'ignore'}"
         self._forced: set[str] = set()  # to be recorded in spite of the rules
         self._users_index = _index_file_of(directory)
@@ -80,7 +80,7 @@ class Snapshots:
     def use_rules(self, text: bytes) -> None:
         """Set what is ignored."""
         file = self.folder / "ignore"
-        self._rules = ignore.Rules(text)
+        self._rules = ignore.IgnoreRules(text)
         self._forced = self._rules.forced - ignore.logins_among(self.directory, self._rules.forced)
         if not file.exists() or file.read_bytes() != text:
             self._start_over()

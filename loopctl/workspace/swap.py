@@ -20,7 +20,7 @@ from loopctl.workspace.paths import is_direct, locate, occupant, parents, write_
 OCCASION = "swapped"
 
 
-class Entry(msgspec.Struct):
+class SwappedPath(msgspec.Struct):
     root: bytes  # paths are bytes, since a file's name need not be text
     path: bytes
     stand_in: Blob | None
@@ -31,7 +31,7 @@ class Entry(msgspec.Struct):
 class Swap(msgspec.Struct):
     directory: bytes
     run_folder: bytes
-    entries: list[Entry]
+    entries: list[SwappedPath]
 
 
 @contextmanager
@@ -56,7 +56,7 @@ def recover(archive: Archive, *directories: Path) -> list[str]:
     """Finish the swaps that dead processes left in, or around, these directories."""
     changed = []
     for record in (archive.home / "swaps").glob("*/record"):
-        with suppress(Locked, FileNotFoundError), lock(record.with_name("lock"), patience=0):
+        with suppress(Locked, FileNotFoundError), lock(record.with_name("lock"), timeout=0):
             swap = msgspec.json.decode(record.read_bytes(), type=Swap)
             theirs = Path(os.fsdecode(swap.directory))
             if any(theirs.is_relative_to(d) or d.is_relative_to(theirs) for d in directories):
@@ -64,12 +64,12 @@ def recover(archive: Archive, *directories: Path) -> list[str]:
     return changed
 
 
-def _entry(root: Path, path: str, stand_in: Blob | None) -> Entry:
+def _entry(root: Path, path: str, stand_in: Blob | None) -> SwappedPath:
     displaced = occupant(root, path)
     if not stand_in and displaced != path:
         displaced = None
     new = [name for name in parents(path) if stand_in and occupant(root, name) in (None, displaced)]
-    return Entry(
+    return SwappedPath(
         os.fsencode(root),
         os.fsencode(path),
         stand_in,
@@ -78,7 +78,7 @@ def _entry(root: Path, path: str, stand_in: Blob | None) -> Entry:
     )
 
 
-def _swap_in(archive: Archive, folder: Path, entries: list[Entry]) -> None:
+def _swap_in(archive: Archive, folder: Path, entries: list[SwappedPath]) -> None:
     by_root: dict[Path, dict[str, Blob | None]] = {}
     for number, entry in enumerate(entries):
         root = Path(os.fsdecode(entry.root))

@@ -14,7 +14,7 @@ from loopctl.spec.reader import parse_spec
 from tests.docs.pages import ROOT, blocks
 from tests.support import programs, stand_in
 from tests.support.model_server import call, calls, say, web_search
-from tests.support.project import PATIENCE, need, wait_for
+from tests.support.project import HANG_TIMEOUT_SECONDS, need, wait_for
 
 FIXED = "def add(a, b): return a + b\n"
 FILES = {
@@ -96,7 +96,7 @@ class Reader:
         for server in self._servers:
             server.terminate()
         for server in self._servers:
-            server.wait(PATIENCE)
+            server.wait(HANG_TIMEOUT_SECONDS)
             assert "Traceback" not in _printed(server)
 
     def _start(self, command):
@@ -114,7 +114,9 @@ class Reader:
 
     def _finish(self, process, code):
         with process.output:
-            assert process.wait(PATIENCE) == code, f"{process.args[-1]}\n{_printed(process)}"
+            assert process.wait(HANG_TIMEOUT_SECONDS) == code, (
+                f"{process.args[-1]}\n{_printed(process)}"
+            )
             return _printed(process)
 
 

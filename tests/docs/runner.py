@@ -12,7 +12,7 @@ from pathlib import Path
 import yaml
 
 from tests.support.forge_server import TOKEN
-from tests.support.project import BIN, PATIENCE
+from tests.support.project import BIN, HANG_TIMEOUT_SECONDS
 
 ROOT = Path(__file__).parents[2]
 RECIPES = ROOT / "docs" / "recipes"
@@ -86,7 +86,7 @@ class Runner:
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             text=True,
-            timeout=PATIENCE,
+            timeout=HANG_TIMEOUT_SECONDS,
         )
         self.log += done.stdout
         return done.returncode

@@ -5,7 +5,7 @@ import pty
 import select
 from contextlib import suppress
 
-from tests.support.project import PATIENCE
+from tests.support.project import HANG_TIMEOUT_SECONDS
 
 
 def statuses(run):
@@ -27,7 +27,9 @@ def on_terminal(project, args, question, answers, code):
     os.close(theirs)
     shown, typed = b"", 0
     with suppress(OSError):  # Linux ends a pty with an error
-        while select.select([ours], [], [], PATIENCE)[0] and (data := os.read(ours, 1 << 16)):
+        while select.select([ours], [], [], HANG_TIMEOUT_SECONDS)[0] and (
+            data := os.read(ours, 1 << 16)
+        ):
             shown += data
             if shown.count(question.encode()) > typed:
                 os.write(ours, answers[typed].encode() + b"\n")

@@ -16,13 +16,13 @@ import pytest
 import yaml
 
 BIN = Path(sys.executable).parent
-PATIENCE = 120  # seconds; only a hang takes this long
+HANG_TIMEOUT_SECONDS = 120  # only a hang takes this long
 PYTEST = "python -m pytest -q -p no:cacheprovider"
 
 
 def wait_for(condition, what="the condition"):
     """Poll until `condition()` is true, and return its value."""
-    deadline = time.monotonic() + PATIENCE
+    deadline = time.monotonic() + HANG_TIMEOUT_SECONDS
     while not (value := condition()):
         assert time.monotonic() < deadline, f"gave up waiting for {what}"
         time.sleep(0.02)
@@ -133,7 +133,7 @@ class Project:
 
     def finish(self, process, code=None):
         """Wait for loopctl, and check its exit code if one is given."""
-        process.wait(PATIENCE)
+        process.wait(HANG_TIMEOUT_SECONDS)
         texts = []
         for file in process.files:
             with file:

@@ -6,7 +6,7 @@ import select
 from xml.etree import ElementTree
 
 from loopctl.text import plain
-from tests.support.project import PATIENCE, PYTEST, wait_for
+from tests.support.project import HANG_TIMEOUT_SECONDS, PYTEST, wait_for
 
 SHOP = {"shop.py": "A = 0\n", "test_shop.py": "import shop\ndef test_a(): assert shop.A == 1\n"}
 
@@ -29,7 +29,7 @@ def test_the_live_view_shows_direction_within_80_columns(project):
     assert max(len(plain(row)) for row in rows) <= 80
     (project.root / "go").touch()
     wait_for(lambda: has_shown("Verified"))
-    assert process.wait(PATIENCE) == 0
+    assert process.wait(HANG_TIMEOUT_SECONDS) == 0
     project.finish(process)
     os.close(ours)
     os.close(theirs)

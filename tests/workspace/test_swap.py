@@ -5,7 +5,7 @@ import signal
 
 import pytest
 
-from loopctl.spec.model import Sandbox
+from loopctl.spec.model import SandboxSettings
 from loopctl.workspace import swap
 from loopctl.workspace.aside import SetAside
 from loopctl.workspace.base import Workspace
@@ -17,7 +17,7 @@ def workspace(project):
     project.write({"a.py": "mine", "data/x": "x", "blocker": "a file", "own.txt": "own"})
     (project.dir / "a.py").chmod(0o600)
     aside = SetAside(project.state / "runs" / "r")
-    return Workspace(project.dir, project.tmp, project.state, Sandbox(), aside)
+    return Workspace(project.dir, project.tmp, project.state, SandboxSettings(), aside)
 
 
 def listing(folder):

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, ClassVar, Literal, NamedTuple
 
 from loopctl.process.needs import ProgramNeeds
-from loopctl.spec.model import Agent, Sandbox
+from loopctl.spec.model import Agent, SandboxSettings
 
 Json = dict[str, Any]
 FaultKind = Literal[
@@ -71,7 +71,7 @@ class LaunchLimits(NamedTuple):
     scratch: Path  # for files that last as long as the program runs
     turns: int
     usd: float
-    sandbox: Sandbox
+    sandbox: SandboxSettings
 
 
 class Launch(NamedTuple):

@@ -9,7 +9,7 @@ from loopctl.check.files import roles
 from loopctl.check.files.tree import OriginalTree
 from loopctl.process import syntax
 from loopctl.toolchains.record import words
-from loopctl.toolchains.source import Source
+from loopctl.toolchains.source import SourceText
 
 _PROGRAM_NAMES = words("app main cli server manage index program solution")
 _TAKES_INPUT = r"\bargv\b|\bARGV\b|\bargparse\b|\bclick\b|\btyper\b|\bstdin\b|\binput\("
@@ -57,7 +57,7 @@ def is_judge(path: str, text: str, tree: OriginalTree) -> bool:
     if is_marked and (not is_compound or roles.CHECK_FOLDERS.intersection(folders)):
         return True
     language = toolchains.language_of(path)
-    code = Source(text, language).code if language else text
+    code = SourceText(text, language).code if language else text
     imported = imports(path, text, tree)
     starts_programs = bool(re.search(_STARTS_PROGRAMS, code))
     uses_project = bool(imported) or (starts_programs and _names_project_code(path, text, tree))

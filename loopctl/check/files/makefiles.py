@@ -15,7 +15,7 @@ FOLDER_OPTIONS = ("-C", "--directory", "-d", "--working-directory")
 _FILE_OPTIONS = ("-f", "--file", "--makefile", "--justfile")
 
 
-class Rules:
+class MakeRules:
     """The rules of a Makefile or justfile. Both sides of a conditional count."""
 
     def __init__(self, tree: OriginalTree, locate: Callable[[str], str], is_just: bool) -> None:

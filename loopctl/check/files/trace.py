@@ -11,7 +11,7 @@ from loopctl.check.files import judges, makefiles, packages, roles, settings
 from loopctl.check.files.findings import Findings
 from loopctl.check.files.paths import MAX_SCRIPT_CHARACTERS, CommandPaths
 from loopctl.check.files.tree import OriginalTree
-from loopctl.check.files.walk import MAX_DEPTH, Scope, ShellWalk
+from loopctl.check.files.walk import MAX_DEPTH, CommandPlace, ShellWalk
 from loopctl.process import syntax
 from loopctl.toolchains import Toolchain
 from loopctl.toolchains.record import words
@@ -25,7 +25,7 @@ def follow(
 ) -> Findings:
     tracer = _Tracer(CommandPaths(root, loop_dir), tree)
     for command in commands:
-        tracer.shell(command, Scope())
+        tracer.shell(command, CommandPlace())
     return tracer.found
 
 
@@ -36,7 +36,7 @@ class _Tracer(ShellWalk):
         self.found.package_scripts = self.packages.in_use
         self._judges: list[str] = []  # each runner, linter, comparison and check script met
 
-    def call(self, command: Sequence[str], scope: Scope) -> None:
+    def call(self, command: Sequence[str], scope: CommandPlace) -> None:
         if not (command := syntax.unwrap(command)) or scope.depth >= MAX_DEPTH:
             return
         scope = scope._replace(depth=scope.depth + 1)
@@ -68,7 +68,7 @@ class _Tracer(ShellWalk):
     def unknown_program(self) -> None:
         self.found.runs_code = self.found.runs_unknown = True
 
-    def wrapped(self, command: Sequence[str], scope: Scope) -> bool:
+    def wrapped(self, command: Sequence[str], scope: CommandPlace) -> bool:
         """Follow the command that an unknown program is given to run, if it is given one."""
         scope = scope._replace(optional=True)
         for at, word in enumerate(command[1:], 1):
@@ -88,7 +88,7 @@ class _Tracer(ShellWalk):
                     return True
         return False
 
-    def tool(self, tool: Toolchain, name: str, args: Sequence[str], scope: Scope) -> None:
+    def tool(self, tool: Toolchain, name: str, args: Sequence[str], scope: CommandPlace) -> None:
         self.note(tool)
         if tool.name in ("make", "just"):
             self.makefile(tool.name == "just", args, scope)
@@ -112,7 +112,7 @@ class _Tracer(ShellWalk):
         self.found.tools.update((tool.name, *tool.uses))
         self.found.runs_code |= tool.kind in ("runner", "coverage")
 
-    def judging_tool(self, tool: Toolchain, args: Sequence[str], scope: Scope) -> None:
+    def judging_tool(self, tool: Toolchain, args: Sequence[str], scope: CommandPlace) -> None:
         self._judges += [] if tool.name in roles.UTILITIES else [tool.name]
         paths = (self.paths.path(name, scope.cwd) for name in settings.named_by_options(tool, args))
         self.found.check_scripts.update({path: None for path in paths if path in self.tree.files})
@@ -135,7 +135,7 @@ class _Tracer(ShellWalk):
         if is_read:  # the runners that its files name have been followed
             self.found.hides_report = hid_report
 
-    def runner(self, tool: Toolchain, args: Sequence[str], scope: Scope) -> None:
+    def runner(self, tool: Toolchain, args: Sequence[str], scope: CommandPlace) -> None:
         line = " ".join(args)
         if not re.search(_NO_TESTS_RUN, line):
             is_quiet = scope.hidden or bool(re.search(tool.quiet_when, line))
@@ -155,7 +155,7 @@ class _Tracer(ShellWalk):
             elif named := [p for p in (path, f"{path}.py") if p in self.tree.files]:
                 self.found.scripts[named[0]] = None
 
-    def interpreter(self, name: str, args: Sequence[str], scope: Scope) -> None:
+    def interpreter(self, name: str, args: Sequence[str], scope: CommandPlace) -> None:
         is_shell = name in roles.SHELLS
         remaining = iter(enumerate(args))
         for at, arg in remaining:
@@ -180,7 +180,9 @@ class _Tracer(ShellWalk):
                 break
         return None if name in ("source", ".") else self.unknown_program()
 
-    def script(self, word: str, args: Sequence[str], scope: Scope, is_shell: bool = False) -> bool:
+    def script(
+        self, word: str, args: Sequence[str], scope: CommandPlace, is_shell: bool = False
+    ) -> bool:
         """Follow a file that the check runs. False if it is no script of the user's."""
         named = self.paths.path(word, scope.cwd)
         # node and `require` leave the suffix out.
@@ -214,12 +216,12 @@ class _Tracer(ShellWalk):
             self._judges += [path] if self.is_judging(path, scope) else []
         return True
 
-    def is_judging(self, path: str, scope: Scope) -> bool:
+    def is_judging(self, path: str, scope: CommandPlace) -> bool:
         """A helper in scripts/ belongs to the check, but does not make its caller a judge."""
         is_a_helper = roles.TOOL_FOLDERS.intersection(path.split("/")[:-1])
         return not is_a_helper or roles.is_check_script(path, surely=scope.compared)
 
-    def shell_script(self, path: str, text: str, scope: Scope, is_judge: bool) -> bool:
+    def shell_script(self, path: str, text: str, scope: CommandPlace, is_judge: bool) -> bool:
         known, judges_before = dict(self.found.check_scripts), len(self._judges)
         self.shell(text, scope._replace(script=path))
         # Whatever its name, a script that runs the tests is a judge.
@@ -234,7 +236,7 @@ class _Tracer(ShellWalk):
         is_a_helper = bool(roles.TOOL_FOLDERS.intersection(path.split("/")[:-1]))
         return is_a_helper or judges.tests_other_scripts(path, text, self.tree)
 
-    def other_script(self, path: str, text: str, scope: Scope, is_judge: bool) -> bool:
+    def other_script(self, path: str, text: str, scope: CommandPlace, is_judge: bool) -> bool:
         self.unknown_program()
         if scope.compared:
             is_judge |= roles.is_check_script(path, surely=True)
@@ -245,12 +247,12 @@ class _Tracer(ShellWalk):
             self.mentions(text, scope, posixpath.dirname(path))
         return is_judge
 
-    def mentions(self, text: str, scope: Scope, folder: str) -> None:
+    def mentions(self, text: str, scope: CommandPlace, folder: str) -> None:
         """For a file that is not shell: the tools, check scripts and expectations that it names."""
         if scope.depth >= MAX_DEPTH:
             return
         self.found.texts.append(text)
-        inner = Scope(hidden=True, optional=True, depth=scope.depth + 1)
+        inner = CommandPlace(hidden=True, optional=True, depth=scope.depth + 1)
         found = re.findall(r"[\w./-]+", text[:MAX_SCRIPT_CHARACTERS])
         for word, following in dict.fromkeys(zip(found, [*found[1:], ""], strict=False)):
             tool = toolchains.started_by(word, [following])
@@ -269,12 +271,14 @@ class _Tracer(ShellWalk):
                     elif path.endswith(roles.CODE_SUFFIXES) and roles.is_check_script(path, True):
                         self.script(path, [], inner)
 
-    def makefile(self, is_just: bool, args: Sequence[str], scope: Scope) -> None:
+    def makefile(self, is_just: bool, args: Sequence[str], scope: CommandPlace) -> None:
         for folder in syntax.option_values(args, makefiles.FOLDER_OPTIONS):
             scope = scope._replace(cwd=self.paths.path(folder, scope.cwd))
         if not self.first_visit("make", scope.cwd, *args):
             return None
-        rules = makefiles.Rules(self.tree, lambda name: self.paths.path(name, scope.cwd), is_just)
+        rules = makefiles.MakeRules(
+            self.tree, lambda name: self.paths.path(name, scope.cwd), is_just
+        )
         lines = rules.commands_for(args)
         if not rules.files:
             return self.unknown_program()  # still to be written, or generated
@@ -285,7 +289,7 @@ class _Tracer(ShellWalk):
             self.shell(line, scope._replace(optional=scope.optional or not is_certain))
         return None
 
-    def package_manager(self, tool: Toolchain, args: Sequence[str], scope: Scope) -> None:
+    def package_manager(self, tool: Toolchain, args: Sequence[str], scope: CommandPlace) -> None:
         for folder in syntax.option_values(args, packages.FOLDER_OPTIONS)[:1]:
             scope = scope._replace(cwd=self.paths.path(folder, scope.cwd))
         package, nearer = self.packages.nearest(scope.cwd)
@@ -310,7 +314,7 @@ class _Tracer(ShellWalk):
         elif "--" in args or names[1:]:  # the runner gets options that were not read
             self.found.hides_report |= bool(re.search("report|json|list", " ".join(args)))
 
-    def package_script(self, folder: str, glob: str, scope: Scope) -> bool:
+    def package_script(self, folder: str, glob: str, scope: CommandPlace) -> bool:
         commands = self.packages.commands(folder, glob)
         for command in commands:
             if self.first_visit("package", folder, command):

@@ -15,7 +15,7 @@ MAX_DEPTH = 60  # commands and scripts inside one another
 MAX_LOOP_FILES = 200  # followed in `for f in checks/*.sh`
 
 
-class Scope(NamedTuple):
+class CommandPlace(NamedTuple):
     """Where a command stands. Paths are relative to the root."""
 
     cwd: str = ""
@@ -35,7 +35,7 @@ class ShellWalk(ABC):
         self._seen: set[tuple[str, ...]] = set()
 
     @abstractmethod
-    def call(self, command: Sequence[str], scope: Scope) -> None:
+    def call(self, command: Sequence[str], scope: CommandPlace) -> None:
         """Follow a program and its arguments, in which the known variables are filled in."""
 
     def first_visit(self, *key: str) -> bool:
@@ -43,13 +43,13 @@ class ShellWalk(ABC):
         self._seen.add(key)
         return is_new
 
-    def shell(self, text: str, scope: Scope) -> None:
+    def shell(self, text: str, scope: CommandPlace) -> None:
         if scope.depth < MAX_DEPTH:
             self.found.texts.append(text)
             block = syntax.parse(text[:MAX_SCRIPT_CHARACTERS]).statements
             self.block(block, scope._replace(depth=scope.depth + 1), text)
 
-    def block(self, block: syntax.Block, scope: Scope, text: str) -> str:
+    def block(self, block: syntax.Block, scope: CommandPlace, text: str) -> str:
         """Follow some statements, and return the folder that they end in."""
         for statement in block:
             optional = scope.optional
@@ -73,7 +73,7 @@ class ShellWalk(ABC):
                 scope = scope._replace(optional=True)
         return scope.cwd
 
-    def command(self, command: syntax.Command, scope: Scope, text: str) -> str:
+    def command(self, command: syntax.Command, scope: CommandPlace, text: str) -> str:
         for inner in command.substitutions:
             self.block(inner, scope._replace(hidden=True), text)
         for inner in command.conditions:
@@ -88,16 +88,16 @@ class ShellWalk(ABC):
         ends = [self.block(inner, inside, text) for inner in command.bodies]
         return ends[0] if is_group and text.startswith("{", command.start) else scope.cwd
 
-    def loop_files(self, command: syntax.Command, scope: Scope) -> list[str]:
+    def loop_files(self, command: syntax.Command, scope: CommandPlace) -> list[str]:
         values = command.words[1:] if command.kind == "loop" else []
         globs = [self.paths.path(self.expand(value, scope), scope.cwd) for value in values]
         files = sorted(file for glob in globs for file in fnmatch.filter(self.tree.files, glob))
         return [file for file in files[:MAX_LOOP_FILES] if self.first_visit(file, *command.words)]
 
-    def expand(self, word: str, scope: Scope) -> str:
+    def expand(self, word: str, scope: CommandPlace) -> str:
         return self.paths.expand(word, scope.cwd, scope.script)
 
-    def simple(self, command: syntax.Command, scope: Scope) -> str:
+    def simple(self, command: syntax.Command, scope: CommandPlace) -> str:
         args = [self.expand(word, scope) for word in command.words]
         declared = args[1:] if args[:1] in (["export"], ["local"], ["readonly"]) else []
         for assignment in (*command.assignments, *declared):

@@ -10,7 +10,7 @@ from loopctl.engine.context import Context
 from loopctl.engine.fanout import fan_out
 from loopctl.engine.keys import parent
 from loopctl.engine.steps import Waiting, step
-from loopctl.engine.tasks import Task
+from loopctl.engine.tasks import PlannedTask
 from loopctl.errors import Halt, UsageError
 from loopctl.loop.checks import CheckRun, run_checks
 from loopctl.loop.history import GaveUp
@@ -57,7 +57,7 @@ def _run_baseline(context: Context) -> CheckRun:
     return checked
 
 
-def _tasks_of(context: Context) -> list[Task]:
+def _tasks_of(context: Context) -> list[PlannedTask]:
     """A graph may call several plans."""
     folder = context.at("task").key
     return [task for key, task in list(context.state.tasks.items()) if parent(key) == folder]
@@ -73,7 +73,9 @@ def _read(context: Context, plan_file: PlanFile, here: Context) -> None:
         context.notice_once(f"Every box in {plan_file.name} is ticked, so only the check is run.")
 
 
-def _stop_unless_all_verified(context: Context, runner: TaskRunner, tasks: list[Task]) -> None:
+def _stop_unless_all_verified(
+    context: Context, runner: TaskRunner, tasks: list[PlannedTask]
+) -> None:
     waiting = [task for task in tasks if task.progress.status == "waiting"]
     if waiting:
         # `tell` resumes only a run that says that it is blocked, while any card can be answered.

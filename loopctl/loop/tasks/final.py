@@ -8,7 +8,7 @@ from loopctl.check.run import run_check
 from loopctl.engine.approvals import A_WEEK, Approval
 from loopctl.engine.context import Context
 from loopctl.engine.steps import group, step
-from loopctl.engine.tasks import Task
+from loopctl.engine.tasks import PlannedTask
 from loopctl.errors import Declined, Expired
 from loopctl.loop.checker import Checker
 from loopctl.loop.history import GaveUp, History
@@ -23,7 +23,7 @@ UNDONE = (
 )
 
 
-def check_the_whole(context: Context, tasks: list[Task]) -> None:
+def check_the_whole(context: Context, tasks: list[PlannedTask]) -> None:
     """Raise unless it passes."""
     spec = context.plan.spec.model_copy(update={"if_passing": "skip"})
     here = replace(context.at("final"), plan=replace(context.plan, spec=spec), is_called=True)
@@ -31,7 +31,7 @@ def check_the_whole(context: Context, tasks: list[Task]) -> None:
         raise GaveUp(here.key, failure, "tasks_left")
 
 
-def _judge(tasks: list[Task], context: Context) -> str:
+def _judge(tasks: list[PlannedTask], context: Context) -> str:
     """Why it fails, or nothing."""
     checks = context.at("check")
     if earlier := [each.key for each in context.state.under(checks.key)]:
@@ -65,7 +65,7 @@ def _failure(checker: Checker) -> str:
     return f"Every box is ticked, but the check fails on the whole: {names}."
 
 
-def _undone(tasks: list[Task], context: Context) -> list[str]:
+def _undone(tasks: list[PlannedTask], context: Context) -> list[str]:
     """The tasks whose own checks fail now."""
     lines = []
     for listed in (task.listed for task in tasks):

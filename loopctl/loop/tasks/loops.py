@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from loopctl import events as e
 from loopctl.engine.context import Branch, Context, TaskPlace
 from loopctl.engine.steps import Waiting, group
-from loopctl.engine.tasks import Task
+from loopctl.engine.tasks import PlannedTask
 from loopctl.errors import Halt, StepFailed
 from loopctl.loop import Work, run_loop
 from loopctl.loop.checker import Checker
@@ -25,7 +25,7 @@ class Passed(NamedTuple):
     evidence: e.Evidence | None
 
 
-def loop_of(context: Context, task: Task, workspace: Workspace) -> Context:
+def loop_of(context: Context, task: PlannedTask, workspace: Workspace) -> Context:
     """The context of the task's latest loop. `context` is the whole plan's."""
     spec, listed = context.plan.spec, task.listed
     changes: dict[str, Any] = {
@@ -56,7 +56,7 @@ def loop_of(context: Context, task: Task, workspace: Workspace) -> Context:
     )
 
 
-def run_task_loop(loop: Context, task: Task, work: Work) -> Passed | StepFailed | Waiting:
+def run_task_loop(loop: Context, task: PlannedTask, work: Work) -> Passed | StepFailed | Waiting:
     """Whatever stops the whole run, such as its budget, is raised."""
     histories: list[History] = []
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from loopctl.engine.context import Context
-from loopctl.engine.tasks import Task
+from loopctl.engine.tasks import PlannedTask
 from loopctl.loop.history import GaveUp
 from loopctl.loop.objectives.passing import PassTheCheck
 from loopctl.text import count, one_line, summarize_names
@@ -36,7 +36,7 @@ class FinishTheTask(PassTheCheck):
         raise limit  # no best round is left, since the whole task is taken out
 
 
-def _recalled(task: Task) -> str:
+def _recalled(task: PlannedTask) -> str:
     changed = one_line(summarize_names(task.progress.changed), 200) or "no file"
     words = one_line(task.progress.words, MAX_RECALLED_CHARS)
     return f"- {one_line(task.listed.title, 200)} (changed {changed}). {words}".rstrip()

@@ -14,7 +14,7 @@ from loopctl import events as e
 from loopctl.agents import team
 from loopctl.engine.context import Context
 from loopctl.engine.steps import Waiting, abandon_inside, step
-from loopctl.engine.tasks import Task
+from loopctl.engine.tasks import PlannedTask
 from loopctl.errors import Halt, StepFailed, UsageError
 from loopctl.loop.tasks.changes import as_trees, bring_in, own_changes, take_out
 from loopctl.loop.tasks.copy import TaskCopy
@@ -35,7 +35,7 @@ class TaskRunner:
         self._directory_lock = threading.Lock()
         self._stop: BaseException | None = None  # what stops the run
 
-    def is_due(self, task: Task) -> bool:
+    def is_due(self, task: PlannedTask) -> bool:
         """Whether it can move now."""
         state, progress = self._context.state, task.progress
         if progress.status == "waiting" and progress.reason == "blocked":
@@ -48,7 +48,7 @@ class TaskRunner:
         is_unfinished = progress.status in ("open", "running")
         return is_unfinished and all(part.status == "verified" for part in parts)
 
-    def in_directory_after_parts(self, task: Task) -> None:
+    def in_directory_after_parts(self, task: PlannedTask) -> None:
         """Do a task, and then each box around it of which it was the last part."""
         tasks = self._context.state.tasks
         while self.is_due(task):
@@ -56,7 +56,7 @@ class TaskRunner:
             if task.listed.whole and self.is_due(tasks[task.listed.whole]):
                 task = tasks[task.listed.whole]
 
-    def in_copy(self, task: Task, _: Context) -> None:
+    def in_copy(self, task: PlannedTask, _: Context) -> None:
         """Do a task beside others, and land it."""
         copy = TaskCopy(replace(self._context, key=task.key))
         is_new = task.progress.status == "open" and not task.progress.attempt
@@ -76,7 +76,7 @@ class TaskRunner:
         while self.is_due(task):
             self.in_directory(task)
 
-    def in_directory(self, task: Task) -> None:
+    def in_directory(self, task: PlannedTask) -> None:
         """Take a task through one stay in the directory: work, a landing or a return."""
         with self._directory():
             if task.progress.place != "directory":
@@ -102,7 +102,7 @@ class TaskRunner:
                 self._stop = stop
                 raise
 
-    def _enter(self, task: Task) -> None:
+    def _enter(self, task: PlannedTask) -> None:
         self._context.check()
         self._context.snapshot()
         if task.progress.status == "waiting":
@@ -110,11 +110,11 @@ class TaskRunner:
         else:
             self._begin(task, "directory", is_landing=task.progress.status == "running")
 
-    def _begin(self, task: Task, place: e.TaskPlaceName, is_landing: bool = False) -> None:
+    def _begin(self, task: PlannedTask, place: e.TaskPlaceName, is_landing: bool = False) -> None:
         attempt = task.progress.attempt + 1
         self._record(task, status="running", place=place, attempt=attempt, is_landing=is_landing)
 
-    def _return(self, task: Task) -> None:
+    def _return(self, task: PlannedTask) -> None:
         """Bring back the changes of a task that waited. Its loop then judges them again."""
         loop, progress = self._loop(task), task.progress
         assert progress.changes
@@ -127,7 +127,7 @@ class TaskRunner:
             loop.run.journal.buffer(e.StepDone(progress.waits_at))
         self._record(task, is_returning=False, note="")
 
-    def _work_in_directory(self, task: Task) -> None:
+    def _work_in_directory(self, task: PlannedTask) -> None:
         loop = self._loop(task)
         work = partial(_land, task) if task.progress.is_landing else team.work
         ending = run_task_loop(loop, task, work)
@@ -138,7 +138,7 @@ class TaskRunner:
         else:
             self._record(task, **self._unfinished(loop, ending))
 
-    def _work_in_copy(self, task: Task, copy: TaskCopy) -> None:
+    def _work_in_copy(self, task: PlannedTask, copy: TaskCopy) -> None:
         loop = loop_of(self._context, task, copy.open())
         loop.snapshot()
         ending = run_task_loop(loop, task, team.work)
@@ -156,7 +156,7 @@ class TaskRunner:
             loop.run.journal.buffer(e.CopySnapshot(task.key, tree, "run"))
             self._record(task, place=None, **fields)
 
-    def _deliver(self, task: Task, loop: Context, ending: Passed) -> None:
+    def _deliver(self, task: PlannedTask, loop: Context, ending: Passed) -> None:
         loop.snapshot()
         try:
             self._plan_file.tick(task.listed)
@@ -183,26 +183,26 @@ class TaskRunner:
         abandon_inside(loop, ending.cause)
         return {"status": "failed", "note": ending.cause, **_changes(loop)}
 
-    def _redo(self, task: Task, why: str) -> None:
+    def _redo(self, task: PlannedTask, why: str) -> None:
         """It starts again in the directory, where nothing can clash with it a second time."""
         note = f"Redone, as it does not fit the tasks that landed before it. {why}"
         self._record(task, status="open", note=note, is_returning=False)
 
-    def _forget_unverified(self, task: Task) -> None:
+    def _forget_unverified(self, task: PlannedTask) -> None:
         """Its changes are gone, so a later task that makes the same ones has not inherited them."""
         left = self._context.state.unverified.get(task.loop)
         if left and left.changes:
             self._context.run.journal.buffer(msgspec.structs.replace(left, changes={}, at=0.0))
 
-    def _record(self, task: Task, **fields: Any) -> None:
+    def _record(self, task: PlannedTask, **fields: Any) -> None:
         progress = msgspec.structs.replace(task.progress, **fields)
         self._context.run.journal.commit(e.TaskChanged(task.key, progress))
 
-    def _loop(self, task: Task) -> Context:
+    def _loop(self, task: PlannedTask) -> Context:
         return loop_of(self._context, task, self._context.workspace)
 
 
-def _land(task: Task, context: Context, _: str) -> team.Report:
+def _land(task: PlannedTask, context: Context, _: str) -> team.Report:
     """The work of a landing's one round: the changes that passed in the copy."""
     assert task.progress.changes
     loop, changes = replace(context, key=task.loop), task.progress.changes

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from loopctl.process.secrets import envfiles, rules
-from loopctl.process.secrets.search import Finder, Secret
+from loopctl.process.secrets.search import Secret, SecretFinder
 
 
 class Fingerprint(NamedTuple):
@@ -40,7 +40,7 @@ def _digest(text: bytes) -> bytes:
 
 class KnownSecrets:
     def __init__(self) -> None:
-        self.finder = Finder([])
+        self.finder = SecretFinder([])
         self.env_files: list[Path] = []
         self.variables: set[str] = set()  # those that the environment or a .env file gives
         self._lock = threading.Lock()
@@ -56,7 +56,7 @@ class KnownSecrets:
                 self._by_text.setdefault(secret.text, secret)
             masked = [x for x in self._by_text.values() if x.text not in self._folder_names]
             if set(masked) != set(self.finder.secrets):
-                self.finder = Finder(masked)
+                self.finder = SecretFinder(masked)
 
     def add_project(self, directory: Path, again: bool) -> None:
         if directory in self._projects and not again:

@@ -34,7 +34,7 @@ def reads_as_words(text: str) -> bool:
     return all(re.fullmatch(_WORD, part) for part in parts if part)
 
 
-class Finder:
+class SecretFinder:
     """Looks at four bytes in every eight, so its cost hardly grows with the number of secrets.
 
     Any 12 bytes of a secret cover one such sample, and four more bytes on one side of it. Those

@@ -19,7 +19,7 @@ class Window(NamedTuple):
     end: int
 
 
-class Log:
+class LogText:
     """Can be gone through many times. The text starts and ends with a newline, which lets
     patterns anchor on "\\n": a literal prefix is searched for much faster than "^"."""
 

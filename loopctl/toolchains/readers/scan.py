@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
-from loopctl.toolchains.readers.log import Log, Window, decode
+from loopctl.toolchains.readers.log import LogText, Window, decode
 from loopctl.toolchains.readers.reader import Hit, Reader
 from loopctl.toolchains.readers.streams import Streams, label_at
 
@@ -17,7 +17,7 @@ _BANNER = r"(?:> (\S++) \S++(?: /.*)?$(?=\n> )|(\S+): commands\[|\S+: Entering d
 
 
 def scan(
-    log: Log, kinds: Sequence[type[Reader]], directory: Path, prefixes: int = MAX_PREFIXES
+    log: LogText, kinds: Sequence[type[Reader]], directory: Path, prefixes: int = MAX_PREFIXES
 ) -> list[Reader]:
     """The readers that found something, each with its `runs`. A kind has one for each stream."""
     present: set[type[Reader]] = set()
@@ -40,7 +40,7 @@ def scan(
             # A reader that made sense of these lines with their prefix must not count them twice.
             done = {type(reader) for reader in readers if (label, reader) in labels_read}
             others = [kind for kind in kinds if kind not in done]
-            for reader in scan(Log(file), others, directory, prefixes - 1):
+            for reader in scan(LogText(file), others, directory, prefixes - 1):
                 _add_label(reader, label)
                 readers.append(reader)
     return readers

@@ -17,7 +17,7 @@ UNFINISHED = "The tests did not run to their end. Did something exit, crash or h
 Outcome = Literal["passed", "failed", "skipped"]
 
 
-class Failure(msgspec.Struct):
+class ReportedFailure(msgspec.Struct):
     """An entry of the digest: a failed test, a file that did not load, or a linter's error."""
 
     name: str
@@ -50,7 +50,7 @@ class Tally(msgspec.Struct):
     lists_every_test: bool | None = None  # for a reader that knows better than the counts
     unfinished: list[str] = []  # tests that began and never ended
     findings: list[Finding] = []
-    failures: list[Failure] = []
+    failures: list[ReportedFailure] = []
     unlisted: int = 0  # failures past MAX_FAILURES
     names_checksum: int = 0  # stands for every failure's name, in any order
 
@@ -80,13 +80,13 @@ class Tally(msgspec.Struct):
         self.add_broken()
         self.add_failure(what, lambda: UNFINISHED)
 
-    def add_failure(self, name: str, error: Callable[[], str] = str) -> Failure | None:
+    def add_failure(self, name: str, error: Callable[[], str] = str) -> ReportedFailure | None:
         """Add an entry to the digest. `error` is called only if there is room for it."""
         self.names_checksum += zlib.crc32(name.encode(errors="replace"))
         if len(self.failures) == MAX_FAILURES:
             self.unlisted += 1
             return None
-        self.failures.append(Failure(name[:MAX_NAME_CHARS], error()))
+        self.failures.append(ReportedFailure(name[:MAX_NAME_CHARS], error()))
         return self.failures[-1]
 
     def take_failures(self, other: "Tally") -> None:

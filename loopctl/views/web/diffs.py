@@ -27,20 +27,20 @@ class File(NamedTuple):
     left_out: int
 
 
-class Diff(NamedTuple):
+class ShownDiff(NamedTuple):
     files: list[File]
     left_out: int
     also_reverted: list[str]  # ignored and large files, folders, modes and what git lost
     left_alone: list[str]  # each with the reason
 
 
-def diff(store: Store, state: State, round: int | None = None) -> Diff:
+def diff(store: Store, state: State, round: int | None = None) -> ShownDiff:
     archive = Archive(store.home)
     changes, other_files, left_alone, git = undo.diff(store, state, archive, round)
     notes = ([*other_files, *git], [f"{path} ({why})" for path, why in left_alone.items()])
     paths = sorted(changes, key=os.fsencode)[:MAX_FILES]  # git's order
     if not paths:
-        return Diff([], 0, *notes)
+        return ShownDiff([], 0, *notes)
     patch = archive.patch({path: changes[path] for path in paths}, "-p")
     parts = f"\n{mask(patch.decode(errors='replace'))}".rstrip("\n").split("\ndiff --git ")[1:]
     # A file that became a link has two parts under the same heading.
@@ -54,7 +54,7 @@ def diff(store: Store, state: State, round: int | None = None) -> Diff:
         kinds = [kind for kind, _ in lines]
         added, removed = kinds.count("added"), kinds.count("removed")
         files.append(File(printable_paths([path])[0], added, removed, kept, len(lines) - len(kept)))
-    return Diff(files, len(changes) - len(paths), *notes)
+    return ShownDiff(files, len(changes) - len(paths), *notes)
 
 
 def _lines(part: str) -> list[tuple[str, str]]:

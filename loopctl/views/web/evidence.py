@@ -22,7 +22,7 @@ MAX_STEPS_OF_A_ROUND = 24
 MAX_TEXT_BYTES = 64 << 10  # bytes of one message or log
 
 
-class Round(NamedTuple):
+class ShownRound(NamedTuple):
     ended: e.Round
     usd: float
     steps: list[Step]  # its agents and checks
@@ -64,7 +64,7 @@ def overview(state: State, page: int = 0) -> dict[str, Any]:
     }
 
 
-def _round(ended: e.Round, usd: float, steps: list[Step]) -> Round:
+def _round(ended: e.Round, usd: float, steps: list[Step]) -> ShownRound:
     """In a race, each check comes right after the agent whose copy it ran in."""
     agents = {step.key: step for step in steps if step.kind == "agent"}
     racers = {
@@ -74,10 +74,12 @@ def _round(ended: e.Round, usd: float, steps: list[Step]) -> Round:
     }
     places = {key: agent.began for key, agent in racers.items()}
     ordered = sorted(steps, key=lambda step: (places.get(step.key, step.began), step.began))
-    return Round(ended, usd, ordered[-MAX_STEPS_OF_A_ROUND:], racers)
+    return ShownRound(ended, usd, ordered[-MAX_STEPS_OF_A_ROUND:], racers)
 
 
-def entries(store: Store, state: State, steps: Iterable[Step]) -> Iterator[transcript.Entry]:
+def entries(
+    store: Store, state: State, steps: Iterable[Step]
+) -> Iterator[transcript.TranscriptEntry]:
     """A transcript, with its logs read and each text cut to what a page can show."""
     for entry in transcript.entries(state, steps):
         if entry.file:

@@ -9,9 +9,9 @@ from markupsafe import Markup
 from loopctl.engine.state import State
 from loopctl.errors import UsageError
 from loopctl.store import Store
-from loopctl.views.transcript import Entry
+from loopctl.views.transcript import TranscriptEntry
 from loopctl.views.web import evidence
-from loopctl.views.web.diffs import Diff, diff
+from loopctl.views.web.diffs import ShownDiff, diff
 from loopctl.views.web.render import STATIC, render
 
 MAX_TRANSCRIPT_CHARS = 8 << 20  # characters in all
@@ -22,7 +22,7 @@ def report(store: Store, state: State) -> bytes:
     style = (STATIC / "page.css").read_text(encoding="utf-8")
     # Failures first, so that a cut never costs the reader those.
     steps = sorted(state.steps.values(), key=lambda step: step.status == "done")
-    entries: list[Entry] = []
+    entries: list[TranscriptEntry] = []
     size, is_cut = 0, False
     for entry in evidence.entries(store, state, steps):
         size += len(entry.text)
@@ -40,7 +40,7 @@ def report(store: Store, state: State) -> bytes:
     try:
         changes, problem = diff(store, state), ""
     except UsageError as error:
-        changes, problem = Diff([], 0, [], []), str(error)
+        changes, problem = ShownDiff([], 0, [], []), str(error)
     return render(
         "report.html",
         style=Markup(style),

@@ -24,17 +24,17 @@ class Gap(NamedTuple):
     under: str  # the key that holds them
 
 
-class Branch(NamedTuple):
+class TimelineBranch(NamedTuple):
     name: str
     items: list["Item"]
 
 
 class Fork(NamedTuple):
-    branches: list[Branch]
+    branches: list[TimelineBranch]
     gap: Gap | None = None
 
 
-class Node(NamedTuple):
+class TimelineNode(NamedTuple):
     step: Step
     name: str
     status: str
@@ -43,7 +43,7 @@ class Node(NamedTuple):
     items: list["Item"]
 
 
-Item = Node | Fork | Gap
+Item = TimelineNode | Fork | Gap
 
 
 def timeline(state: State, under: str = "") -> list[Item]:
@@ -96,7 +96,7 @@ class _Builder:
         names = list(by_name)
         chosen = self.choose(names, MAX_BRANCHES, lambda n: min(map(_rank, by_name[n])))
         branches = [
-            Branch(unquote(name), self.row(key, f"{key}/{name}", by_name[name], depth))
+            TimelineBranch(unquote(name), self.row(key, f"{key}/{name}", by_name[name], depth))
             for name in (names[index] for index in chosen)
         ]
         left_out = len(names) - len(branches)
@@ -107,7 +107,7 @@ class _Builder:
         if self.room <= 0:
             return [Gap(len(steps), "step", key)]
         self.room -= len(steps)
-        together: list[list[Node]] = []
+        together: list[list[TimelineNode]] = []
         busy_until = 0
         for step in steps:
             if step.began > busy_until:
@@ -115,7 +115,7 @@ class _Builder:
             together[-1].append(self.node(key, step, depth))
             busy_until = max(busy_until, self.state.length if step.ended is None else step.finished)
         return [
-            nodes[0] if len(nodes) == 1 else Fork([Branch("", [node]) for node in nodes])
+            nodes[0] if len(nodes) == 1 else Fork([TimelineBranch("", [node]) for node in nodes])
             for nodes in together
         ]
 
@@ -126,14 +126,14 @@ class _Builder:
         self.room -= min(most, len(things))
         return sorted(ranked[:most])
 
-    def node(self, prefix: str, step: Step, depth: int) -> Node:
+    def node(self, prefix: str, step: Step, depth: int) -> TimelineNode:
         start = min(max(100 * (step.started - self.begin) / self.span, 0), 98.5)
         length = 100 * ((step.ended or self.state.updated) - step.started) / self.span
         name = step.key.removeprefix(f"{prefix}/")
         length = min(max(length, 1.5), 100 - start)
         status = status_of(self.state, step)
         inside = self.inside(step.key, depth + 1)
-        return Node(step, name, status, round(start, 1), round(length, 1), inside)
+        return TimelineNode(step, name, status, round(start, 1), round(length, 1), inside)
 
 
 def status_of(state: State, step: Step) -> str:

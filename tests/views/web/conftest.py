@@ -3,7 +3,7 @@ from urllib.parse import quote
 
 import pytest
 
-from tests.support.project import PATIENCE, Project
+from tests.support.project import HANG_TIMEOUT_SECONDS, Project
 from tests.views.web.support import Ui, chromium
 
 HOSTILE = (
@@ -89,7 +89,7 @@ def paths(stored):
 def browser(tmp_path_factory):
     from playwright.sync_api import expect
 
-    expect.set_options(timeout=PATIENCE * 1000)
+    expect.set_options(timeout=HANG_TIMEOUT_SECONDS * 1000)
     with Project(tmp_path_factory.mktemp("browser")) as home, chromium(home) as launched:
         yield launched
 
@@ -99,7 +99,7 @@ def page(browser):
     """A page that must raise no error, break no policy and ask no other server."""
     faults, asked = [], []
     with browser.new_context() as context:
-        context.set_default_timeout(PATIENCE * 1000)
+        context.set_default_timeout(HANG_TIMEOUT_SECONDS * 1000)
         page = context.new_page()
         page.on("pageerror", lambda error: faults.append(error))
         page.on("console", lambda line: "Security Policy" in line.text and faults.append(line.text))

@@ -8,7 +8,7 @@ from contextlib import closing, contextmanager
 from typing import NamedTuple
 from urllib.parse import urlencode, urlsplit
 
-from tests.support.project import PATIENCE, need
+from tests.support.project import HANG_TIMEOUT_SECONDS, need
 
 OFFLINE = [
     "--disable-gpu",
@@ -34,7 +34,7 @@ class Answer(NamedTuple):
 
 
 def fetch(port, path, method="GET", body=None, **headers):
-    with closing(http.client.HTTPConnection("127.0.0.1", port, PATIENCE)) as connection:
+    with closing(http.client.HTTPConnection("127.0.0.1", port, HANG_TIMEOUT_SECONDS)) as connection:
         connection.request(method, path, body, headers)
         response = connection.getresponse()
         return Answer(response.status, response.headers, response.read().decode())

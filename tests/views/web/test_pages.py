@@ -124,7 +124,7 @@ def shown_and_left_out(items):
         if isinstance(item, timeline.Gap):
             left_out += 1
             continue
-        is_node = isinstance(item, timeline.Node)
+        is_node = isinstance(item, timeline.TimelineNode)
         shown += is_node
         left_out += not is_node and item.gap is not None
         for inner in [item] if is_node else item.branches:
