@@ -36,7 +36,7 @@ def lines(state: State) -> Iterator[StoryLine]:
     for number in range(1, state.round + 1):
         ended = state.rounds[number - 1] if number <= len(state.rounds) else None
         if ended:
-            status = "passed" if ended.passed else None
+            status = "passed" if ended.passed and ended.kept is not False else None
             yield StoryLine(f"Round {number}", words.round_line(state, ended), status)
         else:
             standing = "under way" if state.status == "running" else "unfinished"

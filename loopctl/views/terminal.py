@@ -109,9 +109,8 @@ def baseline(state: State) -> None:
 
 
 def ended_round(state: State, ended: e.Round) -> None:
-    labelled(
-        f"Round {ended.round}", words.round_line(state, ended), "passed" if ended.passed else None
-    )
+    status = "passed" if ended.passed and ended.kept is not False else None
+    labelled(f"Round {ended.round}", words.round_line(state, ended), status)
     for note in ended.notes:
         labelled("", note, "waiting")
 

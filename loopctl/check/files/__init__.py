@@ -176,7 +176,7 @@ class CheckFiles:
         """A few short phrases for the launch card."""
         phrases = self._describe_auto() if self._auto else []
         if self._measuring and (locked := list(filter(self.is_locked, self._measuring.named))):
-            phrases.append(f"for measuring, {summarize_names(locked, MAX_NAMED_ON_CARD)}")
+            phrases.append(f"the measurement ({summarize_names(locked, MAX_NAMED_ON_CARD)})")
         if self._spec and self.is_locked(self._spec):
             phrases.append(self._spec)
         return phrases + [f"not {g[1:]}" if g.startswith("!") else g for g in self._globs]

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from loopctl.engine.state import State
 from loopctl.process.secrets import mask
-from loopctl.run import evidence
+from loopctl.run import evidence, metric
 from loopctl.run.delivery.commits import earlier_subjects, purpose_of, reply_of
 from loopctl.run.delivery.message import compose, wrapped
 from loopctl.run.delivery.record import Worktree
@@ -28,7 +28,9 @@ def describe(state: State, record: Worktree, commit: str) -> tuple[str, str]:
     reply = reply_of(state).replace(f"{state.directory}/", "")
     sections = {
         "Summary": reply if is_one and reply.strip() else "\n".join(f"- {x}" for x in subjects),
-        "Evidence": "\n".join([*_checks(state), *evidence.as_lines(state)]),
+        "Evidence": "\n".join(
+            filter(None, [*_checks(state), metric.gain(state), *evidence.as_lines(state)])
+        ),
         "Test changes that a person approved": "\n".join(_approved(state)),
         "Rounds": "\n".join(_rounds(state)),
     }
@@ -57,7 +59,8 @@ def _rounds(state: State) -> Iterator[str]:
     for ended in state.rounds:
         score = f", {ended.score}" if ended.score else ""
         changed = f"; changed {summarize_names(ended.changed)}" if ended.changed else ""
-        yield f"Round {ended.round}: {'passed' if ended.passed else 'failed'}{score}{changed}"
+        fate = f"; {metric.fate(state, ended)}" if state.has_metric else ""
+        yield f"Round {ended.round}: {'passed' if ended.passed else 'failed'}{score}{fate}{changed}"
     for task in state.tasks.values():
         yield f"{one_line(mask(task.listed.title))}: {count(task.round, 'round')}"
 

@@ -53,6 +53,9 @@ def test_the_best_round_is_left_and_each_is_shown(project):
     assert "Round 3: 500 ms, reverted. Tried 500 ms." in told and "round 2, at 40 ms" in told
     shown = project.loopctl("show").stdout
     assert "100 ms → 40 ms (-60.0%)" in shown and "○> 500 ms" in shown and "● " in shown
+    project.loopctl("show", "--html", project.root / "report.html")
+    page = (project.root / "report.html").read_text()
+    assert "Metric by round" in page and "<title>Round 3: 500 ms</title>" in page
 
 
 def test_a_faster_round_that_fails_the_check_is_reverted_whole(project):
@@ -212,8 +215,9 @@ def test_a_branch_has_a_commit_for_each_kept_round(project):
 
 
 def test_speed_up_times_a_program_that_the_agent_may_change(project):
-    project.write({"app.sh": "#!/bin/sh\nsleep 0.15\n"})
+    project.write({"app.sh": "#!/bin/sh\nsleep 0.01\n"})
     flags = ["-i", "command=./app.sh", "--verify", "true", "--max-rounds", 1]
-    done = project.json("run", "speed-up", *flags, "--agent-command", "sed -i /sleep/d app.sh")
-    assert done["metric"]["baseline"] >= 150 and done["measurement"]["unit"] == "ms"
-    assert "sleep" not in project.read("app.sh")
+    agent = ["--agent-command", "echo exit 3 >> app.sh"]
+    failed = project.json("run", "speed-up", *flags, *agent, code=1)
+    assert failed["metric"]["baseline"] >= 10 and failed["measurement"]["unit"] == "ms"
+    assert "The timed command exited with 3" in failed["rounds"][0]["notes"][0]

@@ -177,3 +177,13 @@ def test_fix_ci_adds_to_the_pull_requests_own_branch(project, forge):
     assert "wallet" not in prompt
     assert forge.git("log", "--format=%s", "main..feature") == "Give the right answer\nWork\n"
     assert (run["pull_request"], pull["body"], len(pull["comments"])) == (forge.link(1), "Mine.", 1)
+
+
+def test_a_metric_loop_has_a_commit_for_each_kept_round_and_states_its_gain(project, forge):
+    agent = by_round(*(f"echo {cost} ms > answer" for cost in (60, 70, 40)))
+    metric = "grep ms answer || echo 100 ms"
+    flags = ("--goal", "Make it faster.", "--verify", "true", "--minimize", metric)
+    project.json("run", "--pr", *flags, "--agent-command", agent, "--max-rounds", 3)
+    [pull] = forge.pulls
+    assert "100 ms → 40 ms" in pull["body"] and "70 ms, reverted" in pull["body"]
+    assert forge.git("rev-list", "--count", f"main..{pull['branch']}").strip() == "2"
