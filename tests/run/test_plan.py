@@ -1,7 +1,5 @@
 """Every command plans a run in the same way."""
 
-import sys
-
 import pytest
 
 
@@ -10,16 +8,12 @@ import pytest
     [["run"], ["run", "--dry-run"], ["validate"], ["schedule", "add", "--cron", "daily 09:00"]],
     ids=" ".join,
 )
-def test_a_worktree_that_would_lack_the_checks_python_is_refused_alike(project, command):
-    project.write({"test_it.py": "def test_it(): pass\n", ".gitignore": ".venv\n"})
-    (project.dir / ".venv/bin").mkdir(parents=True)
-    (project.dir / ".venv/bin/python").symlink_to(sys.executable)
-    project.loopctl("new", "job")
-    spec = project.read("loops/job.yaml") + "workspace: worktree\nagents: [{command: 'true'}]\n"
-    project.write({"loops/job.yaml": spec})
+def test_a_worktree_that_would_lack_the_checks_script_is_refused_alike(project, command):
+    project.write({"check.sh": "#!/bin/sh\n", ".gitignore": "check.sh\n"})
     project.commit()
-    refusal = project.loopctl(*command, "job", code=2).stderr
-    assert ".venv/bin/python" in refusal and "`setup`" in refusal
+    spec = project.spec(verify="./check.sh", workspace="worktree", agent="true")
+    refusal = project.loopctl(*command, spec, code=2).stderr
+    assert "./check.sh" in refusal and "`setup`" in refusal
     assert project.json("runs") == []
 
 

@@ -1,6 +1,7 @@
 """A run that is killed after any one of its journal events ends as an undisturbed one does."""
 
 import json
+import os
 import re
 import subprocess
 import sys
@@ -10,12 +11,13 @@ from pathlib import Path
 from tests.support.model_server import call, calls, say
 
 HARNESS = Path(__file__).parent.parent / "support" / "crash_everywhere.py"
+SAMPLE = [] if os.environ.get("LOOPCTL_TEST_EVERY_EVENT") else ["12", "4"]
 USAGE = {"input_tokens": 100, "output_tokens": 10}
 
 
 def outcomes(project, loop):
     done = subprocess.run(
-        [sys.executable, "-P", HARNESS, project.dir, project.root / "trials", loop],
+        [sys.executable, "-P", HARNESS, project.dir, project.root / "trials", loop, *SAMPLE],
         env=project.env,
         capture_output=True,
         text=True,
@@ -46,14 +48,15 @@ def test_a_loop(project, model):
         return replies.get((number, request.turn), say("Done.")).but(usage=USAGE)
 
     model.script = script
+    model.review = lambda _: say('{"objections": []}').but(usage=USAGE)
     spec = project.spec(goal="Trial {{ trial }}.", inputs={"trial": {}}, verify="sh check.sh")
     undisturbed, *crashed = outcomes(project, spec)
 
     assert undisturbed["status"] == "verified"
     assert [ended["restored"] for ended in undisturbed["rounds"]] == [["check.sh"], []]
-    assert len(crashed) > 40
+    assert len(crashed) >= 16
     for number, outcome in enumerate(crashed, 1):
-        assert outcome == undisturbed, f"killed after event {number}"
+        assert outcome == undisturbed, f"trial {number}"
     paid = Counter(request.prompt.split()[1] for request in model.requests)
     assert set(paid.values()) == {4}
 
@@ -86,6 +89,6 @@ def test_a_graph_with_an_approval_and_compensation(project):
 
     assert undisturbed["reason"] == "step_failed"
     assert undisturbed["effects"] == ["book", "pay", "pay/undo", "book/undo"]
-    assert len(crashed) > 30
+    assert len(crashed) >= 16
     for number, outcome in enumerate(crashed, 1):
-        assert outcome == undisturbed, f"killed after event {number}"
+        assert outcome == undisturbed, f"trial {number}"
