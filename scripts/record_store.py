@@ -7,11 +7,13 @@ It runs the loopctl that is installed beside this Python, so any release can wri
 Never record a fixture again: add a new one when the stored format changes.
 """
 
+import json
 import signal
+import sqlite3
 import sys
 import tempfile
 import threading
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -20,10 +22,10 @@ sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 from tests.support import shop, stored
 from tests.support.fleet import Fleet
 from tests.support.model_server import ModelServer, call, calls, say
-from tests.support.postgres import fresh_database
+from tests.support.postgres import fresh_database, query
 from tests.support.project import Project, wait_for
 
-NEVER = "36000d"  # as good as no deadline, so that a fixture does not expire
+NEVER_DAYS = 36_000  # as good as no deadline, so that a fixture does not expire
 PAID = "echo paid >> $HOME/calls"  # how a test sees that a command agent was called again
 WRONG = "def total(prices):\n    return len(prices)\n"
 
@@ -96,7 +98,7 @@ def graph(project, model):
         @graph(id="release")
         def release(g):
             said = g.call("repair", "repair")
-            g.approve("ship", plan="Ship it", files=["shop.py"], expires="{NEVER}")
+            g.approve("ship", plan="Ship it", files=["shop.py"], expires="{NEVER_DAYS}d")
             total = g.sh("total", "python -c 'import shop; print(shop.total([2, 3]))'")
             return [said, total.stdout]
     """
@@ -111,6 +113,27 @@ def failed(project, model):
     agent = f"{PAID}; {shop.WEAKEN}; echo '# Tried.' >> shop.py; echo Weakened a test."
     spec = project.spec("failed.yaml", agent, verify=shop.UNITTEST, max_rounds=2)
     project.loopctl("run", spec, code=1)
+
+
+def card(project, model):
+    """Waits for a person to approve a rename, which the original tests do not survive."""
+    project.write(shop.PYTHON | {"shop.py": "def total(prices):\n    return sum(prices)\n"})
+    rename = "sed -i.bak s/total/price/ shop.py tests/test_shop.py; rm *.bak tests/*.bak"
+    spec = project.spec("card.yaml", f"{PAID}; {rename}", verify=shop.UNITTEST)
+    events = map(json.loads, project.loopctl("run", spec, "--events", code=4).stdout.splitlines())
+    [until] = [event["until"] for event in events if event["type"] == "step_waiting"]
+    # No setting lengthens this card's week, so the stored deadline is moved.
+    later = until + timedelta(days=NEVER_DAYS).total_seconds()
+    execute(project, f"UPDATE events SET body = replace(body, '{until}', '{later}')")
+    execute(project, f"UPDATE runs SET wake_at = {later} WHERE loop = 'card'")
+
+
+def execute(project, sql):
+    if url := project.env.get("LOOPCTL_DATABASE_URL"):
+        query(url, sql)
+    else:
+        with closing(sqlite3.connect(project.state / "loopctl.db")) as database, database:
+            database.execute(sql)
 
 
 def schedule(project, model):
@@ -132,7 +155,7 @@ def submitted(project, model):
         @graph(id="submitted")
         def submitted(g):
             g.sh("draft", "{PAID}; echo draft > plan")
-            g.approve("publish", plan="Publish it", files=["plan"], expires="{NEVER}")
+            g.approve("publish", plan="Publish it", files=["plan"], expires="{NEVER_DAYS}d")
             return g.sh("read", "cat plan").stdout
     """
     project.write({"submitted.py": source})
@@ -145,7 +168,7 @@ def submitted(project, model):
 
 CASES = {
     case.__name__: case
-    for case in (conversation, worktree, team, graph, failed, schedule, submitted)
+    for case in (conversation, worktree, team, graph, failed, card, schedule, submitted)
 }
 
 

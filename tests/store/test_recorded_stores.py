@@ -117,6 +117,16 @@ def test_a_waiting_graph_keeps_the_result_of_the_loop_that_it_called(project, mo
     assert not model.requests
 
 
+@holding("card")
+def test_a_change_to_the_tests_is_verified_once_its_card_is_approved(project, seen):
+    [card] = seen["runs"]["card"]["show"]["approvals"]
+    assert "test_sum" in card["plan"]
+    run = go_on(project, seen, "card", "approve")
+    assert run["status"] == "verified"
+    assert run["evidence"]["changed_tests"] == ["tests/test_shop.py"]
+    assert "import price" in project.read("../card/tests/test_shop.py")
+
+
 @holding("submitted")
 def test_a_submitted_run_goes_on_with_a_new_worker(project, seen):
     with Fleet(project, project.env["LOOPCTL_DATABASE_URL"]) as fleet:

@@ -10,11 +10,13 @@ import re
 import socket
 import sqlite3
 import subprocess
+import sysconfig
 import tarfile
 from contextlib import closing
 
 from tests.support import postgres
 
+STANDARD_LIBRARY = sysconfig.get_path("stdlib")  # tracebacks name it
 NOT_SAVED = re.compile(
     r"home|marks|machine-\d+|.*__pycache__"  # the tests' own folders, and other machines'
     r"|state/(loopctl\.db.*|locks|snapshots\.git/directories)"  # dumped, or named after a path
@@ -24,7 +26,7 @@ NOT_SAVED = re.compile(
 
 def places(project):
     """What differs between machines, by the word that stands for it in a fixture."""
-    return {"@ROOT@": str(project.root), "@TMP@": str(project.tmp)}
+    return {"@ROOT@": str(project.root), "@TMP@": str(project.tmp), "@PYTHON@": STANDARD_LIBRARY}
 
 
 def generalize(project, data: bytes) -> bytes:
