@@ -8,6 +8,7 @@ from pathlib import Path
 
 from loopctl import toolchains
 from loopctl.check import installed
+from loopctl.engine.state import Step
 from loopctl.loop.checks import CLOCK_LAG_SECONDS
 from loopctl.loop.facts import RoundFacts
 from loopctl.loop.originals import Edit
@@ -104,9 +105,7 @@ def undelivered_files(facts: RoundFacts) -> Iterator[str]:
     workspace = context.workspace
     if not (workspace.delivers_branch and workspace.snapshots):
         return
-    shifts = [
-        (s.started, s.ended or s.started) for s in context.state.steps.values() if s.kind == "work"
-    ]
+    shifts = _work_spans(list(context.state.steps.values()))
     written = {
         path: None
         for path in workspace.snapshots.ignored()
@@ -214,6 +213,20 @@ def _mapped(old: list[str], new: list[str], lines: set[int], with_rewritten: boo
     return places
 
 
+def _work_spans(steps: list[Step]) -> list[tuple[float, float]]:
+    """From when to when a file that an agent wrote can be dated."""
+    # What setup installed is not the agent's, however soon after it the agent began.
+    set_up = [step.ended for step in steps if step.kind == "setup" and step.ended]
+    spans = []
+    for step in steps:
+        if step.kind == "work":
+            earlier = [ended for ended in set_up if ended <= step.started]
+            spans.append(
+                (max([step.started - CLOCK_LAG_SECONDS, *earlier]), step.ended or step.started)
+            )
+    return spans
+
+
 def _was_written_during(file: Path, spans: list[tuple[float, float]]) -> bool:
     written = file.lstat().st_ctime
-    return any(began - CLOCK_LAG_SECONDS <= written <= ended for began, ended in spans)
+    return any(began < written <= ended for began, ended in spans)

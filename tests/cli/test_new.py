@@ -34,7 +34,8 @@ def test_the_check_comes_from_the_projects_files(project, files, check):
 def test_the_comments_show_the_defaults(project):
     text, _ = starter("job", project.dir)
     head, _, rest = text.partition("defaults.\n")
-    spelt_out = head + "\n" + "\n".join(line[2:] for line in rest.splitlines())
+    defaults, _, _ = rest.partition("\n\n")
+    spelt_out = head + "\n" + "\n".join(line[2:] for line in defaults.splitlines())
     one, other = (parse_spec(t.encode(), project.dir / "job.yaml", {}) for t in (text, spelt_out))
     assert one.model_dump() == other.model_dump()
 

@@ -58,7 +58,7 @@ def test_list_finds_a_graph_without_running_it_and_validate_imports_it(project):
         def anything(g): ...
     """
     project.write({"loops/file.py": source})
-    assert [entry["name"] for entry in project.json("list", "stable")] == ["stable-id"]
+    assert [entry["name"] for entry in project.json("list", "stable-id")] == ["stable-id"]
     assert not (project.dir / "ran").exists()
     assert project.json("validate", "stable-id")[0]["valid"]
 
