@@ -225,6 +225,8 @@ class Checker:
     def _drop_bytecode(self, context: Context, changed: list[str], since: float) -> None:
         """So that the source is what runs."""
         if self.originals:
+            # A module that is a link has its bytecode beside the link, not beside its target.
+            changed = self.originals.files.with_aliases(changed) if changed else []
             directory, folders = context.workspace.directory, bytecode.folders_of(changed)
             bytecode.drop_stale(directory, changed)
             bytecode.drop_newer(

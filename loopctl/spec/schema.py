@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from loopctl.spec import model
 from loopctl.spec.fields import NO, YES
 from loopctl.spec.model import Spec
 
@@ -12,14 +13,14 @@ _TEXT = {"type": ["string", "number", "boolean"]}
 _QUANTITY = {"type": "string", "pattern": r"^[$.A-Z ]*[0-9]"}
 _SWITCH = {"enum": [*YES, *NO]}
 _SHORTHANDS: dict[str, list[Schema]] = {
-    "Input": [_TEXT, {"type": "null"}],
-    "Check": [_TEXT],
-    "Metric": [_TEXT],
-    "Sandbox": [{"type": "boolean"}, _SWITCH],
-    "Review": [{"type": "boolean"}, {"enum": ["auto", "none", *YES, *NO]}],
-    "Schedule": [{"type": "string"}],
-    "Tasks": [{"type": "string"}],
-    "Notify": [{"type": "string"}, {"type": "array", "items": {"type": "string"}}],
+    model.Input.__name__: [_TEXT, {"type": "null"}],
+    model.Check.__name__: [_TEXT],
+    model.Metric.__name__: [_TEXT],
+    model.SandboxSettings.__name__: [{"type": "boolean"}, _SWITCH],
+    model.Review.__name__: [{"type": "boolean"}, {"enum": ["auto", "none", *YES, *NO]}],
+    model.ScheduleSettings.__name__: [{"type": "string"}],
+    model.Tasks.__name__: [{"type": "string"}],
+    model.Notify.__name__: [{"type": "string"}, {"type": "array", "items": {"type": "string"}}],
 }
 
 

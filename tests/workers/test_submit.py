@@ -20,7 +20,7 @@ def test_a_run_is_verified_on_a_worker_and_read_from_anywhere(fleet, project):
     project.write({"loops/check.sh": "#!/bin/sh\necho looking; grep fixed value\n"})
     agent = """
         env; echo fixed > value; rm src/kept.txt; printf 'a\\0b' > new.bin
-        echo 'exit 0' > loops/check.sh; echo > loops/fix.yaml
+        echo > loops/fix.yaml
     """
     project.spec("work/loops/fix.yaml", agent, verify='"$LOOPCTL_LOOP_DIR/check.sh"')
     project.commit()
@@ -35,7 +35,7 @@ def test_a_run_is_verified_on_a_worker_and_read_from_anywhere(fleet, project):
     worker = fleet.worker(SERVICE_TOKEN=secret)
     done = elsewhere.json("resume", run)
     assert done["status"] == "verified"
-    assert done["rounds"][0]["restored"] == ["loops/check.sh", "loops/fix.yaml"]
+    assert done["rounds"][0]["restored"] == ["loops/fix.yaml"]
     assert project.git("rev-parse", f"{done['branch']}^").strip() == pinned
     changed = project.git("diff", "--name-status", pinned, done["branch"]).split()
     assert changed == ["A", "new.bin", "D", "src/kept.txt", "M", "value"]

@@ -138,6 +138,10 @@ class CheckFiles:
         """Whether the whole file is a test, or a helper or fixture of one, whatever the check."""
         return self._tree.is_test(path, content)
 
+    def with_aliases(self, paths: Sequence[str]) -> list[str]:
+        """These paths, and those that lead to them through links."""
+        return [name for path in paths for name in (path, *self._tree.aliases(path))]
+
     def runs_tests(self, command: str) -> bool:
         """Whether a command may run the project's code, and does not only lint or search it."""
         return self._follow(command).runs_code
