@@ -1,9 +1,25 @@
 """Fixtures for driving the installed command, in a home of its own and with no real credentials."""
 
+from pathlib import Path
+
 import pytest
 
 from tests.support.model_server import ModelServer
 from tests.support.project import Project
+
+
+def pytest_addoption(parser):
+    parser.addoption("--slow", action="store_true", help="also run the tests in tests/slow.txt")
+
+
+def pytest_collection_modifyitems(config, items):
+    """Skip the slowest tests unless asked, since all together outlast CI's time on two cores."""
+    if config.getoption("slow"):
+        return
+    slow = set(Path(__file__).with_name("slow.txt").read_text().splitlines())
+    for item in items:
+        if item.nodeid in slow:
+            item.add_marker(pytest.mark.skip(reason="slow: add --slow"))
 
 
 @pytest.fixture
