@@ -159,8 +159,12 @@ class Checker:
         workspace, snapshots = context.workspace, context.workspace.snapshots
         before, altered = snapshots.tree if snapshots else None, list[str]()
         if files:
+            # The swap drops the files' own bytecode, but knows nothing of links to them.
+            linked = self.originals.files.with_aliases([*files]) if self.originals else []
             with workspace.temporarily(files) as altered:
+                bytecode.drop_stale(workspace.directory, linked)
                 checked = run_checks(context, reply)
+            bytecode.drop_stale(workspace.directory, linked)
         else:
             checked = run_checks(context, reply)
         if snapshots:  # what the check generates was found at the baseline

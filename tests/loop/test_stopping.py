@@ -135,7 +135,8 @@ def test_commands_get_their_variables_and_an_input_stays_text(project):
         agent=by_round(f"{show}; echo finished"),
     )
     run = project.json("run", spec, "-i", f"topic={text}")
-    lines = [f"{run['run']} {number} {project.root} {text}" for number in (0, 1, 1)]
+    # The baseline, the agent, and the check twice, since no file changed.
+    lines = [f"{run['run']} {number} {project.root} {text}" for number in (0, 1, 1, 1)]
     assert project.read("../seen").splitlines() == lines
     assert prompt(project, 1).startswith(f"Do {text}")
     assert not (project.dir / "owned").exists()
