@@ -5,6 +5,7 @@ import signal
 
 import pytest
 
+from tests.schedule.support import daily
 from tests.support.project import wait_for
 from tests.support.shop import UNITTEST, by_round, column, open_shop, prompt
 
@@ -64,6 +65,12 @@ def test_a_faster_round_that_fails_the_check_is_reverted_whole(project):
     assert failed["reason"] == "no_improvement" and column(failed, "kept") == [False, False]
     assert project.read("cost") == "100 ms\n" and not (project.dir / "broken").exists()
     assert project.json("resume", failed["run"], "--max-rounds", 3)["metric"]["best"] == 9
+
+
+def test_a_schedule_runs_it_and_leaves_the_best_version(project):
+    project.loopctl("schedule", "add", spec(project, costs("60 ms", "500 ms"), 2), *daily())
+    [ticked] = project.json("schedule", "tick")["runs"]
+    assert ticked["status"] == "verified" and project.read("cost") == "60 ms\n"
 
 
 def test_a_target_ends_the_loop_and_is_required(project):
