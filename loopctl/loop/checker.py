@@ -127,8 +127,8 @@ class Checker:
         before = snapshots.tree if snapshots else None
         checked = run_checks(context, "", is_baseline=True, is_users_code=not self.start.inherited)
         checked.before, checked.after = before, context.snapshot("check")
-        if self.originals and snapshots and before and checked.after:
-            written = snapshots.paths(before, checked.after)
+        if self.originals:
+            written = _paths(context, before, checked.after)
             checked.rewritten = printable_paths(filter(self.originals.files.is_code, written))
         return checked
 

@@ -11,7 +11,7 @@ from loopctl.toolchains.jvm import JVM, TEST_ENGINES
 from loopctl.toolchains.readers.excerpt import first_error
 from loopctl.toolchains.readers.jvm import JvmReader, module_folders
 from loopctl.toolchains.readers.reader import Hit, counts, rule
-from loopctl.toolchains.record import BuildFiles, IsTest, Toolchain, suggest_by_file, words
+from loopctl.toolchains.record import BuildFiles, IsTest, Toolchain, suggest_by_file
 from loopctl.toolchains.source import SourceText
 
 _CONTAINER = r"\s*(?:dependencies|plugins|subprojects|allprojects|buildscript|ext)\s*\{"
@@ -24,7 +24,8 @@ _BUILDS = (
 _ONLY_ADDED = r"(?:include|id|alias)\b"  # taking a project or a plugin away takes its tests along
 _REACHES_TASKS = r"\b(?:tasks?|enabled|onlyIf|ignoreFailures|sourceSets|gradle)\b|\btest\s*[.{]"
 _SETTINGS_FILES = ("settings.gradle", "settings.gradle.kts")
-_BUILD_FILES = (*_SETTINGS_FILES, "build.gradle", "build.gradle.kts")
+_MANIFESTS = ("build.gradle", "build.gradle.kts")
+BUILD_FILES = (*_MANIFESTS, *_SETTINGS_FILES)
 _COMPILE_ERROR = (
     r" *+(\S.{0,1000}?\.java):(\d{1,9}): error: (.*+)\n(.*+)\n ++\^"
     r"((?:\n ++(?:symbol|location): .*+)*+)"
@@ -60,9 +61,6 @@ def _restore(original: str, current: str, _: IsTest) -> str:
     return keep_build_changes(original, current, _split, _only_builds)
 
 
-BUILD_FILES = words("build.gradle build.gradle.kts settings.gradle settings.gradle.kts")
-
-
 class Gradle(JvmReader):
     """Gradle prints nothing of the tests that pass, so names and counts come from its reports."""
 
@@ -70,7 +68,7 @@ class Gradle(JvmReader):
 
     @staticmethod
     def report_files(directory: Path) -> Iterable[Path]:
-        for module in module_folders(directory, *_BUILD_FILES):
+        for module in module_folders(directory, *BUILD_FILES):
             yield from module.glob("build/test-results/*/TEST-*.xml")
 
     @rule("> Task :", r"> Task (?::(\S+))?:(\w*[tT]est) (UP-TO-DATE|NO-SOURCE|SKIPPED)$")
@@ -124,7 +122,7 @@ TOOLCHAINS = [
         project_wrappers=("gradlew",),
         generated=(".gradle/",),
         build_files=BuildFiles(BUILD_FILES, _restore),
-        manifests=BUILD_FILES[:2],
+        manifests=_MANIFESTS,
         rebuilds=("build",),
         suggest=suggest_by_file({"gradlew": "./gradlew test", "build.gradle*": "gradle test"}),
     )
