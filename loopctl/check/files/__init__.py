@@ -73,7 +73,7 @@ class CheckFiles:
         links: Collection[str] = (),
         metric: str = "",
     ) -> None:
-        self._tree = OriginalTree(files, read, links)
+        self._tree = OriginalTree(root, files, read, links)
         self._root = root.absolute()
         self._loop_dir = loop_dir
         self._commands = (*commands, metric) if metric else tuple(commands)
@@ -358,7 +358,7 @@ def scripts_named(
 
     Paths that do not exist are listed too, if the command would run a file that appeared there.
     """
-    tree = OriginalTree(files, read, links)
+    tree = OriginalTree(root, files, read, links)
     found = trace.follow([command], root.absolute(), tree, loop_dir)
     paths = {*found.scripts, *found.check_scripts, *found.reserved, *found.package_scripts}
     paths.update(

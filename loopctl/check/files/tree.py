@@ -4,6 +4,7 @@ import posixpath
 import re
 from collections.abc import Callable, Collection
 from functools import cached_property
+from pathlib import Path
 
 from loopctl import toolchains
 from loopctl.check.files import roles
@@ -42,8 +43,13 @@ class OriginalTree:
     """Everything is worked out on demand. Reading a link gives the text of the link."""
 
     def __init__(
-        self, files: Collection[str], read: Callable[[str], bytes | None], links: Collection[str]
+        self,
+        root: Path,
+        files: Collection[str],
+        read: Callable[[str], bytes | None],
+        links: Collection[str],
     ) -> None:
+        self._root = root.absolute()
         self._files = files
         self._read = read
         self._links = frozenset(links)
@@ -69,7 +75,7 @@ class OriginalTree:
             target = (self.read(link) or b"").decode(errors="surrogateescape")
             path = posixpath.normpath(
                 posixpath.join(posixpath.dirname(link), target) + path.removeprefix(link)
-            )
+            ).removeprefix(f"{self._root}/")  # a link may name a file of the tree by its full path
         return path
 
     def aliases(self, path: str) -> list[str]:
