@@ -1,4 +1,4 @@
-"""Print docs/commands.md from the command line's own definitions. With --write, update it."""
+"""Print docs/reference/commands.md from the commands' definitions. With --write, update it."""
 
 import sys
 from collections import Counter
@@ -8,7 +8,7 @@ import typer
 
 from loopctl.cli import PANELS, app
 
-PAGE = Path(__file__).parent.parent / "docs" / "commands.md"
+PAGE = Path(__file__).parent.parent / "docs" / "reference" / "commands.md"
 SHARED_BY = 4  # an option that so many commands have is explained once
 HEADER = "| Option | Meaning |\n|---|---|"
 OPENING = """\

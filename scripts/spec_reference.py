@@ -1,4 +1,4 @@
-"""Print the field tables of docs/spec.md, or with --write put them in place."""
+"""Print the field tables of docs/reference/spec.md, or with --write put them in place."""
 
 import re
 import sys
@@ -10,7 +10,7 @@ from pydantic.fields import FieldInfo
 from loopctl.spec.model import SECTIONS, Section, Spec
 from loopctl.spec.units import format_duration
 
-PAGE = Path(__file__).parent.parent / "docs" / "spec.md"
+PAGE = Path(__file__).parent.parent / "docs" / "reference" / "spec.md"
 MARKER = "<!-- generated -->"
 DURATIONS = ("timeout", "time", "late")
 OWN_DEFAULTS = {"name": "the file's stem", "agents": "one agent", "sandbox": "`on`"}

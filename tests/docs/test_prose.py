@@ -47,7 +47,8 @@ def test_the_command_reference_is_current():
 
 def test_the_readme_lists_every_page():
     readme = PAGES["README.md"].read_text()
-    assert [page for page in PAGES if f"(docs/{page})" not in readme] == ["README.md"]
+    unlisted = [page for page, path in PAGES.items() if f"({path.relative_to(ROOT)})" not in readme]
+    assert unlisted == ["README.md"]
 
 
 @every_page

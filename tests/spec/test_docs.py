@@ -13,7 +13,7 @@ from loopctl.spec.reader import SpecError, parse_spec
 from loopctl.spec.schema import json_schema
 
 ROOT = Path(__file__).parent.parent.parent
-PAGE = (ROOT / "docs" / "spec.md").read_text()
+PAGE = (ROOT / "docs" / "reference" / "spec.md").read_text()
 EXAMPLES = re.findall(r"(?s)```yaml\n(.*?)```", PAGE)
 
 

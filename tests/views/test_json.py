@@ -1,4 +1,4 @@
-"""What scripts read, against what docs/json.md promises."""
+"""What scripts read, against what docs/reference/json.md promises."""
 
 import json
 import re
@@ -8,7 +8,7 @@ from typing import get_args
 from loopctl import events
 from loopctl.errors import EXIT_CODES
 
-PAGE = (Path(__file__).parents[2] / "docs" / "json.md").read_text()
+PAGE = (Path(__file__).parents[2] / "docs" / "reference" / "json.md").read_text()
 
 
 def table(heading):

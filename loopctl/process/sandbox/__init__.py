@@ -1,4 +1,4 @@
-"""Confines commands with the operating system's own mechanism. See docs/confinement.md."""
+"""Confines commands with the system's own mechanism. See docs/reference/confinement.md."""
 
 import os
 import sys
