@@ -128,6 +128,32 @@ def card(project, model):
     execute(project, f"UPDATE runs SET wake_at = {later} WHERE loop = 'card'")
 
 
+def tasks(project, model):
+    """A plan in a worktree, with one task committed and one blocked in its own copy."""
+    project.write({"PLAN.md": "- [ ] stuck\n- [ ] free\n"})
+    project.commit()
+    agent = """
+        echo work >> "$LOOPCTL_TASK.txt"
+        [ "$LOOPCTL_TASK" = free ] || grep -q "port 5" || echo "BLOCKED: which port?"
+    """
+    keys = {"tasks": {"file": "PLAN.md", "at_once": 2}, "workspace": "worktree"}
+    project.loopctl("run", project.spec("tasks.yaml", agent, verify="true", **keys), code=4)
+
+
+def metric(project, model):
+    """Blocked in round 3, after one round that was kept and one that was reverted."""
+    project.write({"cost": "100\n"})
+    agent = """
+        case $LOOPCTL_ROUND in
+        1) echo 60 > cost;;
+        2) echo 70 > cost;;
+        *) grep -q "port 5" && echo 40 > cost || echo "BLOCKED: which port?";;
+        esac
+    """
+    keys = {"minimize": {"run": "echo $(($(head -1 cost)))", "target": 50}, "protect": []}
+    project.loopctl("run", project.spec("metric.yaml", agent, verify="true", **keys), code=4)
+
+
 def execute(project, sql):
     if url := project.env.get("LOOPCTL_DATABASE_URL"):
         query(url, sql)
@@ -168,8 +194,10 @@ def submitted(project, model):
 
 CASES = {
     case.__name__: case
-    for case in (conversation, worktree, team, graph, failed, card, schedule, submitted)
-}
+    for case in (
+        conversation, worktree, team, graph, failed, card, tasks, metric, schedule, submitted
+    )
+}  # fmt: skip
 
 
 def record(database, folder, names):

@@ -127,6 +127,22 @@ def test_a_change_to_the_tests_is_verified_once_its_card_is_approved(project, se
     assert "import price" in project.read("../card/tests/test_shop.py")
 
 
+@holding("tasks")
+def test_a_blocked_task_comes_back_and_joins_the_one_that_was_committed(project, seen):
+    before = seen["runs"]["tasks"]["show"]
+    run = project.json("tell", before["run"], "Use port 5.")
+    assert (run["status"], run["tasks"][1]) == ("verified", before["tasks"][1])
+    files = (f"{run['branch']}:{name}.txt" for name in ("free", "stuck"))
+    assert project.git("-C", "../tasks", "show", *files) == "work\n" * 3
+
+
+@holding("metric")
+def test_a_metric_loop_goes_on_from_its_best_round(project, seen):
+    run = project.json("tell", seen["runs"]["metric"]["show"]["run"], "Use port 5.")
+    assert (run["status"], run["metric"]) == ("verified", {"baseline": 100, "best": 40})
+    assert [each["kept"] for each in run["rounds"][:2]] == [True, False]
+
+
 @holding("submitted")
 def test_a_submitted_run_goes_on_with_a_new_worker(project, seen):
     with Fleet(project, project.env["LOOPCTL_DATABASE_URL"]) as fleet:

@@ -20,7 +20,7 @@ STANDARD_LIBRARY = sysconfig.get_path("stdlib")  # tracebacks name it
 NOT_SAVED = re.compile(
     r"home|marks|machine-\d+|.*__pycache__"  # the tests' own folders, and other machines'
     r"|state/(loopctl\.db.*|locks|snapshots\.git/directories)"  # dumped, or named after a path
-    r"|.*\.git/(hooks|description|info/exclude|(.*/)?logs)"  # git's samples; logs name the host
+    r"|.*[./]git/(hooks|description|info/exclude|(.*/)?logs)"  # git's samples; logs name the host
 )
 
 
