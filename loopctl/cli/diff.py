@@ -8,9 +8,9 @@ from typer import Option
 
 from loopctl.cli.common import Directory, Json, RoundNumber, Run, print_json
 from loopctl.process.secrets import StreamMask
-from loopctl.run import undo
 from loopctl.run.find import find
-from loopctl.run.task_changes import changes_of_task
+from loopctl.run.history import undo
+from loopctl.run.history.task_changes import changes_of_task
 from loopctl.store import open_store
 from loopctl.text import summarize_names
 from loopctl.views import terminal

@@ -13,7 +13,7 @@ from loopctl.cli.common import LOOP, Json, print_json
 from loopctl.cli.driving import Driver
 from loopctl.errors import EXIT_CODES, UsageError
 from loopctl.run import drive, plan
-from loopctl.run.edit import EditCopy
+from loopctl.run.definitions.edit import EditCopy
 from loopctl.spec import catalog
 from loopctl.views import documents, terminal
 

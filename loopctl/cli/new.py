@@ -9,7 +9,7 @@ import typer
 
 from loopctl.cli.common import Directory, Json, print_json
 from loopctl.errors import UsageError
-from loopctl.run.template import Files, copy_of
+from loopctl.run.definitions.template import Files, copy_of
 from loopctl.spec import catalog
 from loopctl.spec.starter import starter
 from loopctl.views import terminal, words

@@ -6,7 +6,7 @@ from typer import Option
 
 from loopctl.cli.common import Json, print_json
 from loopctl.errors import UsageError
-from loopctl.run import prune as pruning
+from loopctl.run.history import prune as pruning
 from loopctl.spec.units import parse_duration
 from loopctl.store import open_store
 from loopctl.text import count

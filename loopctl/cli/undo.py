@@ -7,9 +7,9 @@ from typer import Option
 
 from loopctl.cli.common import Directory, Json, RoundNumber, Run, print_json
 from loopctl.errors import UsageError
-from loopctl.run import undo as undoing
 from loopctl.run.find import find
-from loopctl.run.undo_plan import FORCEABLE
+from loopctl.run.history import undo as undoing
+from loopctl.run.history.undo_plan import FORCEABLE
 from loopctl.store import open_store
 from loopctl.text import count
 from loopctl.views import terminal, words

@@ -65,7 +65,7 @@ def _current_version(loop: str, directory: Path) -> str | None:
 
 
 def _diff(store: Store, loop: str, pair: tuple[str, str], directory: Path, json: bool) -> None:
-    from loopctl.run.versions import diff, find_version
+    from loopctl.run.definitions.versions import diff, find_version
 
     old, new = (find_version(store, loop, prefix, directory) for prefix in pair)
     text = diff(old, new)
@@ -76,7 +76,7 @@ def _diff(store: Store, loop: str, pair: tuple[str, str], directory: Path, json:
 
 
 def _restore(store: Store, loop: str, prefix: str, directory: Path, json: bool) -> None:
-    from loopctl.run.versions import caveat, find_version, restore
+    from loopctl.run.definitions.versions import caveat, find_version, restore
 
     created = find_version(store, loop, prefix, directory)
     restored = restore(store, created.definition, directory)

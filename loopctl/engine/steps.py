@@ -9,7 +9,7 @@ import msgspec
 from loopctl import events as e
 from loopctl.engine import keys
 from loopctl.engine.context import Context
-from loopctl.engine.state import Step
+from loopctl.engine.step_state import Step
 from loopctl.errors import Declined, Expired, Halt, StepFailed, UsageError
 from loopctl.scope import Interrupted
 

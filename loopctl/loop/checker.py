@@ -16,8 +16,9 @@ from loopctl.loop.inherited import left_by_earlier_runs
 from loopctl.loop.originals import Files, Originals, restoring
 from loopctl.loop.start import StartState
 from loopctl.text import summarize_names
-from loopctl.workspace import bytecode, redirect
+from loopctl.workspace.copying import redirect
 from loopctl.workspace.git import printable_paths
+from loopctl.workspace.restoring import bytecode
 
 
 class Checker:

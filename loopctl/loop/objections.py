@@ -8,7 +8,7 @@ from pathlib import Path
 
 from loopctl import toolchains
 from loopctl.check import installed
-from loopctl.engine.state import Step
+from loopctl.engine.step_state import Step
 from loopctl.loop.checks import CLOCK_LAG_SECONDS
 from loopctl.loop.facts import RoundFacts
 from loopctl.loop.originals import Edit

@@ -19,8 +19,8 @@ from loopctl.run.signals import on_stop_signal
 from loopctl.spec.plan import Plan
 from loopctl.store import Store, Summary
 from loopctl.text import one_line
-from loopctl.workspace import copies, redirect
-from loopctl.workspace.moves import Move
+from loopctl.workspace.copying import copies, redirect
+from loopctl.workspace.copying.moves import Move
 
 # Under a name of their own, trials are no loop's latest run, remembered reply or figures.
 PREFIX = "trial:"

@@ -13,12 +13,14 @@ import msgspec
 from loopctl import events as e
 from loopctl.engine.journal import append_from_outside, append_to_idle_run
 from loopctl.engine.keys import parent, parents
-from loopctl.engine.state import FINAL, INNER_KINDS, State, Step
+from loopctl.engine.state import FINAL, INNER_KINDS, State
+from loopctl.engine.step_state import Step
 from loopctl.errors import UsageError
 from loopctl.graphs.branch import keys_to_reset
 from loopctl.process import children
-from loopctl.run import advice, drive, lifecycle, place, remote
+from loopctl.run import drive, lifecycle, place, remote
 from loopctl.run.find import follow
+from loopctl.run.summaries import advice
 from loopctl.run.supervise import Watcher
 from loopctl.spec.problems import did_you_mean
 from loopctl.store import Store, Summary

@@ -6,7 +6,8 @@ from pathlib import Path
 from loopctl import events as e
 from loopctl.engine.journal import append_from_outside
 from loopctl.engine.keys import parent
-from loopctl.engine.state import State, Step
+from loopctl.engine.state import State
+from loopctl.engine.step_state import Step
 from loopctl.errors import UsageError
 from loopctl.loop.checks import CheckRun
 from loopctl.loop.inherited import unverified_event

@@ -12,7 +12,8 @@ from loopctl import events as e
 from loopctl.engine.context import Context, Run
 from loopctl.engine.journal import Journal
 from loopctl.engine.keys import is_within, parent, parents
-from loopctl.engine.state import INNER_KINDS, State, Step
+from loopctl.engine.state import INNER_KINDS, State
+from loopctl.engine.step_state import Step
 from loopctl.engine.steps import ReplayMismatch
 from loopctl.errors import Halt, StepFailed, UsageError
 from loopctl.run import place, plan

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from enum import Enum, auto
 
 from loopctl import events as e
-from loopctl.engine.state import FINAL, State, Step
+from loopctl.engine.state import FINAL, State
+from loopctl.engine.step_state import Step
 from loopctl.store import Store
 
 MAX_CRASHES = 4  # in a row, with no step finished between them; then a person must look

@@ -16,7 +16,7 @@ from loopctl import events as e
 from loopctl.engine.journal import append_from_outside, stamp_and_encode
 from loopctl.engine.state import State
 from loopctl.process.secrets import mask
-from loopctl.run import advice, report
+from loopctl.run.summaries import advice, report
 from loopctl.spec.inputs import input_variables
 from loopctl.spec.model import Notify
 from loopctl.store import Store

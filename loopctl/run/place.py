@@ -13,15 +13,17 @@ from loopctl.engine.context import Context
 from loopctl.engine.state import State
 from loopctl.errors import Halt, UsageError
 from loopctl.process import children
-from loopctl.run import changes, recording
+from loopctl.run import recording
+from loopctl.run.history import changes
 from loopctl.spec.plan import Plan
 from loopctl.store import Replaced, Store, Summary
 from loopctl.store.locks import Locked, lock
-from loopctl.workspace import inventory, swap
+from loopctl.workspace import inventory
 from loopctl.workspace.archive import Archive
-from loopctl.workspace.aside import SetAside
 from loopctl.workspace.base import FORGE_TOKENS, Workspace
-from loopctl.workspace.moves import Move, moves_in
+from loopctl.workspace.copying.moves import Move, moves_in
+from loopctl.workspace.restoring import swap
+from loopctl.workspace.restoring.aside import SetAside
 
 
 class DirectoryInUse(UsageError):

@@ -15,16 +15,16 @@ from loopctl.engine.state import State
 from loopctl.engine.writers import likeliest
 from loopctl.errors import Halt, UsageError
 from loopctl.process.syntax import names_in
-from loopctl.run.changes import Unrecorded
+from loopctl.run.history.changes import Unrecorded
 from loopctl.spec.model import Spec
 from loopctl.store import Replaced, Store
 from loopctl.text import summarize_names
 from loopctl.workspace import heartbeat
 from loopctl.workspace.archive import Archive
-from loopctl.workspace.git_backup import GitBackup
 from loopctl.workspace.heartbeat import Span
 from loopctl.workspace.inventory import Inventory, describe_unkept
 from loopctl.workspace.paths import is_direct, parents, write_whole
+from loopctl.workspace.repository.git_backup import GitBackup
 from loopctl.workspace.scan import changed_at
 from loopctl.workspace.snapshots import Snapshots, folder_of
 

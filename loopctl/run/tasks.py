@@ -7,7 +7,7 @@ from loopctl.errors import UsageError
 from loopctl.spec import checklist
 from loopctl.spec.model import Spec
 from loopctl.text import count
-from loopctl.workspace import worktree
+from loopctl.workspace.repository import worktree
 
 
 def settled(spec: Spec, directory: Path) -> Spec:

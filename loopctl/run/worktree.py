@@ -16,11 +16,12 @@ from loopctl.run.delivery.pull_request import Host, branch_for
 from loopctl.run.delivery.record import RECORD, Target, Worktree, recorded, top_of
 from loopctl.spec.model import Spec
 from loopctl.store import Store
-from loopctl.workspace import dependencies, redirect, worktree
 from loopctl.workspace.archive import Archive
+from loopctl.workspace.copying import dependencies, redirect
 from loopctl.workspace.git import name_some, user_git
 from loopctl.workspace.paths import write_whole
-from loopctl.workspace.remotes import current_branch
+from loopctl.workspace.repository import worktree
+from loopctl.workspace.repository.remotes import current_branch
 
 
 def problems(spec: Spec, directory: Path) -> Iterator[str]:

@@ -8,7 +8,7 @@ from loopctl import events as e
 from loopctl.engine.state import FINAL, State
 from loopctl.errors import UsageError
 from loopctl.process.secrets import mask_json
-from loopctl.run.changes import PRUNED
+from loopctl.run.history.changes import PRUNED
 from loopctl.store import Store, Summary
 from loopctl.store.items import Items
 from loopctl.store.schedules import Schedules

@@ -72,7 +72,7 @@ def planned(store: Store, schedule: Schedule, asked: plan.Request) -> e.RunCreat
     if not schedule.repo:
         return plan.plan(store, asked)
     from loopctl.workers import submit
-    from loopctl.workspace import clones
+    from loopctl.workspace.repository import clones
 
     url, queue = clones.checked_url(schedule.repo), schedule.queue or "default"
     with chdir(store.home):  # or a file here could stand in for one that the repository lacks

@@ -101,8 +101,8 @@ def _variables(schedule: Schedule) -> dict[str, str]:
 
 def run_in_clone(url: str, ref: str, loop: str, command: str) -> int:
     """Run the command of a schedule that has a repository and no directory."""
-    from loopctl.workspace import clones
     from loopctl.workspace.git import user_git
+    from loopctl.workspace.repository import clones
 
     with tempfile.TemporaryDirectory(prefix="loopctl-") as folder:
         clone = Path(folder).resolve()

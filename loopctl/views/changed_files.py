@@ -35,7 +35,8 @@ class ChangedFiles:
             self._thread.join(FINISH_TIMEOUT_SECONDS)
 
     def _look(self, state: State) -> None:
-        from loopctl.run import changes, recording  # too slow to import for a run that ends at once
+        from loopctl.run import recording  # too slow to import for a run that ends at once
+        from loopctl.run.history import changes  # too slow to import for a run that ends at once
 
         began = time.monotonic()
         with suppress(UsageError, OSError):  # files come and go while the agents work

@@ -6,9 +6,10 @@ from typing import Any
 import msgspec
 
 from loopctl import events as e
-from loopctl.engine.state import State, Step
+from loopctl.engine.state import State
+from loopctl.engine.step_state import Step
 from loopctl.process.secrets import mask_json
-from loopctl.run import advice, metric
+from loopctl.run.summaries import advice, metric
 from loopctl.store import Summary
 from loopctl.views import board
 

@@ -4,7 +4,7 @@ import re
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from loopctl.engine.state import State
-from loopctl.run import evidence
+from loopctl.run.summaries import evidence
 from loopctl.views import documents, reports, words
 
 

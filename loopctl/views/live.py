@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from loopctl.engine.state import State
 from loopctl.process.secrets import mask
-from loopctl.run import advice
+from loopctl.run.summaries import advice
 from loopctl.text import count, one_line
 from loopctl.views import board, story, words
 

@@ -2,7 +2,7 @@
 
 from loopctl import events as e
 from loopctl.engine.state import State
-from loopctl.run import evidence
+from loopctl.run.summaries import evidence
 from loopctl.text import fenced, one_line
 from loopctl.views import metric_plot, reports, words
 

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from loopctl.engine.state import State
-from loopctl.run.metric import shown
+from loopctl.run.summaries.metric import shown
 
 MAX_ROWS = 30  # the latest rounds
 WIDTH = 36

@@ -4,8 +4,9 @@ from collections.abc import Callable, Iterator
 from functools import lru_cache
 
 from loopctl.engine.state import State
-from loopctl.run import advice, control, report
+from loopctl.run import control
 from loopctl.run.find import listing
+from loopctl.run.summaries import advice, report
 from loopctl.schedule import slots
 from loopctl.store import Store, Summary
 from loopctl.store.figures import spending_between

@@ -11,7 +11,7 @@ import msgspec
 from loopctl import events as e
 from loopctl.engine.state import State
 from loopctl.process.secrets import mask
-from loopctl.run import advice
+from loopctl.run.summaries import advice
 from loopctl.store import Store
 from loopctl.text import one_line
 from loopctl.views import board, live, terminal

@@ -8,7 +8,8 @@ from itertools import zip_longest
 
 from loopctl import events as e
 from loopctl.engine.keys import name, parent, parents
-from loopctl.engine.state import INNER_KINDS, State, Step
+from loopctl.engine.state import INNER_KINDS, State
+from loopctl.engine.step_state import Step
 from loopctl.store import Store, Summary
 from loopctl.store.figures import Total, totals
 from loopctl.text import count

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from loopctl import events as e
 from loopctl.engine.keys import parent
-from loopctl.engine.state import State, Step
+from loopctl.engine.state import State
+from loopctl.engine.step_state import Step
 from loopctl.process.secrets import mask
 from loopctl.text import clip, one_line
 from loopctl.views import board, transcript, words

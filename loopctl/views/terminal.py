@@ -12,9 +12,10 @@ import msgspec
 import typer
 
 from loopctl import events as e
-from loopctl.engine.state import State, Step
+from loopctl.engine.state import State
+from loopctl.engine.step_state import Step
 from loopctl.process.secrets import mask
-from loopctl.run import evidence
+from loopctl.run.summaries import evidence
 from loopctl.spec.inputs import as_text, fill
 from loopctl.store import Summary
 from loopctl.text import one_line, plain, summarize_names

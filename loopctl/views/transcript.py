@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import msgspec
 
 from loopctl import events as e
-from loopctl.engine.state import State, Step
+from loopctl.engine.state import State
+from loopctl.engine.step_state import Step
 
 if TYPE_CHECKING:
     from loopctl.agents.messages import Part

@@ -7,9 +7,10 @@ import time
 from shlex import quote
 
 from loopctl import events as e
-from loopctl.engine.state import INNER_KINDS, Baseline, State, Step
+from loopctl.engine.state import INNER_KINDS, Baseline, State
+from loopctl.engine.step_state import Step
 from loopctl.process.secrets import mask
-from loopctl.run import advice, metric
+from loopctl.run.summaries import advice, metric
 from loopctl.text import count, one_line, summarize_names
 from loopctl.views import board
 

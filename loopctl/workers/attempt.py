@@ -23,10 +23,10 @@ from loopctl.errors import Halt, UsageError
 from loopctl.process import children
 from loopctl.process.secrets import mask
 from loopctl.run import drive, lifecycle, remote
-from loopctl.run.changes import work_of
 from loopctl.run.delivery import NO_CHANGE, as_stopped
 from loopctl.run.delivery.commits import commit_work
 from loopctl.run.delivery.record import Worktree
+from loopctl.run.history.changes import work_of
 from loopctl.run.lifecycle import Need, need_of
 from loopctl.store import DATABASE_URL, Replaced, Store, open_store
 from loopctl.store.fleet import Fleet, owner_for
@@ -34,10 +34,10 @@ from loopctl.store.packs import masked
 from loopctl.workers import scripts
 from loopctl.workers.folders import private_paths, scripts_folder
 from loopctl.workers.submit import CLONE, definitions
-from loopctl.workspace import branch, clones
 from loopctl.workspace.archive import Archive
 from loopctl.workspace.base import Workspace
 from loopctl.workspace.git import GitError
+from loopctl.workspace.repository import branch, clones
 
 EXIT_REPLACED = os.EX_TEMPFAIL  # the exit code of a process that was replaced or cut off
 

@@ -11,7 +11,7 @@ from loopctl.process import children
 from loopctl.run.drive import new_id
 from loopctl.run.place import make_scratch, scratch_folder
 from loopctl.store.locks import Locked, lock
-from loopctl.workspace import copies
+from loopctl.workspace.copying import copies
 
 
 def scripts_folder(folder: Path) -> Path:

@@ -18,7 +18,7 @@ from loopctl.run.remote import fleet_of
 from loopctl.spec.plan import Plan
 from loopctl.store import Store
 from loopctl.workers import scripts
-from loopctl.workspace import clones
+from loopctl.workspace.repository import clones
 
 CLONE = "repo"
 

@@ -14,13 +14,13 @@ from loopctl.process.command import create
 from loopctl.process.secrets import without_secrets
 from loopctl.spec.inputs import input_variables
 from loopctl.spec.plan import Plan, unconfined_commands
-from loopctl.workspace import bytecode, swap
 from loopctl.workspace.archive import Archive, Blob
-from loopctl.workspace.aside import SetAside
+from loopctl.workspace.copying.moves import Move
 from loopctl.workspace.git import REPOSITORY_VARIABLES
 from loopctl.workspace.inventory import Inventory
-from loopctl.workspace.moves import Move
 from loopctl.workspace.paths import locate, occupant, parents
+from loopctl.workspace.restoring import bytecode, swap
+from loopctl.workspace.restoring.aside import SetAside
 from loopctl.workspace.snapshots import Snapshots
 
 if TYPE_CHECKING:

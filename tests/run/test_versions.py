@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from loopctl import events as e
-from loopctl.run import versions
+from loopctl.run.definitions import versions
 from loopctl.store.sqlite import SqliteStore
 
 OLD = b"# mine\r\ngoal: Old.\r\nverify: 'true'\r\nagents: [{command: 'true'}]\r\n"

@@ -8,7 +8,7 @@ import pytest
 
 from loopctl.errors import UsageError
 from loopctl.events import Repo
-from loopctl.workspace import clones
+from loopctl.workspace.repository import clones
 from tests.support.postgres import PASSWORD, query
 from tests.support.project import wait_for
 

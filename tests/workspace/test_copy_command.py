@@ -3,7 +3,7 @@
 from pathlib import Path
 from types import SimpleNamespace
 
-from loopctl.workspace import copies
+from loopctl.workspace.copying import copies
 
 
 def test_on_macos_files_are_cloned_only_within_a_volume(tmp_path, monkeypatch):

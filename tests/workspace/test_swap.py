@@ -6,9 +6,9 @@ import signal
 import pytest
 
 from loopctl.spec.model import SandboxSettings
-from loopctl.workspace import swap
-from loopctl.workspace.aside import SetAside
 from loopctl.workspace.base import Workspace
+from loopctl.workspace.restoring import swap
+from loopctl.workspace.restoring.aside import SetAside
 
 
 @pytest.fixture

@@ -19,12 +19,12 @@ from loopctl.engine import keys
 from loopctl.engine.context import Context
 from loopctl.engine.steps import internal, step
 from loopctl.text import clip, summarize_names
-from loopctl.workspace import copies
 from loopctl.workspace.archive import Change
 from loopctl.workspace.base import Workspace
+from loopctl.workspace.copying import copies
+from loopctl.workspace.copying.merge import merge
+from loopctl.workspace.copying.moves import Move
 from loopctl.workspace.git import name_some, printable_paths
-from loopctl.workspace.merge import merge
-from loopctl.workspace.moves import Move
 from loopctl.workspace.paths import write_whole
 
 MAX_PATCH_BYTES = 4000

@@ -10,7 +10,7 @@ from loopctl.loop.checks import CheckRun
 from loopctl.loop.originals import Originals
 from loopctl.loop.start import StartState
 from loopctl.workspace.archive import Change
-from loopctl.workspace.merge import merge
+from loopctl.workspace.copying.merge import merge
 
 Trees = tuple[str, str]  # the changed files alone, before and after
 

@@ -2,9 +2,9 @@
 
 from loopctl.agents.team.copy import discard, folder_for
 from loopctl.engine.context import Context
-from loopctl.workspace import copies
 from loopctl.workspace.base import Workspace
-from loopctl.workspace.moves import Move
+from loopctl.workspace.copying import copies
+from loopctl.workspace.copying.moves import Move
 
 
 class TaskCopy:

@@ -11,7 +11,8 @@ from loopctl.run.delivery import proposals
 from loopctl.run.delivery.commits import commit_work
 from loopctl.run.delivery.record import Worktree, recorded, top_of
 from loopctl.run.delivery.users_work import without_users_work
-from loopctl.workspace import branch, dependencies
+from loopctl.workspace.copying import dependencies
+from loopctl.workspace.repository import branch
 
 NO_CHANGE = "No file was changed, so no branch was made."
 

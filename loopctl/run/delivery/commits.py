@@ -9,14 +9,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 from loopctl.engine.state import State
-from loopctl.run.changes import work_of
 from loopctl.run.delivery.message import Message, compose
 from loopctl.run.delivery.record import Worktree, top_of
+from loopctl.run.history.changes import work_of
 from loopctl.spec.inputs import fill
 from loopctl.store import Store
-from loopctl.workspace import branch
 from loopctl.workspace.archive import Archive, Change
 from loopctl.workspace.git import name_some, user_git
+from loopctl.workspace.repository import branch
 
 SUBJECTS_READ = 20  # of the project's latest commits, for its convention
 

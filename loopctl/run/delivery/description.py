@@ -6,10 +6,10 @@ from pathlib import Path
 
 from loopctl.engine.state import State
 from loopctl.process.secrets import mask
-from loopctl.run import evidence, metric
 from loopctl.run.delivery.commits import earlier_subjects, purpose_of, reply_of
 from loopctl.run.delivery.message import compose, wrapped
 from loopctl.run.delivery.record import Worktree
+from loopctl.run.summaries import evidence, metric
 from loopctl.spec.units import format_duration
 from loopctl.text import clip, count, fenced, one_line, plain, summarize_names
 from loopctl.workspace.git import user_git

@@ -8,13 +8,13 @@ from loopctl.engine.state import State
 from loopctl.errors import UsageError
 from loopctl.process.secrets import learn_env_files
 from loopctl.run import place
-from loopctl.run.changes import refuse_if_pruned
 from loopctl.run.delivery import proposals
 from loopctl.run.delivery.commits import commit_work
 from loopctl.run.delivery.record import Worktree, recorded
+from loopctl.run.history.changes import refuse_if_pruned
 from loopctl.store import Store
-from loopctl.workspace import branch
 from loopctl.workspace.git import GitError, git, printable_paths, user_git
+from loopctl.workspace.repository import branch
 
 
 def apply(store: Store, state: State) -> list[str]:

@@ -12,9 +12,9 @@ from loopctl.process.secrets import mask_bytes
 from loopctl.run.delivery.description import describe
 from loopctl.run.delivery.pull_request import Host, Proposal, branch_for
 from loopctl.run.delivery.record import Worktree
-from loopctl.workspace import branch
 from loopctl.workspace.git import GitError, git, printable_path, user_git
-from loopctl.workspace.worktree import checkout_of
+from loopctl.workspace.repository import branch
+from loopctl.workspace.repository.worktree import checkout_of
 
 TEXT_FILE, COMMITS_FILE = "proposal.json", "commits.bundle"
 

@@ -11,9 +11,9 @@ from loopctl.errors import UsageError
 from loopctl.run.delivery.record import Target
 from loopctl.run.forge import forge_of
 from loopctl.run.forge.base import ForgeError, PullRequest
-from loopctl.workspace import branch
 from loopctl.workspace.git import GitError, user_git
-from loopctl.workspace.remotes import Branches, Remote, remote_of
+from loopctl.workspace.repository import branch
+from loopctl.workspace.repository.remotes import Branches, Remote, remote_of
 
 
 class Proposal(msgspec.Struct):

@@ -11,10 +11,11 @@ from loopctl.loop.checks import CheckRun, run_checks
 from loopctl.loop.expected import without_names
 from loopctl.run.delivery.commits import Commits, reply_of
 from loopctl.run.delivery.record import Worktree, top_of
-from loopctl.workspace import branch, swap
 from loopctl.workspace.archive import Blob
 from loopctl.workspace.git import git, name_some
-from loopctl.workspace.uncommitted import Unstacking
+from loopctl.workspace.repository import branch
+from loopctl.workspace.repository.uncommitted import Unstacking
+from loopctl.workspace.restoring import swap
 
 
 def without_users_work(

@@ -9,7 +9,7 @@ from loopctl.run.forge.base import Forge
 from loopctl.run.forge.github import GitHub
 from loopctl.run.forge.gitlab import GitLab
 from loopctl.workspace.git import user_git
-from loopctl.workspace.remotes import address_of, host_of, remote_of
+from loopctl.workspace.repository.remotes import address_of, host_of, remote_of
 
 FORGES: dict[str, type[Forge]] = {"github": GitHub, "gitlab": GitLab}
 

@@ -7,9 +7,11 @@ from functools import wraps
 
 from loopctl.engine.state import State
 from loopctl.errors import UsageError
-from loopctl.run import advice, control, lifecycle, undo
+from loopctl.run import control, lifecycle
 from loopctl.run.find import follow
+from loopctl.run.history import undo
 from loopctl.run.lifecycle import Need, need_of
+from loopctl.run.summaries import advice
 from loopctl.spec import units
 from loopctl.store import Store
 from loopctl.text import count, one_line, summarize_names

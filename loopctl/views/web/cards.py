@@ -2,7 +2,8 @@
 
 import difflib
 
-from loopctl.engine.state import State, Step
+from loopctl.engine.state import State
+from loopctl.engine.step_state import Step
 from loopctl.spec.inputs import as_text
 
 MAX_COMPARED_LINES = 2000

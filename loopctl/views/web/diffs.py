@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from loopctl.engine.state import State
 from loopctl.process.secrets import mask
-from loopctl.run import undo
+from loopctl.run.history import undo
 from loopctl.store import Store
 from loopctl.text import clip
 from loopctl.workspace.archive import Archive

@@ -7,9 +7,10 @@ import msgspec
 
 from loopctl import events as e
 from loopctl.engine.keys import parent
-from loopctl.engine.state import State, Step
+from loopctl.engine.state import State
+from loopctl.engine.step_state import Step
 from loopctl.process.command import excerpt
-from loopctl.run import evidence
+from loopctl.run.summaries import evidence
 from loopctl.spec.inputs import as_text, fill
 from loopctl.store import Store
 from loopctl.text import clip

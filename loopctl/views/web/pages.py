@@ -8,9 +8,9 @@ from loopctl import events as e
 from loopctl.engine.keys import is_within
 from loopctl.engine.state import INNER_KINDS, State
 from loopctl.errors import Status, UsageError
-from loopctl.run.changes import is_pruned
 from loopctl.run.control import is_overdue, may_be_asking
 from loopctl.run.find import listing
+from loopctl.run.history.changes import is_pruned
 from loopctl.text import one_line
 from loopctl.views import morning, stats
 from loopctl.views.web import evidence

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from loopctl.engine.state import State
 from loopctl.events import Score
-from loopctl.run import metric
+from loopctl.run.summaries import metric
 from loopctl.views import metric_plot, words
 
 MAX_POINTS = 200  # the latest rounds

@@ -12,7 +12,8 @@ from markupsafe import Markup
 from loopctl import events as e
 from loopctl import text
 from loopctl.process.secrets import mask
-from loopctl.run import advice, control
+from loopctl.run import control
+from loopctl.run.summaries import advice
 from loopctl.views import board, documents, transcript, words
 from loopctl.views.web import cards
 

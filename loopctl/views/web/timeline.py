@@ -5,7 +5,8 @@ from typing import NamedTuple, TypeVar
 from urllib.parse import unquote
 
 from loopctl.engine.keys import parents
-from loopctl.engine.state import State, Step
+from loopctl.engine.state import State
+from loopctl.engine.step_state import Step
 from loopctl.views import documents, transcript
 
 MAX_STEPS = 300  # in all

@@ -2,7 +2,7 @@
 
 import threading
 
-from loopctl.workspace.copies import remove
+from loopctl.workspace.copying.copies import remove
 from tests.support.model_server import call, calls, say
 from tests.support.project import wait_for
 

@@ -8,9 +8,9 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from loopctl.workspace import copies
 from loopctl.workspace.archive import Archive
-from loopctl.workspace.merge import merge
+from loopctl.workspace.copying import copies
+from loopctl.workspace.copying.merge import merge
 from loopctl.workspace.snapshots import Snapshots
 
 

@@ -13,17 +13,17 @@ from loopctl.engine.journal import append_from_outside
 from loopctl.engine.state import FINAL, State
 from loopctl.errors import UsageError
 from loopctl.run import place, recording
-from loopctl.run.changes import AUTHOR_UNKNOWN, ModeHistory, Work, refuse_if_pruned, work_of
-from loopctl.run.undo_plan import UndoPlan, plan_redo, plan_undo
+from loopctl.run.history.changes import AUTHOR_UNKNOWN, ModeHistory, Work, refuse_if_pruned, work_of
+from loopctl.run.history.undo_plan import UndoPlan, plan_redo, plan_undo
 from loopctl.store import Store
-from loopctl.workspace import revert
 from loopctl.workspace.archive import Archive, Blob, Change
-from loopctl.workspace.aside import SetAside
 from loopctl.workspace.git import printable_path, printable_paths
-from loopctl.workspace.git_backup import GitBackup
 from loopctl.workspace.ledger import Ledger, PathState
 from loopctl.workspace.paths import parents, write_whole
-from loopctl.workspace.revert import Disk, Reversal
+from loopctl.workspace.repository.git_backup import GitBackup
+from loopctl.workspace.restoring import revert
+from loopctl.workspace.restoring.aside import SetAside
+from loopctl.workspace.restoring.revert import Disk, Reversal
 from loopctl.workspace.scan import default_mode
 
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from loopctl.workspace.clones import UNATTENDED
 from loopctl.workspace.git import user_git
+from loopctl.workspace.repository.clones import UNATTENDED
 
 
 class Branches(NamedTuple):

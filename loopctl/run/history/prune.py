@@ -13,17 +13,21 @@ from loopctl import events as e
 from loopctl.engine.journal import append_from_outside
 from loopctl.engine.state import FINAL, State
 from loopctl.errors import UsageError
-from loopctl.run import place, recording, undo, worktree
-from loopctl.run.changes import PRUNED, is_pruned, work_of
+from loopctl.run import place, recording, worktree
 from loopctl.run.delivery.record import top_of
+from loopctl.run.history import undo
+from loopctl.run.history.changes import PRUNED, is_pruned, work_of
 from loopctl.store import Store
 from loopctl.store.locks import Locked, lock
 from loopctl.store.sqlite import SqliteStore
-from loopctl.workspace import aside, collect, copies, git_backup, inventory
+from loopctl.workspace import collect, inventory
 from loopctl.workspace.archive import Archive, Blob
+from loopctl.workspace.copying import copies
 from loopctl.workspace.git import as_lines, name_some, user_git
 from loopctl.workspace.paths import size_of
-from loopctl.workspace.revert import Disk
+from loopctl.workspace.repository import git_backup
+from loopctl.workspace.restoring import aside
+from loopctl.workspace.restoring.revert import Disk
 from loopctl.workspace.scan import Scan
 
 

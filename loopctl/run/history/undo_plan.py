@@ -4,7 +4,7 @@ import os
 import stat
 from collections.abc import Callable, Collection, Iterable
 
-from loopctl.run.changes import (
+from loopctl.run.history.changes import (
     AUTHOR_UNKNOWN,
     CHANGED_IN_CHECK,
     EDITED_BY_BOTH,
@@ -15,7 +15,7 @@ from loopctl.run.changes import (
 from loopctl.workspace.archive import EMPTY_BLOB, Blob
 from loopctl.workspace.ledger import PathState, git_mode
 from loopctl.workspace.paths import parents
-from loopctl.workspace.revert import Disk, Reversal
+from loopctl.workspace.restoring.revert import Disk, Reversal
 from loopctl.workspace.scan import UMASK, default_mode
 
 CHANGED_SINCE = "changed since"

@@ -4,9 +4,9 @@ import tempfile
 from collections.abc import Collection
 from pathlib import Path
 
-from loopctl.workspace import branch
 from loopctl.workspace.archive import Blob, Change
 from loopctl.workspace.git import GitError, git, user_git
+from loopctl.workspace.repository import branch
 
 
 class Unstacking:

@@ -13,7 +13,7 @@ from typing import Any
 from loopctl import events as e
 from loopctl.errors import UsageError
 from loopctl.graphs import source
-from loopctl.run.template import copy_of
+from loopctl.run.definitions.template import copy_of
 from loopctl.spec import catalog
 
 REFERENCE = ".reference"

@@ -16,8 +16,8 @@ from pathlib import Path
 from loopctl import toolchains
 from loopctl.errors import UsageError
 from loopctl.scope import TICK
+from loopctl.workspace.copying.moves import Move
 from loopctl.workspace.git import git, split
-from loopctl.workspace.moves import Move
 from loopctl.workspace.paths import is_direct
 
 MAX_SCRIPT_BYTES = 1 << 20

@@ -18,7 +18,8 @@ from loopctl.engine.context import Context, Run
 from loopctl.engine.journal import Journal
 from loopctl.engine.state import State
 from loopctl.errors import UsageError
-from loopctl.run import drive, place, plan, recording, undo
+from loopctl.run import drive, place, plan, recording
+from loopctl.run.history import undo
 from loopctl.store.sqlite import SqliteStore
 from tests.support.files import everything
 

@@ -8,8 +8,9 @@ from pathlib import Path
 
 from loopctl import toolchains
 from loopctl.process import syntax
-from loopctl.workspace import branch, copies
+from loopctl.workspace.copying import copies
 from loopctl.workspace.git import user_git
+from loopctl.workspace.repository import branch
 
 _ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta")
 

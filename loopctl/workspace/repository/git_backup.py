@@ -14,11 +14,11 @@ import msgspec
 
 from loopctl.events import digest
 from loopctl.store.locks import lock
-from loopctl.workspace import copies
-from loopctl.workspace.aside import SetAside
+from loopctl.workspace.copying import copies
 from loopctl.workspace.git import GitError, joined, user_git
 from loopctl.workspace.ledger import link_or_copy
 from loopctl.workspace.paths import write_whole
+from loopctl.workspace.restoring.aside import SetAside
 
 FOLDER = "repositories"  # in loopctl's state
 _STASH = "refs/stash"

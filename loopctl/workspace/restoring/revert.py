@@ -11,10 +11,10 @@ from pathlib import Path
 
 import msgspec
 
-from loopctl.workspace import bytecode
 from loopctl.workspace.archive import Archive, Blob
 from loopctl.workspace.ledger import Copies, PathState, stamp_id
 from loopctl.workspace.paths import ExactNames, is_direct, occupant, parents
+from loopctl.workspace.restoring import bytecode
 
 
 class Reversal(msgspec.Struct, array_like=True):

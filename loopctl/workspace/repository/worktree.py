@@ -7,8 +7,10 @@ import time
 from pathlib import Path
 
 from loopctl.errors import UsageError
-from loopctl.workspace import branch, copies, ignore
+from loopctl.workspace import ignore
+from loopctl.workspace.copying import copies
 from loopctl.workspace.git import GitError, name_some, user_git
+from loopctl.workspace.repository import branch
 
 CARRIED_OVER = "Carry over uncommitted work"
 

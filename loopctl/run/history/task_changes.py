@@ -2,7 +2,7 @@
 
 from loopctl.engine.state import State
 from loopctl.errors import UsageError
-from loopctl.run.changes import refuse_if_pruned
+from loopctl.run.history.changes import refuse_if_pruned
 from loopctl.store import Store
 from loopctl.workspace.archive import Archive, Change
 

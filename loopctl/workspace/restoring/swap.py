@@ -12,10 +12,10 @@ from pathlib import Path
 import msgspec
 
 from loopctl.store.locks import Locked, lock
-from loopctl.workspace import bytecode
 from loopctl.workspace.archive import Archive, Blob
-from loopctl.workspace.aside import SetAside
 from loopctl.workspace.paths import is_direct, locate, occupant, parents, write_whole
+from loopctl.workspace.restoring import bytecode
+from loopctl.workspace.restoring.aside import SetAside
 
 OCCASION = "swapped"
 

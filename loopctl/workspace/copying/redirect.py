@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from loopctl.process import syntax
-from loopctl.workspace.moves import is_installed, moves_in
+from loopctl.workspace.copying.moves import is_installed, moves_in
 
 
 def bypass(command: str, original: Path) -> str | None:

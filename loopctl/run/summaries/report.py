@@ -6,7 +6,8 @@ from typing import NamedTuple
 from loopctl.engine.state import State
 from loopctl.errors import UsageError
 from loopctl.process.secrets import mask
-from loopctl.run import changes, evidence
+from loopctl.run.history import changes
+from loopctl.run.summaries import evidence
 from loopctl.spec.inputs import as_text, fill
 from loopctl.spec.units import format_duration
 from loopctl.store import Store

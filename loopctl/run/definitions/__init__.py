@@ -1,0 +1,1 @@
+"""Copying, editing and restoring the files that define a loop or graph."""

@@ -1,0 +1,1 @@
+"""A run in words. Views, notifications and pull requests all use these."""
