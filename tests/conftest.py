@@ -37,5 +37,6 @@ def model(project):
             "ANTHROPIC_BASE_URL": server.url,
             "ANTHROPIC_API_KEY": "dummy-key-for-tests",
         }
+        project.preloads_sdk = True
         yield server
     assert not server.violations

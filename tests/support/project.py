@@ -15,6 +15,8 @@ import psutil
 import pytest
 import yaml
 
+from tests.support import preloaded
+
 BIN = Path(sys.executable).parent
 HANG_TIMEOUT_SECONDS = 120  # only a hang takes this long
 PYTEST = "python -m pytest -q -p no:cacheprovider"
@@ -76,6 +78,7 @@ class Project:
             "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
             "AWS_EC2_METADATA_DISABLED": "true",
         }
+        self.preloads_sdk = False  # see preloaded.py
         self._started = []
 
     def __enter__(self):
@@ -117,12 +120,12 @@ class Project:
     def start(self, *args, env=None, cwd=None, **options):
         """Start loopctl in the background. `finish` collects it."""
         files = [tempfile.TemporaryFile(dir=self.root) for _ in range(2)]  # noqa: SIM115
-        process = subprocess.Popen(
-            [BIN / "loopctl", *map(str, args)],
-            cwd=cwd or self.dir,
-            env=self.env | (env or {}),
-            **{"stdin": subprocess.DEVNULL, "stdout": files[0], "stderr": files[1]} | options,
-        )
+        argv, cwd, env = [BIN / "loopctl", *map(str, args)], cwd or self.dir, self.env | (env or {})
+        if self.preloads_sdk and not options and preloaded.can_fork(argv, env):
+            process = preloaded.Fork(argv, cwd, env, *files)
+        else:
+            streams = {"stdin": subprocess.DEVNULL, "stdout": files[0], "stderr": files[1]}
+            process = subprocess.Popen(argv, cwd=cwd, env=env, **streams | options)
         process.files = files
         self._started.append(process)
         return process
