@@ -5,9 +5,11 @@ import sys
 from pathlib import Path
 from typing import Literal, get_args, get_origin
 
-from pydantic.fields import FieldInfo
+from msgspec import NODEFAULT
+from msgspec.structs import FieldInfo, fields
 
-from loopctl.spec.model import SECTIONS, Section, Spec
+from loopctl.spec.model import SECTIONS, Spec
+from loopctl.spec.section import Section
 from loopctl.spec.units import format_duration
 
 PAGE = Path(__file__).parent.parent / "docs" / "reference" / "spec.md"
@@ -23,10 +25,10 @@ def choices(annotation: object) -> list[str]:
 
 
 def default(name: str, field: FieldInfo) -> str:
-    if field.is_required():
+    if field.required:
         return "required"
-    value = field.default
-    if field.default_factory or value in (None, "", [], {}):
+    value = field.default_factory() if field.default is NODEFAULT else field.default
+    if isinstance(value, Section) or value in (None, "", [], {}):
         return ""
     if name in DURATIONS:
         return f"`{format_duration(value)}`"
@@ -37,9 +39,9 @@ def default(name: str, field: FieldInfo) -> str:
 
 def table(section: type[Section]) -> str:
     rows = ["| Key | Default | Meaning |", "|---|---|---|"]
-    for name, field in section.model_fields.items():
-        meaning = field.description
-        if options := [f"`{choice}`" for choice in choices(field.annotation)]:
+    for field in fields(section):
+        name, meaning = field.name, get_args(field.type)[-1].description
+        if options := [f"`{choice}`" for choice in choices(field.type)]:
             meaning = (
                 f"{meaning} Takes {'a duration or ' * (name in DURATIONS)}{', '.join(options)}."
             )

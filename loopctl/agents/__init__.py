@@ -44,8 +44,8 @@ def perform(context: Context, task: Task) -> Reply:
     agent = task.agent.escalated(context.escalation)
     if context.plan.spec.workspace == "none":
         tools = [tool for tool in agent.tools or () if tool.startswith("web_")]
-        agent = agent.model_copy(update={"tools": tools})
-    agent = agent.model_copy(update={"role": mask(fill(agent.role, context.plan.inputs))})
+        agent = agent.replace(tools=tools)
+    agent = agent.replace(role=mask(fill(agent.role, context.plan.inputs)))
     task = replace(task, agent=agent)
     if not agent.is_builtin:  # a conversation records its own opening, which holds more
 

@@ -228,7 +228,7 @@ class SandboxComparison:
         update = {"write": [*settings.write, *write], "pass_env": [*settings.pass_env, *variables]}
         overlaid = self._overlaid if WRITES in grants and self._can_discard else []
         with overlays_on(overlaid, self._policy.scratch) as overlays:
-            confinement = settings.model_copy(update=update)
+            confinement = settings.replace(**update)
             yield replace(workspace, confinement=confinement, overlays=overlays)
 
     def _note_writes(self, paths: Iterable[str]) -> None:

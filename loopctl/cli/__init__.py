@@ -7,7 +7,7 @@ import sys
 from typing import Annotated, Any
 
 import typer
-from typer.core import TyperCommand, TyperGroup, TyperOption
+from typer.core import TyperGroup
 
 from loopctl import __version__
 from loopctl.text import require_text
@@ -25,33 +25,12 @@ PANELS = {
 COMMANDS = {name: panel for panel, names in PANELS.items() for name in names}
 
 
-class _Command(TyperCommand):
-    def get_params(self, ctx: Any) -> list[Any]:
-        return _with_unlabelled_flags(super().get_params(ctx))
-
-
-class _Group(TyperGroup):
-    def get_params(self, ctx: Any) -> list[Any]:
-        return _with_unlabelled_flags(super().get_params(ctx))
-
-
-def _with_unlabelled_flags(parameters: list[Any]) -> list[Any]:
-    """The help would put <bool> after each flag, as if it took a value."""
-    for parameter in parameters:
-        if isinstance(parameter, TyperOption) and parameter.is_flag:
-            parameter.metavar = ""
-    return parameters
-
-
 def _load(name: str) -> Any:
     module = importlib.import_module(f"{__name__}.{name}")
     target = getattr(module, "list_" if name == "list" else name)
     if not isinstance(target, typer.Typer):
         target, function = typer.Typer(add_completion=False), target
         target.command(name)(function)
-    target.info.cls = _Group
-    for registered in target.registered_commands:
-        registered.cls = _Command
     command: Any = typer.main.get_command(target)
     command.name, command.rich_help_panel = name, COMMANDS[name]
     return command
@@ -64,7 +43,7 @@ class _LazyCommands(dict[str, Any]):
         return super().get(name, default)
 
 
-class _LazyGroup(_Group):
+class _LazyGroup(TyperGroup):
     def __init__(self, **settings: Any) -> None:
         super().__init__(**settings)
         self.commands = _LazyCommands(dict.fromkeys(COMMANDS))

@@ -63,7 +63,7 @@ Settings = Annotated[
 def parse_settings(settings: Sequence[str] | None) -> dict[str, object]:
     if not settings:
         return {}
-    from loopctl.spec.overrides import parse_setting  # pydantic is slow to import
+    from loopctl.spec.overrides import parse_setting  # YAML is slow to import
 
     return dict(map(parse_setting, settings))
 

@@ -181,7 +181,7 @@ def next_(
 
     declared = None
     if loop and (added := Schedules(open_store()).get(loop)):
-        declared = model.ScheduleSettings.model_construct(cron=added.cron, timezone=added.timezone)
+        declared = model.ScheduleSettings(cron=added.cron, timezone=added.timezone)
     elif loop:
         declared = Plan.of(plan.freeze(plan.Request(loop, Path()))).spec.schedule
     when = manage.timing(declared, cron=cron, timezone=timezone)

@@ -111,7 +111,7 @@ class State:
 
     @cached_property
     def plan(self) -> "Plan":
-        from loopctl.spec.plan import Plan  # pydantic is too slow for commands that only look
+        from loopctl.spec.plan import Plan  # commands that only look start quicker without it
 
         return Plan.of(self.definition, self.created.inputs)
 

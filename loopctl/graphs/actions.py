@@ -180,7 +180,7 @@ def check(
 
     def run(context: Context) -> CheckVerdict:
         with branch.acting(context):
-            settings = Check.model_construct(
+            settings = Check(
                 run=text, timeout=timeout, junit=junit, expect_failures=expect_failures
             )
             return _run_check(context, branch, settings)
@@ -228,7 +228,7 @@ def _act(
         raise TypeError("check= takes a command. To go on after a non-zero exit, use g.check")
     if (undo := options.get("undo")) is not None:
         _check_undo(context, undo)
-    evidence = Check.model_construct(run=_as_text(options["check"])) if "check" in options else None
+    evidence = Check(run=_as_text(options["check"])) if "check" in options else None
     idempotent = options.get("idempotent", False)
 
     def work_and_prove(context: Context) -> object:

@@ -221,4 +221,4 @@ def _choose(context: Context, options: AgentOptions) -> Agent:
             t for t in options["tools"] if chosen.tools is None or t in chosen.tools
         ]
         changes["mcp"] = {}  # the list is all that the step may use
-    return chosen.model_copy(update=changes)
+    return chosen.replace(**changes)

@@ -4,15 +4,16 @@ import inspect
 from collections.abc import Callable, Mapping
 from typing import Any, get_type_hints, is_typeddict
 
-import typing_extensions
-from pydantic import ValidationError
-
 from loopctl.errors import UsageError
 from loopctl.graphs.values import explain
 from loopctl.spec.problems import did_you_mean
 from loopctl.text import one_line
 
 _LIST_ERRORS = ("list_type", "tuple_type", "set_type", "sequence_str")
+
+
+class _WrongType(Exception):
+    pass
 
 
 def convert(
@@ -37,9 +38,8 @@ def convert(
         if key in values:
             try:
                 values[key] = _as_type(values[key], _type_of(function, parameter))
-            except ValidationError as error:
-                shown = one_line(repr(values[key]), 80)
-                problems.append(f"input {key}: {error.errors()[0]['msg']}, not {shown}")
+            except _WrongType as error:
+                problems.append(f"input {key}: {error}, not {one_line(repr(values[key]), 80)}")
             except Exception as error:  # an annotation that names nothing, or no type of input
                 problems.append(f"input {key}: {one_line(explain(error, function), 400)}")
         elif advice and parameter.default is parameter.empty:
@@ -71,7 +71,16 @@ def _type_of(function: Callable[..., Any], parameter: inspect.Parameter) -> Any:
 def _as_type(value: Any, kind: Any) -> Any:
     if kind is Any or kind is type(value):
         return value
-    from pydantic import TypeAdapter
+    from pydantic import ValidationError  # slow to import, and text needs no conversion
+
+    try:
+        return _validated(value, kind)
+    except ValidationError as error:
+        raise _WrongType(error.errors()[0]["msg"]) from None
+
+
+def _validated(value: Any, kind: Any) -> Any:
+    from pydantic import TypeAdapter, ValidationError
 
     adapter = TypeAdapter(_for_pydantic(kind))
     try:
@@ -90,6 +99,8 @@ def _for_pydantic(kind: Any) -> Any:
     """Before Python 3.12, pydantic takes a TypedDict only from typing_extensions."""
     if not is_typeddict(kind):
         return kind
+    import typing_extensions
+
     hints = get_type_hints(kind, include_extras=True)
     fields = {name: _for_pydantic(hint) for name, hint in hints.items()}
     make: Any = typing_extensions.TypedDict

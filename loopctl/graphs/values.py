@@ -10,7 +10,6 @@ from types import CoroutineType, GeneratorType
 from typing import Any, TypeVar
 
 import msgspec
-from pydantic import BaseModel
 
 from loopctl.errors import UsageError
 from loopctl.spec.units import parse_duration
@@ -53,6 +52,8 @@ def _plain(value: object) -> object:
     """What stands in for a value that JSON has no form for."""
     if isinstance(value, os.PathLike):
         return os.fspath(value)
+    from pydantic import BaseModel  # slow to import, and most graphs have no use for it
+
     if isinstance(value, BaseModel):
         return value.model_dump(mode="json")
     raise TypeError(f"steps take and return JSON, not {type(value).__name__}")

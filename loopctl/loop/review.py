@@ -67,7 +67,7 @@ def review(context: Context, checker: Checker, verdict: Verdict) -> ReviewResult
     if not (reviewer and verdict.tree):
         return ReviewResult()
     if not reviewer.model:
-        reviewer = reviewer.model_copy(update={"model": DEFAULT_MODELS.get(reviewer.backend)})
+        reviewer = reviewer.replace(model=DEFAULT_MODELS.get(reviewer.backend))
     work = partial(_review, reviewer, checker, verdict)
     return step(checker.for_agents(context.at("review")), work, ReviewResult, kind="note")
 

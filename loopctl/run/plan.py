@@ -4,7 +4,7 @@
 """
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import islice
@@ -22,7 +22,7 @@ from loopctl.spec import catalog
 from loopctl.spec.inputs import AS_FLAG, MAX_INPUT_BYTES, as_text, inputs_from_item, resolve_inputs
 from loopctl.spec.model import Agent, Spec
 from loopctl.spec.plan import Plan
-from loopctl.spec.reader import parse_spec, read_source, spec_from
+from loopctl.spec.reader import read_source, spec_from, written_as_flags, written_in
 from loopctl.store import Store
 
 MAX_CALL_DEPTH = 8
@@ -135,7 +135,9 @@ def freeze(request: Request, callers: tuple[e.Definition, ...] = ()) -> e.Defini
     ]
     if request.loop is None:
         has_check = any(key.partition(".")[0] in ("verify", "graph") for key in overrides)
-        spec = spec_from(overrides if has_check else {"verify": sources.AUTO, **overrides})
+        spec, given = written_as_flags(
+            overrides if has_check else {"verify": sources.AUTO, **overrides}
+        )
         if spec.graph:
             raise UsageError("A graph is run by its name or path, as in `loopctl run GRAPH`.")
     else:
@@ -143,32 +145,32 @@ def freeze(request: Request, callers: tuple[e.Definition, ...] = ()) -> e.Defini
         path = entry.path.resolve()
         if entry.kind == "graph":
             values = {"name": entry.name, "title": entry.title, "graph": f"{path}:{entry.name}"}
-            spec = spec_from({**values, **overrides})
+            spec, given = written_as_flags({**values, **overrides})
         else:
             data = read_source(entry.path)
-            spec = parse_spec(data, _from_current_directory(entry.path), overrides)
+            spec, given = written_in(data, _from_current_directory(entry.path), overrides)
             text = data.decode(json.detect_encoding(data), errors="replace")
     for key in ("goal", "max_rounds"):
         if not spec.verify and overrides.get(key) is not None:
             flag = f"--{key.replace('_', '-')}"
             raise UsageError(f"{flag} needs --verify here: {spec.name} is a graph with no rounds.")
-    uses_agents = not spec.graph or _is_given_agents(spec, request.flags)
+    uses_agents = not spec.graph or _is_given_agents(given, request.flags)
     if callers:  # what a called graph or loop leaves open, it takes from its caller
-        spec = spec.model_copy(update=_inherited(spec, Plan.of(callers[-1]).spec))
+        spec = spec.replace(**_inherited(spec, given, Plan.of(callers[-1]).spec))
     elif spec.deliver == "pr" or spec.from_pr:
-        spec = spec.model_copy(update={"workspace": "worktree"})
+        spec = spec.replace(workspace="worktree")
     spec = sources.with_suggested_check(spec, request.directory)
     if request.is_copy and spec.workspace == "worktree":
-        spec = spec.model_copy(update={"workspace": "here"})
+        spec = spec.replace(workspace="here")
     if spec.tasks:
         from loopctl.run.tasks import settled
 
-        spec = settled(spec, request.directory.resolve())
+        spec = settled(spec, given, request.directory.resolve())
     team = [_with_model(_with_flags(agent, request.flags)) for agent in spec.agents]
-    spec = spec.model_copy(update={"agents": team})
+    spec = spec.replace(agents=team)
     definition = e.Definition(
         spec.name,
-        spec.model_dump(mode="json"),
+        spec.as_values(),
         PROMPTS,
         str(path) if path else None,
         text,
@@ -181,18 +183,18 @@ def freeze(request: Request, callers: tuple[e.Definition, ...] = ()) -> e.Defini
     return definition
 
 
-def _is_given_agents(spec: Spec, flags: e.Flags) -> bool:
+def _is_given_agents(given: Collection[str], flags: e.Flags) -> bool:
     is_flagged = flags.backend or flags.model or flags.agent_command
-    return bool(is_flagged or spec.model_fields_set & {"agents", "steps"})
+    return bool(is_flagged or "agents" in given or "steps" in given)
 
 
-def _inherited(spec: Spec, caller: Spec) -> dict[str, object]:
+def _inherited(spec: Spec, given: Collection[str], caller: Spec) -> dict[str, object]:
     values: dict[str, object] = {"sandbox": caller.sandbox}
-    if "agents" not in spec.model_fields_set:
+    if "agents" not in given:
         # A graph picks from its agents by name. In a loop they would all work, as a team.
         roster = {"agents": caller.agents, "steps": caller.steps}
         values |= roster if spec.graph else {"agents": caller.agents[:1]}
-    values = {name: value for name, value in values.items() if name not in spec.model_fields_set}
+    values = {name: value for name, value in values.items() if name not in given}
     if caller.workspace == "none":  # nothing would lock the directory, or record its changes
         values["workspace"] = "none"
     return values
@@ -259,15 +261,15 @@ def _with_flags(agent: Agent, flags: e.Flags) -> Agent:
     values = {
         "goal": "-",
         "verify": "true",
-        "agents": [agent.model_dump() | changes | {"role": ""}],
+        "agents": [agent.as_values() | changes | {"role": ""}],
     }
-    return spec_from(values).agents[0].model_copy(update={"role": agent.role})
+    return spec_from(values).agents[0].replace(role=agent.role)
 
 
 def _with_model(agent: Agent) -> Agent:
     """A definition names every model, so that a later default does not change a resumed run."""
     model = agent.model or agents.DEFAULT_MODELS.get(agent.backend)
-    return agent.model_copy(update={"model": model})
+    return agent.replace(model=model)
 
 
 def inputs_for(planned: Plan, given: Mapping[str, Any], advice: str = AS_FLAG) -> dict[str, Any]:

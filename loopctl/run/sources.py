@@ -25,9 +25,9 @@ def with_suggested_check(spec: Spec, directory: Path) -> Spec:
         )
 
     def settled(check: Check) -> Check:
-        return check.model_copy(update={"run": suggested[0]}) if check.run == AUTO else check
+        return check.replace(run=suggested[0]) if check.run == AUTO else check
 
-    return spec.model_copy(update={"verify": list(map(settled, spec.verify))})
+    return spec.replace(verify=list(map(settled, spec.verify)))
 
 
 def with_fetched_goal(planned: Plan, directory: Path) -> Plan:

@@ -1,6 +1,7 @@
 """What is settled about a plan of tasks before anything runs."""
 
 import os
+from collections.abc import Collection
 from pathlib import Path
 
 from loopctl.errors import UsageError
@@ -10,7 +11,7 @@ from loopctl.text import count
 from loopctl.workspace.repository import worktree
 
 
-def settled(spec: Spec, directory: Path) -> Spec:
+def settled(spec: Spec, given: Collection[str], directory: Path) -> Spec:
     """The spec with its plan's real path, from the work directory, and room for its agents."""
     assert spec.tasks
     file = Path(os.path.realpath(directory / spec.tasks.file))
@@ -19,10 +20,9 @@ def settled(spec: Spec, directory: Path) -> Spec:
             f"The plan {spec.tasks.file} lies outside {directory}. Move it there, so that its "
             "ticks stay with the work that they stand for."
         )
-    tasks = spec.tasks.model_copy(update={"file": str(file.relative_to(directory))})
-    is_limited = "max_agents" in spec.model_fields_set
-    max_agents = spec.max_agents if is_limited else max(spec.max_agents, tasks.at_once)
-    return spec.model_copy(update={"tasks": tasks, "max_agents": max_agents})
+    tasks = spec.tasks.replace(file=str(file.relative_to(directory)))
+    max_agents = spec.max_agents if "max_agents" in given else max(spec.max_agents, tasks.at_once)
+    return spec.replace(tasks=tasks, max_agents=max_agents)
 
 
 def require_readable(spec: Spec, directory: Path) -> None:

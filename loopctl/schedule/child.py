@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
+import msgspec
+
 from loopctl import events as e
 from loopctl.engine.state import State
 from loopctl.errors import UsageError
@@ -109,7 +111,7 @@ def _report_missed(store: Store, schedule: Schedule, batch: list[Slot]) -> str |
             known = manage.known(plan.plan(store, manage.request(schedule)))
     if not known.notify:
         return None
-    recipients = Notify.model_validate(known.notify)
+    recipients = msgspec.convert(known.notify, Notify)
     status = next((word for word in (last.report, "missed") if word in recipients.on), None)
     if not status:
         return None

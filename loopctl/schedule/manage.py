@@ -27,7 +27,7 @@ MAX_NAME_LENGTH = 250
 def timing(declared: model.ScheduleSettings | None, **flags: str | None) -> model.ScheduleSettings:
     """A spec's `schedule:`, with the flags that were given in place of its keys."""
     given = {key: value for key, value in flags.items() if value is not None}
-    values = (declared.model_dump() if declared else {}) | given
+    values = (declared.as_values() if declared else {}) | given
     if "cron" not in values:
         raise UsageError("Say when, as in --cron 'weekdays 09:00', or put `schedule:` in the spec.")
     names = {f"schedule.{key}": f"--{key}" for key in flags}
@@ -35,7 +35,7 @@ def timing(declared: model.ScheduleSettings | None, **flags: str | None) -> mode
     assert checked
     # The machine's zone is pinned now: a service or cron may start with another $TZ.
     key = zone(checked.timezone).key
-    return checked.model_copy(update={"timezone": None if key == "local" else key})
+    return checked.replace(timezone=None if key == "local" else key)
 
 
 def moment(flag: str, text: str, timezone: str | None) -> float:
@@ -81,7 +81,7 @@ def planned(store: Store, schedule: Schedule, asked: plan.Request) -> e.RunCreat
 
 def known(created: e.RunCreated) -> SpecFacts:
     definition, spec = created.definition, Plan.of(created.definition).spec
-    notify = spec.notify.model_dump(mode="json") if spec.notify else None
+    notify = spec.notify.as_values() if spec.notify else None
     if created.repo:
         return SpecFacts(definition.name, notify=notify, usd=spec.budget.usd)
     return SpecFacts(

@@ -11,10 +11,9 @@ from pathlib import Path
 
 from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode
-from pydantic import ValidationError
 
 from loopctl.errors import UsageError
-from loopctl.spec.model import Check
+from loopctl.spec.fields import shell_command
 
 MAX_PLAN_BYTES = 1 << 20
 MAX_TASK_BYTES = 100_000
@@ -158,8 +157,8 @@ class _Reader:
             if not command and line is lines[-1] and following and following.type == "fence":
                 command = following.content
             try:
-                yield Check(run=command.strip()).run
-            except ValidationError:
+                yield shell_command(command.strip())
+            except ValueError:
                 raise self._problem(number, "`verify:` needs a shell command") from None
 
     def _decode(self, number: int) -> str:

@@ -5,8 +5,6 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
-from pydantic import ValidationError
-
 from loopctl.errors import UsageError
 from loopctl.spec.document import Document
 from loopctl.spec.fields import listed
@@ -87,8 +85,8 @@ def _set_in_list(top: str, given: object, path: list[str], value: object, key: s
 def _in_full(top: str, value: object) -> object:
     """A section that is written as the bare value of its main key, as the mapping it stands for."""
     if top in SECTIONS and value is not None and not isinstance(value, dict):
-        with suppress(ValidationError):  # it is reported with the spec's other problems
-            return SECTIONS[top].model_validate(value).model_dump(exclude_unset=True)
+        with suppress(ValueError):  # it is reported with the spec's other problems
+            return SECTIONS[top].in_full(value)
     return value
 
 

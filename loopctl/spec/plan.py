@@ -4,6 +4,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
+import msgspec
+
 from loopctl import events as e
 from loopctl.prompts import PROMPTS
 from loopctl.spec.inputs import as_text
@@ -23,7 +25,7 @@ class Plan:
 
     @classmethod
     def of(cls, definition: e.Definition, inputs: Mapping[str, Any] | None = None) -> "Plan":
-        spec = Spec.model_validate(definition.spec)
+        spec = msgspec.convert(definition.spec, Spec)
         has_confined_agent = any(not agent.command for agent in spec.agents)
         return cls(
             definition,
@@ -55,7 +57,7 @@ class Plan:
         yield from filter(None, [self.spec.reviewer])
         for choice in self.spec.steps.values():
             chosen = next((agent for agent in team if agent.name == choice.agent), team[0])
-            yield chosen.model_copy(update={"model": choice.model or chosen.model})
+            yield chosen.replace(model=choice.model or chosen.model)
 
     def possible_agents(self) -> list[Agent]:
         """Every agent that the run could start."""

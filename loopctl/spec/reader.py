@@ -1,17 +1,14 @@
 """Turn a file, or values from the command line, into a Spec or into all of its problems."""
 
-import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
-
-from pydantic import ValidationError
-from pydantic_core import ErrorDetails
+from typing import NamedTuple
 
 from loopctl.spec import overrides as overriding
 from loopctl.spec.document import MAX_BYTES, Document
-from loopctl.spec.model import SECTIONS, Spec
+from loopctl.spec.model import Spec
 from loopctl.spec.problems import Place, Problem, SpecError, did_you_mean, label
-from loopctl.spec.units import quoted
+from loopctl.spec.validation import Fault, Invalid, validate
 
 __all__ = ["Problem", "SpecError", "parse_spec", "read_source", "read_spec", "spec_from"]
 
@@ -33,15 +30,13 @@ _FLAGS = {
     "agents.model": "--model",
     "agents.command": "--agent-command",
 }
-_CAUSES = {
-    "missing": "is required",
-    "too_short": "needs at least one entry",
-    "string_type": "should be text: if it starts with a bracket or has ': ' in it, quote it",
-    "list_type": "should be a list",
-    "dict_type": "should be a mapping, with an indented 'name: ...' line for each entry",
-    "bool_parsing": "should be true or false",
-    "bool_type": "should be true or false",
-}
+
+
+class Written(NamedTuple):
+    """A spec, and those of its top-level keys that were not left to their defaults."""
+
+    spec: Spec
+    keys: Collection[str]
 
 
 def read_spec(path: Path, overrides: Mapping[str, object] | None = None) -> Spec:
@@ -67,46 +62,51 @@ def read_source(path: Path) -> bytes:
 
 
 def parse_spec(data: bytes, path: Path, overrides: Mapping[str, object] | None = None) -> Spec:
+    return written_in(data, path, overrides or {}).spec
+
+
+def written_in(data: bytes, path: Path, overrides: Mapping[str, object]) -> Written:
     """The spec in `data`. `path` gives it its default name, and problems their place."""
     document = Document(data, str(path))
-    given = {key.partition(".")[0] for key in _given(overrides or {})}
-    values = overriding.apply({"name": path.stem, **document.values}, overrides or {})
+    flagged = {key.partition(".")[0] for key, value in overrides.items() if value is not None}
+    values = overriding.apply({"name": path.stem, **document.values}, overrides)
     problems = list(document.problems)
     try:
-        spec = Spec.model_validate(values)
-    except ValidationError as invalid:
+        spec = validate(values)
+    except Invalid as invalid:
         explained = {problem.line for problem in problems}
-        for error in invalid.errors():
-            place = _as_written(error["loc"], document.lines)
-            if error["loc"] and error["loc"][0] in given:
-                problems.append(_flag_problem(error))
+        for fault in invalid.faults:
+            place = _as_written(fault.place, document.lines)
+            if fault.place[0] in flagged:
+                problems.append(_flag_problem(fault))
             elif not place or document.lines[place] not in explained:
-                name = label(place if place and error["type"] != "missing" else error["loc"])
+                name = label(place if place and not fault.is_absent else fault.place)
                 line = document.lines.get(place, 1)
-                problems.append(Problem(str(path), line, f"{name}: {_cause(error)}"))
+                problems.append(Problem(str(path), line, f"{name}: {fault.cause}"))
     if problems:
         raise SpecError(problems)
-    return spec
+    return Written(spec, values.keys())
 
 
 def spec_from(values: Mapping[str, object], flags: Mapping[str, str] = _FLAGS) -> Spec:
+    return written_as_flags(values, flags).spec
+
+
+def written_as_flags(values: Mapping[str, object], flags: Mapping[str, str] = _FLAGS) -> Written:
     """A spec without a file, as from `--goal` and `--verify`. Values that are None are left out.
 
     `flags` names the flag that gave each key, for the errors.
     """
+    nested = overriding.apply({}, values)
     try:
-        return Spec.model_validate(overriding.apply({}, values))
-    except ValidationError as invalid:
-        raise SpecError(_flag_problem(error, flags) for error in invalid.errors()) from None
+        return Written(validate(nested), nested.keys())
+    except Invalid as invalid:
+        raise SpecError(_flag_problem(fault, flags) for fault in invalid.faults) from None
 
 
-def _given(values: Mapping[str, object]) -> dict[str, object]:
-    return {key: value for key, value in values.items() if value is not None}
-
-
-def _flag_problem(error: ErrorDetails, flags: Mapping[str, str] = _FLAGS) -> Problem:
-    name = label(error["loc"])
-    return Problem(COMMAND_LINE, None, f"{flags.get(name, name)}: {_cause(error)}")
+def _flag_problem(fault: Fault, flags: Mapping[str, str] = _FLAGS) -> Problem:
+    name = label(fault.place)
+    return Problem(COMMAND_LINE, None, f"{flags.get(name, name)}: {fault.cause}")
 
 
 def _as_written(place: Place, lines: Mapping[Place, int]) -> Place:
@@ -116,37 +116,3 @@ def _as_written(place: Place, lines: Mapping[Place, int]) -> Place:
         if (*written, part) in lines:
             written = (*written, part)
     return written
-
-
-def _cause(error: ErrorDetails) -> str:
-    kind, value, place = error["type"], error["input"], error["loc"]
-    section = SECTIONS.get(str(place[0]), Spec) if place else Spec
-    if kind == "value_error":
-        return str(error["ctx"]["error"])
-    if kind == "extra_forbidden":
-        return _unknown_key(place)
-    if value is None:
-        return "is empty: give it a value or remove the line"
-    if kind == "literal_error":
-        options = re.findall(r"'(\w+)'", error["ctx"]["expected"])
-        hint = did_you_mean(str(value), options)
-        return f"{quoted(str(value))} is not one of {', '.join(options)}{hint}"
-    if kind == "model_type":
-        return f"should be a mapping with keys among {', '.join(section.model_fields)}"
-    return _CAUSES.get(kind) or error["msg"].removeprefix("Input ")
-
-
-def _unknown_key(place: Place) -> str:
-    key = str(place[-1])
-    section = SECTIONS[str(place[0])] if len(place) > 1 else Spec
-    if section is not Spec and key in Spec.model_fields:
-        return "unknown key here: it belongs at the top level, without indentation"
-    if homes := [name for name, other in SECTIONS.items() if key in other.model_fields]:
-        return f"unknown key here: it belongs under {' or '.join(homes)}"
-    if hint := did_you_mean(key, section.model_fields):
-        return f"unknown key{hint}"
-    if key.isdigit():
-        return "between braces a comma ends the value: write the number without one"
-    if " " in key:
-        return "unknown key: if this is text with ': ' or ',' in it, quote it"
-    return f"unknown key: the keys here are {', '.join(section.model_fields)}"

@@ -6,8 +6,6 @@ They read the values as given, before coercion, so that a bad field hides none o
 from collections.abc import Iterator
 from typing import Any, Literal
 
-from pydantic import BaseModel
-
 from loopctl.spec.inputs import input_variable, placeholders
 from loopctl.spec.problems import Place, did_you_mean, label
 
@@ -156,12 +154,12 @@ def _metric(values: dict[str, Any]) -> Findings:
 def _each_agent(values: dict[str, Any]) -> Iterator[tuple[Place, dict[Any, Any]]]:
     agents = values.get("agents", {})
     for index, agent in enumerate(agents if isinstance(agents, list | tuple) else [agents]):
-        if isinstance(agent, dict | BaseModel):
-            yield ("agents", index), dict(agent)
+        if isinstance(agent, dict):
+            yield ("agents", index), agent
 
 
 def _mapping(value: Any) -> dict[Any, Any]:
-    return dict(value) if isinstance(value, dict | BaseModel) else {}
+    return value if isinstance(value, dict) else {}
 
 
 def _texts(value: Any, place: Place = ()) -> Iterator[tuple[Place, str]]:

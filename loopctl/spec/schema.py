@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import msgspec
+
 from loopctl.spec import model
 from loopctl.spec.fields import NO, YES
 from loopctl.spec.model import Spec
@@ -26,8 +28,8 @@ _SHORTHANDS: dict[str, list[Schema]] = {
 
 def json_schema() -> Schema:
     """The model's schema, widened by the shorthands and spellings that the reader accepts."""
-    schema = Spec.model_json_schema()
-    sections = schema.pop("$defs")
+    sections = msgspec.json.schema(Spec)["$defs"]
+    schema = sections.pop(Spec.__name__)
     return {
         "$schema": "https://json-schema.org/draft/2020-12/schema",
         **_section(schema),
@@ -48,11 +50,14 @@ def _section(schema: Schema) -> Schema:
     fields = {name: _field(field) for name, field in schema["properties"].items()}
     # As patterns, the spellings with hyphens are accepted but not offered as completions.
     hyphenated = {f"^{name.replace('_', '-')}$": fields[name] for name in fields if "_" in name}
-    return schema | {"properties": fields, "patternProperties": hyphenated}
+    closed = {"properties": fields, "patternProperties": hyphenated, "additionalProperties": False}
+    return schema | closed
 
 
 def _field(schema: Schema) -> Schema:
     notes = {key: schema[key] for key in ("description", "default") if key in schema}
+    if "$ref" in schema:  # a section's keys have defaults of their own
+        notes.pop("default", None)
     forms = [form for one in schema.get("anyOf", [schema]) for form in _forms(one)]
     return notes | (forms[0] if len(forms) == 1 else {"anyOf": forms})
 

@@ -6,7 +6,9 @@ from itertools import pairwise
 from loopctl.spec.model import SECTIONS, Spec
 from loopctl.spec.units import quoted
 
-KEYS = set(Spec.model_fields).union(*(section.model_fields for section in SECTIONS.values()))
+KEYS = set(Spec.__struct_fields__).union(
+    *(section.__struct_fields__ for section in SECTIONS.values())
+)
 _LIST_KEYS = {"protect", "tools", "write", "pass_env", "urls", "on", "agents"}
 _CURLY_QUOTES = "“”‘’„«»"
 _SHELL_QUOTED = r"""(?s)\\.|'[^']*+'|"(?:\\.|[^"\\])*+\""""

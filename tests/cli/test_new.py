@@ -37,7 +37,7 @@ def test_the_comments_show_the_defaults(project):
     defaults, _, _ = rest.partition("\n\n")
     spelt_out = head + "\n" + "\n".join(line[2:] for line in defaults.splitlines())
     one, other = (parse_spec(t.encode(), project.dir / "job.yaml", {}) for t in (text, spelt_out))
-    assert one.model_dump() == other.model_dump()
+    assert one.as_values() == other.as_values()
 
 
 def test_a_new_loop_runs_and_is_never_overwritten(project):

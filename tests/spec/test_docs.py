@@ -3,9 +3,11 @@
 import re
 import runpy
 from pathlib import Path
+from typing import get_args
 
 import pytest
 import yaml
+from msgspec.structs import fields
 
 from loopctl.spec.cron import to_cron
 from loopctl.spec.model import SECTIONS, Spec
@@ -38,7 +40,7 @@ def test_the_field_tables_are_current():
     written = PAGE.split("<!-- generated -->")[1].strip()
     assert written == reference, "run: python scripts/spec_reference.py --write"
     for section in (Spec, *SECTIONS.values()):
-        assert all(field.description for field in section.model_fields.values())
+        assert all(get_args(field.type)[-1].description for field in fields(section))
 
 
 def test_examples_and_tables():
@@ -61,7 +63,7 @@ def test_the_schema_accepts_what_people_type_and_flags_mistakes():
     short_forms = [completed(form) for row in rows("Short forms") for form in row]
     for text in (*EXAMPLES, *short_forms, every_key.replace(" on:", ' "on":'), "graph: g"):
         schema.validate(yaml.safe_load(text))
-    schema.validate(parse(every_key).model_dump(mode="json"))
+    schema.validate(parse(every_key).as_values())
     assert not schema.is_valid({"goal": "x"})
     for text in ("max_round: 1", "team: rase", "max_rounds: 0", "budget: {time: soon}"):
         assert not schema.is_valid(yaml.safe_load(completed(text))), text

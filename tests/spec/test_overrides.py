@@ -22,7 +22,7 @@ max_rounds: 9
 
 
 def overridden(setting):
-    return parse_spec(SPEC, Path("job.yaml"), dict([parse_setting(setting)])).model_dump()
+    return parse_spec(SPEC, Path("job.yaml"), dict([parse_setting(setting)])).as_values()
 
 
 @pytest.mark.parametrize(

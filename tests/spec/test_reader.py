@@ -3,12 +3,14 @@ import os
 import random
 from pathlib import Path
 
+import msgspec
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from loopctl.spec.model import Spec
-from loopctl.spec.reader import SpecError, parse_spec, read_spec, spec_from
+from loopctl.spec.reader import SpecError, parse_spec, read_spec, spec_from, written_in
+from loopctl.spec.validation import validate
 
 FULL = (Path(__file__).parent.parent / "data" / "every-key.yaml").read_text()
 
@@ -237,18 +239,19 @@ def test_a_spec_without_a_file():
 
 
 def assert_round_trip(spec):
-    frozen = spec.model_dump_json()
-    thawed = Spec.model_validate(json.loads(frozen))
-    assert thawed == spec == Spec.model_validate(dict(spec))
-    assert thawed.model_dump_json() == frozen
+    stored = json.dumps(spec.as_values())
+    loaded = msgspec.convert(json.loads(stored), Spec)
+    assert loaded == spec == validate(json.loads(stored))
+    assert json.dumps(loaded.as_values()) == stored
 
 
 def test_a_frozen_spec_reads_back_the_same():
     # These cannot share a spec with `graph`, `issue` or each other.
     apart = ["tasks: PLAN.md", "from_pr: current", "minimize: ./cost", "maximize: ./speed"]
-    specs = [parse(FULL), *(parse(completed(text)) for text in ("", *apart))]
-    assert set().union(*(spec.model_fields_set for spec in specs)) == set(Spec.model_fields)
-    for spec in specs:
+    texts = [FULL, *(completed(text) for text in ("", *apart))]
+    written = [written_in(text.encode(), Path("job.yaml"), {}) for text in texts]
+    assert set().union(*(keys for _, keys in written)) == set(Spec.__struct_fields__)
+    for spec, _ in written:
         assert_round_trip(spec)
 
 

@@ -44,7 +44,7 @@ def _ask_for_tasks(context: Context) -> str:
     spec, prompts = context.plan.spec, context.plan.prompts
     agent = spec.agents[0]
     if not agent.command:
-        agent = agent.model_copy(update={"tools": ["read"]})
+        agent = agent.replace(tools=["read"])
     checks = " and ".join(f"`{check.run.strip()}`" for check in spec.verify if not check.hidden)
     request = prompts["draft"].format(checks=checks or "the check")
     prompt = f"{fill(spec.goal, context.plan.inputs).strip()}\n\n{request}"

@@ -25,7 +25,7 @@ UNDONE = (
 
 def check_the_whole(context: Context, tasks: list[PlannedTask]) -> None:
     """Raise unless it passes."""
-    spec = context.plan.spec.model_copy(update={"if_passing": "skip"})
+    spec = context.plan.spec.replace(if_passing="skip")
     here = replace(context.at("final"), plan=replace(context.plan, spec=spec), is_called=True)
     if failure := step(here, partial(_judge, tasks), str, kind="note"):
         raise GaveUp(here.key, failure, "tasks_left")

@@ -46,7 +46,7 @@ def loop_of(context: Context, task: PlannedTask, workspace: Workspace) -> Contex
     return replace(
         context,
         key=task.loop,
-        plan=replace(context.plan, spec=spec.model_copy(update=changes)),
+        plan=replace(context.plan, spec=spec.replace(**changes)),
         workspace=replace(
             workspace, variables=workspace.variables | {TITLE_VARIABLE: listed.title}
         ),
