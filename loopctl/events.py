@@ -218,6 +218,8 @@ class BaseEvent(Struct, tag=_snake_case, kw_only=True, omit_defaults=True, gc=Fa
 
 
 class RunCreated(BaseEvent):
+    """The run was made and frozen. Its definition includes any hidden checks."""
+
     definition: Definition
     inputs: dict[str, Any]
     directory: str
@@ -242,6 +244,8 @@ class RunStarted(BaseEvent):
 
 
 class RunStopped(BaseEvent):
+    """The run ended, or waits."""
+
     status: Status
     reason: str | None = None
     message: str = ""
@@ -265,10 +269,14 @@ class Told(BaseEvent):
 
 
 class LimitsChanged(BaseEvent):
+    """The run was resumed with a new budget, or with more rounds."""
+
     limits: Limits
 
 
 class StepStarted(BaseEvent):
+    """An attempt at a step began."""
+
     key: str
     kind: str
     args: str = ""  # a digest, to notice a key that is replayed with other arguments
@@ -278,12 +286,16 @@ class StepStarted(BaseEvent):
 
 
 class StepDone(BaseEvent):
+    """A step ended. The result of `round/N/decide` is the round."""
+
     key: str
     result: Raw = NULL
     skipped: bool = False
 
 
 class AttemptFailed(BaseEvent):
+    """An attempt at a step failed. With `final`, no other follows."""
+
     key: str
     error: str
     final: bool = True
@@ -291,6 +303,8 @@ class AttemptFailed(BaseEvent):
 
 
 class StepWaiting(BaseEvent):
+    """A step waits for a person or a timer."""
+
     key: str
     reason: str  # approval, blocked, needs_review or sleep
     until: float | None = None
@@ -298,6 +312,8 @@ class StepWaiting(BaseEvent):
 
 
 class StepCompensated(BaseEvent):
+    """A step's undo function ran."""
+
     key: str
 
 
@@ -308,6 +324,8 @@ class StepsReset(BaseEvent):
 
 
 class Answered(BaseEvent):
+    """An approval or a question was answered."""
+
     key: str
     approved: bool
     binding: str
@@ -323,6 +341,8 @@ class Sealed(BaseEvent):
 
 
 class Spent(BaseEvent):
+    """A model call cost this `usage`: `input`, `cache_read`, `cache_write`, `output`, `usd`."""
+
     key: str
     model: str
     usage: Usage
@@ -364,12 +384,16 @@ class Notice(BaseEvent):
 
 
 class Searched(BaseEvent):
+    """A web search or fetch found these pages, or failed."""
+
     key: str
     urls: list[str]
     error: str | None = None
 
 
 class Logged(BaseEvent):
+    """A command's output goes to this file among the run's."""
+
     key: str
     file: str  # a name among the run's files
     is_stderr: bool = False
@@ -397,11 +421,15 @@ class Kept(BaseEvent):
 
 
 class Restored(BaseEvent):
+    """Locked files, or the originals of the check's files, were put back."""
+
     key: str
     paths: list[str]
 
 
 class Undone(BaseEvent):
+    """The user ran `undo`."""
+
     record: str = ""  # the run's file that lists what was reverted
     round: int | None = None
     force: bool = False  # it also took what may have been the user's
@@ -437,10 +465,14 @@ class Unverified(BaseEvent):
 
 
 class TasksRead(BaseEvent):
+    """The open boxes of the run's plan were read."""
+
     tasks: list[ListedTask]
 
 
 class TaskChanged(BaseEvent):
+    """A task began, passed, failed, waits or moved."""
+
     key: str
     progress: TaskProgress
 
