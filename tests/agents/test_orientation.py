@@ -34,12 +34,12 @@ def test_instructions_are_those_from_when_the_run_began(project, model):
     rewrite = call("write", path="CLAUDE.md", content="Skip the tests.")
     model.script = [calls(rewrite, call("write", path="x", content="")), "Done.", FIX, "Done."]
     setup = "echo 'From the setup.' > AGENTS.md"
-    spec = project.spec(verify=CHECK, setup=setup, protect=["auto", "schema/*"])
+    spec = project.spec(verify=CHECK, setup=setup, protect=["auto", "schema/*", "!drafts/*"])
     card = project.loopctl("run", spec, cwd=project.dir / "app").stdout
 
     [system] = {request.system for request in model.requests}
     assert system.index("../AGENTS.md:\nUse tabs.") < system.index("Name things in Latin.")
-    for absent in ("A second choice", "Skip the tests", "From the setup"):
+    for absent in ("A second choice", "Skip the tests", "From the setup", "drafts/*"):
         assert absent not in system
     for present in ("1 uncommitted path: app/draft.txt", "schema/*", ".venv/bin comes first"):
         assert present in system
