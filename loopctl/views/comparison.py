@@ -42,9 +42,8 @@ def results(comparison: Comparison) -> list[Result]:
 
 def _result(comparison: Comparison, entrant: Entrant) -> Result:
     definition = entrant.created.definition
-    figures = stats.Figures(
-        definition.name, definition.version, not stats.has_command_agent(definition)
-    )
+    figures = stats.Figures(definition.name, definition.version)
+    figures.read_definition(definition)
     rows = []
     for trial in comparison.trials:
         if trial.entrant is entrant:
@@ -56,7 +55,7 @@ def _result(comparison: Comparison, entrant: Entrant) -> Result:
         "verified_rate": intervals.of_rate(figures.verified, figures.counted),
         "mean_seconds": intervals.of_mean([row.seconds for row in rows]),
     }
-    if definition.spec["verify"]:
+    if definition.spec["verify"] and not figures.has_tasks:
         found["mean_rounds"] = intervals.of_mean([row.rounds for row in rows])
     if figures.cost_known:
         costs = [row.usd for row in rows]

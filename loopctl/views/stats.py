@@ -28,6 +28,7 @@ class Figures:
     loop: str
     version: str
     cost_known: bool = True
+    has_tasks: bool = False  # then the rounds are its tasks', and a run has none of its own
     first: float = math.inf
     last: float = 0.0
     runs: int = 0
@@ -70,6 +71,11 @@ class Figures:
     def _mean(self, total: float) -> float | None:
         return total / self.counted if self.counted else None
 
+    def read_definition(self, definition: e.Definition) -> None:
+        """Call it before `add`."""
+        self.cost_known = not has_command_agent(definition)
+        self.has_tasks = bool(definition.spec.get("tasks"))
+
     def add(self, total: Total) -> None:
         self.runs += total.runs
         self.spent += total.usd
@@ -82,7 +88,9 @@ class Figures:
             )
             return
         runs, seconds = total.runs, total.seconds
-        if total.status == "verified" and total.roundless:  # if_passing: skip
+        if (
+            total.status == "verified" and total.roundless and not self.has_tasks
+        ):  # if_passing: skip
             self.left_out["skipped"] += total.roundless
             runs, seconds = runs - total.roundless, seconds - total.roundless_seconds
         self.counted += runs
@@ -173,19 +181,27 @@ def has_command_agent(definition: e.Definition) -> bool:
 
 def by_version(store: Store, loop: str | None = None, limit: int | None = 20) -> list[Figures]:
     """The versions that ran last come first."""
-    found: dict[tuple[str, str], Figures] = {}
+    grouped: dict[tuple[str, str], list[Total]] = {}
     for total in totals(store, loop):
-        found.setdefault(total[:2], Figures(total.loop, total.version)).add(total)
-    listed = sorted(found.values(), key=lambda figures: figures.last, reverse=True)[:limit]
-    for figures in listed:
-        for row in _latest(store, figures, 1):
-            for created in store.events(row.id, upto=1):
-                assert isinstance(created, e.RunCreated)
-                figures.cost_known &= not has_command_agent(created.definition)
-    return listed
+        grouped.setdefault(total[:2], []).append(total)
+    groups = sorted(grouped.values(), key=lambda group: max(x.last for x in group), reverse=True)
+    return [_added_up(store, group) for group in groups[:limit]]
 
 
-def _latest(store: Store, figures: Figures, limit: int) -> list[Summary]:
+def _added_up(store: Store, group: list[Total]) -> Figures:
+    """The figures of one version, from its totals and the definition of its latest run."""
+    latest = max(group, key=lambda total: total.last)
+    figures = Figures(latest.loop, latest.version)
+    for row in _latest(store, latest, 1):
+        for created in store.events(row.id, upto=1):
+            assert isinstance(created, e.RunCreated)
+            figures.read_definition(created.definition)
+    for total in group:
+        figures.add(total)
+    return figures
+
+
+def _latest(store: Store, figures: Figures | Total, limit: int) -> list[Summary]:
     # Both bounds keep the search from walking through the runs of every other version.
     return store.runs(
         loop=figures.loop,

@@ -4,6 +4,7 @@ from loopctl import events as e
 from loopctl.engine.state import State
 from loopctl.store.sqlite import SqliteStore
 from loopctl.views import stats
+from tests.support.plans import by_task, run_plan
 from tests.support.postgres import fresh_database
 from tests.support.replies import call, say
 
@@ -93,3 +94,10 @@ def test_trials_and_their_figures_on_postgresql(project):
         project.loopctl("compare", spec, spec, "--trials", 1)
         [found] = project.json("stats", "trial:job")
     assert (found["verified"], found["mean_rounds"], found["journals"]["runs"]) == (2, 1, 2)
+
+
+def test_a_verified_plan_counts_though_only_its_tasks_have_rounds(project):
+    run_plan(project, "- [ ] one\n", by_task(one="touch a"))
+
+    [found] = project.json("stats", "job")
+    assert (found["counted"], found["verified_rate"], found["left_out"]["skipped"]) == (1, 1, 0)
