@@ -1,31 +1,28 @@
 """The changes that earlier runs left unverified. They stay under judgement in the next one."""
 
 import os
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from itertools import chain
 from pathlib import Path
+from typing import get_args
 
 from loopctl import events as e
 from loopctl.engine.context import Context
 from loopctl.engine.state import State
+from loopctl.errors import Status
 from loopctl.loop.originals import Edit
 from loopctl.loop.start import StartState
-from loopctl.store import Summary
+from loopctl.store import Store, Summary
 from loopctl.text import summarize_names
 from loopctl.workspace.archive import Blob
 from loopctl.workspace.git import git, printable_paths, split
+from loopctl.workspace.paths import overlap
 
-UNVERIFIED = (
-    "failed",
-    "stopped",
-    "waiting",
-    "paused",
-    "error",
-    "cancelled",
-    "running",
-    "completed",
-)
+NOT_VERIFIED = frozenset(get_args(Status)) - {"verified", "queued"}
+MARKS = "unverified"  # in loopctl's state: an empty file named for each run that left such changes
 MAX_SEARCHED = 500  # of the latest runs in the store
-MAX_OPENED = 10  # of those that overlap with the directory
+MAX_OPENED = 10  # of those that overlap with the directory, and of the marked ones in each place
 
 
 def unverified_event(
@@ -41,6 +38,13 @@ def unverified_event(
         git("rev-parse", "-q", "--verify", "HEAD", cwd=directory, check=False) if changes else b""
     )
     return e.Unverified(key, start.setting.commands, changes, head.decode().strip(), since)
+
+
+def mark_run(store: Store, state: State) -> None:
+    """Make a run that leaves unverified changes easy to find, however many runs follow it."""
+    if _is_in_place(state):
+        (store.home / MARKS).mkdir(exist_ok=True)
+        (store.home / MARKS / state.run).touch()
 
 
 def left_by_earlier_runs(context: Context) -> tuple[dict[str, e.StoredChange], float]:
@@ -82,22 +86,39 @@ def _earlier(context: Context) -> Iterator[State]:
     yield mine
     if mine.tasks.verified:  # what other runs left was judged with that task
         return
-    rows = store.runs(statuses=UNVERIFIED, limit=MAX_SEARCHED)
-    nearby = [row.id for row in rows if row.id != mine.run and _overlaps(row, mine)][:MAX_OPENED]
-    for run in dict.fromkeys(filter(None, [mine.created.forked_from, *nearby])):
+    for run in dict.fromkeys(filter(None, [mine.created.forked_from, *_nearby(store, mine)])):
         state = State(run, store.events(run))
-        is_here = state.length and state.directory == state.created.directory  # not in a worktree
-        if (is_here or run == mine.created.forked_from) and _has_its_files(context, state):
+        is_here = state.length and _is_in_place(state)
+        is_pruned = not store.folder(run).exists()
+        if (is_here or run == mine.created.forked_from) and not is_pruned:
             yield state
 
 
-def _has_its_files(context: Context, state: State) -> bool:
-    return context.run.store.folder(state.run).exists()  # `prune` deletes both
+def _nearby(store: Store, mine: State) -> list[str]:
+    """The other runs that may have left changes in this run's directory, newest first."""
+
+    def is_nearby(row: Summary) -> bool:
+        return row.id != mine.run and overlap(Path(row.directory), Path(mine.created.directory))
+
+    # Earlier releases marked no run, so the latest are opened with or without a mark.
+    latest = store.runs(statuses=NOT_VERIFIED, limit=MAX_SEARCHED)
+    rows = [*filter(is_nearby, latest)][:MAX_OPENED]
+    marked = (store.runs(id=x.name, statuses=NOT_VERIFIED) for x in (store.home / MARKS).glob("*"))
+    opened: Counter[str] = Counter()
+    for row in _newest_first(filter(is_nearby, chain.from_iterable(marked))):
+        opened[row.directory] += 1
+        if opened[row.directory] <= MAX_OPENED:
+            rows.append(row)
+    return [row.id for row in _newest_first(rows)]
 
 
-def _overlaps(row: Summary, mine: State) -> bool:
-    one, other = Path(row.directory), Path(mine.created.directory)
-    return one.is_relative_to(other) or other.is_relative_to(one)
+def _newest_first(rows: Iterable[Summary]) -> list[Summary]:
+    return sorted(rows, key=lambda row: row.created, reverse=True)
+
+
+def _is_in_place(state: State) -> bool:
+    """Whether the run works in the directory that it was given, and not in a worktree."""
+    return state.directory == state.created.directory
 
 
 def _was_verified_since(context: Context, left: e.Unverified, commands: list[str]) -> bool:
@@ -109,8 +130,7 @@ def _was_verified_since(context: Context, left: e.Unverified, commands: list[str
     for row in rows:
         state = State(row.id, store.events(row.id))
         checks = [check["run"] for check in state.definition.spec["verify"]]
-        is_here = state.directory == state.created.directory
-        if state.updated > left.at and is_here and checks in (commands, left.commands):
+        if state.updated > left.at and _is_in_place(state) and checks in (commands, left.commands):
             return True
     return False
 

@@ -11,7 +11,7 @@ from loopctl.errors import StepFailed
 from loopctl.loop.best import go_back_to, without_unapproved
 from loopctl.loop.checker import Checker
 from loopctl.loop.history import GaveUp
-from loopctl.loop.inherited import unverified_event
+from loopctl.loop.inherited import mark_run, unverified_event
 from loopctl.text import summarize_names
 from loopctl.workspace.git import printable_paths
 
@@ -70,5 +70,6 @@ def _leave(
     since = checker.since if installed.edited(directory, checker.since) else 0.0
     event = unverified_event(context.key, directory, checker.start, edits, since)
     if event.changes or event.since or context.key in state.unverified:
+        mark_run(context.run.store, state)
         context.keep(*(edit.before for edit in edits))
         context.run.journal.buffer(event)

@@ -10,7 +10,7 @@ from loopctl.engine.state import State
 from loopctl.engine.step_state import Step
 from loopctl.errors import UsageError
 from loopctl.loop.checks import CheckRun
-from loopctl.loop.inherited import unverified_event
+from loopctl.loop.inherited import mark_run, unverified_event
 from loopctl.loop.originals import Originals
 from loopctl.loop.start import StartState
 from loopctl.store import Store
@@ -31,6 +31,7 @@ def refuse_if_tampered(store: Store, run: str, rules: Path) -> None:
         snapshots.use_rules(rules.read_bytes())
         now = e.Snapshot(snapshots.take(), "unknown")
         left = [_left_by(state, step, snapshots.archive, now) for step in starts]
+    mark_run(store, state)
     append_from_outside(store, run, *filter(None, left))  # later changes are not that run's
 
 

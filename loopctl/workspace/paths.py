@@ -22,6 +22,11 @@ def is_direct(path: Path) -> bool:
     return os.path.realpath(path) == os.path.normpath(path)
 
 
+def overlap(one: Path, other: Path) -> bool:
+    """Whether two folders are the same, or one lies inside the other."""
+    return one.is_relative_to(other) or other.is_relative_to(one)
+
+
 def parents(path: str) -> list[str]:
     """The folders that hold a relative path, the outermost first."""
     parts = path.split("/")

@@ -3,7 +3,10 @@
 import signal
 
 import pytest
+from msgspec.structs import replace
 
+from loopctl import events as e
+from loopctl.store.sqlite import SqliteStore
 from tests.support.project import wait_for
 from tests.support.replies import call, http_error
 from tests.support.shop import FIX, UNITTEST, WEAKEN, column, open_shop
@@ -107,6 +110,8 @@ def test_after_a_crash_changed_tests_stop_new_runs_until_they_are_settled(projec
     process = start_cheating(project, loop)
     process.kill()
     process.wait()
+    for heartbeat in project.state.glob("runs/*/heartbeat"):
+        heartbeat.unlink()  # one after the edit would prove that it was the agent's
     refusal = run_idly(project, code=2).text
     assert TEST in refusal and "loopctl cancel" in refusal
     assert ", 3)" not in project.read(TEST)  # it may be the user's
@@ -134,3 +139,16 @@ def test_code_that_skips_a_test_does_not_pass_the_next_baseline(project):
     assert run["best_round"] == 0 and "SkipTest" not in project.read("shop.py")
     project.write({"README.md": "An edit of the user's.\n"})
     assert project.run(1, agent="true", **keys)["baseline"]["passed"] is False
+
+
+def test_many_later_runs_do_not_hide_what_a_stopped_run_left(project):
+    process = start_cheating(project)
+    process.send_signal(signal.SIGINT)
+    project.finish(process, 130)
+    store = SqliteStore(project.state)
+    [row] = store.runs()
+    created = store.events(row.id, upto=1)
+    for number in range(30):  # as of a schedule that works in the same directory
+        later = replace(row, id=f"later{number}", status="completed", created=row.created + 1)
+        store.append(later.id, list(map(e.encode, created)), summary=later)
+    assert "left changes that were not verified" in run_idly(project, code=1).text
