@@ -33,6 +33,14 @@ def submit(
     inputs: Inputs = None,
     queue: Annotated[str, Option(metavar="Q", help="Only workers of this queue.")] = "default",
     push: Annotated[bool, Option("--push", help="Push a Verified result as a branch.")] = False,
+    pr: Annotated[bool, Option("--pr", help="Open a pull request once Verified.")] = False,
+    issue: Annotated[
+        str | None, Option(metavar="N|URL", help="Take the goal from this issue.")
+    ] = None,
+    from_pr: Annotated[
+        str | None,
+        Option(metavar="N|URL", help="Work on this pull request's failing checks and comments."),
+    ] = None,
     wait: Annotated[bool, Option("--wait", help="Follow the run, and exit with its code.")] = False,
     settings: Settings = None,
     backend: Backend = None,
@@ -47,8 +55,12 @@ def submit(
 
     if events and not wait:
         raise UsageError("--events needs --wait.")
+    if "" in (issue, from_pr):
+        raise UsageError("--issue and --from-pr take a number or a URL.")
     driver = Driver(json, events)
-    flags = e.Flags(parse_settings(settings), backend, model)
+    keys = {"issue": issue, "from_pr": from_pr, "deliver": "pr" if pr else None}
+    given = {key: value for key, value in keys.items() if value is not None}
+    flags = e.Flags(given | parse_settings(settings), backend, model)
     request = plan.Request(loop, Path(), parse_inputs(inputs), flags)
     created = submit.plan(driver.store, request, repo, ref, queue, push)
     assert created.repo

@@ -12,8 +12,8 @@ from loopctl.errors import UsageError
 from loopctl.loop.setup import NEEDS_SETUP
 from loopctl.process import syntax
 from loopctl.run.delivery.commits import commit_work
-from loopctl.run.delivery.pull_request import Host, branch_for
-from loopctl.run.delivery.record import RECORD, Target, Worktree, recorded, top_of
+from loopctl.run.delivery.pull_request import Host, aim, aim_fork, branch_for
+from loopctl.run.delivery.record import RECORD, Worktree, recorded, top_of
 from loopctl.spec.model import Spec
 from loopctl.store import Store
 from loopctl.workspace.archive import Archive
@@ -89,34 +89,20 @@ def _starting_point(store: Store, state: State, directory: Path) -> Worktree:
         raise UsageError("\n".join(found))
     if source and (record := recorded(store, source)):  # its kept steps rest on that run's files
         record.base = commit_work(store, State.load(store, source), record).tip
-        if record.target and not state.definition.source:  # it gets a pull request of its own
-            record.target.branch = branch_for(state)
+        aim_fork(state, record)
         return record
     checkout = worktree.checkout_of(directory)
     head = user_git(checkout, "rev-parse", "HEAD^{commit}")
     folder = str(directory.relative_to(checkout))
     record = Worktree(str(checkout), folder, head, head=head, users_branch=current_branch(checkout))
     if spec.deliver == "pr" or spec.from_pr:
-        _aim(state, record)
+        aim(state, record)
         record.base = _with_only_the_plan(store, spec, record)
     else:
         record.base = worktree.commit_uncommitted(checkout, store.home, record.notes)
     record.uncommitted = record.base if record.base != record.head else ""
     record.dependencies = dependencies.installed(checkout, record.base, spec.setup)
     return record
-
-
-def _aim(state: State, record: Worktree) -> None:
-    """Settle where the result goes, and so which commit the work starts from."""
-    host, name, head = Host(Path(record.repository)), branch_for(state), record.head
-    if state.plan.spec.from_pr:
-        record.target, record.head = Target(host.remote.name, name, ""), host.tip_of(name)
-        return
-    record.target, record.head = host.aim(name, record.users_branch, head)
-    if record.head != head:
-        record.notes.append(
-            f"Someone has added to {record.target.branch}, so the run builds on it."
-        )
 
 
 def _with_only_the_plan(store: Store, spec: Spec, record: Worktree) -> str:

@@ -101,13 +101,11 @@ def _variables(schedule: Schedule) -> dict[str, str]:
 
 def run_in_clone(url: str, ref: str, loop: str, command: str) -> int:
     """Run the command of a schedule that has a repository and no directory."""
-    from loopctl.workspace.git import user_git
     from loopctl.workspace.repository import clones
 
     with tempfile.TemporaryDirectory(prefix="loopctl-") as folder:
         clone = Path(folder).resolve()
         clones.pin(url, ref, clone)
-        user_git(clone, "remote", "add", "origin", url)  # from which `gh` learns the project
         os.chdir(clone)
         env = os.environ | {
             "LOOPCTL_LOOP_DIR": str(catalog.find(loop, clone).path.resolve().parent)

@@ -23,21 +23,16 @@ from loopctl.errors import Halt, UsageError
 from loopctl.process import children
 from loopctl.process.secrets import mask
 from loopctl.run import drive, lifecycle, remote
-from loopctl.run.delivery import NO_CHANGE, as_stopped
-from loopctl.run.delivery.commits import commit_work
-from loopctl.run.delivery.record import Worktree
-from loopctl.run.history.changes import work_of
+from loopctl.run.delivery import as_stopped
 from loopctl.run.lifecycle import Need, need_of
 from loopctl.store import DATABASE_URL, Replaced, Store, open_store
 from loopctl.store.fleet import Fleet, owner_for
-from loopctl.store.packs import masked
-from loopctl.workers import scripts
+from loopctl.workers import delivery, scripts
 from loopctl.workers.folders import private_paths, scripts_folder
 from loopctl.workers.submit import CLONE, definitions
-from loopctl.workspace.archive import Archive
 from loopctl.workspace.base import Workspace
 from loopctl.workspace.git import GitError
-from loopctl.workspace.repository import branch, clones
+from loopctl.workspace.repository import clones
 
 EXIT_REPLACED = os.EX_TEMPFAIL  # the exit code of a process that was replaced or cut off
 
@@ -72,8 +67,10 @@ class Attempt(drive.Machine):
 
     def occupy(self, stack: ExitStack, store: Store, state: State) -> Workspace:
         assert state.created.repo
-        self.repo = state.created.repo
-        clones.make(self.repo, self.folder / CLONE, state.created.at)
+        self.repo, clone = state.created.repo, self.folder / CLONE
+        clones.make(self.repo.url, clone)
+        self.start = delivery.starting_point(store, state, clone)
+        clones.check_out(clone, self.start.base, state.created.at)
         scripts.unpack(self.repo, scripts_folder(self.folder))
         self._relocate(state)
         workspace = super().occupy(stack, store, state)
@@ -96,6 +93,8 @@ class Attempt(drive.Machine):
     def arrive(self, context: Context) -> None:
         """Bring the clone to where the run was: what `setup` installed, then the run's files."""
         state, snapshots = context.state, context.workspace.snapshots
+        for note in self.start.notes:
+            context.notice_once(note)
         if state.request != "cancel":
             self._set_up_again(context)
         if snapshots and state.snapshots:
@@ -142,33 +141,13 @@ class Attempt(drive.Machine):
             return e.RunStopped("queued", None, "Its worker is stopping, and handed it back.")
         if stopped.status == "verified" and self.repo.push:
             try:
-                self._push(context, as_stopped(context.state, stopped))
+                final = as_stopped(context.state, stopped)
+                delivery.deliver(context, final, self.start, self.owner)
             except (UsageError, OSError, Halt, Replaced) as error:
-                return e.RunStopped("error", "internal", f"Verified, but not pushed: {error}")
+                return e.RunStopped(
+                    "error", "not_delivered", f"Verified, but not delivered. {error}"
+                )
         return stopped
-
-    def _push(self, context: Context, state: State) -> None:
-        clone, journal = self.folder / CLONE, context.run.journal
-        self._refuse_secrets(state)
-        commits = commit_work(self.store, state, Worktree(str(clone), ".", self.repo.commit))
-        journal.commit(*(e.Notice("", note) for note in commits.notes))
-        if commits.tip == self.repo.commit:
-            context.notice(NO_CHANGE)
-            return
-        name = branch.create(clone, state.definition.name, state.run, commits.tip)
-        self.store.confirm(self.run, self.owner)
-        clones.push(self.repo, clone, name)
-        committed = (e.Committed(*pair) for pair in commits.by_milestone.items())
-        journal.buffer(*committed, e.Delivered(name, commits.tip))
-
-    def _refuse_secrets(self, state: State) -> None:
-        if self.store.fetch_snapshots(self.run):  # what is here may not be what the check saw
-            raise UsageError("a file held another worker's secret, and was restored without it.")
-        archive = Archive(self.store.home)
-        for path, change in work_of(self.store, state).changes.items():
-            before, after = (archive.read(blob.id) if blob else b"" for blob in change)
-            if masked(after) != after and masked(before) == before:
-                raise UsageError(f"{path} holds one of the worker's secrets.")
 
     def watch(self, lifeline: BinaryIO, stall: float) -> None:
         """Exit once the run may be another worker's. Each test can block, so has a thread."""

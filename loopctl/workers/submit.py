@@ -38,13 +38,11 @@ def plan(
         clone = Path(folder).resolve()
         commit = clones.pin(url, ref, clone)
         created = local.plan(store, replace(request, directory=clone, is_copy=True))
-        repo = e.Repo(url, commit, ref, queue, push)
+        spec = Plan.of(created.definition).spec
+        repo = e.Repo(url, commit, ref, queue, push or spec.deliver == "pr")
         created.repo = _make_portable(created.definition, clone, repo)
-    spec = Plan.of(created.definition).spec
     if push and not (spec.verify and spec.workspace == "here"):
         raise UsageError("--push is for a loop that changes files and has a check to verify them.")
-    if spec.deliver == "pr" or spec.from_pr:
-        raise UsageError("Workers open no pull requests. Use --push, and `--set deliver=branch`.")
     created.directory = f"{url}@{commit[:12]}"
     if spec.remember:
         local.recall(store, created)

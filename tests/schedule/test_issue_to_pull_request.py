@@ -9,13 +9,6 @@ from tests.schedule.support import daily
 from tests.support.forge_server import ForgeServer
 
 
-class LabelledIssues(ForgeServer):
-    def answer(self, method, path, given):
-        if path == "/repos/shop/app/issues" and given["labels"] == "agent":
-            return [{"number": 42}, {"number": 44, "pull_request": {"url": self.link(44)}}]
-        return super().answer(method, path, given)
-
-
 def test_a_labelled_issue_becomes_one_verified_pull_request(project):
     [recipe] = (text for *_, text in blocks("triggers.md") if "deliver: pr" in text)
     changes = {
@@ -25,8 +18,9 @@ def test_a_labelled_issue_becomes_one_verified_pull_request(project):
     }
     (spec := project.root / "job.yaml").write_text(yaml.safe_dump(yaml.safe_load(recipe) | changes))
     project.write({"answer": "broken\n"})
-    with LabelledIssues(project, "github") as forge:
+    with ForgeServer(project, "github") as forge:
         forge.issues = {42: ("The answer is wrong", "Please mend it."), 43: ("Unlabelled", "")}
+        forge.labelled = [42]
         forge.host()
         assert project.json("schedule", "add", spec, *daily())["found"]["new"] == ["42"]
         assert [run["status"] for run in project.json("schedule", "tick")["runs"]] == ["verified"]

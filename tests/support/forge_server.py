@@ -56,6 +56,8 @@ class ForgeServer:
         self.failed_log = None
         self.remarks = []  # review comments: whether by the team, and the text
         self.is_down = False  # it refuses every change
+        self.labelled = []  # the numbers of the issues with the label `agent`
+        self.on_open = lambda: None  # called when a pull request exists, before the answer is sent
 
     def __enter__(self):
         self._listener = Listener(("127.0.0.1", 0), ForgeConnection)
@@ -72,7 +74,7 @@ class ForgeServer:
         )
         (settings / "config.yml").chmod(0o600)
         self.tools = tools
-        self.project.env |= {
+        self.env = {
             "PATH": f"{tools}{os.pathsep}{self.project.env['PATH']}",
             "http_proxy": proxy,
             "https_proxy": proxy,
@@ -85,6 +87,7 @@ class ForgeServer:
             "GLAB_SEND_TELEMETRY": "false",
             {"github": "GH_TOKEN", "gitlab": "GITLAB_TOKEN"}[self.kind]: TOKEN,
         }
+        self.project.env |= self.env
         return self
 
     def __exit__(self, *_):
@@ -101,6 +104,15 @@ class ForgeServer:
         project.git("push", "-q", "origin", "main")
         return self
 
+    def over_ssh(self):
+        """An address to clone. In place of ssh, a script runs git's command on the local remote."""
+        script = self.tools / "local-ssh"
+        script.write_text(f'#!/bin/sh\nfor last; do :; done\nexec ${{last% *}} "{self.remote}"\n')
+        script.chmod(0o755)
+        self.env |= {"GIT_SSH_COMMAND": str(script), "GIT_SSH_VARIANT": "ssh"}
+        self.project.env |= self.env
+        return f"git@{self.kind}.localhost:shop/app.git"
+
     def git(self, *args):
         return self.project.git("--git-dir", str(self.remote), *args)
 
@@ -110,6 +122,7 @@ class ForgeServer:
     def open(self, branch, base="main", title="By hand", body=""):
         pull = {"branch": branch, "base": base, "title": title, "body": body}
         self.pulls.append(pull | {"is_open": True, "comments": []})
+        self.on_open()
         return len(self.pulls)
 
     def link(self, number):
@@ -124,6 +137,9 @@ class ForgeServer:
 
     def _from(self, branch):
         return [n for n, pull in enumerate(self.pulls, 1) if pull["branch"] == branch]
+
+    def _has_open(self, branch):
+        return any(self.pulls[number - 1]["is_open"] for number in self._from(branch))
 
     def _tip(self, pull):
         listed = self.git("for-each-ref", "--format=%(objectname)", f"refs/heads/{pull['branch']}")
@@ -145,6 +161,8 @@ class ForgeServer:
                 found = {"pullRequests": {"totalCount": len(nodes), "nodes": nodes}}
             case "PullRequestByNumber" if 0 < variables["pr_number"] <= len(self.pulls):
                 found = {"pullRequest": self._pull_request(variables["pr_number"])}
+            case "PullRequestCreate" if self._has_open(variables["input"]["headRefName"]):
+                return {"errors": [{"type": "UNPROCESSABLE", "message": "It exists already"}]}
             case "PullRequestCreate":
                 keys = ("headRefName", "baseRefName", "title", "body")
                 url = self.link(self.open(*(variables["input"][key] for key in keys)))
@@ -176,6 +194,9 @@ class ForgeServer:
 
     def _github(self, method, path, given):
         match method, *path.split("/"):
+            case "GET", "issues" if given["labels"] == "agent":
+                pull = {"number": 44, "pull_request": {"url": self.link(44)}}  # listed as an issue
+                return [*({"number": number} for number in self.labelled), pull]
             case "PATCH", "pulls", number:
                 self.pulls[int(number) - 1] |= given
                 return {}

@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from loopctl.errors import UsageError
-from loopctl.events import Repo
+from loopctl.workers.delivery import push_once
 from loopctl.workspace.repository import clones
 from tests.support.postgres import PASSWORD, query
 from tests.support.project import wait_for
@@ -131,7 +131,7 @@ def test_a_secret_that_an_agent_writes_to_a_file_is_neither_stored_nor_pushed(fl
     fleet.worker(SERVICE_TOKEN=secret)
     spec = project.spec(agent='echo "key=$SERVICE_TOKEN" > value', verify="grep -q key value")
     run = fleet.submit(spec, "--push", "--wait", code=5)["run"]
-    assert "value holds one of the worker's secrets" in fleet.events(run)[-1]["message"]
+    assert "value holds one of your secrets" in fleet.events(run)[-1]["message"]
     assert project.git("branch").split() == ["*", "main"]
     assert "+key=[secret SERVICE_TOKEN]" in project.loopctl("diff", run).stdout
     archive = f"--git-dir={project.state}/snapshots.git"
@@ -140,7 +140,7 @@ def test_a_secret_that_an_agent_writes_to_a_file_is_neither_stored_nor_pushed(fl
     )
     assert b"key=" in fetched and secret.encode() not in fetched
     project.loopctl("resume", run, code=5)  # a worker with the same secret restores the file
-    assert "holds one of the worker's secrets" in fleet.events(run)[-1]["message"]
+    assert "holds one of your secrets" in fleet.events(run)[-1]["message"]
 
 
 def test_a_schedule_fires_once_however_many_schedulers_tick(fleet, project):
@@ -219,18 +219,16 @@ def test_a_ref_is_pinned_to_its_commit(project, tmp_path_factory):
 
 def test_a_branch_is_pushed_once(project, tmp_path):
     project.commit()
-    repo = Repo(str(project.dir), project.git("rev-parse", "HEAD").strip())
 
     def attempt(name, content):
         clone = tmp_path / name
-        clones.make(repo, clone, 0)
+        clones.make(str(project.dir), clone)
         (clone / "file").write_text(content)
-        for command in (("add", "."), ("commit", "-m", name), ("branch", "result")):
+        for command in (("add", "."), ("commit", "-m", name)):
             project.git("-C", clone, *command)
-        clones.push(repo, clone, "result")
+        return push_once(clone, project.git("-C", clone, "rev-parse", "HEAD").strip(), "result")
 
-    attempt("first", "same")
-    attempt("second", "same")
+    assert attempt("first", "same") == attempt("second", "same")
     with pytest.raises(UsageError):
         attempt("third", "other")
     assert project.git("log", "-1", "--format=%s", "result") == "first\n"

@@ -38,6 +38,8 @@ def propose(store: Store, state: State, save_in: Path | None = None) -> str | No
     """Open or update the run's pull request and return its URL, or only save all that it needs."""
     if state.status != "verified":
         raise UsageError(f"Run {state.run} is not Verified, so nothing is pushed.")
+    if state.pull_request and not save_in:
+        return state.pull_request
     if not state.delivered and recorded(store, state.run):  # it changed no file
         return None
     record, delivered = _result(store, state)
@@ -47,13 +49,10 @@ def propose(store: Store, state: State, save_in: Path | None = None) -> str | No
     if save_in:
         proposals.save(state, record, delivered, save_in)
         return None
-    if not state.pull_request:
-        with store.hold(state.run):
-            append_from_outside(
-                store, state.run, e.Proposed(proposals.send(state, record, delivered))
-            )
-        state.refresh(store)
-    return state.pull_request
+    with store.hold(state.run):
+        url = proposals.send(state, record, delivered)
+        append_from_outside(store, state.run, e.Proposed(url))
+    return url
 
 
 def _result(store: Store, state: State) -> tuple[Worktree, e.Delivered]:

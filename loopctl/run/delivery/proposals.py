@@ -8,15 +8,16 @@ import msgspec
 from loopctl import events as e
 from loopctl.engine.state import State
 from loopctl.errors import UsageError
-from loopctl.process.secrets import mask_bytes
 from loopctl.run.delivery.description import describe
 from loopctl.run.delivery.pull_request import Host, Proposal, branch_for
 from loopctl.run.delivery.record import Worktree
-from loopctl.workspace.git import GitError, git, printable_path, user_git
-from loopctl.workspace.repository import branch
+from loopctl.run.delivery.secrets import refuse_secrets
+from loopctl.workspace.git import GitError, user_git
+from loopctl.workspace.repository import branch, lfs
 from loopctl.workspace.repository.worktree import checkout_of
 
 TEXT_FILE, COMMITS_FILE = "proposal.json", "commits.bundle"
+LFS_SUFFIX = ".lfs"  # of a file that the commits hold only as a pointer
 
 
 def send(state: State, record: Worktree, delivered: e.Delivered) -> str:
@@ -41,6 +42,8 @@ def save(state: State, record: Worktree, delivered: e.Delivered, folder: Path) -
     try:
         folder.mkdir(parents=True, exist_ok=True)
         (folder / TEXT_FILE).write_bytes(msgspec.json.encode(proposal))
+        for number, change in enumerate(lfs.changes(checkout, record.head, delivered.commit)):
+            (folder / f"{number}{LFS_SUFFIX}").write_bytes(change.after)
     except OSError as error:
         raise UsageError(f"Cannot write {error.filename}: {error.strerror}.") from None
     commits = f"{record.head}..refs/heads/{delivered.branch}"
@@ -58,6 +61,10 @@ def send_saved(folder: Path, directory: Path) -> str:
     is_own_branch = re.fullmatch(rf"{branch.PREFIX}[\w-]+", proposal.branch)
     if not (is_own_branch and re.fullmatch(r"[0-9a-f]{40,64}", proposal.commit)):
         raise UsageError(f"{folder / TEXT_FILE} names a branch or a commit that is not loopctl's.")
+    for file in folder.glob(f"*{LFS_SUFFIX}"):
+        if not lfs.is_used(checkout, proposal.commit):
+            raise UsageError("The proposal has files in Git LFS. Run `git lfs install` here first.")
+        user_git(checkout, "lfs", "clean", stdin=file.read_bytes())  # stores it, for the push
     host = Host(checkout)
     target, _ = host.aim(proposal.branch, proposal.base, user_git(checkout, "rev-parse", "HEAD"))
     return host.propose(target, proposal)
@@ -70,21 +77,6 @@ def _proposal(state: State, record: Worktree, delivered: e.Delivered) -> Proposa
             f"{delivered.branch} holds your uncommitted work, which is never pushed. "
             "Commit that work, and run the loop again."
         )
-    _refuse_secrets(checkout, record.head, delivered.commit)
+    refuse_secrets(checkout, record.head, delivered.commit)
     title, body = describe(state, record, delivered.commit)
     return Proposal(branch_for(state), record.users_branch, delivered.commit, title, body)
-
-
-def _refuse_secrets(checkout: Path, head: str, tip: str) -> None:
-    """In any commit, since one that a later commit removes would be pushed too."""
-    options = ("--format=", "--patch", "--text", "--unified=0", "--no-color", "--no-renames")
-    plain = ("--no-ext-diff", "--no-textconv", "--no-show-signature", "--no-prefix")
-    patches = git("log", *options, *plain, f"{head}..{tip}", "--", cwd=checkout)
-    for patch in re.split(rb"(?m)^diff --git .*\n(?:.*\n){1,4}?\+\+\+ ", patches)[1:]:
-        path, *lines = patch.split(b"\n")
-        added, removed = (
-            b"\n".join(line[1:] for line in lines if line.startswith(sign)) for sign in (b"+", b"-")
-        )
-        if mask_bytes(added) != added and mask_bytes(removed) == removed:
-            name = printable_path(path.decode(errors="surrogateescape").strip())
-            raise UsageError(f"{name} holds one of your secrets, so nothing was pushed.")

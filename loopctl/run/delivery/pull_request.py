@@ -8,7 +8,7 @@ import msgspec
 from loopctl import events as e
 from loopctl.engine.state import State
 from loopctl.errors import UsageError
-from loopctl.run.delivery.record import Target
+from loopctl.run.delivery.record import Target, Worktree
 from loopctl.run.forge import forge_of
 from loopctl.run.forge.base import ForgeError, PullRequest
 from loopctl.workspace.git import GitError, user_git
@@ -34,6 +34,25 @@ def branch_for(state: State) -> str:
     # Runs of one schedule with other inputs or for other items are other jobs.
     job = e.digest([created.schedule, created.inputs, created.item])[:6]
     return branch.name_for(created.schedule, job)
+
+
+def aim(state: State, record: Worktree) -> None:
+    """Settle where the result goes, and so which commit the work starts from."""
+    host, name, head = Host(Path(record.repository)), branch_for(state), record.head
+    if state.plan.spec.from_pr:
+        record.target, record.head = Target(host.remote.name, name, ""), host.tip_of(name)
+        return
+    record.target, record.head = host.aim(name, record.users_branch, head)
+    if record.head != head:
+        record.notes.append(
+            f"Someone has added to {record.target.branch}, so the run builds on it."
+        )
+
+
+def aim_fork(state: State, record: Worktree) -> None:
+    """Give a fork a pull request of its own, unless an issue ties it to its source's."""
+    if record.target and not state.definition.source:
+        record.target.branch = branch_for(state)
 
 
 class Host:
@@ -71,7 +90,7 @@ class Host:
             target = Target(self.remote.name, name if number == 1 else f"{name}-{number}", base)
             if self._is_replaceable(branches, target, head):
                 break
-            if any(pull.is_open for pull in self._pull_requests(target)):
+            if _first_open(self._pull_requests(target)):
                 return target, branches.tips[target.branch]
         return target, head
 
@@ -92,10 +111,14 @@ class Host:
             self._require_pushed(branches, target, proposal.commit)
         else:
             self.remote.push(proposal.commit, target.branch, branches.tips.get(target.branch, ""))
-        if pull := next((pull for pull in pulls if pull.is_open), None):
-            self.forge.update(pull, proposal.title, proposal.body)
-            return pull.url
-        return self.forge.create(target.branch, target.base, proposal.title, proposal.body)
+        if not (pull := _first_open(pulls)):
+            try:
+                return self.forge.create(target.branch, target.base, proposal.title, proposal.body)
+            except ForgeError:  # another process may have just opened it, or the answer was lost
+                if not (pull := _first_open(self._pull_requests(target))):
+                    raise
+        self.forge.update(pull, proposal.title, proposal.body)
+        return pull.url
 
     def mend(self, target: Target, proposal: Proposal, url: str) -> None:
         """Add commits to someone's pull request, and say so in a comment."""
@@ -135,3 +158,7 @@ class Host:
                 f"The remote {self.remote.name} has no branch to merge into. Push yours first."
             )
         return base
+
+
+def _first_open(pulls: list[PullRequest]) -> PullRequest | None:
+    return next((pull for pull in pulls if pull.is_open), None)

@@ -1,4 +1,4 @@
-"""What a run's worktree began with, and where its result is to go."""
+"""What a run's worktree or clone began with, and where its result is to go."""
 
 from pathlib import Path
 

@@ -1,4 +1,4 @@
-"""A submitted run's clone: checking the address of its repository, making it, and pushing."""
+"""A submitted run's clone: checking the address of its repository, and making it."""
 
 import os
 import re
@@ -6,12 +6,12 @@ from contextlib import suppress
 from pathlib import Path
 
 from loopctl.errors import UsageError
-from loopctl.events import Repo
 from loopctl.process.secrets import mask
 from loopctl.store import DATABASE_URL
 from loopctl.workspace.archive import MAX_FILE_BYTES
 from loopctl.workspace.git import GitError, git, split, users_environment
 
+REMOTE = "origin"
 SCHEMES = ("https", "http", "ssh", "git", "file")
 
 # Nobody is there to answer a prompt, or to notice a transfer that has stalled.
@@ -50,6 +50,7 @@ def pin(url: str, ref: str | None, folder: Path) -> str:
     if not re.fullmatch(r"[^-+\s:*?[\\][^\s:*?[\\]*", name) or not name.isprintable():
         raise UsageError(f"--ref takes a branch, a tag or a commit, not {name!r}.")
     _git(folder, "init", "-q")
+    _git(folder, "remote", "add", REMOTE, url)  # from which `gh` and Git LFS learn the project
     try:
         _git(folder, "fetch", "-q", "--depth=1", "--no-tags", "--", url, name)
         found = "FETCH_HEAD"
@@ -66,32 +67,37 @@ def pin(url: str, ref: str | None, folder: Path) -> str:
     return commit
 
 
-def make(repo: Repo, folder: Path, began: float) -> None:
+def make(url: str, folder: Path) -> None:
+    """Clone a repository, and check nothing out yet."""
     # --no-local, or a clone of a path would share its objects' files with the original.
-    _git(folder.parent, "clone", "-q", "--no-local", "--no-checkout", "--", repo.url, folder.name)
-    if not _git(folder, "rev-parse", "-q", "--verify", f"{repo.commit}^{{commit}}", check=False):
-        _git(folder, "fetch", "-q", "--", repo.url, repo.commit)  # it is on no branch
-    _git(folder, "checkout", "-q", "--detach", repo.commit)
+    options = ("-q", "--no-local", "--no-checkout", "--origin", REMOTE)
+    _git(folder.parent, "clone", *options, "--", url, folder.name)
+
+
+def fetch(folder: Path, commit: str) -> bool:
+    """Bring a commit that may be on no branch, and return whether the clone has it now."""
+    look = ("rev-parse", "-q", "--verify", f"{commit}^{{commit}}")
+    if not _git(folder, *look, check=False):
+        _git(folder, "fetch", "-q", "--", REMOTE, commit, check=False)
+    return bool(_git(folder, *look, check=False))
+
+
+def branch_named(folder: Path, ref: str | None) -> str:
+    """The branch that a run was submitted for. Empty if its ref is a tag or a commit."""
+    prefix, name = f"refs/remotes/{REMOTE}/", (ref or "HEAD").removeprefix("refs/heads/")
+    lookup = ("rev-parse", "-q", "--verify", "--symbolic-full-name", prefix + name)
+    return _git(folder, *lookup, check=False).removeprefix(prefix)
+
+
+def check_out(folder: Path, commit: str, began: float) -> None:
+    if not fetch(folder, commit):
+        raise UsageError(f"The repository no longer has the commit {commit}.")
+    _git(folder, "checkout", "-q", "--detach", commit)
     # A file too large for snapshots is known by its size and time, which every clone must agree on.
     for path in split(git("ls-files", "-z", cwd=folder)):
         with suppress(OSError):
             if (folder / path).lstat().st_size > MAX_FILE_BYTES:
                 os.utime(folder / path, (began, began))
-
-
-def push(repo: Repo, folder: Path, branch: str) -> None:
-    """Create a branch. One that is there with the same files is from before a takeover."""
-    ref = f"refs/heads/{branch}"
-    try:
-        _git(folder, "push", "-q", "--no-follow-tags", "--", repo.url, f"{ref}:{ref}")
-    except GitError:
-        _git(folder, "fetch", "-q", "--", repo.url, ref, check=False)
-        theirs, ours = (
-            _git(folder, "rev-parse", "-q", "--verify", f"{name}^{{tree}}", check=False)
-            for name in ("FETCH_HEAD", ref)
-        )
-        if theirs != ours:
-            raise
 
 
 def _git(folder: Path, *args: str, check: bool = True) -> str:

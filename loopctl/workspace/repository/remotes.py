@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from loopctl.workspace.git import user_git
+from loopctl.workspace.repository import lfs
 from loopctl.workspace.repository.clones import UNATTENDED
 
 
@@ -45,7 +46,7 @@ def host_of(address: str) -> str:
 class Remote:
     checkout: Path
     name: str
-    login_helper: str  # a git credential helper, asked after the user's own
+    login_helper: str = ""  # a git credential helper, asked after the user's own
 
     def branches(self) -> Branches:
         listed = self._git("ls-remote", "--symref", "--", self._url(), "HEAD", "refs/heads/*")
@@ -60,6 +61,8 @@ class Remote:
 
     def push(self, commit: str, branch: str, replaces: str, dry_run: bool = False) -> None:
         """Set a branch, if it still is at `replaces`. An empty one stands for no branch."""
+        if not dry_run and lfs.is_used(self.checkout, commit):  # as its hook would, if hooks ran
+            self._git("lfs", "push", self.name, commit)
         ref = f"refs/heads/{branch}"
         options = ["-q", "--no-follow-tags", "--no-recurse-submodules", *["--dry-run"] * dry_run]
         lease = f"--force-with-lease={ref}:{replaces}"
@@ -69,5 +72,5 @@ class Remote:
         return user_git(self.checkout, "remote", "get-url", "--push", "--", self.name)
 
     def _git(self, *args: str) -> str:
-        helper = ("-c", f"credential.helper={self.login_helper}")
+        helper = ("-c", f"credential.helper={self.login_helper}") if self.login_helper else ()
         return user_git(self.checkout, *helper, *args, stdin=b"", check=True, **UNATTENDED)

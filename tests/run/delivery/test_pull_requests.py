@@ -1,11 +1,13 @@
 """Issues and pull requests, with the real gh and glab, a stand-in server and scripted agents."""
 
+import shutil
 from datetime import date, timedelta
 
 import pytest
 
 from tests.support.forge_server import TOKEN, ForgeServer
 from tests.support.plans import by_task
+from tests.support.project import need
 from tests.support.shop import UNITTEST, by_round, column
 
 BOTH = pytest.mark.parametrize("forge", ["github", "gitlab"], indirect=True)
@@ -96,6 +98,39 @@ def test_a_forge_that_refuses_is_tried_again_by_resume(project, forge):
     forge.is_down = False
     assert project.json("resume")["pull_request"] == forge.link(1)
     assert (project.home / "calls").read_text() == "once\n"
+
+
+def test_a_pull_request_that_another_process_has_just_opened_is_taken_over(project, forge):
+    answer = forge.answer
+
+    def open_first(method, path, given):
+        if "PullRequestCreate" in given.get("query", ""):
+            forge.open(given["variables"]["input"]["headRefName"])
+        return answer(method, path, given)
+
+    forge.answer = open_first
+    assert run_pr(project)["pull_request"] == forge.link(1)
+    assert [pull["title"] for pull in forge.pulls] == ["Give the right answer"]
+
+
+def test_files_in_git_lfs_are_uploaded_unless_they_hold_a_secret(project, forge):
+    need("git-lfs")
+    project.git("lfs", "install")
+    project.git("lfs", "track", "*.bin")
+    project.commit()
+    uploaded = forge.remote / "lfs/objects"
+    project.env["SHOP_API_KEY"] = "k3y-0f-the-sh0p-9471"
+    run = run_pr(project, agent=f"{FIX}; echo $SHOP_API_KEY > key.bin", code=5)
+    assert "key.bin holds one of your secrets" in run["message"]
+    assert not uploaded.exists()
+
+    agent = f"{FIX}; echo weights > model.bin"
+    project.loopctl("run", project.spec(agent=agent, verify=CHECK, workspace="worktree"))
+    project.loopctl("propose", "--save", "../saved")
+    shutil.rmtree(project.dir / ".git/lfs")  # as in the other job's checkout
+    project.loopctl("propose", "--from", "../saved")
+    assert "oid sha256:" in forge.git("show", f"{forge.pulls[0]['branch']}:model.bin")
+    assert [file.read_text() for file in uploaded.glob("*/*/*")] == ["weights\n"]
 
 
 @BOTH
