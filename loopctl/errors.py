@@ -35,6 +35,11 @@ class StepFailed(Exception):
         self.key = key
         self.cause = cause
 
+    @property
+    def is_of_one_step(self) -> bool:
+        """False for a loop that reached one of its limits."""
+        return self.reason in (StepFailed.reason, Declined.reason, Expired.reason)
+
 
 class Declined(StepFailed):
     """A person answered an approval with no."""

@@ -1,7 +1,9 @@
 """Stopping work that is under way: cancellation and deadlines, nested."""
 
+import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 TICK = 0.05  # how often blocking work looks for a reason to stop
 
@@ -52,3 +54,19 @@ class Scope:
             self._deadline += seconds
         if self._parent:
             self._parent.extend(seconds)
+
+
+@contextmanager
+def repeating(call: Callable[[], None], seconds: float) -> Iterator[None]:
+    """While the block runs, make a call at this interval, in a thread."""
+    is_over = threading.Event()
+
+    def repeat() -> None:
+        while not is_over.wait(seconds):
+            call()
+
+    threading.Thread(target=repeat, daemon=True).start()
+    try:
+        yield
+    finally:
+        is_over.set()

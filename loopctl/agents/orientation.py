@@ -8,7 +8,7 @@ from loopctl.agents.tools.shell import virtual_environment
 from loopctl.engine.context import Context
 from loopctl.process.secrets import mask
 from loopctl.text import count, one_line, summarize_names
-from loopctl.workspace.git import git
+from loopctl.workspace.git import checkout_around, git
 
 INSTRUCTION_FILES = ("AGENTS.md", "CLAUDE.md")  # in each folder, the first that has any text
 MAX_INSTRUCTION_BYTES = 32_000  # of each file
@@ -21,7 +21,7 @@ def survey(context: Context) -> None:
     if context.state.survey or not is_needed or plan.spec.workspace == "none":
         return
     directory = context.workspace.directory.resolve()
-    top = next((f for f in (directory, *directory.parents) if os.path.lexists(f / ".git")), None)
+    top = checkout_around(directory)
     folders = [f for f in (directory, *directory.parents) if f.is_relative_to(top or directory)]
     instructions = {}
     for folder in reversed(folders):

@@ -8,7 +8,7 @@ from loopctl.events import Usage
 
 UNPRICED_TOKENS = 2_000_000  # the ceiling where `usd` cannot be one
 DEFAULT_WINDOW_TOKENS = 200_000
-PROVIDERS = {"bedrock": "aws", "vertex": "google"}
+CLOUD_PROVIDERS = ("aws", "google")  # which list the ids of Bedrock and Vertex
 
 
 def is_priced(model: str) -> bool:
@@ -50,7 +50,7 @@ def _find(model: str) -> tuple[str, str | None] | None:
     import genai_prices
 
     name = model.rpartition("/")[2]  # agent programs write provider/model
-    for provider in (None, *PROVIDERS.values()):
+    for provider in (None, *CLOUD_PROVIDERS):
         try:
             genai_prices.calc_price(genai_prices.Usage(input_tokens=1), name, provider_id=provider)
         except LookupError:

@@ -1,24 +1,5 @@
 """The `approve` command."""
 
-from typing import Annotated
+from loopctl.cli.answering import answer_command
 
-from loopctl.cli.answering import Key, Why, answer_and_resume
-from loopctl.cli.common import (
-    RUN,
-    Events,
-    Json,
-    Junit,
-)
-from loopctl.cli.driving import Driver
-
-
-def approve(
-    run: Annotated[str, RUN],
-    key: Key = None,
-    why: Why = "",
-    json: Json = False,
-    events: Events = False,
-    junit: Junit = None,
-) -> None:
-    """Say yes to an approval, and go on with the run."""
-    answer_and_resume(Driver(json, events, junit=junit), run, key, True, why)
+approve = answer_command(True, "Say yes to an approval, and go on with the run.")

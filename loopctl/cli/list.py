@@ -10,9 +10,9 @@ from loopctl.cli.common import (
     Json,
     print_json,
 )
-from loopctl.errors import UsageError
 from loopctl.spec import catalog
 from loopctl.views import terminal
+from loopctl.workspace.paths import require_directory
 
 
 def list_(
@@ -23,8 +23,7 @@ def list_(
     json: Json = False,
 ) -> None:
     """List the loops and graphs that can be run by name."""
-    if not directory.is_dir():
-        raise UsageError(f"{directory} is not a directory.")
+    require_directory(directory)
     found = catalog.search(" ".join(words or ()), directory)
     if json:
         print_json([entry._asdict() | {"path": str(entry.path)} for entry in found])

@@ -13,6 +13,7 @@ from loopctl.run.definitions.template import Files, copy_of
 from loopctl.spec import catalog
 from loopctl.spec.starter import starter
 from loopctl.views import terminal, words
+from loopctl.workspace.paths import require_directory
 
 
 def new(
@@ -26,8 +27,7 @@ def new(
     json: Json = False,
 ) -> None:
     """Write a commented spec into ./loops/, with a check that suits the project."""
-    if not directory.is_dir():
-        raise UsageError(f"{directory} is not a directory.")
+    require_directory(directory)
     entry = catalog.find(source, directory) if source else None
     name = re.sub(r"\.(ya?ml|py)$", "", name) if name else entry.name if entry else "my-loop"
     if not re.fullmatch(r"\w[\w.-]{0,63}", name):

@@ -4,8 +4,7 @@ from typing import Annotated
 
 from typer import Option
 
-from loopctl.cli.common import Json, print_json
-from loopctl.errors import UsageError
+from loopctl.cli.common import Json, parse_flag, print_json
 from loopctl.run.history import prune as pruning
 from loopctl.spec.units import parse_duration
 from loopctl.store import open_store
@@ -28,13 +27,9 @@ def prune(
     json: Json = False,
 ) -> None:
     """Free old runs' logs, snapshots and worktrees. Their history and branches stay."""
-    if older_than is None:
-        older_than = "30d" if keep is None else "0"
-    try:
-        age = parse_duration(older_than)
-    except ValueError as error:
-        raise UsageError(f"--older-than: {error}") from None
-    done = pruning.prune(open_store(), age, keep or 0, dry_run, force)
+    default = "30d" if keep is None else "0"
+    age = parse_flag("--older-than", default if older_than is None else older_than, parse_duration)
+    done = pruning.prune(open_store(), age or 0, keep or 0, dry_run, force)
     if json:
         document = {"runs": done.runs, "spared": done.spared, "freed_bytes": done.freed}
         print_json(document | {"dry_run": dry_run})

@@ -8,9 +8,9 @@ from typer import Option
 
 from loopctl.cli.common import Directory, Json, print_json
 from loopctl.cli.errors import report
-from loopctl.errors import UsageError
 from loopctl.store import open_store
 from loopctl.views import terminal
+from loopctl.workspace.paths import require_directory
 
 
 def ui(
@@ -24,8 +24,7 @@ def ui(
     """Watch and steer runs on a web page that only this machine can reach."""
     from loopctl.views.web.server import Server
 
-    if not directory.is_dir():
-        raise UsageError(f"{directory} is not a directory.")
+    require_directory(directory)
     server = Server(open_store(), directory.resolve(), port, report)
     if json:
         print_json({"url": server.link, "port": server.port})

@@ -16,6 +16,7 @@ from loopctl.errors import UsageError
 from loopctl.store import Store, open_store
 from loopctl.views import stats as figures
 from loopctl.views import terminal
+from loopctl.workspace.paths import require_directory
 
 
 def versions(
@@ -33,8 +34,7 @@ def versions(
     """List the definitions that a loop has run with, diff two, or restore one."""
     if diff and restore is not None:
         raise UsageError("Choose one of --diff and --restore.")
-    if not directory.is_dir():
-        raise UsageError(f"{directory} is not a directory.")
+    require_directory(directory)
     store = open_store()
     name = stored_name(store, loop, directory)
     if diff:

@@ -13,7 +13,7 @@ from loopctl.errors import Halt
 from loopctl.scope import TICK, Scope
 from loopctl.spec.units import format_duration
 
-MIN_REPLY_TOKENS = 256  # tokens; a call with room for less is not worth making
+MIN_REPLY_TOKENS = 256  # a call with room for less is not worth making
 
 
 class RunBudget:

@@ -5,9 +5,8 @@ import shutil
 import socket
 import subprocess
 import sys
-import threading
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -24,7 +23,7 @@ from loopctl.run import lifecycle, place, plan, recording, remote
 from loopctl.run.execute import execute
 from loopctl.run.signals import on_stop_signal
 from loopctl.run.supervise import Supervisor, Watcher
-from loopctl.scope import Scope
+from loopctl.scope import Scope, repeating
 from loopctl.spec.plan import Plan
 from loopctl.store import Replaced, Store
 from loopctl.workspace.base import Workspace
@@ -221,28 +220,21 @@ def drive(
     return state
 
 
-@contextmanager
-def _heartbeat(run: Run, owner: str) -> Iterator[None]:
+def _heartbeat(run: Run, owner: str) -> AbstractContextManager[None]:
     """On a shared store, send logs as they grow, and stop if another machine has taken over."""
-    store, earlier, is_over = run.store, len(run.state.logs), threading.Event()
+    store, earlier = run.store, len(run.state.logs)
 
     def beat() -> None:
-        while not is_over.wait(HEARTBEAT_SECONDS):
-            try:
-                store.confirm(run.id, owner)
-                for log in run.state.logs[earlier:]:
-                    store.publish(run.id, log.file, growing=True)
-            except Replaced:
-                run.scope.stop(Halt("error", "internal", "Another process took the run over."))
-            except OSError:
-                pass  # the journal reports a store that stays away
+        try:
+            store.confirm(run.id, owner)
+            for log in run.state.logs[earlier:]:
+                store.publish(run.id, log.file, growing=True)
+        except Replaced:
+            run.scope.stop(Halt("error", "internal", "Another process took the run over."))
+        except OSError:
+            pass  # the journal reports a store that stays away
 
-    if store.is_shared:
-        threading.Thread(target=beat, daemon=True).start()
-    try:
-        yield
-    finally:
-        is_over.set()
+    return repeating(beat, HEARTBEAT_SECONDS) if store.is_shared else nullcontext()
 
 
 def _warm_up(planned: Plan) -> None:

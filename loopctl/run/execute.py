@@ -125,7 +125,7 @@ def _call(
         with branch.acting(context):
             return run()
     except StepFailed as failure:
-        if failure.reason in ("step_failed", "declined", "expired"):
+        if failure.is_of_one_step:
             raise
         raise StepFailed(
             context.key, f"{name} failed ({failure.reason}). {failure.cause}"

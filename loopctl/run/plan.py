@@ -24,6 +24,7 @@ from loopctl.spec.model import Agent, Spec
 from loopctl.spec.plan import Plan
 from loopctl.spec.reader import read_source, spec_from, written_as_flags, written_in
 from loopctl.store import Store
+from loopctl.workspace.paths import require_directory
 
 MAX_CALL_DEPTH = 8
 MAX_REMEMBERED_RUNS = 20
@@ -90,8 +91,7 @@ def validate(store: Store, request: Request) -> None:
 
 def _fitted(store: Store, request: Request) -> Plan:
     """The plan, once it is known to be able to work in the directory."""
-    if not request.directory.is_dir():
-        raise UsageError(f"{request.directory} is not a directory.")
+    require_directory(request.directory)
     planned = Plan.of(freeze(request))
     if problems := place.problems(store, planned, request.directory.resolve()):
         raise UsageError("\n".join(problems))

@@ -98,11 +98,7 @@ class Supervisor:
 
     def _ending(self, error: BaseException) -> e.RunStopped:
         if isinstance(error, StepFailed):
-            message = (
-                str(error)
-                if error.reason in ("step_failed", "declined", "expired")
-                else error.cause
-            )
+            message = str(error) if error.is_of_one_step else error.cause
             return e.RunStopped("failed", error.reason, message, error.key)
         halt = error if isinstance(error, Halt) else internal(error)
         if halt.reason == "internal" and halt.__cause__:

@@ -3,15 +3,15 @@
 After a crash it is the proof that a change came before the crash, and so was the run's.
 """
 
-import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
 
 from loopctl.events import Author
+from loopctl.scope import repeating
 from loopctl.workspace.paths import write_whole
 
 INTERVAL_SECONDS = 0.2
@@ -28,22 +28,15 @@ class Span(NamedTuple):
     end_ns: int = 0
 
 
-@contextmanager
-def beating(run_folder: Path, current: Callable[[], Span | None]) -> Iterator[None]:
+def beating(run_folder: Path, current: Callable[[], Span | None]) -> AbstractContextManager[None]:
     """Keep writing down the span under way, while there is one in which the run may write."""
-    is_over = threading.Event()
 
     def beat() -> None:
-        while not is_over.wait(INTERVAL_SECONDS):
-            if span := current():
-                with suppress(OSError):  # without it, changes only count as unknown
-                    write_whole(run_folder / _NAME, msgspec.json.encode(span))
+        if span := current():
+            with suppress(OSError):  # without it, changes only count as unknown
+                write_whole(run_folder / _NAME, msgspec.json.encode(span))
 
-    threading.Thread(target=beat, daemon=True).start()
-    try:
-        yield
-    finally:
-        is_over.set()
+    return repeating(beat, INTERVAL_SECONDS)
 
 
 def clear(run_folder: Path) -> None:

@@ -7,6 +7,13 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from loopctl.errors import UsageError
+
+
+def require_directory(path: Path) -> None:
+    if not path.is_dir():
+        raise UsageError(f"{path} is not a directory.")
+
 
 def locate(directory: Path, path: str) -> tuple[Path, str]:
     """A root and a path below it, for a path that may be absolute or lead out of the directory."""

@@ -25,7 +25,7 @@ from loopctl.agents.messages import (
     UserText,
 )
 from loopctl.agents.models import faults
-from loopctl.agents.models.base import BrokenReply, CallFault, Meter, ModelRequest, WorstCase
+from loopctl.agents.models.base import BrokenReply, CallFault, ModelRequest, UsageMeter, WorstCase
 from loopctl.agents.models.schemas import is_enforceable
 from loopctl.agents.prices import context_window
 
@@ -102,7 +102,7 @@ class Anthropic:
         )
         return anthropic.MessageStream(events, anthropic.NOT_GIVEN)
 
-    def send(self, request: ModelRequest, max_output: int, meter: Meter) -> Turn:
+    def send(self, request: ModelRequest, max_output: int, meter: UsageMeter) -> Turn:
         with self.open_stream(_body(request) | {"max_tokens": max_output}) as events:
             for event in events:
                 message = events.current_message_snapshot
@@ -175,7 +175,7 @@ def _result(call_id: str, result: ToolResult) -> Json:
     return block | {"is_error": True} if result.is_error else block
 
 
-def _measure(meter: Meter, event: Any, message: Any) -> None:
+def _measure(meter: UsageMeter, event: Any, message: Any) -> None:
     meter.has_begun = True
     if event.type == "content_block_delta":
         for name in ("text", "thinking", "partial_json"):
@@ -193,7 +193,7 @@ def _measure(meter: Meter, event: Any, message: Any) -> None:
             meter.searches = used.server_tool_use.web_search_requests or 0
 
 
-def _turn(message: Any, meter: Meter) -> Turn:
+def _turn(message: Any, meter: UsageMeter) -> Turn:
     blocks = [block.to_dict(warnings=False) for block in message.content]
     for block in blocks:
         block.pop("parsed_output", None)  # the SDK's addition, which the API refuses

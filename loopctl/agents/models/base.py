@@ -27,7 +27,7 @@ class ModelRequest:
 
 
 @dataclass
-class Meter:
+class UsageMeter:
     """What a call has used so far. It is kept up to date, as a call that breaks off is billed."""
 
     check: Callable[[], None]  # raises if the call should hang up
@@ -75,7 +75,7 @@ class Model(Protocol):
 
     def worst_case(self, request: ModelRequest) -> WorstCase: ...
 
-    def send(self, request: ModelRequest, max_output: int, meter: Meter) -> Turn:
+    def send(self, request: ModelRequest, max_output: int, meter: UsageMeter) -> Turn:
         """Stream one reply of at most `max_output` tokens."""
 
     def diagnose(self, error: Exception) -> CallFault:

@@ -7,15 +7,15 @@ import msgspec
 
 from loopctl import events as e
 from loopctl.agents.messages import Turn
-from loopctl.agents.models.base import CallFault, Meter, Model, ModelRequest
+from loopctl.agents.models.base import CallFault, Model, ModelRequest, UsageMeter
 from loopctl.agents.prices import priced
+from loopctl.engine.budget import MIN_REPLY_TOKENS
 from loopctl.engine.context import Context
 from loopctl.errors import Halt
 from loopctl.spec.units import format_duration
 
 MAX_OUTPUT_TOKENS = 32_000
 MIN_OUTPUT_TOKENS = 1_000  # down to which it is halved for a server that refuses it
-MIN_REPLY_TOKENS = 256  # a call with room for less is not worth making
 BYTES_PER_TOKEN = 3  # for usage that the API did not report; low, so as not to undercount
 
 MAX_BACKOFF_SECONDS = 60
@@ -59,7 +59,7 @@ class Caller:
         """`prepare` is called for each attempt, as there may be more to say after a wait."""
         retries = Retries()
         while True:
-            meter = Meter(context.scope.check)
+            meter = UsageMeter(context.scope.check)
             try:
                 context.interruptibly(self.api.connect)
                 return self._attempt(context, prepare(), meter)
@@ -78,7 +78,7 @@ class Caller:
                 message = f"The model call failed: {fault.message}"
                 raise Halt("error", "agent_unavailable", message, context.key)
 
-    def _attempt(self, context: Context, request: ModelRequest, meter: Meter) -> Turn:
+    def _attempt(self, context: Context, request: ModelRequest, meter: UsageMeter) -> Turn:
         budget, model, worst = context.run.budget, request.model, self.api.worst_case(request)
 
         def cost(input: int, output: int) -> float:
@@ -116,7 +116,7 @@ class Caller:
         return turn
 
 
-def _billed(request: ModelRequest, meter: Meter, max_output: int) -> e.Usage:
+def _billed(request: ModelRequest, meter: UsageMeter, max_output: int) -> e.Usage:
     """Usage comes last, so for a reply that broke off it is estimated."""
     guess = e.Usage(input=request.counted_tokens + request.new_bytes // BYTES_PER_TOKEN)
     usage = meter.usage or guess

@@ -24,7 +24,7 @@ from loopctl.agents.messages import (
     UserText,
 )
 from loopctl.agents.models import faults
-from loopctl.agents.models.base import BrokenReply, CallFault, Meter, ModelRequest, WorstCase
+from loopctl.agents.models.base import BrokenReply, CallFault, ModelRequest, UsageMeter, WorstCase
 
 STOPS: dict[str, Stop] = {"length": "length", "content_filter": "refused"}
 # OpenAI shows no reasoning here. Other servers stream it under these names, and want it back.
@@ -64,7 +64,7 @@ class OpenAI:
     def worst_case(self, request: ModelRequest) -> WorstCase:
         return WorstCase(request.max_input)
 
-    def send(self, request: ModelRequest, max_output: int, meter: Meter) -> Turn:
+    def send(self, request: ModelRequest, max_output: int, meter: UsageMeter) -> Turn:
         from openai import Stream
 
         reply = _StreamedReply(meter)
@@ -165,7 +165,7 @@ class _StreamedCall:
 class _StreamedReply:
     """Puts a reply together from its chunks."""
 
-    def __init__(self, meter: Meter) -> None:
+    def __init__(self, meter: UsageMeter) -> None:
         self.meter = meter
         self.texts: dict[str, list[str]] = {}  # by the field of the delta
         self.reasoning_details: list[Json] = []

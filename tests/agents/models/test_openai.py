@@ -4,7 +4,7 @@ import threading
 
 import pytest
 
-from loopctl.agents.models.base import Meter
+from loopctl.agents.models.base import UsageMeter
 from loopctl.agents.models.openai import OpenAI, _StreamedReply
 from tests.support.chat_server import ChatServer
 from tests.support.model_server import (
@@ -110,7 +110,7 @@ def test_what_it_lacks_is_said_before_the_run(project):
 
 
 def turn_of(*deltas):
-    reply = _StreamedReply(Meter(lambda: None))
+    reply = _StreamedReply(UsageMeter(lambda: None))
     for delta in deltas:
         reply.add({"choices": [{"delta": delta}], "usage": None})
     reply.add({"choices": [{"delta": None, "finish_reason": "stop"}]})
