@@ -22,8 +22,8 @@ from loopctl.agents.messages import (
 )
 from loopctl.agents.models import MODELS
 from loopctl.agents.models.base import ModelRequest
-from loopctl.agents.models.call import Caller
-from loopctl.agents.opening import with_told, word_told
+from loopctl.agents.models.call import ModelCaller
+from loopctl.agents.opening import told_as_prompt, with_told
 from loopctl.agents.orientation import orientation
 from loopctl.agents.protocol import Reply, Task
 from loopctl.agents.toolbox import Toolbox, label
@@ -44,7 +44,7 @@ WEB_TOOLS = ("web_search", "web_fetch")
 
 CUT_OFF = "Your reply hit the length limit, and no tool call in it ran. Go on, in smaller pieces."
 FEW_TURNS = "You have {turns} left. Finish what matters most, and leave the files working."
-LAST_WORD = "You have no turns left, so call no tool. Say what you did and what is left."
+NO_TURNS_LEFT = "You have no turns left, so call no tool. Say what you did and what is left."
 
 
 def problem(agent: Agent) -> str | None:
@@ -73,7 +73,7 @@ class Conversation:
     def __init__(self, context: Context, task: Task, mcp_tools: Sequence[Tool] = ()) -> None:
         self.context, self.task, self.agent = context, task, task.agent
         self.api = MODELS[task.agent.backend]
-        self.caller = Caller(self.api)
+        self.caller = ModelCaller(self.api)
         own = Toolbox([*tools.allowed(task.agent), *task.extra_tools]).tools
         self.toolbox = Toolbox([*own.values(), *mcp_tools])
 
@@ -88,11 +88,13 @@ class Conversation:
         recorded = {definition.name: definition for definition in opening.tools}
         self.offered = [recorded.get(name) or tool.definition for name, tool in own.items()]
         self.offered += opening.mcp_tools
-        habits = context.plan.prompts["system"] if own else ""
-        self.system = "\n\n".join(filter(None, [habits, opening.orientation, task.agent.role]))
+        instructions = context.plan.prompts["system"] if own else ""
+        self.system = "\n\n".join(
+            filter(None, [instructions, opening.orientation, task.agent.role])
+        )
         self.told: int = opening.told  # how many messages from `tell` the model has seen
         self.said = ""  # the model's latest words
-        self.diary: deque[str] = deque(maxlen=40)  # what was said and done, for a hand-over
+        self.recent_actions: deque[str] = deque(maxlen=40)  # for a hand-over
         self.errors: list[tuple[str, str]] = []  # the latest run of equal tool errors
         self.begin(opening.prompt)
 
@@ -129,13 +131,13 @@ class Conversation:
                     self.hand_over(here)
             elif turn.stop == "done" and (left == 1 or not turn.missed_tell):
                 return Reply(unfinished + turn.text)
-        self.hear_last_word()
+        self.ask_for_final_report()
         return Reply(self.said, "max_turns", f"used all {count(self.agent.max_turns, 'turn')}")
 
-    def hear_last_word(self) -> None:
+    def ask_for_final_report(self) -> None:
         """One more call, for a report. The tools stay on offer, or the cache would be lost."""
         if not (self.task.schema or self.is_paused):
-            self.take_turn(self.context.at("turn/last"), LAST_WORD, is_optional=True)
+            self.take_turn(self.context.at("turn/last"), NO_TURNS_LEFT, is_optional=True)
 
     def take_turn(self, here: Context, warning: str, is_optional: bool = False) -> Turn:
         """Get the model's next reply, and add it to the conversation."""
@@ -158,7 +160,7 @@ class Conversation:
             self.is_paused = turn.stop == "paused"
             if turn.text.strip():
                 self.said = turn.text
-                self.diary.append(f"You said: {one_line(mask(turn.text), 400)}")
+                self.recent_actions.append(f"You said: {one_line(mask(turn.text), 400)}")
         return turn
 
     def call_model(self, context: Context, warning: str) -> Turn:
@@ -168,7 +170,7 @@ class Conversation:
             nonlocal interjection, news
             if not self.is_paused:  # a paused reply must go back with nothing after it
                 news = context.told()[self.told :]
-                interjection = "\n\n".join(filter(None, [word_told(context, news), warning]))
+                interjection = "\n\n".join(filter(None, [told_as_prompt(context, news), warning]))
             return self.request(self.api.encode(UserText(interjection)) if interjection else [])
 
         self.context.say("thinking")
@@ -201,7 +203,7 @@ class Conversation:
         answered = list(zip(calls, self.toolbox.use(here, calls), strict=True))
         self.add(ToolResults([(call.id, result) for call, result in answered]))
         for call, result in answered:
-            self.diary.append(f"{label(call)} -> {one_line(result.text[-300:], 100)}")
+            self.recent_actions.append(f"{label(call)} -> {one_line(result.text[-300:], 100)}")
         # Counted by turn: the model has not seen an error until its turn's results go back.
         failed = [(call.name, result.text) for call, result in answered if result.is_error]
         repeated = [error for error in failed if error in self.errors]
@@ -212,9 +214,9 @@ class Conversation:
         if not self.counted_messages:
             message = f"The task does not fit the context window of {self.agent.models[0]}."
             raise Halt("error", "agent_unavailable", message, here.key)
-        told = word_told(here, here.told()[self.opening.told : self.told])
-        diary = clip("\n".join(self.diary), 3000)
-        parts = [self.opening.prompt, told, f"{here.plan.prompts['hand_over']}\n{diary}"]
+        told = told_as_prompt(here, here.told()[self.opening.told : self.told])
+        recent_actions = clip("\n".join(self.recent_actions), 3000)
+        parts = [self.opening.prompt, told, f"{here.plan.prompts['hand_over']}\n{recent_actions}"]
         self.begin("\n\n".join(filter(None, parts)))
 
 

@@ -11,9 +11,9 @@ def with_told(context: Context, prompt: str) -> Opening:
     """The prompt, followed by all that the user has said with `tell`."""
     told = context.told()
     return Opening(
-        "\n\n".join(filter(None, [mask(prompt), word_told(context, told)])), told=len(told)
+        "\n\n".join(filter(None, [mask(prompt), told_as_prompt(context, told)])), told=len(told)
     )
 
 
-def word_told(context: Context, told: Sequence[str]) -> str:
+def told_as_prompt(context: Context, told: Sequence[str]) -> str:
     return context.plan.prompts["told"].format(messages=mask("\n\n".join(told))) if told else ""

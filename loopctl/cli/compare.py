@@ -31,7 +31,7 @@ def compare(
 ) -> None:
     """Run loops in turn on fresh copies of a directory, and say whether they differ."""
     from loopctl.cli.common import flush_streams, reserve_stdout
-    from loopctl.cli.driving import quietly
+    from loopctl.cli.driving import warn_on_failure
     from loopctl.run.compare import Comparison
     from loopctl.spec.units import parse_usd
     from loopctl.views import comparison as view
@@ -43,7 +43,7 @@ def compare(
     with view.Bar() as bar:
         comparison.run(bar)
     results = view.results(comparison)
-    with quietly("print the comparison"):
+    with warn_on_failure("print the comparison"):
         view.show(comparison, results)
     if json:
         print_json(view.document(comparison, results), stdout)

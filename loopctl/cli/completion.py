@@ -28,7 +28,7 @@ def runs(incomplete: str) -> list[str]:
 def stored_loops(incomplete: str) -> list[str]:
     with suppress(UsageError):
         if home().exists():
-            return _safe(loop_names(open_store(), incomplete, MAX_SUGGESTIONS))
+            return _shell_safe(loop_names(open_store(), incomplete, MAX_SUGGESTIONS))
     return []
 
 
@@ -42,9 +42,9 @@ def loops(ctx: typer.Context, incomplete: str) -> list[str]:
             is_graph = path.suffix == ".py"
             found = re.findall(_GRAPH_ID if is_graph else _NAME, file.read(1 << 20))
             names |= set(map(os.fsdecode, found)) or (set() if is_graph else {path.stem})
-    return _safe(sorted(name for name in names if name.startswith(incomplete)))
+    return _shell_safe(sorted(name for name in names if name.startswith(incomplete)))
 
 
-def _safe(names: list[str]) -> list[str]:
+def _shell_safe(names: list[str]) -> list[str]:
     """Bash puts a completion on the command line unquoted, and a file's name can be anything."""
     return [name for name in names if re.fullmatch(r"\w[\w.-]*", name)]

@@ -29,7 +29,10 @@ from loopctl.views.progress import Progress
 
 
 class Driver:
-    """In a `with` block, it also reports to --junit an error that leaves no verdict."""
+    """Shows a run while this process drives it, and writes the reports that were asked for.
+
+    Used in a `with` block, it also reports to --junit an error that leaves no verdict.
+    """
 
     def __init__(
         self,
@@ -54,7 +57,7 @@ class Driver:
         self.summary = Path(summary).absolute() if summary else None
         self.json, self.events = json, events
         self.stdout = reserve_stdout() if json or events else None
-        self._unshown = 0  # the events that make a run, which come before its driver's
+        self._events_to_backfill = 0  # the events that make a run, which come before its driver's
 
     def __enter__(self) -> Self:
         return self
@@ -63,28 +66,28 @@ class Driver:
         if self.junit and error and not isinstance(error, typer.Exit):
             from loopctl.views import junit
 
-            with quietly("write the JUnit report"):
+            with warn_on_failure("write the JUnit report"):
                 save(self.junit, junit.of_error(str(error) or type(error).__name__))
 
-    def watch(self, move: Callable[[Watcher], State]) -> State:
+    def watch(self, advance: Callable[[Watcher], State]) -> State:
         """Show a run until it ends, or waits for something that cannot be asked here."""
         while True:
             with Progress(self.store) as progress:
-                state = move(
+                state = advance(
                     partial(self._emit, self.stdout) if self.stdout and self.events else progress
                 )
-            if not self._ask(state):
+            if not self._ask_in_terminal(state):
                 return state
-            move = partial(control.resume_if_answered, self.store, state)
+            advance = partial(control.resume_if_answered, self.store, state)
 
     def start(self, new: drive.NewRun, card: Mapping[str, Sequence[str]] | None = None) -> State:
         """The card is printed once the run exists, so that a refusal is all that is printed."""
-        self._unshown = new.state.length
+        self._events_to_backfill = new.state.length
 
         def watch_after_card(watcher: Watcher, state: State, events: Sequence[e.Event]) -> None:
             nonlocal card
             if card:
-                with quietly("print the launch card"):
+                with warn_on_failure("print the launch card"):
                     terminal.card(card)
                     terminal.say()
                 card = None
@@ -94,37 +97,43 @@ class Driver:
         return self.watch(lambda w: drive.start(self.store, new, partial(watch_after_card, w)))
 
     def finish(self, state: State) -> NoReturn:
-        """The exit code is the verdict, whoever listens. Only a missing file can spoil a 0."""
-        with quietly("print the verdict"):
+        """Report the verdict, and exit with its code.
+
+        Output that cannot be printed changes nothing. A file that cannot be saved turns 0 into 5.
+        """
+        with warn_on_failure("print the verdict"):
             for step in state.approvals()[:3]:
                 terminal.approval(state, step)
             if state.definition.graph or state.plan.spec.workspace == "none":
                 terminal.result(state)
             terminal.verdict(state)
-        problem = _problem_with(partial(save_result, state, self.output))
+        problem = _error_from(partial(save_result, state, self.output))
         if self.junit:
             from loopctl.views import junit
 
             path, earlier = self.junit, problem
-            problem = _problem_with(lambda: save(path, junit.of_run(state, earlier))) or problem
+            problem = _error_from(lambda: save(path, junit.of_run(state, earlier))) or problem
         if self.summary:
             from loopctl.views import markdown
 
-            with quietly("write the job summary"), self.summary.open("ab") as file:
+            with warn_on_failure("write the job summary"), self.summary.open("ab") as file:
                 file.write(markdown.summary(state).encode())
         if self.json:
-            with quietly("print the JSON document"):
+            with warn_on_failure("print the JSON document"):
                 print_json(documents.run(state), self.stdout)
         flush_streams(self.stdout)
         raise typer.Exit(state.exit_code or (EXIT_CODES["error"] if problem else 0))
 
     def _emit(self, stdout: BinaryIO, state: State, events: Sequence[e.Event]) -> None:
-        if self._unshown:
-            events, self._unshown = [*self.store.events(state.run, upto=self._unshown), *events], 0
+        if self._events_to_backfill:
+            events, self._events_to_backfill = (
+                [*self.store.events(state.run, upto=self._events_to_backfill), *events],
+                0,
+            )
         stdout.writelines(documents.event(state.run, event) + b"\n" for event in events)
         stdout.flush()
 
-    def _ask(self, state: State) -> bool:
+    def _ask_in_terminal(self, state: State) -> bool:
         if (
             self.stdout
             or state.status != "waiting"
@@ -147,7 +156,7 @@ class Driver:
         return False
 
 
-def _problem_with(write: Callable[[], None]) -> str:
+def _error_from(write: Callable[[], None]) -> str:
     try:
         write()
     except Exception as error:
@@ -157,7 +166,7 @@ def _problem_with(write: Callable[[], None]) -> str:
 
 
 @contextmanager
-def quietly(what: str) -> Iterator[None]:
+def warn_on_failure(what: str) -> Iterator[None]:
     """For reporting that must not decide the exit code."""
     try:
         yield

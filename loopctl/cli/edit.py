@@ -44,7 +44,7 @@ def edit(
     changes = draft.changes() if state.status == "verified" else {}
     diff = draft.diff(changes)
     terminal.patch(diff)
-    saved = draft.save(changes) if changes and (yes or _agrees()) else []
+    saved = draft.save(changes) if changes and (yes or _confirm_saving()) else []
     for path in saved:
         terminal.labelled("Saved", str(path))
     if not saved:
@@ -59,7 +59,7 @@ def edit(
     raise typer.Exit(0 if saved else state.exit_code or EXIT_CODES["failed"])
 
 
-def _agrees() -> bool:
+def _confirm_saving() -> bool:
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
         terminal.say("There is no terminal to ask on: --yes saves without asking.")
         return False

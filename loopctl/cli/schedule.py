@@ -129,11 +129,11 @@ def add(
     place = "" if repo else str(directory.resolve())
     new = Schedule("", loop, place, "", None, inputs=parse_inputs(inputs), flags=flags)
     new.repo, new.ref, new.queue, new.push = repo, ref, queue, push
-    new.loop = manage.pin(loop, directory, repo)
+    new.loop = manage.stable_reference(loop, directory, repo)
     asked = plan.Request(new.loop, directory, new.inputs, flags, is_before_items=True)
-    created = manage.planned(table.store, new, asked)
+    created = manage.plan_next_run(table.store, new, asked)
     definition, planned = created.definition, Plan.of(created.definition)
-    when = manage.timing(
+    when = manage.settings_with_flags(
         planned.spec.schedule, cron=cron, timezone=timezone, overlap=overlap, late=late
     )
     new.cron, new.timezone = when.cron, when.timezone
@@ -143,8 +143,8 @@ def add(
     elif skip_existing:
         raise UsageError("--skip-existing is for a spec with `for_each` under `schedule:`.")
     new.name = definition.name if name is None else name
-    new.known, new.repo = manage.known(created), created.repo.url if created.repo else None
-    new.since = 0.0 if since is None else manage.moment("--since", since, when.timezone)
+    new.known, new.repo = manage.spec_facts(created), created.repo.url if created.repo else None
+    new.since = 0.0 if since is None else manage.parse_time("--since", since, when.timezone)
     found = None
     if new.for_each:
         found = triggers.add(table, new, now, replace, skip_existing)._asdict()
@@ -184,8 +184,8 @@ def next_(
         declared = model.ScheduleSettings(cron=added.cron, timezone=added.timezone)
     elif loop:
         declared = Plan.of(plan.freeze(plan.Request(loop, Path()))).spec.schedule
-    when = manage.timing(declared, cron=cron, timezone=timezone)
-    begin = time.time() if after is None else manage.moment("--after", after, when.timezone)
+    when = manage.settings_with_flags(declared, cron=cron, timezone=timezone)
+    begin = time.time() if after is None else manage.parse_time("--after", after, when.timezone)
     fires = fire_times(when.cron, zone(when.timezone), datetime.fromtimestamp(begin, UTC))
     times = [fire.isoformat() for fire in islice(fires, 3)]
     if json:

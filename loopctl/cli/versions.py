@@ -76,11 +76,11 @@ def _diff(store: Store, loop: str, pair: tuple[str, str], directory: Path, json:
 
 
 def _restore(store: Store, loop: str, prefix: str, directory: Path, json: bool) -> None:
-    from loopctl.run.definitions.versions import caveat, find_version, restore
+    from loopctl.run.definitions.versions import find_version, restore, restore_warning
 
     created = find_version(store, loop, prefix, directory)
     restored = restore(store, created.definition, directory)
-    note = caveat(created, directory)
+    note = restore_warning(created, directory)
     if json:
         files = [{"path": str(path), "backup": kept and str(kept)} for path, kept in restored]
         print_json({"version": created.definition.version, "files": files, "note": note})

@@ -35,15 +35,15 @@ class _FanOut(Generic[T]):
         self.queue = deque(range(len(branches)))
         self.results: dict[int, T] = {}
         self.errors: dict[int, BaseException] = {}
-        self.parked: dict[int, Waiting] = {}  # a waiting branch holds no thread
+        self.waiting_branches: dict[int, Waiting] = {}  # these hold no thread
 
     def run(self) -> list[T]:
         threads: list[threading.Thread] = []
         while True:
             threads = [thread for thread in threads if thread.is_alive()]
-            for index, waiting in list(self.parked.items()):
+            for index, waiting in list(self.waiting_branches.items()):
                 if waiting.ready():
-                    del self.parked[index]
+                    del self.waiting_branches[index]
                     self.queue.appendleft(index)
             for _ in range(min(self.limit - len(threads), len(self.queue))):
                 threads.append(threading.Thread(target=self.work, daemon=True))
@@ -66,7 +66,7 @@ class _FanOut(Generic[T]):
                     raise context.branch.halt
                 self.results[index] = result
             except Waiting as waiting:
-                self.parked[index] = waiting
+                self.waiting_branches[index] = waiting
             except BaseException as error:
                 self.errors[index] = error
 
@@ -75,8 +75,8 @@ class _FanOut(Generic[T]):
             # A stop outranks a failure: the failure is raised again when the run goes on.
             first = min(self.errors, key=lambda i: (isinstance(self.errors[i], Exception), i))
             raise self.errors[first]
-        if self.parked:
-            waits = [self.parked[index] for index in sorted(self.parked)]
+        if self.waiting_branches:
+            waits = [self.waiting_branches[index] for index in sorted(self.waiting_branches)]
             shown = min(waits, key=lambda wait: wait.reason == "sleep")
             raise Waiting(
                 shown.reason or "",

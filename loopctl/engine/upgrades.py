@@ -30,7 +30,7 @@ def from_first_format(state: "State", event: e.Event) -> e.Event:
         return e.Redone(at=event.at) if event.after == state.undone[-1].before else event
     if isinstance(event, e.StepDone) and state.steps[event.key].kind in ("start", "note", "check"):
         state.kept.update(_trees_in(msgspec.json.decode(event.result)))
-    if isinstance(event, e.StepDone) and (result := _of_a_loop(state, event)) is not None:
+    if isinstance(event, e.StepDone) and (result := _loop_step_result(state, event)) is not None:
         return msgspec.structs.replace(event, result=msgspec.Raw(e.encode(result)))
     if isinstance(event, e.StepDone) and (migrate := _RESULTS.get(state.steps[event.key].kind)):
         result = migrate(msgspec.json.decode(event.result))
@@ -38,7 +38,7 @@ def from_first_format(state: "State", event: e.Event) -> e.Event:
     return event
 
 
-def _of_a_loop(state: "State", event: e.StepDone) -> dict[str, Any] | None:
+def _loop_step_result(state: "State", event: e.StepDone) -> dict[str, Any] | None:
     """Today's result for those steps of a loop that have gained fields."""
     step, old = state.steps[event.key], msgspec.json.decode(event.result)
     if step.kind == "start":

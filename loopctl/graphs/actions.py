@@ -21,7 +21,7 @@ from loopctl.graphs.values import (
     encoded,
     explain,
     fingerprint,
-    finished,
+    require_synchronous,
     seconds,
 )
 from loopctl.process.command import Capture
@@ -71,18 +71,18 @@ class CurrentStep(NamedTuple):
     idempotency_key: str
 
 
-running: ContextVar[Context | None] = ContextVar("running", default=None)  # the calling step
+calling_step: ContextVar[Context | None] = ContextVar("calling_step", default=None)
 
 
 def current_step() -> CurrentStep:
     """The step that is calling. Its idempotency key is the same on every attempt."""
-    context = running.get()
+    context = calling_step.get()
     if context is None:
         raise RuntimeError("current_step() works only inside a function that g.step runs")
-    return _identity(context)
+    return _current_step(context)
 
 
-def _identity(context: Context) -> CurrentStep:
+def _current_step(context: Context) -> CurrentStep:
     record = context.state.steps[context.key]
     # Once its effect was taken back, a service must not mistake the new one for a repeat.
     key = e.digest([context.run.id, context.key, record.undone])
@@ -112,11 +112,13 @@ def python(
 
     # A closure may have got an earlier result in a way that its arguments do not show.
     is_closure = isinstance(fn, partial) or bool(getattr(fn, "__closure__", None))
-    branch.refresh(context, _repeat(options, "ask" if is_closure else "no"))
-    return _act(context, branch, run, Any, "python", getattr(fn, "__name__", ""), args, options)
+    branch.reset_if_stale(context, _may_repeat(options, "ask" if is_closure else "no"))
+    return _step_with_options(
+        context, branch, run, Any, "python", getattr(fn, "__name__", ""), args, options
+    )
 
 
-def _repeat(options: Options, otherwise: Literal["no", "ask"]) -> Literal["yes", "no", "ask"]:
+def _may_repeat(options: Options, otherwise: Literal["no", "ask"]) -> Literal["yes", "no", "ask"]:
     return "yes" if options.get("idempotent") else otherwise
 
 
@@ -145,7 +147,10 @@ def shell(
 
     def run(context: Context) -> ShellResult:
         timeout = seconds(options["timeout"]) if "timeout" in options else None
-        variables = {"LOOPCTL_IDEMPOTENCY_KEY": _identity(context).idempotency_key, **(env or {})}
+        variables = {
+            "LOOPCTL_IDEMPOTENCY_KEY": _current_step(context).idempotency_key,
+            **(env or {}),
+        }
         out, err = Capture(MAX_OUTPUT_BYTES), Capture(64 << 10)
         output = context.shell(
             argv, stdin=stdin, env=variables, split=True, captures=(out, err), timeout=timeout
@@ -163,8 +168,10 @@ def shell(
         return ShellResult(stdout, stderr)
 
     args = [text, stdin, env]
-    branch.refresh(context, _repeat(options, "no"))
-    result = _act(context, branch, run, ShellResult | None, "shell", one_line(text), args, options)
+    branch.reset_if_stale(context, _may_repeat(options, "no"))
+    result = _step_with_options(
+        context, branch, run, ShellResult | None, "shell", one_line(text), args, options
+    )
     return result or ShellResult()
 
 
@@ -179,13 +186,13 @@ def check(
     text = _as_text(command)
 
     def run(context: Context) -> CheckVerdict:
-        with branch.acting(context):
+        with branch.under_approvals(context):
             settings = Check(
                 run=text, timeout=timeout, junit=junit, expect_failures=expect_failures
             )
             return _run_check(context, branch, settings)
 
-    branch.refresh(context, "yes")
+    branch.reset_if_stale(context, "yes")
     return step(context, run, CheckVerdict, kind="check", label=one_line(text), args=text)
 
 
@@ -212,7 +219,7 @@ def _run_check(context: Context, branch: BranchState, check: Check) -> CheckVerd
     return CheckVerdict(result.passed, result.exit_code, result.reading.score, digest)
 
 
-def _act(
+def _step_with_options(
     context: Context,
     branch: BranchState,
     work: Callable[[Context], object],
@@ -238,7 +245,7 @@ def _act(
         return result
 
     def covered(context: Context) -> object:
-        with branch.acting(context):
+        with branch.under_approvals(context):
             return work_and_prove(context)
 
     record = context.state.open.get(context.key)
@@ -258,9 +265,9 @@ def _act(
         retries=options.get("retries", 0),
         backoff=seconds(options.get("backoff", 0.5)),
     )
-    branch.passed(context)
+    branch.note_result(context)
     if undo:
-        context.run.undos[context.key] = partial(_take_back, undo, result, options)
+        context.run.undos[context.key] = partial(_run_undo, undo, result, options)
     return result
 
 
@@ -273,7 +280,7 @@ def _check_undo(context: Context, undo: object) -> None:
             raise TypeError(f"a step inside {key} cannot have an undo: give that step one")
 
 
-def _take_back(
+def _run_undo(
     undo: Callable[[Any], object], result: Any, options: Options, context: Context
 ) -> None:
     def run(context: Context) -> None:
@@ -288,15 +295,15 @@ def _call(context: Context, function: "partial[object]", options: Options) -> ob
     """Run the user's function as one attempt."""
 
     def call(context: Context) -> object:
-        token = running.set(context)
+        token = calling_step.set(context)
         try:
-            return finished(function())
+            return require_synchronous(function())
         except (StepFailed, Halt, Interrupted):
             raise
         except BaseException as error:
             raise Failure(explain(error, function.func)) from None
         finally:
-            running.reset(token)
+            calling_step.reset(token)
             if halt := context.branch.halt:  # whatever the function made of it
                 raise halt
 

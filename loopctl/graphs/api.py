@@ -20,7 +20,7 @@ from loopctl.graphs.actions import CheckVerdict, Command, Options, ShellResult
 from loopctl.graphs.asking import AgentOptions, Answer, Decision
 from loopctl.graphs.branch import BranchState
 from loopctl.graphs.question import ask_person
-from loopctl.graphs.values import Duration, fingerprint, finished, seconds, to_json
+from loopctl.graphs.values import Duration, fingerprint, require_synchronous, seconds, to_json
 
 T = TypeVar("T")
 Item = TypeVar("Item")
@@ -157,7 +157,7 @@ class Graph:
             raise TypeError(f"g.call takes a name or a path, such as {name!r}")
         context = self._at(key)
         if self._runner.is_loop(context, fspath(loop)):  # its verdict may be stale
-            self._branch.refresh(context, "yes")
+            self._branch.reset_if_stale(context, "yes")
         with group(context, "call", label=fspath(loop)):
             return self._runner.call(context, self._branch, fspath(loop), to_json(inputs))
 
@@ -169,7 +169,7 @@ class Graph:
     def _at(self, key: str) -> Context:
         if not (isinstance(key, str) and key.strip("/") and key.isprintable()):
             raise TypeError(f"a step's first argument is its key, a short text, not {key!r}")
-        return (actions.running.get() or self._context).at(key)
+        return (actions.calling_step.get() or self._context).at(key)
 
     @contextmanager
     def _waiting_at(self, key: str) -> Iterator[Context]:
@@ -196,11 +196,11 @@ class Graph:
 
         def run(fn: Callable[..., T], args: tuple[object, ...], context: Context) -> T:
             branch = self._branch.split()
-            token = actions.running.set(None)
+            token = actions.calling_step.set(None)
             try:
-                return finished(fn(Graph(context, self._runner, branch), *args))
+                return require_synchronous(fn(Graph(context, self._runner, branch), *args))
             finally:
-                actions.running.reset(token)
+                actions.calling_step.reset(token)
                 if branch != self._branch:
                     changed[context.key] = branch
                 if halt := context.branch.halt:  # whatever the branch's code made of it

@@ -72,7 +72,7 @@ def agent(
     if not isinstance(prompt, str) or not prompt.strip():
         raise TypeError(f"a prompt is a text with words in it, not {one_line(repr(prompt), 60)}")
     shape = None if schema is None else shape_of(schema)
-    task = Task(_choose(context, options), "\n\n".join(filter(None, [briefing, prompt])))
+    task = Task(_agent_for(context, options), "\n\n".join(filter(None, [briefing, prompt])))
 
     def work(context: Context) -> str:
         if shape is None:
@@ -110,9 +110,9 @@ def decide(
     if not 0 <= min_confidence <= 1:
         raise ValueError("min_confidence is from 0 to 1")
     # A judge changes nothing. Codex cannot read without being able to write, so it gets no tools.
-    is_codex = _choose(context, options).backend == "codex"
+    is_codex = _agent_for(context, options).backend == "codex"
     judging: AgentOptions = {"tools": [] if is_codex else ["read"]}
-    shape, chosen = _decision_shape(choices), _choose(context, judging | options)
+    shape, chosen = _decision_shape(choices), _agent_for(context, judging | options)
     how = context.plan.prompts["decide"].format(options=", ".join(choices))
     task = Task(chosen, f"{question}\n\n{how}")
 
@@ -186,19 +186,19 @@ def _agent_step(
             branch.confinement.before_agent(context)
         # A retry has inner steps of its own, or it would replay the conversation that failed.
         failures = context.state.steps[context.key].failures
-        with branch.acting(context):
+        with branch.under_approvals(context):
             return work(context.at(f"retry/{failures}") if failures else context)
 
     if not task.agent.command:
         branch.confinement.turn_on()
-    branch.refresh(context, "yes")
+    branch.reset_if_stale(context, "yes")
     retries = options.get("retries", 0)
     return step(
         context, attempt, returns, kind="agent", label=task.agent.name, args=args, retries=retries
     )
 
 
-def _choose(context: Context, options: AgentOptions) -> Agent:
+def _agent_for(context: Context, options: AgentOptions) -> Agent:
     """The agent for this step. The spec's `steps` outrank the code."""
     check_options(options, AgentOptions.__annotations__)
     if not set(options.get("tools", ())) <= set(get_args(Tool)):

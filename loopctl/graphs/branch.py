@@ -34,7 +34,7 @@ class BranchState:
             approval.confirm(context)
 
     @contextmanager
-    def acting(self, context: Context) -> Iterator[None]:
+    def under_approvals(self, context: Context) -> Iterator[None]:
         """Around work that needs the approvals to hold, and may itself change their files."""
         self.confirm(context)
         with ExitStack() as stack:
@@ -43,7 +43,7 @@ class BranchState:
                 stack.callback(approval.step_ends)
             yield
 
-    def refresh(self, context: Context, repeat: Literal["yes", "no", "ask"]) -> None:
+    def reset_if_stale(self, context: Context, repeat: Literal["yes", "no", "ask"]) -> None:
         """Before a step replays, reset it if its result may rest on a step that was undone since.
 
         `repeat` says whether it is safe to run again, or whether a person should be asked.
@@ -59,7 +59,7 @@ class BranchState:
             context.notice(f"{record.key} has run, but may rest on a result that was taken back.")
             context.run.journal.commit(e.StepWaiting(record.key, "needs_review"))
 
-    def passed(self, context: Context) -> None:
+    def note_result(self, context: Context) -> None:
         """Note a step that has returned, which the branch's later steps rest on."""
         record = context.state.steps[context.key]
         if record.undone:

@@ -38,7 +38,7 @@ def check_options(options: Mapping[str, object], known: Mapping[str, object]) ->
             raise ValueError(f"{name} is a whole number from 0 up, not {value!r}")
 
 
-def finished(result: T) -> T:
+def require_synchronous(result: T) -> T:
     """Refuse what an async or generator function returns, since its body has not run."""
     if isinstance(result, CoroutineType | GeneratorType):
         result.close()
@@ -69,7 +69,7 @@ _encoder = json.JSONEncoder(ensure_ascii=False, allow_nan=False, default=_to_bui
 
 
 def encoded(value: object) -> bytes:
-    return _encoder.encode(finished(value)).encode()
+    return _encoder.encode(require_synchronous(value)).encode()
 
 
 def to_json(value: object) -> Any:

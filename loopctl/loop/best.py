@@ -11,7 +11,7 @@ from loopctl.engine.steps import step
 from loopctl.loop.checker import Checker
 from loopctl.loop.checks import CheckRun
 from loopctl.loop.history import History, Verdict
-from loopctl.loop.objections import OF_CHANGES
+from loopctl.loop.objections import OBJECTIONS_TO_EDITS
 from loopctl.loop.originals import Edit, Files, restoring
 from loopctl.loop.ruling import facts_of
 from loopctl.workspace.archive import Blob
@@ -42,8 +42,8 @@ def leave_best_round(context: Context, checker: Checker, history: History) -> Be
 
 
 def go_back_to(context: Context, checker: Checker, edits: list[Edit]) -> str | None:
-    """Make the agents' work be these edits again. That is in no round's diff. Returns the tree."""
-    files = _difference(context, checker, edits)
+    """Replace the agents' work by these edits, outside any round's diff. Returns the tree."""
+    files = _files_to_write(context, checker, edits)
     if files:
         context.workspace.put_back(files, context.key)
     return context.snapshot("run", round=0)
@@ -76,12 +76,12 @@ def _choose(context: Context, checker: Checker, history: History) -> tuple[BestR
         facts = facts_of(context, checker, Report("", []), verdicts[number].as_left())
         if not (number and context.plan.spec.protect):
             return BestRound(number), facts.edits
-        if any(objection for find in OF_CHANGES for objection in find(facts)):
+        if any(objection for find in OBJECTIONS_TO_EDITS for objection in find(facts)):
             del candidates[number]
         elif (edits := without_unapproved(facts.edits)) == facts.edits:
             return BestRound(number), edits
         else:  # its score may be owed to those changes
-            files, measured[number] = _difference(context, checker, edits), edits
+            files, measured[number] = _files_to_write(context, checker, edits), edits
             candidates[number] = checker.check_with(
                 context.at(str(number)), "", files, checker.expected
             )
@@ -98,7 +98,7 @@ def without_unapproved(edits: list[Edit]) -> list[Edit]:
     ]
 
 
-def _difference(context: Context, checker: Checker, wanted: list[Edit]) -> Files:
+def _files_to_write(context: Context, checker: Checker, wanted: list[Edit]) -> Files:
     """What to write for the agents' work to be `wanted`. Others' files are left alone."""
     snapshots = context.workspace.snapshots
     assert checker.originals and snapshots and snapshots.tree
@@ -106,7 +106,7 @@ def _difference(context: Context, checker: Checker, wanted: list[Edit]) -> Files
     files = restoring(now.values(), "all") | {edit.path: edit.after for edit in wanted}
     before = {edit.path: edit.before for edit in wanted}
 
-    def is_ours(path: str) -> bool:
+    def may_overwrite(path: str) -> bool:
         if path not in now:
             return Blob.of_file(snapshots.directory / path) == before[path]
         is_an_earlier_runs = (
@@ -115,4 +115,4 @@ def _difference(context: Context, checker: Checker, wanted: list[Edit]) -> Files
         )
         return now[path].is_agents and now[path].after != files[path] and not is_an_earlier_runs
 
-    return {path: blob for path, blob in files.items() if is_ours(path)}
+    return {path: blob for path, blob in files.items() if may_overwrite(path)}

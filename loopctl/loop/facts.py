@@ -19,7 +19,7 @@ class RoundFacts:
     expected: ExpectedTests
     edits: list[Edit]  # all since the loop began, not only this round's
     files: CheckFiles
-    since: float  # when the agents first had a hand in the files
+    since: float  # the time from which a changed file may be the agents' work
     # Runs the checks, as a step of this name, while some paths hold other contents.
     check_with: Callable[[str, Files], CheckRun]
     under_originals: CheckRun | None = None  # if the check's files were changed

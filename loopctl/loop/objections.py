@@ -19,7 +19,7 @@ from loopctl.workspace.git import printable_paths
 Objection = Callable[[RoundFacts], Iterator[str]]
 _PREAMBLE = r"(?m)^(?:> |TAP version ).*"  # what npm and a runner print before the first test
 _IMPORT_OR_COMMENT = r"\s*(?:(?:import|from|use|using)\s|#|//)"
-SAME_FILE = 0.5  # the share of a deleted file's lines that must turn up elsewhere, for a move
+MIN_MOVED_SHARE = 0.5  # the share of a deleted file's lines that must turn up elsewhere, for a move
 
 
 def silenced_findings(facts: RoundFacts) -> Iterator[str]:
@@ -34,11 +34,11 @@ def silenced_findings(facts: RoundFacts) -> Iterator[str]:
     for edit in facts.edits:
         if edit.old is None or not (edit.path in faulted or is_unread):
             continue
-        homes = _homes(edit, facts.edits)
+        homes = _files_holding_its_code(edit, facts.edits)
         if not homes and edit.path in faulted and not _held_only_imports(edit):
             deleted.append(edit.path)
         for home in homes:
-            lines = _newly_covered(edit, home, faulted.get(edit.path))
+            lines = _newly_suppressed_lines(edit, home, faulted.get(edit.path))
             silenced += [f"{home.path}:{line}" for line in lines]
     if silenced:
         yield (
@@ -105,11 +105,11 @@ def undelivered_files(facts: RoundFacts) -> Iterator[str]:
     workspace = context.workspace
     if not (workspace.delivers_branch and workspace.snapshots):
         return
-    shifts = _work_spans(list(context.state.steps.values()))
+    spans = _work_spans(list(context.state.steps.values()))
     written = {
         path: None
         for path in workspace.snapshots.ignored()
-        if _was_written_during(workspace.directory / path, shifts)
+        if _was_written_during(workspace.directory / path, spans)
     }
     if written and not facts.check_with("delivered", written).passed:
         yield (
@@ -134,7 +134,7 @@ OBJECTIONS: list[Objection] = [
     overwritten_secret,
 ]
 # These need only the changes, so they can also be asked of a round that is over.
-OF_CHANGES: list[Objection] = [silenced_findings, runner_tampering]
+OBJECTIONS_TO_EDITS: list[Objection] = [silenced_findings, runner_tampering]
 
 
 def _text(content: bytes | None) -> str:
@@ -151,7 +151,7 @@ def _held_only_imports(edit: Edit) -> bool:
     return edit.new is not None and all(re.match(_IMPORT_OR_COMMENT, line) for line in lines)
 
 
-def _homes(edit: Edit, edits: list[Edit]) -> list[Edit]:
+def _files_holding_its_code(edit: Edit, edits: list[Edit]) -> list[Edit]:
     """Where a file's code is now: in that file, or in those that it was moved to."""
     lines = set(filter(None, _code_lines(edit.old)))
     if any(line and not line.startswith(("#", "//")) for line in _code_lines(edit.new)):
@@ -169,10 +169,10 @@ def _homes(edit: Edit, edits: list[Edit]) -> list[Edit]:
         }:
             homes.append(other)
             found |= shared
-    return homes if len(found) >= SAME_FILE * len(lines) else []
+    return homes if len(found) >= MIN_MOVED_SHARE * len(lines) else []
 
 
-def _newly_covered(edit: Edit, home: Edit, faulted: set[int] | None) -> list[int]:
+def _newly_suppressed_lines(edit: Edit, home: Edit, faulted: set[int] | None) -> list[int]:
     """The lines of `home` with a new comment that covers what stood on faulted lines of `edit`."""
     old, new = _code_lines(edit.old), _code_lines(home.new)
     earlier = _code_lines(home.old)

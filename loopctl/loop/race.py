@@ -9,7 +9,7 @@ from functools import partial
 from typing import NamedTuple
 
 from loopctl.agents.protocol import Reply, Task
-from loopctl.agents.team import Report, report_of, troubles
+from loopctl.agents.team import Report, member_notes, report_of
 from loopctl.agents.team.copy import OwnCopy, discard, folder_for
 from loopctl.engine.context import Branch, Context
 from loopctl.engine.fanout import fan_out
@@ -24,7 +24,7 @@ from loopctl.scope import Interrupted, Scope
 from loopctl.spec.model import Agent
 from loopctl.text import one_line
 
-OWN_FAULTS = ("agent_unavailable", "check_unrunnable")  # these end one racer, not the run
+RACER_FAULTS = ("agent_unavailable", "check_unrunnable")  # these end one racer, not the run
 
 
 class Finisher(NamedTuple):
@@ -85,7 +85,7 @@ class _Race:
             for name, halt in sorted(self.halts.items())
         ]
         outcome = "won the race" if best.has_won else "did best in a race that nobody won"
-        notes = [f"{best.copy.name} {outcome}.", *troubles(context), *dropped]
+        notes = [f"{best.copy.name} {outcome}.", *member_notes(context), *dropped]
         notes += [
             f"{name} {how}. {one_line(self.finished[name].reply.text, 200)}".strip()
             for name, how in standings.items()
@@ -135,7 +135,7 @@ class _Race:
         spec = self.context.plan.spec
         halts = [self.halts[agent.name] for agent in spec.agents if agent.name in self.halts]
         for halt in halts:
-            if halt.reason not in OWN_FAULTS:
+            if halt.reason not in RACER_FAULTS:
                 raise halt
         if not self.finished:
             raise halts[0]

@@ -23,12 +23,12 @@ def recording_unverified(
     """Around a loop's rounds."""
     # Not left to the steps as they unwind: they get only a moment, and agents may still run.
     on_stop = context.run.on_stop
-    on_stop[context.key] = partial(_leave, context, checker, before_stop, False)
+    on_stop[context.key] = partial(_record_unverified, context, checker, before_stop, False)
     try:
         yield
     except StepFailed as failure:
         leave = on_stop[context.key] = partial(
-            _leave, context, checker, before_stop, isinstance(failure, GaveUp)
+            _record_unverified, context, checker, before_stop, isinstance(failure, GaveUp)
         )
         if context.is_called:  # the graph may catch this, and go on to another loop
             step(context.at("unverified"), lambda _: leave(False), None, kind="note")
@@ -37,7 +37,7 @@ def recording_unverified(
     del on_stop[context.key]
 
 
-def _leave(
+def _record_unverified(
     context: Context,
     checker: Checker,
     before_stop: Callable[[], None],

@@ -22,7 +22,7 @@ from loopctl.text import one_line
 from loopctl.workspace.copying import copies, redirect
 from loopctl.workspace.copying.moves import Move
 
-# Under a name of their own, trials are no loop's latest run, remembered reply or figures.
+# Trials get a name of their own, to stay out of the loop's latest run, its memory and its stats.
 PREFIX = "trial:"
 MAX_LOOPS = 20
 
@@ -71,7 +71,7 @@ class Comparison:
         planned = Plan.of(created.definition, created.inputs)
         if problems := plan.missing_here(planned):
             raise UsageError("\n".join(f"{loop}: {problem}" for problem in problems))
-        texts = [*planned.inputs.values(), *_texts(planned)]
+        texts = [*planned.inputs.values(), *_texts_with_paths(planned)]
         for text in texts:
             if cause := redirect.bypass(text, self.directory):
                 raise UsageError(f"{loop} would use the original, not a copy: {cause}")
@@ -96,34 +96,36 @@ class Comparison:
                     raise UsageError(f"Set TMPDIR to a folder outside {self.directory}.")
                 # The trials share one starting point, whatever the user edits meanwhile.
                 with place.directory_lock(self.store, self.directory):
-                    copies.clone(self.directory, folder / "start", [self.store.home], self._check)
-                for entrant in self._order():
+                    copies.clone(
+                        self.directory, folder / "start", [self.store.home], self._raise_if_stopped
+                    )
+                for entrant in self._trial_order():
                     watcher(self, entrant)
-                    self._try(entrant, folder, watcher)
+                    self._run_trial(entrant, folder, watcher)
             except (UsageError, OSError) as error:
                 if not (self.trials or self.stopped):
                     raise UsageError(str(error)) from None
                 self.stopped = self.stopped or e.RunStopped("error", message=str(error))
 
-    def _order(self) -> Iterator[Entrant]:
+    def _trial_order(self) -> Iterator[Entrant]:
         """In turn, with another loop first each time, so that drift and warm caches even out."""
         number = len(self.entrants)
         for index in range(self.total):
             if self.spent >= self.budget:
-                self._run_out()
+                self._stop_for_budget()
             if self.stopped:
                 return
             yield self.entrants[(index + index // number) % number]
 
-    def _check(self) -> None:
+    def _raise_if_stopped(self) -> None:
         if self.stopped:
             raise InterruptedError
 
-    def _run_out(self) -> None:
+    def _stop_for_budget(self) -> None:
         message = "The budget for all trials ran out. Give a higher one with --usd."
         self.stopped = self.stopped or e.RunStopped("stopped", "usd", message)
 
-    def _try(
+    def _run_trial(
         self,
         entrant: Entrant,
         folder: Path,
@@ -135,8 +137,8 @@ class Comparison:
         copy = parent / (self.directory.name or "root")
         parent.mkdir()
         try:
-            copies.clone(folder / "start", copy, check=self._check)
-            self._check()
+            copies.clone(folder / "start", copy, check=self._raise_if_stopped)
+            self._raise_if_stopped()
             definition = _for_trial(entrant.created.definition, Move(self.directory, copy))
             definition.name = PREFIX + definition.name
             created = replace(
@@ -152,8 +154,8 @@ class Comparison:
             cut = "interrupted"
         elif (state.status, state.reason) == ("stopped", "usd") and limits.usd < own.usd:
             cut = "out of budget"
-            self._run_out()  # the next trial would have still less
-        self._close(state, cut)
+            self._stop_for_budget()  # the next trial would have still less
+        self._end_for_good(state, cut)
         self.trials.append(Trial(entrant, state.summary(), cut))
         watcher(self, self.trials[-1])
 
@@ -179,7 +181,7 @@ class Comparison:
         copies.remove(place.scratch_folder(run))
         return state
 
-    def _close(self, state: State, cut: str | None) -> None:
+    def _end_for_good(self, state: State, cut: str | None) -> None:
         """Its copy is gone, so leave nothing that a person or a scheduler would resume."""
         if state.status in FINAL:
             return
@@ -197,7 +199,7 @@ class Comparison:
             self._process.terminate()
 
 
-def _texts(planned: Plan) -> Iterator[str]:
+def _texts_with_paths(planned: Plan) -> Iterator[str]:
     """Whatever could lead an agent or a command to a path."""
     spec = planned.spec
     yield from (spec.goal, spec.setup or "", *spec.sandbox.write)
@@ -205,7 +207,7 @@ def _texts(planned: Plan) -> Iterator[str]:
     yield from (text for agent in spec.agents for text in (agent.role, agent.command or ""))
     yield from planned.definition.sources.values()
     for child in planned.children.values():
-        yield from _texts(child)
+        yield from _texts_with_paths(child)
 
 
 def _for_trial(definition: e.Definition, move: Move) -> e.Definition:

@@ -21,21 +21,24 @@ from loopctl.workspace.snapshots import Snapshots
 
 
 def refuse_if_tampered(store: Store, run: str, rules: Path) -> None:
-    """Nothing tells its agent's edits from later ones of the user's, so the user must choose."""
+    """Record what a crashed run left, or raise if the check's files are among it.
+
+    Its agent's edits cannot be told from later ones of the user's, so the user must choose.
+    """
     state = State.load(store, run)
-    starts = [step for step in state.steps.values() if _is_of_an_open_loop(state, step)]
+    starts = [step for step in state.steps.values() if _starts_unfinished_loop(state, step)]
     if not (starts and Path(state.directory).is_dir()):
         return
     with tempfile.TemporaryDirectory() as folder:
         snapshots = Snapshots(Archive(store.home), Path(state.directory), Path(folder))
         snapshots.use_rules(rules.read_bytes())
         now = e.Snapshot(snapshots.take(), "unknown")
-        left = [_left_by(state, step, snapshots.archive, now) for step in starts]
+        left = [_unverified_changes(state, step, snapshots.archive, now) for step in starts]
     mark_run(store, state)
     append_from_outside(store, run, *filter(None, left))  # later changes are not that run's
 
 
-def _is_of_an_open_loop(state: State, step: Step) -> bool:
+def _starts_unfinished_loop(state: State, step: Step) -> bool:
     loop = parent(step.key)
     is_open = (not loop or loop in state.open) and loop not in state.unverified
     if not (step.kind == "start" and step.status == "done" and is_open):
@@ -43,7 +46,9 @@ def _is_of_an_open_loop(state: State, step: Step) -> bool:
     return state.tasks.around(loop) in (None, state.tasks.in_directory)
 
 
-def _left_by(state: State, step: Step, archive: Archive, now: e.Snapshot) -> e.Unverified | None:
+def _unverified_changes(
+    state: State, step: Step, archive: Archive, now: e.Snapshot
+) -> e.Unverified | None:
     start, directory, loop = step.value(StartState), Path(state.directory), parent(step.key)
     baseline = state.steps.get(f"{loop}/baseline".lstrip("/"))
     if not (

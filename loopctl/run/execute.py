@@ -10,7 +10,7 @@ from loopctl.engine.context import Context
 from loopctl.engine.steps import Failure, Waiting, step
 from loopctl.errors import Halt, StepFailed, UsageError
 from loopctl.graphs import parameters, source
-from loopctl.graphs.actions import running
+from loopctl.graphs.actions import calling_step
 from loopctl.graphs.api import Graph, GraphRunner
 from loopctl.graphs.branch import BranchState
 from loopctl.graphs.values import explain, to_json
@@ -103,7 +103,7 @@ def _call(
     if len(callers) > plan.MAX_CALL_DEPTH:
         raise StepFailed(context.key, f"calls are nested over {plan.MAX_CALL_DEPTH} deep")
     try:
-        child = _frozen(callers, name) or _freeze_now(context, callers[-1], name)
+        child = _frozen_callee(callers, name) or _freeze_now(context, callers[-1], name)
         called = child.with_inputs(plan.inputs_for(child, given, AS_KEYWORD))
     except UsageError as error:
         raise StepFailed(context.key, explain(error)) from None
@@ -118,11 +118,11 @@ def _call(
     if child.confines_checks:
         branch.confinement.turn_on()
         branch.confinement.before_agent(context)
-    token = running.set(None)  # its steps go under the call, even where a step makes the call
+    token = calling_step.set(None)  # its steps go under the call, even where a step makes the call
     try:
         if not called.spec.verify or context.state.steps[context.key].status == "done":
             return run()
-        with branch.acting(context):
+        with branch.under_approvals(context):
             return run()
     except StepFailed as failure:
         if failure.is_of_one_step:
@@ -131,18 +131,18 @@ def _call(
             context.key, f"{name} failed ({failure.reason}). {failure.cause}"
         ) from None
     finally:
-        running.reset(token)
+        calling_step.reset(token)
 
 
 def _is_loop(callers: Callers, context: Context, name: str) -> bool:
-    called = _frozen(callers, name)
+    called = _frozen_callee(callers, name)
     record = context.state.steps.get(context.at(DEFINITION).key)
     if called is None and record and record.status == "done":
         called = Plan.of(record.value(e.Definition))
     return bool(called and called.spec.verify)
 
 
-def _frozen(callers: Callers, name: str) -> Plan | None:
+def _frozen_callee(callers: Callers, name: str) -> Plan | None:
     """A file that calls itself has its calls frozen once, where it first appears."""
     file = callers[-1].definition.entry
     same_file = (caller for caller in callers if caller.definition.entry == file)

@@ -43,18 +43,18 @@ def fork(store: Store, source: State, key: str, latest: bool) -> list[e.Event]:
     else:
         created = msgspec.structs.replace(old, limits=source.limits, schedule=None, at=0.0)
     created.forked_from, created.format = source.run, e.FORMAT
-    kept = _kept(source, key)
+    kept = _kept_steps(source, key)
     if latest:
-        _rehearse(store, source, created, kept)
+        _require_replayable(store, source, created, kept)
     else:  # today's code might put new steps behind them
-        kept += _spent_approvals(source, key, kept)
+        kept += _used_up_approvals(source, key, kept)
     survey = [source.survey] if source.survey and not latest else []
     cut = min(step.started for step in source.steps.values() if is_within(step.key, key))
     told = [message for message in source.told if message.at < cut]
-    return [created, *survey, e.Kept(sorted(source.objects)), *told, *_copies(source, kept)]
+    return [created, *survey, e.Kept(sorted(source.objects)), *told, *_events_for(source, kept)]
 
 
-def _kept(source: State, key: str) -> list[Step]:
+def _kept_steps(source: State, key: str) -> list[Step]:
     """The finished steps that came before `key`, or ran in branches beside it."""
     steps = source.steps
     again = [step for step in steps.values() if is_within(step.key, key)]
@@ -63,7 +63,7 @@ def _kept(source: State, key: str) -> list[Step]:
         raise UsageError(f"Run {source.run} has no step {key}{hint or ': see `loopctl show`'}")
     if again[0].kind == "round":  # or the new run would be Verified by the old one's check
         in_round = (step for step in steps.values() if parent(step.key) == parent(again[0].key))
-        return _kept(source, next(step.key for step in in_round if step.kind == "check"))
+        return _kept_steps(source, next(step.key for step in in_round if step.kind == "check"))
     cut = min(step.began for step in again)
     # What came after a step that was taken back may rest on it.
     undone = [step.finished for step in steps.values() if step.status == "compensated"]
@@ -76,7 +76,7 @@ def _kept(source: State, key: str) -> list[Step]:
             return False
         if step.began >= sound_until or (step.kind == "python" and step.key in asking):
             return False
-        if _is_beside(source, step.key, key):
+        if _in_sibling_branches(source, step.key, key):
             return step.status == "done"
         # A failure that the graph handled is part of the way that led here.
         return (step.status == "done" or step.final) and step.finished < cut
@@ -88,7 +88,7 @@ def _kept(source: State, key: str) -> list[Step]:
     return sorted(outermost, key=lambda step: step.finished)
 
 
-def _is_beside(source: State, one: str, other: str) -> bool:
+def _in_sibling_branches(source: State, one: str, other: str) -> bool:
     """Whether two steps lie in different branches of one fan-out."""
     for name in parents(one):
         if is_within(other, name):  # the nearest key that holds both
@@ -97,7 +97,7 @@ def _is_beside(source: State, one: str, other: str) -> bool:
     return False
 
 
-def _spent_approvals(source: State, key: str, kept: list[Step]) -> list[Step]:
+def _used_up_approvals(source: State, key: str, kept: list[Step]) -> list[Step]:
     """The approvals that cover only kept steps. An approval covers all that comes after it."""
     if source.status != "completed":
         return []  # there is no telling what would have come after
@@ -108,11 +108,13 @@ def _spent_approvals(source: State, key: str, kept: list[Step]) -> list[Step]:
         step
         for step in source.steps.values()
         if (step.kind, step.status) == ("approval", "done")
-        and all(_is_beside(source, step.key, other) for other in chain([key], reversed(again)))
+        and all(
+            _in_sibling_branches(source, step.key, other) for other in chain([key], reversed(again))
+        )
     ]
 
 
-def _copies(source: State, kept: list[Step]) -> Iterator[e.Event]:
+def _events_for(source: State, kept: list[Step]) -> Iterator[e.Event]:
     for step in kept:
         key, ended = step.key, step.ended or 0.0
         yield e.StepStarted(
@@ -127,8 +129,10 @@ def _copies(source: State, kept: list[Step]) -> Iterator[e.Event]:
             yield e.Sealed(key, source.seals[key])
 
 
-def _rehearse(store: Store, source: State, created: e.RunCreated, kept: list[Step]) -> None:
-    """Replay today's code without running anything, and refuse if it passes a kept step by."""
+def _require_replayable(
+    store: Store, source: State, created: e.RunCreated, kept: list[Step]
+) -> None:
+    """Replay today's code without running anything, and raise if it misses a kept step."""
     steps = source.steps
     # To get as far as the kept steps, it is let into their groups and past the approvals.
     approvals = [step.key for step in steps.values() if step.kind == "approval" and step.ended]
@@ -140,7 +144,7 @@ def _rehearse(store: Store, source: State, created: e.RunCreated, kept: list[Ste
         if (step.key in gates or step.kind == "start")
         and (step.kind in GROUPS or step.status == "done" or step.final)
     ]
-    state = State("rehearsal", [created, *_copies(source, [*passed, *kept])])
+    state = State("rehearsal", [created, *_events_for(source, [*passed, *kept])])
     run = Run(store, Journal(None, state), 1)
     run.closing = Halt("paused")
     workspace = place.workspace_for(store, state.plan, Path(created.directory), store.home)

@@ -123,7 +123,7 @@ def send(
             errors.append(f"the command {error}")
     for number, url in enumerate(recipients.urls, 1):
         # Any part of a URL may be a token, so it goes by its number.
-        if error := _post(url, notification):
+        if error := _send_to_url(url, notification):
             errors.append(f"URL {number} {error}")
     return "; ".join(errors) or None
 
@@ -159,7 +159,7 @@ def _run(
     return f"exited with {code}{': ' * bool(said)}{said}" if code else None
 
 
-def _post(url: str, notification: Notification) -> str | None:
+def _send_to_url(url: str, notification: Notification) -> str | None:
     try:
         url = re.sub(_VARIABLE, lambda match: os.environ[match[1] or match[2]], url)
     except KeyError as missing:

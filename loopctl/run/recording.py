@@ -123,7 +123,7 @@ def keeping_time(context: Context) -> Iterator[None]:
     if not (inventory := context.workspace.inventory):
         yield
         return
-    with heartbeat.beating(context.run.store.folder(context.run.id), current):
+    with heartbeat.writing_beats(context.run.store.folder(context.run.id), current):
         yield
 
 

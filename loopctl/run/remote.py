@@ -68,10 +68,12 @@ def resume(
             pass
         elif state.request == "cancel" and not state.may_undo:
             # With nothing to undo, it needs no worker.
-            append_to_idle_run(store, state, _dated(state, e.RunStopped("cancelled")))
+            append_to_idle_run(store, state, _without_downtime(state, e.RunStopped("cancelled")))
             fleet.revoke(run)
         elif first or state.status != "queued" or not fleet.is_due(run):
-            append_to_idle_run(store, state, *first, _dated(state, e.RunStopped("queued")))
+            append_to_idle_run(
+                store, state, *first, _without_downtime(state, e.RunStopped("queued"))
+            )
             fleet.count_deaths(run, 0, 0)
             fleet.dispatch(run, urgent=True)
         return state
@@ -79,7 +81,7 @@ def resume(
     return follow(store, store.atomically(queue), watcher)
 
 
-def _dated(state: State, stopped: e.RunStopped) -> e.RunStopped:
+def _without_downtime(state: State, stopped: e.RunStopped) -> e.RunStopped:
     if state.status in ("running", "crashed"):
         stopped.at = state.updated  # the time since its process died was not work
     return stopped
@@ -117,7 +119,7 @@ def settle(fleet: "Fleet", run: str, job: int, death: str | None) -> State | Non
         else:
             stopped = e.RunStopped("queued", None, death or "")
         if stopped.status != state.status:
-            append_to_idle_run(store, state, _dated(state, stopped))
+            append_to_idle_run(store, state, _without_downtime(state, stopped))
         fleet.dispatch(run, urgent=True) if state.status == "queued" else fleet.revoke(run)
         return state
 

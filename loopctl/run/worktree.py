@@ -12,13 +12,13 @@ from loopctl.errors import UsageError
 from loopctl.loop.setup import NEEDS_SETUP
 from loopctl.process import syntax
 from loopctl.run.delivery.commits import commit_work
-from loopctl.run.delivery.pull_request import Host, aim, aim_fork, branch_for
+from loopctl.run.delivery.pull_request import Host, branch_for, choose_target, choose_target_of_fork
 from loopctl.run.delivery.record import RECORD, Worktree, recorded, top_of
 from loopctl.spec.model import Spec
 from loopctl.store import Store
 from loopctl.workspace.archive import Archive
 from loopctl.workspace.copying import dependencies, redirect
-from loopctl.workspace.git import name_some, user_git
+from loopctl.workspace.git import summarize_paths, user_git
 from loopctl.workspace.paths import write_whole
 from loopctl.workspace.repository import worktree
 from loopctl.workspace.repository.remotes import current_branch
@@ -89,14 +89,14 @@ def _starting_point(store: Store, state: State, directory: Path) -> Worktree:
         raise UsageError("\n".join(found))
     if source and (record := recorded(store, source)):  # its kept steps rest on that run's files
         record.base = commit_work(store, State.load(store, source), record).tip
-        aim_fork(state, record)
+        choose_target_of_fork(state, record)
         return record
     checkout = worktree.checkout_of(directory)
     head = user_git(checkout, "rev-parse", "HEAD^{commit}")
     folder = str(directory.relative_to(checkout))
     record = Worktree(str(checkout), folder, head, head=head, users_branch=current_branch(checkout))
     if spec.deliver == "pr" or spec.from_pr:
-        aim(state, record)
+        choose_target(state, record)
         record.base = _with_only_the_plan(store, spec, record)
     else:
         record.base = worktree.commit_uncommitted(checkout, store.home, record.notes)
@@ -112,7 +112,8 @@ def _with_only_the_plan(store: Store, spec: Spec, record: Worktree) -> str:
     plan = os.path.normpath(f"{record.folder}/{spec.tasks.file}") if spec.tasks else None
     if others := [path for path in uncommitted if path != plan]:
         record.notes.append(
-            f"Uncommitted work is never pushed, so the run does not have it: {name_some(others)}."
+            "Uncommitted work is never pushed, so the run does not have it: "
+            f"{summarize_paths(others)}."
         )
     if not plan or plan not in uncommitted:
         return record.head

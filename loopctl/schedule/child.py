@@ -108,7 +108,7 @@ def _report_missed(store: Store, schedule: Schedule, batch: list[Slot]) -> str |
     known, last = schedule.known, batch[-1]
     if not schedule.repo:
         with suppress(Exception):  # an invalid spec is reported to whom the last valid one named
-            known = manage.known(plan.plan(store, manage.request(schedule)))
+            known = manage.spec_facts(plan.plan(store, manage.request(schedule)))
     if not known.notify:
         return None
     recipients = msgspec.convert(known.notify, Notify)

@@ -128,10 +128,10 @@ def start(
 
 def plan_run(table: Schedules, schedule: Schedule, request: plan.Request) -> e.RunCreated:
     """From the spec as it is now. A scheduled request runs none of a graph's code."""
-    created = manage.planned(table.store, schedule, request)
-    if (known := manage.known(created)) != schedule.known:
+    created = manage.plan_next_run(table.store, schedule, request)
+    if (known := manage.spec_facts(created)) != schedule.known:
         schedule.known = known
-        table.learn(schedule.name, known)
+        table.save_spec_facts(schedule.name, known)
     return created
 
 

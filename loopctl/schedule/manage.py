@@ -24,7 +24,9 @@ from loopctl.store.schedules import Schedule, Schedules, SpecFacts
 MAX_NAME_LENGTH = 250
 
 
-def timing(declared: model.ScheduleSettings | None, **flags: str | None) -> model.ScheduleSettings:
+def settings_with_flags(
+    declared: model.ScheduleSettings | None, **flags: str | None
+) -> model.ScheduleSettings:
     """A spec's `schedule:`, with the flags that were given in place of its keys."""
     given = {key: value for key, value in flags.items() if value is not None}
     values = (declared.as_values() if declared else {}) | given
@@ -38,7 +40,7 @@ def timing(declared: model.ScheduleSettings | None, **flags: str | None) -> mode
     return checked.replace(timezone=None if key == "local" else key)
 
 
-def moment(flag: str, text: str, timezone: str | None) -> float:
+def parse_time(flag: str, text: str, timezone: str | None) -> float:
     """An ISO time. One without an offset is in the schedule's zone."""
     try:
         read = datetime.fromisoformat(text.strip())
@@ -51,7 +53,7 @@ def moment(flag: str, text: str, timezone: str | None) -> float:
     return (read if read.tzinfo else read.replace(tzinfo=zone(timezone))).timestamp()
 
 
-def pin(loop: str, directory: Path, repo: str | None = None) -> str:
+def stable_reference(loop: str, directory: Path, repo: str | None = None) -> str:
     """A form of LOOP that means the same file from any directory."""
     try:
         entry = catalog.find(loop, Path.cwd(), directory)
@@ -67,7 +69,7 @@ def pin(loop: str, directory: Path, repo: str | None = None) -> str:
     return f"{path}:{entry.name}" if entry.kind == "graph" else str(path)
 
 
-def planned(store: Store, schedule: Schedule, asked: plan.Request) -> e.RunCreated:
+def plan_next_run(store: Store, schedule: Schedule, asked: plan.Request) -> e.RunCreated:
     """The run that the schedule would make now. With a repository, this fetches it."""
     if not schedule.repo:
         return plan.plan(store, asked)
@@ -79,7 +81,7 @@ def planned(store: Store, schedule: Schedule, asked: plan.Request) -> e.RunCreat
         return submit.plan(store, asked, url, schedule.ref, queue, schedule.push)
 
 
-def known(created: e.RunCreated) -> SpecFacts:
+def spec_facts(created: e.RunCreated) -> SpecFacts:
     definition, spec = created.definition, Plan.of(created.definition).spec
     notify = spec.notify.as_values() if spec.notify else None
     if created.repo:

@@ -41,9 +41,7 @@ class Scheduler:
         self._polls: dict[str, tuple[Poll, Slot]] = {}  # both by the schedule's name
         self._lengths: dict[str, int] = {}  # of each run's journal when its driver was started
         self._false_starts: Counter[str] = Counter()
-        self._left_alone: dict[
-            str, float
-        ] = {}  # until when a run, or "" for reports, is left alone
+        self._retry_after: dict[str, float] = {}  # by run; "" stands for the reports
 
     def account(self) -> None:
         """Record the slots that have come."""
@@ -59,7 +57,9 @@ class Scheduler:
     def work(self) -> None:
         """Start whatever can start."""
         moment = time.monotonic()
-        self._left_alone = {key: until for key, until in self._left_alone.items() if until > moment}
+        self._retry_after = {
+            key: until for key, until in self._retry_after.items() if until > moment
+        }
         self.reporters = [process for process in self.reporters if process.poll() is None]
         self._reap_polls()
         self._reap_submitters()
@@ -78,7 +78,7 @@ class Scheduler:
             elif schedule.repo:
                 self._submit(schedule, slot)
             else:
-                self._follow_up(
+                self._launch_and_report(
                     schedule, dispatch.start(self.table, schedule, slot, self.max_runs, now)
                 )
                 active = None
@@ -90,7 +90,7 @@ class Scheduler:
     def is_busy(self) -> bool:
         return bool(self.drivers or self.reporters or self._submitters or self._polls)
 
-    def _follow_up(self, schedule: Schedule, decided: Slot | None) -> None:
+    def _launch_and_report(self, schedule: Schedule, decided: Slot | None) -> None:
         if decided:
             if decided.run:
                 self.launch(decided.run)
@@ -115,7 +115,7 @@ class Scheduler:
         for name, (poll, slot) in list(self._polls.items()):
             if poll.is_over():
                 del self._polls[name]
-                self._follow_up(
+                self._launch_and_report(
                     poll.schedule, triggers.record_poll(self.table, poll, slot, self.clock())
                 )
 
@@ -129,7 +129,7 @@ class Scheduler:
             if schedule.repo:
                 self._submit(schedule, item)
                 return
-            self._follow_up(
+            self._launch_and_report(
                 schedule, triggers.start(self.table, schedule, item, self.max_runs, now)
             )
 
@@ -146,15 +146,15 @@ class Scheduler:
     def report(self) -> None:
         if (
             len(self.reporters) < 2
-            and "" not in self._left_alone
+            and "" not in self._retry_after
             and self.table.to_report(self.clock())
         ):
-            self._left_alone[""] = time.monotonic() + RETRY_SECONDS
+            self._retry_after[""] = time.monotonic() + RETRY_SECONDS
             self.reporters.append(self._spawn("report"))
 
     def finish_reports(self) -> None:
         """Send what came up after the last reporter had looked, and wait for that."""
-        self._left_alone.pop("", None)
+        self._retry_after.pop("", None)
         self.report()
         for process in self.reporters:
             process.wait()
@@ -168,7 +168,7 @@ class Scheduler:
         now, active = self.clock(), dispatch.ActiveRuns(self.table)
         woken = [row for row in self.table.runs_to_wake(now) if dispatch.is_ours(self.table, row)]
         for row in (*reversed(active.scheduled), *woken):
-            if row.id in self.drivers or row.id in self._left_alone or active.is_held(row.id):
+            if row.id in self.drivers or row.id in self._retry_after or active.is_held(row.id):
                 continue
             live = {*self.drivers, *(x.id for x in active.scheduled if active.is_held(x.id))}
             if len(live) >= self.max_runs:
@@ -177,7 +177,7 @@ class Scheduler:
             if any(user in live or active.is_held(user) for user in users):
                 continue
             if need_of(State.load(self.store, row.id), now) is not Need.DRIVER:
-                self._left_alone[row.id] = time.monotonic() + RETRY_SECONDS
+                self._retry_after[row.id] = time.monotonic() + RETRY_SECONDS
                 continue
             self.launch(row.id)
             if row.status != "queued":
@@ -203,7 +203,7 @@ class Scheduler:
             if self.store.length(run) == self._lengths.pop(run):
                 self._false_starts[run] += code != 0
                 if code <= 0 and self._false_starts[run] < MAX_CRASHES:
-                    self._left_alone[run] = time.monotonic() + RETRY_SECONDS
+                    self._retry_after[run] = time.monotonic() + RETRY_SECONDS
                     continue
                 log = self.store.home / "errors.log"
                 error = UsageError(f"Its process ended at once ({code}): see {log}.")

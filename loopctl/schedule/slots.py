@@ -13,7 +13,7 @@ from loopctl.store.schedules import Schedule, Schedules, Slot
 MAX_LISTED_SLOTS = 100  # more slots than this at once become one row
 LEEWAY_SECONDS = 5  # no scheduler is on the dot, so even `late: 0s` allows this much
 MAX_UNREPORTED_RESET_SECONDS = 3600  # by which a clock may go back, if that cost no slot
-UNSEEN = "no scheduler was running, or the machine slept"
+NO_SCHEDULER = "no scheduler was running, or the machine slept"
 
 
 def local(schedule: Schedule, moment: float) -> datetime:
@@ -41,7 +41,7 @@ def missed(slot: Slot, why: str, now: float, report: str = "missed") -> Slot:
 
 
 def expired(slot: Slot, now: float) -> Slot:
-    why = f"{format_duration(now - slot.slot)} late: {slot.why or UNSEEN}"
+    why = f"{format_duration(now - slot.slot)} late: {slot.why or NO_SCHEDULER}"
     return missed(slot, why, now)
 
 
@@ -52,7 +52,7 @@ def account(table: Schedules, schedule: Schedule, now: float) -> list[Slot]:
             rows = _rewind(table, schedule, now) if schedule.is_ahead_of(now) else []
             return rows + (_record_passed(table, schedule, now) if schedule.due <= now else [])
     except UsageError as error:
-        return _break_off(table, schedule, str(error), now)
+        return _pause_broken(table, schedule, str(error), now)
 
 
 def _rewind(table: Schedules, schedule: Schedule, now: float) -> list[Slot]:
@@ -60,7 +60,7 @@ def _rewind(table: Schedules, schedule: Schedule, now: float) -> list[Slot]:
     name, due = schedule.name, upcoming(schedule, max(now, schedule.since), 1)[0].timestamp()
     current = _latest(schedule, now)
     for row in table.history(name, 1, upto=current):
-        if row.why == UNSEEN and (row.until or row.slot) >= current:
+        if row.why == NO_SCHEDULER and (row.until or row.slot) >= current:
             due = current  # it was given up by the wrong clock
     if not table.advance(schedule, due, now):
         return []
@@ -86,13 +86,13 @@ def _record_passed(table: Schedules, schedule: Schedule, now: float) -> list[Slo
         return []
     # Some may have run already, before the clock was set back.
     for started in table.started_between(schedule.name, first, now):
-        rows += _passed(schedule, first, started - 1)
+        rows += _rows_between(schedule, first, started - 1)
         first = upcoming(schedule, started, 1)[0].timestamp()
-    rows += _passed(schedule, first, now)
+    rows += _rows_between(schedule, first, now)
     if schedule.paused:
         rows = [replace(row, outcome="skipped", why="the schedule was paused") for row in rows]
     else:
-        rows = [missed(row, UNSEEN, now) for row in rows]
+        rows = [missed(row, NO_SCHEDULER, now) for row in rows]
         if first <= now:
             rows[-1] = Slot(schedule.name, rows[-1].slot, "waiting")
     old = table.waiting_slot(schedule.name)
@@ -102,7 +102,7 @@ def _record_passed(table: Schedules, schedule: Schedule, now: float) -> list[Slo
     return rows
 
 
-def _passed(schedule: Schedule, first: float, end: float) -> list[Slot]:
+def _rows_between(schedule: Schedule, first: float, end: float) -> list[Slot]:
     """A row for each slot from `first` to `end`, in a time that does not grow with their number."""
     if first > end:
         return []
@@ -126,10 +126,10 @@ def _overtaken(schedule: Schedule, slot: Slot, now: float) -> Slot:
     """Only the latest slot waits, so that a long run is followed by one more, not by a flood."""
     if schedule.overlap == "wait" and slot.why and not is_late(schedule, slot, schedule.due):
         return replace(slot, outcome="skipped")
-    return missed(slot, slot.why or UNSEEN, now)
+    return missed(slot, slot.why or NO_SCHEDULER, now)
 
 
-def _break_off(table: Schedules, schedule: Schedule, cause: str, now: float) -> list[Slot]:
+def _pause_broken(table: Schedules, schedule: Schedule, cause: str, now: float) -> list[Slot]:
     """For a schedule whose times can no longer be told, as when its zone is gone."""
     row = missed(Slot(schedule.name, schedule.due, "missed"), f"paused: {cause}", now, "error")
     with table.store.transaction():

@@ -94,7 +94,7 @@ def columns_of(kind: type[Slot]) -> str:
 
 _SLOT = columns_of(Slot)
 _SCHEDULE = "settings, known, machine, due, paused, accounted"
-_MINE = "(machine IS NULL OR machine = ?)"
+_IS_OURS = "(machine IS NULL OR machine = ?)"
 _decode = msgspec.json.Decoder(Schedule).decode
 _decode_known = msgspec.json.Decoder(SpecFacts).decode
 
@@ -136,7 +136,7 @@ class Schedules:
         )
         texts = [schedule.name, self.sealed(settings), self.sealed(schedule.known)]
         timing = [schedule.due, int(schedule.paused), schedule.accounted]
-        return self._swap(sql, [*texts, schedule.machine, *timing])
+        return self._write(sql, [*texts, schedule.machine, *timing])
 
     def remove(self, name: str) -> None:
         with self.store.transaction():
@@ -157,16 +157,16 @@ class Schedules:
 
     def due(self, now: float) -> list[Schedule]:
         """Those whose next slot has come, and those that are ahead of the clock."""
-        where = f"paused = 0 AND (due <= ? OR accounted > ?) AND {_MINE} ORDER BY name"
+        where = f"paused = 0 AND (due <= ? OR accounted > ?) AND {_IS_OURS} ORDER BY name"
         return self._select(where, [now, now + MAX_CLOCK_SKEW_SECONDS, self.machine])
 
     def with_waiting_items(self) -> list[Schedule]:
         waiting = "SELECT 1 FROM items WHERE schedule = name AND outcome = 'waiting'"
-        where = f"paused = 0 AND {_MINE} AND EXISTS ({waiting}) ORDER BY started, name"
+        where = f"paused = 0 AND {_IS_OURS} AND EXISTS ({waiting}) ORDER BY started, name"
         return self._select(where, [self.machine])
 
     def next_due(self) -> float | None:
-        sql = f"SELECT due FROM schedules WHERE paused = 0 AND {_MINE} ORDER BY due LIMIT 1"
+        sql = f"SELECT due FROM schedules WHERE paused = 0 AND {_IS_OURS} ORDER BY due LIMIT 1"
         return next((due for (due,) in self.store.execute(sql, [self.machine])), None)
 
     def advance(self, schedule: Schedule, due: float, now: float) -> bool:
@@ -175,22 +175,22 @@ class Schedules:
             "UPDATE schedules SET due = ?, accounted = ? "
             "WHERE name = ? AND due = ? AND paused = ? RETURNING name"
         )
-        return self._swap(sql, [due, now, schedule.name, schedule.due, int(schedule.paused)])
+        return self._write(sql, [due, now, schedule.name, schedule.due, int(schedule.paused)])
 
     def set_paused(self, name: str, paused: bool) -> None:
-        self._swap("UPDATE schedules SET paused = ? WHERE name = ?", [int(paused), name])
+        self._write("UPDATE schedules SET paused = ? WHERE name = ?", [int(paused), name])
 
-    def learn(self, name: str, known: SpecFacts) -> None:
-        self._swap("UPDATE schedules SET known = ? WHERE name = ?", [self.sealed(known), name])
+    def save_spec_facts(self, name: str, known: SpecFacts) -> None:
+        self._write("UPDATE schedules SET known = ? WHERE name = ?", [self.sealed(known), name])
 
     def mark_started(self, name: str, now: float) -> None:
-        self._swap("UPDATE schedules SET started = ? WHERE name = ?", [now, name])
+        self._write("UPDATE schedules SET started = ? WHERE name = ?", [now, name])
 
     def _select(self, where: str, values: Sequence[object]) -> list[Schedule]:
         rows = self.store.execute(f"SELECT {_SCHEDULE} FROM schedules WHERE {where}", values)
         return [self._schedule(row) for row in rows]
 
-    def _swap(self, sql: str, values: Sequence[object], sync: bool = True) -> bool:
+    def _write(self, sql: str, values: Sequence[object], sync: bool = True) -> bool:
         with self.store.transaction(sync):
             return bool(self.store.execute(sql, values))
 
@@ -213,7 +213,7 @@ class Schedules:
         )
         values = [slot.outcome, slot.why, slot.run, slot.report, slot.report_at]
         # Only a reason changes while it waits, which is not worth a flush to disk.
-        return self._swap(sql, [*values, *key], slot.outcome != "waiting")
+        return self._write(sql, [*values, *key], slot.outcome != "waiting")
 
     def reread(self, slot: Slot) -> Slot | None:
         kind, (where, key) = type(slot), slot.row()
@@ -248,11 +248,11 @@ class Schedules:
     def forget_from(self, name: str, moment: float) -> bool:
         """Delete the rows from this time on that have no run. False if there were none."""
         sql = "DELETE FROM slots WHERE schedule = ? AND slot >= ? AND run IS NULL RETURNING slot"
-        return self._swap(sql, [name, moment])
+        return self._write(sql, [name, moment])
 
     def end_stretch(self, stretch: Slot, until: float) -> None:
         sql = "UPDATE slots SET until = ? WHERE schedule = ? AND slot = ?"
-        self._swap(sql, [until if until > stretch.slot else None, stretch.schedule, stretch.slot])
+        self._write(sql, [until if until > stretch.slot else None, stretch.schedule, stretch.slot])
 
     def troubles(self, since: float, limit: int) -> Iterator[tuple[str, int, Slot]]:
         """The schedules with missed slots since a time, or with items that cannot start.
@@ -284,7 +284,7 @@ class Schedules:
             f"UPDATE {slot.TABLE} SET report_at = ?, report_error = ? "
             f"WHERE {where} AND report_at = ? RETURNING slot"
         )
-        if moved := self._swap(sql, [to, error, *key, slot.report_at]):
+        if moved := self._write(sql, [to, error, *key, slot.report_at]):
             slot.report_at = to
         return moved
 
@@ -300,7 +300,7 @@ class Schedules:
         # CROSS JOIN makes SQLite begin at the few slots that match, not at every schedule.
         sql = (
             f"SELECT {_SCHEDULE}, {columns_of(kind)} FROM {kind.TABLE} CROSS JOIN schedules "
-            f"WHERE name = schedule AND {where} AND {_MINE} ORDER BY {order}"
+            f"WHERE name = schedule AND {where} AND {_IS_OURS} ORDER BY {order}"
         )
         rows = self.store.execute(sql, [*values, self.machine])
         return [(self._schedule(row), kind(*row[6:])) for row in rows]

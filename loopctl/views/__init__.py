@@ -1,1 +1,1 @@
-"""Ways to look at a run. Each only reads the fold of its journal."""
+"""Ways to look at a run. Each only reads the state that its journal adds up to."""

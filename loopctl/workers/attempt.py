@@ -149,11 +149,11 @@ class Attempt(drive.Machine):
                 )
         return stopped
 
-    def watch(self, lifeline: BinaryIO, stall: float) -> None:
+    def watch(self, worker_pipe: BinaryIO, stall: float) -> None:
         """Exit once the run may be another worker's. Each test can block, so has a thread."""
 
         def worker_dies() -> None:
-            lifeline.read()
+            worker_pipe.read()
 
         def replaced() -> None:
             with suppress(Replaced, OSError):
@@ -179,9 +179,9 @@ class Attempt(drive.Machine):
 
 
 def main(run: str, job: str, stall: str) -> NoReturn:
-    lifeline = os.fdopen(os.dup(0), "rb")
+    worker_pipe = os.fdopen(os.dup(0), "rb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    os.environ[DATABASE_URL] = lifeline.readline().decode().strip()
+    os.environ[DATABASE_URL] = worker_pipe.readline().decode().strip()
     mask("")  # learns the secrets while this one is among them
     try:
         attempt = Attempt(remote.fleet_of(open_store()), run, int(job))
@@ -190,7 +190,7 @@ def main(run: str, job: str, stall: str) -> NoReturn:
         time.sleep(1)  # the job comes straight back, and the server may be out of connections
         sys.exit(EXIT_REPLACED)
     del os.environ[DATABASE_URL]
-    attempt.watch(lifeline, float(stall))
+    attempt.watch(worker_pipe, float(stall))
     try:
         attempt.work()
     except (Replaced, ConnectionError):

@@ -10,7 +10,7 @@ from loopctl.engine.state import State
 from loopctl.errors import UsageError
 from loopctl.run.delivery import NO_CHANGE, proposals
 from loopctl.run.delivery.commits import commit_work
-from loopctl.run.delivery.pull_request import Host, aim, aim_fork, branch_for
+from loopctl.run.delivery.pull_request import Host, branch_for, choose_target, choose_target_of_fork
 from loopctl.run.delivery.record import Worktree
 from loopctl.run.delivery.secrets import refuse_secrets
 from loopctl.store import Store
@@ -36,13 +36,13 @@ def starting_point(store: Store, state: State, clone: Path) -> Worktree:
     if record := _recorded(store, state.run, clone):
         return record
     if record := _inherited(store, state, clone):
-        aim_fork(state, record)
+        choose_target_of_fork(state, record)
     elif is_cancelled:
         return pinned
     else:
         record = pinned
         record.users_branch = clones.branch_named(clone, repo.ref)
-        aim(state, record)
+        choose_target(state, record)
         record.base = record.head
     write_whole(store.folder(state.run) / RECORD, msgspec.json.encode(record))
     store.publish(state.run, RECORD)

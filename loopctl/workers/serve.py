@@ -44,7 +44,7 @@ class Worker:
         self.heartbeat_seconds = min(1, stall / 5)
         self.active: set[int] = set()
         self.stopping = threading.Event()
-        self.quarantine = threading.Lock()
+        self.suspect_runs_lock = threading.Lock()
         self.store.connection.reconnect_timeout = math.inf
 
     def serve(self) -> None:
@@ -107,17 +107,17 @@ class Worker:
         assert context.job.id
         self.active.add(context.job.id)
         try:
-            await asyncio.to_thread(self._attend, run, context.job.id)
+            await asyncio.to_thread(self._run_job, run, context.job.id)
         finally:
             self.active.discard(context.job.id)
 
-    def _attend(self, run: str, job: int) -> None:
+    def _run_job(self, run: str, job: int) -> None:
         submission = self.fleet.submission(run)
         if submission is None or submission.job != job:
             return
         # A run that kills its worker kills the other runs there too. Runs that have died twice
         # therefore go one at a time, so that only the guilty one reaches the limit on crashes.
-        with self.quarantine if submission.deaths >= 2 else nullcontext():
+        with self.suspect_runs_lock if submission.deaths >= 2 else nullcontext():
             self.log(f"{run} started.")
             try:
                 code = self._run_process(run, job)
@@ -179,7 +179,7 @@ class Worker:
 
     async def _take_over(self, jobs: Jobs) -> None:
         """Queue again the runs whose workers are silent. Every worker does this, for all queues."""
-        calm_at, lost = 0.0, set[int | None]()
+        grace_until, lost = 0.0, set[int | None]()
         while True:
             began = time.monotonic()
             await asyncio.sleep(self.heartbeat_seconds)
@@ -193,8 +193,8 @@ class Worker:
             lost = {job.id for job in unattended}
             # While the database was away nobody could send a heartbeat, so all get time to.
             if time.monotonic() - began > self.stall / 2:
-                calm_at = time.monotonic() + self.stall / 2
-            if stalled and time.monotonic() > calm_at and await self._is_server_settled():
+                grace_until = time.monotonic() + self.stall / 2
+            if stalled and time.monotonic() > grace_until and await self._is_server_settled():
                 for job in stalled:
                     if job.id not in self.active:
                         await self._release(jobs, job, "Its worker died or went silent.")

@@ -32,11 +32,11 @@ def collect(archive: Archive, needed: Callable[[], set[str]]) -> None:
     The slow part, walking those, comes first. Runs wait only while the latecomers are added.
     """
     early = _present(archive, needed() | _pinned(archive))
-    used = _reached(archive, early)
+    used = _reachable(archive, early)
     try:
         with archive.exclusively(LOCK_TIMEOUT_SECONDS):
             roots = _present(archive, needed() | _pinned(archive))
-            used |= _reached(archive, roots - early)
+            used |= _reachable(archive, roots - early)
             _drop_indexes(archive, roots)
             for file in _unused_loose(archive, used):
                 file.unlink()
@@ -49,7 +49,7 @@ def collect(archive: Archive, needed: Callable[[], set[str]]) -> None:
 
 def unused_bytes(archive: Archive, needed: set[str]) -> int:
     """About how much `collect` would free."""
-    used = _reached(archive, _present(archive, needed | _pinned(archive)))
+    used = _reachable(archive, _present(archive, needed | _pinned(archive)))
     loose = sum(file.stat().st_size for file in _unused_loose(archive, used))
     return loose + sum(pack.unused_bytes for pack in _packs(archive, used))
 
@@ -64,7 +64,7 @@ def damaged_objects(archive: Archive) -> str | None:
     return None
 
 
-def _reached(archive: Archive, roots: Collection[str]) -> set[str]:
+def _reachable(archive: Archive, roots: Collection[str]) -> set[str]:
     # Of a run on another machine the archive has only what changed.
     listing = ("rev-list", "--objects", "--no-object-names", "--missing=allow-any", "--stdin")
     return set(archive.git(*listing, stdin=as_lines(roots)).decode().split())

@@ -83,6 +83,6 @@ def printable_paths(paths: Iterable[str]) -> list[str]:
     return sorted(map(printable_path, paths))
 
 
-def name_some(paths: Iterable[str]) -> str:
+def summarize_paths(paths: Iterable[str]) -> str:
     """The first few paths, for a sentence."""
     return summarize_names(printable_paths(paths))

@@ -28,7 +28,9 @@ class Span(NamedTuple):
     end_ns: int = 0
 
 
-def beating(run_folder: Path, current: Callable[[], Span | None]) -> AbstractContextManager[None]:
+def writing_beats(
+    run_folder: Path, current: Callable[[], Span | None]
+) -> AbstractContextManager[None]:
     """Keep writing down the span under way, while there is one in which the run may write."""
 
     def beat() -> None:

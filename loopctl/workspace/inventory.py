@@ -19,7 +19,7 @@ import msgspec
 from loopctl.events import Author, digest
 from loopctl.store.locks import lock
 from loopctl.workspace import heartbeat, siblings
-from loopctl.workspace.git import name_some, user_git
+from loopctl.workspace.git import summarize_paths, user_git
 from loopctl.workspace.heartbeat import Span
 from loopctl.workspace.ledger import Copies, Ledger, LedgerEntry, PathState, git_mode, stamp_id
 from loopctl.workspace.paths import is_direct, write_whole
@@ -317,7 +317,7 @@ def beyond_limits(home: Path, directory: Path) -> list[str]:
 def describe_unkept(paths: Collection[str]) -> str:
     each, total = MAX_KEPT_FILE_BYTES // 10**9, MAX_KEPT_BYTES // 10**9
     return (
-        f"`undo` cannot bring back {name_some(paths)}: copies are kept of readable files "
+        f"`undo` cannot bring back {summarize_paths(paths)}: copies are kept of readable files "
         f"up to {each} GB each, {total} GB in all and half of the free disk space."
     )
 

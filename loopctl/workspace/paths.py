@@ -59,7 +59,7 @@ def write_whole(file: Path, content: bytes) -> None:
     draft.replace(file)
 
 
-def folded(path: str) -> str:
+def case_folded(path: str) -> str:
     """One spelling for all names that a case-insensitive file system takes for the same."""
     return unicodedata.normalize("NFC", path).casefold()
 
@@ -77,7 +77,7 @@ class ExactNames:
     def actual(self, path: str) -> str:
         """How the folders spell a path."""
         names = (
-            min(self._list(folder), key=lambda x: (x != name, folded(x) != folded(name)))
+            min(self._list(folder), key=lambda x: (x != name, case_folded(x) != case_folded(name)))
             for folder, name in _steps(path)
         )
         return "/".join(names)

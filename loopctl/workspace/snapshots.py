@@ -17,12 +17,12 @@ from loopctl.workspace.git import (
     as_lines,
     checkout_around,
     joined,
-    name_some,
     split,
+    summarize_paths,
     user_git,
 )
 from loopctl.workspace.outputs import Outputs
-from loopctl.workspace.paths import ExactNames, folded, is_direct, parents
+from loopctl.workspace.paths import ExactNames, case_folded, is_direct, parents
 from loopctl.workspace.scan import Scan, Stamp
 
 MIN_PACK_FILES = 100  # from here on they go straight into one pack, not into a file each
@@ -153,7 +153,7 @@ class Snapshots:
         """What the user should know that snapshots do not hold."""
         if not self.left_out:
             return self.notes
-        names, limit = name_some(self.left_out), MAX_FILE_BYTES >> 20
+        names, limit = summarize_paths(self.left_out), MAX_FILE_BYTES >> 20
         return [*self.notes, f"Snapshots leave out what is over {limit} MB or unreadable: {names}."]
 
     def _unrecorded_files(self) -> dict[str, Stamp]:
@@ -275,8 +275,10 @@ class Snapshots:
         probe = next((path for path in new if path.swapcase() != path), None)
         if not (self.files and probe and os.path.lexists(self.directory / probe.swapcase())):
             return set()
-        spellings, names = set(map(folded, new)), ExactNames(self.directory)
-        return {path for path in self.files if folded(path) in spellings and not names.exists(path)}
+        spellings, names = set(map(case_folded, new)), ExactNames(self.directory)
+        return {
+            path for path in self.files if case_folded(path) in spellings and not names.exists(path)
+        }
 
     def _list(self, *options: str) -> list[str]:
         """Untracked files and those that `options` add, also inside nested repositories."""

@@ -45,7 +45,7 @@ class Bench(Scheduler):
         directory.mkdir(exist_ok=True)
         schedule = Schedule(name, str(spec or self.spec), str(directory), cron, timezone, **rules)
         asked = replace(manage.request(schedule), is_before_items=True)
-        schedule.known = manage.known(plan.plan(self.store, asked))
+        schedule.known = manage.spec_facts(plan.plan(self.store, asked))
         manage.add(self.table, schedule, self.now)
 
     def step(self, seconds=0):

@@ -48,7 +48,7 @@ class Retries:
         return None if is_hopeless else pause
 
 
-class Caller:
+class ModelCaller:
     """Makes the calls of one conversation."""
 
     def __init__(self, api: Model) -> None:

@@ -37,10 +37,10 @@ def work(context: Context, prompt: str) -> Report:
 
         reply, notes = lead(context, prompt)
         report = report_of(reply.text, {spec.agents[0].name: reply}, notes)
-    return report._replace(notes=[*troubles(context), *report.notes])
+    return report._replace(notes=[*member_notes(context), *report.notes])
 
 
-def troubles(context: Context) -> list[str]:
+def member_notes(context: Context) -> list[str]:
     """What went wrong for members. It is read from the journal, as a replay skips their code."""
     notes = []
     for step in sorted(context.state.under(context.key), key=lambda step: step.key):

@@ -24,7 +24,7 @@ from loopctl.workspace.base import Workspace
 from loopctl.workspace.copying import copies
 from loopctl.workspace.copying.merge import merge
 from loopctl.workspace.copying.moves import Move
-from loopctl.workspace.git import name_some, printable_paths
+from loopctl.workspace.git import printable_paths, summarize_paths
 from loopctl.workspace.paths import write_whole
 
 MAX_PATCH_BYTES = 4000
@@ -203,7 +203,7 @@ class OwnCopy:
         return Reply(
             text,
             note="made changes that conflict with another's, and were not applied: "
-            f"{name_some([*clashes, *left])}. Its versions are in {aside.folder(occasion)}",
+            f"{summarize_paths([*clashes, *left])}. Its versions are in {aside.folder(occasion)}",
         )
 
     def _carry_back_ignored(self) -> dict[str, Path]:

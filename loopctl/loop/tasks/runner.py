@@ -21,7 +21,7 @@ from loopctl.loop.tasks.copy import TaskCopy
 from loopctl.loop.tasks.loops import Passed, loop_of, run_task_loop
 from loopctl.loop.tasks.plan_file import PlanFile
 from loopctl.text import clip, one_line
-from loopctl.workspace.git import name_some, printable_paths
+from loopctl.workspace.git import printable_paths, summarize_paths
 
 MAX_WORDS_BYTES = 8000
 MAX_LISTED_PATHS = 100
@@ -62,7 +62,7 @@ class TaskRunner:
         is_new = task.progress.status == "open" and not task.progress.attempt
         if is_new or (task.progress.place == "copy" and not copy.exists):
             abandon_inside(self._loop(task), "its copy is gone")
-            with self._directory():
+            with self._directory_to_itself():
                 self._context.check()
                 copy.make()
             self._begin(task, "copy")
@@ -77,12 +77,12 @@ class TaskRunner:
             self.in_directory(task)
 
     def in_directory(self, task: PlannedTask) -> None:
-        """Take a task through one stay in the directory: work, a landing or a return."""
-        with self._directory():
+        """Work on a task in the directory: anew, to merge its copy's changes, or after a wait."""
+        with self._directory_to_itself():
             if task.progress.place != "directory":
-                self._enter(task)
+                self._move_into_directory(task)
             if task.progress.status == "running" and task.progress.is_returning:
-                self._return(task)
+                self._bring_back(task)
             if task.progress.status == "running":
                 self._work_in_directory(task)
             if task.progress.place == "directory":
@@ -91,7 +91,7 @@ class TaskRunner:
                 self._record(task, place=None)
 
     @contextmanager
-    def _directory(self) -> Iterator[None]:
+    def _directory_to_itself(self) -> Iterator[None]:
         """Have the work directory alone. After a stop, it stays with the task that is in it."""
         with self._directory_lock:
             if self._stop:
@@ -102,7 +102,7 @@ class TaskRunner:
                 self._stop = stop
                 raise
 
-    def _enter(self, task: PlannedTask) -> None:
+    def _move_into_directory(self, task: PlannedTask) -> None:
         self._context.check()
         self._context.snapshot()
         if task.progress.status == "waiting":
@@ -114,14 +114,14 @@ class TaskRunner:
         attempt = task.progress.attempt + 1
         self._record(task, status="running", place=place, attempt=attempt, is_landing=is_landing)
 
-    def _return(self, task: PlannedTask) -> None:
+    def _bring_back(self, task: PlannedTask) -> None:
         """Bring back the changes of a task that waited. Its loop then judges them again."""
         loop, progress = self._loop(task), task.progress
         assert progress.changes
         loop.check()
         if clashes := bring_in(loop, progress.changes):
             abandon_inside(loop, "it clashes with a later task")
-            self._redo(task, f"Its changes clash in {name_some(clashes)}.")
+            self._redo(task, f"Its changes clash in {summarize_paths(clashes)}.")
             return
         if progress.reason == "blocked":  # or it would wait for the next `resume`
             loop.run.journal.buffer(e.StepDone(progress.waits_at))
@@ -132,22 +132,22 @@ class TaskRunner:
         work = partial(_land, task) if task.progress.is_landing else team.work
         ending = run_task_loop(loop, task, work)
         if isinstance(ending, Passed):
-            self._deliver(task, loop, ending)
+            self._tick_and_record(task, loop, ending)
         elif isinstance(ending, StepFailed) and task.progress.is_landing:
             self._redo(task, ending.cause)
         else:
-            self._record(task, **self._unfinished(loop, ending))
+            self._record(task, **self._progress_of_unfinished(loop, ending))
 
     def _work_in_copy(self, task: PlannedTask, copy: TaskCopy) -> None:
         loop = loop_of(self._context, task, copy.open())
         loop.snapshot()
         ending = run_task_loop(loop, task, team.work)
         if isinstance(ending, Passed):
-            with self._directory():
+            with self._directory_to_itself():
                 copy.carry_back(task.snapshots[-1].tree)
             self._record(task, place=None, **_passed(ending), **_changes(loop))
         else:
-            fields = self._unfinished(loop, ending)
+            fields = self._progress_of_unfinished(loop, ending)
             self._forget_unverified(task)
             # The task's own record must show its changes gone, for when they come back.
             back = {path: old for path, (old, _) in own_changes(loop, with_reports=True).items()}
@@ -156,7 +156,7 @@ class TaskRunner:
             loop.run.journal.buffer(e.CopySnapshot(task.key, tree, "run"))
             self._record(task, place=None, **fields)
 
-    def _deliver(self, task: PlannedTask, loop: Context, ending: Passed) -> None:
+    def _tick_and_record(self, task: PlannedTask, loop: Context, ending: Passed) -> None:
         loop.snapshot()
         try:
             self._plan_file.tick(task.listed)
@@ -172,7 +172,9 @@ class TaskRunner:
             )
         self._record(task, status="verified", place=None, note="", **fields)
 
-    def _unfinished(self, loop: Context, ending: StepFailed | Waiting) -> dict[str, Any]:
+    def _progress_of_unfinished(
+        self, loop: Context, ending: StepFailed | Waiting
+    ) -> dict[str, Any]:
         """What to record of a task that failed or waits."""
         if leave := loop.run.on_stop.pop(loop.key, None):
             leave(False)
@@ -207,7 +209,7 @@ def _land(task: PlannedTask, context: Context, _: str) -> team.Report:
     assert task.progress.changes
     loop, changes = replace(context, key=task.loop), task.progress.changes
     clashes: str = step(
-        context.at("merge"), lambda _: name_some(bring_in(loop, changes)), str, kind="note"
+        context.at("merge"), lambda _: summarize_paths(bring_in(loop, changes)), str, kind="note"
     )
     if clashes:
         raise StepFailed(context.key, f"Its changes clash in {clashes}.")

@@ -24,7 +24,7 @@ PLATFORMS = {"x", "twitter", "github", "linkedin", "medium", "youtube", "faceboo
 MAX_ITEMS = 500
 
 
-class Item(NamedTuple):
+class ReportItem(NamedTuple):
     text: str
     day: date | None
     sources: frozenset[str]
@@ -40,7 +40,7 @@ def address(url: str) -> str:
     return f"{host.lower().removeprefix('www.')}/{path.rstrip('/')}?{kept}".rstrip("/?")
 
 
-def items(report: str) -> list[Item]:
+def items(report: str) -> list[ReportItem]:
     """Every bullet and paragraph, so that no claim escapes by being prose. Headings are free."""
     blocks: list[list[str]] = [[]]
     for line in report.splitlines():
@@ -54,16 +54,16 @@ def items(report: str) -> list[Item]:
     return [item(" ".join(lines)) for lines in blocks if lines]
 
 
-def item(text: str) -> Item:
+def item(text: str) -> ReportItem:
     claim, day = URL.sub(" ", text), None
     if written := DATE.search(claim):
         with suppress(ValueError):
             day = date.fromisoformat(written[0])
     words = set(re.findall(r"\w+", DATE.sub(" ", claim).casefold())) - {"unverified", "source"}
-    return Item(text, day, frozenset(map(address, URL.findall(text))), frozenset(words))
+    return ReportItem(text, day, frozenset(map(address, URL.findall(text))), frozenset(words))
 
 
-def repeats(new: Item, old: Item) -> bool:
+def repeats(new: ReportItem, old: ReportItem) -> bool:
     """A page such as a changelog may be cited again, for something later and different."""
     if not (old.day and new.day):
         return False
@@ -95,7 +95,9 @@ def is_own(source: str, companies: str) -> bool:
     return False
 
 
-def item_faults(new: Item, found: set[str], old: list[Item], companies: str) -> Iterator[str]:
+def item_faults(
+    new: ReportItem, found: set[str], old: list[ReportItem], companies: str
+) -> Iterator[str]:
     if new.day is None:
         yield "has no date, as YYYY-MM-DD"
     elif new.day > date.today() + timedelta(days=1):  # it may be tomorrow where the source is

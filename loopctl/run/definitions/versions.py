@@ -125,9 +125,9 @@ def _contents(definition: e.Definition, directory: Path) -> dict[Path, bytes]:
             )
         if target == path and not any(folder.is_dir() for folder in path.parents[:2]):
             raise UsageError(f"{path.parent} is gone. Make that folder to restore into it.")
-        if _shipped_in(target.resolve()):
+        if _built_in_folder_of(target.resolve()):
             raise UsageError(f"{target} is part of loopctl. Restore elsewhere, with -C DIR.")
-        if target != path and not target.exists() and _is_current(path, text, definition):
+        if target != path and not target.exists() and _needs_no_copy(path, text, definition):
             continue
         contents[target] = text.encode()
         if target != path and "LOOPCTL_LOOP_DIR" in text:  # its checks must lie beside it
@@ -137,7 +137,7 @@ def _contents(definition: e.Definition, directory: Path) -> dict[Path, bytes]:
     return contents
 
 
-def _is_current(path: Path, text: str, definition: e.Definition) -> bool:
+def _needs_no_copy(path: Path, text: str, definition: e.Definition) -> bool:
     """A built-in file that a version only calls needs no copy while it is unchanged."""
     is_own = str(path) in (definition.path, definition.entry)
     return not is_own and path.is_file() and path.read_bytes() == text.encode()
@@ -145,11 +145,11 @@ def _is_current(path: Path, text: str, definition: e.Definition) -> bool:
 
 def place_for(path: Path, directory: Path) -> Path:
     """A built-in loop goes to the project's loops folder, where it hides the installed one."""
-    folder = _shipped_in(path)
+    folder = _built_in_folder_of(path)
     return directory.resolve() / "loops" / path.relative_to(folder) if folder else path
 
 
-def _shipped_in(path: Path) -> Path | None:
+def _built_in_folder_of(path: Path) -> Path | None:
     """The folder of built-in loops that holds a file, in this installation or another."""
     for folder in path.parents:
         is_installed = folder.match("*-packages/loopctl/loops")
@@ -169,7 +169,7 @@ def _back_up(store: Store, paths: list[Path]) -> dict[Path, Path]:
     return backups
 
 
-def caveat(created: e.RunCreated, directory: Path) -> str | None:
+def restore_warning(created: e.RunCreated, directory: Path) -> str | None:
     """Why the restored files alone do not give the version again."""
     definition = created.definition
     loop = str(place_for(Path(definition.path or ""), directory))

@@ -15,7 +15,7 @@ from loopctl.run.history.changes import work_of
 from loopctl.spec.inputs import fill
 from loopctl.store import Store
 from loopctl.workspace.archive import Archive, Change
-from loopctl.workspace.git import name_some, user_git
+from loopctl.workspace.git import summarize_paths, user_git
 from loopctl.workspace.repository import branch
 
 SUBJECTS_READ = 20  # of the project's latest commits, for its convention
@@ -58,9 +58,13 @@ def commit_work(store: Store, state: State, record: Worktree, is_whole: bool = T
             branch.stage_all(top, index, ".", f":(exclude,literal){record.folder}", home=store.home)
             if outside := branch.staged_paths(checkout, index, record.base):
                 where = f"outside {record.folder}"
-                notes.append(f"The branch also has the changes {where}: {name_some(outside)}.")
+                notes.append(
+                    f"The branch also has the changes {where}: {summarize_paths(outside)}."
+                )
         if left_out := stage(index, changes):
-            notes.append(f"Changes in submodules are not on the branch: {name_some(left_out)}.")
+            notes.append(
+                f"Changes in submodules are not on the branch: {summarize_paths(left_out)}."
+            )
         edited_at = (snapshot.at for snapshot in state.snapshots if snapshot.by == "run")
         at = max(edited_at, default=state.created.at)
         tip = commit(index, reply_of(state), purpose_of(state), at)

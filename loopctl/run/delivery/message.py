@@ -38,12 +38,15 @@ class Message(NamedTuple):
 
 def compose(words: str, purpose: str, earlier_subjects: Sequence[str]) -> Message:
     """`purpose` is the goal or the task. It is the subject where the words offer none."""
-    words, purpose = harmless(words).strip(), one_line(harmless(purpose), 300)
+    words, purpose = (
+        without_side_effects(words).strip(),
+        one_line(without_side_effects(purpose), 300),
+    )
     said = _first_statement(words)
-    subject = _in_convention(said or purpose or "Make the check pass", earlier_subjects)
+    subject = _in_project_style(said or purpose or "Make the check pass", earlier_subjects)
     first, _, rest = words.partition("\n")
     is_whole = len(subject) <= MAX_LINE_CHARS
-    if said and is_whole and _bare(first) == said:
+    if said and is_whole and _without_markup(first) == said:
         words = rest
     parts = [clip(words.strip(), MAX_BODY_BYTES)]
     if purpose and (said or not is_whole):
@@ -51,7 +54,7 @@ def compose(words: str, purpose: str, earlier_subjects: Sequence[str]) -> Messag
     return Message(_shortened(subject), wrapped("\n\n".join(filter(None, parts))))
 
 
-def harmless(text: str) -> str:
+def without_side_effects(text: str) -> str:
     """Without secrets, and without the phrases by which a commit closes issues or skips CI."""
     text = re.sub(_SKIPS_CI, r"(\1)", plain(mask(text)))
     return re.sub(_CLOSES, r"\1issue ", re.sub(r"(?im)^skip-checks:", "skip checks:", text))
@@ -70,14 +73,14 @@ def wrapped(text: str, width: int = MAX_LINE_CHARS) -> str:
 
 def _first_statement(words: str) -> str:
     prose = words[:MAX_BODY_BYTES].partition("```")[0]
-    sentences = filter(None, map(_bare, re.split(r"\n|(?<=[.!])\s+(?=[A-Z])", prose)))
+    sentences = filter(None, map(_without_markup, re.split(r"\n|(?<=[.!])\s+(?=[A-Z])", prose)))
     for sentence in list(sentences)[:MAX_LEADING_SENTENCES]:
         if " " in sentence and sentence[0] not in "{[" and not re.match(_STATUS, sentence):
             return sentence
     return ""
 
 
-def _bare(line: str) -> str:
+def _without_markup(line: str) -> str:
     """Without Markdown's marks, a label, or the speaker."""
     line = re.sub(r"^(?:#+|[-*>]|\d+\.)\s+", "", line.strip()).replace("**", "")
     line = re.sub(r"(?i)^(?:commit(?: subject| message)?|subject|summary):\s*", "", line)
@@ -85,7 +88,7 @@ def _bare(line: str) -> str:
     return re.sub(r"^I(?:'ve| have)? ", "", line).rstrip(".!: ")
 
 
-def _in_convention(subject: str, earlier: Sequence[str]) -> str:
+def _in_project_style(subject: str, earlier: Sequence[str]) -> str:
     def is_usual(holds: Callable[[str], object]) -> bool:
         return sum(bool(holds(each)) for each in earlier) * 2 > len(earlier)
 

@@ -9,7 +9,7 @@ from loopctl import events as e
 from loopctl.engine.state import State
 from loopctl.errors import UsageError
 from loopctl.run.delivery.description import describe
-from loopctl.run.delivery.pull_request import Host, Proposal, branch_for
+from loopctl.run.delivery.pull_request import Host, PullRequestDraft, branch_for
 from loopctl.run.delivery.record import Worktree
 from loopctl.run.delivery.secrets import refuse_secrets
 from loopctl.workspace.git import GitError, user_git
@@ -29,9 +29,9 @@ def send(state: State, record: Worktree, delivered: e.Delivered) -> str:
     )
     host = Host(Path(record.repository), target.remote if target else None)
     if target and source and not source.closes:
-        host.mend(target, proposal, source.url)
+        host.add_to_pull_request(target, proposal, source.url)
         return source.url
-    target = target or host.aim(proposal.branch, proposal.base, record.head)[0]
+    target = target or host.choose_target(proposal.branch, proposal.base, record.head)[0]
     return host.propose(target, proposal)
 
 
@@ -54,7 +54,7 @@ def send_saved(folder: Path, directory: Path) -> str:
     """Nothing in the folder is run, and it can name no branch but one of loopctl's own."""
     checkout = checkout_of(directory.resolve())
     try:
-        proposal = msgspec.json.decode((folder / TEXT_FILE).read_bytes(), type=Proposal)
+        proposal = msgspec.json.decode((folder / TEXT_FILE).read_bytes(), type=PullRequestDraft)
         user_git(checkout, "bundle", "unbundle", str(folder.absolute() / COMMITS_FILE))
     except (OSError, msgspec.DecodeError, GitError) as error:
         raise UsageError(f"{folder} holds no proposal for this repository: {error}") from None
@@ -66,11 +66,13 @@ def send_saved(folder: Path, directory: Path) -> str:
             raise UsageError("The proposal has files in Git LFS. Run `git lfs install` here first.")
         user_git(checkout, "lfs", "clean", stdin=file.read_bytes())  # stores it, for the push
     host = Host(checkout)
-    target, _ = host.aim(proposal.branch, proposal.base, user_git(checkout, "rev-parse", "HEAD"))
+    target, _ = host.choose_target(
+        proposal.branch, proposal.base, user_git(checkout, "rev-parse", "HEAD")
+    )
     return host.propose(target, proposal)
 
 
-def _proposal(state: State, record: Worktree, delivered: e.Delivered) -> Proposal:
+def _proposal(state: State, record: Worktree, delivered: e.Delivered) -> PullRequestDraft:
     checkout = Path(record.repository)
     if not branch.is_only_runs_work(checkout, f"{record.head}..{delivered.commit}"):
         raise UsageError(
@@ -79,4 +81,4 @@ def _proposal(state: State, record: Worktree, delivered: e.Delivered) -> Proposa
         )
     refuse_secrets(checkout, record.head, delivered.commit)
     title, body = describe(state, record, delivered.commit)
-    return Proposal(branch_for(state), record.users_branch, delivered.commit, title, body)
+    return PullRequestDraft(branch_for(state), record.users_branch, delivered.commit, title, body)

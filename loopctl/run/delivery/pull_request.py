@@ -16,7 +16,7 @@ from loopctl.workspace.repository import branch
 from loopctl.workspace.repository.remotes import Branches, Remote, remote_of
 
 
-class Proposal(msgspec.Struct):
+class PullRequestDraft(msgspec.Struct):
     branch: str  # the name that it asks for on the remote
     base: str  # the user's branch, if they were on one
     commit: str
@@ -36,20 +36,20 @@ def branch_for(state: State) -> str:
     return branch.name_for(created.schedule, job)
 
 
-def aim(state: State, record: Worktree) -> None:
+def choose_target(state: State, record: Worktree) -> None:
     """Settle where the result goes, and so which commit the work starts from."""
     host, name, head = Host(Path(record.repository)), branch_for(state), record.head
     if state.plan.spec.from_pr:
         record.target, record.head = Target(host.remote.name, name, ""), host.tip_of(name)
         return
-    record.target, record.head = host.aim(name, record.users_branch, head)
+    record.target, record.head = host.choose_target(name, record.users_branch, head)
     if record.head != head:
         record.notes.append(
             f"Someone has added to {record.target.branch}, so the run builds on it."
         )
 
 
-def aim_fork(state: State, record: Worktree) -> None:
+def choose_target_of_fork(state: State, record: Worktree) -> None:
     """Give a fork a pull request of its own, unless an issue ties it to its source's."""
     if record.target and not state.definition.source:
         record.target.branch = branch_for(state)
@@ -79,7 +79,7 @@ class Host:
         except GitError as error:
             raise UsageError(f"Cannot push to the remote {self.remote.name}. {error}") from None
 
-    def aim(self, name: str, users_branch: str, head: str) -> tuple[Target, str]:
+    def choose_target(self, name: str, users_branch: str, head: str) -> tuple[Target, str]:
         """Where work on `head` goes, and the commit that it must build on.
 
         That is `head`, unless someone has added to the open pull request.
@@ -101,7 +101,7 @@ class Host:
         self.remote.fetch(name)
         return tip
 
-    def propose(self, target: Target, proposal: Proposal) -> str:
+    def propose(self, target: Target, proposal: PullRequestDraft) -> str:
         """Return the pull request's URL."""
         pulls = self._pull_requests(target)
         if closed := [x for x in pulls if x.commit == proposal.commit and not x.is_open]:
@@ -120,7 +120,7 @@ class Host:
         self.forge.update(pull, proposal.title, proposal.body)
         return pull.url
 
-    def mend(self, target: Target, proposal: Proposal, url: str) -> None:
+    def add_to_pull_request(self, target: Target, proposal: PullRequestDraft, url: str) -> None:
         """Add commits to someone's pull request, and say so in a comment."""
         branches, tip = self.remote.branches(), self.tip_of(target.branch)
         if tip == proposal.commit or not branch.contains(self.checkout, proposal.commit, tip):

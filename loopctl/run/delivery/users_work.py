@@ -12,9 +12,9 @@ from loopctl.loop.expected import without_names
 from loopctl.run.delivery.commits import Commits, reply_of
 from loopctl.run.delivery.record import Worktree, top_of
 from loopctl.workspace.archive import Blob
-from loopctl.workspace.git import git, name_some
+from loopctl.workspace.git import git, summarize_paths
 from loopctl.workspace.repository import branch
-from loopctl.workspace.repository.uncommitted import Unstacking
+from loopctl.workspace.repository.uncommitted import UncommittedWorkRemover
 from loopctl.workspace.restoring import swap
 
 
@@ -22,23 +22,30 @@ def without_users_work(
     context: Context, state: State, record: Worktree, commits: Commits
 ) -> tuple[Commits, bool]:
     """The commits for the branch, and whether git would refuse to merge them over that work."""
-    stack = Unstacking(Path(record.repository), record.head, record.uncommitted, commits.tip)
+    stack = UncommittedWorkRemover(
+        Path(record.repository), record.head, record.uncommitted, commits.tip
+    )
     is_pushed = record.target is not None  # then only a plan of tasks was carried over
     kept: Collection[str] = () if is_pushed else stack.clashes
     new = stack.rebuild(kept)
     is_in_doubt = state.status == "verified" and not is_pushed and len(kept) < len(stack.users)
-    if is_in_doubt and not _passes(context, reply_of(state), record, commits.tip, new[commits.tip]):
+    if is_in_doubt and not _checks_pass_on(
+        context, reply_of(state), record, commits.tip, new[commits.tip]
+    ):
         kept, new = stack.users.keys(), {commit: commit for commit in new}
     notes = commits.notes
     if kept:
         notes.append(
-            f"The result needs your uncommitted work, so the branch has it too: {name_some(kept)}."
+            "The result needs your uncommitted work, so the branch has it too: "
+            f"{summarize_paths(kept)}."
         )
     by_milestone = {key: new[commit] for key, commit in commits.by_milestone.items()}
     return Commits(new[commits.tip], by_milestone, notes), bool(kept or stack.shared)
 
 
-def _passes(context: Context, reply: str, record: Worktree, checked: str, candidate: str) -> bool:
+def _checks_pass_on(
+    context: Context, reply: str, record: Worktree, checked: str, candidate: str
+) -> bool:
     """Whether the checks pass on `candidate` too. The worktree holds the commit `checked`."""
     top, workspace = top_of(context.run.store, context.run.id), context.workspace
 

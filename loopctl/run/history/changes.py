@@ -1,4 +1,4 @@
-"""What a run changed in its directory, and on whose hand, from its snapshots and its ledger."""
+"""What a run changed in its directory, and who made each change, from snapshots and ledger."""
 
 import os
 from collections.abc import Iterable, Iterator, Sequence

@@ -23,7 +23,7 @@ from loopctl.store.sqlite import SqliteStore
 from loopctl.workspace import collect, inventory
 from loopctl.workspace.archive import Archive, Blob
 from loopctl.workspace.copying import copies
-from loopctl.workspace.git import as_lines, name_some, user_git
+from loopctl.workspace.git import as_lines, summarize_paths, user_git
 from loopctl.workspace.paths import size_of
 from loopctl.workspace.repository import git_backup
 from loopctl.workspace.restoring import aside
@@ -156,7 +156,7 @@ def _reason_to_spare(store: Store, state: State) -> str | None:
         if later.by == "user":
             changes = archive.changes(earlier.tree, later.tree).items()
             edited.update(path for path, change in changes if change.after)
-    return f"you changed {name_some(edited)} in its worktree {top}" if edited else None
+    return f"you changed {summarize_paths(edited)} in its worktree {top}" if edited else None
 
 
 def _only_copies(store: Store, state: State) -> dict[str, Blob | None]:

@@ -120,7 +120,7 @@ def plan_undo(
     while count != len(plan.left_alone):  # each path that is spared may strand another
         count = len(plan.left_alone)
         plan.clear_the_way(may_remove)
-        _spare_last_copies(plan, work)
+        _keep_only_copies(plan, work)
     plan.settle_folders(work.modes)
     return plan
 
@@ -211,7 +211,7 @@ def _plan_mode(
             plan.spare(path, AUTHOR_UNKNOWN)
 
 
-def _spare_last_copies(plan: UndoPlan, work: Work) -> None:
+def _keep_only_copies(plan: UndoPlan, work: Work) -> None:
     """A moved file that cannot come back under its old name must not go under its new one."""
     stranded = {
         blob.id

@@ -12,7 +12,7 @@ from loopctl.views import documents, transcript
 MAX_STEPS = 300  # in all
 MAX_IN_A_ROW = 40
 MAX_BRANCHES = 12
-DEEPEST = 8
+MAX_DEPTH = 8
 
 T = TypeVar("T")
 
@@ -27,7 +27,7 @@ class Gap(NamedTuple):
 
 class TimelineBranch(NamedTuple):
     name: str
-    items: list["Item"]
+    items: list["TimelineItem"]
 
 
 class Fork(NamedTuple):
@@ -41,13 +41,13 @@ class TimelineNode(NamedTuple):
     status: str
     start: float  # percentages of the time that the whole timeline covers
     length: float
-    items: list["Item"]
+    items: list["TimelineItem"]
 
 
-Item = TimelineNode | Fork | Gap
+TimelineItem = TimelineNode | Fork | Gap
 
 
-def timeline(state: State, under: str = "") -> list[Item]:
+def timeline(state: State, under: str = "") -> list[TimelineItem]:
     """The steps inside the one with the key `under`, or all."""
     return _Builder(state, under).inside(under, 0)
 
@@ -65,11 +65,11 @@ class _Builder:
         end = max((step.ended or state.updated for step in top), default=0.0)
         self.span = max(end - self.begin, 0.001)
 
-    def inside(self, key: str, depth: int) -> list[Item]:
+    def inside(self, key: str, depth: int) -> list[TimelineItem]:
         steps = self.children.get(key, [])
         if not steps:
             return []
-        if depth > DEEPEST:
+        if depth > MAX_DEPTH:
             return [Gap(len(steps), "step", key)]
         kind = self.state.steps[key].kind if key else ""
         if kind in ("map", "parallel"):
@@ -78,8 +78,10 @@ class _Builder:
             return self.team(key, steps, depth)
         return self.row(key, key, steps, depth)
 
-    def row(self, parent: str, prefix: str, steps: Sequence[Step], depth: int) -> list[Item]:
-        items: list[Item] = []
+    def row(
+        self, parent: str, prefix: str, steps: Sequence[Step], depth: int
+    ) -> list[TimelineItem]:
+        items: list[TimelineItem] = []
         position = 0
         for index in self.choose(steps, MAX_IN_A_ROW, _rank):
             if index > position:
@@ -103,7 +105,7 @@ class _Builder:
         left_out = len(names) - len(branches)
         return Fork(branches, Gap(left_out, "branch", key) if left_out else None)
 
-    def team(self, key: str, steps: Sequence[Step], depth: int) -> list[Item]:
+    def team(self, key: str, steps: Sequence[Step], depth: int) -> list[TimelineItem]:
         """Agents have no map around them, so those that overlapped go side by side."""
         if self.room <= 0:
             return [Gap(len(steps), "step", key)]
@@ -140,10 +142,10 @@ class _Builder:
 def status_of(state: State, step: Step) -> str:
     if step.skipped:
         return "skipped"
-    return _setback(step) or documents.step_status(state, step)
+    return _what_went_wrong(step) or documents.step_status(state, step)
 
 
-def _setback(step: Step) -> str | None:
+def _what_went_wrong(step: Step) -> str | None:
     """What went wrong in a step that is done: a check that failed, or an agent cut short."""
     if step.status != "done":
         return None
@@ -158,4 +160,4 @@ def _rank(step: Step) -> int:
     """Lower for a step that needs the reader more. Rounds list their own setbacks."""
     if step.status != "done":
         return 0
-    return 1 if not step.round and _setback(step) else 2
+    return 1 if not step.round and _what_went_wrong(step) else 2

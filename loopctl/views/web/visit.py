@@ -16,7 +16,7 @@ from loopctl.errors import UsageError
 from loopctl.store import Store
 from loopctl.text import one_line
 
-KEPT_RUNS = 16
+MAX_CACHED_RUNS = 16
 
 T = TypeVar("T")
 
@@ -43,11 +43,11 @@ class Redirect(NamedTuple):
 
 
 class States:
-    """The folds of the runs last looked at, so that a live page reads only the new events."""
+    """The states of the runs last looked at, so that a live page reads only the new events."""
 
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._kept = lru_cache(KEPT_RUNS)(lambda run: (threading.Lock(), State(run)))
+        self._kept = lru_cache(MAX_CACHED_RUNS)(lambda run: (threading.Lock(), State(run)))
 
     @contextmanager
     def current(self, run: str) -> Iterator[State]:

@@ -154,7 +154,10 @@ class GitBackup:
     def close(self, is_sure: bool = True) -> list[str]:
         """Note what was lost since `open`, and return its names."""
         watched = _load(self._open)
-        found = {index: _names(loss) for index, loss in enumerate(self._judge(watched, is_sure))}
+        found = {
+            index: _describe_missing(loss)
+            for index, loss in enumerate(self._with_current_contents(watched, is_sure))
+        }
         losses = [*_load(self._lost), *(watched[index] for index in found if found[index])]
         if losses:
             write_whole(self._lost, msgspec.msgpack.encode(losses))
@@ -167,9 +170,11 @@ class GitBackup:
 
     def missing(self, is_live: bool = False) -> dict[str, bool]:
         """What `restore` would bring back, each with whether the run is known to have lost it."""
-        losses = [*_load(self._lost), *self._judge(_load(self._open), is_live)]
+        losses = [*_load(self._lost), *self._with_current_contents(_load(self._open), is_live)]
         return {
-            name: loss.is_sure for loss in losses for name in _names(loss, self._run_folder.name)
+            name: loss.is_sure
+            for loss in losses
+            for name in _describe_missing(loss, self._run_folder.name)
         }
 
     def holds_only_copy(self) -> bool:
@@ -186,11 +191,11 @@ class GitBackup:
     def restore(self, even_unsure: bool) -> None:
         """Only adds: no commit of the run's or of the user's leaves its branch."""
         for loss in _load(self._lost):
-            if (loss.is_sure or even_unsure) and _names(loss, self._run_folder.name):
+            if (loss.is_sure or even_unsure) and _describe_missing(loss, self._run_folder.name):
                 with self._locked(loss.before):
                     self._restore(loss)
 
-    def _judge(self, watched: list[Loss], is_sure: bool) -> list[Loss]:
+    def _with_current_contents(self, watched: list[Loss], is_sure: bool) -> list[Loss]:
         for loss in watched:
             loss.after = loss.before.now()
             loss.is_sure = is_sure or loss.after is None
@@ -269,17 +274,17 @@ def _rescue_branch(ref: bytes, run: str) -> bytes:
     return b"refs/heads/%b-before-%b" % (name, run.encode())
 
 
-def _names(loss: Loss, run: str = "") -> list[str]:
+def _describe_missing(loss: Loss, run: str = "") -> list[str]:
     """What is missing still, in words."""
     now, where = loss.before.now() if run else loss.after, os.fsdecode(loss.before.checkout)
     if now == loss.before:
         return []
     if now is None or loss.is_total(now):
         return [f"the git repository of {where}"]
-    return list(_names_in(loss, now, run))
+    return list(_describe_parts(loss, now, run))
 
 
-def _names_in(loss: Loss, now: Contents, run: str) -> Iterator[str]:
+def _describe_parts(loss: Loss, now: Contents, run: str) -> Iterator[str]:
     for name, id in loss.refs(now).items():
         if now.refs.get(_rescue_branch(name, run)) != id:
             yield f"{os.fsdecode(name)} at {id[:12]}"

@@ -9,7 +9,7 @@ from loopctl.workspace.git import GitError, git, user_git
 from loopctl.workspace.repository import branch
 
 
-class Unstacking:
+class UncommittedWorkRemover:
     """`work` is the uncommitted work as a commit on `head`, and `tip` the last one above it."""
 
     def __init__(self, checkout: Path, head: str, work: str, tip: str) -> None:

@@ -9,7 +9,7 @@ from pathlib import Path
 from loopctl.errors import UsageError
 from loopctl.workspace import ignore
 from loopctl.workspace.copying import copies
-from loopctl.workspace.git import GitError, name_some, user_git
+from loopctl.workspace.git import GitError, summarize_paths, user_git
 from loopctl.workspace.repository import branch
 
 CARRIED_OVER = "Carry over uncommitted work"
@@ -41,7 +41,7 @@ def commit_uncommitted(checkout: Path, home: Path, notes: list[str]) -> str:
         if users_index.exists():
             shutil.copy2(users_index, index)
         if left_out := branch.stage_all(checkout, index, ".", home=home):
-            notes.append(f"Not carried over to the worktree: {name_some(left_out)}.")
+            notes.append(f"Not carried over to the worktree: {summarize_paths(left_out)}.")
         base = branch.commit_index(checkout, index, head, CARRIED_OVER, time.time())
     if base != head:
         notes.append("Uncommitted work was carried over to the worktree.")

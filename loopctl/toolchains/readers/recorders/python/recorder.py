@@ -29,7 +29,7 @@ PYTEST_QUERIES = (
 )  # fmt: skip
 
 
-class Record:
+class RecordFile:
     """One run. While it lasts, the runs and the processes that its tests start are left alone."""
 
     def __init__(self, runner, *settings):
@@ -87,7 +87,7 @@ def attach(module):
 
 
 def pytest_load_initial_conftests(early_config):
-    record = Record.begin("pytest")
+    record = RecordFile.begin("pytest")
     if record:
         plugin = PytestPlugin(record, early_config)
         early_config.add_cleanup(plugin.clean_up)
@@ -158,7 +158,7 @@ def watch_loading(program_class):
     create_tests = program_class.createTests
 
     def create_tests_recorded(self, *args, **kwargs):
-        record = Record.begin("unittest")
+        record = RecordFile.begin("unittest")
         try:
             create_tests(self, *args, **kwargs)
         finally:
@@ -213,7 +213,7 @@ class UnittestListener:
 
     def begin(self):
         # Discovery puts the folder that it starts from first on the path.
-        self.record = Record.begin("unittest", sys.path[0])
+        self.record = RecordFile.begin("unittest", sys.path[0])
         if self.record:
             self.record.add("directory", os.getcwd())
 
