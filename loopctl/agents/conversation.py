@@ -32,7 +32,7 @@ from loopctl.engine.authorship import only_tools_write
 from loopctl.engine.context import Context
 from loopctl.engine.steps import step
 from loopctl.errors import Halt
-from loopctl.process.secrets import mask
+from loopctl.process.secrets import mask, masked_line
 from loopctl.spec.model import Agent
 from loopctl.text import clip, count, one_line
 
@@ -160,7 +160,7 @@ class Conversation:
             self.is_paused = turn.stop == "paused"
             if turn.text.strip():
                 self.said = turn.text
-                self.recent_actions.append(f"You said: {one_line(mask(turn.text), 400)}")
+                self.recent_actions.append(f"You said: {masked_line(turn.text, 400)}")
         return turn
 
     def call_model(self, context: Context, warning: str) -> Turn:

@@ -10,8 +10,7 @@ from loopctl.agents.tools.base import Tool, ToolError
 from loopctl.engine.context import Context
 from loopctl.engine.fanout import fan_out
 from loopctl.engine.steps import step
-from loopctl.process.secrets import mask
-from loopctl.text import one_line
+from loopctl.process.secrets import mask, masked_line
 
 NOT_REPEATED = (
     "The run was interrupted during this call, which may or may not have had its effect. "
@@ -76,4 +75,4 @@ def label(call: ToolCall) -> str:
     """A call in a few words."""
     given = call.arguments if isinstance(call.arguments, dict) else {}
     subject = given.get("path") or given.get("command") or next(iter(given.values()), "")
-    return one_line(mask(f"{call.name} {subject}"), 100)
+    return masked_line(f"{call.name} {subject}", 100)

@@ -11,10 +11,13 @@ from loopctl.cli.common import (
     Directory,
     Inputs,
     Json,
+    flush_streams,
     parse_flag,
     parse_inputs,
     print_json,
+    reserve_stdout,
 )
+from loopctl.spec.units import parse_usd
 from loopctl.store import open_store
 
 
@@ -30,10 +33,8 @@ def compare(
     json: Json = False,
 ) -> None:
     """Run loops in turn on fresh copies of a directory, and say whether they differ."""
-    from loopctl.cli.common import flush_streams, reserve_stdout
     from loopctl.cli.driving import warn_on_failure
     from loopctl.run.compare import Comparison
-    from loopctl.spec.units import parse_usd
     from loopctl.views import comparison as view
 
     budget = parse_flag("--usd", usd, parse_usd)

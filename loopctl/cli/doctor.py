@@ -13,7 +13,10 @@ import typer
 
 from loopctl.cli.common import Json, print_json
 from loopctl.errors import UsageError
+from loopctl.store import DATABASE_URL, home
+from loopctl.store.sqlite import SqliteStore
 from loopctl.views import terminal
+from loopctl.workspace.git import git
 from loopctl.workspace.paths import size_of
 
 COLOURS = {"ok": "passed", "unavailable": "waiting", "broken": "failed"}
@@ -42,7 +45,6 @@ def doctor(json: Json = False) -> None:
 
 
 def _git() -> Diagnosis:
-    from loopctl.workspace.git import git
 
     try:
         return Diagnosis("git", "ok", git("--version", cwd=Path("/")).decode().strip())
@@ -81,8 +83,6 @@ def _confinement() -> Diagnosis:
 
 
 def _store() -> Diagnosis:
-    from loopctl.store import DATABASE_URL, home
-    from loopctl.store.sqlite import SqliteStore
 
     try:
         store = SqliteStore(home())
@@ -104,7 +104,6 @@ def _store() -> Diagnosis:
 
 
 def _snapshots() -> Diagnosis:
-    from loopctl.store import home
     from loopctl.workspace.archive import Archive
     from loopctl.workspace.collect import damaged_objects
 

@@ -28,6 +28,7 @@ from loopctl.cli.common import (
 from loopctl.errors import EXIT_INTERRUPTED, UsageError
 from loopctl.store import home, open_store
 from loopctl.store.schedules import Schedule, Schedules
+from loopctl.text import count, summarize_names
 from loopctl.views import documents
 from loopctl.views import schedules as view
 from loopctl.views.scheduler_log import SchedulerLog, TickRecord
@@ -292,14 +293,12 @@ def export(
 ) -> None:
     """Copy only what schedules need into a state folder: no transcript, log or snapshot."""
     from loopctl.schedule.export import export
-    from loopctl.text import count
-    from loopctl.views import terminal
 
     runs = export(open_store(), folder.absolute())
     if json:
         print_json({"folder": str(folder.absolute()), "runs": runs})
     else:
-        terminal.say(f"Exported the schedules, and the outline of {count(runs, 'run')}.")
+        say(f"Exported the schedules, and the outline of {count(runs, 'run')}.")
 
 
 @schedule.command()
@@ -307,7 +306,6 @@ def serve(max_runs: MaxRuns = DEFAULT_MAX_RUNS) -> None:
     """Keep time in the foreground, until Ctrl-C or SIGTERM."""
     from loopctl.schedule import serve
     from loopctl.schedule.scheduler import Scheduler
-    from loopctl.text import summarize_names
 
     store = open_store()
     log = SchedulerLog(store)

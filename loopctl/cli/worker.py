@@ -13,6 +13,7 @@ from loopctl.cli.common import (
 )
 from loopctl.errors import UsageError
 from loopctl.spec import units
+from loopctl.store import open_store
 from loopctl.views import documents, terminal, words
 
 
@@ -29,7 +30,6 @@ def worker(
 ) -> None:
     """Run submitted runs, each in a clone and a process of its own."""
     from loopctl.run.remote import fleet_of
-    from loopctl.store import open_store
     from loopctl.workers.submit import checked_queue
 
     if json and not list_:

@@ -19,7 +19,7 @@ from loopctl.engine.writers import Writers, likeliest
 from loopctl.errors import Halt
 from loopctl.process import command as commands
 from loopctl.process.needs import ProgramNeeds
-from loopctl.process.secrets import mask
+from loopctl.process.secrets import masked_line
 from loopctl.scope import TICK, Scope
 from loopctl.spec.plan import Plan
 from loopctl.store import Store
@@ -127,7 +127,7 @@ class Context:
 
     def quote(self, text: str) -> None:
         """Show what the step's agent has just said."""
-        if words := one_line(mask(text), 400):  # masked first, or the cut could split a secret
+        if words := masked_line(text, 400):
             self.run.journal.buffer(e.Said(self.key, words))
 
     def told(self) -> list[str]:

@@ -146,9 +146,8 @@ class State:
 
     @property
     def baseline(self) -> Baseline | None:
-        step = self.steps.get("baseline")
-        is_there = self.definition.spec["verify"] and step and step.status == "done"
-        return step.value(Baseline) if step and is_there else None
+        step = self.finished("baseline")
+        return step.value(Baseline) if step and self.definition.spec["verify"] else None
 
     @property
     def evidence(self) -> e.Evidence | None:
@@ -177,8 +176,8 @@ class State:
         return None
 
     def _measured(self, key: str) -> e.Measured | None:
-        step = self.steps.get(key) if self.has_metric else None
-        return step.value(e.Measured) if step and step.status == "done" else None
+        step = self.finished(key) if self.has_metric else None
+        return step.value(e.Measured) if step else None
 
     @property
     def may_undo(self) -> bool:
@@ -193,6 +192,11 @@ class State:
         steps = (step for step in list(self.steps.values()) if step.kind not in INNER_KINDS)
         # An undo that `--retry` reset will run again only if the run fails again.
         return [step for step in steps if (step.kind, step.status) != ("undo", "pending")]
+
+    def finished(self, key: str) -> Step | None:
+        """The step with this key, if it is done."""
+        step = self.steps.get(key)
+        return step if step and step.status == "done" else None
 
     def under(self, key: str) -> list[Step]:
         return [step for step in list(self.steps.values()) if step.key.startswith(key + "/")]

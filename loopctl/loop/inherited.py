@@ -16,7 +16,7 @@ from loopctl.loop.start import StartState
 from loopctl.store import Store, Summary
 from loopctl.text import summarize_names
 from loopctl.workspace.archive import Blob
-from loopctl.workspace.git import git, printable_paths, split
+from loopctl.workspace.git import git, printable_path, split
 from loopctl.workspace.paths import overlap
 
 NOT_VERIFIED = frozenset(get_args(Status)) - {"verified", "queued"}
@@ -32,7 +32,7 @@ def unverified_event(
     changes = {
         edit.path: e.StoredChange(edit.before, edit.after, edit.is_agents)
         for edit in edits
-        if printable_paths([edit.path]) == [edit.path]  # a journal holds only text
+        if printable_path(edit.path) == edit.path  # a journal holds only text
     }
     head = (
         git("rev-parse", "-q", "--verify", "HEAD", cwd=directory, check=False) if changes else b""

@@ -101,11 +101,9 @@ class _Race:
         return self.rank(here, {copy.name: copy.inside(here) for copy in passed})
 
     def was_checked(self, agent: Agent) -> bool:
-        here, steps = self.context.at(agent.name), self.context.state.steps
-        verify, rules = steps.get(here.at("verify").key), steps.get(here.at("rules").key)
-        if verify is None or verify.status != "done":
-            return False
-        return not verify.value(CheckRun).passed or bool(rules and rules.status == "done")
+        here, finished = self.context.at(agent.name), self.context.state.finished
+        verify, rules = finished(here.at("verify").key), finished(here.at("rules").key)
+        return verify is not None and (rules is not None or not verify.value(CheckRun).passed)
 
     def enter(self, agent: Agent, context: Context) -> None:
         # On a branch of its own, since fan_out would raise a halt again that is dealt with here.

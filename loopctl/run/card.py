@@ -8,14 +8,14 @@ from loopctl import events as e
 from loopctl.agents.tools import allowed
 from loopctl.agents.tools.shell import SHELL, virtual_environment
 from loopctl.engine.state import State
-from loopctl.process.secrets import mask
+from loopctl.process.secrets import mask, masked_line
 from loopctl.run import place, plan, recording
 from loopctl.spec.inputs import fill
 from loopctl.spec.model import Agent, Spec
 from loopctl.spec.plan import Plan
 from loopctl.spec.units import format_duration
 from loopctl.store import Store
-from loopctl.text import count, one_line
+from loopctl.text import count
 from loopctl.workspace import inventory
 from loopctl.workspace.base import Workspace
 
@@ -31,7 +31,7 @@ def launch_card(store: Store, state: State) -> dict[str, list[str]]:
     where = {"here": "", "worktree": " (in a separate worktree)", "none": " (no file access)"}
     card = {
         "Graph" if definition.graph else "Loop": [f"{spec.name}{title}"],
-        "Goal": [_brief(fill(spec.goal, planned.inputs), 300)] if spec.goal else [],
+        "Goal": [masked_line(fill(spec.goal, planned.inputs), 300)] if spec.goal else [],
         "Tasks": _tasks(spec, directory),
         "Inputs": _inputs(state),
         "Team": _team(planned),
@@ -100,16 +100,14 @@ def _in_full(text: str) -> str:
     return shown + f"… ({len(text):,} characters in all)" * (len(text) > MAX_INPUT_CHARS)
 
 
-def _brief(text: str, width: int) -> str:
-    return one_line(mask(text), width)  # masked first, or the cut could leave half a secret
-
-
 def _described(agent: Agent) -> str:
     models = ", then ".join(agent.models)
     model = models if agent.backend == "anthropic" else f"{agent.backend} {models}"
     tools = "" if agent.tools is None else f" ({', '.join(agent.tools) or 'no tools'})"
     servers = f", with MCP: {', '.join(agent.mcp)}" if agent.mcp else ""
-    return f"{agent.name}: {_brief(agent.command or model or agent.backend, 100)}{tools}{servers}"
+    return (
+        f"{agent.name}: {masked_line(agent.command or model or agent.backend, 100)}{tools}{servers}"
+    )
 
 
 def _path(spec: Spec, directory: Path) -> list[str]:

@@ -50,14 +50,8 @@ def _unverified_changes(
     state: State, step: Step, archive: Archive, now: e.Snapshot
 ) -> e.Unverified | None:
     start, directory, loop = step.value(StartState), Path(state.directory), parent(step.key)
-    baseline = state.steps.get(f"{loop}/baseline".lstrip("/"))
-    if not (
-        start.tree
-        and start.setting
-        and start.setting.patterns
-        and baseline
-        and baseline.status == "done"
-    ):
+    baseline = state.finished(f"{loop}/baseline".lstrip("/"))
+    if not (start.tree and start.setting and start.setting.patterns and baseline):
         return None
     snapshots = (state.tasks.around(loop) or state).snapshots
     originals = Originals(archive, directory, start.setting, start, [*snapshots, now])

@@ -136,8 +136,8 @@ def _call(
 
 def _is_loop(callers: Callers, context: Context, name: str) -> bool:
     called = _frozen_callee(callers, name)
-    record = context.state.steps.get(context.at(DEFINITION).key)
-    if called is None and record and record.status == "done":
+    record = context.state.finished(context.at(DEFINITION).key)
+    if called is None and record:
         called = Plan.of(record.value(e.Definition))
     return bool(called and called.spec.verify)
 

@@ -13,7 +13,7 @@ from typing import Any
 import msgspec
 
 from loopctl.errors import UsageError
-from loopctl.process.secrets import learn_env_files, mask
+from loopctl.process.secrets import learn_env_files, mask, masked_line
 from loopctl.run import drive
 from loopctl.scope import TICK
 from loopctl.spec import catalog
@@ -118,7 +118,7 @@ def read_items(output: bytes) -> dict[str, Fields]:
     try:
         values = _decode_values(output.removeprefix(codecs.BOM_UTF8))
     except (ValueError, RecursionError, msgspec.DecodeError) as error:
-        start = one_line(mask(output[:4096].decode(errors="replace")), 80)
+        start = masked_line(output[:4096].decode(errors="replace"), 80)
         raise UsageError(f"for_each must print only JSON ({error}). It began: {start}") from None
     found: dict[str, Fields] = {}
     listed = (item for value in values for item in (value if type(value) is list else [value]))
@@ -127,7 +127,7 @@ def read_items(output: bytes) -> dict[str, Fields]:
         if type(id) is int:
             id = str(id)
         if not (type(id) is str and id.strip() and id.isprintable() and len(id) <= MAX_ID_LENGTH):
-            shown = one_line(mask(msgspec.json.encode(item).decode()), 120)
+            shown = masked_line(msgspec.json.encode(item).decode(), 120)
             raise UsageError(
                 f'for_each must print objects with an "id", which is a whole number or one line '
                 f"of up to {MAX_ID_LENGTH} characters. Item {number:,} is {shown}"

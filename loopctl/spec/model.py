@@ -415,6 +415,20 @@ class Spec(Section, frozen=True, kw_only=True):
         return [check.run for check in self.verify] + ([self.metric.run] if self.metric else [])
 
     @property
+    def visible_checks(self) -> str:
+        """The commands of the checks that agents may know of, as a phrase for a prompt."""
+        return " and ".join(f"`{check.run.strip()}`" for check in self.verify if not check.hidden)
+
+    @property
+    def has_hidden_check(self) -> bool:
+        return any(check.hidden for check in self.verify)
+
+    @property
+    def locked_globs(self) -> list[str]:
+        """The globs of `protect`, without `auto` and the exemptions."""
+        return [glob for glob in self.protect if glob != "auto" and not glob.startswith("!")]
+
+    @property
     def reviewer(self) -> Agent | None:
         """An agent with no tools. There is none for a loop with no diff, or with no model."""
         review, first = self.review, self.agents[0]

@@ -5,9 +5,9 @@ import time
 from collections.abc import Iterator, Sequence
 
 from loopctl.engine.state import State
-from loopctl.process.secrets import mask
+from loopctl.process.secrets import masked_line
 from loopctl.run.summaries import advice
-from loopctl.text import count, one_line
+from loopctl.text import count
 from loopctl.views import board, story, words
 
 MAX_QUOTED_LINES = 2
@@ -58,7 +58,7 @@ def _work(state: State, room: int, quoted_lines: int) -> Iterator[tuple[str, str
 
 
 def _labelled(label: str, text: str) -> str:
-    return f"{one_line(mask(label), 60)}: {one_line(mask(text), 400)}"
+    return f"{masked_line(label, 60)}: {masked_line(text, 400)}"
 
 
 def _as_many_as_fit(paths: Sequence[str], room: int) -> str:

@@ -10,7 +10,7 @@ import msgspec
 
 from loopctl import events as e
 from loopctl.engine.state import State
-from loopctl.process.secrets import mask
+from loopctl.process.secrets import masked_line
 from loopctl.run.summaries import advice
 from loopctl.store import Store
 from loopctl.text import one_line
@@ -68,7 +68,7 @@ class Progress:
             case e.RunStopped(status="queued"):
                 self._line("Queued", event.message, "waiting")
             case e.Told():
-                self._line("Told", one_line(mask(event.text), 300), "waiting")
+                self._line("Told", masked_line(event.text, 300), "waiting")
             case e.StepCompensated():
                 self._line("Undone", event.key)
             case e.RunStarted() if not self._is_terminal:
@@ -86,7 +86,7 @@ class Progress:
         is_starting = progress.status == "running" and not self._is_terminal
         if is_starting and progress.place and not (progress.is_landing or progress.is_returning):
             listed = state.tasks[event.key].listed
-            self._line("Starting", f"Task {listed.number}: {one_line(mask(listed.title), 100)}")
+            self._line("Starting", f"Task {listed.number}: {masked_line(listed.title, 100)}")
         elif progress.status != "running" and not progress.place:
             # The state may be further on than this event.
             row = board.row(

@@ -18,6 +18,7 @@ from loopctl.run.remote import fleet_of
 from loopctl.spec.plan import Plan
 from loopctl.store import Store
 from loopctl.workers import scripts
+from loopctl.workspace.git import checkout_around
 from loopctl.workspace.repository import clones
 
 CLONE = "repo"
@@ -88,7 +89,7 @@ def _make_portable(root: e.Definition, clone: Path, repo: e.Repo) -> e.Repo:
 def _committed(definition: e.Definition, clone: Path) -> Path | None:
     """The loop's file in the clone, if it was read from a checkout where nothing of it differs."""
     file = Path(definition.path or "")
-    top = next((folder for folder in file.parents if (folder / ".git").exists()), None)
+    top = checkout_around(file.parent)
     if top is None or file.is_relative_to(clone):
         return None
     files = {file: file.read_bytes()}

@@ -14,7 +14,7 @@ from loopctl.agents.programs.program import Program, ProgramFault
 from loopctl.agents.protocol import Reply, Task
 from loopctl.engine.context import Context
 from loopctl.errors import Halt
-from loopctl.process.secrets import mask
+from loopctl.process.secrets import masked_line
 from loopctl.spec.model import Agent
 from loopctl.spec.units import format_duration
 from loopctl.text import count, one_line, summarize_names
@@ -61,7 +61,7 @@ def work(context: Context, task: Task) -> Reply:
         if not fault or fault.kind not in WAITS or turns >= agent.max_turns:
             return outcome(context, program, turns)
         failed_starts = 0 if program.turns else failed_starts + 1
-        seconds, cause = pause(fault, failed_starts), one_line(mask(fault.message), 200)
+        seconds, cause = pause(fault, failed_starts), masked_line(fault.message, 200)
         if fault.kind == "limit":
             context.wait(seconds, f"{agent.backend} is at a usage limit: {cause}")
             continue

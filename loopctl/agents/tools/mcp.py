@@ -28,7 +28,7 @@ from loopctl.engine.authorship import tool_writes
 from loopctl.engine.context import Context
 from loopctl.errors import Halt
 from loopctl.process import children
-from loopctl.process.secrets import mask
+from loopctl.process.secrets import mask, masked_line
 from loopctl.scope import TICK
 from loopctl.spec.model import McpServer
 from loopctl.text import clip, one_line
@@ -227,4 +227,4 @@ def _cause(error: BaseException) -> str:
         error = error.exceptions[0]
     if isinstance(error, TimeoutError):
         return "it did not answer in time"
-    return one_line(mask(str(error) or type(error).__name__), 300)
+    return masked_line(str(error) or type(error).__name__, 300)

@@ -12,10 +12,10 @@ from loopctl.loop.checks import run_checks
 from loopctl.loop.metric.decide import Estimate, Measure
 from loopctl.loop.originals import Edit, Files, restoring
 from loopctl.process.command import Capture
-from loopctl.process.secrets import mask
+from loopctl.process.secrets import mask, masked_line
 from loopctl.spec.quantity import Quantity, Unreadable, read_quantity
 from loopctl.spec.units import format_duration
-from loopctl.text import clip, one_line, summarize_names
+from loopctl.text import clip, summarize_names
 from loopctl.workspace.archive import Blob
 from loopctl.workspace.git import printable_paths
 
@@ -141,7 +141,7 @@ class Meter:
 
     @property
     def _name(self) -> str:
-        return f"`{one_line(mask(self._metric.run), 80)}`"
+        return f"`{masked_line(self._metric.run, 80)}`"
 
     def shown(self, value: float) -> str:
         return str(Quantity(value, self.unit or ""))

@@ -17,8 +17,8 @@ Trees = tuple[str, str]  # the changed files alone, before and after
 
 def own_changes(loop: Context, with_reports: bool = False) -> dict[str, Change]:
     """Those of a task's loop, up to its latest snapshot. An earlier run's are not among them."""
-    origin, baseline = (loop.state.steps.get(loop.at(x).key) for x in ("origin", "baseline"))
-    if not (origin and baseline and baseline.status == "done"):
+    origin, baseline = (loop.state.finished(loop.at(x).key) for x in ("origin", "baseline"))
+    if not (origin and baseline):
         return {}
     start = msgspec.structs.replace(origin.value(StartState), inherited={})
     assert start.setting

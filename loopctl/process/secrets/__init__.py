@@ -15,6 +15,7 @@ import msgspec
 from loopctl.process.secrets.known import known
 from loopctl.process.secrets.rules import forms_of, is_secret, without_secrets
 from loopctl.process.secrets.search import Secret
+from loopctl.text import one_line
 
 __all__ = [
     "MASK",
@@ -26,6 +27,7 @@ __all__ = [
     "mask",
     "mask_bytes",
     "mask_json",
+    "masked_line",
     "overwritten_secrets",
     "split_json",
     "unmask",
@@ -48,6 +50,11 @@ def learn_env_files(directory: Path, again: bool = False) -> None:
 def mask(text: str) -> str:
     parts = _split(text.encode(errors="surrogatepass"))
     return text if len(parts) == 1 else _masked(parts).decode(errors="surrogatepass")
+
+
+def masked_line(text: str, limit: int = 120) -> str:
+    """Text as one short line. It is masked first, or the cut could leave half a secret."""
+    return one_line(mask(text), limit)
 
 
 def mask_bytes(data: bytes) -> bytes:

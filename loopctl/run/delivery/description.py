@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from loopctl.engine.state import State
-from loopctl.process.secrets import mask
+from loopctl.process.secrets import mask, masked_line
 from loopctl.run.delivery.commits import earlier_subjects, purpose_of, reply_of
 from loopctl.run.delivery.message import compose, wrapped
 from loopctl.run.delivery.record import Worktree
 from loopctl.run.summaries import evidence, metric
 from loopctl.spec.units import format_duration
-from loopctl.text import clip, count, fenced, one_line, plain, summarize_names
+from loopctl.text import clip, count, fenced, plain, summarize_names
 from loopctl.workspace.git import user_git
 
 MAX_SECTION_BYTES = 12_000  # GitHub takes 65,536 characters in all
@@ -44,7 +44,7 @@ def describe(state: State, record: Worktree, commit: str) -> tuple[str, str]:
 
 def _checks(state: State) -> Iterator[str]:
     for check in state.plan.spec.verify:
-        yield f"Passes: {'a hidden check' if check.hidden else one_line(mask(check.run), 300)}"
+        yield f"Passes: {'a hidden check' if check.hidden else masked_line(check.run, 300)}"
 
 
 def _approved(state: State) -> Iterator[str]:
@@ -62,7 +62,7 @@ def _rounds(state: State) -> Iterator[str]:
         fate = f"; {metric.fate(state, ended)}" if state.has_metric else ""
         yield f"Round {ended.round}: {'passed' if ended.passed else 'failed'}{score}{fate}{changed}"
     for task in state.tasks.values():
-        yield f"{one_line(mask(task.listed.title))}: {count(task.round, 'round')}"
+        yield f"{masked_line(task.listed.title)}: {count(task.round, 'round')}"
 
 
 def _totals(state: State) -> str:

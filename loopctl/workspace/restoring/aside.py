@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from loopctl.workspace.archive import MAX_FILE_BYTES, Archive, Blob
-from loopctl.workspace.git import printable_paths
+from loopctl.workspace.git import printable_path
 from loopctl.workspace.ledger import Ledger, link_or_copy
 
 FOLDER = "set-aside"  # among a run's files
@@ -74,5 +74,5 @@ class SetAside:
 
     def _publish(self, target: Path) -> None:
         name = str(target.relative_to(self.run_folder))
-        if self.publish and printable_paths([name]) == [name]:  # a database takes only text
+        if self.publish and printable_path(name) == name:  # a database takes only text
             self.publish(name)
