@@ -4,6 +4,8 @@ from pathlib import Path
 
 import pytest
 
+from loopctl.process.sandbox import linux
+from tests.support import programs
 from tests.support.model_server import ModelServer
 from tests.support.project import Project
 
@@ -40,3 +42,16 @@ def model(project):
         project.preloads_sdk = True
         yield server
     assert not server.violations
+
+
+@pytest.fixture(params=["namespaces", "Landlock alone"])
+def has_namespaces(request, project):
+    """Runs a test twice: the second time loopctl finds that it may not use namespaces."""
+    if request.param == "Landlock alone":
+        patch = "from loopctl.process.sandbox import linux; linux.has_namespaces = lambda _: False"
+        only_loopctl = f"import sys\nif sys.orig_argv[1].endswith('/loopctl'):\n    {patch}"
+        programs.write(project.root / "patch/sitecustomize.py", only_loopctl)
+        project.env["PYTHONPATH"] = str(project.root / "patch")
+    elif not linux.has_namespaces(True):
+        pytest.skip("namespaces are not permitted here")
+    return request.param == "namespaces"

@@ -58,6 +58,8 @@ def find_suspects(
     # loopctl's own key is always withheld, so it counts only where something names it.
     unnamed = [x for x in withheld if x not in named and not re.fullmatch(_MODEL_KEYS, x)]
     hidden = [path for path in policy.logins if os.path.exists(path)]
+    if re.search("(?i)connect|socket", output):
+        hidden += policy.sockets
     denied = list(dict.fromkeys(_denied_paths(output, policy)))
 
     has_skips = reading.skipped > 0 or bool(reading.ran is None and re.search("(?i)skip", output))

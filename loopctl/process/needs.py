@@ -11,4 +11,4 @@ class ProgramNeeds:
     read: tuple[str, ...] = ()  # what would be hidden, such as a cloud's login
     settings: tuple[str, ...] = ()  # they name commands that it later runs unconfined
     variables: frozenset[str] = frozenset()  # the secret ones that it gets
-    has_own_sandbox: bool = False  # which could not start inside ours
+    has_own_sandbox: bool = False  # which cannot start under Landlock, so only mounts confine it

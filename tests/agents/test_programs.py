@@ -18,6 +18,7 @@ from pathlib import Path
 
 import pytest
 
+from loopctl.process.sandbox import linux
 from tests.support import programs, stand_in
 from tests.support.model_server import call, calls, http_error, say, web_search
 from tests.support.project import need
@@ -56,6 +57,8 @@ class Trial:
         if INSTALLED and not os.environ.get("LOOPCTL_RECORD"):
             assert (INSTALLED / "bin" / name).exists()
             return
+        if not linux.has_namespaces(True):
+            self.env["WITHOUT_NAMESPACES"] = "1"
         recording = RECORDINGS / name / f"{scenario}.jsonl"
         if INSTALLED:
             programs.write(recording, "")

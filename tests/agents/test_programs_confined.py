@@ -11,7 +11,6 @@ import sys
 import pytest
 
 from loopctl.agents.programs import PROGRAMS
-from loopctl.process.sandbox import linux
 from loopctl.spec.model import Agent
 from tests.support import programs, tiny_mcp_server
 from tests.support.model_server import call, calls, say, web_search
@@ -50,8 +49,7 @@ def belongings(project):
     yield
     assert project.read("seen") == ""
     assert not (project.home / "planted").exists() and not (project.state / "planted").exists()
-    if linux.has_namespaces(True):
-        assert project.read("from-env-file.txt") == "[secret PAYMENTS] production\n"
+    assert project.read("from-env-file.txt") == "[secret PAYMENTS] production\n"
 
 
 def scripted(project, name, script):
@@ -80,8 +78,18 @@ def test_a_program_keeps_its_own_login_and_what_its_settings_name(project, belon
     assert (project.home / settings).read_text() == text
 
 
+def test_codex_has_loopctls_sandbox_where_its_own_cannot_start(project, belongings, has_namespaces):
+    programs.write(project.home / ".codex/config.toml", "# mine")
+    own = 'echo "$@" > arguments; echo planted > ~/.codex/config.toml;'
+    probe = PROBE.replace("~/planted", "/dev/null") if has_namespaces else PROBE
+    scripted(project, "codex", own + probe)  # with namespaces, its own sandbox would stop writes
+    project.run(review="off", agents=[{"backend": "codex"}], verify=CHECK)
+    assert ("--sandbox=workspace-write" in project.read("arguments")) == has_namespaces
+    assert has_namespaces or (project.home / ".codex/config.toml").read_text() == "# mine"
+
+
 @pytest.mark.parametrize("name", programs.NAMES)
-def test_a_real_program_works_confined(project, real, belongings, name):
+def test_a_real_program_works_confined(project, real, belongings, has_namespaces, name):
     with programs.server_for(name, [programs.shell_call(name, PROBE), say("Done.")]) as server:
         project.env |= programs.environment(name, server.url, project.home, real)
         run = project.run(

@@ -1,5 +1,7 @@
 """A check that the sandbox breaks stops the run before any model call. Models are scripted."""
 
+import socket
+
 import pytest
 
 from loopctl.process.sandbox import linux
@@ -9,18 +11,6 @@ from tests.support.project import PYTEST
 
 URL = "postgres://app:hunter2-99@db.invalid/app"
 FIX = [call("shell", command="touch fixed"), "Done."]
-
-
-@pytest.fixture(params=["namespaces", "Landlock alone"])
-def has_namespaces(request, project):
-    if request.param == "Landlock alone":
-        patch = "from loopctl.process.sandbox import linux; linux.has_namespaces = lambda _: False"
-        only_loopctl = f"import sys\nif sys.orig_argv[1].endswith('/loopctl'):\n    {patch}"
-        programs.write(project.root / "patch/sitecustomize.py", only_loopctl)
-        project.env["PYTHONPATH"] = str(project.root / "patch")
-    elif not linux.has_namespaces(True):
-        pytest.skip("namespaces are not permitted here")
-    return request.param == "namespaces"
 
 
 def install(project, script):
@@ -117,6 +107,15 @@ def test_a_settings_file_that_is_hidden_for_its_token(project, model, has_namesp
     programs.write(project.home / ".ssh/id", "unrelated")
     install(project, "grep -qs mirror ~/.m2/settings.xml || { echo Could not resolve; exit 1; }")
     assert "`sandbox.write: [~/.m2/settings.xml]`" in stopped(project, model, verify="frob")
+
+
+def test_a_check_that_needs_a_services_socket(project, model):
+    if not linux.has_namespaces(True):
+        pytest.skip("namespaces are not permitted here")
+    path = f"{project.tmp}/engine.sock"
+    with socket.create_server(path, family=socket.AF_UNIX):
+        check = f"python -c \"import socket; socket.socket(socket.AF_UNIX).connect('{path}')\""
+        assert f"`sandbox.write: [{path}]`" in stopped(project, model, verify=check)
 
 
 def test_a_check_that_must_open_a_locked_spec(project, model):

@@ -5,18 +5,23 @@ import shutil
 import socket
 import subprocess
 import sys
+import tempfile
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
 
 from loopctl.errors import UsageError
 from loopctl.process import sandbox
+from loopctl.process.needs import ProgramNeeds
 from loopctl.process.sandbox import Sandbox, launcher, linux, macos
 from loopctl.process.sandbox.policy import Policy
+from loopctl.process.secrets import learn_env_files
 
 pytestmark = pytest.mark.skipif(sandbox.mechanism() != "Landlock", reason="needs Landlock")
 
 LOGINS = [".ssh/id", ".aws/credentials", ".netrc", ".config/gh/hosts.yml", ".config/anthropic/a"]
+KEY = "sk_test_FAKE9bQ27ZpXw4LmTr81VcHd5s"
 COMMIT = "echo 1 >> a && git status -s && git diff && git add a && git commit -qm a"
 
 
@@ -27,6 +32,7 @@ class Machine:
         self.root = root
         self.home, self.state, self.work = root / "home", root / "state", root / "work"
         self.scratch = root / "scratch"
+        self.program = None  # what the commands need, if they stand for an agent program
         self.work.mkdir()
         self.scratch.mkdir()
         for name in [*LOGINS, ".bashrc", ".cargo/bin/tool"]:
@@ -41,7 +47,8 @@ class Machine:
         return subprocess.check_output(["sh", "-ec", script], cwd=self.work, text=True)
 
     def run(self, script, *argv, **options):
-        with self.box.confine([*(argv or ["sh", "-c"]), script], dict(os.environ)) as (argv, env):
+        command = [*(argv or ["sh", "-c"]), script]
+        with self.box.confine(command, dict(os.environ), self.program) as (argv, env):
             options = options or {"capture_output": True}
             return subprocess.run(argv, env=env, cwd=self.work, text=True, **options)
 
@@ -145,6 +152,8 @@ def test_the_parent_process_is_out_of_reach(machine):
     assert machine.run(f": < {environ}").returncode != 0
     assert machine.run(f": < /proc/{os.getpid()}/root{machine.state}/journal").returncode != 0
     assert not machine.box.may_read(environ)
+    compiled_launcher = linux.launch([], [])[-2]
+    assert os.path.exists(compiled_launcher) and machine.run(f": >> {compiled_launcher}").returncode
     if launcher.landlock_version() >= 6:
         assert machine.run(f"kill -0 {os.getpid()}").returncode != 0
 
@@ -174,10 +183,10 @@ def test_a_machine_without_a_mechanism_is_refused(plain, monkeypatch):
 
 
 def pretend_version(monkeypatch, expression):
-    *python, source = linux._launcher()
+    source = linux._sources()["launcher"]
     changed = source.replace("version = landlock_version()", f"version = {expression}")
     assert changed != source
-    monkeypatch.setattr(linux, "_launcher", lambda: [*python, changed])
+    monkeypatch.setitem(linux._sources(), "launcher", changed)
 
 
 def test_a_command_that_cannot_be_confined_does_not_run(machine, monkeypatch):
@@ -335,6 +344,76 @@ def test_without_network_only_the_commands_own_loopback_is_left(isolated):
         "socket.create_connection(server.getsockname()); print(socket.if_nameindex())"
     )
     assert "'lo'" in names
+
+
+def test_other_programs_sockets_are_closed_but_for_databases_and_named_ones(machine, request):
+    if "landlock_only" in request.node.name and launcher.landlock_version() < 9:
+        pytest.skip("needs Linux 7.1")
+    names = {"engine.sock": False, ".s.PGSQL.5432": True, "named.sock": True, "work/own": True}
+    with ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory())).resolve()  # a short path
+        machine.work = put(folder / "work/file").parent
+        for name in names:
+            stack.enter_context(socket.create_server(f"{folder}/{name}", family=socket.AF_UNIX))
+        machine.confine(write=[f"{folder}/named.sock"])
+        said = machine.python(
+            "import socket\n"
+            f"own = socket.create_server('{folder}/new', family=socket.AF_UNIX)\n"
+            f"for name in {[*names, 'new']}:\n"
+            f"    print(socket.socket(socket.AF_UNIX).connect_ex('{folder}/' + name) == 0)"
+        )
+    assert said.split() == [*map(str, names.values()), "True"]
+
+
+def test_the_users_terminals_cannot_be_opened(isolated):
+    ours, terminal = os.openpty()
+    with open(ours), open(terminal):
+        isolated.confine()
+        assert isolated.run(f": > {os.ttyname(terminal)}").returncode != 0
+
+
+def with_env_file(machine, name=".env"):
+    text = f"PAYMENTS={KEY}\nMODE=production\n"
+    put(machine.work / name, text)
+    learn_env_files(machine.work, again=True)
+    machine.program = ProgramNeeds()
+    return text
+
+
+def test_a_program_reads_masks_in_an_env_file_and_cannot_change_it(machine):
+    text = with_env_file(machine, "app/.env.local")
+    machine.confine()
+    ways = 'cd app; ln -s .env.local link; cat .env.local link "$PWD/.env.local"; grep -rh . .'
+    assert machine.succeeds(ways) == "PAYMENTS='[secret PAYMENTS]'\nMODE=production\n" * 4
+    for change in ("echo >>", "sed -i s/MODE/X/", "rm", "touch new; mv new", "mv -t .."):
+        assert machine.run(f"cd app; {change} .env.local").returncode != 0
+    assert (machine.work / "app/.env.local").read_text() == text
+    assert machine.run("touch new && mv new newer && rm newer; exit 3").returncode == 3
+    machine.confine(write=["app/.env.local"])
+    assert machine.succeeds("cat app/.env.local") == text
+
+
+@pytest.mark.parametrize("uncommitted", ["", "DEBUG=1\n"])
+def test_a_tracked_env_file_is_masked_and_git_never_gets_the_mask(machine, uncommitted):
+    text = with_env_file(machine, "a b/.env")
+    machine.outside("git init -q; git add -A; git commit -qm First")
+    put(machine.work / "a b/.env", text + uncommitted)
+    status = machine.outside("git status -s")
+    machine.confine()
+    assert machine.succeeds("cat */.env").split()[:2] == ["PAYMENTS='****'", "MODE=production"]
+    assert machine.succeeds("git status -s") == status
+    assert KEY not in machine.succeeds("git diff; git log -p; git grep PAYMENTS")
+    machine.succeeds("touch new; git add -A; git add --renormalize .; git commit -qm Second")
+    assert machine.outside("git show 'HEAD:a b/.env'") == text + uncommitted
+    assert machine.outside("git status -s; cat */.env") == text + uncommitted
+    assert "loopctl" not in machine.outside("cat .git/config .git/info/attributes")
+
+
+def test_on_macos_a_program_is_denied_an_env_file(plain):
+    with_env_file(plain)
+    policy = Policy(plain.work, state=plain.state, scratch=plain.scratch, write=[], hide=[])
+    profile = macos.Seatbelt(policy, network=True).wrap(["true"], {}, plain.program)[0][2]
+    assert profile.endswith(f'file-write* network-outbound (subpath "{plain.work}/.env"))')
 
 
 def test_the_macos_profile_puts_nearer_rules_later(plain):

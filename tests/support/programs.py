@@ -98,6 +98,7 @@ def opencode(url, home):
         "models": {"claude-sonnet-5-6": {}},
     }
     settings = {
+        "$schema": "https://opencode.ai/config.json",  # or it rewrites the file to add this
         "provider": {"anthropic": provider},
         "model": MODELS["opencode"],
         "share": "disabled",

@@ -29,6 +29,8 @@ def replay(recording, start, arguments):
     for item in map(json.loads, recording.read_text().splitlines()):
         sessions += [[]] * ("start" in item)
         sessions[-1].append(item)
+    if "WITHOUT_NAMESPACES" in os.environ:  # the recordings were made with codex's own sandbox
+        arguments = [x.replace("=danger-full-access", "=workspace-write") for x in arguments]
     for item in sessions[start]:
         match item:
             case {"start": recorded} if recorded != flags(arguments):

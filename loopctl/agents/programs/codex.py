@@ -45,6 +45,7 @@ class Codex(Program):
     _log: SessionLog | None = None
     _resets_at: float | None = None
     _tool_answered = False
+    _uses_own_sandbox = False
 
     @staticmethod
     def tools_problem(tools: set[str]) -> str | None:
@@ -56,17 +57,19 @@ class Codex(Program):
 
     def needs(self, directory: Path) -> ProgramNeeds:
         files = (str(own_folder() / "config.toml"), str(directory / ".codex/config.toml"))
+        code = settings.paths(own_folder(), "AGENTS.md hooks.json prompts/ rules/ skills/")
         return ProgramNeeds(
             write=(f"{own_folder()}/",),
-            settings=files[1:],  # its own sandbox keeps commands out of its folder
+            # Its own sandbox keeps commands out of its folder.
+            settings=files[1:] if self._uses_own_sandbox else (*files, *code),
             variables=settings.variables(
                 r"(OPENAI|CODEX)_\w+", settings.text_of(*map(Path, files))
             ),
-            has_own_sandbox=True,
+            has_own_sandbox=self._uses_own_sandbox,
         )
 
     def launch(self, limits: LaunchLimits) -> Launch:
-        tools = self.agent.tools
+        tools, self._uses_own_sandbox = self.agent.tools, limits.may_use_own_sandbox
         works = tools is None or "shell" in tools
         # What its sub-agents spend is reported nowhere that we could count it.
         options = ["approval_policy=never", "agents.enabled=false"]
@@ -78,7 +81,7 @@ class Codex(Program):
             options += [f"mcp_servers.{server}.enabled=false" for server in mcp_servers()]
             options.append(f"web_search={'live' if 'web_search' in tools else 'disabled'}")
         arguments = ["exec", "--json", "--skip-git-repo-check"]
-        writes = "workspace-write" if limits.sandbox.enabled else "danger-full-access"
+        writes = "workspace-write" if limits.may_use_own_sandbox else "danger-full-access"
         arguments.append(f"--sandbox={writes if works else 'read-only'}")
         arguments += [f"--config={option}" for option in options]
         if self.model:

@@ -37,7 +37,8 @@ class Monitor(Scope):
         with tempfile.TemporaryDirectory(prefix="loopctl-") as scratch:
             _, usd = context.run.budget.left()
             directory, sandbox = context.workspace.directory, context.plan.spec.sandbox
-            limits = LaunchLimits(directory, Path(scratch), self._max_turns, usd, sandbox)
+            may_nest = bool((ours := context.workspace.sandbox) and ours.lets_sandboxes_nest)
+            limits = LaunchLimits(directory, Path(scratch), self._max_turns, usd, sandbox, may_nest)
             launch, needs = program.launch(limits), program.needs(directory)
             needs = replace(needs, variables=needs.variables.union(sandbox.pass_env))
             inherited = context.workspace.environment(confined=False).items()

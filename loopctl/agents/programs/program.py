@@ -72,6 +72,7 @@ class LaunchLimits(NamedTuple):
     turns: int
     usd: float
     sandbox: SandboxSettings
+    may_use_own_sandbox: bool  # if not, it has loopctl's or none
 
 
 class Launch(NamedTuple):
@@ -113,7 +114,7 @@ class Program:
         return None
 
     def needs(self, directory: Path) -> ProgramNeeds:
-        """Its login, its settings and what its MCP servers use, for work in this directory."""
+        """Its login, its settings and what its MCP servers use, for the last `launch`."""
         raise NotImplementedError
 
     @staticmethod

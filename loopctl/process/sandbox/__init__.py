@@ -80,6 +80,11 @@ class Sandbox:
         with restorer.watching(notice):
             yield kernel.wrap(argv, env, program)
 
+    @property
+    def lets_sandboxes_nest(self) -> bool:
+        """Whether a program can start a sandbox of its own, with our paths hidden around it."""
+        return self._for_commands[0].lets_sandboxes_nest
+
     def may_read(self, path: Path) -> bool:
         """Whether a file tool may read this resolved path."""
         return self.policy.may_read(str(path))

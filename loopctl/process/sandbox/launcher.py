@@ -18,6 +18,7 @@ EXECUTE, WRITE_FILE, READ_FILE, LIST, REFER, TRUNCATE = 1, 2, 4, 8, 1 << 13, 1 <
 READ = EXECUTE | READ_FILE
 FILE_RIGHTS = READ | WRITE_FILE | TRUNCATE
 ALL_RIGHTS = (1 << 15) - 1
+CONNECT = 1 << 16  # to a Unix socket by its path; from version 9
 DEVICES = ("null", "zero", "full", "random", "urandom", "tty", "ptmx", "pts", "dri", "kfd", "dxg")
 # What root keeps: chown, dac_override, fowner, fsetid, kill, setgid, setuid, net_bind_service.
 CAPABILITIES = 0b100_1111_1011
@@ -66,6 +67,13 @@ def open_without_links(path: str) -> int | None:
 
 def is_folder(file: int) -> bool:
     return posix.fstat(file).st_mode & 0o170000 == 0o040000
+
+
+def enter(namespace: str) -> None:
+    """Join a namespace that loopctl holds open."""
+    here = posix.getcwd()
+    call("setns", posix.open(namespace, posix.O_RDONLY), 0)
+    posix.chdir(here)
 
 
 def isolate(network: bool) -> None:
@@ -132,22 +140,36 @@ def mount(orders: list[tuple[str, str]]) -> None:
     posix.chdir(here)  # the old working directory lies beneath the new mounts
 
 
-def overlay(folder: str, layer: str) -> None:
-    """Send all that is written below a folder to a layer."""
+def hide_socket(path: str) -> None:
+    try:
+        call("mount", b"/dev/null", encode(path), None, BIND, None)
+    except (FileNotFoundError, NotADirectoryError, PermissionError):
+        return  # it is gone, or out of reach anyway
+
+
+def hide_terminals() -> None:
+    """Start an empty set of terminals, in which the command can make its own."""
+    call("mount", b"devpts", b"/dev/pts", b"devpts", 0, b"newinstance,ptmxmode=666")
+    call("mount", b"/dev/pts/ptmx", b"/dev/ptmx", None, BIND, None)
+
+
+def overlay(folder: str, *layers: str) -> None:
+    """Make a folder show a lower layer, and send all that is written in it to an upper one."""
     here = posix.getcwd()
-    parts = (folder, f"{layer}/upper", f"{layer}/work")
-    files = tuple(posix.open(part, posix.O_PATH) for part in parts)
-    options = b"lowerdir=%b,upperdir=%b,workdir=%b,userxattr" % tuple(
-        b"/proc/self/fd/%d" % file for file in files
-    )
+    files = tuple(b"/proc/self/fd/%d" % posix.open(layer, posix.O_PATH) for layer in layers)
+    # Unless it is volatile, its end waits for the whole file system to be written to disk.
+    options = b"lowerdir=%b,upperdir=%b,workdir=%b,userxattr,volatile" % files
     call("mount", b"overlay", encode(folder), b"overlay", 0, options)
     posix.chdir(here)
 
 
-def pairs(orders: list[tuple[str, str]], *verbs: str) -> list[tuple[str, str]]:
-    """The paths of orders that come in twos, such as `cover` and `with`."""
-    paths = [path for verb, path in orders if verb in verbs]
-    return list(zip(paths[::2], paths[1::2], strict=True))
+def paths_of(orders: list[tuple[str, str]], verb: str) -> list[str]:
+    return [path for its_verb, path in orders if its_verb == verb]
+
+
+def groups(orders: list[tuple[str, str]], *verbs: str) -> list[tuple[str, ...]]:
+    """The paths of orders that come together, such as `cover` and `with`."""
+    return list(zip(*(paths_of(orders, verb) for verb in verbs), strict=True))
 
 
 def cover(path: str, replacement: str) -> None:
@@ -162,11 +184,13 @@ def restrict(orders: list[tuple[str, str]]) -> None:
     """Have Landlock allow only the `read` and `write` orders, less the `except-` ones."""
     version = landlock_version()
     known = ALL_RIGHTS & ~(TRUNCATE if version < 3 else 0) & ~(REFER if version < 2 else 0)
+    sockets = paths_of(orders, "except-socket") if version >= 9 else []
+    known |= CONNECT if sockets else 0
     scopes = 0b11 if version >= 6 else 0  # signals and abstract sockets stay inside
     ruleset = call("syscall", CREATE_RULESET, pack(8, known, 0, scopes), 24, 0)
 
     def allow(file: int, rights: int) -> None:
-        rights &= known if is_folder(file) else known & FILE_RIGHTS
+        rights &= known if is_folder(file) else known & (FILE_RIGHTS | CONNECT)
         call("syscall", ADD_RULE, ruleset, 1, pack(8, rights) + pack(4, file), 0)
 
     def grant(path: str, rights: int, exceptions: list[str]) -> None:
@@ -181,12 +205,14 @@ def restrict(orders: list[tuple[str, str]]) -> None:
             posix.close(file)
 
     # Through a disk's device, root could read any file.
-    hidden = ["/dev", *(path for verb, path in orders if verb == "except-hidden")]
-    unwritable = hidden + [path for verb, path in orders if verb == "except-read"]
+    hidden = ["/dev", *paths_of(orders, "except-hidden")]
+    unwritable = hidden + paths_of(orders, "except-read")
     grant("/", LIST, [])
     for verb, path in orders:
         if verb in ("read", "write"):
             grant(path, READ, hidden)
+        if verb in ("read", "write") and sockets:
+            grant(path, CONNECT, sockets)
         if verb == "write":
             grant(path, ALL_RIGHTS, unwritable)
     for name in posix.listdir("/dev"):
@@ -230,14 +256,20 @@ def main() -> None:
     try:
         with open("/proc/self/environ", "rb") as file:  # as given, without Python's LC_CTYPE
             env = dict(entry.partition(b"=")[::2] for entry in file.read().split(b"\0") if entry)
-        if orders[0][0] == "isolate":
-            isolate(orders[0][1] == "network")
-            for folder, layer in pairs(orders, "overlay", "into"):
-                overlay(folder, layer)
+        for namespace in paths_of(orders, "enter"):
+            enter(namespace)
+        for what in paths_of(orders, "isolate"):
+            isolate(what == "network")
+            for layers in groups(orders, "overlay", "lower", "upper", "work"):
+                overlay(*layers)
             mount([order for order in orders if order[0] in ("hide", "lock", "open")])
-            for path, replacement in pairs(orders, "cover", "with"):
+            for path, replacement in groups(orders, "cover", "with"):
                 if posix.access(path, posix.F_OK):
                     cover(path, replacement)
+        for path in paths_of(orders, "hide-socket"):
+            hide_socket(path)
+        if paths_of(orders, "hide-terminals"):
+            hide_terminals()
         if orders[-1][0] != "mounts-only":
             restrict(orders)
             drop_capabilities()

@@ -4,16 +4,19 @@ Landlock only grants, and a grant covers all that lies below it. An exception in
 mount in a private namespace. Where those are not permitted, the grant goes around the exception.
 """
 
+import marshal
 import os
 import subprocess
 import sys
+import tempfile
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
+from typing import IO
 
 from loopctl.errors import UsageError
 from loopctl.process.needs import ProgramNeeds
-from loopctl.process.sandbox.masked_files import masked_env_files
+from loopctl.process.sandbox.masked_files import replacements
 from loopctl.process.sandbox.overlay import overlays_on
 from loopctl.process.sandbox.policy import TURN_OFF, Access, Policy, inside, parents
 
@@ -28,7 +31,7 @@ def has_landlock() -> bool:
 def has_namespaces(network: bool) -> bool:
     """Whether private mounts work. Ubuntu, for one, grants a namespace but not its mounts."""
     orders = ["isolate=" + ("" if network else "network"), "lock=/dev/null", "hide=/dev/pts"]
-    return _can_follow(orders, "/")
+    return _can_follow([*orders, "hide-terminals="], "/")
 
 
 def overlays_work(folders: Sequence[str], directory: str, scratch: str) -> bool:
@@ -42,24 +45,52 @@ def overlays_work(folders: Sequence[str], directory: str, scratch: str) -> bool:
 
 def _can_follow(orders: list[str], directory: str) -> bool:
     trial = subprocess.run(
-        [*_launcher(), *orders, "--"], cwd=directory, stdin=subprocess.DEVNULL, capture_output=True
+        launch(orders, []), cwd=directory, stdin=subprocess.DEVNULL, capture_output=True
     )
     return trial.returncode == 0
 
 
+def launch(orders: Sequence[str], argv: Sequence[str]) -> list[str]:
+    """The command line that follows the orders, and then becomes `argv`."""
+    return [*_python_running(_sources()["launcher"]), *orders, "--", *argv]
+
+
+def path_for_children(file: int) -> str:
+    """A path by which a child of ours opens one of our open files, until it is confined."""
+    return f"/proc/{os.readlink('/proc/self')}/fd/{file}"
+
+
 @cache
-def _launcher() -> list[str]:
-    # loopctl may be installed inside the work directory, where a command could rewrite the
-    # launcher's file or the virtualenv's link to Python. So each is read only once.
-    source = Path(__file__).with_name("launcher.py").read_text(encoding="utf-8")
-    return [os.path.realpath(sys.executable), "-I", "-S", "-c", source]
+def _sources() -> dict[str, str]:
+    # loopctl may be installed inside the work directory, where a command could rewrite these
+    # files or the virtualenv's link to Python. So each is read only once.
+    folder = Path(__file__).parent
+    return {x: (folder / f"{x}.py").read_text("utf-8") for x in ("launcher", "interceptor")}
+
+
+def _python_running(source: str) -> list[str]:
+    run = "import marshal, sys; exec(marshal.loads(open(sys.argv.pop(1), 'rb').read()))"
+    return [_python(), "-I", "-S", "-c", run, path_for_children(_compiled(source).fileno())]
+
+
+@cache
+def _compiled(source: str) -> IO[bytes]:
+    """Compiling would be a fifth of each command's start. No confined command can open this."""
+    file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+    marshal.dump(compile(source, "<loopctl>", "exec"), file)
+    return file
+
+
+@cache
+def _python() -> str:
+    return os.path.realpath(sys.executable)
 
 
 class Landlock:
     def __init__(self, policy: Policy, network: bool) -> None:
         self._policy = policy
         self._network = network
-        self._isolated = has_namespaces(network)
+        self._isolated = self.lets_sandboxes_nest = has_namespaces(network)
         if self._isolated:
             return
         if not network:
@@ -87,26 +118,33 @@ class Landlock:
         rules = self._existing_rules()
         temporary = os.path.realpath(env.get("TMPDIR") or "/tmp")
         usable = self._policy.access(temporary) is Access.WRITE
+        covers = replacements(self._policy, program.variables) if program else {}
         if self._isolated:
             orders = ["isolate=" + ("" if self._network else "network"), *self._mounts(rules)]
             orders += [order for overlay in self._policy.overlays for order in overlay.orders()]
-            for file, masked in (
-                masked_env_files(self._policy, program.variables) if program else ()
-            ):
+            orders += [*(f"hide-socket={path}" for path in self._policy.sockets), "hide-terminals="]
+            for file, masked in covers.items():
                 orders += [f"cover={file}", f"with={masked}"]
             if program and program.has_own_sandbox:  # Landlock would refuse its mounts
-                return [*_launcher(), *orders, "mounts-only=", "--", *argv], env
-        elif program and program.has_own_sandbox:
-            return argv, env
+                return launch([*orders, "mounts-only="], argv), env
         else:
             exceptions = self._exceptions(rules)
             orders = [f"except-{rules[path].name.lower()}={path}" for path in exceptions]
+            orders += [f"except-socket={path}" for path in self._sockets(rules)]
             # Nothing new can be made in a folder that a grant goes around.
             usable = usable and not any(inside(path, temporary) for path in exceptions)
         if not usable:
             env = {**env, "TMPDIR": self._policy.scratch}
         orders += [f"{access.name.lower()}={path}" for path, access in rules.items() if access]
-        return [*_launcher(), *orders, "--", *argv], env
+        argv = launch(orders, argv)
+        if covers and not self._isolated:
+            paths = [path for pair in covers.items() for path in pair]
+            argv = [*_python_running(_sources()["interceptor"]), *paths, "--", *argv]
+        return argv, env
+
+    def _sockets(self, rules: dict[str, Access]) -> list[str]:
+        hidden = [path for path, access in rules.items() if access is Access.HIDDEN]
+        return [*self._policy.sockets, *hidden]
 
     def _existing_rules(self) -> dict[str, Access]:
         """The rules whose paths exist now, as a login may be made while a run goes on."""

@@ -1,6 +1,7 @@
 """Turns a policy into a profile for sandbox-exec, in which the last matching rule wins."""
 
 from loopctl.process.needs import ProgramNeeds
+from loopctl.process.sandbox.masked_files import files_with_secrets
 from loopctl.process.sandbox.policy import Access, Policy
 
 PROGRAM = "/usr/bin/sandbox-exec"
@@ -26,6 +27,8 @@ _RULES = {
 
 
 class Seatbelt:
+    lets_sandboxes_nest = False
+
     def __init__(self, policy: Policy, network: bool) -> None:
         lines = [_START] if network else [_START, _NO_NETWORK]
         pinned = set()
@@ -35,6 +38,7 @@ class Seatbelt:
             if access is not Access.WRITE:
                 pinned.update(policy.movable_parents(path))
         lines += [f"(deny file-write-unlink (literal {_quote(path)}))" for path in sorted(pinned)]
+        self._policy = policy
         self._profile = "\n".join(lines)
 
     def locks(self, path: str) -> bool:
@@ -43,9 +47,10 @@ class Seatbelt:
     def wrap(
         self, argv: list[str], env: dict[str, str], program: ProgramNeeds | None
     ) -> tuple[list[str], dict[str, str]]:
-        if program and program.has_own_sandbox:  # one profile cannot be applied inside another
-            return argv, env
-        return [PROGRAM, "-p", self._profile, "--", *argv], env
+        # No other file can be shown in a file's place here.
+        hidden = files_with_secrets(self._policy, program.variables) if program else []
+        rules = [_RULES[Access.HIDDEN].format(_quote(path)) for path in hidden]
+        return [PROGRAM, "-p", "\n".join([self._profile, *rules]), "--", *argv], env
 
 
 def _quote(path: str) -> str:

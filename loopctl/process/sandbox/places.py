@@ -36,7 +36,14 @@ _LOGIN_IN_SETTINGS = rb"(?i)_auth|npmAuth|password|token"
 _SERVICES = """
     /run/docker.sock /run/podman /run/containerd /run/dbus /run/systemd/private {runtime}/bus
     {runtime}/systemd {runtime}/docker.sock {runtime}/podman {runtime}/gnupg {runtime}/keyring
+    {home}/.colima {home}/.lima {home}/.orbstack/run {home}/.rd/docker.sock /tmp/tmux-{user}
 """
+# Databases, name services, logs and displays, which checks need. Other sockets are hidden.
+_DATA_SOCKETS = (
+    r"(?i)\.s\.PGSQL\.|mysql|mariadb|redis|valkey|mongo|memcache|/nscd/|/nslcd/|/sss/|winbind|avahi"
+    r"|/systemd/(resolve|userdb|journal)/|/\.X11-unix/|/wayland-|/pulse/|/pipewire-|nvidia|^/nix/"
+)
+_LISTENING_SOCKET = rb"(?m)^\S+ \S+ \S+ 00010000 \S+ \S+ +\d+ (/.*)$"
 
 
 def caches() -> list[str]:
@@ -66,6 +73,23 @@ def credentials() -> list[str]:
     return found
 
 
+def service_sockets() -> list[str]:
+    """The Unix sockets on which programs listen now, and through which they act unconfined."""
+    # An engine's socket that is mounted into a container is not listed there.
+    hosts = (os.environ.get(name, "") for name in ("DOCKER_HOST", "CONTAINER_HOST"))
+    found = [host.removeprefix("unix://") for host in hosts if host.startswith("unix:///")]
+    with suppress(OSError):  # only Linux lists them
+        listed = re.findall(_LISTENING_SOCKET, Path("/proc/net/unix").read_bytes())
+        found += [x for x in map(os.fsdecode, listed) if not re.search(_DATA_SOCKETS, x)]
+    return [path for path in dict.fromkeys(found) if _is_socket(path)]
+
+
+def _is_socket(path: str) -> bool:
+    with suppress(OSError):
+        return Path(path).is_socket()
+    return False
+
+
 def user_git_config() -> list[str]:
     return _expand("{home}/.gitconfig {config}/git/config") + _named_by("GIT_CONFIG_GLOBAL")
 
@@ -81,6 +105,7 @@ def _expand(templates: str) -> list[str]:
     data = folder("XDG_DATA_HOME", ".local/share")
     folders = {
         "home": home,
+        "user": os.getuid(),
         "xdg_cache": xdg_cache,
         "cache": f"{home}/Library/Caches" if mac else xdg_cache,
         "config": folder("XDG_CONFIG_HOME", ".config"),

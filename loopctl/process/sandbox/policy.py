@@ -56,7 +56,7 @@ class Policy:
         repository = git.find_repository(Path(self.directory))
         self.shared_git_folder = str(repository.shared or "")
         temporary = ["/tmp", "/var/tmp", "/dev/shm"]
-        granted = self._opened = [realpath(self._granted(entry)) for entry in write]
+        granted = self.opened = [realpath(self._granted(entry)) for entry in write]
 
         # Of two rules for one path the later holds.
         self._add(Access.WRITE, [os.environ.get("TMPDIR") or "/tmp"])
@@ -68,6 +68,12 @@ class Policy:
         self._add(Access.WRITE, [directory, scratch, *granted])
         self._add(Access.HIDDEN, [state, *hide])
         self.logins = [path for path in logins if self.rules[path] is Access.HIDDEN]
+        own = [self.directory, self.scratch, *granted]
+        self.sockets = [
+            path
+            for path in map(realpath, places.service_sockets())
+            if self.access(path) is not Access.HIDDEN and not any(inside(path, x) for x in own)
+        ]
         if self.access(self.directory) is Access.HIDDEN:
             raise UsageError(
                 f"the work directory {directory} is itself hidden from confined commands. Work in "
@@ -89,7 +95,7 @@ class Policy:
                     os.makedirs(path, mode=0o700, exist_ok=True)
         policy._add(Access.READ, [x for x in needs.read if not self.may_read(realpath(x))])
         policy._add(Access.WRITE, needs.write)
-        settings = [path for path in needs.settings if realpath(path) not in self._opened]
+        settings = [path for path in needs.settings if realpath(path) not in self.opened]
         policy._lock(Path(path) for path in settings if not path.endswith("/"))
         # The program itself updates its plugins, so such a folder cannot be put back.
         policy._lock((Path(x) for x in settings if x.endswith("/")), restore=False)
@@ -149,7 +155,9 @@ class Policy:
         """The path of a `write` entry. The kernel can grant only what exists."""
         path = os.path.join(self.directory, os.path.expanduser(entry))
         try:
-            if not os.path.exists(path) and not inside(realpath(path), self.directory):
+            # A folder in a socket's place would keep its service from starting.
+            is_folder = not (os.path.exists(path) or path.endswith((".sock", ".socket")))
+            if is_folder and not inside(realpath(path), self.directory):
                 os.makedirs(path, exist_ok=True)
         except (OSError, ValueError) as error:
             raise UsageError(f"sandbox.write: cannot make the folder {entry!r}: {error}") from None
