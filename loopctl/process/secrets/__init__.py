@@ -29,6 +29,7 @@ __all__ = [
     "mask_json",
     "masked_line",
     "overwritten_secrets",
+    "secrets_in",
     "split_json",
     "unmask",
     "unmask_first_format",
@@ -59,6 +60,10 @@ def masked_line(text: str, limit: int = 120) -> str:
 
 def mask_bytes(data: bytes) -> bytes:
     return _masked(_split(data))
+
+
+def secrets_in(data: bytes) -> set[bytes]:
+    return {part.text for part in _split(data) if isinstance(part, Secret)}
 
 
 def mask_json(body: bytes) -> bytes:

@@ -6,7 +6,7 @@ from itertools import chain
 from pathlib import Path
 
 from loopctl.errors import UsageError
-from loopctl.process.secrets import mask_bytes
+from loopctl.process.secrets import secrets_in
 from loopctl.workspace.git import git, printable_path
 from loopctl.workspace.repository import lfs
 
@@ -14,7 +14,7 @@ from loopctl.workspace.repository import lfs
 def refuse_secrets(checkout: Path, head: str, tip: str) -> None:
     """In any commit, since one that a later commit removes would be pushed too."""
     for path, old, new in chain(_edits(checkout, head, tip), lfs.changes(checkout, head, tip)):
-        if mask_bytes(new) != new and mask_bytes(old) == old:
+        if secrets_in(new) - secrets_in(old):
             raise UsageError(
                 f"{printable_path(path)} holds one of your secrets, so nothing was pushed."
             )

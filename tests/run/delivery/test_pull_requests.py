@@ -113,6 +113,15 @@ def test_a_pull_request_that_another_process_has_just_opened_is_taken_over(proje
     assert [pull["title"] for pull in forge.pulls] == ["Give the right answer"]
 
 
+def test_a_committed_secret_does_not_let_another_one_through(project, forge):
+    project.env |= {"DEV_API_KEY": "d3v-k3y-in-the-r3po-1", "SHOP_API_KEY": "k3y-0f-the-sh0p-9471"}
+    project.write({"settings": "key = d3v-k3y-in-the-r3po-1\n"})
+    project.commit()
+    run = run_pr(project, agent=f'{FIX}; echo "key = $SHOP_API_KEY" > settings', code=5)
+    assert "settings holds one of your secrets" in run["message"]
+    assert (forge.branches(), forge.pulls) == (["main"], [])
+
+
 def test_files_in_git_lfs_are_uploaded_unless_they_hold_a_secret(project, forge):
     need("git-lfs")
     project.git("lfs", "install")
