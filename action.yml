@@ -5,7 +5,7 @@ inputs:
   loop:
     description: A loop's name, or the path of a spec or graph.
   directory:
-    description: The work directory.
+    description: The work directory. By default, the checkout.
     default: .
   inputs:
     description: The loop's inputs, one NAME=VALUE on each line.
@@ -28,7 +28,7 @@ inputs:
   sandbox:
     description: '"off" runs agents and checks unconfined, as a runner without Landlock needs.'
   install-only:
-    description: Only put loopctl on PATH for later steps.
+    description: '"true" only puts loopctl on PATH, for later steps.'
     default: "false"
 
 outputs:
@@ -51,7 +51,7 @@ outputs:
     description: '"true" if the reports hold a folder `proposal`.'
     value: ${{ steps.run.outputs.saved }}
   reports:
-    description: A folder with run.json, junit.xml and report.html.
+    description: A folder outside the checkout, with run.json, junit.xml and report.html.
     value: ${{ steps.run.outputs.reports }}
 
 runs:

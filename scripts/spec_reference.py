@@ -53,8 +53,12 @@ def table(section: type[Section]) -> str:
 
 
 def reference() -> str:
-    sections = [f"### `{name}`\n\n{table(section)}" for name, section in SECTIONS.items()]
-    return "\n\n".join([table(Spec), *sections])
+    parts = [table(Spec)]
+    for name, section in SECTIONS.items():
+        first = next(key for key in SECTIONS if SECTIONS[key] is section)
+        keys = table(section) if first == name else f"It has the same keys as `{first}`."
+        parts += [f"### `{name}`", keys]
+    return "\n\n".join(parts)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Does what a page says, in a small project with a failing test. The model is scripted."""
+"""Does what a page says, in a small project. The model is scripted."""
 
 import os
 import re
@@ -11,7 +11,7 @@ from pathlib import Path
 import yaml
 
 from loopctl.spec.reader import parse_spec
-from tests.docs.pages import ROOT, blocks
+from tests.docs.pages import ROOT
 from tests.support import programs, stand_in
 from tests.support.model_server import call, calls, say, web_search
 from tests.support.project import HANG_TIMEOUT_SECONDS, need, wait_for
@@ -30,6 +30,7 @@ FILES = {
                 self.assertEqual(add(2, 3), 5)
     """,
 }
+RUN_ID = re.compile(r"\b[0-9a-f]{12}\b")
 # Commands that run until they are stopped, and what each prints once it is up.
 SERVERS = {
     r"loopctl ui\b": "http://127.0.0.1:",
@@ -48,6 +49,14 @@ def scripted(request):
     return call("write", path="calc.py", content=FIXED)
 
 
+def assert_on_screen(shown, printed):
+    """Each line was printed, in this order. A line that ends with `…` is the start of one."""
+    lines = iter(RUN_ID.sub("RUN", printed).splitlines())
+    for line in filter(None, RUN_ID.sub("RUN", shown).splitlines()):
+        pattern = re.escape(line).replace("…", ".*")
+        assert any(re.fullmatch(pattern, each) for each in lines), f"{line}\nis not in\n{printed}"
+
+
 def parse_fragment(text):
     """Read part of a spec, with a goal and a check added if it needs them."""
     keys = yaml.safe_load(text)
@@ -57,11 +66,13 @@ def parse_fragment(text):
 
 
 class Reader:
-    def __init__(self, project, model):
-        self.project, self.model, self._servers = project, model, []
-        model.script = scripted
-        project.write(FILES | {x.path: x.text for x in blocks("README.md") if x.path})
+    def __init__(self, project, model, files):
+        self.project, self._servers = project, []
+        self.screen = ""  # what the latest command printed
+        project.write(files)
         project.commit()
+        project.git("config", "user.name", "Reader")
+        project.git("config", "user.email", "reader@example.invalid")
         # The scripted server refuses to be a proxy, so no example reaches another host.
         project.env |= {"HTTPS_PROXY": model.url, "HTTP_PROXY": model.url, "NO_PROXY": "127.0.0.1"}
         project.env["GIT_ALLOW_PROTOCOL"] = "file"
@@ -74,7 +85,8 @@ class Reader:
 
     def save(self, block):
         self.project.write({block.path: block.text})
-        self.project.loopctl("validate", block.path)
+        if block.path.startswith("loops/"):
+            self.project.loopctl("validate", block.path)
 
     def type(self, command):
         """Run one command. It must exit 0, unless its comment says `exits N`."""
@@ -90,7 +102,17 @@ class Reader:
             assert server.poll() is None, _printed(server)
         else:
             expected = re.search(r" # .*\bexits (\d+)", command)
-            self._finish(self._start(command), int(expected[1]) if expected else 0)
+            self.screen = self._run(command, int(expected[1]) if expected else 0)
+
+    def _run(self, command, code):
+        """Start loopctl without a shell where its arguments need none, since that is quicker."""
+        plain = re.fullmatch(r"loopctl ([^$|>]+)([|>].*)?", command)
+        if not plain:
+            return self._finish(self._start(command), code)
+        done = self.project.loopctl(*shlex.split(plain[1], comments=True), code=code)
+        if not plain[2]:
+            return done.text
+        return self._finish(self._start(f"printf %s {shlex.quote(done.stdout)} {plain[2]}"), 0)
 
     def stop_servers(self):
         for server in self._servers:

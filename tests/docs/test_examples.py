@@ -1,8 +1,9 @@
 """Every fenced block of the manual is taken from its page, and run or checked.
 
 `sh`: each command runs, in the page's order. `yaml` or `python` that starts with `# PATH`: saved
-there and validated. Other `yaml`: validated as part of a spec. Anything else needs a function in
-CHECKS, and a command that cannot run needs a reason in NOT_RUN.
+there, and validated if it is a loop. Other `yaml`: validated as part of a spec. `screen`: the last
+command printed these lines. Anything else needs a function in CHECKS, and a command that cannot run
+needs a reason in NOT_RUN.
 """
 
 import json
@@ -15,9 +16,9 @@ import yaml
 
 from loopctl import toolchains
 from loopctl.check import output
-from loopctl.spec import checklist
+from tests.docs import shop
 from tests.docs.pages import PAGES, ROOT, blocks
-from tests.docs.reader import FIXED, Reader, parse_fragment
+from tests.docs.reader import FILES, FIXED, Reader, assert_on_screen, parse_fragment, scripted
 from tests.support.postgres import database  # noqa: F401
 from tests.support.project import BIN
 
@@ -40,26 +41,16 @@ FIX = ("--agent-command", f"printf %s {shlex.quote(FIXED)} > calc.py")
 
 def a_finished_run(reader, _):
     reader.project.git("clone", "-q", ".", "../other")
-    reader.project.loopctl("run", "tests-green", *FIX)
+    reader.project.loopctl("run", "green", *FIX)
 
 
 def two_versions(reader, _):
+    spec = reader.project.read("loops/green.yaml") + yaml.safe_dump({"agents": {"command": FIX[1]}})
+    reader.project.write({"loops/green.yaml": spec, "loops/green-cheap.yaml": spec})
     for name, rounds in (("OLD", 2), ("NEW", 3)):
-        run = reader.project.json("run", "tests-green", *FIX, "--max-rounds", rounds)
+        run = reader.project.json("run", "green", "--max-rounds", rounds)
         reader.project.env[name] = run["version"][:6]
-    reader.project.git("restore", "calc.py")
-
-
-def modules_and_data(reader, _):
-    payments = """
-        def create(cents, idempotency_key): return f"{cents}-{idempotency_key}"
-        def refund(payment): pass
-    """
-    reader.project.write({"loops/payments.py": payments, "good.json": "{}", "bad.json": "{"})
-
-
-def a_benchmark(reader, _):
-    reader.project.write({"bench.py": f"print(50 if open('calc.py').read() == {FIXED!r} else 100)"})
+        reader.project.git("restore", "calc.py")
 
 
 def a_shared_store(reader, request):
@@ -68,21 +59,25 @@ def a_shared_store(reader, request):
     reader.project.git("remote", "add", "origin", str(reader.project.root / "origin.git"))
 
 
-# What a page takes for granted, beyond the project and the README's loop.
+# The project of each page of the guide. Any other page has FILES, and the guide's first loop.
+GUIDE = {
+    "repair.md": shop.BROKEN,
+    "feature.md": shop.repaired(),
+    "plan.md": shop.repaired(),
+    "number.md": shop.repaired() | shop.FEED,
+    "unattended.md": shop.BROKEN,
+    "ci.md": shop.BROKEN,
+}
+# What a page takes for granted, beyond its project.
 GIVEN = {
     "changes.md": a_finished_run,
-    "ui.md": a_finished_run,
-    "evidence.md": two_versions,
-    "graphs.md": modules_and_data,
-    "metrics.md": a_benchmark,
+    "compare.md": two_versions,
     "fleet.md": a_shared_store,
 }
 
 
 def the_demo_prints(reader, text):
-    printed = iter(reader.project.loopctl("demo").stdout.splitlines())
-    for line in filter(None, text.splitlines()):
-        assert any(each.startswith(line) for each in printed), line
+    assert_on_screen(text, reader.project.loopctl("demo").stdout)
 
 
 def the_action_takes(_, text):
@@ -91,7 +86,7 @@ def the_action_takes(_, text):
 
 
 def a_round_has_these_fields(reader, text):
-    shown, real = json.loads(text), reader.project.json("run", "tests-green")["rounds"][0]
+    shown, real = json.loads(text), reader.project.json("run", "green")["rounds"][0]
     assert set(shown) == set(real) and set(shown["score"]) == set(real["score"])
     assert set(shown["agents"][0]) == set(real["agents"][0])
 
@@ -134,13 +129,12 @@ def the_service_reads(reader, text):
     reader.type(f'unset ANTHROPIC_API_KEY; . {file} && test "$ANTHROPIC_API_KEY"')
 
 
-def the_plan_is_read(reader, text):
-    boxes = [box for box in checklist.parse(text.encode(), "PLAN.md") if box.is_open]
-    assert [len(box.checks) for box in boxes] == [1, 0]
+def save_the_plan(reader, text):
+    reader.project.write({"PLAN.md": text})
 
 
 CHECKS = {
-    ("tasks.md", "markdown"): the_plan_is_read,
+    ("plan.md", "markdown"): save_the_plan,
     ("README.md", "text"): the_demo_prints,
     ("ci.md", "yaml"): the_action_takes,
     ("json.md", "json"): a_round_has_these_fields,
@@ -153,10 +147,12 @@ CHECKS = {
 
 
 def follow(reader, page, block):
-    if check := CHECKS.get((page, block.language)):
-        check(reader, block.text)
-    elif block.path:
+    if block.path:
         reader.save(block)
+    elif check := CHECKS.get((page, block.language)):
+        check(reader, block.text)
+    elif block.language == "screen":
+        assert_on_screen(block.text, reader.screen)
     elif block.language == "yaml":
         parse_fragment(block.text)
     else:
@@ -168,7 +164,9 @@ def follow(reader, page, block):
 
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)])
 def test_a_page_works_as_written(page, project, model, request):
-    reader = Reader(project, model)
+    first_loop = {block.path: block.text for block in blocks("repair.md") if block.path}
+    model.script = shop.scripted if page in GUIDE else scripted
+    reader = Reader(project, model, GUIDE.get(page, FILES | first_loop))
     if page in GIVEN:
         GIVEN[page](reader, request)
     try:

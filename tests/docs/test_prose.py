@@ -12,11 +12,13 @@ from tests.docs.pages import PAGES, ROOT, code_spans, prose
 from tests.docs.reader import parse_fragment
 
 OPTION = re.compile(r"(?<![\w-])--?[A-Za-z][\w-]*")
+VARIABLE = re.compile(r"LOOPCTL_INPUT|LOOPCTL_[A-Z_]+")
+NOT_FOR_USERS = {
+    f"LOOPCTL_{name}" for name in ("FIELD", "MOVES", "PROCESS", "PYTHON_RECORDER", "RECORDS")
+}
 OF_OTHER_PROGRAMS = {
     "scores.md": "-q -v -Q --pretty --fix --max-warnings --last-failed --status-level --dots"
     " --only-failures --testdox --output-on-failure --outputjson",
-    "backends.md": "--chat-template-file",
-    "protection.md": "--prefix -p",
     "spec.md": "-flag",
 }
 
@@ -43,6 +45,19 @@ def anchors(path):
 def test_the_command_reference_is_current():
     page = runpy.run_path(str(ROOT / "scripts/command_reference.py"))["page"]()
     assert PAGES["commands.md"].read_text() == page, "run: scripts/command_reference.py --write"
+
+
+def test_the_generated_tables_are_current():
+    stale = runpy.run_path(str(ROOT / "scripts/table_reference.py"))["stale_pages"]()
+    assert not list(stale), "run: scripts/table_reference.py --write"
+
+
+def test_the_variables_are_those_of_the_source():
+    source = "".join(path.read_text() for path in ROOT.glob("loopctl/**/*.py"))
+    written = set(VARIABLE.findall(PAGES["variables.md"].read_text()))
+    assert set(VARIABLE.findall(source)) - NOT_FOR_USERS <= written
+    for name in written:  # some are put together from their last word
+        assert name in source or f'"{name.removeprefix("LOOPCTL_")}"' in source, name
 
 
 def test_the_readme_lists_every_page():
@@ -82,5 +97,5 @@ def test_commands_and_options_exist(page, options):
 def test_settings_in_prose_are_valid(page):
     for span in code_spans(page):
         key, _, value = span.partition(": ")
-        if value and key in Spec.model_fields:
+        if value and key in Spec.__struct_fields__:
             parse_fragment(span)

@@ -19,9 +19,9 @@ PAGE = (ROOT / "docs" / "reference" / "spec.md").read_text()
 EXAMPLES = re.findall(r"(?s)```yaml\n(.*?)```", PAGE)
 
 
-def rows(heading):
+def rows(heading, page=PAGE):
     """The first and last cell of each row of code under a heading."""
-    section = PAGE.split(f"\n## {heading}\n")[1].split("\n## ")[0]
+    section = page.split(f"\n## {heading}\n")[1].split("\n## ")[0]
     found = re.findall(r"(?m)^\| `(.+?)` \|(?:.*\|)? `(.+?)` \|$", section)
     assert found
     return found
@@ -44,10 +44,10 @@ def test_the_field_tables_are_current():
 
 
 def test_examples_and_tables():
-    assert [bool(parse(example).verify) for example in EXAMPLES] == [True] * 3
+    assert [bool(parse(example).verify) for example in EXAMPLES] == [True] * 2
     for short, long in rows("Short forms"):
         assert parse(short) == parse(long)
-    for preset, cron in rows("Schedule expressions"):
+    for preset, cron in rows("Times", (ROOT / "docs/reference/schedules.md").read_text()):
         assert to_cron(preset) == cron
     for refused, mended in rows("When to quote"):
         parse(mended)

@@ -3,17 +3,15 @@
 import json
 import re
 from pathlib import Path
-from typing import get_args
 
-from loopctl import events
 from loopctl.errors import EXIT_CODES
 
-PAGE = (Path(__file__).parents[2] / "docs" / "reference" / "json.md").read_text()
+REFERENCE = Path(__file__).parents[2] / "docs" / "reference"
 
 
-def table(heading):
+def table(heading, page="json.md"):
     """The words in backticks in each cell of a section's table."""
-    section = PAGE.split(f"## {heading}\n")[1].split("\n#")[0]
+    section = (REFERENCE / page).read_text().split(f"## {heading}\n")[1].split("\n#")[0]
     rows = [line.split("|")[1:-1] for line in section.splitlines() if line.startswith("| `")]
     return [[re.findall(r"`(\w+)`", cell) for cell in row] for row in rows]
 
@@ -22,15 +20,7 @@ def fields(heading):
     return {name for row in table(heading) for name in row[0]}
 
 
-EVENTS = {row[0][0]: set(row[1]) for row in table("Events")}
-
-
-def test_every_event_is_documented_with_its_fields():
-    defined = {
-        kind.__struct_config__.tag: set(kind.__struct_fields__) - {"at"}
-        for kind in get_args(events.Event)
-    }
-    assert defined == EVENTS
+EVENTS = {row[0][0]: set(row[1]) for row in table("Types", "events.md")}
 
 
 def test_every_exit_code_is_documented():
