@@ -131,7 +131,7 @@ class Interceptor:
         try:
             with open(replacement, "rb") as file:
                 request = struct.pack("QIIII", id, 0, file.fileno(), 0, flags & os.O_CLOEXEC)
-                return fcntl.ioctl(self._listener, ADD_FILE, bytearray(request))
+                return int(fcntl.ioctl(self._listener, ADD_FILE, bytearray(request)))
         except OSError:
             return -errno.EACCES
 
