@@ -21,8 +21,12 @@ MAX_NESTING = 200  # the parser passes over what lies deeper; a level of a list 
 
 _BOX = re.compile(r"\[([ xX])\](?:\s+|$)")
 # What a person meant for an open box, though Markdown takes it for prose.
-_MISTYPED_BOX = re.compile(r"(?:[\s*+•–-]|\d+[.)])*(?:\[\s*\]\s|\[\s\][^\s(\[])")
-_VERIFY = re.compile(r"(?i)\s*(\*\*|__|`|)verify(?:\1:|:\1|:)\s*(.*?)\s*")
+_MISTYPED_BOX = re.compile(
+    r"(?:[\s\u200b*+•–—>-]|(?:\d+|[a-z])[.)])*"
+    r"(?:\\?[\[［]\s*\\?[\]］]\s|\[\s\][^\s(\[]|[☐⬜])"
+)
+_VERIFY = re.compile(r"(?i)\s*(\*\*?|__?|`|)verify ?(?:\1:|:\1|:)\s*(.*?)\s*")
+_UNFINISHED_COMMAND = ("\\", "&&", "|")  # as the end of a line
 _CODE_SPAN = re.compile(r"(`+)((?:(?!\1).)+)\1\.?")
 
 
@@ -71,6 +75,15 @@ def parse(data: bytes, name: str) -> list[Box]:
     return reader.boxes
 
 
+def _with_continuation(command: str, following: list[str]) -> str:
+    """A command that is wrapped over several lines. Its first alone would check too little."""
+    for line in map(str.strip, following):
+        if not (command.endswith(_UNFINISHED_COMMAND) or line.startswith(("&&", "||", "| "))):
+            break
+        command = command.removesuffix("\\").rstrip() + " " + line
+    return command
+
+
 class _Reader:
     def __init__(self, data: bytes, name: str) -> None:
         self.boxes: list[Box] = []
@@ -89,7 +102,10 @@ class _Reader:
                 self.visit(child, box)
                 box.text = self._text(box, self.boxes[first_part:])
             elif child.type == "heading" and node.is_root:
+                self._refuse_mistyped_boxes(child, owner)
                 self._heading = [child.children[0].content]
+            elif child.type in ("fence", "html_block"):
+                self._refuse_swallowed_boxes(child)
             elif child.type in ("paragraph", "heading", "code_block"):
                 self._refuse_mistyped_boxes(child, owner)
                 checks = list(self._checks(child, owner))
@@ -132,6 +148,22 @@ class _Reader:
                 how = "write it as `- [ ] TEXT`, with plain spaces, in line with its list"
                 raise self._problem(number, f"Markdown takes this for no checkbox: {how}")
 
+    def _refuse_swallowed_boxes(self, block: SyntaxTreeNode) -> None:
+        """A code block or comment hides boxes on purpose only if it is closed."""
+        assert block.map
+        first, end = block.map
+        if block.type == "fence":
+            is_closed = end - first - 1 > len(block.content.removesuffix("\n").split("\n"))
+            hidden, cause = "" if is_closed else block.content, "this code block is never closed"
+        else:
+            hidden = re.sub(r"(?s)<!--.*?-->|<pre\b.*?</pre>", "", block.content)
+            is_comment = "<!--" in hidden
+            cause = (
+                "this comment is never closed" if is_comment else "no blank line follows this HTML"
+            )
+        if any(map(_MISTYPED_BOX.match, hidden.split("\n"))):
+            raise self._problem(first, f"{cause}, so Markdown does not see the checkboxes after it")
+
     def _text(self, box: Box, parts: list[Box]) -> str:
         taken = {number for part in parts for number in part.lines}
         own = (self.lines[number] for number in box.lines[1:] if number not in taken)
@@ -146,11 +178,15 @@ class _Reader:
             if not (found := _VERIFY.fullmatch(line)) or (owner and not owner.is_open):
                 continue
             if owner is None:
-                if block.type == "paragraph" and re.match(r"\s+\W*verify", self.lines[number]):
+                before = block.previous_sibling
+                follows_list = before and before.type.endswith("_list") and line is lines[0]
+                start = r"\W*verify" if follows_list else r"\s+\W*verify"
+                if block.type == "paragraph" and re.match(start, self.lines[number]):
                     raise self._problem(number, "indent `verify:` as far as its task's checkbox")
                 continue
             is_one_span = found[1] == "`" and found[2].endswith("`") and line.count("`") == 2
             command = found[2].removesuffix("`") if is_one_span else found[2]
+            command = _with_continuation(command, lines[number - block.map[0] + 1 :])
             if span := _CODE_SPAN.fullmatch(command):
                 command = span[2]
             following = block.next_sibling

@@ -1,5 +1,8 @@
 """Plans as people write Markdown."""
 
+import random
+import re
+
 import pytest
 
 from loopctl.errors import UsageError
@@ -58,6 +61,11 @@ def test_every_box_is_found_at_its_byte(ending, encoding):
         ("  ```yaml\n  verify: make a\n  ```", []),
         ("  - [ ] part\n    verify: make a", []),
         ("  Then verify: it works", []),
+        ("  *verify*: make a\n  verify : make b", ["make a", "make b"]),
+        (
+            "  verify: make \\\n    a &&\n    make b\n    | sort\n  Why.",
+            ["make a && make b | sort"],
+        ),
     ],
 )
 def test_a_tasks_own_checks(under, checks):
@@ -79,6 +87,13 @@ def test_a_tasks_text_leaves_out_the_boxes_inside_it():
         (b"- [ ] a\n-[ ] b", "2: Markdown takes this for no checkbox"),
         (b"- [ ] a\n        - [ ] b", "2: Markdown takes this for no checkbox"),
         ("- [x] a\n-\xa0[\xa0]\xa0b".encode(), "2: Markdown takes this for no checkbox"),
+        (b"- [ ] a\n- \\[ \\] b", "2: Markdown takes this for no checkbox"),
+        (b"- [ ] a\n## [ ] b", "2: Markdown takes this for no checkbox"),
+        ("- [ ] a\n- ☐ b".encode(), "2: Markdown takes this for no checkbox"),
+        (b"- [ ] a\n```\ncode\n- [ ] b", "2: this code block is never closed"),
+        (b"- [ ] a\n<!-- note\n- [ ] b", "2: this comment is never closed"),
+        (b"- [ ] a\n\n<details>\n- [ ] b\n</details>", "3: no blank line follows this HTML"),
+        (b"- [ ] a\n\nverify: make", "3: indent `verify:`"),
         (b"- [ ] a\n- [ ]", "2: this checkbox has no text"),
         (b"- [ ] a\n  verify:", "2: `verify:` needs a shell command"),
         (b"- [ ] a\n  verify: # later", "2: `verify:` needs a shell command"),
@@ -90,3 +105,39 @@ def test_a_tasks_text_leaves_out_the_boxes_inside_it():
 def test_what_would_be_misread_is_refused_with_its_line(plan, problem):
     with pytest.raises(UsageError, match=f"PLAN.md:{problem}"):
         parse(plan, "PLAN.md")
+
+
+MARGINS = ["", "", "", " ", "  ", "   ", "\t", "> ", "\ufeff"]
+BULLETS = ["- ", "- ", "* ", "+ ", "1. ", "12) ", "-\t", "-   ", "- - ", "- > - "]
+OTHER_LINES = ["", "", "# Über", "===", "---", "prose [a]", "[a]: b", "<p>", "- [x] b", "verify: a"]
+
+
+def random_plan(chance):
+    """Lines of every kind in any order. Each open box has a title of its own."""
+    lines = [
+        chance.choice(MARGINS)
+        + chance.choice([f"{chance.choice(BULLETS)}[ ] t{number}é", chance.choice(OTHER_LINES)])
+        for number in range(chance.randrange(10))
+    ]
+    return chance.choice(["\n", "\r\n", "\r"]).join(lines).encode()
+
+
+def test_in_any_plan_a_tick_closes_its_box_alone_and_no_box_goes_unseen():
+    read = 0
+    for seed in range(1500):
+        plan = random_plan(random.Random(seed))
+        try:
+            boxes = [box for box in parse(plan, "PLAN.md") if box.is_open]
+        except UsageError as error:
+            assert re.match(r"PLAN.md:\d+: ", str(error)), plan
+            continue
+        titles = [box.title for box in boxes]
+        for line in plan.decode().splitlines():
+            may_be_code = "\t" in line or "    " in line
+            if "[ ]" in line and not may_be_code:
+                assert line.partition("[ ] ")[2] in titles, plan
+        for box in boxes[-1:]:
+            ticked = plan[: box.offset] + b"x" + plan[box.offset + 1 :]
+            assert [x.title for x in parse(ticked, "PLAN.md") if x.is_open] == titles[:-1], plan
+            read += 1
+    assert read > 300
