@@ -8,6 +8,14 @@ from loopctl.text import one_line, plain
 
 MAX_LINE_CHARACTERS = 10_000
 
+# Rates that benchmarks print with whichever prefix suits the value, such as 900 kops and 1.2 Mops.
+_COUNTED = ("ops", "elem", "Hz", "bps", "bit", "bits", "flops", "FLOPS")
+
+
+def _with_prefixes(*prefixes: str) -> str:
+    return " ".join(prefix + noun for prefix in prefixes for noun in ("", *_COUNTED))
+
+
 _SCALES = {
     "time": {
         1e-9: "ns nsec nanosecond nanoseconds",
@@ -19,16 +27,21 @@ _SCALES = {
     },
     "size": {
         1: "B byte bytes",
-        1e3: "kB KB kb",
-        1e6: "MB mb",
-        1e9: "GB gb",
+        1e3: "kB KB kb Kb",
+        1e6: "MB mb Mb",
+        1e9: "GB gb Gb",
         1e12: "TB",
-        2**10: "KiB",
-        2**20: "MiB",
-        2**30: "GiB",
-        2**40: "TiB",
+        2**10: "KiB Ki",
+        2**20: "MiB Mi",
+        2**30: "GiB Gi",
+        2**40: "TiB Ti",
     },
-    "count": {1: "%", 1e3: "k K", 1e6: "M", 1e9: "G"},
+    "count": {
+        1: "%",
+        1e3: _with_prefixes("k", "K"),
+        1e6: _with_prefixes("M"),
+        1e9: _with_prefixes("G"),
+    },
 }
 # Each unit with what it measures, and its size.
 _UNITS: dict[str, tuple[str, float]] = {"": ("count", 1)} | {
@@ -37,14 +50,17 @@ _UNITS: dict[str, tuple[str, float]] = {"": ("count", 1)} | {
     for scale, names in scales.items()
     for name in names.split()
 }
-# Digits inside a word or a version, as in p95, utf-8 and 1.2.3, are no number.
+# Digits inside a word or a version, as in p95, utf-8, 0x1F and 1.2.3, are no number.
 _NUMBER = re.compile(
     r"(?<![\w.])(?<![^\W\d]-)(?:"
     r"(?P<clock>(?:\d+h ?)?\d+m ?\d+(?:\.\d+)?s\b|(?:\d+:)?\d+:\d\d(?:\.\d+)?(?![\d:]))"
     r"|(?P<digits>[-+]?(?>(?:[1-9]\d{0,2}(?:[,_]\d{3})+(?!\d)|\d+)(?:\.\d+)?|\.\d+)"
-    r"(?:[eE][-+]?\d+)?+(?!\.\d)|[-+]?(?i:nan|inf|infinity)\b)"
+    r"(?:[eE][-+]?\d+)?+(?!\.\d|[a-zA-Z]+\d)|[-+]?(?i:nan|inf|infinity)\b)"
     r"(?:[ \t]*(?P<unit>%|[^\W\d_]+\b))?)"
 )
+
+# `go test -bench` ends with how long it ran, which says nothing of how fast the code is.
+_GO_TRAILER = re.compile(r"(?m)^(Benchmark\S*\s.*)\nPASS\nok\s.*\s*\Z")
 
 
 class Unreadable(ValueError):
@@ -75,7 +91,7 @@ class Quantity(NamedTuple):
 def read_quantity(output: str, pattern: str | None = None) -> Quantity:
     """The first group of the pattern's last match, or else the one number on the last line."""
     text = plain(output.replace("\r\n", "\n").replace("\r", "\n")).replace("\N{MINUS SIGN}", "-")
-    line = text.rstrip().rpartition("\n")[2]
+    line = _GO_TRAILER.sub(r"\1", text).rstrip().rpartition("\n")[2]
     if not line:
         raise Unreadable("printed nothing")
     if pattern is None:
@@ -113,7 +129,9 @@ def _value(match: re.Match[str]) -> Quantity:
     if match["clock"]:
         parts = reversed(re.findall(r"[\d.]+", match["clock"]))
         return Quantity(sum(float(part) * 60**place for place, part in enumerate(parts)), "s")
-    unit = match["unit"] if match["unit"] in _UNITS else ""
+    word = match["unit"] or ""
+    # PowerShell prints "Seconds". In a short unit, case tells M from m.
+    unit = next((name for name in (word, word.lower() * (len(word) > 3)) if name in _UNITS), "")
     return Quantity(float(re.sub("[,_]", "", match["digits"])), unit)
 
 

@@ -1,5 +1,7 @@
 """Reading numbers as programs print them."""
 
+import random
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -24,13 +26,16 @@ from loopctl.spec.reader import spec_from
         ("  4096 dist/app.js", 4096, ""),
         ("1.5k ops/s", 1.5, "k"),
         ("info: 7", 7, ""),
+        ("ok  \texample/pkg\t1.021s", 1.021, "s"),
     ],
 )
 def test_the_last_line(output, value, unit):
     assert read_quantity(output) == (value, unit)
 
 
-@pytest.mark.parametrize("output", ["", "5\ndone", "1 2", "1,5", "3/4", "NaN", "-inf", "1e999"])
+@pytest.mark.parametrize(
+    "output", ["", "5\ndone", "1 2", "1,5", "3/4", "NaN", "-inf", "1e999", "0x1F", "1h30m"]
+)
 def test_no_single_finite_number(output):
     with pytest.raises(Unreadable):
         read_quantity(output)
@@ -40,6 +45,28 @@ def test_no_single_finite_number(output):
 def test_a_pattern_takes_its_last_match_with_the_unit(pattern):
     output = "took 9 ms for 3 rows\ntook 1.02 s for 4 rows\nbye\n"
     assert read_quantity(output, pattern).in_unit("ms") == 1020
+
+
+def test_the_time_that_go_spent_on_a_benchmark_is_not_its_result():
+    output = "BenchmarkFtoa-2  \t 20000\t  95.5 ns/op\nPASS\nok  \texample/pkg\t1.021s\n"
+    with pytest.raises(Unreadable, match="2 numbers in `BenchmarkFtoa"):
+        read_quantity(output)
+    assert read_quantity(output, r"([\d.]+) ns/op") == (95.5, "ns")
+
+
+@pytest.mark.parametrize(
+    ("smaller", "larger"),
+    [
+        ("900 Kb", "1.2 Mb"),
+        ("900Ki", "1.1Mi"),
+        ("900 Milliseconds", "2 Seconds"),
+        ("900 ops/s", "1.2 kops/s"),
+        ("900 Kelem/s", "1.2 Melem/s"),
+    ],
+)
+def test_a_change_of_scale_is_no_gain(smaller, larger):
+    first = read_quantity(smaller)
+    assert read_quantity(larger).in_unit(first.unit) > first.value
 
 
 def test_units_of_another_kind_do_not_compare():
@@ -53,6 +80,31 @@ def test_units_of_another_kind_do_not_compare():
 )
 def test_any_number_comes_back(number, form):
     assert read_quantity(f"result: {form.format(number)} ms").value == number
+
+
+def test_a_number_comes_back_from_among_any_words():
+    before = [
+        "",
+        "p95 ",
+        "x86_64: ",
+        "v1.2.3 took ",
+        "a=",
+        "(",
+        '{"n": ',
+        "\x1b[1m",
+        "7 8\n",
+        "9\r",
+    ]
+    after = ["", ".", ")", "}", " in utf-8", "\x1b[0m", "\n\n", "\r\n", " of build 3f2a9c1"]
+    for seed in range(2000):
+        chance = random.Random(seed)
+        number = round(chance.uniform(-1, 1) * 10 ** chance.randrange(9), chance.randrange(4))
+        unit = chance.choice(["", "ms", "s", "%", "KiB", "MB", "k"])
+        digits = chance.choice(["{}", "{:,}", "{:_}", "{:+}", "{:.12e}"]).format(number)
+        text = (
+            chance.choice(before) + digits + chance.choice(["", " "]) + unit + chance.choice(after)
+        )
+        assert read_quantity(text) == (number, unit), text
 
 
 @given(st.text("0123456789.,:eE+-_%ms hn\n", max_size=20))
