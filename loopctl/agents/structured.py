@@ -80,17 +80,13 @@ def parse(text: str, shape: OutputSchema) -> Any:
     """The value in a reply that is JSON, bare or as its one code block. Prose is never searched."""
     blocks = re.findall(r"(?ms)^```(?:json)?[ \t]*\r?\n(.*?)^```", text)
     try:
-        value = json.loads(blocks[0] if len(blocks) == 1 else text, parse_constant=_not_json)
-    except (ValueError, RecursionError) as error:
+        value = msgspec.json.decode(blocks[0] if len(blocks) == 1 else text)
+    except (ValueError, RecursionError, msgspec.DecodeError) as error:
         raise ValueError(f"not JSON ({error})") from None
     try:
         return shape.validate(value)
     except msgspec.ValidationError as invalid:
         raise ValueError(str(invalid)) from None
-
-
-def _not_json(name: str) -> None:
-    raise ValueError(f"{name} is not a number")
 
 
 def perform_shaped(context: Context, task: Task, shape: OutputSchema, repairs: int) -> Reply:

@@ -7,6 +7,7 @@ import msgspec
 
 from loopctl import events as e
 from loopctl.agents.team import Report
+from loopctl.engine import keys
 from loopctl.engine.context import Context
 from loopctl.engine.steps import step
 from loopctl.errors import StepFailed
@@ -93,6 +94,12 @@ class History:
     def rounds_without_progress(self) -> int:
         return sum(ended.streak > 0 or ended.kept is False for ended in self.rounds)
 
+    def reasons_for_declining(self) -> list[str]:
+        """What people said when they turned down one of this loop's rounds."""
+        rounds = self._context.at("round").key
+        answers = (x for x in self._context.state.answers if keys.is_within(x.key, rounds))
+        return [answer.why for answer in answers if answer.why and not answer.approved]
+
     def rank(self, checked: CheckRun) -> Rank:
         return rank(self._spec, checked, self.baseline.checked)
 
@@ -167,7 +174,7 @@ class History:
         for check, result in zip(self._spec.verify, checked.results, strict=True):
             is_secret = check.hidden and not result.passed
             notes.append("A hidden check failed." if is_secret else result.objection)
-        notes.append(NOTHING_CHANGED if is_stalled else "")
+        notes.append(NOTHING_CHANGED if is_stalled and not verdict.restored else "")
         return e.Round(
             round=len(self.rounds) + 1,
             passed=verdict.passed,

@@ -97,7 +97,9 @@ class Judge:
                 return replace(verdict, passed=measured.passed and not doubts, notes=doubts)
         reviewed = ReviewResult()
         if not (is_wrong or is_unfinished):
-            reviewed = self._reviews.get(ruling.contents) or review(context, self._checker, verdict)
+            reviewed = self._reviews.get(ruling.contents) or review(
+                context, self._checker, verdict, self._history.reasons_for_declining()
+            )
             self._reviews[ruling.contents] = reviewed
         reasons = [
             *(doubt.for_agents() for doubt in ruling.doubts),

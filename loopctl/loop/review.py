@@ -62,21 +62,28 @@ class _NoAnswer(Exception):
     pass
 
 
-def review(context: Context, checker: Checker, verdict: Verdict) -> ReviewResult:
+def review(
+    context: Context, checker: Checker, verdict: Verdict, declined: list[str]
+) -> ReviewResult:
+    """`declined` has the reasons for which people turned down earlier rounds."""
     reviewer = context.plan.spec.reviewer
     if not (reviewer and verdict.tree):
         return ReviewResult()
     if not reviewer.model:
         reviewer = reviewer.replace(model=DEFAULT_MODELS.get(reviewer.backend))
-    work = partial(_review, reviewer, checker, verdict)
+    goal = fill(context.plan.spec.goal, context.plan.inputs).strip()
+    if declined:  # or the reviewer would ask for the very thing that was turned down
+        goal += "\n\n" + context.plan.prompts["review_declined"].format(reasons="\n".join(declined))
+    work = partial(_review, reviewer, checker, verdict, goal)
     return step(checker.for_agents(context.at("review")), work, ReviewResult, kind="note")
 
 
-def _review(reviewer: Agent, checker: Checker, verdict: Verdict, context: Context) -> ReviewResult:
+def _review(
+    reviewer: Agent, checker: Checker, verdict: Verdict, goal: str, context: Context
+) -> ReviewResult:
     assert checker.originals and verdict.tree
     changes = checker.originals.changes(verdict.tree)
     diff = mask(context.workspace.archive.patch(changes, "-p", "-M").decode(errors="replace"))
-    goal = fill(context.plan.spec.goal, context.plan.inputs)
     parts, found, why_not = list(split(diff)), list[list[ReviewerObjection]](), ""
     if len(parts) > MAX_PARTS:
         why_not = f"only the first {MAX_PARTS} of the diff's {len(parts)} parts were read"
@@ -90,8 +97,9 @@ def _review(reviewer: Agent, checker: Checker, verdict: Verdict, context: Contex
             why_not = one_line(str(error), 300)
             break
     _discard_edits(context, reviewer, verdict.tree)
+    asked_for = "\n".join([goal, *context.told()])  # the reviewer hears `tell`, as any agent does
     return ReviewResult(
-        _standing(found, goal, diff, len(parts))[:MAX_OBJECTIONS], not why_not, why_not
+        _standing(found, asked_for, diff, len(parts))[:MAX_OBJECTIONS], not why_not, why_not
     )
 
 

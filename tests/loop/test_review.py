@@ -2,9 +2,12 @@
 
 import json
 import random
+from functools import partial
 
+import msgspec
 import pytest
 
+from loopctl.agents.structured import OutputSchema, parse
 from loopctl.loop import review
 from tests.support.replies import call, http_error, say
 from tests.support.shop import FIX, UNITTEST, by_round, column, open_shop, prompt
@@ -100,3 +103,64 @@ def test_parts_join_up_to_the_whole_diff(monkeypatch):
         diff = "".join(random.Random(seed).choices(pieces, k=seed % 30))
         parts = list(review.split(diff))
         assert "".join(parts) == diff and all(len(part.encode()) <= 65 for part in parts)
+
+
+def test_it_hears_why_a_round_was_declined_and_may_quote_that(project, model):
+    open_shop(project)
+    project.write(
+        {"test_old.py": "import unittest\nclass T(unittest.TestCase):\n  def test(_): 1\n"}
+    )
+    rewrite = f"{FIX}; rm test_old.py"
+    keys = {"agent": by_round(rewrite, "true", "touch NEWS"), "review": {"backend": "anthropic"}}
+    waiting = project.run(4, verify=UNITTEST, **keys)
+    model.review = lambda request: (
+        '{"objections": []}' if "b/NEWS" in request.prompt else objecting("add NEWS", "Left out.")
+    )
+    run = project.json("decline", waiting["run"], "--why", "Keep it, and add NEWS.")
+    assert column(run, "passed") == [False, False, True]
+    assert "Keep it, and add NEWS." in model.reviews[-1].prompt
+
+
+def test_a_damaged_answer_is_refused_or_keeps_its_objection():
+    """None may be read as having no objection, or raise anything but ValueError."""
+    shape = OutputSchema(review.SCHEMA, partial(msgspec.convert, type=review._Answer))
+    scraps = [
+        "",
+        "```",
+        "```json\n",
+        "\n```\n",
+        "null",
+        "[]",
+        "{",
+        "]",
+        '"',
+        "NaN",
+        "\\ud83d",
+        "\0",
+    ]
+    whole, read = objecting("p == [1, 2]"), 0
+    for seed in range(3000):
+        chance = random.Random(seed)
+        text = chance.choice(["{}", "```json\n{}\n```", "See:\n```\n{}\n```\nBye"]).format(whole)
+        at = chance.randrange(len(text))
+        text = text[:at] + chance.choice(scraps) + text[at + chance.randrange(3) :]
+        try:
+            answer = parse(text, shape)
+        except ValueError:
+            continue
+        assert len(answer.objections) == 1, text
+        msgspec.json.encode(answer)  # as the journal does
+        read += 1
+    assert read > 300
+
+
+def test_an_objection_stands_if_it_quotes_any_stretch_of_the_change():
+    lines = ["def total(p):", "    if p == [1, 2]:", "\treturn -3  # é", "", "+x", "    return 0"]
+    diff = "@@ -0,0 +1,6 @@\n" + "".join(f"+{line}\n" for line in lines)
+    for seed in range(300):
+        chance = random.Random(seed)
+        text = chance.choice([diff, "\n".join(lines)])
+        start = chance.randrange(len(text) - 9)
+        quote = text[start : start + chance.randrange(8, 60)]
+        found = [review.ReviewerObjection(each, "") for each in (quote, quote + "?", " ")]
+        assert review._standing([found], "A goal.", diff, 1) == found[:1]
