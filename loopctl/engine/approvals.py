@@ -106,7 +106,7 @@ class Approval:
         def ready() -> bool:
             return record.answer is not None or time.time() > until
 
-        waiting = Waiting("approval", f"{self.key} needs approval.", self.key, ready)
+        waiting = Waiting("approval", f"The step {self.key} needs approval.", self.key, ready)
         context.branch.halt = waiting
         return waiting
 

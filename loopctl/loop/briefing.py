@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from datetime import date
 
+from loopctl import events as e
 from loopctl.engine.context import Context
 from loopctl.loop.history import History
 from loopctl.loop.objectives import Objective
@@ -11,6 +12,7 @@ from loopctl.text import clip, one_line, summarize_names
 
 RECALLED_ROUNDS = 4
 MAX_DIGEST_BYTES = 7000  # for all failing checks together
+MAX_REVERTED_DIGEST_BYTES = 2000
 MAX_REPORT_BYTES = 4000  # of the latest report
 MAX_OLDER_REPORT_BYTES = 500
 MAX_NOTES_BYTES = 4000
@@ -63,10 +65,11 @@ def _hand_over(context: Context, history: History) -> Iterator[str]:
     has_files = context.plan.spec.workspace != "none"
     for ended, report in list(zip(history.rounds, history.reports, strict=True))[-RECALLED_ROUNDS:]:
         is_latest = ended is history.rounds[-1]
-        changed = one_line(summarize_names(ended.changed, 8), 300) or "no file"
+        changed = one_line(summarize_names(ended.changed or ended.restored, 8), 300) or "no file"
         score = f" ({ended.score})" if ended.score else ""
         outcome = "passed" if ended.passed else "failed"
-        yield f"Round {ended.round} changed {changed}, and {outcome}{score}."
+        fate = " It was reverted." if _was_reverted(ended) else ""
+        yield f"Round {ended.round} changed {changed}, and {outcome}{score}.{fate}"
         if report.text.strip() and has_files:
             limit = MAX_REPORT_BYTES if is_latest else MAX_OLDER_REPORT_BYTES
             yield f"  Its report: {one_line(clip(report.text, limit), limit + 20)}"
@@ -78,9 +81,18 @@ def _hand_over(context: Context, history: History) -> Iterator[str]:
         yield f"\nYour last reply:\n{clip(history.reports[-1].text, MAX_REMEMBERED_BYTES)}"
 
 
+def _was_reverted(ended: e.Round) -> bool:
+    return ended.kept is False and bool(ended.changed)
+
+
 def _failures(context: Context, history: History) -> Iterator[str]:
     spec, checked = context.plan.spec, history.latest.checked
     failed = [(c, r) for c, r in zip(spec.verify, checked.results, strict=True) if not r.passed]
+    room = MAX_DIGEST_BYTES
+    # A model would otherwise look for a fault that is no longer in the files.
+    if failed and history.rounds and _was_reverted(history.rounds[-1]):
+        yield "What follows is from before that round was reverted."
+        room = MAX_REVERTED_DIGEST_BYTES if history.baseline.checked.passed else room
     for check, result in failed:
         if check.hidden:
             yield "" if history.rounds else "A hidden check fails."  # later, the notes say so
@@ -88,7 +100,7 @@ def _failures(context: Context, history: History) -> Iterator[str]:
         name = f"`{one_line(check.run, 200)}`" if len(spec.verify) > 1 else "The check"
         ending = f"{name} exited with {result.exit_code}. {result.objection}"
         digest = result.reading.digest.replace(f"{context.workspace.directory}/", "")
-        lines = [ending.strip(), clip(digest, MAX_DIGEST_BYTES // len(failed)).strip()]
+        lines = [ending.strip(), clip(digest, room // len(failed)).strip()]
         is_past = context.at("verify").key in context.state.steps
         if result.reading.digest and spec.workspace != "none" and not is_past:
             log = context.run.store.file(context.run.id, result.log)

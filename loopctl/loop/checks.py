@@ -14,6 +14,7 @@ from loopctl.spec.model import Check
 from loopctl.text import one_line
 
 CLOCK_LAG_SECONDS = 0.05  # by which a file's times may trail the clock
+TOOL_FOLDERS = (".venv/bin", "venv/bin", "node_modules/.bin", "vendor/bin")  # of a project's own
 NO_DEPENDENCIES = (
     "Of what git ignores, a worktree gets only installed dependencies: start a new run with "
     "`--setup COMMAND` to make the rest."
@@ -85,7 +86,15 @@ def _run(
         is_baseline or any(result.missing in words for words in syntax.calls(check.run))
     ):
         halt = result.unrunnable(context.key)
-        if plan.spec.workspace == "worktree" and not plan.spec.setup:
+        folders = (
+            x for x in TOOL_FOLDERS if (context.workspace.directory / x / result.missing).is_file()
+        )
+        if folder := next(folders, None):
+            halt.message += (
+                f" It is in {folder}. Put that folder on your PATH and resume, or start a new run "
+                f"with `{folder}/{result.missing}` in the check."
+            )
+        elif plan.spec.workspace == "worktree" and not plan.spec.setup:
             halt.message += f" {NO_DEPENDENCIES}"
         raise halt
     return result

@@ -12,19 +12,20 @@ def of_round(facts: RoundFacts) -> e.Evidence:
     checked, originals = facts.checked, facts.under_originals
     fixed = {name for each in checked.comparisons for name in each.fixed}
     added = {name for each in checked.comparisons for name in each.added}
-    added_count = sum(each.added_count for each in checked.comparisons)
+    added_counts = [each.added_count for each in checked.comparisons]
     if originals and all(result.reading.complete for result in originals.results):
         # Tests that the baseline never got to are there under the originals too.
         existed = {name for each in originals.comparisons for name in (*each.fixed, *each.added)}
         added = (added | (fixed - _failed_before(facts))) - existed
-        added_count -= sum(each.added_count for each in originals.comparisons)
+        pairs = zip(added_counts, originals.comparisons, strict=True)
+        added_counts = [number - each.added_count for number, each in pairs]
     elif not (originals or facts.expected.passed):
-        added, added_count = set(), 0
+        added, added_counts = set(), []
     changed = [edit.path for edit in facts.edits if edit.changes_the_check]
     return e.Evidence(
         fixed=sorted(fixed - added)[:MAX_NAMES],
         added=sorted(added)[:MAX_NAMES],
-        added_count=max(added_count, len(added)),
+        added_count=max([len(added), *added_counts]),  # no sum, as checks may run the same tests
         changed_tests=printable_paths(changed)[:MAX_NAMES],
     )
 

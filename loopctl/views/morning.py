@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from functools import lru_cache
 
 from loopctl.engine.state import State
+from loopctl.process.secrets import mask
 from loopctl.run import control
 from loopctl.run.find import listing
 from loopctl.run.summaries import advice, report
@@ -12,12 +13,13 @@ from loopctl.store import Store, Summary
 from loopctl.store.figures import spending_between
 from loopctl.store.schedules import MAX_CLOCK_SKEW_SECONDS, Item, Schedules
 from loopctl.text import count, one_line
-from loopctl.views import documents, schedules, words
+from loopctl.views import board, documents, schedules, words
 from loopctl.views.documents import Document
 from loopctl.views.terminal import labelled, say
 
 DEFAULT_WINDOW_SECONDS = 86400
 MAX_LISTED = 20  # under each heading
+CARD_PARAGRAPHS = 2  # shown of a card; its diff comes later
 SUCCESSES = ("verified", "completed")
 SETBACKS = ("error", "stopped", "paused", "failed")
 GOES_ON_BY_ITSELF = ("sleep", "directory_busy")
@@ -81,26 +83,32 @@ def _has_expired(row: Summary, now: float) -> bool:
 def _entry(store: Store, run: str, *_: object) -> Document:
     state = State.load(store, run)
     size, forward = report.size_of(store, state), advice.way_forward(state)
+    place = state.created.repo.url if state.created.repo else state.created.directory
     return {
         **documents.summary(state.summary()),
         "item": state.created.item,
         "why": _why(state),
         "next": forward and f"loopctl {forward}",
+        "also": f"loopctl show {run}" if state.approvals() else words.take_command(state),
         "branch": state.branch,
         "pull_request": state.pull_request,
         "changed": size
         and {"files": len(size.files), "added": size.added, "removed": size.removed},
-        "facts": report.facts(state, size),
+        "facts": report.facts(state, size) | {"Directory": mask(place)},
     }
 
 
 def _why(state: State) -> str:
     if state.status in SUCCESSES:
         return ""
+    if state.reason == "blocked" and state.tasks:
+        waiting = [row for row in board.rows(state) if row.status == "waiting"]
+        return report.brief("; ".join(map(board.sentence, waiting)))
     for step in state.approvals()[:1]:
         assert step.waiting and step.waiting.card
         expired = "It expired unanswered: " * control.is_overdue(step)
-        return expired + report.brief(step.waiting.card.plan)
+        opening = "\n".join(step.waiting.card.plan.strip().split("\n\n")[:CARD_PARAGRAPHS])
+        return expired + report.brief(" | ".join(opening.splitlines()))
     return report.brief(words.explanation(state))
 
 
@@ -153,7 +161,10 @@ def _show_runs(entries: list[Document], total: int) -> None:
         for label, text in {"Why": entry["why"], **entry["facts"]}.items():
             if text:
                 labelled(f"  {label}", text, width=15)
-        if entry["next"]:  # never wrapped, so that it can be pasted
-            say(f"{'  Next':<15}{entry['next'].replace('loopctl', words.program(), 1)}")
+        commands = filter(None, [entry["next"], entry["also"]])
+        for label, command in zip(["Next", "Also"], commands, strict=False):
+            if command.startswith("loopctl "):
+                command = words.program() + command.removeprefix("loopctl")
+            say(f"  {label:<13}{command}")  # never wrapped, so that it can be pasted
     if total > len(entries):
         say(f"\n  {total - len(entries):,} more: {words.program()} runs -n 0")

@@ -26,8 +26,7 @@ class StoryLine(NamedTuple):
 def lines(state: State) -> Iterator[StoryLine]:
     if baseline := state.baseline:
         yield StoryLine("Baseline", words.outcome(state, baseline))
-    for row in board.rows(state):
-        yield StoryLine(f"Task {row.number}", board.sentence(row), row.status)
+    yield from _tasks(state)
     yield from _told(state, 0)
     agents: dict[int, list[Step]] = {}
     for step in state.listed_steps():
@@ -49,6 +48,21 @@ def lines(state: State) -> Iterator[StoryLine]:
         yield from _told(state, number)
 
 
+def _tasks(state: State) -> Iterator[StoryLine]:
+    """The board. A task that failed is followed by how its last round ended."""
+    last_rounds = {
+        task.loop: step
+        for step in state.listed_steps()
+        if (step.kind, step.status) == ("round", "done") and (task := state.tasks.around(step.key))
+    }
+    for row in board.rows(state):
+        yield StoryLine(f"Task {row.number}", board.sentence(row), row.status)
+        if row.status == "failed" and row.key in last_rounds:
+            ended = last_rounds[row.key].value(e.Round)
+            yield StoryLine("", f"Round {ended.round}: {words.round_line(state, ended)}")
+            yield from (StoryLine("", note, "waiting") for note in ended.notes)
+
+
 def _told(state: State, round: int) -> Iterator[StoryLine]:
     for message in state.told:
         if message.round == round:
@@ -67,10 +81,19 @@ def _agents_part(state: State, step: Step, usage: e.Usage | None) -> str:
 def last_failure(state: State) -> str:
     """The start of what the latest check printed, if it failed."""
     checks = [s for s in state.listed_steps() if s.kind == "check" and s.status == "done"]
+    if state.tasks:
+        checks = [step for step in checks if _is_unresolved(state, step)]
     if not checks or transcript.passed(checks[-1]):
         return ""
     printed = transcript.outcome(checks[-1]).splitlines()
     return "\n".join(printed[:MAX_FAILURE_LINES] + ["…"] * (len(printed) > MAX_FAILURE_LINES))
+
+
+def _is_unresolved(state: State, check: Step) -> bool:
+    """In a plan, what failed at the start, or in a task that passed or waits, is no cause."""
+    if task := state.tasks.around(check.key):
+        return task.progress.status not in ("verified", "waiting")
+    return check.key != "baseline"
 
 
 def latest_failures(state: State) -> list[str]:

@@ -7,7 +7,7 @@ import time
 from shlex import quote
 
 from loopctl import events as e
-from loopctl.engine.state import INNER_KINDS, Baseline, State
+from loopctl.engine.state import FINAL, INNER_KINDS, Baseline, State
 from loopctl.engine.step_state import Step
 from loopctl.process.secrets import mask
 from loopctl.run.summaries import advice, metric
@@ -161,6 +161,9 @@ def next_commands(state: State) -> list[str]:
     match state.status, state.reason:
         case "waiting", "approval" if state.approvals():
             commands = [f"decline {run} {key}"]
+        case "waiting", "blocked":  # another task may have a card
+            cards = [step for step in state.approvals() if step.kind != "question"][:1]
+            commands = [f"approve {run} {quote(step.key)}" for step in cards]
         case "waiting", "needs_review":
             commands = [f"resume {run} --skip {key}"]
         case "failed" | "cancelled", _:
@@ -168,17 +171,20 @@ def next_commands(state: State) -> list[str]:
             is_here = state.directory == state.created.directory and not state.created.repo
             commands += [f"undo {run}"] * (has_changes and is_here)
         case "verified" | "completed", _ if state.delivered and not state.created.repo:
-            take = [] if state.pull_request else [_take_command(state, state.delivered)]
-            return [f"{program()} diff {run}", *take]
+            commands = [f"diff {run}"]
         case "verified" | "completed", _:
             commands = [f"diff {run}" if has_changes else f"show {run}"]
         case "running" | "queued", _:
             commands = [f"rounds {run} --watch"]
-    return [f"{program()} {each}" for each in (advice.way_forward(state), *commands) if each]
+    own = [f"{program()} {each}" for each in (advice.way_forward(state), *commands) if each]
+    return [*own, take] if (take := take_command(state)) else own
 
 
-def _take_command(state: State, delivered: e.Delivered) -> str:
-    """What brings a worktree's result into the user's checkout."""
+def take_command(state: State) -> str | None:
+    """What brings the branch of a run that has ended into the user's checkout."""
+    delivered = state.delivered
+    if not delivered or state.status not in FINAL or state.created.repo or state.pull_request:
+        return None
     if delivered.is_mixed:
         return f"{program()} apply {state.run}"
     directory = state.created.directory

@@ -140,3 +140,9 @@ def test_commands_get_their_variables_and_an_input_stays_text(project):
     assert project.read("../seen").splitlines() == lines
     assert prompt(project, 1).startswith(f"Do {text}")
     assert not (project.dir / "owned").exists()
+
+
+def test_a_missing_program_that_the_project_has_installed_is_pointed_out(project):
+    project.write({"node_modules/.bin/own-runner": "#!/bin/sh\n"})
+    run = project.run(5, verify="own-runner", agent="true")
+    assert "`node_modules/.bin/own-runner` in the check" in run["message"]

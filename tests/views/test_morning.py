@@ -38,7 +38,17 @@ def test_the_terminal_and_the_page_say_the_same(night):
         assert all(x in delivered for x in ("Write <b>it</b>.", "1 file, +3 -0", done["branch"]))
         assert "$0.00 and 0 tokens in 2 runs" in text
     assert f'loopctl tell {blocked["run"]} "WHAT IT NEEDS"' in printed
+    assert f"git merge {done['branch']}" in printed and f"Directory    {project.dir}" in printed
     assert "<b>it" not in page.html
+
+
+def test_it_says_when_a_run_changed_nothing_or_was_undone(project):
+    project.run(verify="true", agent="true")
+    project.run(verify="true", agent="touch new")
+    project.loopctl("undo")
+    undone, idle = (entry["facts"] for entry in project.json("status")["delivered"])
+    assert undone["Undone"] == "the whole run" and "Undone" not in idle
+    assert idle["Changed"] == "no file"
 
 
 def test_an_answer_is_awaited_at_any_age_and_the_rest_only_in_the_window(night):

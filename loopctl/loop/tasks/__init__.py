@@ -44,7 +44,7 @@ def run_tasks(context: Context) -> str:
         for task in due:
             runner.in_directory_after_parts(task)
     _stop_unless_all_verified(context, runner, tasks)
-    check_the_whole(context, tasks)
+    check_the_whole(context, tasks, plan_file)
     return "\n".join(f"- {task.listed.title}" for task in tasks)
 
 
@@ -89,4 +89,9 @@ def _stop_unless_all_verified(
     if left := [task for task in tasks if task.progress.status != "verified"]:
         titles = summarize_names([one_line(task.listed.title, 60) for task in left])
         cause = f"Not done: {len(left):,} of {count(len(tasks), 'task')} ({titles})."
-        raise GaveUp(left[0].key, f"{cause} A new run picks up at the open boxes.", "tasks_left")
+        # The ticks of a worktree's run are on its branch, and not in the user's own plan.
+        is_on_branch = context.workspace.delivers_branch and len(left) < len(tasks)
+        when = "Once you have taken the finished tasks, a" if is_on_branch else "A"
+        raise GaveUp(
+            left[0].key, f"{cause} {when} new run picks up at the open boxes.", "tasks_left"
+        )

@@ -62,8 +62,9 @@ def _ask_for_tasks(context: Context) -> str:
 
 
 def _without_fence(text: str) -> str:
-    fenced = re.fullmatch(r"(?s)(`{3,})(?:markdown|md)?\n(.*)\n\1", text)
-    return fenced[2] if fenced else text
+    """Models like to put the list in a code block, with a sentence before and after it."""
+    fenced = re.search(r"(?ms)^(`{3,})(?:markdown|md)?\n(.*)\n\1$", text)
+    return fenced[2] if fenced and _problem_with(text) else text
 
 
 def _problem_with(text: str) -> str:

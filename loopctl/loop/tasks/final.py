@@ -14,6 +14,7 @@ from loopctl.loop.checker import Checker
 from loopctl.loop.history import GaveUp, History
 from loopctl.loop.objectives.passing import PassTheCheck
 from loopctl.loop.tasks.loops import TITLE_VARIABLE
+from loopctl.loop.tasks.plan_file import PlanFile
 from loopctl.spec.model import Check
 from loopctl.text import one_line, summarize_names
 
@@ -23,16 +24,20 @@ UNDONE = (
 )
 
 
-def check_the_whole(context: Context, tasks: list[PlannedTask]) -> None:
+def check_the_whole(context: Context, tasks: list[PlannedTask], plan_file: PlanFile) -> None:
     """Raise unless it passes."""
     spec = context.plan.spec.replace(if_passing="skip")
     here = replace(context.at("final"), plan=replace(context.plan, spec=spec), is_called=True)
-    if failure := step(here, partial(_judge, tasks), str, kind="note"):
+    if failure := step(here, partial(_judge, tasks, plan_file), str, kind="note"):
         raise GaveUp(here.key, failure, "tasks_left")
 
 
-def _judge(tasks: list[PlannedTask], context: Context) -> str:
+def _judge(tasks: list[PlannedTask], plan_file: PlanFile, context: Context) -> str:
     """Why it fails, or nothing."""
+    # `undo` or `git checkout`, while the run was stopped, takes a task's tick along with its work.
+    if reopened := plan_file.still_open([task.listed for task in tasks]):
+        titles = summarize_names([one_line(task.title, 60) for task in reopened])
+        return f"These tasks passed, but their boxes are open now: {titles}. A new run does them."
     checks = context.at("check")
     if earlier := [each.key for each in context.state.under(checks.key)]:
         context.run.journal.commit(e.StepsReset(earlier))  # the files may have changed since

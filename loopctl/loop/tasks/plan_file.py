@@ -36,6 +36,15 @@ class PlanFile:
                 task.whole = tasks[whole].key
         return list(tasks.values())
 
+    def still_open(self, tasks: list[e.ListedTask]) -> list[e.ListedTask]:
+        """Those whose boxes are there and not ticked. None, if the plan cannot be read."""
+        try:
+            boxes = checklist.parse(checklist.read_plan(self.directory, self.name), self.name)
+        except UsageError:
+            return []
+        unticked = {(box.title, box.occurrence) for box in boxes if box.is_open}
+        return [task for task in tasks if (task.title, task.occurrence) in unticked]
+
     def tick(self, task: e.ListedTask) -> None:
         """Write one byte. The box is found by its title, as the user may have edited the plan."""
         content = checklist.read_plan(self.directory, self.name)

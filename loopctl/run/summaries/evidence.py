@@ -53,8 +53,8 @@ def _added(evidence: e.Evidence) -> str:
 
 def _not_shown(evidence: e.Evidence, was_passing: bool, has_worked: bool) -> str:
     parts = ["Anything that the check does not cover."]
-    if was_passing and has_worked and not evidence.proven:
-        parts.append("That the change does anything: no test failed without it.")
+    if was_passing and has_worked and not (evidence.proven or evidence.fixed):
+        parts.append("That the change does anything: no test was shown to fail without it.")
     if has_worked and not evidence.reviewed:
         why = f": {one_line(evidence.unreviewed, 200).rstrip('.')}" if evidence.unreviewed else ""
         parts.append(f"The change was not reviewed{why}.")

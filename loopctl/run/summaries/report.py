@@ -7,7 +7,7 @@ from loopctl.engine.state import State
 from loopctl.errors import UsageError
 from loopctl.process.secrets import mask
 from loopctl.run.history import changes
-from loopctl.run.summaries import evidence
+from loopctl.run.summaries import evidence, metric
 from loopctl.spec.inputs import as_text, fill
 from loopctl.spec.units import format_duration
 from loopctl.store import Store
@@ -44,7 +44,8 @@ def size_of(store: Store, state: State) -> Size | None:
 def goal_of(state: State) -> str:
     spec = state.definition.spec
     inputs = {name: as_text(value) for name, value in state.created.inputs.items()}
-    return brief(fill(spec["goal"] or spec["title"] or "", inputs))
+    plan = f"The tasks in {spec['tasks']['file']}" if spec.get("tasks") else ""
+    return brief(fill(spec["goal"] or spec["title"] or "", inputs) or plan)
 
 
 def facts(state: State, size: Size | None) -> dict[str, str]:
@@ -54,14 +55,28 @@ def facts(state: State, size: Size | None) -> dict[str, str]:
         "Item": state.created.item or "",
         "Goal": goal_of(state),
         "Result": "" if state.result is None else brief(as_text(state.result)),
+        "Gain": metric.gain(state) if state.status == "verified" else "",
         **evidence.in_words(state),
-        "Changed": str(size or ""),
+        "Changed": str(size or ("no file" if _was_idle(state) else "")),
+        "Undone": _undone(state),
         "Branch": state.branch or "",
         "Pull request": state.pull_request or "",
         "Cost": f"${usage.usd:,.2f}, {usage.tokens:,} tokens, "
         f"{format_duration(max(round(state.worked()), 1))} of work",
     }
     return {label: text for label, text in lines.items() if text}
+
+
+def _was_idle(state: State) -> bool:
+    """Whether it is Verified, and is known to have left every file as it was."""
+    authors = {snapshot.by for snapshot in state.snapshots}
+    return state.status == "verified" and bool(authors) and authors <= {"user", "check"}
+
+
+def _undone(state: State) -> str:
+    if any(undo.round is None for undo in state.undone):
+        return "the whole run"
+    return summarize_names([f"round {undo.round}" for undo in state.undone])
 
 
 def brief(text: str) -> str:

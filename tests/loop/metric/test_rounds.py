@@ -54,6 +54,7 @@ def test_the_best_round_is_left_and_each_is_shown(project):
     assert "Round 3: 500 ms, reverted. Tried 500 ms." in told and "round 2, at 40 ms" in told
     shown = project.loopctl("show").stdout
     assert "100 ms → 40 ms (-60.0%)" in shown and "○> 500 ms" in shown and "● " in shown
+    assert "100 ms → 40 ms" in project.json("status")["delivered"][0]["facts"]["Gain"]
     project.loopctl("show", "--html", project.root / "report.html")
     page = (project.root / "report.html").read_text()
     assert "Metric by round" in page and "<title>Round 3: 500 ms</title>" in page
@@ -64,6 +65,7 @@ def test_a_faster_round_that_fails_the_check_is_reverted_whole(project):
     failed = run(project, agent, 2, code=1)
     assert failed["reason"] == "no_improvement" and column(failed, "kept") == [False, False]
     assert project.read("cost") == "100 ms\n" and not (project.dir / "broken").exists()
+    assert "before that round was reverted.\n\nThe check exited with 1" in prompt(project, 2)
     assert project.json("resume", failed["run"], "--max-rounds", 3)["metric"]["best"] == 9
 
 

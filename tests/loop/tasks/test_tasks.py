@@ -105,9 +105,36 @@ def test_a_blocked_task_waits_for_its_own_news(project):
     run = run_plan(project, "- [ ] stuck\n- [ ] rate\n", agent, 4, verify=UNITTEST)
     assert (run["reason"], run["message"]) == ("blocked", "BLOCKED: which port?")
     assert not (project.dir / "begun.txt").exists()
+    shown = project.loopctl("show").stdout
+    assert "Also: loopctl approve" in shown and "Last check" not in shown
+    assert project.json("status")["needs_you"][0]["why"].startswith("stuck: waiting (BLOCKED")
     assert statuses(project.json("approve", run["run"], code=4)) == ["waiting", "verified"]
     assert statuses(project.json("tell", run["run"], "Use port 5.")) == ["verified"] * 2
     assert calls(project) == ["stuck", "rate", "stuck"] and project.read("begun.txt") == "1\n1\n"
+
+
+def test_a_plan_whose_tasks_were_undone_while_it_waited_is_not_verified(project):
+    agent = by_task(b='grep -q Go "$PROMPT" && touch b.txt || echo BLOCKED: may I?')
+    run = run_plan(project, "- [ ] a\n- [ ] b\n", agent, 4)
+    project.loopctl("undo")
+    run = project.json("tell", run["run"], "Go.", code=1)
+    assert "boxes are open now: a." in run["message"]
+
+
+def test_a_plan_that_stops_short_in_a_worktree_says_why_and_how_to_take_the_rest(project):
+    project.write({"PLAN.md": "- [ ] idle\n- [ ] a\n"})
+    project.commit()
+    run = run_plan(project, None, by_task(idle="true"), 1, workspace="worktree", max_rounds=1)
+    shown = project.loopctl("show").stdout
+    assert "a task must change something" in shown and "Once you have taken" in shown
+    assert f"git merge {run['branch']}" in shown
+
+
+def test_a_test_that_two_checks_run_is_added_once(project):
+    project.write(CALC)
+    plan = f"- [ ] more\n  verify: {UNITTEST} -v\n"
+    run = run_plan(project, plan, by_task(more="cp test_calc.py test_more.py"), verify=UNITTEST)
+    assert len(run["evidence"]["added"]) == 1 and "1 test: " in project.loopctl("show").stdout
 
 
 def test_tasks_that_do_not_fit_each_other_are_redone_on_the_new_base(project):
@@ -182,7 +209,7 @@ def test_a_plan_that_cannot_be_used_runs_nothing(project, name, cause):
 
 
 def test_the_plan_loop_drafts_tasks_and_does_them_as_a_person_edited_them(project):
-    draft = "touch early.txt; printf '```markdown\\n- [ ] a\\n- [ ] b\\n```\\n'"
+    draft = "touch early.txt; printf 'Here:\\n```markdown\\n- [ ] a\\n- [ ] b\\n```\\nOK?'"
     assert "--goal" in project.loopctl("run", "plan", "--verify", "true", code=2).stderr
     flags = ["--goal", "Add letters", "--verify", "true", "--agent-command"]
     agent = f'if [ -z "$LOOPCTL_TASK" ]; then {draft}; else touch "$LOOPCTL_TASK.txt"; fi'
