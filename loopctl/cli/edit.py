@@ -27,6 +27,7 @@ def edit(
     agent_command: Annotated[
         str | None, Option(metavar="CMD", help="Use this program as the agent.")
     ] = None,
+    no_sandbox: Annotated[bool, Option("--no-sandbox", help="Confine nothing.")] = False,
     json: Json = False,
 ) -> None:
     """Have an agent change a spec or graph, and see the diff before it is saved."""
@@ -36,7 +37,7 @@ def edit(
         agent_command = f"{shlex.quote(str(Path.cwd()))}/{agent_command}"
     driver = Driver(json)
     draft = EditCopy(catalog.find(loop, Path.cwd()))
-    flags = e.Flags(draft.spec(), backend, model, agent_command)
+    flags = e.Flags(draft.spec(confined=not no_sandbox), backend, model, agent_command)
     request = plan.Request(None, draft.folder, {"change": change}, flags)
     state = driver.start(drive.NewRun([plan.plan(driver.store, request)]))
     if state.status != "verified":

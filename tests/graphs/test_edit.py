@@ -45,6 +45,15 @@ def test_a_terminal_sees_the_diff_and_is_asked(project, answer, code):
     assert (project.read("loops/job.yaml") == SPEC) == bool(code)
 
 
+def test_without_landlock_the_advice_is_a_flag_that_works(project, model):
+    patch = "from loopctl.process.sandbox import linux; linux.has_landlock = lambda: False"
+    project.write({"../patch/sitecustomize.py": patch})
+    project.env["PYTHONPATH"] = str(project.root / "patch")
+    model.script = [call("shell", command=ADD), say("Done.")]
+    assert "--no-sandbox" in project.loopctl("edit", "job", "Nine", code=2).stderr
+    assert project.json("edit", "job", "Nine", "--yes", "--no-sandbox")["saved"]
+
+
 def test_an_unchanged_file_is_no_success(project):
     assert edit(project, "touch other", "--yes", code=1)["status"] == "failed"
 

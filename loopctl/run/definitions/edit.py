@@ -41,7 +41,7 @@ class EditCopy:
                 (folder / name).write_bytes(content)
         (self.folder / REFERENCE).write_bytes(_reference(self.original))
 
-    def spec(self) -> dict[str, Any]:
+    def spec(self, confined: bool) -> dict[str, Any]:
         """The loop that rewrites the draft."""
         file = self.folder / self.original.name
         # The id may be what is to change, so it is named only to tell several graphs apart.
@@ -60,7 +60,8 @@ class EditCopy:
                 f"cd {shlex.quote(str(self.original.parent))} && {shlex.join(validate)}",
             ],
             "protect": [],  # the checks name the very files that are to change
-            "sandbox": {"write": list(self.before)},  # a spec or graph would be locked
+            # A spec or graph would be locked.
+            "sandbox": {"write": list(self.before)} if confined else "off",
         }
 
     def _has_several_graphs(self) -> bool:

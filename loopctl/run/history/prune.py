@@ -98,7 +98,8 @@ class _Pruning:
         self._remove(place.scratch_folder(state.run), *folder.glob("*.log"))
         if not (self.dry_run or is_pruned(state)):
             if not self.force:
-                undo.set_aside(store, state, _only_copies(store, state))
+                for versions in _removed_versions(store, state):
+                    undo.set_aside(store, state, _only_copies(state, versions))
             text = f"Its logs and snapshots were pruned on {time.strftime('%Y-%m-%d')}."
             if (folder / aside.FOLDER).exists() and not self.force:
                 text += f" Files that may be yours are still in {folder / aside.FOLDER}."
@@ -159,18 +160,23 @@ def _reason_to_spare(store: Store, state: State) -> str | None:
     return f"you changed {summarize_paths(edited)} in its worktree {top}" if edited else None
 
 
-def _only_copies(store: Store, state: State) -> dict[str, Blob | None]:
-    """The user's versions that the run or an `undo --all` removed, and that nothing else has."""
+def _removed_versions(store: Store, state: State) -> Iterator[dict[str, Blob | None]]:
+    """The user's versions that the run removed, and then those that each undo did.
+
+    What is saved while an agent's command runs counts as the run's, so any undo may have taken it.
+    """
     if not (recording.is_in_place(state) and _has_files(store, state.run)):
-        return {}
-    disk, lost = Disk(Path(state.directory)), dict[str, Blob | None]()
-    for path, file in work_of(store, state).listed.items():
-        if file.last is None or file.is_private or file.doubt:
-            lost[path] = file.first
+        return
+    files = work_of(store, state).listed.items()
+    yield {path: x.first for path, x in files if x.last is None or x.is_private or x.doubt}
     for undone in state.undone:
-        if undone.force:
-            reversals = undo.reversals_of(store, state, undone)
-            lost |= {each.path: each.before.blob for each in reversals if each.before}
+        reversals = undo.reversals_of(store, state, undone)
+        yield {each.path: each.before.blob for each in reversals if each.before}
+
+
+def _only_copies(state: State, lost: dict[str, Blob | None]) -> dict[str, Blob | None]:
+    """Those of these versions that are neither in the directory nor in git."""
+    disk = Disk(Path(state.directory))
     gone = {
         path: blob
         for path, blob in lost.items()

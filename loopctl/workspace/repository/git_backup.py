@@ -1,23 +1,22 @@
 """Bringing back what a run destroys in a repository: branches, stashes, staged work, or all of it.
 
-Each repository has one mirror of its git folder. Its objects are hard links, so take no space.
+Each repository has one mirror of its git folder, which all runs share.
 """
 
 import os
-import shutil
-import stat
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, suppress
+from contextlib import AbstractContextManager
 from pathlib import Path
 
 import msgspec
 
 from loopctl.events import digest
 from loopctl.store.locks import lock
+from loopctl.text import count
 from loopctl.workspace.copying import copies
 from loopctl.workspace.git import GitError, joined, user_git
-from loopctl.workspace.ledger import link_or_copy
 from loopctl.workspace.paths import write_whole
+from loopctl.workspace.repository.mirror import copy_whole, differs, overwritten, sync
 from loopctl.workspace.restoring.aside import SetAside
 
 FOLDER = "repositories"  # in loopctl's state
@@ -81,6 +80,7 @@ class Loss(msgspec.Struct):
     after: Contents | None  # as the run left it
     is_sure: bool  # False if it was found only after a crash
     in_place: bool  # the run worked in this checkout, and not in a worktree of it
+    overwritten: list[bytes] = []  # objects, by their paths in the git folder
 
     def is_total(self, now: Contents | None) -> bool:
         commits = self.before.refs.values()
@@ -155,7 +155,7 @@ class GitBackup:
         """Note what was lost since `open`, and return its names."""
         watched = _load(self._open)
         found = {
-            index: _describe_missing(loss)
+            index: self._describe(loss)
             for index, loss in enumerate(self._with_current_contents(watched, is_sure))
         }
         losses = [*_load(self._lost), *(watched[index] for index in found if found[index])]
@@ -174,14 +174,14 @@ class GitBackup:
         return {
             name: loss.is_sure
             for loss in losses
-            for name in _describe_missing(loss, self._run_folder.name)
+            for name in self._describe(loss, self._run_folder.name)
         }
 
     def holds_only_copy(self) -> bool:
         """Whether the repository itself no longer has something that the run lost."""
         for loss in _load(self._lost):
             now = loss.before.now()
-            if now is None or loss.is_total(now):
+            if now is None or loss.is_total(now) or self._damaged(loss):
                 return True
             staged = (entry.split()[1] for entry in loss.staged(now).values())
             if not all(map(now.has, [*loss.refs(now).values(), *loss.stashes(now), *staged])):
@@ -191,26 +191,50 @@ class GitBackup:
     def restore(self, even_unsure: bool) -> None:
         """Only adds: no commit of the run's or of the user's leaves its branch."""
         for loss in _load(self._lost):
-            if (loss.is_sure or even_unsure) and _describe_missing(loss, self._run_folder.name):
-                with self._locked(loss.before):
+            with self._locked(loss.before):
+                self._repair_objects(loss)  # whoever overwrote one, it was no work of theirs
+                if (loss.is_sure or even_unsure) and _describe_missing(loss, self._run_folder.name):
                     self._restore(loss)
+
+    def _describe(self, loss: Loss, run: str = "") -> list[str]:
+        damaged = self._damaged(loss)
+        objects = [count(len(damaged), "overwritten git object")] if damaged else []
+        return objects + _describe_missing(loss, run)
+
+    def _damaged(self, loss: Loss) -> list[str]:
+        """The objects that were overwritten during the run, and still are."""
+        folders = self._folder_and_mirror(loss.before)
+        return [name for name in map(os.fsdecode, loss.overwritten) if differs(*folders, name)]
+
+    def _repair_objects(self, loss: Loss) -> None:
+        folder, mirror = self._folder_and_mirror(loss.before)
+        for name in self._damaged(loss):
+            SetAside(self._run_folder).keep(folder / name, "undo", f"{folder.name}/{name}")
+            copy_whole(mirror / name, folder / name)
+
+    def _folder_and_mirror(self, contents: Contents) -> tuple[Path, Path]:
+        return Path(os.fsdecode(contents.common_folder)), self._mirror(contents) / "git"
 
     def _with_current_contents(self, watched: list[Loss], is_sure: bool) -> list[Loss]:
         for loss in watched:
             loss.after = loss.before.now()
             loss.is_sure = is_sure or loss.after is None
+            names = overwritten(
+                *self._folder_and_mirror(loss.before), self._open.stat().st_mtime_ns
+            )
+            loss.overwritten = [*map(os.fsencode, names)]
         return watched
 
     def _restore(self, loss: Loss) -> None:
-        before, mirror = loss.before, self._mirror(loss.before) / "git"
-        folder, now = Path(os.fsdecode(before.common_folder)), before.now()
+        before, now = loss.before, loss.before.now()
+        folder, mirror = self._folder_and_mirror(before)
         if loss.is_total(now) and now in (None, loss.after):
             SetAside(self._run_folder).keep(folder, "undo", folder.name)
-            _sync(mirror, folder, only_adds=True)
+            sync(mirror, folder, only_adds=True)
             _reset(before)
             return
         assert now
-        _sync(mirror / "objects", folder / "objects", only_adds=True, trusts_times=False)
+        sync(mirror / "objects", folder / "objects", only_adds=True, trusts_times=False)
         for name, id in loss.refs(now).items():
             tip, is_checked_out = now.refs.get(name), now.head.strip() == b"ref: " + name
             may_advance = tip and now.reaches(id, tip) and (loss.in_place or not is_checked_out)
@@ -242,7 +266,10 @@ class GitBackup:
             (self._run_folder / "git-claim").touch()
             os.utime(mirror)  # tells `prune` when it was last used
             try:
-                _sync(Path(os.fsdecode(contents.common_folder)), mirror / "git", only_adds)
+                # Without this mark its objects are hard links, as earlier releases made them.
+                has_copies = mirror / "has-copies"
+                sync(*self._folder_and_mirror(contents), only_adds, has_copies.exists())
+                has_copies.touch()
             except OSError:
                 if not only_adds:  # it may have filled the disk
                     copies.remove(mirror)
@@ -312,46 +339,3 @@ def _stage(contents: Contents, entries: dict[bytes, str]) -> None:
     if entries:
         lines = joined(f"{entry}\t{os.fsdecode(path)}" for path, entry in entries.items())
         contents.git("update-index", "-z", "--index-info", stdin=lines)
-
-
-def _sync(
-    source: Path, target: Path, only_adds: bool, trusts_times: bool = True, in_objects: bool = False
-) -> None:
-    """Make one git folder hold the files of another."""
-    target.mkdir(parents=True, exist_ok=True)
-    in_objects = in_objects or source.name == "objects"
-    status = source.stat()
-    # A folder of loose objects changes only by getting or losing a name, which moves its time.
-    is_flat = in_objects and len(source.name) == 2 and source.parent.name == "objects"
-    if is_flat and trusts_times and status.st_mtime_ns == target.stat().st_mtime_ns:
-        return
-    stale = set(os.listdir(target))
-    for entry in list(os.scandir(source)):
-        is_there, copy = entry.name in stale, os.path.join(target, entry.name)
-        stale.discard(entry.name)
-        with suppress(FileNotFoundError, PermissionError, FileExistsError):
-            if entry.is_dir(follow_symlinks=False):
-                _sync(Path(entry), Path(copy), only_adds, trusts_times, in_objects)
-            elif entry.name.endswith(".lock") or entry.name.startswith("tmp_"):
-                continue
-            elif in_objects and source.name != "info" and entry.is_file(follow_symlinks=False):
-                if not is_there:
-                    link_or_copy(entry.path, copy)
-            elif not is_there or not (only_adds or _is_same(entry, copy)):
-                _copy_file(entry, copy)
-    for name in () if only_adds else stale:
-        copies.remove(target / name)
-    if is_flat and not (only_adds and stale):
-        os.utime(target, ns=(status.st_mtime_ns,) * 2)
-
-
-def _is_same(entry: os.DirEntry[str], copy: str) -> bool:
-    ours, theirs = entry.stat(follow_symlinks=False), os.lstat(copy)
-    return (ours.st_size, ours.st_mtime_ns) == (theirs.st_size, theirs.st_mtime_ns)
-
-
-def _copy_file(entry: os.DirEntry[str], copy: str) -> None:
-    mode = entry.stat(follow_symlinks=False).st_mode
-    if stat.S_ISREG(mode) or stat.S_ISLNK(mode):
-        copies.remove(Path(copy))
-        shutil.copy2(entry.path, copy, follow_symlinks=False)

@@ -234,6 +234,7 @@ def with_unpushed_work(project):
 
 WRECK = "git branch -D idea; git stash clear; git reflog expire --expire=now --all; "
 WRECK += "git gc -q --prune=now"
+OVERWRITE = "cd .git/objects; for x in {}; do chmod u+w $x; echo broken > $x; done"
 
 
 @pytest.mark.parametrize(
@@ -243,9 +244,11 @@ WRECK += "git gc -q --prune=now"
         ("rm -rf .git; git init -q", []),
         (f"git reset -q --hard HEAD~; {WRECK}", []),
         (WRECK, ["--worktree"]),
+        (OVERWRITE.format("$(git rev-parse idea | sed 's,..,&/,')"), []),
+        (OVERWRITE.format("??/*"), []),
         ("git reset -q --hard; git clean -fdq ..", ["-C", "app"]),
     ],
-    ids=["deleted", "replaced", "rewound", "worktree", "subfolder"],
+    ids=["deleted", "replaced", "rewound", "worktree", "an object", "all objects", "subfolder"],
 )
 def test_what_git_lost_comes_back(project, agent, options):
     before = with_unpushed_work(project)
@@ -254,6 +257,22 @@ def test_what_git_lost_comes_back(project, agent, options):
     rehearsal = project.json("undo", run["run"], "--dry-run")
     assert project.json("undo", run["run"]) == rehearsal | {"dry_run": False}
     assert (git_state(project), everything(project.dir)) == before
+
+
+def test_a_pack_that_an_earlier_release_linked_is_copied_and_repaired(project):
+    with_unpushed_work(project)
+    project.git("gc", "-q")
+    before = git_state(project)
+    project.run(verify="true", agent="true")
+    [mirror] = project.state.glob("repositories/*")
+    [pack] = mirror.glob("git/objects/pack/*.pack")
+    for file in (pack, mirror / "has-copies"):
+        file.unlink()
+    pack.hardlink_to(project.dir / ".git/objects/pack" / pack.name)
+    run = project.run(verify="true", agent=OVERWRITE.format("pack/*.pack"))["run"]
+    assert run in project.json("prune", "--older-than", "0")["spared"]
+    assert "1 overwritten git object" in project.json("undo")["git"]
+    assert git_state(project) == before
 
 
 def test_no_commit_leaves_its_branch_and_work_beside_a_subfolder_is_spared(project):

@@ -134,6 +134,20 @@ def test_the_only_copy_of_the_users_work_outlasts_a_prune(project):
     assert not list(project.state.glob("runs/*"))
 
 
+def test_what_is_saved_while_a_command_agent_runs_is_named_and_outlasts_undo_and_prune(project):
+    project.write({"notes": "old"})
+    agent = "touch ~/waiting; until [ -e ~/go ]; do sleep 0.02; done"
+    process = project.start("run", project.spec(verify="true", agent=agent))
+    wait_for((project.home / "waiting").exists)
+    project.write({"notes": "typed meanwhile", "../home/go": ""})
+    project.finish(process, 0)
+    said = project.loopctl("undo").stdout
+    assert "notes" in said and "Whatever you saved" in said
+    project.loopctl("prune", "--older-than", "0")
+    [kept] = project.state.glob("runs/*/set-aside/*/notes")
+    assert kept.read_text() == "typed meanwhile"
+
+
 def test_a_worktree_with_the_users_files_and_lost_commits_are_spared(project):
     project.commit()
     edited = project.run(verify="true", agent="touch a", workspace="worktree")["run"]
