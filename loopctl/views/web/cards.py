@@ -1,13 +1,27 @@
-"""What tells one approval card from another."""
+"""What an approval card shows, and what tells it from another."""
 
 import difflib
+from itertools import groupby
+from operator import itemgetter
 
+from loopctl import events as e
 from loopctl.engine.state import State
 from loopctl.engine.step_state import Step
+from loopctl.process.secrets import mask
 from loopctl.spec.inputs import as_text
+from loopctl.views.diff_lines import with_kinds
 
 MAX_COMPARED_LINES = 2000
 MAX_CHANGED_LINES = 40
+
+
+def plan_of(card: e.Card) -> list[tuple[str, str]]:
+    """A card's plan in stretches of lines of one kind, each after that kind."""
+    lines = with_kinds(mask(card.plan).strip("\n"))  # masked whole: a secret may span lines
+    return [
+        (kind, "".join(f"{line}\n" for _, line in stretch))
+        for kind, stretch in groupby(lines, itemgetter(0))
+    ]
 
 
 def inputs_of(state: State) -> dict[str, str]:

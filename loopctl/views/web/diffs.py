@@ -9,6 +9,7 @@ from loopctl.process.secrets import mask
 from loopctl.run.history import undo
 from loopctl.store import Store
 from loopctl.text import clip
+from loopctl.views.diff_lines import KINDS
 from loopctl.workspace.archive import Archive
 from loopctl.workspace.git import printable_paths
 
@@ -16,7 +17,6 @@ MAX_FILES = 200
 MAX_LINES = 10_000
 MAX_LINES_PER_FILE = 1500
 MAX_LINE_CHARS = 2000
-KINDS = {"+": "added", "-": "removed", "@": "hunk", " ": "same"}
 
 
 class File(NamedTuple):

@@ -3,10 +3,11 @@
 "use strict";
 
 const EVERY = 300; // ms
-const AFTER_A_FAILURE = 2000;
+const WHILE_OFFLINE = 2000;
 const SETTLE = 1000; // how long a new approval card takes no clicks
 const main = document.querySelector("main");
 let stamp = "";
+let failures = 0; // in a row
 
 const isSame = (a, b) => a.nodeName === b.nodeName && a.id === b.id;
 
@@ -76,11 +77,12 @@ async function refresh() {
   stamp = response.headers.get("ETag") ?? "";
 }
 
+// One failure means nothing: Firefox aborts a fetch as soon as a link or a button is pressed.
 async function follow() {
-  let failed = false;
-  if (!document.hidden) await refresh().catch(() => (failed = true));
-  document.getElementById("offline").hidden = !failed;
-  if (main.hasAttribute("data-live")) setTimeout(follow, failed ? AFTER_A_FAILURE : EVERY);
+  if (!document.hidden) failures = await refresh().then(() => 0, () => failures + 1);
+  const isOffline = failures > 1;
+  document.getElementById("offline").hidden = !isOffline;
+  if (main.hasAttribute("data-live")) setTimeout(follow, isOffline ? WHILE_OFFLINE : EVERY);
 }
 
 if (main.hasAttribute("data-live")) setTimeout(follow, EVERY);
