@@ -4,6 +4,7 @@ import gc
 import importlib
 import os
 import sys
+from collections.abc import Callable
 from typing import Annotated, Any
 
 import typer
@@ -68,7 +69,7 @@ def _root(
     """Make AI agents finish a job, and prove that they did."""
 
 
-def main() -> None:
+def main(on_error: Callable[[Exception], None] = lambda _: None) -> None:
     """Run a command, and turn any error that it raises into a message and an exit code."""
     gc.set_threshold(50_000)  # imports, above all the SDK, make many objects and free none
     # A spec's commands and inputs are UTF-8, whatever the locale.
@@ -86,6 +87,7 @@ def main() -> None:
     except Exception as error:
         from loopctl.cli.errors import fail
 
+        on_error(error)
         fail(error)
     finally:
         gc.freeze()  # the process is ending, and a last collection would only take time

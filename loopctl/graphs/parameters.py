@@ -6,6 +6,7 @@ from typing import Any, get_type_hints, is_typeddict
 
 from loopctl.errors import UsageError
 from loopctl.graphs.values import explain
+from loopctl.spec.inputs import bad_inputs
 from loopctl.spec.problems import did_you_mean
 from loopctl.text import one_line
 
@@ -34,6 +35,7 @@ def convert(
         for key in values
         if key not in parameters and not takes_any
     ]
+    missing = {}
     for key, parameter in parameters.items():
         if key in values:
             try:
@@ -43,9 +45,9 @@ def convert(
             except Exception as error:  # an annotation that names nothing, or no type of input
                 problems.append(f"input {key}: {one_line(explain(error, function), 400)}")
         elif advice and parameter.default is parameter.empty:
-            problems.append(f"{name} needs the input {key}: {advice.format(name=key)}")
-    if problems:
-        raise UsageError("\n".join(problems))
+            missing[key] = ""
+    if problems or missing:
+        raise bad_inputs(name, problems, missing, advice or "")
     return values
 
 

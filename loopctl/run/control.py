@@ -245,7 +245,8 @@ def skip(state: State, key: str) -> list[e.Event]:
     """The events that count a step as done."""
     step = _unfinished(state, key)
     if step.kind not in ("python", "shell", "undo"):
-        raise UsageError(f"Only g.step and g.sh can be skipped. Use --retry {key}.")
+        cause = "Only g.step and g.sh can be skipped."
+        raise UsageError(f"{cause} Use --retry {key}.", without_flags=f"{cause} Retry {key}.")
     result = e.NULL if step.undone else step.result  # one that it did finish with earlier stands
     return [*_reset(state, key, set()), e.StepDone(key, result, skipped=True)]
 
@@ -269,7 +270,11 @@ def _reset(state: State, key: str, keys: set[str]) -> list[e.Event]:
         raise UsageError(f"Run {state.run} has ended: it is {state.status}.")
     cut_off = [step.key for step in state.open.values() if step.kind == "undo"]
     if cut_off and not is_undo:
-        raise UsageError(f"{cut_off[0]} was cut off. Settle it first, with --retry or --skip.")
+        cause = f"{cut_off[0]} was cut off. Settle it first,"
+        raise UsageError(
+            f"{cause} with --retry or --skip.",
+            without_flags=f"{cause} by retrying it or counting it as done.",
+        )
     around = (state.steps[name] for name in parents(key) if name in state.steps)
     keys.update(step.key for step in around if step.final and step.status in RETRIABLE)
     if is_undo:

@@ -145,12 +145,12 @@ def notify_stopped(store: Store, state: State) -> State:
     return state
 
 
-def spawn(*arguments: str, **options: Any) -> "subprocess.Popen[bytes]":
+def spawn(*arguments: str, module: str = "loopctl", **options: Any) -> "subprocess.Popen[bytes]":
     """Run a loopctl command as a process of its own, as in spawn("resume", run)."""
     options = {"stdout": subprocess.DEVNULL, "start_new_session": True} | options
     # -P keeps the work directory's modules from standing in for ours.
     return subprocess.Popen(
-        [sys.executable, "-P", "-m", "loopctl", *arguments], stdin=subprocess.DEVNULL, **options
+        [sys.executable, "-P", "-m", module, *arguments], stdin=subprocess.DEVNULL, **options
     )
 
 

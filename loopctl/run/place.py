@@ -133,8 +133,9 @@ def directory_lock(store: Store, directory: Path) -> Iterator[None]:
         except Locked:
             live = [row.id for row in _runs_in_or_around(store, directory) if store.is_held(row.id)]
             user = f"run {live[0]}" if live else "another loopctl process"
+            cause = f"{directory} is in use by {user}. Wait for it, cancel it, or"
             raise DirectoryInUse(
-                f"{directory} is in use by {user}. Wait for it, cancel it, or use --worktree."
+                f"{cause} use --worktree.", without_flags=f"{cause} launch it in a worktree."
             ) from None
         for row in _runs_in_or_around(store, directory):
             if not store.is_held(row.id):

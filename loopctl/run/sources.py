@@ -19,9 +19,10 @@ def with_suggested_check(spec: Spec, directory: Path) -> Spec:
     from loopctl.spec.starter import suggest
 
     if not (suggested := suggest(directory)):
+        cause = f"No test runner was found in {directory.resolve()}."
         raise UsageError(
-            f"No test runner was found in {directory.resolve()}. "
-            "Give --verify the command that exits 0 once the goal is met."
+            f"{cause} Give --verify the command that exits 0 once the goal is met.",
+            without_flags=f"{cause} Write a spec whose `verify` exits 0 once the goal is met.",
         )
 
     def settled(check: Check) -> Check:
@@ -50,4 +51,7 @@ def require_goal(planned: Plan) -> None:
     """A goal that is only an input must not be left empty."""
     spec = planned.spec
     if spec.goal and not fill(spec.goal, planned.inputs).strip():
-        raise UsageError(f"{spec.name} needs a goal: add --goal TEXT or --issue NUMBER.")
+        cause = f"{spec.name} needs a goal:"
+        raise UsageError(
+            f"{cause} add --goal TEXT or --issue NUMBER.", without_flags=f"{cause} fill it in."
+        )

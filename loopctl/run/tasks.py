@@ -31,7 +31,8 @@ def require_readable(spec: Spec, directory: Path) -> None:
     if not spec.tasks.draft:
         checklist.read_boxes(directory, name)
     elif not spec.goal:
-        raise UsageError(f"{spec.name} drafts its tasks from a goal: add --goal TEXT.")
+        cause = f"{spec.name} drafts its tasks from a goal:"
+        raise UsageError(f"{cause} add --goal TEXT.", without_flags=f"{cause} give its spec one.")
     elif (directory / name).exists():
         checklist.parse(checklist.read_plan(directory, name), name)
     if spec.workspace == "worktree" and worktree.is_ignored(directory, name):

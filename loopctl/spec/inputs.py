@@ -75,14 +75,25 @@ def resolve_inputs(spec: "Spec", given: Mapping[str, str], advice: str = AS_FLAG
             known = f"; its inputs are {', '.join(spec.inputs)}" if spec.inputs else ""
             hint = did_you_mean(name, spec.inputs) or known
             problems.append(f"{spec.name} has no input {quoted(name)}{hint}")
-    for name, declared in spec.inputs.items():
-        if values[name] is None:
-            purpose = f" ({declared.help})" if declared.help else ""
-            how = advice.format(name=name)
-            problems.append(f"{spec.name} needs the input {name}{purpose}: {how}")
-    if problems:
-        raise UsageError("\n".join(problems))
+    missing = {name: each.help for name, each in spec.inputs.items() if values[name] is None}
+    if problems or missing:
+        raise bad_inputs(spec.name, problems, missing, advice)
     return {name: value for name, value in values.items() if value is not None}
+
+
+def bad_inputs(
+    loop: str, problems: list[str], missing: Mapping[str, str], advice: str
+) -> UsageError:
+    """`missing` has the help of each input that was not given. `advice` says how to give one."""
+
+    def message(how: str) -> str:
+        needs = (
+            f"{loop} needs the input {name}{f' ({help})' if help else ''}: {how.format(name=name)}"
+            for name, help in missing.items()
+        )
+        return "\n".join([*problems, *needs])
+
+    return UsageError(message(advice), without_flags=message("fill it in"))
 
 
 def inputs_from_item(spec: "Spec", item: Mapping[str, object]) -> dict[str, str]:

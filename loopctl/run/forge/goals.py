@@ -45,7 +45,10 @@ def from_pull_request(given: str, directory: Path) -> tuple[e.Source, str]:
         parts = list(map(_in_words, forge.feedback(pull)))
     except ForgeError as error:
         which = reference or "of this branch: name one with --from-pr"
-        raise UsageError(f"Cannot read the pull request {which}. {error}") from None
+        raise UsageError(
+            f"Cannot read the pull request {which}. {error}",
+            without_flags=f"Cannot read the pull request {reference or 'of this branch'}. {error}",
+        ) from None
     if not parts:
         raise UsageError(f"{pull.url} has no failing check, and no open review comment.")
     source = e.Source(pull.url, f"Mend the checks and comments of #{pull.number}", pull.branch)

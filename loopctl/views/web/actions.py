@@ -39,7 +39,7 @@ def _returning_to(tab: str) -> Callable[[Action], Callable[[Visit], Redirect]]:
                 control.refuse_own_agents(state)
                 return Redirect(f"/runs/{state.run}{tab}", action(visit, state))
             except UsageError as error:
-                return Redirect(f"/runs/{state.run}{tab}", str(error), is_refusal=True)
+                return Redirect(f"/runs/{state.run}{tab}", error.without_flags, is_refusal=True)
 
         return act
 

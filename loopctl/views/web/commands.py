@@ -21,17 +21,13 @@ from loopctl.scope import TICK
 
 COMMAND_TIMEOUT_SECONDS = 60.0
 MAX_REFUSAL_BYTES = 16 << 10
-# The advice in a command's refusal that names a flag, and what stands for it on the page.
-ADVICE = {
-    "or use --worktree": "or launch it in a worktree",
-    "with --retry or --skip": "by retrying it or counting it as done",
-}
 
 
 class _Subprocess(NamedTuple):
     process: "subprocess.Popen[bytes]"
     out: IO[bytes]
     err: IO[bytes]
+    refused: IO[bytes]
 
     def wait_until(self, has_effect: Callable[[], bool], timeout: float) -> None:
         deadline = time.monotonic() + timeout
@@ -46,11 +42,10 @@ class _Subprocess(NamedTuple):
             time.sleep(TICK)
 
     def refusal(self) -> UsageError:
-        said = _read(self.err)[-MAX_REFUSAL_BYTES:].decode(errors="replace").strip()
-        for in_a_terminal, on_the_page in ADVICE.items():
-            said = said.replace(in_a_terminal, on_the_page)
-        said = re.sub(r"add -i [\w-]+=VALUE", "fill it in", said)
-        return UsageError(said or f"loopctl exited with {self.process.returncode}.")
+        """What the command handed over. If it could not, as on a fault, its last words."""
+        said = _read(self.refused) or _read(self.err)[-MAX_REFUSAL_BYTES:]
+        text = said[:MAX_REFUSAL_BYTES].decode(errors="replace").strip()
+        return UsageError(text or f"loopctl exited with {self.process.returncode}.")
 
 
 def ask(*arguments: str) -> Any:
@@ -86,13 +81,16 @@ def run_detached(
 @contextmanager
 def _started(arguments: tuple[str, ...]) -> Iterator[_Subprocess]:
     # Files, since a pipe would break under the run when the server stops.
-    with TemporaryFile() as out, TemporaryFile() as err:
+    with TemporaryFile() as out, TemporaryFile() as err, TemporaryFile() as refused:
+        streams: dict[str, Any] = {"stdout": out, "stderr": err, "pass_fds": [refused.fileno()]}
         try:
-            process = drive.spawn(*arguments, stdout=out, stderr=err)
+            process = drive.spawn(
+                str(refused.fileno()), *arguments, module="loopctl.cli.for_page", **streams
+            )
         except OSError as error:
             raise UsageError(f"Cannot start loopctl: {error.strerror}.") from None
         try:
-            yield _Subprocess(process, out, err)
+            yield _Subprocess(process, out, err, refused)
         finally:
             threading.Thread(target=process.wait, daemon=True).start()  # leaves no zombie
 

@@ -1,5 +1,6 @@
 """The forms, sent to the real server, which starts real runs."""
 
+import html
 import re
 from concurrent.futures import ThreadPoolExecutor
 
@@ -165,6 +166,22 @@ def test_a_question_is_answered(project, ui):
     ui.post(f"runs/{run}/answer", **form)
     reach(project, run, "completed")
     assert state_of(project, run).result == "Me"
+
+
+def test_a_refusal_is_in_the_pages_words_and_leaves_out_what_a_graph_printed(project, ui):
+    source = """
+        from loopctl import graph
+
+        print("Loading")
+
+        @graph(id="noisy")
+        def noisy(g, where: str, times: int = 1): ...
+    """
+    project.write({"loops/noisy.py": source})
+    page = ui.post("loops/noisy", **{"input.times": "or use --worktree"}).html
+    wrong, missing = html.unescape(re.search(r'role="alert">([^<]*)', page)[1]).splitlines()
+    assert wrong.startswith("input times:") and wrong.endswith("not 'or use --worktree'")
+    assert missing == "noisy needs the input where: fill it in"
 
 
 def test_a_directory_in_use_is_refused_without_the_card(project, ui):
