@@ -4,7 +4,6 @@ import inspect
 from collections.abc import Callable, Mapping
 from typing import Any, get_type_hints, is_typeddict
 
-from loopctl.errors import UsageError
 from loopctl.graphs.values import explain
 from loopctl.spec.inputs import bad_inputs
 from loopctl.spec.problems import did_you_mean

@@ -4,7 +4,6 @@ The server never drives a run or imports a graph, so runs outlive it and none ca
 """
 
 import os
-import re
 import subprocess
 import threading
 import time
