@@ -17,6 +17,8 @@ T = TypeVar("T")
 
 MAX_RESULT_BYTES = 32 << 20
 MAX_BACKOFF_SECONDS = 60.0
+# Such a step only works something out from the journal, so it can wait for the next commit.
+DERIVED_KINDS = ("prompt", "round")
 FAILURES: dict[str, type[StepFailed]] = {
     "failed": StepFailed,
     "declined": Declined,
@@ -85,9 +87,13 @@ def _attempt(
 ) -> bool:
     """Do the work and record how it ended. False means that it failed and may be tried again."""
     key, journal, used_keys = context.key, context.run.journal, len(context.branch.keys)
+    is_derived = started.kind in DERIVED_KINDS
     try:
         context.check()
-        journal.begin(started, idempotent)
+        if is_derived:
+            journal.buffer(started)
+        else:
+            journal.begin(started, idempotent)
         result = e.encode(work(context))
         context.share_files(started.kind)
         if len(result) > MAX_RESULT_BYTES:
@@ -104,7 +110,7 @@ def _attempt(
         return False
     except BaseException as error:
         raise _unwinding(context, error) from error.__cause__
-    journal.commit(e.StepDone(key, msgspec.Raw(result)))
+    (journal.buffer if is_derived else journal.commit)(e.StepDone(key, msgspec.Raw(result)))
     return True
 
 

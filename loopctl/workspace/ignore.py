@@ -9,6 +9,7 @@ import tempfile
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from functools import cache
+from itertools import takewhile
 from pathlib import Path
 
 from loopctl import toolchains
@@ -34,6 +35,8 @@ class IgnoreRules:
         self.forced = {line.removeprefix(_FORCED) for line in lines if line.startswith(_FORCED)}
         self.watched = [line[1:].lstrip("/") for line in lines if line.startswith("!")]
         self.seeks_conftests = _PYTEST in lines
+        last = takewhile(lambda line: not line.startswith("!"), reversed(lines))
+        self.ignored_names = {line for line in last if re.fullmatch(r"[\w.-]+/?", line)}
 
 
 def gather(
@@ -89,21 +92,14 @@ def logins_among(directory: Path, paths: Collection[str]) -> set[str]:
 
 def always(directory: Path, home: Path) -> list[str]:
     """The rules that hold whatever a project says: for caches, dependencies, logins and state."""
-    inner = (path for path in never_recorded(home) if directory in path.parents)
-    return [*generated(), *sorted({f"/{escaped(str(x.relative_to(directory)))}" for x in inner})]
+    top, places = os.path.join(directory, ""), map(str, never_recorded(home))
+    inner = {f"/{escaped(place.removeprefix(top))}" for place in places if place.startswith(top)}
+    return [*generated(), *sorted(inner)]
 
 
 def is_python_test(path: str) -> bool:
     name = path.rpartition("/")[2] if path.endswith(".py") else ""
     return name.startswith("test_") or name.endswith("_test.py")
-
-
-def other_folders(directory: Path, known: Collection[str]) -> Iterator[str]:
-    """The folders directly in the known ones, which are not known themselves."""
-    for folder in known:
-        with suppress(OSError), os.scandir(f"{directory}/{folder}") as entries:
-            names = [entry.name for entry in entries if entry.is_dir(follow_symlinks=False)]
-            yield from (path for x in names if (path := os.path.join(folder, x)) not in known)
 
 
 def conftests(directory: Path, ignored: Iterable[str], home: Path) -> Iterator[str]:

@@ -6,7 +6,7 @@ import stat
 import threading
 import time
 from collections.abc import Collection, Iterable
-from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 
 from loopctl.events import digest
@@ -21,12 +21,15 @@ from loopctl.workspace.git import (
     summarize_paths,
     user_git,
 )
-from loopctl.workspace.outputs import Outputs
+from loopctl.workspace.outputs import MAX_OUTPUT_BYTES, Outputs
 from loopctl.workspace.paths import ExactNames, case_folded, is_direct, parents
 from loopctl.workspace.scan import Scan, Stamp
+from loopctl.workspace.watching import FileWatch, FolderWatch, Status
 
 MIN_PACK_FILES = 100  # from here on they go straight into one pack, not into a file each
 MAX_PACK_FILES = 8000  # the time that git takes for a pack grows with their square
+MAX_WATCHED_FILES = 500  # with more, git is the quicker to see which have changed
+MAX_NAMED_PATHS = 100  # git tries each on every file that it meets, so with more it lists all
 _SEED = ".loopctl-seed"
 
 Files = dict[str, os.stat_result]
@@ -60,6 +63,8 @@ class Snapshots:
         self._users_index_time = _change_time(self._users_index)
         self._set_up: dict[str, Stamp] = {}
         self._folders = {""}  # those that the rules are known not to ignore
+        self._seeds: set[str] = set()  # in the index, to be taken out again
+        self._forget_times()
         self._skips_search = False
         self._last_change: dict[tuple[str | None, str], list[str]] = {}
         self.folder.mkdir(parents=True, exist_ok=True)
@@ -82,11 +87,9 @@ class Snapshots:
         file = self.folder / "ignore"
         self._rules = ignore.IgnoreRules(text)
         self._forced = self._rules.forced - ignore.logins_among(self.directory, self._rules.forced)
+        self._forget_times()
         if not file.exists() or file.read_bytes() != text:
             self._start_over()
-        elif self._index.exists():
-            with self.archive.in_use(), suppress(GitError):  # `take` rebuilds a damaged index
-                self._git("update-index", "-q", "--refresh")  # or touched files are read each time
 
     def record_too(self, paths: Iterable[str]) -> None:
         """Record these files from now on, even if the rules ignore them."""
@@ -107,17 +110,10 @@ class Snapshots:
         """Record the directory as it is, or `only` one file of it, and return the tree's id."""
         with self.lock, self.archive.in_use():
             try:
-                return self._take(only if self.tree else None, after_check)
-            except GitError:  # a file went away between listing and reading, or the index is bad
-                self.directory.mkdir(exist_ok=True)  # if all went away, `undo` must know
-                self._start_over()
-            try:
-                return self._take(None, after_check)
-            except GitError as error:
-                raise GitError(
-                    f"Cannot record {self.directory} in {self.archive.path}: {error} "
-                    "`loopctl doctor` checks that store."
-                ) from None
+                return self._take_or_start_over(only if self.tree else None, after_check)
+            except BaseException:  # the watches may have seen changes that were not stored
+                self._forget_times()
+                raise
 
     def skip_one_search(self) -> None:
         """Spare the next snapshot the walk for ignored folders. The one after makes up for it."""
@@ -166,26 +162,54 @@ class Snapshots:
         self.folder.mkdir(parents=True, exist_ok=True)
         self._index.unlink(missing_ok=True)
         (self.folder / "ignore").write_bytes(self._rules.text)
+        self._forget_times()
         self.tree = None
 
+    def _forget_times(self) -> None:
+        self._file_watch = FileWatch(self.directory)
+        self._folder_watch = FolderWatch(self.directory, self._rules.ignored_names)
+
+    def _take_or_start_over(self, only: str | None, after_check: bool) -> str:
+        try:
+            return self._take(only, after_check)
+        except GitError:  # a file went away between listing and reading, or the index is bad
+            self.directory.mkdir(exist_ok=True)  # if all went away, `undo` must know
+            self._start_over()
+        try:
+            return self._take(None, after_check)
+        except GitError as error:
+            raise GitError(
+                f"Cannot record {self.directory} in {self.archive.path}: {error} "
+                "`loopctl doctor` checks that store."
+            ) from None
+
     def _take(self, only: str | None, after_check: bool) -> str:
+        if self.tree is None:
+            self.files = set(split(self._git("ls-files", "-z"))) if self._index.exists() else set()
         if only:
-            candidates = set(self._list("--modified", self._exclude, "--", f":(literal){only}"))
+            touched = {only} & self.files
+            candidates = touched or set(self._new_among([only]))
         else:
-            candidates = set(self._list("--modified", self._exclude))
-            if self.tree is None:
-                self.files = set(split(self._git("ls-files", "-z")))
-            else:
-                self._forced |= self._unignored(candidates)
+            touched = self._touched(after_check)
+            candidates = touched | set(self._new())
+        if self.tree and not only:
+            self._forced |= self._unignored(candidates)
+        candidates |= self._seeds
         self._note_folders(candidates if self.tree else candidates | self.files)
         unseen = self._unseen() if not only or only in self._forced else set()
         store, drop, left_out = self._sort(candidates | unseen)
         outputs = self._outputs_among(store, after_check, is_complete=not only)
         drop |= outputs | left_out | self._old_spellings(store)
+        if replaced := self._folders.intersection(store):  # a link may lead to the same files
+            drop.update(path for path in self.files if not replaced.isdisjoint(parents(path)))
         drop = {path for path in drop if path in self.files or path.endswith(_SEED)}
         stored = [path for path in store if path not in outputs and path not in drop]
+        if len(self.files) + len(stored) <= MAX_WATCHED_FILES:
+            self._file_watch.changed(stored)  # before git reads them, so that no change slips by
         if drop:
             self._update("--force-remove", paths=drop)
+            self._folder_watch.look_again_for(drop)
+            self._seeds -= drop
         for start in range(0, len(stored), MAX_PACK_FILES):
             self._update("--add", "--replace", paths=stored[start : start + MAX_PACK_FILES])
         self.files.difference_update(drop)
@@ -194,9 +218,38 @@ class Snapshots:
         if self.tree is None or drop or stored:
             before, self.tree = self.tree, self._git("write-tree").decode().strip()
             self.archive.pin(self.tree)
-            if before not in (None, self.tree) and not drop and not unseen:
+            have_all_changed = len(stored) == 1 or not touched
+            if before not in (None, self.tree) and have_all_changed and not drop and not unseen:
                 self._last_change = {(before, self.tree): stored}
         return self.tree
+
+    def _touched(self, after_check: bool) -> set[str]:
+        """The recorded files that may have changed, or gone."""
+        is_small = len(self.files) <= MAX_WATCHED_FILES
+        touched = self._file_watch.changed(self.files) if is_small else set()
+        if not is_small or (touched and self.tree is None):  # an earlier run made the index
+            touched = set(split(self._git("diff-files", "--name-only", "-z")))
+        statuses = (Status.of(f"{self.directory}/{path}") for path in touched)
+        # A large file that a check wrote again as it was must not be left out as its output.
+        is_doubtful = after_check and any(x and x.size > MAX_OUTPUT_BYTES for x in statuses)
+        if is_doubtful or len(touched) >= MIN_PACK_FILES:
+            self._git("update-index", "-q", "--refresh")
+            touched = set(split(self._git("diff-files", "--name-only", "-z")))
+        return touched
+
+    def _new(self) -> list[str]:
+        """The files that the index lacks, and that are not ignored."""
+        if self.tree is None:
+            return self._list(self._exclude)
+        found = self._folder_watch.unrecorded(self._folders, self.files)
+        # git passes over a nested repository if it is also asked for a path inside it.
+        nested = set(found.repositories)
+        return self._new_among([x for x in chain(*found) if nested.isdisjoint(parents(x))])
+
+    def _new_among(self, paths: Collection[str]) -> list[str]:
+        if len(paths) > MAX_NAMED_PATHS:
+            return self._list(self._exclude)
+        return self._list(self._exclude, "--", *(f":(literal){x}" for x in paths)) if paths else []
 
     def _note_folders(self, files: Iterable[str]) -> None:
         unforced = (path for path in files if path not in self._forced)
@@ -207,7 +260,7 @@ class Snapshots:
         """The ignored files that are to be recorded, and that the index does not have yet."""
         is_skipped, self._skips_search = self._skips_search, False
         if self._rules.seeks_conftests and not is_skipped:
-            others = ignore.other_folders(self.directory, self._folders)
+            others = self._folder_watch.unrecorded(self._folders, self.files).folders
             self._forced.update(ignore.conftests(self.directory, others, self.archive.home))
         files = ((path, self.directory / path) for path in self._forced - self.files)
         return {path for path, file in files if os.path.lexists(file) and is_direct(file.parent)}
@@ -289,8 +342,10 @@ class Snapshots:
             if not nested:
                 return [path for path in paths if not path.endswith("/")]
             # git enters a nested repository only if the index has a file in it.
-            seeds = [f"100644 {EMPTY_BLOB}\t{folder}{_SEED}" for folder in nested]
-            self._git("update-index", "-z", "--index-info", stdin=joined(seeds))
+            seeds = {folder + _SEED for folder in nested}
+            entries = (f"100644 {EMPTY_BLOB}\t{seed}" for seed in seeds)
+            self._git("update-index", "-z", "--index-info", stdin=joined(entries))
+            self._seeds |= seeds
             seeded |= nested
 
     def _update(self, *options: str, paths: Collection[str]) -> None:

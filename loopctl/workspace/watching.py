@@ -1,0 +1,114 @@
+"""Telling from times and sizes where a directory may have changed, so that git looks only there."""
+
+import os
+import stat
+import time
+from collections.abc import Collection, Iterable
+from pathlib import Path
+from typing import NamedTuple
+
+from loopctl.workspace.archive import Blob
+
+# A second change this soon after the first may leave the times as they are: FAT counts in twos.
+RECENT_SECONDS = 3
+MAX_HASHED_BYTES = 1 << 18
+
+
+class Status(NamedTuple):
+    mode: int
+    inode: int
+    size: int
+    mtime_ns: int
+    ctime_ns: int
+
+    @classmethod
+    def of(cls, path: str) -> "Status | None":
+        try:
+            found = os.lstat(path)
+        except OSError:
+            return None
+        return cls(found.st_mode, found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns)
+
+    @property
+    def is_recent(self) -> bool:
+        return self.ctime_ns > time.time_ns() - RECENT_SECONDS * 10**9
+
+
+class FileWatch:
+    """Notices changes to a few files sooner than git could be started."""
+
+    def __init__(self, directory: Path) -> None:
+        self._directory = directory
+        self._seen: dict[str, tuple[Status, Blob | None]] = {}  # with a hash if it was recent
+
+    def changed(self, paths: Iterable[str]) -> set[str]:
+        """Those that may differ from when they were last asked about. So does any new one."""
+        return {path for path in paths if self._has_changed(path)}
+
+    def _has_changed(self, path: str) -> bool:
+        file, before = f"{self._directory}/{path}", self._seen.pop(path, None)
+        if not (status := Status.of(file)):
+            return True
+        is_recent = status.is_recent  # asked before the file is read, as reading takes time
+        had_hash = bool(before and before[1])
+        needs_hash = (is_recent or had_hash) and status.size <= MAX_HASHED_BYTES
+        content = Blob.of_file(Path(file)) if needs_hash else None
+        if content or not is_recent:
+            self._seen[path] = status, content if is_recent else None
+        return before != (status, content)
+
+
+class Unrecorded(NamedTuple):
+    files: list[str]
+    folders: list[str]
+    repositories: list[str]  # known folders with a .git of their own
+
+
+class FolderWatch:
+    """Finds what lies in a snapshot's folders and is not in the snapshot."""
+
+    def __init__(self, directory: Path, ignored_names: Collection[str]) -> None:
+        """`ignored_names` are left out wherever they stand. One that ends in / is a folder's."""
+        self._directory = directory
+        self._ignored_names = ignored_names
+        self._seen: dict[str, tuple[Status, list[tuple[str, bool]]]] = {}
+
+    def unrecorded(self, folders: Collection[str], files: Collection[str]) -> Unrecorded:
+        found = Unrecorded([], [], [])
+        for folder in folders:
+            for path, is_folder in self._entries(folder, files):
+                if path == f"{folder}/.git":
+                    found.repositories.append(folder)
+                elif path != ".git" and path not in (folders if is_folder else files):
+                    (found.folders if is_folder else found.files).append(path)
+        return found
+
+    def look_again_for(self, paths: Iterable[str]) -> None:
+        """These files have left the snapshot, but perhaps not their folders."""
+        for path in paths:
+            self._seen.pop(path.rpartition("/")[0], None)
+
+    def _entries(self, folder: str, files: Collection[str]) -> list[tuple[str, bool]]:
+        """Each path in a folder that is not among `files`, and whether it is a folder."""
+        full, prefix = f"{self._directory}/{folder}", f"{folder}/" if folder else ""
+        status, before = Status.of(full), self._seen.get(folder)
+        if before and before[0] == status:
+            return before[1]
+        if not (status and stat.S_ISDIR(status.mode)):
+            return []
+        is_recent = status.is_recent
+        try:
+            with os.scandir(full) as listing:
+                named = [(entry.name, entry.is_dir(follow_symlinks=False)) for entry in listing]
+        except OSError:  # it went away, or may not be read
+            return []
+        entries = [
+            (prefix + name, is_folder)
+            for name, is_folder in named
+            if (is_folder or prefix + name not in files)
+            and name not in self._ignored_names
+            and not (is_folder and f"{name}/" in self._ignored_names)
+        ]
+        if not is_recent:
+            self._seen[folder] = status, entries
+        return entries
