@@ -7,6 +7,8 @@ Status = Literal[
     "stopped", "waiting", "paused", "error", "cancelled",
 ]  # fmt: skip
 
+SUCCEEDED = ("verified", "completed")
+
 EXIT_CODES: dict[Status, int] = {
     "verified": 0,
     "completed": 0,

@@ -52,3 +52,11 @@ def summarize_names(names: Sequence[str], limit: int = 5) -> str:
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def with_reason(status: str, reason: str | None) -> str:
+    return f"{status} ({reason})" if reason else status
+
+
+def money(usd: float) -> str:
+    return f"${usd:.4f}" if 0 < usd < 0.1 else f"${usd:,.2f}"

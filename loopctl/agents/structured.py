@@ -30,7 +30,7 @@ class Malformed(Exception):
         self.reply = reply
 
 
-def shape_of(schema: Any) -> OutputSchema:
+def output_schema(schema: Any) -> OutputSchema:
     """From a JSON Schema or a type."""
     if isinstance(schema, dict):
         return _from_json_schema(schema)
@@ -89,7 +89,7 @@ def parse(text: str, shape: OutputSchema) -> Any:
         raise ValueError(str(invalid)) from None
 
 
-def perform_shaped(context: Context, task: Task, shape: OutputSchema, repairs: int) -> Reply:
+def perform_with_schema(context: Context, task: Task, shape: OutputSchema, repairs: int) -> Reply:
     """Do a task until its reply fits, or raise Malformed after so many repairs."""
     prompts = context.plan.prompts
     schema = json.dumps(shape.schema, separators=(",", ":"))

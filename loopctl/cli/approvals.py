@@ -12,10 +12,7 @@ def approvals(json: Json = False) -> None:
     store = open_store()
     states = (State.load(store, row.id) for row in control.may_be_asking(store))
     waiting = [
-        (state, step)
-        for state in states
-        for step in state.approvals()
-        if not control.is_overdue(step)
+        (state, step) for state in states for step in state.approvals() if not step.is_overdue
     ]
     if json:
         print_json([documents.approval(state, step) for state, step in waiting])

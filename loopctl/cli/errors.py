@@ -17,7 +17,7 @@ from loopctl.views.terminal import say
 def fail(error: Exception) -> NoReturn:
     flush_streams()
     if isinstance(error, FileNotFoundError | UnicodeEncodeError):
-        error = _fault_of_the_directory() or error
+        error = _current_directory_error() or error
     report(error)
     sys.exit(EXIT_USAGE if isinstance(error, UsageError) else EXIT_CODES["error"])
 
@@ -33,7 +33,7 @@ def report(error: Exception) -> None:
         say(f"The traceback is in {log}.", err=True)
 
 
-def _fault_of_the_directory() -> UsageError | None:
+def _current_directory_error() -> UsageError | None:
     """Asked only after a failure, since many commands do not need the current directory."""
     try:
         require_text(os.getcwd(), "The directory")

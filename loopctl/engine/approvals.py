@@ -12,6 +12,7 @@ import msgspec
 
 from loopctl import events as e
 from loopctl.engine.context import Context
+from loopctl.engine.step_state import Step
 from loopctl.engine.steps import FAILURES, Waiting, recorded
 
 A_WEEK = 7 * 24 * 3600
@@ -20,7 +21,8 @@ A_WEEK = 7 * 24 * 3600
 class Approval:
     """A plan and files. Only the steps that come after it may change those files.
 
-    Each such step leaves a seal, a digest of the files. Where the next finds another, it asks anew.
+    Each such step records a digest of the files as it left them. If the next step finds a
+    different one, someone else has changed them, and the person is asked again.
     """
 
     def __init__(
@@ -38,7 +40,7 @@ class Approval:
         self._directory = context.workspace.directory
         self._given = msgspec.Raw(e.encode(e.digest([plan, files])))  # the step's result
         self._lock = threading.Lock()
-        self._at_work = 0  # the steps under way that it covers
+        self._steps_under_way = 0  # of those that it covers
 
     def obtain(self, context: Context) -> None:
         earlier = context.state.steps.get(self.key)
@@ -57,16 +59,16 @@ class Approval:
         """Return only if the approval still holds."""
         with self._lock:
             seal = context.state.seals.get(self.key)
-            if self.is_open or not (self._at_work or seal == self._binding()):
+            if self.is_open or not (self._steps_under_way or seal == self._binding()):
                 self._ask(context)
 
     def step_begins(self) -> None:
         with self._lock:
-            self._at_work += 1
+            self._steps_under_way += 1
 
     def step_ends(self) -> None:
         with self._lock:
-            self._at_work -= 1
+            self._steps_under_way -= 1
             if (binding := self._binding()) != self._run.state.seals.get(self.key):
                 self._run.journal.buffer(e.Sealed(self.key, binding))
 
@@ -76,19 +78,12 @@ class Approval:
         if record and record.final:
             raise FAILURES[record.status](key, record.error or "")
         context.check()
-        binding, wait = self._binding(), record and record.waiting
-        if record and wait and wait.card and wait.until and record.status == "waiting":
-            answer = record.answer if record.answer and record.answer.at <= wait.until else None
-            if answer and not answer.approved:
-                why = f": {answer.why}" if answer.why else ""
-                self._refuse(
-                    e.AttemptFailed(key, f"declined by {answer.by}{why}", True, "declined")
-                )
-            if not answer and time.time() > wait.until:
-                self._refuse(e.AttemptFailed(key, "nobody answered in time", True, "expired"))
-            if wait.card.binding == binding:
+        binding = self._binding()
+        if record and record.card and record.status == "waiting":
+            answer = take_answer(context, record)
+            if record.card.binding == binding:
                 if not answer:
-                    raise self._waiting(context, wait.until)
+                    raise wait_for_answer(context, record)
                 journal.commit(e.Sealed(key, binding), e.StepDone(key, self._given))
                 return
         if record and record.status in ("waiting", "done"):
@@ -98,21 +93,7 @@ class Approval:
         journal.commit(
             self._context.started("approval"), e.StepWaiting(key, "approval", until, card)
         )
-        raise self._waiting(context, until)
-
-    def _waiting(self, context: Context, until: float) -> Waiting:
-        record = context.state.steps[self.key]
-
-        def ready() -> bool:
-            return record.answer is not None or time.time() > until
-
-        waiting = Waiting("approval", f"The step {self.key} needs approval.", self.key, ready)
-        context.branch.halt = waiting
-        return waiting
-
-    def _refuse(self, failed: e.AttemptFailed) -> None:
-        self._run.journal.commit(failed)
-        raise FAILURES[failed.status](failed.key, failed.error)
+        raise wait_for_answer(context, context.state.steps[key])
 
     def _binding(self) -> str:
         if self._contents:
@@ -124,6 +105,28 @@ class Approval:
                     digest.update(os.fsencode(os.path.relpath(file, self._directory)) + b"\0")
                     digest.update(hashlib.file_digest(opened, "sha256").digest())
         return digest.hexdigest()[:20]
+
+
+def take_answer(context: Context, step: Step) -> e.Answered | None:
+    """The yes to a step's card, or None while it waits. Raises Declined or Expired."""
+    assert step.deadline
+    answer = step.answer if step.answer and step.answer.at <= step.deadline else None
+    if answer and not answer.approved:
+        why = f": {answer.why}" if answer.why else ""
+        failed = e.AttemptFailed(step.key, f"declined by {answer.by}{why}", True, "declined")
+    elif not answer and step.is_overdue:
+        failed = e.AttemptFailed(step.key, "nobody answered in time", True, "expired")
+    else:
+        return answer
+    context.run.journal.commit(failed)
+    raise FAILURES[failed.status](failed.key, failed.error)
+
+
+def wait_for_answer(context: Context, step: Step) -> Waiting:
+    """Halt the branch at a step's card. The caller raises the result."""
+    message = f"{step.key} needs {'an answer' if step.kind == 'question' else 'approval'}."
+    context.branch.halt = Waiting(step.kind, message, step.key, step.is_answered_or_overdue)
+    return context.branch.halt
 
 
 def _files_at(path: Path) -> Iterator[Path]:

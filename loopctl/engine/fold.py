@@ -144,8 +144,9 @@ def _steps_reset(state: State, event: e.StepsReset) -> None:
 
 def _answered(state: State, event: e.Answered) -> None:
     step = state.steps[event.key]
-    card = step.waiting.card if step.waiting else None
-    if card and card.binding == event.binding and not step.answer:  # the first answer stands
+    if (
+        step.card and step.card.binding == event.binding and not step.answer
+    ):  # the first answer stands
         step.answer = event
         state.answers.append(event)
 

@@ -11,7 +11,7 @@ from loopctl.engine import fold, keys
 from loopctl.engine.clock import WorkClock
 from loopctl.engine.step_state import Step
 from loopctl.engine.tasks import TaskBoard
-from loopctl.errors import EXIT_CODES, EXIT_INTERRUPTED, Status
+from loopctl.errors import EXIT_CODES, EXIT_INTERRUPTED, SUCCEEDED, Status
 from loopctl.store import Store, Summary
 
 if TYPE_CHECKING:
@@ -222,7 +222,7 @@ class State:
         return [step for step in steps if step.waiting and step.waiting.card and not step.answer]
 
     def stuck(self) -> list[str]:
-        if self.status in ("verified", "completed"):
+        if self.status in SUCCEEDED:
             return []
         return [step.key for step in self.listed_steps() if step.status in UNFINISHED]
 

@@ -1,5 +1,6 @@
 """What the journal says of one step."""
 
+import time
 from typing import TypeVar
 
 import msgspec
@@ -32,6 +33,24 @@ class Step(msgspec.Struct, gc=False):
     undone: int = 0  # how often it was compensated and then run again
     waiting: e.StepWaiting | None = None
     answer: e.Answered | None = None
+
+    @property
+    def card(self) -> e.Card | None:
+        """What it asks of a person, while it waits."""
+        return self.waiting.card if self.waiting else None
+
+    @property
+    def deadline(self) -> float | None:
+        """When its card expires, or its sleep ends."""
+        return self.waiting.until if self.waiting else None
+
+    @property
+    def is_overdue(self) -> bool:
+        """Whether its card has expired, which only a driver records."""
+        return bool(self.card and self.deadline and self.deadline < time.time())
+
+    def is_answered_or_overdue(self) -> bool:
+        return self.answer is not None or self.is_overdue
 
     def value(self, kind: type[T]) -> T:
         return msgspec.json.decode(self.result, type=kind)

@@ -14,7 +14,7 @@ from loopctl.engine.steps import Failure, step
 from loopctl.errors import Halt
 from loopctl.graphs.branch import BranchState
 from loopctl.graphs.values import Duration, check_options, seconds
-from loopctl.spec.model import Agent, Tool
+from loopctl.spec.model import Agent, ToolName
 from loopctl.text import one_line
 
 if TYPE_CHECKING:
@@ -26,7 +26,7 @@ CONFIRMATION_EXPIRES_SECONDS = 7 * 24 * 3600
 class AgentOptions(TypedDict, total=False):
     agent: str | None  # one of the spec's agents, instead of its first
     model: str
-    tools: list[Tool]
+    tools: list[ToolName]
     timeout: Duration
     retries: int
     repairs: int  # how often a malformed answer is sent back; 1 unless given
@@ -67,11 +67,11 @@ def agent(
     schema: Any,
     options: AgentOptions,
 ) -> Answer:
-    from loopctl.agents.structured import Malformed, parse, perform_shaped, shape_of
+    from loopctl.agents.structured import Malformed, output_schema, parse, perform_with_schema
 
     if not isinstance(prompt, str) or not prompt.strip():
         raise TypeError(f"a prompt is a text with words in it, not {one_line(repr(prompt), 60)}")
-    shape = None if schema is None else shape_of(schema)
+    shape = None if schema is None else output_schema(schema)
     task = Task(_agent_for(context, options), "\n\n".join(filter(None, [briefing, prompt])))
 
     def work(context: Context) -> str:
@@ -79,7 +79,7 @@ def agent(
             reply = agents.perform(context, task)
         else:
             try:
-                reply = perform_shaped(context, task, shape, options.get("repairs", 1))
+                reply = perform_with_schema(context, task, shape, options.get("repairs", 1))
             except Malformed as error:
                 raise Failure(f"the answer was not valid: {error}") from None
         if reply.ending != "done":
@@ -101,7 +101,7 @@ def decide(
     fallback: str | None,
     options: AgentOptions,
 ) -> Decision:
-    from loopctl.agents.structured import Malformed, parse, perform_shaped
+    from loopctl.agents.structured import Malformed, parse, perform_with_schema
 
     if not choices or not all(isinstance(choice, str) for choice in choices):
         raise ValueError("options must be a list of texts")
@@ -112,13 +112,13 @@ def decide(
     # A judge changes nothing. Codex cannot read without being able to write, so it gets no tools.
     is_codex = _agent_for(context, options).backend == "codex"
     judging: AgentOptions = {"tools": [] if is_codex else ["read"]}
-    shape, chosen = _decision_shape(choices), _agent_for(context, judging | options)
+    shape, chosen = _decision_schema(choices), _agent_for(context, judging | options)
     how = context.plan.prompts["decide"].format(options=", ".join(choices))
     task = Task(chosen, f"{question}\n\n{how}")
 
     def work(context: Context) -> Decision:
         try:
-            reply = perform_shaped(context, task, shape, options.get("repairs", 1))
+            reply = perform_with_schema(context, task, shape, options.get("repairs", 1))
         except Malformed as error:
             if fallback is None:
                 raise Failure(f"the answer was not valid: {error}") from None
@@ -142,7 +142,7 @@ def decide(
     return decision
 
 
-def _decision_shape(choices: list[str]) -> "OutputSchema":
+def _decision_schema(choices: list[str]) -> "OutputSchema":
     from loopctl.agents.structured import OutputSchema
 
     texts = {"type": "array", "items": {"type": "string"}}
@@ -201,8 +201,8 @@ def _agent_step(
 def _agent_for(context: Context, options: AgentOptions) -> Agent:
     """The agent for this step. The spec's `steps` outrank the code."""
     check_options(options, AgentOptions.__annotations__)
-    if not set(options.get("tools", ())) <= set(get_args(Tool)):
-        raise ValueError(f"tools is a list of these: {', '.join(get_args(Tool))}")
+    if not set(options.get("tools", ())) <= set(get_args(ToolName)):
+        raise ValueError(f"tools is a list of these: {', '.join(get_args(ToolName))}")
     spec = context.plan.spec
     name, model = options.get("agent"), options.get("model")
     for pattern, choice in spec.steps.items():

@@ -5,8 +5,9 @@ import time
 import msgspec
 
 from loopctl import events as e
+from loopctl.engine.approvals import take_answer, wait_for_answer
 from loopctl.engine.context import Context
-from loopctl.engine.steps import FAILURES, Waiting, recorded
+from loopctl.engine.steps import recorded
 
 
 def ask_person(context: Context, question: str, lifetime: float) -> str:
@@ -22,19 +23,7 @@ def ask_person(context: Context, question: str, lifetime: float) -> str:
             e.StepWaiting(key, "question", time.time() + lifetime, card),
         )
     step = context.state.steps[key]
-    assert step.waiting and step.waiting.until
-    until = step.waiting.until
-    answer = step.answer if step.answer and step.answer.at <= until else None
-    if answer and answer.approved:
-        journal.commit(e.StepDone(key, msgspec.Raw(e.encode(answer.why))))
-        return step.value(str)
-    if answer:
-        why = f": {answer.why}" if answer.why else ""
-        failed = e.AttemptFailed(key, f"declined by {answer.by}{why}", True, "declined")
-    elif time.time() > until:
-        failed = e.AttemptFailed(key, "nobody answered in time", True, "expired")
-    else:
-        message = f"{key} needs an answer."
-        raise Waiting("question", message, key, lambda: bool(step.answer) or time.time() > until)
-    journal.commit(failed)
-    raise FAILURES[failed.status](key, failed.error)
+    if not (answer := take_answer(context, step)):
+        raise wait_for_answer(context, step)
+    journal.commit(e.StepDone(key, msgspec.Raw(e.encode(answer.why))))
+    return step.value(str)

@@ -15,8 +15,8 @@ def sleep(context: Context, duration: float) -> None:
     if record and record.status == "done":
         return
     context.check()
-    if record and record.waiting and record.waiting.until:
-        until = record.waiting.until
+    if record and record.deadline:
+        until = record.deadline
     else:
         until = time.time() + duration
         journal.commit(context.started("sleep"), e.StepWaiting(key, "sleep", until))

@@ -41,6 +41,12 @@ def leave_best_round(context: Context, checker: Checker, history: History) -> Be
     return step(context.at("leave"), partial(_leave, checker, history), BestRound, kind="note")
 
 
+def record_best_round(context: Context, number: int) -> None:
+    """Views show only the rounds of the run's own loop."""
+    if not context.is_called:
+        context.run.journal.buffer(e.LeftBestRound(number))
+
+
 def go_back_to(context: Context, checker: Checker, edits: list[Edit]) -> str | None:
     """Replace the agents' work by these edits, outside any round's diff. Returns the tree."""
     files = _files_to_write(context, checker, edits)
@@ -55,8 +61,7 @@ def _leave(checker: Checker, history: History, context: Context) -> BestRound:
     context.snapshot()
     best, edits = _choose(context, checker, history)
     best.tree = go_back_to(context, checker, edits)
-    if not context.is_called:
-        context.run.journal.buffer(e.LeftBestRound(best.number))
+    record_best_round(context, best.number)
     return best
 
 

@@ -106,7 +106,10 @@ class History:
     def add(self, context: Context, report: Report, verdict: Verdict) -> None:
         """Record how a round ended."""
         ended: e.Round = step(
-            context.at("decide"), lambda _: self._summary(report, verdict), e.Round, kind="round"
+            context.at("decide"),
+            lambda _: self._round_record(report, verdict),
+            e.Round,
+            kind="round",
         )
         self._best = (
             self._best if verdict.is_objected_to else min(self._best, self.rank(verdict.checked))
@@ -123,10 +126,10 @@ class History:
 
     def would_be_last(self, verdict: Verdict) -> bool:
         """Whether the loop gives up if the round under way fails with this verdict."""
-        return self._limit(self._summary(Report("", []), verdict)) is not None
+        return self._limit_after(self._round_record(Report("", []), verdict)) is not None
 
     def limit_reached(self) -> GaveUp | None:
-        return self._limit(self.rounds[-1])
+        return self._limit_after(self.rounds[-1])
 
     def was_given_more_rounds(self) -> bool:
         """Whether `resume --max-rounds` came after the loop gave up at its latest round."""
@@ -138,7 +141,7 @@ class History:
     def _has_begun(self, number: int) -> bool:
         return self._context.in_round(number).at("work").key in self._context.state.steps
 
-    def _limit(self, last: e.Round) -> GaveUp | None:
+    def _limit_after(self, last: e.Round) -> GaveUp | None:
         spec, here = self._spec, self._context.in_round(last.round)
         gave_up_before = here.at("leave").key in here.state.steps
         if self._has_begun(last.round + 1) and not gave_up_before:
@@ -160,7 +163,7 @@ class History:
             return GaveUp(here.key, cause, "max_rounds")
         return None
 
-    def _summary(self, report: Report, verdict: Verdict) -> e.Round:
+    def _round_record(self, report: Report, verdict: Verdict) -> e.Round:
         checked, counts = verdict.checked, self._counts
         changed = verdict.changed
         is_same = _outcomes(checked) == _outcomes(self.latest.checked)

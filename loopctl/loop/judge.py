@@ -37,7 +37,7 @@ class Judge:
         self._approved: set[str] = set()
 
     def verdict(self, context: Context, report: Report) -> Verdict:
-        """Judge the files as the agents left them, and again if they change before it is said."""
+        """Judge the files as the agents left them, and again if they change meanwhile."""
         self._reviews.clear()
         for attempt in range(1, MAX_ATTEMPTS + 1):
             here = context if attempt == 1 else context.at(f"again/{attempt}")
@@ -48,8 +48,8 @@ class Judge:
                 return replace(verdict, passed=True, is_blocked=False)
             ruling = rule_on(here, self._checker, report, verdict.checked)
             if not ruling.is_outdated:
-                verdict = self._weigh(here, report, replace(verdict, tree=ruling.tree), ruling)
-                if not verdict.passed or _is_current(here, verdict):
+                verdict = self._decide(here, report, replace(verdict, tree=ruling.tree), ruling)
+                if not verdict.passed or _files_are_unchanged(here, verdict):
                     return verdict
         return replace(
             verdict, passed=False, notes=["The files kept changing while they were judged."]
@@ -84,7 +84,9 @@ class Judge:
             is_blocked=reason_blocked(report) is not None,
         )
 
-    def _weigh(self, context: Context, report: Report, verdict: Verdict, ruling: Ruling) -> Verdict:
+    def _decide(
+        self, context: Context, report: Report, verdict: Verdict, ruling: Ruling
+    ) -> Verdict:
         is_wrong = ruling.is_unearned or bool(ruling.objections)
         is_unfinished = bool(ruling.shortcomings) or (
             verdict.is_blocked and self._checker.expected.passed and ruling.is_clean
@@ -118,17 +120,21 @@ class Judge:
         )
         if not (reasons or is_unfinished):
             return passed
-        if is_unfinished or not self._is_for_a_person(failed, ruling, reviewed):
-            return self._restored(context, failed, ruling) if ruling.is_unearned else failed
+        if is_unfinished or not self._needs_approval(failed, ruling, reviewed):
+            return (
+                self._with_originals_restored(context, failed, ruling)
+                if ruling.is_unearned
+                else failed
+            )
         if ruling.contents not in self._approved:
             if refusal := ask_a_person(context, self._checker, report, ruling, reviewed):
                 failed = replace(failed, notes=[refusal, *reasons], is_blocked=False)
-                return self._restored(context, failed, ruling)
+                return self._with_originals_restored(context, failed, ruling)
             self._approved.add(ruling.contents)
         evidence.approved = True
         return passed
 
-    def _is_for_a_person(self, failed: Verdict, ruling: Ruling, reviewed: ReviewResult) -> bool:
+    def _needs_approval(self, failed: Verdict, ruling: Ruling, reviewed: ReviewResult) -> bool:
         if failed.is_blocked:
             return True
         if ruling.objections or (ruling.is_unearned and ruling.can_restore):
@@ -137,7 +143,9 @@ class Judge:
         is_last_chance = not self._measure and self._history.would_be_last(failed)
         return not reviewed.objections or is_last_chance
 
-    def _restored(self, context: Context, verdict: Verdict, ruling: Ruling) -> Verdict:
+    def _with_originals_restored(
+        self, context: Context, verdict: Verdict, ruling: Ruling
+    ) -> Verdict:
         """Put the check's own files back. The rest of the round's work stays."""
 
         def put_back(here: Context) -> tuple[str | None, list[str]]:
@@ -181,7 +189,7 @@ def _was_passed_without_rules(context: Context) -> bool:
     return context.at("decide").key in steps and context.at("rules").key not in steps
 
 
-def _is_current(context: Context, verdict: Verdict) -> bool:
+def _files_are_unchanged(context: Context, verdict: Verdict) -> bool:
     """Whether the files are still those that were judged. A run may have waited for days."""
     snapshots = context.workspace.snapshots
     if snapshots is None:

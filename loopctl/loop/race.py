@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from loopctl.agents.protocol import Reply, Task
 from loopctl.agents.team import Report, member_notes, report_of
-from loopctl.agents.team.copy import OwnCopy, discard, folder_for
+from loopctl.agents.team.own_copy import OwnCopy, discard, folder_for
 from loopctl.engine.context import Branch, Context
 from loopctl.engine.fanout import fan_out
 from loopctl.engine.steps import abandon_inside, step

@@ -99,7 +99,7 @@ def _review(
     _discard_edits(context, reviewer, verdict.tree)
     asked_for = "\n".join([goal, *context.told()])  # the reviewer hears `tell`, as any agent does
     return ReviewResult(
-        _standing(found, asked_for, diff, len(parts))[:MAX_OBJECTIONS], not why_not, why_not
+        _well_quoted(found, asked_for, diff, len(parts))[:MAX_OBJECTIONS], not why_not, why_not
     )
 
 
@@ -142,13 +142,13 @@ def _prompt(
 
 
 def _ask(context: Context, task: Task) -> list[ReviewerObjection]:
-    from loopctl.agents.structured import Malformed, OutputSchema, parse, perform_shaped
+    from loopctl.agents.structured import Malformed, OutputSchema, parse, perform_with_schema
 
     shape = OutputSchema(SCHEMA, partial(msgspec.convert, type=_Answer))
 
     def work(context: Context) -> str | None:
         try:
-            return perform_shaped(context, task, shape, repairs=1).text
+            return perform_with_schema(context, task, shape, repairs=1).text
         except Malformed:
             return None
 
@@ -167,23 +167,23 @@ def _ask(context: Context, task: Task) -> list[ReviewerObjection]:
     return answer.objections
 
 
-def _standing(
+def _well_quoted(
     found: list[list[ReviewerObjection]], goal: str, diff: str, parts: int
 ) -> list[ReviewerObjection]:
     """Those that quote the diff, or that quote the goal and are raised for every part."""
-    goal = _squeezed(mask(goal))
+    goal = _single_spaced(mask(goal))
     forms = (
-        _squeezed(diff),
-        _squeezed(re.sub(r"(?m)^[-+]", "", diff)),
-        _squeezed(re.sub(r"(?m)^(?:-.*|\+)", "", diff)),
+        _single_spaced(diff),
+        _single_spaced(re.sub(r"(?m)^[-+]", "", diff)),
+        _single_spaced(re.sub(r"(?m)^(?:-.*|\+)", "", diff)),
     )
     missed = [
-        [quote for each in part if (quote := _squeezed(each.quote)) and quote in goal]
+        [quote for each in part if (quote := _single_spaced(each.quote)) and quote in goal]
         for part in found
     ]
     standing = {}
     for each in (each for part in found for each in part):
-        quote = _squeezed(each.quote)
+        quote = _single_spaced(each.quote)
         # What one part lacks, another may hold.
         is_missing = len(found) == parts and all(
             any(quote in x or x in quote for x in quotes) for quotes in missed
@@ -197,7 +197,7 @@ def _standing(
     return list(standing.values())
 
 
-def _squeezed(text: str) -> str:
+def _single_spaced(text: str) -> str:
     return " ".join(text.split())
 
 

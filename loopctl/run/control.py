@@ -24,7 +24,7 @@ from loopctl.run.summaries import advice
 from loopctl.run.supervise import Watcher
 from loopctl.spec.problems import did_you_mean
 from loopctl.store import Store, Summary
-from loopctl.text import summarize_names
+from loopctl.text import summarize_names, with_reason
 
 RETRIABLE = ("failed", "needs_review", "expired", "running")
 DIRECTORY_POLL_SECONDS = 1.0
@@ -43,7 +43,7 @@ def resume_if_answered(store: Store, state: State, watcher: Watcher, wait: bool 
     """
     while True:
         follow_anywhere(store, state, watcher)
-        if not lifecycle.has_news(state):
+        if not lifecycle.has_unhandled_input(state):
             return state
         try:
             return drive.resume(store, state.run, watcher)
@@ -61,7 +61,11 @@ def resume_if_answered(store: Store, state: State, watcher: Watcher, wait: bool 
 def _record_busy_directory(store: Store, state: State) -> None:
     with suppress(UsageError), store.hold(state.run):  # if it is held, it has gone on already
         state.refresh(store)
-        if state.stopped and lifecycle.has_news(state) and state.reason != "directory_busy":
+        if (
+            state.stopped
+            and lifecycle.has_unhandled_input(state)
+            and state.reason != "directory_busy"
+        ):
             message = (
                 f"The answer is recorded. Another run is using {state.created.directory}, "
                 "and this one goes on by itself when that is free."
@@ -79,14 +83,9 @@ def _wait_for_directory(store: Store, state: State) -> None:
 
 
 def may_be_asking(store: Store) -> list[Summary]:
-    """The runs in which an approval may wait, told without reading a journal."""
+    """The runs in which an approval may wait. It reads no journal."""
     rows = store.runs(statuses=["waiting", "running", "paused", "stopped", "error"])
     return [row for row in rows if row.stuck.strip() or row.status == "running"]
-
-
-def is_overdue(step: Step) -> bool:
-    wait = step.waiting
-    return bool(wait and wait.card and wait.until and wait.until < time.time())
 
 
 def pause(store: Store, state: State) -> None:
@@ -120,7 +119,7 @@ def stop(store: Store, state: State, stopped: e.RunStopped) -> None:
     """End a run that nothing drives."""
     append_to_idle_run(store, state, stopped)
     if stopped.status == "cancelled":
-        from loopctl.agents.team.copy import discard_all
+        from loopctl.agents.team.own_copy import discard_all
 
         discard_all(store.folder(state.run))
 
@@ -132,7 +131,7 @@ def answer(store: Store, state: State, key: str | None, approved: bool, why: str
     if not waiting:
         raise UsageError(f"Run {state.run} is {state.status}, and waits for no approval.")
     approvals = [step for step in waiting if step.kind != "question"]
-    step = _pick(state, waiting if key else approvals or waiting, key, "approval")
+    step = _chosen_step(state, waiting if key else approvals or waiting, key, "approval")
     if approved and step.kind == "question":
         raise UsageError(f'{step.key} is a question. Answer with: loopctl tell {state.run} "TEXT"')
     _record_answer(store, state, step, approved, why)
@@ -154,7 +153,7 @@ def tell(store: Store, state: State, text: str, key: str | None = None) -> bool:
         raise UsageError(f"Run {state.run} has ended: it is {state.status}.")
     questions = [step for step in state.approvals() if step.kind == "question"]
     if questions:
-        _record_answer(store, state, _pick(state, questions, key, "question"), True, text)
+        _record_answer(store, state, _chosen_step(state, questions, key, "question"), True, text)
         return True
     if key is not None:
         raise UsageError(f"Run {state.run} is {state.status}, and no question waits.")
@@ -163,7 +162,7 @@ def tell(store: Store, state: State, text: str, key: str | None = None) -> bool:
     return False
 
 
-def _pick(state: State, steps: list[Step], key: str | None, what: str) -> Step:
+def _chosen_step(state: State, steps: list[Step], key: str | None, what: str) -> Step:
     """The step with this key or this last part of a key, or without a key the only one."""
     names = summarize_names([step.key for step in steps], 10)
     if key is None:
@@ -179,10 +178,10 @@ def _pick(state: State, steps: list[Step], key: str | None, what: str) -> Step:
 
 
 def _record_answer(store: Store, state: State, step: Step, approved: bool, text: str) -> None:
-    assert step.waiting and step.waiting.card
-    if is_overdue(step):
+    assert step.card
+    if step.is_overdue:
         return  # too late to count; the driver records that it expired
-    binding = step.waiting.card.binding
+    binding = step.card.binding
     append_from_outside(store, state.run, e.Answered(step.key, approved, binding, _user(), text))
     state.refresh(store)
 
@@ -220,7 +219,7 @@ def require_more_rounds(state: State, rounds: int) -> None:
     if not state.plan.spec.verify:
         raise UsageError(f"--max-rounds is for loops. Run {state.run} is a graph with no rounds.")
     if state.status in FINAL and not advice.has_given_up(state):
-        how = f"{state.status} ({state.reason})" if state.reason else state.status
+        how = with_reason(state.status, state.reason)
         raise UsageError(f"Run {state.run} has ended as {how}, and more rounds cannot change that.")
     if rounds <= played:
         raise UsageError(
@@ -231,27 +230,29 @@ def require_more_rounds(state: State, rounds: int) -> None:
 
 def retry(state: State, key: str) -> list[e.Event]:
     """The events that make a step run again, with the failures inside it and around it."""
-    if key in state.open and is_overdue(state.open[key]):  # no driver has recorded that yet
-        return _reset(state, key, {step.key for step in state.approvals() if is_overdue(step)})
+    if key in state.open and state.open[key].is_overdue:  # no driver has recorded that yet
+        return _reset_events(
+            state, key, {step.key for step in state.approvals() if step.is_overdue}
+        )
     inside = [step for step in state.under(key) if step.status in RETRIABLE]
     if not inside:
-        inside = [_unfinished(state, key)]
+        inside = [_retriable_step(state, key)]
     elif key in state.steps and state.steps[key].status in RETRIABLE:
         inside.append(state.steps[key])
-    return _reset(state, key, set(keys_to_reset(state, (step.key for step in inside))))
+    return _reset_events(state, key, set(keys_to_reset(state, (step.key for step in inside))))
 
 
 def skip(state: State, key: str) -> list[e.Event]:
     """The events that count a step as done."""
-    step = _unfinished(state, key)
+    step = _retriable_step(state, key)
     if step.kind not in ("python", "shell", "undo"):
         cause = "Only g.step and g.sh can be skipped."
         raise UsageError(f"{cause} Use --retry {key}.", without_flags=f"{cause} Retry {key}.")
     result = e.NULL if step.undone else step.result  # one that it did finish with earlier stands
-    return [*_reset(state, key, set()), e.StepDone(key, result, skipped=True)]
+    return [*_reset_events(state, key, set()), e.StepDone(key, result, skipped=True)]
 
 
-def _unfinished(state: State, key: str) -> Step:
+def _retriable_step(state: State, key: str) -> Step:
     step = state.steps.get(key)
     if step and step.status == "declined":
         raise UsageError(f"{key} was declined, which is final. A fork can ask again.")
@@ -264,7 +265,7 @@ def _unfinished(state: State, key: str) -> Step:
     return step
 
 
-def _reset(state: State, key: str, keys: set[str]) -> list[e.Event]:
+def _reset_events(state: State, key: str, keys: set[str]) -> list[e.Event]:
     is_undo = key in state.steps and state.steps[key].kind == "undo"
     if state.status in FINAL - {"failed"} and not is_undo:
         raise UsageError(f"Run {state.run} has ended: it is {state.status}.")
@@ -281,7 +282,7 @@ def _reset(state: State, key: str, keys: set[str]) -> list[e.Event]:
         return [e.StepsReset(sorted(keys))]
     # The run must not build on what it took back, so those steps run again, whole.
     undos = [step for step in state.steps.values() if step.kind == "undo"]
-    # Told by the undo itself: a crash can come between its end and the mark on its step.
+    # Read from the undo step, since a crash can come before its parent is marked compensated.
     undone = [parent(undo.key) for undo in undos if undo.status == "done"]
     again = {*undone, *(undo.key for undo in undos)}
     keys.update(name for name in state.steps if not again.isdisjoint([name, *parents(name)]))

@@ -16,7 +16,7 @@ from loopctl.engine.context import Branch, Context, Run
 from loopctl.engine.journal import Journal, stamp_and_encode
 from loopctl.engine.state import FINAL, State
 from loopctl.engine.steps import Waiting
-from loopctl.errors import Halt, UsageError
+from loopctl.errors import SUCCEEDED, Halt, UsageError
 from loopctl.process import children
 from loopctl.process.secrets import learn_env_files
 from loopctl.run import lifecycle, place, plan, recording, remote
@@ -26,9 +26,9 @@ from loopctl.run.supervise import Supervisor, Watcher
 from loopctl.scope import Scope, repeating
 from loopctl.spec.plan import Plan
 from loopctl.store import Replaced, Store
+from loopctl.store.base import RUN_LOCK
 from loopctl.workspace.base import Workspace
 
-DRIVEN_HERE = "lock"  # a file in a run's folder; a SQLite store keeps its lock in it
 HEARTBEAT_SECONDS = 2.0
 
 
@@ -53,10 +53,10 @@ class Machine:
         learn_env_files(directory)
         return stack.enter_context(place.occupy(store, state, state.plan, directory))
 
-    def arrive(self, context: Context) -> None:
+    def before_first_step(self, context: Context) -> None:
         """Called once the run has started, before its first step."""
 
-    def leave(self, context: Context, stopped: e.RunStopped) -> e.RunStopped:
+    def deliver(self, context: Context, stopped: e.RunStopped) -> e.RunStopped:
         return place.deliver(context, stopped)
 
 
@@ -125,7 +125,7 @@ def resume(
         first = changes(state)
         if state.status in FINAL and not first:
             return state
-        if state.started and not (store.folder(run) / DRIVEN_HERE).exists():
+        if state.started and not (store.folder(run) / RUN_LOCK).exists():
             # A directory of the same name here would hold other files.
             raise UsageError(
                 f"Run {run} works in a directory on {state.started.host}. Resume it there."
@@ -182,7 +182,7 @@ def drive(
 ) -> State:
     """Run the steps, after recording `first`, and record how they stopped."""
     owner, author = machine.claim(store, state.run), recording.author_since_last_snapshot(state)
-    (store.folder(state.run) / DRIVEN_HERE).touch()
+    (store.folder(state.run) / RUN_LOCK).touch()
     journal = Journal(store, state, owner)
     run = Run(store, journal, state.plan.spec.max_agents)
     context = Context(run, state.plan, workspace, run.scope)
@@ -195,7 +195,7 @@ def drive(
         _warm_up(state.plan)
         learn_env_files(workspace.directory)
         store.keyring(state.run).keep_fingerprints()
-        machine.arrive(context)
+        machine.before_first_step(context)
         recording.begin(context, author)
         while True:
             try:
@@ -215,7 +215,7 @@ def drive(
         )
         if stopped.status in ("failed", "cancelled") and run.undos:
             stopped = _compensate(supervisor, context, stopped)
-        _close(context, stopped, machine)
+        _record_stop(context, stopped, machine)
         supervisor.show(journal.unseen())
     return state
 
@@ -253,7 +253,7 @@ def _compensate(supervisor: Supervisor, context: Context, stopped: e.RunStopped)
     undone = supervisor.supervise(
         lambda: compensate(Context(run, context.plan, context.workspace, run.scope)),
         stopped.status,
-        heed_requests=False,
+        obey_requests=False,
     )
     if undone.status not in (stopped.status, "failed"):
         return undone  # the run fails again when it is resumed, and goes on undoing
@@ -261,11 +261,11 @@ def _compensate(supervisor: Supervisor, context: Context, stopped: e.RunStopped)
     return stopped
 
 
-def _close(context: Context, stopped: e.RunStopped, machine: Machine) -> None:
+def _record_stop(context: Context, stopped: e.RunStopped, machine: Machine) -> None:
     run, state = context.run, context.state
-    if stopped.status not in ("verified", "completed"):
+    if stopped.status not in SUCCEEDED:
         children.end_all()
-    if not (run.store.folder(run.id) / DRIVEN_HERE).exists():
+    if not (run.store.folder(run.id) / RUN_LOCK).exists():
         message = (
             f"The store in {run.store.home} was deleted during the run, so the run cannot be "
             "resumed or undone. Its changes are still in the directory. Start a new run."
@@ -273,14 +273,14 @@ def _close(context: Context, stopped: e.RunStopped, machine: Machine) -> None:
         stopped = e.RunStopped("error", "internal", message)
     elif machine.has_files:
         recording.end(context)
-    stopped = machine.leave(context, stopped)
+    stopped = machine.deliver(context, stopped)
     recording.close(context)
     try:
         run.journal.close(stopped)
     except Halt as halt:
         state.apply(e.RunStopped(halt.status, halt.reason, halt.message))
     if state.status == "cancelled":
-        from loopctl.agents.team.copy import discard_all
+        from loopctl.agents.team.own_copy import discard_all
 
         discard_all(run.store.folder(run.id))
     if state.status in FINAL:

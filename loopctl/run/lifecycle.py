@@ -27,18 +27,21 @@ def need_of(state: State, now: float | None = None) -> Need:
     if state.status in ("queued", "crashed"):
         return Need.DRIVER
     # A run that was paused, or ran out of budget, never goes on unasked.
-    return Need.DRIVER if state.status == "waiting" and has_news(state, now) else Need.PERSON
+    return (
+        Need.DRIVER
+        if state.status == "waiting" and has_unhandled_input(state, now)
+        else Need.PERSON
+    )
 
 
-def has_news(state: State, now: float | None = None) -> bool:
+def has_unhandled_input(state: State, now: float | None = None) -> bool:
     """Whether an answer, a message or a deadline has come that no driver has taken up."""
     now = now or time.time()
     # The last driver saw every deadline from before its start, so waking would change nothing.
     seen_until = state.started.at if state.started else 0.0
 
     def is_due(step: Step) -> bool:
-        deadline = step.waiting.until if step.waiting else None
-        return bool(step.answer or (deadline and seen_until < deadline <= now))
+        return bool(step.answer or (step.deadline and seen_until < step.deadline <= now))
 
     return state.status not in FINAL and (
         state.reason == "directory_busy"

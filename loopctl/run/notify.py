@@ -20,7 +20,7 @@ from loopctl.run.summaries import advice, report
 from loopctl.spec.inputs import input_variables
 from loopctl.spec.model import Notify
 from loopctl.store import Store
-from loopctl.text import clip, one_line, plain
+from loopctl.text import clip, one_line, plain, with_reason
 
 SEND_TIMEOUT_SECONDS = 30  # for each recipient
 MAX_MESSAGE_BYTES = 1900  # chat services refuse much more
@@ -44,7 +44,7 @@ class Notification(msgspec.Struct):
 
     @property
     def title(self) -> str:
-        return f"{self.loop}: {self.status}" + (f" ({self.reason})" if self.reason else "")
+        return f"{self.loop}: {with_reason(self.status, self.reason)}"
 
 
 def run_stopped(store: Store, state: State) -> None:
@@ -86,11 +86,11 @@ def _is_reported(state: State) -> bool:
 def _message(store: Store, state: State) -> str:
     lines = [state.stopped.message if state.stopped else ""]
     for step in state.approvals()[:3]:
-        if step.waiting and step.waiting.card:
-            lines.append(f"{step.key}: {one_line(step.waiting.card.plan, 300)}")
+        if step.card:
+            lines.append(f"{step.key}: {one_line(step.card.plan, 300)}")
     if limit := advice.limit_hit(state):
         lines.append(f"The limit was {limit}.")
-    facts = report.facts(state, report.size_of(store, state))
+    facts = report.facts(state, report.change_size(store, state))
     lines += [f"{label}: {text}" for label, text in facts.items()]
     command = "approvals" if state.approvals() else f"show {state.run}"
     lines.append(f"Run {state.run} in {state.created.directory}. See: loopctl {command}")

@@ -163,9 +163,9 @@ def freeze(request: Request, callers: tuple[e.Definition, ...] = ()) -> e.Defini
     if request.is_copy and spec.workspace == "worktree":
         spec = spec.replace(workspace="here")
     if spec.tasks:
-        from loopctl.run.tasks import settled
+        from loopctl.run.tasks import with_plan_resolved
 
-        spec = settled(spec, given, request.directory.resolve())
+        spec = with_plan_resolved(spec, given, request.directory.resolve())
     team = [_with_model(_with_flags(agent, request.flags)) for agent in spec.agents]
     spec = spec.replace(agents=team)
     definition = e.Definition(

@@ -34,19 +34,19 @@ class Supervisor:
         self._run.scope.stop(self._interruption)
 
     def supervise(
-        self, work: Callable[[], Any], success: Status, heed_requests: bool = True
+        self, work: Callable[[], Any], success: Status, obey_requests: bool = True
     ) -> e.RunStopped:
-        """Run `work` in a thread. Without `heed_requests`, only a signal stops it."""
+        """Run `work` in a thread. Without `obey_requests`, only a signal stops it."""
         endings: list[e.RunStopped] = []
 
         def target() -> None:
             try:
                 endings.append(e.RunStopped(success, result=work()))
             except BaseException as error:
-                endings.append(self._ending(error))
+                endings.append(self._stop_event(error))
 
-        # A run that was cancelled at rest replays in full, to learn what it must undo.
-        if only_replays := heed_requests and self._run.state.request == "cancel":
+        # A run that was cancelled while stopped replays in full, to learn what it must undo.
+        if only_replays := obey_requests and self._run.state.request == "cancel":
             self._stop_if_due()
         thread = threading.Thread(target=target, daemon=True)
         thread.start()
@@ -54,7 +54,7 @@ class Supervisor:
         while True:
             thread.join(TICK)
             with suppress(Halt):  # a closed journal is noticed by whoever writes next
-                self._follow_clock()
+                self._record_clock_jump()
             if endings:
                 return endings[0]
             try:
@@ -63,14 +63,14 @@ class Supervisor:
                 self._run.scope.stop(internal(error))
             except Halt as halt:
                 self._run.scope.stop(halt)
-            if heed_requests:
+            if obey_requests:
                 self._stop_if_due()
             if cause := self._run.scope.cause:
                 stopping_since = stopping_since or time.monotonic()
                 if time.monotonic() - stopping_since > UNWIND_TIMEOUT_SECONDS and not only_replays:
-                    return self._ending(cause)
+                    return self._stop_event(cause)
 
-    def _follow_clock(self) -> None:
+    def _record_clock_jump(self) -> None:
         """Record a jump of the wall clock, which must not change the time worked."""
         (ticked, steady_before), (now, steady) = self._clocks, (time.time(), time.monotonic())
         self._clocks = now, steady
@@ -96,7 +96,7 @@ class Supervisor:
         except Halt as halt:
             run.scope.stop(halt)
 
-    def _ending(self, error: BaseException) -> e.RunStopped:
+    def _stop_event(self, error: BaseException) -> e.RunStopped:
         if isinstance(error, StepFailed):
             message = str(error) if error.is_of_one_step else error.cause
             return e.RunStopped("failed", error.reason, message, error.key)

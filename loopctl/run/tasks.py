@@ -11,7 +11,7 @@ from loopctl.text import count
 from loopctl.workspace.repository import worktree
 
 
-def settled(spec: Spec, given: Collection[str], directory: Path) -> Spec:
+def with_plan_resolved(spec: Spec, given: Collection[str], directory: Path) -> Spec:
     """The spec with its plan's real path, from the work directory, and room for its agents."""
     assert spec.tasks
     file = Path(os.path.realpath(directory / spec.tasks.file))

@@ -13,6 +13,7 @@ from loopctl.process.secrets import mask
 from loopctl.run import drive, plan
 from loopctl.schedule import manage, service, slots
 from loopctl.store import Summary
+from loopctl.store.base import RUN_LOCK
 from loopctl.store.schedules import Schedule, Schedules, Slot
 from loopctl.text import clip, count
 
@@ -82,7 +83,7 @@ def is_ours(table: Schedules, run: Summary) -> bool:
     if table.store.is_submitted(run.id):
         return False
     if run.status != "queued":
-        return (table.store.folder(run.id) / drive.DRIVEN_HERE).exists()
+        return (table.store.folder(run.id) / RUN_LOCK).exists()
     if schedule := table.get(run.schedule or ""):
         return schedule.machine == table.machine
     return Path(run.directory).is_dir()  # its schedule was removed before it could start

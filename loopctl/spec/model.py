@@ -45,9 +45,9 @@ from loopctl.spec.fields import (
 from loopctl.spec.section import Section, about
 
 ModelApi = Literal["anthropic", "bedrock", "vertex", "openai"]  # of the built-in agent
-Backend = Literal[ModelApi, "claude", "codex", "gemini", "opencode", "command"]
+BackendName = Literal[ModelApi, "claude", "codex", "gemini", "opencode", "command"]
 Effort = Literal["low", "medium", "high", "xhigh", "max"]
-Tool = Literal["read", "edit", "write", "shell", "web_search", "web_fetch"]
+ToolName = Literal["read", "edit", "write", "shell", "web_search", "web_fetch"]
 Outcome = Literal[
     "verified", "completed", "failed", "stopped", "waiting", "paused", "error", "cancelled",
     "missed",
@@ -89,7 +89,7 @@ class McpServer(Section, frozen=True, kw_only=True):
 class Agent(Section, frozen=True, kw_only=True):
     name: Annotated[AgentName, about("Unique within the team.")] = "agent"
     role: Annotated[Prose, about("This agent's part of the goal. May use inputs.")] = ""
-    backend: Annotated[Backend, any_case, about("What runs the agent.")] = "anthropic"
+    backend: Annotated[BackendName, any_case, about("What runs the agent.")] = "anthropic"
     model: Annotated[
         Models,
         about(
@@ -101,7 +101,7 @@ class Agent(Section, frozen=True, kw_only=True):
         None
     )
     tools: Annotated[
-        Annotated[list[Annotated[Tool, any_case]], words] | None,
+        Annotated[list[Annotated[ToolName, any_case]], words] | None,
         about("The only tools it may use, instead of the back end's usual set."),
     ] = None
     max_turns: Annotated[
@@ -177,7 +177,7 @@ class Metric(Section, frozen=True, kw_only=True):
 class Review(Section, frozen=True, kw_only=True):
     enabled: Annotated[Switch, about("Whether a passing round is reviewed.")] = True
     backend: Annotated[
-        Annotated[Backend, any_case] | None,
+        Annotated[BackendName, any_case] | None,
         about("What runs the reviewer, instead of the first agent's back end."),
     ] = None
     model: Annotated[Line | None, about("A model id, instead of the first agent's.")] = None

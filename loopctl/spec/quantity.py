@@ -78,6 +78,10 @@ class Quantity(NamedTuple):
             digits = f"{self.value:,.5g}"
         return f"{digits}{'' if _UNITS[self.unit][0] == 'count' else ' '}{self.unit}"
 
+    def rounded(self, digits: int = 14) -> "Quantity":
+        """To so many significant digits. The default only drops a float's rounding error."""
+        return Quantity(float(f"{self.value:.{digits}g}"), self.unit)
+
     def in_unit(self, unit: str) -> float:
         (kind, scale), (wanted, wanted_scale) = _UNITS[self.unit], _UNITS[unit]
         if kind != wanted:

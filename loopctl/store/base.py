@@ -15,6 +15,7 @@ from loopctl.store.migrations import MIGRATIONS
 from loopctl.store.sealing import SEALED_START, Keyring, is_sealed, seal, unseal
 
 T = TypeVar("T")
+RUN_LOCK = "lock"  # a file in the folder of each run that this machine has driven
 
 
 class Summary(msgspec.Struct):

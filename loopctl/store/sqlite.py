@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from loopctl.errors import UsageError
-from loopctl.store.base import Store
+from loopctl.store.base import RUN_LOCK, Store
 from loopctl.store.locks import Locked, is_locked, lock
 from loopctl.store.migrations import MIGRATIONS
 
@@ -69,7 +69,7 @@ class SqliteStore(Store):
     def hold(self, run: str) -> Iterator[None]:
         with ExitStack() as stack:
             try:
-                stack.enter_context(lock(self.folder(run) / "lock"))
+                stack.enter_context(lock(self.folder(run) / RUN_LOCK))
             except Locked:
                 raise UsageError(f"Run {run} is live in another process.") from None
             yield
@@ -86,4 +86,4 @@ class SqliteStore(Store):
                 )
 
     def is_held(self, run: str) -> bool:
-        return is_locked(self.folder(run) / "lock")
+        return is_locked(self.folder(run) / RUN_LOCK)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from loopctl.engine.state import FINAL, State
 from loopctl.engine.tasks import PlannedTask
-from loopctl.process.secrets import mask
+from loopctl.process.secrets import masked_line
 from loopctl.text import count, one_line, summarize_names
 
 
@@ -30,9 +30,7 @@ def rows(state: State) -> list[BoardRow]:
 
 
 def row(state: State, task: PlannedTask) -> BoardRow:
-    title, detail = (
-        one_line(mask(text), 400) for text in (task.listed.title, _detail(state, task))
-    )
+    title, detail = (masked_line(text, 400) for text in (task.listed.title, _detail(state, task)))
     return BoardRow(task.listed.number, task.loop, status_of(state, task), title, detail)
 
 

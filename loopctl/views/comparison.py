@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple, Self
 
 from loopctl.run.compare import Comparison, Entrant, Trial
 from loopctl.store.figures import Total
-from loopctl.text import count, one_line
+from loopctl.text import count, money, one_line, with_reason
 from loopctl.views import documents, intervals, stats, terminal, words
 from loopctl.views.intervals import Interval
 
@@ -95,7 +95,7 @@ def announce(comparison: Comparison) -> None:
     card = {
         "Compare": [f"{x.label}, version {x.created.definition.version}" for x in entrants],
         "Trials": [f"{comparison.each} of each, in turn, on copies of {comparison.directory}"],
-        "Budget": [f"{words.money(comparison.budget)} for all trials"],
+        "Budget": [f"{money(comparison.budget)} for all trials"],
     }
     if any(stats.has_command_agent(entrant.created.definition) for entrant in entrants):
         card["Budget"].append("What a command agent spends cannot be counted.")
@@ -123,7 +123,7 @@ class Bar:
         self.__exit__()
         if isinstance(now, Trial):
             row = now.row
-            outcome = now.cut or row.status + (f" ({row.reason})" if row.reason else "")
+            outcome = now.cut or with_reason(row.status, row.reason)
             terminal.labelled(
                 f"{len(comparison.trials)}/{comparison.total}",
                 f"{now.entrant.label}: {outcome}, {words.duration(row.seconds)}, run {row.id}",
@@ -139,7 +139,7 @@ class Bar:
                 progress.SpinnerColumn(),
                 transient=True,
             )
-            spent = f"{words.money(comparison.spent)} of {words.money(comparison.budget)}"
+            spent = f"{money(comparison.spent)} of {money(comparison.budget)}"
             self._bar.add_task(
                 f"{one_line(now.label, 40)} · {spent}",
                 total=comparison.total,
@@ -158,7 +158,7 @@ def show(comparison: Comparison, found: Sequence[Result]) -> None:
                 "verified_rate": stats.percent,
                 "mean_rounds": "{:.1f}".format,
                 "mean_seconds": words.duration,
-                "usd_per_verified": words.money,
+                "usd_per_verified": money,
             }
             spans = (_span(result.intervals.get(name), form) for name, form in forms.items())
             rows.append(["(95% interval)", *spans])
@@ -170,7 +170,7 @@ def show(comparison: Comparison, found: Sequence[Result]) -> None:
     if comparison.stopped:
         terminal.say(comparison.stopped.message, comparison.stopped.status)
     terminal.say("\n".join(conclusion(found)), bold=True)
-    spent = f"{words.money(comparison.spent)} of {words.money(comparison.budget)}"
+    spent = f"{money(comparison.spent)} of {money(comparison.budget)}"
     unknown = "" if all(x.figures.cost_known for x in found) else ", and a cost that is unknown"
     terminal.say(
         f"{len(comparison.trials)} of {count(comparison.total, 'trial')}, {spent}{unknown}"

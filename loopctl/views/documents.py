@@ -90,7 +90,7 @@ def run(state: State) -> Document:
 
 
 def _metric(state: State) -> Document:
-    figures, first, final = metric.figures(state), state.first_measured, state.confirmed
+    figures, first, final = metric.baseline_and_best(state), state.first_measured, state.confirmed
     return {
         "metric": figures and {"baseline": figures[0], "best": figures[1]},
         "measurement": first
@@ -132,15 +132,15 @@ def step(state: State, record: Step) -> Document:
 
 
 def approval(state: State, record: Step) -> Document:
-    assert record.waiting and record.waiting.card
+    assert record.card
     return {
         "run": state.run,
         "loop": state.definition.name,
         "key": record.key,
-        "is_question": record.waiting.card.is_question,
-        "plan": record.waiting.card.plan,
-        "files": record.waiting.card.files,
-        "expires": iso(record.waiting.until),
+        "is_question": record.card.is_question,
+        "plan": record.card.plan,
+        "files": record.card.files,
+        "expires": iso(record.deadline),
     }
 
 

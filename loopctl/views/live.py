@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from loopctl.engine.state import State
 from loopctl.process.secrets import masked_line
 from loopctl.run.summaries import advice
-from loopctl.text import count
+from loopctl.text import count, money
 from loopctl.views import board, story, words
 
 MAX_QUOTED_LINES = 2
@@ -24,7 +24,7 @@ def lines(state: State, changed: Sequence[str], width: int, height: int) -> list
         top.append((_labelled("Failing", failure), "red"))
     if changed:
         top.append((_labelled("Changed", _as_many_as_fit(changed, room)), ""))
-    spent = f"{words.spend(state.usage)} of {words.money(state.limits.usd)}"
+    spent = f"{words.spend(state.usage)} of {money(state.limits.usd)}"
     foot = f"{spent} · {words.duration(state.worked(time.time()))} · run {state.run}"
     # With many agents at work, their actions matter more than their words.
     work = list(_work(state, room, MAX_QUOTED_LINES))

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from loopctl.engine.state import State
-from loopctl.run.summaries.metric import shown
+from loopctl.run.summaries.metric import format_value
 
 MAX_ROWS = 30  # the latest rounds
 WIDTH = 36
@@ -56,7 +56,7 @@ def plot(state: State) -> list[str]:
     if len(points) < 2:
         return []
     ends, lines = span(points), []
-    labels = ["-" if mark.value is None else shown(state, mark.value) for mark in points]
+    labels = ["-" if mark.value is None else format_value(state, mark.value) for mark in points]
 
     def column(value: float) -> int:
         return round(position(value, ends) * (WIDTH - 1))

@@ -4,15 +4,15 @@ from collections.abc import Callable, Iterator
 from functools import lru_cache
 
 from loopctl.engine.state import State
+from loopctl.errors import SUCCEEDED
 from loopctl.process.secrets import mask
-from loopctl.run import control
 from loopctl.run.find import listing
 from loopctl.run.summaries import advice, report
 from loopctl.schedule import slots
 from loopctl.store import Store, Summary
 from loopctl.store.figures import spending_between
 from loopctl.store.schedules import MAX_CLOCK_SKEW_SECONDS, Item, Schedules
-from loopctl.text import count, one_line
+from loopctl.text import count, money, one_line, with_reason
 from loopctl.views import board, documents, schedules, words
 from loopctl.views.documents import Document
 from loopctl.views.terminal import labelled, say
@@ -20,7 +20,6 @@ from loopctl.views.terminal import labelled, say
 DEFAULT_WINDOW_SECONDS = 86400
 MAX_LISTED = 20  # under each heading
 CARD_PARAGRAPHS = 2  # shown of a card; its diff comes later
-SUCCESSES = ("verified", "completed")
 SETBACKS = ("error", "stopped", "paused", "failed")
 GOES_ON_BY_ITSELF = ("sleep", "directory_busy")
 
@@ -62,8 +61,8 @@ def document(
         "needs_you": entries(needy),
         "needs_you_count": len(waiting) + len(crashed) + total(SETBACKS),
         "schedules": list(_schedule_troubles(Schedules(store), since, now)),
-        "delivered": entries(recent(SUCCESSES)),
-        "delivered_count": total(SUCCESSES),
+        "delivered": entries(recent(SUCCEEDED)),
+        "delivered_count": total(SUCCEEDED),
         "running": len(live),
         "cost": {
             "runs": sum(each.runs for each in spending),
@@ -82,7 +81,7 @@ def _has_expired(row: Summary, now: float) -> bool:
 @lru_cache(maxsize=8 * MAX_LISTED)
 def _entry(store: Store, run: str, *_: object) -> Document:
     state = State.load(store, run)
-    size, forward = report.size_of(store, state), advice.way_forward(state)
+    size, forward = report.change_size(store, state), advice.way_forward(state)
     place = state.created.repo.url if state.created.repo else state.created.directory
     return {
         **documents.summary(state.summary()),
@@ -99,15 +98,15 @@ def _entry(store: Store, run: str, *_: object) -> Document:
 
 
 def _why(state: State) -> str:
-    if state.status in SUCCESSES:
+    if state.status in SUCCEEDED:
         return ""
     if state.reason == "blocked" and state.tasks:
         waiting = [row for row in board.rows(state) if row.status == "waiting"]
         return report.brief("; ".join(map(board.sentence, waiting)))
     for step in state.approvals()[:1]:
-        assert step.waiting and step.waiting.card
-        expired = "It expired unanswered: " * control.is_overdue(step)
-        opening = "\n".join(step.waiting.card.plan.strip().split("\n\n")[:CARD_PARAGRAPHS])
+        assert step.card
+        expired = "It expired unanswered: " * step.is_overdue
+        opening = "\n".join(step.card.plan.strip().split("\n\n")[:CARD_PARAGRAPHS])
         return expired + report.brief(" | ".join(opening.splitlines()))
     return report.brief(words.explanation(state))
 
@@ -130,14 +129,12 @@ def _schedule_troubles(table: Schedules, since: float, now: float) -> Iterator[D
 
 
 def standing(entry: Document) -> str:
-    return str(entry["status"] + (f" ({entry['reason']})" if entry["reason"] else ""))
+    return with_reason(entry["status"], entry["reason"])
 
 
 def cost_in_words(cost: Document) -> str:
-    dearest = [f"{loop} {words.money(usd)}" for loop, usd in cost["by_loop"].items() if usd][:5]
-    total = (
-        f"{words.money(cost['usd'])} and {cost['tokens']:,} tokens in {count(cost['runs'], 'run')}"
-    )
+    dearest = [f"{loop} {money(usd)}" for loop, usd in cost["by_loop"].items() if usd][:5]
+    total = f"{money(cost['usd'])} and {cost['tokens']:,} tokens in {count(cost['runs'], 'run')}"
     return f"{total}: {', '.join(dearest)}" if len(dearest) > 1 else total
 
 

@@ -37,8 +37,6 @@ def evidence(state: State) -> str:
     """What a person needs in order to act on a run that did not succeed."""
     if not state.exit_code:
         return ""
-    plans = [
-        step.waiting.card.plan for step in state.approvals() if step.waiting and step.waiting.card
-    ]
+    plans = [step.card.plan for step in state.approvals() if step.card]
     checks = [step for step in state.steps.values() if step.kind == "check"]
     return bounded("\n\n".join(plans or map(transcript.outcome, checks[-1:])))

@@ -6,6 +6,7 @@ from contextlib import suppress
 from loopctl.schedule.listener import Listener
 from loopctl.store import Store, Summary
 from loopctl.store.schedules import Schedule, Slot
+from loopctl.text import with_reason
 from loopctl.views import schedules as view
 from loopctl.views.terminal import say
 
@@ -33,8 +34,8 @@ class SchedulerLog(Listener):
         self.line(f"{run.schedule or run.loop}: run {run.id} {how}")
 
     def stopped(self, run: Summary) -> None:
-        reason = f" ({run.reason})" if run.reason else ""
-        self.line(f"{run.schedule or run.loop}: run {run.id}, {run.status}{reason}", run.status)
+        ending = with_reason(run.status, run.reason)
+        self.line(f"{run.schedule or run.loop}: run {run.id}, {ending}", run.status)
 
     def trouble(self, error: Exception) -> None:
         self.line(f"Trying again after {type(error).__name__}: {error}", "error")

@@ -11,7 +11,7 @@ from loopctl.spec.units import format_duration
 from loopctl.store import Store
 from loopctl.store.items import Items
 from loopctl.store.schedules import Item, Schedule, Schedules, Slot
-from loopctl.text import count, one_line, summarize_names
+from loopctl.text import count, money, one_line, summarize_names
 from loopctl.views import documents, words
 from loopctl.views.documents import Document
 from loopctl.views.terminal import labelled, say, table
@@ -128,9 +128,7 @@ def show_one(schedule: Document) -> None:
     labelled("Runs", f"{schedule['loop']} in {schedule['repo'] or schedule['directory']}")
     labelled("Cron", f"{schedule['cron']} ({schedule['timezone'] or 'local time'})")
     if schedule["for_each"]:
-        daily = (
-            f", within {words.money(schedule['daily_usd'])} a day" if schedule["daily_usd"] else ""
-        )
+        daily = f", within {money(schedule['daily_usd'])} a day" if schedule["daily_usd"] else ""
         labelled("For each", schedule["for_each"])
         labelled("Pace", f"up to {count(schedule['at_once'], 'run')} at a time{daily}")
     else:

@@ -10,12 +10,12 @@ from loopctl import events as e
 from loopctl.engine.keys import name, parent, parents
 from loopctl.engine.state import INNER_KINDS, State
 from loopctl.engine.step_state import Step
+from loopctl.errors import SUCCEEDED
 from loopctl.store import Store, Summary
 from loopctl.store.figures import Total, totals
-from loopctl.text import count
+from loopctl.text import count, money
 from loopctl.views import documents, terminal, words
 
-SUCCEEDED = ("verified", "completed")
 COUNTED = (*SUCCEEDED, "failed", "stopped", "error")  # the runs that reached an outcome
 MAX_JOURNALS = 100  # of each version
 MAX_EVENTS = 50_000  # over all versions; the journal that crosses it is the last
@@ -268,7 +268,7 @@ def row(figures: Figures) -> list[str]:
         f"{figures.verified:,}/{figures.counted:,} ({percent(figures.rate or 0)})",
         f"{figures.mean_rounds:.1f}" if figures.rounds else "-",
         words.duration(figures.mean_seconds or 0),
-        "unknown" if not figures.cost_known else "-" if cost is None else words.money(cost),
+        "unknown" if not figures.cost_known else "-" if cost is None else money(cost),
     ]
 
 
@@ -296,7 +296,7 @@ def notes(figures: Figures) -> dict[str, str]:
             lines.append(f"{count(figures.tool_errors, 'tool error')} in {calls}")
         found["Journals"] = f"in {basis}: {', '.join(lines)}"
         if len(figures.usd_by_model) > 1:
-            costs = (f"{model} {words.money(usd)}" for model, usd in figures.usd_by_model.items())
+            costs = (f"{model} {money(usd)}" for model, usd in figures.usd_by_model.items())
             found["By model"] = ", ".join(costs)
         found["Fails most"] = tally(figures.failing, MAX_FAILING)
         if figures.already_passing:

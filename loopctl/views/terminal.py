@@ -14,11 +14,11 @@ import typer
 from loopctl import events as e
 from loopctl.engine.state import State
 from loopctl.engine.step_state import Step
-from loopctl.process.secrets import mask
+from loopctl.process.secrets import mask, masked_line
 from loopctl.run.summaries import evidence
 from loopctl.spec.inputs import as_text, fill
 from loopctl.store import Summary
-from loopctl.text import one_line, plain, summarize_names
+from loopctl.text import money, one_line, plain, summarize_names, with_reason
 from loopctl.views import board, documents, metric_plot, story, transcript, words
 
 MAX_STEPS = 200  # in `show`, past which finished ones are left out
@@ -94,9 +94,9 @@ def runs(rows: Sequence[Summary]) -> None:
                 row.id,
                 words.moment(row.created)[5:],
                 str(row.rounds),
-                words.money(row.usd),
+                money(row.usd),
                 row.loop,
-                row.status + (f" ({row.reason})" if row.reason else ""),
+                with_reason(row.status, row.reason),
             ]
             for row in rows
         ],
@@ -137,7 +137,7 @@ def whole_story(state: State) -> None:
     _heading(state)
     inputs = {name: as_text(value) for name, value in state.created.inputs.items()}
     if goal := fill(state.definition.spec["goal"], inputs):
-        labelled("Goal", one_line(mask(goal), 600))
+        labelled("Goal", masked_line(goal, 600))
     for line in story.lines(state):
         labelled(*line)
     _under_way(state)
@@ -217,16 +217,16 @@ def answers(state: State) -> None:
 
 
 def approval(state: State, step: Step) -> None:
-    assert step.waiting and step.waiting.card
-    asks = "asks a question" if step.waiting.card.is_question else "asks for approval"
+    assert step.card
+    asks = "asks a question" if step.card.is_question else "asks for approval"
     say(f"\n{state.definition.name} {asks}: {state.run} {step.key}", bold=True)
     is_in_diff = False
-    for line in step.waiting.card.plan.strip("\n").split("\n"):
+    for line in step.card.plan.strip("\n").split("\n"):
         is_in_diff |= line.startswith("@@ ")  # before that, a dash begins an item of a list
         say(f"  {line}" if line else "", _DIFF_COLOURS.get(line[:1]) if is_in_diff else None)
-    if step.waiting.card.files:
-        labelled("Files", ", ".join(step.waiting.card.files))
-    labelled("Expires", words.moment(step.waiting.until or 0))
+    if step.card.files:
+        labelled("Files", ", ".join(step.card.files))
+    labelled("Expires", words.moment(step.deadline or 0))
 
 
 def result(state: State) -> None:

@@ -9,9 +9,9 @@ from shlex import quote
 from loopctl import events as e
 from loopctl.engine.state import FINAL, INNER_KINDS, Baseline, State
 from loopctl.engine.step_state import Step
-from loopctl.process.secrets import mask
+from loopctl.process.secrets import masked_line
 from loopctl.run.summaries import advice, metric
-from loopctl.text import count, one_line, summarize_names
+from loopctl.text import count, money, one_line, summarize_names, with_reason
 from loopctl.views import board
 
 COLOURS = {
@@ -49,10 +49,6 @@ def moment(at: float) -> str:
     return time.strftime("%Y-%m-%d %H:%M", time.localtime(at))
 
 
-def money(usd: float) -> str:
-    return f"${usd:.4f}" if 0 < usd < 0.1 else f"${usd:,.2f}"
-
-
 def spend(usage: e.Usage) -> str:
     return f"{usage.tokens:,} tokens, {money(usage.usd)}"
 
@@ -60,7 +56,9 @@ def spend(usage: e.Usage) -> str:
 def outcome(state: State, result: e.Round | Baseline) -> str:
     """How the baseline or a round ended."""
     measured = (
-        metric.baseline(state) if isinstance(result, Baseline) else metric.fate(state, result)
+        metric.baseline(state)
+        if isinstance(result, Baseline)
+        else metric.round_result(state, result)
     )
     return "; ".join(filter(None, [_check_outcome(state, result), measured]))
 
@@ -77,7 +75,7 @@ def _check_outcome(state: State, result: e.Round | Baseline) -> str:
 
 
 def failed_check(check: e.FailedCheck) -> str:
-    name = f"`{one_line(mask(check.command), 60)}`" if check.command else "a hidden check"
+    name = f"`{masked_line(check.command, 60)}`" if check.command else "a hidden check"
     return f"{name} exited {check.exit_code}" if check.exit_code else f"{name} failed"
 
 
@@ -127,14 +125,13 @@ def when_heard(state: State) -> str:
 
 def headline(state: State) -> str:
     """How the run stands, in a few words."""
-    reason = f" ({state.reason})" if state.reason else ""
     if state.status == "verified" and state.best_round:
         return f"Verified with round {state.best_round} of {len(state.rounds)}"
     if state.status == "verified":
         return f"Verified in round {len(state.rounds)}" if state.rounds else "Verified"
     if state.status == "failed" and state.definition.spec["verify"]:
-        return f"Not verified{reason}"
-    return f"{state.status.capitalize()}{reason}"
+        return with_reason("Not verified", state.reason)
+    return with_reason(state.status.capitalize(), state.reason)
 
 
 def explanation(state: State) -> str:

@@ -90,7 +90,7 @@ class Attempt(drive.Machine):
     def claim(self, store: Store, run: str) -> str:
         return self.owner  # it was made the owner when the job was queued
 
-    def arrive(self, context: Context) -> None:
+    def before_first_step(self, context: Context) -> None:
         """Bring the clone to where the run was: what `setup` installed, then the run's files."""
         state, snapshots = context.state, context.workspace.snapshots
         for note in self.start.notes:
@@ -136,7 +136,7 @@ class Attempt(drive.Machine):
                     message = f"In a new clone, the setup command exited with {output.exit_code}."
                     raise Halt("error", "check_unrunnable", message, step.key)
 
-    def leave(self, context: Context, stopped: e.RunStopped) -> e.RunStopped:
+    def deliver(self, context: Context, stopped: e.RunStopped) -> e.RunStopped:
         if stopped.signalled and context.state.request != "pause":
             return e.RunStopped("queued", None, "Its worker is stopping, and handed it back.")
         if stopped.status == "verified" and self.repo.push:

@@ -44,7 +44,7 @@ class Outcome(NamedTuple):
 def run_loop(machine, gains):
     """Each round's change takes its gain off the cost of the best version."""
     at = partial(partial, machine.measure)
-    known = first = decide.learn(at(START))
+    known = first = decide.measure_baseline(at(START))
     best, kept, measurements = START, [], []
     for gain in gains:
         before = machine.ticks

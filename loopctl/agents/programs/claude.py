@@ -7,9 +7,9 @@ import time
 from collections.abc import Collection
 from pathlib import Path
 
+from loopctl.agents.messages import Json
 from loopctl.agents.programs import settings
 from loopctl.agents.programs.program import (
-    Json,
     Launch,
     LaunchLimits,
     Program,

@@ -5,9 +5,9 @@ import tomllib
 from contextlib import suppress
 from pathlib import Path
 
+from loopctl.agents.messages import Json
 from loopctl.agents.programs import settings
 from loopctl.agents.programs.program import (
-    Json,
     Launch,
     LaunchLimits,
     Program,

@@ -6,9 +6,9 @@ import re
 import time
 from pathlib import Path
 
+from loopctl.agents.messages import Json
 from loopctl.agents.programs import settings
 from loopctl.agents.programs.program import (
-    Json,
     Launch,
     LaunchLimits,
     Program,

@@ -63,7 +63,7 @@ class Monitor(Scope):
                 program.failed("unavailable", str(error))
                 return
             finally:
-                self._read(program.poll)
+                self._read_tolerantly(program.poll)
                 self._record()
                 if program.total_usd and abs(program.total_usd - self._usd) > 1e-9:
                     context.spend(program.model, Usage(usd=program.total_usd - self._usd))
@@ -83,30 +83,26 @@ class Monitor(Scope):
         super().check()
 
     def _on_event(self, line: bytes) -> None:
-        self._read(lambda: self._program.event(parse_object(line)))
+        self._read_tolerantly(lambda: self._program.event(parse_object(line)))
         self._update()
 
-    def _read(self, read: Callable[[], None]) -> None:
+    def _read_tolerantly(self, read: Callable[[], None]) -> None:
         try:
             read()
         except (LookupError, TypeError, ValueError, AttributeError):
             name = self._program.agent.backend
-            self._notice_once(
+            self._context.notice_once(
                 f"This version of {name} reports in a new way, so usage may be missed."
             )
 
-    def _notice_once(self, text: str) -> None:
-        if all(notice.text != text for notice in self._context.state.notices):
-            self._context.notice(text)
-
     def _update(self) -> None:
         program = self._program
-        self._read(program.poll)
+        self._read_tolerantly(program.poll)
         self._record()
         elapsed, self._updated_at = time.monotonic() - self._updated_at, time.monotonic()
         if program.fault and program.fault.kind in ("limit", "outage"):
             self.extend(elapsed)  # waiting is no reason to time out
-        if not self.cause and (self._is_past_a_cap() or self._should_take_over()):
+        if not self.cause and (self._is_past_a_cap() or self._is_stuck_waiting()):
             self.stop(Interrupted(self, "stopped"))
 
     def _is_past_a_cap(self) -> bool:
@@ -122,7 +118,7 @@ class Monitor(Scope):
             program.exhausted_budget = "tokens" if tokens <= likely.tokens else "usd"
         return bool(program.out_of_turns or program.exhausted_budget)
 
-    def _should_take_over(self) -> bool:
+    def _is_stuck_waiting(self) -> bool:
         """Whether to stop a program that is only waiting, and deal with its fault ourselves."""
         fault, now = self._program.fault, time.time()
         if fault is None:
@@ -131,11 +127,7 @@ class Monitor(Scope):
             return fault.kind == "unavailable"
         # Before the model's first answer there is no conversation to lose.
         is_fresh_outage = fault.kind == "outage" and not self._program.turns
-        allowed = (
-            min(MAX_RETRYING_SECONDS, MAX_OWN_WAIT_SECONDS)
-            if is_fresh_outage
-            else MAX_RETRYING_SECONDS
-        )
+        allowed = MAX_OWN_WAIT_SECONDS if is_fresh_outage else MAX_RETRYING_SECONDS
         return (fault.until or 0) - now > MAX_OWN_WAIT_SECONDS or now - fault.since > allowed
 
     def _record(self) -> None:
@@ -145,7 +137,7 @@ class Monitor(Scope):
         while program.said:
             self._context.quote(program.said.pop(0))
         while program.notices:
-            self._notice_once(program.notices.pop(0))
+            self._context.notice_once(program.notices.pop(0))
         while program.searches:
             urls = program.searches.pop(0)
             error = None if urls else "no results"  # it reports a failed search the same way
@@ -156,9 +148,9 @@ class Monitor(Scope):
             self._usd += usage.usd
             self._context.spend(charge.model, usage)
             if not (usage.usd or program.reports_total or is_priced(charge.model)):
-                self._bound_by_tokens(charge.model or "the program's own model")
+                self._set_token_ceiling(charge.model or "the program's own model")
 
-    def _bound_by_tokens(self, model: str) -> None:
+    def _set_token_ceiling(self, model: str) -> None:
         """Set a token ceiling, as the program turns out to use a model with no known price."""
         state = self._context.state
         if state.limits.tokens is None:

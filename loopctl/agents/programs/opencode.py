@@ -5,10 +5,10 @@ import os
 import re
 from pathlib import Path
 
+from loopctl.agents.messages import Json
 from loopctl.agents.programs import settings
 from loopctl.agents.programs.program import (
     FaultKind,
-    Json,
     Launch,
     LaunchLimits,
     Program,

@@ -6,12 +6,12 @@ import time
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, ClassVar, Literal, NamedTuple
+from typing import ClassVar, Literal, NamedTuple
 
+from loopctl.agents.messages import Json
 from loopctl.process.needs import ProgramNeeds
 from loopctl.spec.model import Agent, SandboxSettings
 
-Json = dict[str, Any]
 FaultKind = Literal[
     "limit",  # a usage limit or a busy service, which lifts in time
     "outage",  # no network, or a failing service

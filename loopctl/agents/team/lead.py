@@ -12,7 +12,7 @@ from typing import Any
 from loopctl.agents import ask
 from loopctl.agents.messages import Turn
 from loopctl.agents.protocol import Reply, Task
-from loopctl.agents.structured import parse, shape_of
+from loopctl.agents.structured import output_schema, parse
 from loopctl.agents.team.together import MemberResult, together
 from loopctl.agents.tools.base import FunctionTool
 from loopctl.engine import keys
@@ -171,6 +171,6 @@ def _read_plan(team: _Team, text: str) -> list[dict[str, str]]:
         "additionalProperties": False,
     }
     tasks = {"type": "array", "items": task, "maxItems": MAX_TASKS}
-    shape = shape_of({"type": "object", "properties": {"tasks": tasks}, "required": ["tasks"]})
+    shape = output_schema({"type": "object", "properties": {"tasks": tasks}, "required": ["tasks"]})
     plan: list[dict[str, str]] = parse(text, shape)["tasks"]
     return plan

@@ -8,7 +8,7 @@ import msgspec
 
 from loopctl.agents import ask
 from loopctl.agents.protocol import Reply, Task
-from loopctl.agents.team.copy import OwnCopy, discard, folder_for
+from loopctl.agents.team.own_copy import OwnCopy, discard, folder_for
 from loopctl.engine.context import Context
 from loopctl.engine.fanout import fan_out
 from loopctl.engine.steps import step

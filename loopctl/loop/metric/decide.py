@@ -48,7 +48,7 @@ class Confirmation(NamedTuple):
         return self.least_gain > 0
 
 
-def learn(measure: Measure) -> Estimate:
+def measure_baseline(measure: Measure) -> Estimate:
     """The baseline and its noise."""
     values = [measure() for _ in range(EQUAL_FOR_EXACT)]
     if len(set(values)) > 1:
@@ -96,7 +96,7 @@ def confirm(
     )
 
 
-def survey(racers: Mapping[str, Measure], noise: float) -> dict[str, float]:
+def rough_values(racers: Mapping[str, Measure], noise: float) -> dict[str, float]:
     """A rough value for each, to pick the one that gets a proper challenge."""
     values: dict[str, list[float]] = {name: [] for name in racers}
     for turn in range(RACER_MEASUREMENTS if noise else 1):

@@ -20,8 +20,10 @@ from loopctl.workspace.archive import Blob
 from loopctl.workspace.git import printable_paths
 
 MAX_OUTPUT_BYTES = 1 << 20  # read of each stream, from its two ends
-STALE_NOISES = 6  # a version this far from its known value may not have been built
-NAMES_PATTERN = "Make it end with one number, or set `pattern` to a regex whose group is the value."
+MAX_DEVIATIONS = 6  # a version this far from its known value may not have been built
+PATTERN_ADVICE = (
+    "Make it end with one number, or set `pattern` to a regex whose group is the value."
+)
 _EXCLUSION = (
     rb"(?i)pragma[:\s]*no\s*(?:cover|branch|mutate)|(?:istanbul|c8|v8|node:coverage) "
     rb"(?:ignore|disable)"
@@ -41,13 +43,15 @@ class Meter:
         self._context, self._checker, self._metric = context, checker, context.plan.spec.metric
         self.unit = unit
         self.count = 0
-        self.tree: str | None = None  # the directory as `guarding` found it, and then as it left it
+        self.tree: str | None = (
+            None  # the directory as `undoing_side_effects` found it, and then as it left it
+        )
         self.rewritten: list[str] = []  # locked files that changed meanwhile
         self._swapped: set[str] = set()
         self._needs_build = False
 
     @contextmanager
-    def guarding(self) -> Iterator[None]:
+    def undoing_side_effects(self) -> Iterator[None]:
         """Afterwards, undo what the command did to the check's files and to swapped ones."""
         context, files = self._context, self._checker.files
         before = self.tree = context.snapshot()
@@ -93,7 +97,7 @@ class Meter:
         def measure_old() -> float:
             nonlocal is_first
             value = self._measure(old)
-            if is_first and abs(value - known.value) > STALE_NOISES * known.noise:
+            if is_first and abs(value - known.value) > MAX_DEVIATIONS * known.noise:
                 # The machine has drifted, or else the command measures what the check builds.
                 self._needs_build = True
                 stale, value = value, self._measure(old)
@@ -118,7 +122,7 @@ class Meter:
             self.unit = found.unit if self.unit is None else self.unit
             return found.in_unit(self.unit)
         except Unreadable as error:
-            advice = "" if self._metric.pattern else f" {NAMES_PATTERN}"
+            advice = "" if self._metric.pattern else f" {PATTERN_ADVICE}"
             raise NotMeasured(mask(f"{self._name} {error}.{advice}")) from None
 
     def _run(self) -> str:
@@ -143,7 +147,7 @@ class Meter:
     def _name(self) -> str:
         return f"`{masked_line(self._metric.run, 80)}`"
 
-    def shown(self, value: float) -> str:
+    def format(self, value: float) -> str:
         return str(Quantity(value, self.unit or ""))
 
 

@@ -10,7 +10,7 @@ from loopctl.workspace.archive import Blob
 from loopctl.workspace.scan import changed_at
 
 
-def undoing(context: Context, checker: Checker, since: str | None) -> Files:
+def files_to_revert(context: Context, checker: Checker, since: str | None) -> Files:
     """What to write to take back the agents' work since that tree. The user's edits stay."""
     workspace, snapshots, started = context.workspace, context.snapshots, context.state.started
     assert checker.originals and started
@@ -40,7 +40,7 @@ def undoing(context: Context, checker: Checker, since: str | None) -> Files:
 def revert(context: Context, checker: Checker, since: str | None) -> str | None:
     """Undo that work outside any round's diff, and return the tree."""
     context.snapshot()
-    if files := undoing(context, checker, since):
+    if files := files_to_revert(context, checker, since):
         context.workspace.put_back(files, context.key)
     return context.snapshot("run", round=0)
 

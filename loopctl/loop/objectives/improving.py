@@ -11,6 +11,7 @@ from loopctl.agents.team import Report
 from loopctl.engine.context import Context
 from loopctl.engine.steps import step
 from loopctl.errors import Halt
+from loopctl.loop.best import record_best_round
 from loopctl.loop.checker import Checker
 from loopctl.loop.history import GaveUp, History
 from loopctl.loop.judge import Judge
@@ -30,9 +31,11 @@ class ImproveTheMetric:
         assert spec.metric
         self._context, self._checker, self._history = context, checker, history
         self._metric, self._sign = spec.metric, 1 if spec.maximize else -1
-        self._judge = Judge(checker, history, self._screen)
+        self._judge = Judge(checker, history, self._measure_round)
         rounds.unshelve(context)
-        first = step(context.at("metric"), self._learn, e.Measured, kind="check", label="measure")
+        first = step(
+            context.at("metric"), self._measure_baseline, e.Measured, kind="check", label="measure"
+        )
         assert first.value is not None
         self._first, self._original = first, Estimate(first.value, first.noise)
         self._target = self._target_in(first.unit)
@@ -51,22 +54,22 @@ class ImproveTheMetric:
         yield context.plan.prompts["metric"].format(
             direction="raise" if self._sign > 0 else "lower", command=self._metric.run.strip()
         )
-        noise = f", with a noise of about {self._shown(best.noise, 2)}" if best.noise else ""
-        target = "" if self._target is None else f" The target is {self._shown(self._target)}."
+        noise = f", with a noise of about {self._format(best.noise, 2)}" if best.noise else ""
+        target = "" if self._target is None else f" The target is {self._format(self._target)}."
         holds = f"round {self._best_round}" if self._best_round else "the baseline"
         lines = [
-            f"The baseline measured {self._shown(self._original.value)}. The directory holds the "
-            f"best version, {holds}, at {self._shown(best.value)}{noise}.{target}"
+            f"The baseline measured {self._format(self._original.value)}. The directory holds the "
+            f"best version, {holds}, at {self._format(best.value)}{noise}.{target}"
         ]
         tried = zip(self._history.rounds, self._history.reports, strict=True)
         for ended, report in list(tried)[-RECALLED_ROUNDS:]:
-            value = "not measured" if ended.metric is None else self._shown(ended.metric)
+            value = "not measured" if ended.metric is None else self._format(ended.metric)
             fate = "kept" if ended.kept else "reverted"
             lines.append(f"- Round {ended.round}: {value}, {fate}. {one_line(report.text, 200)}")
         yield "\n".join(lines)
 
     def rank_racers(self, context: Context, copies: Mapping[str, Context]) -> dict[str, str]:
-        return step(context, partial(self._survey, copies), dict[str, str], kind="note")
+        return step(context, partial(self._measure_racers, copies), dict[str, str], kind="note")
 
     def assess(self, context: Context, report: Report) -> None:
         verdict = self._judge.verdict(context, report)
@@ -86,13 +89,13 @@ class ImproveTheMetric:
             final = self._confirm(context)
             self._is_met = final.is_better and self._reaches_target(final.value)
             if self._is_met:
-                self._leave(context)
+                self._record_best(context)
 
     def is_met(self) -> bool:
         return self._is_met
 
     def ends_at(self, context: Context, limit: GaveUp) -> bool:
-        self._leave(context)
+        self._record_best(context)
         if self._history.was_given_more_rounds():
             self._history.start_afresh(self._history.latest)
             return False
@@ -100,7 +103,7 @@ class ImproveTheMetric:
         if self._best_round:
             left = f"The directory holds round {self._best_round}, the best."
         if self._target is not None:
-            raise limit.saying(f"{self._shown(self._target)} was not reached. {left}")
+            raise limit.saying(f"{self._format(self._target)} was not reached. {left}")
         if not self._best_round:
             reason = "refused" if limit.reason == "refused" else "no_improvement"
             raise GaveUp(limit.key, f"{limit.cause} {left}", reason)
@@ -114,24 +117,25 @@ class ImproveTheMetric:
         # A person who is asked about a round must see its files.
         if not context.state.approvals():
             rounds.shelve(context, self._checker, self._tree)
-            if not context.is_called:
-                context.run.journal.buffer(e.LeftBestRound(self._best_round))
+            record_best_round(context, self._best_round)
 
     def reply(self) -> str:
         return self._history.reports[self._best_round - 1].text
 
-    def _learn(self, context: Context) -> e.Measured:
+    def _measure_baseline(self, context: Context) -> e.Measured:
         meter = Meter(context, self._checker)
         try:
-            with meter.guarding():
-                found = decide.learn(meter.version(without_unearned(self._checker, meter.tree)))
+            with meter.undoing_side_effects():
+                found = decide.measure_baseline(
+                    meter.version(without_unearned(self._checker, meter.tree))
+                )
             self._target_in(meter.unit or "")
         except NotMeasured as error:
             message = f"The metric cannot be measured: {error}"
             raise Halt("error", "check_unrunnable", message, context.key) from None
         if not self._checker.baseline.passed:
             context.notice("The check fails now. A round must both pass it and beat the baseline.")
-        return _record(meter, meter.shown(found.value), found.value, noise=found.noise)
+        return _record(meter, meter.format(found.value), found.value, noise=found.noise)
 
     def _target_in(self, unit: str) -> float | None:
         if self._metric.target is None:
@@ -143,17 +147,21 @@ class ImproveTheMetric:
             printed = f"prints {unit}" if unit else "prints no unit"
             raise NotMeasured(f"the target is {target}, but the command {printed}.") from None
 
-    def _screen(self, context: Context) -> e.Measured:
+    def _measure_round(self, context: Context) -> e.Measured:
         return step(
-            context.at("measure"), self._challenge, e.Measured, kind="check", label="measure"
+            context.at("measure"),
+            self._compare_with_best,
+            e.Measured,
+            kind="check",
+            label="measure",
         )
 
-    def _challenge(self, context: Context) -> e.Measured:
+    def _compare_with_best(self, context: Context) -> e.Measured:
         checker, best = self._checker, self._best
         meter = Meter(context, checker, self._first.unit)
         try:
-            with meter.guarding():
-                if not (undone := rounds.undoing(context, checker, self._tree)):
+            with meter.undoing_side_effects():
+                if not (undone := rounds.files_to_revert(context, checker, self._tree)):
                     return _record(meter, "", best.value, noise=best.noise)
                 refuse_exclusions(checker, meter.tree)
                 new = without_unearned(checker, meter.tree)
@@ -162,12 +170,12 @@ class ImproveTheMetric:
             meter.refuse_rewrites(self._first.rewritten)
         except NotMeasured as error:
             return e.Measured(False, str(error), tree=meter.tree)
-        values = f"{meter.shown(result.value)}, beside {meter.shown(result.rival)} for the best."
+        values = f"{meter.format(result.value)}, beside {meter.format(result.rival)} for the best."
         is_within_noise = not result.is_better and self._sign * (result.value - result.rival) > 0
         text = values + " That is within the noise." * is_within_noise
         return _record(meter, text, result.value, result.rival, result.noise, result.is_better)
 
-    def _survey(self, copies: Mapping[str, Context], _: Context) -> dict[str, str]:
+    def _measure_racers(self, copies: Mapping[str, Context], _: Context) -> dict[str, str]:
         meters = {name: Meter(x, self._checker, self._first.unit) for name, x in copies.items()}
         failures = dict[str, str]()
 
@@ -176,7 +184,7 @@ class ImproveTheMetric:
             if name in failures:
                 return -self._sign * float("inf")
             try:
-                with meter.guarding():
+                with meter.undoing_side_effects():
                     refuse_exclusions(self._checker, meter.tree)
                     value = meter.version(without_unearned(self._checker, meter.tree))()
                 meter.refuse_rewrites(self._first.rewritten)
@@ -185,30 +193,28 @@ class ImproveTheMetric:
                 return -self._sign * float("inf")
             return value
 
-        values = decide.survey({name: partial(measure, name) for name in meters}, self._best.noise)
+        values = decide.rough_values(
+            {name: partial(measure, name) for name in meters}, self._best.noise
+        )
         order = sorted(values, key=lambda name: (name in failures, -self._sign * values[name]))
-        return {x: failures.get(x) or f"measured {self._shown(values[x])}" for x in order}
+        return {x: failures.get(x) or f"measured {self._format(values[x])}" for x in order}
 
     def _keep(self, report: Report, measured: e.Measured, context: Context) -> str | None:
         assert measured.value is not None and measured.rival is not None
+        before, after = self._format(measured.rival), self._format(measured.value)
         verb = "Raise" if self._sign > 0 else "Lower"
-        title = (
-            f"{verb} the metric from {self._shown(measured.rival)} to {self._shown(measured.value)}"
-        )
+        title = f"{verb} the metric from {before} to {after}"
         tree = context.snapshot()
         rounds.mark_milestone(
-            context, rounds.undoing(context, self._checker, self._tree), title, report.text
+            context, rounds.files_to_revert(context, self._checker, self._tree), title, report.text
         )
         return tree
 
     def _revert(self, context: Context) -> str | None:
         return rounds.revert(context, self._checker, self._tree)
 
-    def _leave(self, context: Context) -> None:
-        def record(context: Context) -> None:
-            if not context.is_called:
-                context.run.journal.buffer(e.LeftBestRound(self._best_round))
-
+    def _record_best(self, context: Context) -> None:
+        record = partial(record_best_round, number=self._best_round)
         step(context.at("leave"), record, None, kind="note")
 
     def _confirm(self, context: Context) -> e.Measured:
@@ -229,7 +235,7 @@ class ImproveTheMetric:
         meter = Meter(context, checker, self._first.unit)
         exact = None if self._best.noise else (self._best.value, self._original.value)
         try:
-            with meter.guarding():
+            with meter.undoing_side_effects():
                 assert originals and meter.tree and self._first.tree
                 old = restoring(originals.edits(meter.tree), "all")
                 old |= {edit.path: edit.after for edit in originals.edits(self._first.tree)}
@@ -238,7 +244,9 @@ class ImproveTheMetric:
                 final = decide.confirm(*versions, exact, self._sign)
         except NotMeasured as error:
             return e.Measured(False, str(error), tree=meter.tree)
-        text = f"{meter.shown(final.best)}, beside {meter.shown(final.original)} for the baseline."
+        text = (
+            f"{meter.format(final.best)}, beside {meter.format(final.original)} for the baseline."
+        )
         record = _record(meter, text, final.best, final.original, self._best.noise, final.is_gain)
         record.gain = final.least_gain, final.most_gain
         return record
@@ -250,8 +258,8 @@ class ImproveTheMetric:
             and self._sign * (value - self._target) >= 0
         )
 
-    def _shown(self, value: float, digits: int = 14) -> str:
-        return str(Quantity(float(f"{value:.{digits}g}"), self._first.unit))
+    def _format(self, value: float, digits: int = 14) -> str:
+        return str(Quantity(value, self._first.unit).rounded(digits))
 
 
 def _record(

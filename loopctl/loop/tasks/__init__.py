@@ -15,7 +15,7 @@ from loopctl.errors import Halt, UsageError
 from loopctl.loop.checks import CheckRun, run_checks
 from loopctl.loop.history import GaveUp
 from loopctl.loop.setup import set_up
-from loopctl.loop.tasks.draft import draft_plan
+from loopctl.loop.tasks.drafting import draft_plan
 from loopctl.loop.tasks.final import check_the_whole
 from loopctl.loop.tasks.plan_file import PlanFile
 from loopctl.loop.tasks.runner import TaskRunner

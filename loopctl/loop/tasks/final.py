@@ -18,7 +18,7 @@ from loopctl.loop.tasks.plan_file import PlanFile
 from loopctl.spec.model import Check
 from loopctl.text import one_line, summarize_names
 
-UNDONE = (
+BROKEN_TASKS_QUESTION = (
     "Every task passed, and so does the check on the whole, but these tasks' own checks no longer "
     "do. Approve if later tasks were meant to end them."
 )
@@ -33,7 +33,7 @@ def check_the_whole(context: Context, tasks: list[PlannedTask], plan_file: PlanF
 
 
 def _judge(tasks: list[PlannedTask], plan_file: PlanFile, context: Context) -> str:
-    """Why it fails, or nothing."""
+    """Why the check on the whole fails. Empty if it passes."""
     # `undo` or `git checkout`, while the run was stopped, takes a task's tick along with its work.
     if reopened := plan_file.still_open([task.listed for task in tasks]):
         titles = summarize_names([one_line(task.title, 60) for task in reopened])
@@ -47,13 +47,13 @@ def _judge(tasks: list[PlannedTask], plan_file: PlanFile, context: Context) -> s
         objective = PassTheCheck(checks, checker, History(checks, checker.baseline))
         if not objective.is_met_before_work():
             return _failure(checker)
-        undone = step(checks.at("own"), partial(_undone, tasks), list[str], kind="note")
-    if undone:
-        card, here = "\n".join([UNDONE, "", *undone]), context.at("approve")
+        broken = step(checks.at("own"), partial(_broken_tasks, tasks), list[str], kind="note")
+    if broken:
+        card, here = "\n".join([BROKEN_TASKS_QUESTION, "", *broken]), context.at("approve")
         try:
             Approval(here, card, [], A_WEEK).obtain(here)
         except (Declined, Expired):
-            return "\n".join(["These tasks' own checks no longer pass:", *undone])
+            return "\n".join(["These tasks' own checks no longer pass:", *broken])
     return ""
 
 
@@ -70,7 +70,7 @@ def _failure(checker: Checker) -> str:
     return f"Every box is ticked, but the check fails on the whole: {names}."
 
 
-def _undone(tasks: list[PlannedTask], context: Context) -> list[str]:
+def _broken_tasks(tasks: list[PlannedTask], context: Context) -> list[str]:
     """The tasks whose own checks fail now."""
     lines = []
     for listed in (task.listed for task in tasks):

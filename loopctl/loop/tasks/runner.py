@@ -1,7 +1,6 @@
 """Moving a task on: into the directory or a copy, through its loop, and out again."""
 
 import threading
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -17,9 +16,9 @@ from loopctl.engine.steps import Waiting, abandon_inside, step
 from loopctl.engine.tasks import PlannedTask
 from loopctl.errors import Halt, StepFailed, UsageError
 from loopctl.loop.tasks.changes import as_trees, bring_in, own_changes, take_out
-from loopctl.loop.tasks.copy import TaskCopy
 from loopctl.loop.tasks.loops import Passed, loop_of, run_task_loop
 from loopctl.loop.tasks.plan_file import PlanFile
+from loopctl.loop.tasks.task_copy import TaskCopy
 from loopctl.text import clip, one_line
 from loopctl.workspace.git import printable_paths, summarize_paths
 
@@ -41,9 +40,7 @@ class TaskRunner:
         if progress.status == "waiting" and progress.reason == "blocked":
             return task.is_unblocked
         if progress.status == "waiting":
-            card = state.steps[progress.waits_at]
-            until = card.waiting.until if card.waiting else None
-            return bool(card.answer or (until and time.time() > until))
+            return state.steps[progress.waits_at].is_answered_or_overdue()
         parts = (state.tasks[key].progress for key in task.listed.parts)
         is_unfinished = progress.status in ("open", "running")
         return is_unfinished and all(part.status == "verified" for part in parts)

@@ -6,7 +6,7 @@ from pathlib import Path
 from loopctl import events as e
 from loopctl.engine.context import Context
 from loopctl.engine.state import State
-from loopctl.errors import Halt, UsageError
+from loopctl.errors import SUCCEEDED, Halt, UsageError
 from loopctl.run.delivery import proposals
 from loopctl.run.delivery.commits import commit_work
 from loopctl.run.delivery.record import Worktree, recorded, top_of
@@ -20,7 +20,7 @@ NO_CHANGE = "No file was changed, so no branch was made."
 def deliver(context: Context, stopped: e.RunStopped) -> e.RunStopped:
     """Called just before the run's last event, which it may replace with an error."""
     store, state = context.run.store, as_stopped(context.state, stopped)
-    is_good = stopped.status in ("verified", "completed")
+    is_good = stopped.status in SUCCEEDED
     if not (record := recorded(store, state.run)):
         return stopped
     try:
@@ -48,7 +48,7 @@ def as_stopped(state: State, stopped: e.RunStopped) -> State:
 
 def leave_branch(context: Context, state: State, record: Worktree) -> e.Delivered | None:
     """A run that did not succeed leaves only its milestones."""
-    is_good = state.status in ("verified", "completed")
+    is_good = state.status in SUCCEEDED
     commits = commit_work(context.run.store, state, record, is_whole=is_good)
     has_changes, is_mixed = commits.tip != record.base, False
     if has_changes and record.uncommitted:

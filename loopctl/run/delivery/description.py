@@ -11,7 +11,7 @@ from loopctl.run.delivery.message import compose, wrapped
 from loopctl.run.delivery.record import Worktree
 from loopctl.run.summaries import evidence, metric
 from loopctl.spec.units import format_duration
-from loopctl.text import clip, count, fenced, plain, summarize_names
+from loopctl.text import clip, count, fenced, money, plain, summarize_names
 from loopctl.workspace.git import user_git
 
 MAX_SECTION_BYTES = 12_000  # GitHub takes 65,536 characters in all
@@ -59,7 +59,7 @@ def _rounds(state: State) -> Iterator[str]:
     for ended in state.rounds:
         score = f", {ended.score}" if ended.score else ""
         changed = f"; changed {summarize_names(ended.changed)}" if ended.changed else ""
-        fate = f"; {metric.fate(state, ended)}" if state.has_metric else ""
+        fate = f"; {metric.round_result(state, ended)}" if state.has_metric else ""
         yield f"Round {ended.round}: {'passed' if ended.passed else 'failed'}{score}{fate}{changed}"
     for task in state.tasks.values():
         yield f"{masked_line(task.listed.title)}: {count(task.round, 'round')}"
@@ -67,8 +67,7 @@ def _rounds(state: State) -> Iterator[str]:
 
 def _totals(state: State) -> str:
     usage, agents = state.usage, state.plan.possible_agents()
-    decimals = 4 if 0 < usage.usd < 0.1 else 2
-    cost = f"${usage.usd:,.{decimals}f} for {usage.tokens:,} tokens"
+    cost = f"{money(usage.usd)} for {usage.tokens:,} tokens"
     if any(agent.command for agent in agents):
         cost += ", besides what a command agent spent"
     worked = format_duration(max(1, round(state.worked())))

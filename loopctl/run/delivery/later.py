@@ -5,7 +5,7 @@ from pathlib import Path
 from loopctl import events as e
 from loopctl.engine.journal import append_from_outside
 from loopctl.engine.state import State
-from loopctl.errors import UsageError
+from loopctl.errors import SUCCEEDED, UsageError
 from loopctl.process.secrets import learn_env_files
 from loopctl.run import place
 from loopctl.run.delivery import proposals
@@ -21,7 +21,7 @@ def apply(store: Store, state: State) -> list[str]:
     """Make the run's changes in the user's files, all or none. Return their paths."""
     record, _ = _result(store, state)
     checkout, start = Path(record.repository), record.uncommitted or record.head or record.base
-    tip = commit_work(store, state, record, state.status in ("verified", "completed")).tip
+    tip = commit_work(store, state, record, state.status in SUCCEEDED).tip
     patch = git("diff-tree", "-r", "--patch", "--binary", start, tip, cwd=checkout)
     with place.directory_lock(store, checkout):
         try:

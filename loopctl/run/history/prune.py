@@ -18,6 +18,7 @@ from loopctl.run.delivery.record import top_of
 from loopctl.run.history import undo
 from loopctl.run.history.changes import PRUNED, is_pruned, work_of
 from loopctl.store import Store
+from loopctl.store.base import RUN_LOCK
 from loopctl.store.locks import Locked, lock
 from loopctl.store.sqlite import SqliteStore
 from loopctl.workspace import collect, inventory
@@ -140,7 +141,7 @@ class _Pruning:
 
 def _has_files(store: Store, run: str) -> bool:
     """Whether a run's folder holds more than a prune leaves."""
-    return any(path.name not in (aside.FOLDER, "lock") for path in store.folder(run).glob("*"))
+    return any(path.name not in (aside.FOLDER, RUN_LOCK) for path in store.folder(run).glob("*"))
 
 
 def _reason_to_spare(store: Store, state: State) -> str | None:

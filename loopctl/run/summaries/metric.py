@@ -5,12 +5,12 @@ from loopctl.events import Round
 from loopctl.spec.quantity import Quantity
 
 
-def shown(state: State, value: float, digits: int = 14) -> str:
+def format_value(state: State, value: float, digits: int = 14) -> str:
     first = state.first_measured
-    return str(Quantity(float(f"{value:.{digits}g}"), first.unit if first else ""))
+    return str(Quantity(value, first.unit if first else "").rounded(digits))
 
 
-def figures(state: State) -> tuple[float, float] | None:
+def baseline_and_best(state: State) -> tuple[float, float] | None:
     """The baseline and the best: from the final measurements, if there are any."""
     first, final = state.first_measured, state.confirmed
     if final and final.value is not None and final.rival is not None:
@@ -25,28 +25,28 @@ def baseline(state: State) -> str:
     first = state.first_measured
     if not first or first.value is None:
         return ""
-    noise = f"noise ±{shown(state, first.noise, 2)}" if first.noise else "no noise"
-    return f"{shown(state, first.value)}, {noise}"
+    noise = f"noise ±{format_value(state, first.noise, 2)}" if first.noise else "no noise"
+    return f"{format_value(state, first.value)}, {noise}"
 
 
-def fate(state: State, ended: Round) -> str:
+def round_result(state: State, ended: Round) -> str:
     if ended.kept is None:
         return ""
     word = "kept" if ended.kept else "reverted" if ended.changed else "no change"
-    return word if ended.metric is None else f"{shown(state, ended.metric)}, {word}"
+    return word if ended.metric is None else f"{format_value(state, ended.metric)}, {word}"
 
 
 def gain(state: State) -> str:
     """From where to where, and how sure that is. Empty while no round has been kept."""
-    found, final = figures(state), state.confirmed
+    found, final = baseline_and_best(state), state.confirmed
     if not (found and any(ended.kept for ended in state.rounds)):
         return ""
     before, after = found
     change = f" ({(after - before) / abs(before):+.1%})" if before else ""
-    text = f"The metric: {shown(state, before)} → {shown(state, after)}{change}"
+    text = f"The metric: {format_value(state, before)} → {format_value(state, after)}{change}"
     if not (final and final.gain):
         return f"{text}, not confirmed by new measurements."
-    least, most = (shown(state, end, 3) for end in final.gain)
+    least, most = (format_value(state, end, 3) for end in final.gain)
     if least == most:
         return f"{text}, in new measurements."
     return f"{text}. The gain in new measurements is {least} to {most} (95% interval)."

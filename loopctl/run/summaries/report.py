@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from loopctl.engine.state import State
 from loopctl.errors import UsageError
-from loopctl.process.secrets import mask
+from loopctl.process.secrets import masked_line
 from loopctl.run.history import changes
 from loopctl.run.summaries import evidence, metric
 from loopctl.spec.inputs import as_text, fill
@@ -17,7 +17,7 @@ from loopctl.workspace.archive import Archive
 MAX_LINE_CHARS = 240
 
 
-class Size(NamedTuple):
+class ChangeSize(NamedTuple):
     files: list[str]
     added: int  # lines
     removed: int
@@ -27,7 +27,7 @@ class Size(NamedTuple):
         return f"{count(len(self.files), 'file')}, +{self.added:,} -{self.removed:,}: {names}"
 
 
-def size_of(store: Store, state: State) -> Size | None:
+def change_size(store: Store, state: State) -> ChangeSize | None:
     """How much the run edited. None if nothing, or if its snapshots are gone."""
     with suppress(UsageError, OSError):
         if edited := changes.work_of(store, state).changes:
@@ -37,7 +37,7 @@ def size_of(store: Store, state: State) -> Size | None:
                 sum(int(cell) for row in rows if (cell := row.split(b"\t")[column]).isdigit())
                 for column in (0, 1)
             )
-            return Size(sorted(edited), added, removed)
+            return ChangeSize(sorted(edited), added, removed)
     return None
 
 
@@ -48,7 +48,7 @@ def goal_of(state: State) -> str:
     return brief(fill(spec["goal"] or spec["title"] or "", inputs) or plan)
 
 
-def facts(state: State, size: Size | None) -> dict[str, str]:
+def facts(state: State, size: ChangeSize | None) -> dict[str, str]:
     """By label, without those that do not apply."""
     usage = state.usage
     lines = {
@@ -80,4 +80,4 @@ def _undone(state: State) -> str:
 
 
 def brief(text: str) -> str:
-    return one_line(mask(text), MAX_LINE_CHARS)  # masked first, or the cut could halve a secret
+    return masked_line(text, MAX_LINE_CHARS)

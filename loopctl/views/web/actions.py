@@ -97,17 +97,17 @@ def answer(visit: Visit, state: State) -> str:
     if choice not in ("approve", "decline", "reply"):
         raise UsageError("The answer is approve, decline or reply.")
     step = next((each for each in state.approvals() if each.key == key), None)
-    if not (step and step.waiting and step.waiting.card):
+    if not (step and step.card):
         raise UsageError("That approval no longer waits for an answer.")
-    if control.is_overdue(step):
+    if step.is_overdue:
         raise UsageError("That card has expired, so nothing was answered. Retry has it ask again.")
-    if step.waiting.card.binding != visit.get("binding"):
+    if step.card.binding != visit.get("binding"):
         raise UsageError(f"The card of {key} changed, so nothing was answered. Read it again.")
     if choice == "reply":
         control.tell(visit.store, state, _typed(visit, "why"), key)
     else:
         control.answer(visit.store, state, key, choice == "approve", _typed(visit, "why"))
-    _have_it_taken_up(visit.store, state)
+    _resume_or_leave_to_driver(visit.store, state)
     return ""
 
 
@@ -118,7 +118,7 @@ def tell(visit: Visit, state: State) -> str:
     control.tell(visit.store, state, _typed(visit, "text"))
     if not lifecycle.is_unblocked(state):
         return words.when_heard(state)
-    _have_it_taken_up(visit.store, state)
+    _resume_or_leave_to_driver(visit.store, state)
     return ""
 
 
@@ -126,7 +126,7 @@ def _typed(visit: Visit, name: str) -> str:
     return visit.get(name).replace("\r\n", "\n")  # a browser sends each line's end as both
 
 
-def _have_it_taken_up(store: Store, state: State) -> None:
+def _resume_or_leave_to_driver(store: Store, state: State) -> None:
     if need_of(state) is Need.WATCHING:
         threading.Thread(target=_resume_once_driver_exits, args=[store, state], daemon=True).start()
     else:
@@ -134,7 +134,9 @@ def _have_it_taken_up(store: Store, state: State) -> None:
 
 
 def _resume_if_answered(store: Store, state: State) -> None:
-    if lifecycle.has_news(state) and state.reason != "directory_busy":  # then one waits already
+    if (
+        lifecycle.has_unhandled_input(state) and state.reason != "directory_busy"
+    ):  # then one waits already
         _resume(store, state, "--answered")
 
 

@@ -11,7 +11,7 @@ from loopctl.store import Store
 from loopctl.text import clip
 from loopctl.views.diff_lines import KINDS
 from loopctl.workspace.archive import Archive
-from loopctl.workspace.git import printable_paths
+from loopctl.workspace.git import printable_path
 
 MAX_FILES = 200
 MAX_LINES = 10_000
@@ -19,7 +19,7 @@ MAX_LINES_PER_FILE = 1500
 MAX_LINE_CHARS = 2000
 
 
-class File(NamedTuple):
+class FileDiff(NamedTuple):
     path: str
     added: int
     removed: int
@@ -28,7 +28,7 @@ class File(NamedTuple):
 
 
 class ShownDiff(NamedTuple):
-    files: list[File]
+    files: list[FileDiff]
     left_out: int
     also_reverted: list[str]  # ignored and large files, folders, modes and what git lost
     left_alone: list[str]  # each with the reason
@@ -53,7 +53,7 @@ def diff(store: Store, state: State, round: int | None = None) -> ShownDiff:
         room -= len(kept)
         kinds = [kind for kind, _ in lines]
         added, removed = kinds.count("added"), kinds.count("removed")
-        files.append(File(printable_paths([path])[0], added, removed, kept, len(lines) - len(kept)))
+        files.append(FileDiff(printable_path(path), added, removed, kept, len(lines) - len(kept)))
     return ShownDiff(files, len(changes) - len(paths), *notes)
 
 

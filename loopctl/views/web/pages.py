@@ -8,7 +8,7 @@ from loopctl import events as e
 from loopctl.engine.keys import is_within
 from loopctl.engine.state import INNER_KINDS, State
 from loopctl.errors import Status, UsageError
-from loopctl.run.control import is_overdue, may_be_asking
+from loopctl.run.control import may_be_asking
 from loopctl.run.find import listing
 from loopctl.run.history.changes import is_pruned
 from loopctl.text import one_line
@@ -59,7 +59,7 @@ def _live_state(visit: Visit) -> State:
     state = visit.state()
     # While a run works, its clock moves and its logs grow with no event.
     clock = state.status == "running" and int(time.time())
-    visit.depends_on(state.length, state.status, clock, [*map(is_overdue, state.approvals())])
+    visit.depends_on(state.length, state.status, clock, [x.is_overdue for x in state.approvals()])
     return state
 
 

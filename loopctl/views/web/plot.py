@@ -7,7 +7,8 @@ from typing import NamedTuple
 from loopctl.engine.state import State
 from loopctl.events import Score
 from loopctl.run.summaries import metric
-from loopctl.views import metric_plot, words
+from loopctl.text import money
+from loopctl.views import metric_plot
 
 MAX_POINTS = 200  # the latest rounds
 MAX_LABELS = 6
@@ -80,7 +81,7 @@ def plot(state: State) -> Plot | None:
     else:
         title, top = "Check", 1
         values = {n: (1.0, "passed") if results[n][0] else (0.0, "failed") for n in numbers}
-    costs = {number: (usd, words.money(usd)) for number, usd in cost_by_round(state).items()}
+    costs = {number: (usd, money(usd)) for number, usd in cost_by_round(state).items()}
     highest = max(usd for usd, _ in costs.values())
     bars = points(costs, highest) if highest else []
     if not (marks := metric_plot.marks(state)[-MAX_POINTS:]):
@@ -88,7 +89,7 @@ def plot(state: State) -> Plot | None:
     height = partial(metric_plot.position, ends=metric_plot.span(marks))
     results |= {mark.round: (mark.is_kept, None) for mark in marks}
     values = {
-        mark.round: (height(mark.value), metric.shown(state, mark.value))
+        mark.round: (height(mark.value), metric.format_value(state, mark.value))
         for mark in marks
         if mark.value is not None
     }

@@ -12,8 +12,8 @@ from markupsafe import Markup
 from loopctl import events as e
 from loopctl import text
 from loopctl.process.secrets import mask
-from loopctl.run import control
 from loopctl.run.summaries import advice
+from loopctl.text import money
 from loopctl.views import board, documents, transcript, words
 from loopctl.views.web import cards
 
@@ -44,14 +44,14 @@ def _environment() -> jinja2.Environment:
         transcript=transcript,
         count=text.count,
     )
-    environment.globals.update(advice=advice, cards=cards, is_overdue=control.is_overdue)
+    environment.globals.update(advice=advice, cards=cards)
     environment.filters.update(
         duration=words.duration,
         moment=words.moment,
-        money=words.money,
+        money=money,
         one_line=text.one_line,
         clip=text.clip,
-        some=text.summarize_names,
+        summarize_names=text.summarize_names,
         digest=e.digest,
         tone=lambda status: words.COLOURS.get(status, "grey"),
     )

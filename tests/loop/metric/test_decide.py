@@ -32,13 +32,13 @@ def test_neither_the_scale_nor_the_direction_matters(scale, sign):
     def at(cost):
         return lambda: -sign * scale * machine.measure(cost)
 
-    known = decide.learn(at(100))
+    known = decide.measure_baseline(at(100))
     assert decide.challenge(at(90), at(100), known, sign).is_better
     assert not decide.challenge(at(110), at(100), known, sign).is_better
 
 
 def test_a_slow_first_run_is_not_noise():
-    assert decide.learn(iter([900, *[100] * 9]).__next__) == (100, 0)
+    assert decide.measure_baseline(iter([900, *[100] * 9]).__next__) == (100, 0)
 
 
 def test_the_noise_follows_a_program_that_got_much_faster():
@@ -47,5 +47,5 @@ def test_the_noise_follows_a_program_that_got_much_faster():
     def at(cost):
         return lambda: cost * machine.measure(100) / 100
 
-    first = decide.challenge(at(10), at(1000), decide.learn(at(1000)), -1)
+    first = decide.challenge(at(10), at(1000), decide.measure_baseline(at(1000)), -1)
     assert decide.challenge(at(9), at(10), decide.Estimate(first.value, first.noise), -1).is_better

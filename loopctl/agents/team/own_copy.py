@@ -12,7 +12,7 @@ import msgspec
 from loopctl import events as e
 from loopctl.agents import ask
 from loopctl.agents.protocol import Reply, Task
-from loopctl.agents.team.draft import EditedFiles
+from loopctl.agents.team.edited_files import EditedFiles
 from loopctl.agents.tools import allowed
 from loopctl.agents.tools.base import FunctionTool
 from loopctl.engine import keys
@@ -115,8 +115,7 @@ class OwnCopy:
 
     def _is_done(self, *inner: str) -> bool:
         """Whether the agent's step, or the one with this name inside it, has finished."""
-        record = self.context.state.steps.get("/".join([self.context.key, *inner]))
-        return record is not None and record.status == "done"
+        return self.context.state.finished("/".join([self.context.key, *inner])) is not None
 
     def _start_over_if_lost(self, is_builtin: bool) -> None:
         """The journal may tell of edits that are in no copy, as after a move to another machine."""

@@ -1,6 +1,6 @@
 """The copy of the work directory in which a task works beside others."""
 
-from loopctl.agents.team.copy import discard, folder_for
+from loopctl.agents.team.own_copy import discard, folder_for
 from loopctl.engine.context import Context
 from loopctl.workspace.base import Workspace
 from loopctl.workspace.copying import copies
