@@ -121,6 +121,11 @@ class State:
         return (self.started or self.created).directory
 
     @property
+    def is_in_worktree(self) -> bool:
+        """Whether it works apart from the directory that it was given."""
+        return self.directory != self.created.directory
+
+    @property
     def objects(self) -> set[str]:
         """The trees and blobs of the archive that the run needs."""
         undone = (tree for undo in self.undone for tree in (undo.before, undo.after) if tree)

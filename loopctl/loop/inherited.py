@@ -42,7 +42,7 @@ def unverified_event(
 
 def mark_run(store: Store, state: State) -> None:
     """Make a run that leaves unverified changes easy to find, however many runs follow it."""
-    if _is_in_place(state):
+    if not state.is_in_worktree:
         (store.home / MARKS).mkdir(exist_ok=True)
         (store.home / MARKS / state.run).touch()
 
@@ -88,7 +88,7 @@ def _earlier(context: Context) -> Iterator[State]:
         return
     for run in dict.fromkeys(filter(None, [mine.created.forked_from, *_nearby(store, mine)])):
         state = State(run, store.events(run))
-        is_here = state.length and _is_in_place(state)
+        is_here = state.length and not state.is_in_worktree
         is_pruned = not store.folder(run).exists()
         if (is_here or run == mine.created.forked_from) and not is_pruned:
             yield state
@@ -116,11 +116,6 @@ def _newest_first(rows: Iterable[Summary]) -> list[Summary]:
     return sorted(rows, key=lambda row: row.created, reverse=True)
 
 
-def _is_in_place(state: State) -> bool:
-    """Whether the run works in the directory that it was given, and not in a worktree."""
-    return state.directory == state.created.directory
-
-
 def _was_verified_since(context: Context, left: e.Unverified, commands: list[str]) -> bool:
     """Whether a later run, with that check or with this one, has judged and accepted them."""
     store = context.run.store
@@ -130,7 +125,11 @@ def _was_verified_since(context: Context, left: e.Unverified, commands: list[str
     for row in rows:
         state = State(row.id, store.events(row.id))
         checks = [check["run"] for check in state.definition.spec["verify"]]
-        if state.updated > left.at and _is_in_place(state) and checks in (commands, left.commands):
+        if (
+            state.updated > left.at
+            and not state.is_in_worktree
+            and checks in (commands, left.commands)
+        ):
             return True
     return False
 

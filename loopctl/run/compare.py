@@ -73,7 +73,7 @@ class Comparison:
             raise UsageError("\n".join(f"{loop}: {problem}" for problem in problems))
         texts = [*planned.inputs.values(), *_texts_with_paths(planned)]
         for text in texts:
-            if cause := redirect.bypass(text, self.directory):
+            if cause := redirect.why_original_is_used(text, self.directory):
                 raise UsageError(f"{loop} would use the original, not a copy: {cause}")
         return created
 

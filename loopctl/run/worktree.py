@@ -39,7 +39,7 @@ def problems(spec: Spec, directory: Path) -> Iterator[str]:
             "Leave that out, as the check imports the worktree's code anyway, or make a venv first."
         )
     for command in spec.measuring_commands:
-        if cause := redirect.bypass(command, checkout):
+        if cause := redirect.why_original_is_used(command, checkout):
             yield f"The check would test the original, not the worktree: {cause}"
         starts = [word for words in syntax.calls(command)[:1] for word in words[:2]]
         for word in [] if spec.setup else starts:

@@ -35,12 +35,7 @@ def lines(state: State) -> Iterator[StoryLine]:
     usage = state.usage_by_agent()
     for number in range(1, state.round + 1):
         ended = state.rounds[number - 1] if number <= len(state.rounds) else None
-        if ended:
-            status = "passed" if ended.passed and ended.kept is not False else None
-            yield StoryLine(f"Round {number}", words.round_line(state, ended), status)
-        else:
-            standing = "under way" if state.status == "running" else "unfinished"
-            yield StoryLine(f"Round {number}", standing)
+        yield round_heading(state, number)
         if number > state.round - MAX_DETAILED_ROUNDS:
             for step in agents.get(number, [])[-MAX_AGENTS_OF_A_ROUND:]:
                 yield StoryLine("", _agents_part(state, step, usage.get(step.key)))
@@ -61,6 +56,15 @@ def _tasks(state: State) -> Iterator[StoryLine]:
             ended = last_rounds[row.key].value(e.Round)
             yield StoryLine("", f"Round {ended.round}: {words.round_line(state, ended)}")
             yield from (StoryLine("", note, "waiting") for note in ended.notes)
+
+
+def round_heading(state: State, number: int) -> StoryLine:
+    if number > len(state.rounds):
+        standing = "under way" if state.status == "running" else "unfinished"
+        return StoryLine(f"Round {number}", standing)
+    ended = state.rounds[number - 1]
+    status = "passed" if ended.passed and ended.kept is not False else None
+    return StoryLine(f"Round {number}", words.round_line(state, ended), status)
 
 
 def _told(state: State, round: int) -> Iterator[StoryLine]:

@@ -110,8 +110,7 @@ def baseline(state: State) -> None:
 
 
 def ended_round(state: State, ended: e.Round) -> None:
-    status = "passed" if ended.passed and ended.kept is not False else None
-    labelled(f"Round {ended.round}", words.round_line(state, ended), status)
+    labelled(*story.round_heading(state, ended.round))
     for note in ended.notes:
         labelled("", note, "waiting")
 
@@ -126,7 +125,7 @@ def rounds(state: State, is_followed: bool = False) -> None:
     for ended in state.rounds:
         ended_round(state, ended)
     if state.round > len(state.rounds) and not is_live:
-        labelled(f"Round {state.round}", "under way" if state.status == "running" else "unfinished")
+        labelled(*story.round_heading(state, state.round))
     if not is_live:
         _under_way(state)
     _notes(state)

@@ -165,7 +165,7 @@ def next_commands(state: State) -> list[str]:
             commands = [f"resume {run} --skip {key}"]
         case "failed" | "cancelled", _:
             commands = [f"logs {run}", *[f"diff {run}"] * has_changes]
-            is_here = state.directory == state.created.directory and not state.created.repo
+            is_here = not state.is_in_worktree and not state.created.repo
             commands += [f"undo {run}"] * (has_changes and is_here)
         case "verified" | "completed", _ if state.delivered and not state.created.repo:
             commands = [f"diff {run}"]

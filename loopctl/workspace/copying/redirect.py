@@ -10,7 +10,7 @@ from loopctl.process import syntax
 from loopctl.workspace.copying.moves import is_installed, moves_in
 
 
-def bypass(command: str, original: Path) -> str | None:
+def why_original_is_used(command: str, original: Path) -> str | None:
     """Why this check would test the original in spite of `Move.variables`, if its text shows it."""
     for rest in re.findall(
         rf"(?<![\w./-]){re.escape(str(original))}(?![\w.-])([\w./+@-]*)", command
