@@ -1,5 +1,6 @@
 """The check on the whole, once every task is verified."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
@@ -17,10 +18,12 @@ from loopctl.loop.tasks.loops import TITLE_VARIABLE
 from loopctl.loop.tasks.plan_file import PlanFile
 from loopctl.spec.model import Check
 from loopctl.text import one_line, summarize_names
+from loopctl.workspace.archive import Blob
+from loopctl.workspace.git import summarize_paths
 
 BROKEN_TASKS_QUESTION = (
-    "Every task passed, and so does the check on the whole, but these tasks' own checks no longer "
-    "do. Approve if later tasks were meant to end them."
+    "Every task passed, and so does the check on the whole, but later tasks broke these tasks' own "
+    "checks, or took their changes back. Approve if that was meant."
 )
 
 
@@ -53,7 +56,7 @@ def _judge(tasks: list[PlannedTask], plan_file: PlanFile, context: Context) -> s
         try:
             Approval(here, card, [], A_WEEK).obtain(here)
         except (Declined, Expired):
-            return "\n".join(["These tasks' own checks no longer pass:", *broken])
+            return "\n".join(["Later tasks undid these:", *broken])
     return ""
 
 
@@ -71,8 +74,8 @@ def _failure(checker: Checker) -> str:
 
 
 def _broken_tasks(tasks: list[PlannedTask], context: Context) -> list[str]:
-    """The tasks whose own checks fail now."""
-    lines = []
+    """The tasks whose changes were taken back, or whose own checks fail now."""
+    lines = list(_reverted_tasks(tasks, context))
     for listed in (task.listed for task in tasks):
         for command in listed.checks:
             variables = {TITLE_VARIABLE: listed.title}
@@ -81,3 +84,20 @@ def _broken_tasks(tasks: list[PlannedTask], context: Context) -> list[str]:
                 lines.append(f"- {one_line(listed.title)}: `{one_line(command, 200)}`")
     context.snapshot("check")
     return lines
+
+
+def _reverted_tasks(tasks: list[PlannedTask], context: Context) -> Iterator[str]:
+    """Nothing is committed between tasks, so an agent's `git checkout .` ends the earlier ones."""
+    assert context.plan.spec.tasks
+    written_later: dict[str, set[Blob | None]] = {}
+    own = set(tasks)  # a graph may call several plans
+    for task in (each for each in reversed(context.state.tasks.verified) if each in own):
+        assert task.progress.changes
+        changes = context.workspace.archive.changes(*task.progress.changes)
+        changes.pop(context.plan.spec.tasks.file, None)
+        back = [path for path, x in changes.items() if x.before in written_later.get(path, ())]
+        # One new file that is gone may only have been renamed.
+        if back and (len(back) == len(changes) or any(changes[path].before for path in back)):
+            yield f"- {one_line(task.listed.title)}: reverted in {summarize_paths(back)}"
+        for path, change in changes.items():
+            written_later.setdefault(path, set()).add(change.after)

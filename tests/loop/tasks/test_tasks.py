@@ -173,6 +173,14 @@ def test_a_person_is_asked_if_a_later_task_ends_an_earlier_ones_check(project):
     assert project.json("approve", run["run"])["status"] == "verified"
 
 
+def test_a_person_is_asked_if_a_later_task_wipes_an_earlier_ones_work(project):
+    project.write({"README": "old\n", "PLAN.md": "- [ ] docs\n- [ ] new\n- [ ] tidy\n"})
+    project.commit()
+    agent = by_task(docs="echo more >> README", new="touch a b", tidy="git checkout .; mv a c")
+    card = run_plan(project, None, agent, 4)["approvals"][0]["plan"]
+    assert card.endswith("meant.\n\n- docs: reverted in README")
+
+
 def test_what_an_agent_ticked_before_a_crash_is_put_back_by_cancel(project):
     project.write({"PLAN.md": "- [ ] a\n"})
     agent = by_task(a="echo '- [x] a' > PLAN.md; touch ticked; sleep 600")
