@@ -63,6 +63,10 @@ def undo(
             "these. Those versions are kept, also by `prune`."
         )
     terminal.say(_summary(done, command, redo, dry_run))
+    if state.undone and not (redo or run or done.reverted):
+        terminal.say(
+            f"The latest run, {state.run}, has been undone. For an earlier one, give its id."
+        )
     if not redo and FORCEABLE.intersection(done.left_alone.values()):
         only = f" --round {round}" if round else ""
         terminal.say(f"To revert what was left alone too: {command}{only} --all")

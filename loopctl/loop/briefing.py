@@ -5,7 +5,7 @@ from datetime import date
 
 from loopctl import events as e
 from loopctl.engine.context import Context
-from loopctl.loop.history import History
+from loopctl.loop.history import History, Verdict
 from loopctl.loop.objectives import Objective
 from loopctl.spec.inputs import fill
 from loopctl.text import clip, one_line, summarize_names
@@ -77,8 +77,16 @@ def _hand_over(context: Context, history: History) -> Iterator[str]:
             yield f"  {clip(' '.join(ended.notes), MAX_NOTES_BYTES if is_latest else 700)}"
     if history.rounds and history.latest is not history.verdicts[-1]:
         yield " ".join(history.latest.notes)
+    elif history.rounds and has_files and _is_refused_pass(history.latest):
+        yield "Its changes are still in place. The check exits 0, but that is not enough."
     if history.rounds and not has_files:  # the reply is the work
         yield f"\nYour last reply:\n{clip(history.reports[-1].text, MAX_REMEMBERED_BYTES)}"
+
+
+def _is_refused_pass(verdict: Verdict) -> bool:
+    """No failure is shown after such a round, so a model might think that nothing is left to do."""
+    is_in_place = verdict.is_kept is None and not verdict.restored
+    return verdict.is_objected_to and verdict.checked.passed and is_in_place
 
 
 def _was_reverted(ended: e.Round) -> bool:

@@ -27,6 +27,7 @@ def test_an_objection_fails_the_round_and_reaches_the_agent(project, model):
     run = project.run(verify=UNITTEST)
     assert column(run, "passed") == [False, True] and run["evidence"]["reviewed"]
     assert "It fits the test's input." in model.requests[2].prompt
+    assert "still in place" in model.requests[2].prompt
     first = model.reviews[0]
     assert (
         not first.tools

@@ -1,6 +1,7 @@
 """`for_each`: one run for each new item. Agents are scripted, and so is what lists the items."""
 
 import json
+import random
 import subprocess
 import sys
 from pathlib import Path
@@ -77,6 +78,35 @@ def test_items_are_read_in_the_forms_that_tools_print(output):
 def test_other_output_is_refused_with_its_place(output, cause):
     with pytest.raises(UsageError, match=cause):
         poll.read_items(output)
+
+
+def random_listing(chance):
+    """Items by id, and one of the ways in which a tool might print them."""
+    values = [None, -1.5, 10**30, "", "a\n}{", "\u2028é😀\0", ["]"], {"id": "inner"}]
+    ids = chance.sample([0, 7, -3, 10**25, "a b", "é/#1", '"}'], chance.randrange(5))
+    items = [{"x": chance.choice(values), "id": id} for id in ids]
+    cut = chance.randrange(len(items) + 1)
+    style = {"indent": chance.choice([None, 2]), "ensure_ascii": chance.random() < 0.5}
+    documents = (json.dumps(each, **style) for each in [items[:cut], *items[cut:]])
+    output = chance.choice(["", " ", "\n", "\r\n\r\n"]).join(documents).encode()
+    return {str(item["id"]): item for item in items}, output
+
+
+def test_any_listing_is_read_whole_and_a_damaged_one_is_read_or_refused():
+    scraps = [b"", b",", b"]", b"{", b'"', b"\\", b"\\ud800", b"\xff", b"\0", b"1e999", b"NaN"]
+    for seed in range(2000):
+        chance = random.Random(seed)
+        items, output = random_listing(chance)
+        assert list(poll.read_items(output).items()) == list(items.items()), output
+        at = chance.randrange(len(output))
+        damaged = output[:at] + chance.choice(scraps) + output[at + chance.randrange(3) :]
+        try:
+            found = poll.read_items(damaged)
+        except UsageError as error:
+            assert str(error).startswith("for_each must print"), damaged
+        else:
+            assert all(id == str(item["id"]) for id, item in found.items()), damaged
+            e.encode(found)  # as it is stored
 
 
 def test_each_id_gets_one_run_ever_with_the_declared_fields(bench, project):
