@@ -4,9 +4,11 @@ import os
 import re
 import shutil
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 
+from loopctl.check.files import trace
+from loopctl.check.files.tree import OriginalTree
 from loopctl.process.command import create
 from loopctl.process.secrets import mask
 from loopctl.toolchains import known_readers
@@ -38,7 +40,7 @@ class Records:
         """What to set, over `environ`, for the check."""
         variables = {FOLDER_VARIABLE: str(self._folder)}
         for kind in known_readers():
-            variables |= kind.recorder_env(self._folder, environ, self._mentions)
+            variables |= kind.recorder_env(self._folder, environ, self)
         return variables
 
     def read(self) -> list[Record]:
@@ -53,15 +55,42 @@ class Records:
             records.append(read_record(text, self._directory, output if has_output else None))
         return records
 
-    def _mentions(self, name: str) -> bool:
+    def text_of(self, path: str) -> str:
+        """The start of a file in the work directory, or nothing."""
+        return _text(self._directory / path, MAX_SCRIPT_BYTES)
+
+    def shows_output_of(self, toolchain: str) -> bool:
+        """Whether the check starts this runner, and sends what it prints straight to the log."""
+        root = self._directory
+        tree = OriginalTree(root, _FilesOnDisk(root), lambda path: self.text_of(path).encode(), ())
+        found = trace.follow([self._command], root, tree, None)
+        return toolchain in found.tools and not found.hides_report
+
+    def mentions(self, name: str) -> bool:
         """Whether the check may act differently once this variable is set: `${NAME:-src}`, say."""
         named = dict.fromkeys([*re.findall(r"[\w./-]+", self._command)[:200], *_USUAL_SCRIPTS])
-        scripts = [_text(self._directory / path, MAX_SCRIPT_BYTES) for path in named]
+        scripts = [self.text_of(path) for path in named]
         reads = rf"\$[({{]?{name}\b|\b{name}\s*[?+]=|def {name}\b|--(?:experimental-)?permission\b"
         # Programs that load a .env file leave a variable that is already set as it is.
-        return name in _text(self._directory / ".env", MAX_SCRIPT_BYTES) or any(
+        return name in self.text_of(".env") or any(
             re.search(reads, text) for text in (self._command, *scripts)
         )
+
+
+class _FilesOnDisk(Collection[str]):
+    """Answers for any path that is asked about. A listing would cost too much, so it is empty."""
+
+    def __init__(self, root: Path) -> None:
+        self._root = root
+
+    def __contains__(self, path: object) -> bool:
+        return os.path.isfile(f"{self._root}/{path}")
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(())
+
+    def __len__(self) -> int:
+        return 0
 
 
 def _is_plain_file(path: Path) -> bool:

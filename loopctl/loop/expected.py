@@ -13,7 +13,7 @@ MAX_NAMES = 10_000  # kept in each list of a comparison
 class ResultComparison(msgspec.Struct, omit_defaults=True):
     """One check's tests, set against the expected ones."""
 
-    fixed: list[str] = []
+    fixed: list[str] = []  # only those that were seen to pass
     added: list[str] = []
     added_count: int = 0  # known also where the runner gives no names
     failing: list[str] = []
@@ -55,16 +55,16 @@ def compare(expected: CheckOutcome, now: ParsedOutput) -> ResultComparison:
     before = expected.reading
     failed = _named(before, "failed")
     passing = _named(now, "passed")
-    gone = _gone(before, now) if now.names_all else _named_skips(before, now)
     is_by_name = before.names_all and now.names_all
+    gone = _gone(before, now) if is_by_name else _named_skips(before, now)
     shortfall = "" if is_by_name else _shortfall(before, now)
     unseen = passing - before.tests.keys()
-    if now.names_all:
-        fixed = failed & passing
-        is_repaired = before.complete and failed <= passing
-    else:
-        fixed = failed - _named(now, "failed") if now.complete and not shortfall else set()
-        is_repaired = before.complete and fixed == failed and len(failed) >= before.failed_tests
+    fixed = failed & passing
+    if is_by_name:
+        is_repaired = fixed == failed
+    else:  # a test that is not reported as failed has passed, if as many ran
+        fails_no_more = now.complete and not (shortfall or failed & (gone | _named(now, "failed")))
+        is_repaired = fails_no_more and len(failed) >= before.failed_tests
     # Tests that a load error hid have no names until it is mended.
     was_hidden = not expected.passed and not (before.complete and before.ran)
     return ResultComparison(
@@ -74,7 +74,7 @@ def compare(expected: CheckOutcome, now: ParsedOutput) -> ResultComparison:
         failing=_listed(_named(now, "failed")),
         gone=_listed(gone),
         shortfall=shortfall,
-        is_repaired=expected.passed or (bool(failed) and is_repaired),
+        is_repaired=expected.passed or (bool(failed) and before.complete and is_repaired),
         dodges_a_failure=bool(gone & failed) or (bool(shortfall) and not expected.passed),
     )
 
@@ -121,7 +121,8 @@ def _shortfall(before: ParsedOutput, now: ParsedOutput) -> str:
     if now.ran < before.ran:
         return f"fewer tests ran: {now.ran}, down from {before.ran}"
     none_ran = not now.ran and before.failed_tests
-    is_comparable = before.all_skips_seen and now.summaries <= before.summaries
+    shows_more = now.names_all and not before.names_all  # as go does with -v
+    is_comparable = before.all_skips_seen and now.summaries <= before.summaries and not shows_more
     # New tests may be skipped, but not while as many old ones could be hiding behind them.
     if now.skipped > before.skipped and (is_comparable or none_ran):
         return f"more tests were skipped: {now.skipped}, up from {before.skipped}"

@@ -1,10 +1,17 @@
 """Go, its test runner and its linters."""
 
 import re
+import shutil
+import sys
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
 
 from loopctl.toolchains.readers.excerpt import first_error
 from loopctl.toolchains.readers.log import MARGIN
 from loopctl.toolchains.readers.reader import Hit, Reader, rule
+from loopctl.toolchains.readers.recorders import CheckScripts
+from loopctl.toolchains.readers.tally import Tally
 from loopctl.toolchains.record import (
     Installs,
     Language,
@@ -32,14 +39,26 @@ class Go(Reader):
 
     clues = (b"\nok  \t", b"\nFAIL\t", b".go:")
 
+    @staticmethod
+    def recorder_env(
+        folder: Path, environ: Mapping[str, str], check: CheckScripts
+    ) -> dict[str, str]:
+        """Go takes no listener, so it is made verbose. Unlike -v, this leaves `go build` alone."""
+        if not (shutil.which("go", path=environ.get("PATH")) and check.shows_output_of("go test")):
+            return {}
+        if not environ.get("GOFLAGS") and check.mentions("GOFLAGS"):
+            return {}
+        # Of two flags, the later one holds.
+        return {"GOFLAGS": f"-test.v=true {_flags_in_force(environ)}".rstrip()}
+
     def reset(self) -> None:
-        self.verbose = False
+        self.started_tests = 0  # none are seen without -v
         self.passed = self.skipped = self.failed = self.failed_leaves = 0
         self.previous = ""
 
     @rule("\n=== RUN ", r"=== RUN ++[^/\n]++$")
     def started(self, hit: Hit) -> None:
-        self.verbose = True
+        self.started_tests += 1
 
     @rule("--- ", r"( *+)--- (PASS|SKIP): (\S++) \(")
     def test_ended(self, hit: Hit) -> None:
@@ -64,7 +83,7 @@ class Go(Reader):
     def logged(self, hit: Hit, name: str) -> str:
         """With -v, what a test logs comes before its verdict; without, after."""
         report = hit.below()
-        if self.verbose:
+        if self.started_tests:
             _, found, report = hit.above(MARGIN).rpartition(f" {name}\n")
             report = f"\n{report}" if found else ""
         return first_error(re.split(r"\n(?![ \t])", report, maxsplit=1)[0])
@@ -85,16 +104,38 @@ class Go(Reader):
         ok = hit.group() != "FAIL"
         if not ok and not self.failed:
             self.tally.add_broken()
-        if self.verbose:
-            passed, ran = self.passed, self.passed + self.failed
+        ended = self.passed + self.skipped + self.failed
+        # A verdict is not seen if it follows a test's own output that has no line end.
+        unseen = max(self.started_tests - ended, 0) if self.tally.complete else 0
+        if ok and self.failed and re.search(r"\nPASS(?:\ncoverage: .*)?$", hit.above(500)):
+            # The package's own verdict shows that these were part of what a test printed.
+            self.tally = Tally(tests=[test for test in self.tally.tests if test[1] != "failed"])
+            unseen, self.failed, self.failed_leaves = unseen + self.failed, 0, 0
+        if self.started_tests:
+            passed = self.passed + unseen
+            ran = passed + self.failed
         else:
             passed = int(ok and "[no tests to run]" not in hit.group(3))
             ran = passed or min(self.failed, 1)
         self.tally.scope = hit.group(2)
-        self.tally.lists_every_test = self.verbose or not ran
+        self.tally.lists_every_test = (self.started_tests > 0 and not unseen) or not ran
         self.tally.may_have_bailed |= self.failed == 1
         self.end_run(passed=passed, failed=self.failed_leaves, skipped=self.skipped, ran=ran)
         self.reset()
+
+
+def _flags_in_force(environ: Mapping[str, str]) -> str:
+    """Once the variable is set, go no longer looks at what `go env -w` has saved."""
+    if environ.get("GOFLAGS"):
+        return environ["GOFLAGS"]
+    home = environ.get("HOME", "")
+    settings = environ.get("XDG_CONFIG_HOME") or f"{home}/.config"
+    if sys.platform == "darwin":
+        settings = f"{home}/Library/Application Support"
+    with suppress(OSError):
+        saved = Path(environ.get("GOENV") or f"{settings}/go/env").read_text(errors="replace")
+        return " ".join(re.findall(r"(?m)^GOFLAGS=(.*)", saved)[-1:])
+    return ""
 
 
 TOOLCHAINS = [

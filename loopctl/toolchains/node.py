@@ -1,7 +1,7 @@
 """JavaScript, Node with its own test runner, and their lesser tools."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 
 from loopctl.toolchains.readers import recorders
@@ -60,9 +60,9 @@ class Node(Reader):
 
     @staticmethod
     def recorder_env(
-        folder: Path, environ: Mapping[str, str], mentions: Callable[[str], bool]
+        folder: Path, environ: Mapping[str, str], check: recorders.CheckScripts
     ) -> dict[str, str]:
-        return recorders.node_env(folder, environ, mentions)  # it serves jest, vitest and mocha too
+        return recorders.node_env(folder, environ, check)  # it serves jest, vitest and mocha too
 
     def reset(self) -> None:
         self.files = 0

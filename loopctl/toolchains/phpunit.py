@@ -1,7 +1,10 @@
 """PHP, with PHPUnit, Composer and its linters."""
 
 import re
+from collections.abc import Mapping
+from pathlib import Path
 
+from loopctl.toolchains.readers import recorders
 from loopctl.toolchains.readers.excerpt import first_error
 from loopctl.toolchains.readers.reader import Hit, Reader, rule
 from loopctl.toolchains.readers.tally import Outcome
@@ -27,9 +30,15 @@ _OUTCOMES: dict[str, Outcome] = {"✘": "failed", "↩": "skipped", "∅": "skip
 
 
 class Phpunit(Reader):
-    """PHPUnit. It names the tests that pass only under --testdox."""
+    """PHPUnit. Its output names the tests that pass only under --testdox."""
 
     clues = (b" by Sebastian Bergmann", b" inside PHPUnit.", b" PHPUnit\\")
+
+    @staticmethod
+    def recorder_env(
+        folder: Path, environ: Mapping[str, str], check: recorders.CheckScripts
+    ) -> dict[str, str]:
+        return recorders.php_env(environ)
 
     def reset(self) -> None:
         self.started = False

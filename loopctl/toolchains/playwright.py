@@ -1,7 +1,7 @@
 """Playwright's test runner, with its list, line and dot reporters."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 
 from loopctl.toolchains.node import JAVASCRIPT, reads_variable
@@ -24,9 +24,9 @@ class Playwright(Reader):
 
     @staticmethod
     def recorder_env(
-        folder: Path, environ: Mapping[str, str], mentions: Callable[[str], bool]
+        folder: Path, environ: Mapping[str, str], check: recorders.CheckScripts
     ) -> dict[str, str]:
-        return recorders.playwright_env(folder, environ, mentions)
+        return recorders.playwright_env(folder, environ, check)
 
     def reset(self) -> None:
         self.planned = 0

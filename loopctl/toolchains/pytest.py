@@ -1,7 +1,7 @@
 """pytest."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 
 from loopctl.toolchains.python import PYTHON, detection
@@ -60,9 +60,9 @@ class Pytest(Reader):
 
     @staticmethod
     def recorder_env(
-        folder: Path, environ: Mapping[str, str], mentions: Callable[[str], bool]
+        folder: Path, environ: Mapping[str, str], check: recorders.CheckScripts
     ) -> dict[str, str]:
-        return recorders.python_env(environ, mentions)  # it serves unittest too
+        return recorders.python_env(environ, check)  # it serves unittest too
 
     def reset(self) -> None:
         self.in_failures = False

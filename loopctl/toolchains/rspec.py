@@ -1,7 +1,7 @@
 """Ruby, with RSpec, Rake and RuboCop."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 
 from loopctl.toolchains.readers import recorders
@@ -33,9 +33,9 @@ class Rspec(Reader):
 
     @staticmethod
     def recorder_env(
-        folder: Path, environ: Mapping[str, str], mentions: Callable[[str], bool]
+        folder: Path, environ: Mapping[str, str], check: recorders.CheckScripts
     ) -> dict[str, str]:
-        return recorders.rspec_env(folder, environ, mentions)
+        return recorders.rspec_env(folder, environ, check)
 
     def reset(self) -> None:
         self.section = ""

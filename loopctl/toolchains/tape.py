@@ -6,13 +6,30 @@ from collections import Counter
 from loopctl.toolchains.node import JAVASCRIPT
 from loopctl.toolchains.readers.excerpt import first_error
 from loopctl.toolchains.readers.reader import Hit, Reader, rule
+from loopctl.toolchains.readers.tally import Outcome
 from loopctl.toolchains.record import Toolchain
 
 
 class Tape(Reader):
-    """It counts assertions, not tests."""
+    """It counts assertions, not tests.
+
+    A test's heading looks like any comment, so the names are not taken for a full list.
+    """
 
     clues = (b"\n# pass  ", b"  ---\n    operator: ")
+
+    def reset(self) -> None:
+        self.heading = ""
+        self.outcomes: dict[str, Outcome] = {}
+
+    @rule("\n# ", r"# (.*)(?=\n(?:not )?ok \d)")
+    def started(self, hit: Hit) -> None:
+        self.heading = hit.group()
+
+    @rule("\nok ", r"ok \d++ (?!.* # (?:SKIP|TODO))")
+    def success(self, hit: Hit) -> None:
+        if self.heading:
+            self.outcomes.setdefault(self.heading, "passed")
 
     @rule("not ok ", r"not ok \d++ (.*)(?=\n  ---\n    operator: )")
     def failure(self, hit: Hit) -> None:
@@ -22,8 +39,8 @@ class Tape(Reader):
         test = rest.partition("\n")[0]
         name = f"{test} › {hit.group()}" if heading else hit.group()
         report = re.split(r"\n  \.\.\.\n", hit.below(), maxsplit=1)[0]
-        if heading and (test, "failed") not in self.tally.tests[-1:]:
-            self.tally.add_test(test, "failed")
+        if heading:
+            self.outcomes[test] = "failed"
         self.tally.add_failure(name, lambda: _tape_error(report))
 
     @rule("\n# pass  ", r"1\.\.\d++\n# tests \d++((?:\n# (?:pass|skip|todo|fail)  \d{1,9})++)$")
@@ -31,9 +48,12 @@ class Tape(Reader):
         found = Counter({word: int(n) for word, n in re.findall(r"(\w+)  (\d+)", hit.group())})
         skipped = found["skip"] + found["todo"]
         passed = max(found["pass"] - skipped, 0)
-        # A failing assertion may be one that a repair never reaches, such as `t.fail()`.
+        for name, outcome in self.outcomes.items():
+            self.tally.add_test(name, outcome)
         self.tally.lists_every_test = False
+        # A failing assertion may be one that a repair never reaches, such as `t.fail()`.
         self.end_run(passed=passed, failed=found["fail"], skipped=skipped, ran=passed)
+        self.reset()
 
 
 def _tape_error(report: str) -> str:

@@ -1,18 +1,12 @@
 """Real test runners, recording their runs through the environment."""
 
-import os
 import re
 import shutil
-import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 
-from loopctl.check.output import read_output
-from loopctl.check.records import Records
-from loopctl.check.script import check_argv
 from tests.support.project import need
+from tests.support.recording import NODE_MODULES, Folder
 
 PYTEST = "python -m pytest -q"
 UNITTEST = "python -m unittest"
@@ -32,37 +26,6 @@ test("totals", () => { const seen = fs.existsSync("seen"); fs.writeFileSync("see
   if (!seen) throw new Error("not yet"); });
 test.skip("later", () => {});
 """
-
-
-class Folder:
-    def __init__(self, root):
-        self.root, self.path = root, root / "work"
-        self.env = {
-            "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
-            "HOME": str(root),
-            "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
-            "PYTHONDONTWRITEBYTECODE": "1",
-        }
-
-    def write(self, name, text):
-        (self.path / name).parent.mkdir(parents=True, exist_ok=True)
-        (self.path / name).write_text(text)
-
-    def run(self, command, variables):
-        with (self.root / "log").open("wb") as log:
-            env = self.env | variables
-            done = subprocess.run(
-                check_argv(command), cwd=self.path, env=env, stdout=log, stderr=log
-            )
-        output = (self.root / "log").read_text()
-        return done.returncode, re.sub(r"[\d.]+m?s\b|duration_ms.*", "", output)
-
-    def read(self, command):
-        with Records(self.root / "scratch", self.path, command) as records:
-            self.result = self.run(command, records.variables(self.env))
-            return read_output(
-                self.root / "log", directory=self.path, records=records.read(), command=command
-            )
 
 
 @pytest.fixture
@@ -266,9 +229,8 @@ def test_an_example_that_exits_has_not_passed(folder, ending):
 
 
 def test_playwright_names_every_test_under_its_dot_reporter(folder):
-    modules = Path(__file__).parents[2] / ".tools/node/node_modules"
-    command = f"{need(modules / '.bin/playwright')} test --reporter=dot"
-    folder.env["NODE_PATH"] = str(modules)
+    command = f"{need(NODE_MODULES / '.bin/playwright')} test --reporter=dot"
+    folder.env["NODE_PATH"] = str(NODE_MODULES)
     folder.write("a.spec.js", PLAYWRIGHT_CASES)
     reading = folder.read(command)
     assert (folder.result[0], reading.ran, reading.names_all) == (0, 2, True)

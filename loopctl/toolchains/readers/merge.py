@@ -29,6 +29,9 @@ def with_records(logged: list[Tally], recorded: list[Tally]) -> list[Tally]:
 
     A run may be in only one of them: its output was hidden, or its environment was cleared.
     """
+    for record in (record for record in recorded if record.is_only_names):
+        _lend_names(record, logged)
+    recorded = [record for record in recorded if not record.is_only_names]
     others = list(logged)
     twins: dict[int, Tally] = {}
     for is_twin in (_has_same_counts, _has_same_verdict):
@@ -45,6 +48,19 @@ def with_records(logged: list[Tally], recorded: list[Tally]) -> list[Tally]:
         elif twin.failures and (record.failed or not record.complete):
             record.take_failures(twin)
     return [*recorded, *others]
+
+
+def _lend_names(record: Tally, logged: list[Tally]) -> None:
+    """Name the tests of the first run that lacks names, and whose summary these add up to."""
+    for run in (run for run in logged if not run.names_all):
+        failed = run.names("failed")
+        tests: list[tuple[str, Outcome]] = [
+            (name, "failed" if name in failed else outcome) for name, outcome in record.tests
+        ]
+        outcomes = Counter(outcome for _, outcome in tests)
+        if outcomes == Counter(passed=run.passed, failed=run.failed, skipped=run.skipped):
+            run.tests = tests
+            return
 
 
 def _has_same_counts(run: Tally, record: Tally) -> bool:

@@ -8,6 +8,7 @@ from typing import Any, ClassVar, NamedTuple
 
 from loopctl.toolchains.readers.excerpt import first_error
 from loopctl.toolchains.readers.log import MARGIN, decode
+from loopctl.toolchains.readers.recorders import CheckScripts
 from loopctl.toolchains.readers.tally import Tally
 
 
@@ -112,12 +113,11 @@ class Reader:
 
     @staticmethod
     def recorder_env(
-        folder: Path, environ: Mapping[str, str], mentions: Callable[[str], bool]
+        folder: Path, environ: Mapping[str, str], check: CheckScripts
     ) -> dict[str, str]:
         """Variables that make the program record its runs in `folder`: see record.py.
 
-        They must change neither its output nor its result. `mentions` says whether the check's
-        own scripts read a variable, and so may depend on its being unset.
+        They must not change its result, nor any output that another program reads.
         """
         return {}
 

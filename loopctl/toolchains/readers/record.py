@@ -10,6 +10,7 @@ A record is lines of a kind, a tab and a text:
     passed, failed, skipped    a result of a test; of several, the worst stands
     broken      a file or fixture that failed, and hides tests
     unloaded    a file or fixture that skipped its tests without naming them
+    only        "names": the output is to be counted, and "passed" means only that a test ended
     end         "complete", or "partial" if the run stopped early. A run that died has none
 """
 
@@ -71,6 +72,7 @@ def read_record(text: str, directory: Path, output: Path | None = None) -> Recor
         run.add_unfinished(facts["runner"])
     run.complete &= facts.get("end") == "complete"
     run.unfinished = [stable_name(name, directory) for name in running]
+    run.is_only_names = facts.get("only") == "names"
     run.place, run.settings = facts.get("place", ""), facts.get("settings", "")
     if "directory" in facts:
         folder = relative_path(facts["directory"], directory)

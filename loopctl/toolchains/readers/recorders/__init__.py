@@ -3,49 +3,84 @@
 import os
 import shlex
 import shutil
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Protocol
 
 FOLDER_VARIABLE = "LOOPCTL_RECORDS"
 PYTHON_VARIABLE = "LOOPCTL_PYTHON_RECORDER"  # for a check that sets PYTHONPATH itself
 _HERE = Path(__file__).parent
 
 
-def python_env(environ: Mapping[str, str], mentions: Callable[[str], bool]) -> dict[str, str]:
+class CheckScripts(Protocol):
+    """What a check's command, and the scripts that it goes through, do."""
+
+    def text_of(self, path: str) -> str:
+        """The start of a file in the work directory, or nothing."""
+
+    def mentions(self, name: str) -> bool:
+        """Whether they may act differently once this variable is set: `${NAME:-src}`, say."""
+
+    def shows_output_of(self, toolchain: str) -> bool:
+        """Whether they start this runner, and send what it prints straight to the log."""
+
+
+def python_env(environ: Mapping[str, str], check: CheckScripts) -> dict[str, str]:
     ours, others = str(_HERE / "python"), environ.get("PYTHONPATH")
     variables = {PYTHON_VARIABLE: ours}
-    if others or not mentions("PYTHONPATH"):
+    if others or not check.mentions("PYTHONPATH"):
         variables["PYTHONPATH"] = os.pathsep.join(filter(None, [ours, others]))
-    return variables
+    # tox withholds the user's own PYTHONPATH, and must go on doing so.
+    return variables if others else variables | _tox_env(environ, check)
+
+
+def _tox_env(environ: Mapping[str, str], check: CheckScripts) -> dict[str, str]:
+    """Have tox pass the Python listener's variables on."""
+    settings = check.text_of("tox.ini")
+    # In many versions, to override the key under one spelling hides its value under the other.
+    keys = [key for key in ("pass_env", "passenv") if key in settings] or ["pass_env"]
+    if not settings or keys[1:] or "TOX_OVERRIDE" in environ or check.mentions("TOX_OVERRIDE"):
+        return {}
+    names = ("PYTHONPATH", FOLDER_VARIABLE)
+    return {"TOX_OVERRIDE": f"testenv.{keys[0]}+={','.join(names)}"}
 
 
 def node_env(
-    folder: Path, environ: Mapping[str, str], mentions: Callable[[str], bool]
+    folder: Path, environ: Mapping[str, str], check: CheckScripts
 ) -> dict[str, str]:
     others = environ.get("NODE_OPTIONS")
-    if (not others and mentions("NODE_OPTIONS")) or set(str(folder)) & set('"\\'):
+    if (not others and check.mentions("NODE_OPTIONS")) or set(str(folder)) & set('"\\'):
         return {}
     copy = _copy("node.cjs", folder / "loopctl-recorder.cjs")
     return {"NODE_OPTIONS": " ".join(filter(None, [others, f'--require "{copy}"']))}
 
 
 def rspec_env(
-    folder: Path, environ: Mapping[str, str], mentions: Callable[[str], bool]
+    folder: Path, environ: Mapping[str, str], check: CheckScripts
 ) -> dict[str, str]:
     others = environ.get("SPEC_OPTS")
-    if not others and mentions("SPEC_OPTS"):
+    if not others and check.mentions("SPEC_OPTS"):
         return {}
     copy = _copy("rspec.rb", folder / "loopctl-recorder.rb")
     return {"SPEC_OPTS": " ".join(filter(None, [others, f"--require {shlex.quote(copy)}"]))}
 
 
 def playwright_env(
-    folder: Path, environ: Mapping[str, str], mentions: Callable[[str], bool]
+    folder: Path, environ: Mapping[str, str], check: CheckScripts
 ) -> dict[str, str]:
     """The variable adds one reporter to the project's own."""
-    if "PW_TEST_REPORTER" in environ or mentions("PW_TEST_REPORTER"):
+    if "PW_TEST_REPORTER" in environ or check.mentions("PW_TEST_REPORTER"):
         return {}
     return {"PW_TEST_REPORTER": _copy("playwright.cjs", folder / "loopctl-reporter.cjs")}
+
+
+def php_env(environ: Mapping[str, str]) -> dict[str, str]:
+    """An empty entry stands for PHP's own folder of settings, and an empty list for none."""
+    ours, others = str(_HERE / "php"), environ.get("PHP_INI_SCAN_DIR")
+    return {
+        "PHP_INI_SCAN_DIR": ours if others == "" else os.pathsep.join([others or "", ours]),
+        "LOOPCTL_PHP_RECORDER": f"{ours}/recorder.php",
+    }
 
 
 def _copy(listener: str, target: Path) -> str:

@@ -138,6 +138,8 @@ async function nameVitestTests(program, record) {
 }
 
 function attach() {
+  // Turbo replays a cached task's output, which names the same tests otherwise than a record does.
+  if (process.env.TURBO_HASH) return;
   if (process.execArgv.includes("--test")) return recordOutput("node");
   if (process.argv.slice(2).some((word) => QUERY.test(word))) return;
   const program = realpathSync(process.argv[1]);
