@@ -5,6 +5,7 @@ import hashlib
 import io
 import math
 import os
+import re
 import stat
 import tempfile
 import threading
@@ -130,6 +131,11 @@ class Archive:
         lines = (line.partition("\t") for line in split(self.git("ls-tree", "-r", "-z", tree)))
         return {path: Blob(*fields.split()[::2]) for fields, _, path in lines}
 
+    def links(self, tree: str) -> list[str]:
+        """The symbolic links among a tree's files."""
+        listing = b"\0" + self.git("ls-tree", "-r", "-z", tree)
+        return [*map(os.fsdecode, re.findall(rb"\x00120000 [^\t]*\t([^\0]*)", listing))]
+
     def tree_with(self, tree: str | None, files: Mapping[str, Blob | None]) -> str:
         """A new tree: `tree`, or an empty one, with these files set or removed."""
         blobs = {**(self.blobs(tree) if tree else {}), **files}
@@ -172,11 +178,15 @@ class Archive:
             changes[path] = Change(_blob(old_mode, old_id), _blob(new_mode, new_id))
         return changes
 
-    def patch(self, changes: Mapping[str, Change], *options: str) -> bytes:
-        """The changes as a patch that `git apply` takes."""
+    def patch(
+        self, changes: Mapping[str, Change], *options: str, first: Iterable[str] = ()
+    ) -> bytes:
+        """The changes as a patch that `git apply` takes. It starts with the paths in `first`."""
         sides = ({path: change[side] for path, change in changes.items()} for side in (0, 1))
         trees = [self.tree_with(None, files) for files in sides]
-        return self.git("diff-tree", "-r", *(options or ("-p", "--binary")), *trees)
+        globs = as_lines(re.sub(r"[\\*?[#]", r"\\\g<0>", path) for path in first)
+        options = (*(options or ("-p", "--binary")), *["-O/dev/stdin"] * bool(globs))
+        return self.git("diff-tree", "-r", *options, *trees, stdin=globs)
 
     def check_out(self, directory: Path, files: Mapping[str, Blob | None]) -> None:
         """Make these paths hold these contents. Links in the way are replaced, never followed."""

@@ -164,7 +164,8 @@ class Workspace:
         absent = [name for name in names if not os.path.lexists(self.directory / name)]
         for root, blobs in by_root.items():
             self.archive.check_out(root, blobs)
-            bytecode.drop_stale(root, blobs)
+            bytecode.drop_stale(root, blobs, ())
+        bytecode.drop_stale(self.directory, (), self.links())
         if self.inventory:
             for name in absent:
                 self.inventory.restore_mode(name)
@@ -176,4 +177,9 @@ class Workspace:
         A path that someone changes meanwhile stays as they left it, and what it held before is
         set aside. The list names those paths once the block has ended.
         """
-        return swap.swapped(self.archive, self.directory, self.aside, files)
+        return swap.swapped(self.archive, self.directory, self.aside, files, self.links())
+
+    def links(self) -> list[str]:
+        """The full paths of the symbolic links in the latest snapshot."""
+        tree = self.snapshots and self.snapshots.tree
+        return [f"{self.directory}/{link}" for link in self.archive.links(tree)] if tree else []

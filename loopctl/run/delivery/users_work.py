@@ -62,7 +62,7 @@ def _checks_pass_on(
             if not any(blob and blob.mode == branch.SUBMODULE_MODE for blob in change)
         }
         try:
-            with swap.swapped(workspace.archive, top, workspace.aside, files):
+            with swap.swapped(workspace.archive, top, workspace.aside, files, workspace.links()):
                 result = run_checks(context, reply)
         except Halt as halt:
             if halt.reason != "check_unrunnable":

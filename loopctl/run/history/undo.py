@@ -218,8 +218,9 @@ def _copy(ledger: Ledger, file: Path) -> str:
 
 def _apply(store: Store, state: State, plan: UndoPlan) -> None:
     copies = Ledger(store.folder(state.run)).copies
+    reversals, tree = [*plan.reversals.values()], state.snapshots[-1].tree
     try:
-        revert.apply(Path(state.directory), [*plan.reversals.values()], Archive(store.home), copies)
+        revert.apply(Path(state.directory), reversals, Archive(store.home), copies, tree)
     except OSError as error:
         raise UsageError(
             f"Cannot write {error.filename}: {error.strerror}. No file is half written. "

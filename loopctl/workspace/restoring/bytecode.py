@@ -5,9 +5,13 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 
-def drop_stale(directory: Path, sources: Iterable[str]) -> None:
-    """Python trusts a .pyc if its source has the same size and second, as after a quick edit."""
-    modules = {path.removesuffix(".py") for path in sources if path.endswith(".py")}
+def drop_stale(directory: Path, changed: Iterable[str], links: Iterable[str]) -> None:
+    """Python trusts a .pyc if its source has the same size and second, as after a quick edit.
+
+    A module that is a link has its bytecode beside the link, and any change may be to its target.
+    So that of all the directory's `links` goes too.
+    """
+    modules = {path.removesuffix(".py") for path in (*changed, *links) if path.endswith(".py")}
     for folder, cached in _cached(directory, {os.path.dirname(module) for module in modules}):
         if os.path.join(folder, cached.name.partition(".")[0]) in modules:
             Path(cached).unlink(missing_ok=True)

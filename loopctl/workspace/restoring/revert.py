@@ -83,8 +83,10 @@ class Disk:
         return [name for name in names if name != path]
 
 
-def apply(directory: Path, reversals: Sequence[Reversal], archive: Archive, copies: Copies) -> None:
-    """Raises OSError at the first path that fails."""
+def apply(
+    directory: Path, reversals: Sequence[Reversal], archive: Archive, copies: Copies, tree: str
+) -> None:
+    """`tree` is the directory's latest snapshot. Raises OSError at the first path that fails."""
     disk = Disk(directory)
     writes = [each for each in reversals if each.after and each.after.id]
     blocked = {each.path for each in writes if disk.obstacles(each.path)}
@@ -105,7 +107,7 @@ def apply(directory: Path, reversals: Sequence[Reversal], archive: Archive, copi
     for path, mode in reversed(folders):
         if os.path.isdir(directory / path) and is_direct(directory / path):
             (directory / path).chmod(stat.S_IMODE(mode))
-    bytecode.drop_stale(directory, (each.path for each in reversals))
+    bytecode.drop_stale(directory, (each.path for each in reversals), archive.links(tree))
 
 
 def _make_folders(directory: Path, folders: Iterable[tuple[str, int]]) -> None:

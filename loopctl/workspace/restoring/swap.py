@@ -5,7 +5,7 @@ What was there is moved to a folder in loopctl's state, beside a record of where
 
 import os
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -32,21 +32,33 @@ class Swap(msgspec.Struct):
     directory: bytes
     run_folder: bytes
     entries: list[SwappedPath]
+    links: list[bytes] = []  # all those of the work directory, by their full paths
+
+    def drop_bytecode(self) -> None:
+        paths = (os.path.join(entry.root, entry.path) for entry in self.entries)
+        bytecode.drop_stale(Path("/"), map(os.fsdecode, paths), map(os.fsdecode, self.links))
 
 
 @contextmanager
 def swapped(
-    archive: Archive, directory: Path, aside: SetAside, files: Mapping[str, Blob | None]
+    archive: Archive,
+    directory: Path,
+    aside: SetAside,
+    files: Mapping[str, Blob | None],
+    links: Iterable[str],
 ) -> Iterator[list[str]]:
     """Yield a list that afterwards names the paths that someone changed meanwhile."""
     folder = archive.home / "swaps" / os.urandom(8).hex()
     entries = [_entry(*locate(directory, path), blob) for path, blob in sorted(files.items())]
-    swap = Swap(os.fsencode(directory), os.fsencode(aside.run_folder), entries)
+    swap = Swap(
+        os.fsencode(directory), os.fsencode(aside.run_folder), entries, [*map(os.fsencode, links)]
+    )
     changed: list[str] = []
     with lock(folder / "lock"):
         write_whole(folder / "record", msgspec.json.encode(swap))
         try:
             _swap_in(archive, folder, entries)
+            swap.drop_bytecode()
             yield changed
         finally:
             changed += _swap_back(archive, folder, swap)
@@ -87,7 +99,6 @@ def _swap_in(archive: Archive, folder: Path, entries: list[SwappedPath]) -> None
         by_root.setdefault(root, {})[os.fsdecode(entry.path)] = entry.stand_in
     for root, files in by_root.items():
         archive.check_out(root, {path: blob for path, blob in files.items() if blob})
-        bytecode.drop_stale(root, files)
 
 
 def _move_away(file: Path, held: Path) -> None:
@@ -123,7 +134,7 @@ def _swap_back(archive: Archive, folder: Path, swap: Swap) -> list[str]:
                 (root / path).unlink()
             elif not entry.displaced:
                 changed.append(path)
-        bytecode.drop_stale(root, [path])
+    swap.drop_bytecode()
     for entry in swap.entries:
         for name in reversed(entry.new_folders):
             _remove_if_empty(Path(os.fsdecode(entry.root), os.fsdecode(name)))
