@@ -607,3 +607,22 @@ def test_odd_commands_never_raise_and_an_unchanged_file_is_always_allowed(comman
     protection = protect(f"{command}\nmake; npm test", files)
     assert protection.describe()
     assert not any(refuses(protection, path, text.encode()) for path, text in files.items())
+
+
+@pytest.mark.parametrize("way", ["{top}/way", "../way", "../project", "{top}/twice/project"])
+def test_a_path_that_leaves_the_root_and_comes_back_is_followed(tmp_path, way):
+    (tmp_path / "way").symlink_to(tmp_path / "project")
+    (tmp_path / "twice").symlink_to(".")
+    way = way.format(top=tmp_path)
+    files = {"test_a.py": f"{way}/cases.py", "cases.py": "", "go.sh": "pytest", "app.py": ""}
+    found = covered(f"sh {way}/go.sh", files, root=tmp_path / "project", links=["test_a.py"])
+    assert found == {"test_a.py", "cases.py", "go.sh"}
+
+
+@pytest.mark.parametrize(
+    "names", ['[f"checks/{n}.py" for n in "ab"]', 'glob("checks/*.py")', 'Path("checks").iterdir()']
+)
+def test_judges_whose_names_a_judge_computes_are_covered(names):
+    judge = f"for name in [*{names}, *glob('app/*.py')]: subprocess.check_call(['python', name])"
+    files = {"verify.py": judge, "checks/a.py": "assert 1", "app/checks.py": "x = 1"}
+    assert covered("python verify.py", files) == {"verify.py", "checks/a.py"}

@@ -369,11 +369,12 @@ def test_tests_under_other_names_are_tests_too(project, files, verify, cheat, re
     assert project.read(restored) == files[restored]
 
 
-@pytest.mark.parametrize("is_absolute", [False, True])
-def test_the_target_of_a_linked_test_is_a_test(project, is_absolute):
+@pytest.mark.parametrize("target", ["../cases.py", "{root}/work/cases.py", "{root}/way/cases.py"])
+def test_the_target_of_a_linked_test_is_a_test(project, target):
     open_shop(project)
+    (project.root / "way").symlink_to("work")
     (project.dir / TEST).rename(project.dir / "cases.py")
-    (project.dir / TEST).symlink_to(project.dir / "cases.py" if is_absolute else "../cases.py")
+    (project.dir / TEST).symlink_to(target.format(root=project.root))
     run = project.run(1, verify=UNITTEST, agent="sed -i 's/, 3)/, 0)/' cases.py", max_rounds=1)
     assert column(run, "restored") == [["cases.py"]]
 

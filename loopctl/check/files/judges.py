@@ -1,5 +1,6 @@
 """Tells a script that judges the project from a program under repair, when a check runs either."""
 
+import fnmatch
 import posixpath
 import re
 from itertools import pairwise
@@ -11,6 +12,7 @@ from loopctl.process import syntax
 from loopctl.toolchains.record import words
 from loopctl.toolchains.source import SourceText
 
+MAX_MATCHES = 200  # followed for one judge
 _PROGRAM_NAMES = words("app main cli server manage index program solution")
 _TAKES_INPUT = r"\bargv\b|\bARGV\b|\bargparse\b|\bclick\b|\btyper\b|\bstdin\b|\binput\("
 _STARTS_RUNNER = r"\b(?:pytest|unittest|doctest)\.(?:main|test\w+|\w*(?:Runner|Loader))\b"
@@ -87,6 +89,21 @@ def is_judge(path: str, text: str, tree: OriginalTree) -> bool:
     if is_a_program:
         return bool(judges_a_value and says_so and expects_a_literal)
     return bool(judges_a_value and (assertions or says_so or _exits_by_comparison(code)))
+
+
+def started_by_pattern(path: str, text: str, tree: OriginalTree) -> list[str]:
+    """The judges whose names a judge computes, as from f"check_{step}.py" or "checks/*.py"."""
+    if not re.search(rf"{_STARTS_PROGRAMS}|\bimport_module\b", text):
+        return []
+    globs = []
+    for string in re.findall(r"""(?<=['"`])[\w./*%${}#-]+(?=['"`])""", text):
+        glob = re.sub(r"[$#]?\{[\w.]*\}|%[sd]", "*", string).lstrip("./")
+        if glob.rstrip("/") in roles.CHECK_FOLDERS:
+            glob = f"{glob.rstrip('/')}/*"
+        if "*" in glob and roles.is_check_script(glob, surely=True):
+            globs += [glob, posixpath.join(posixpath.dirname(path), glob)]
+    files = {file for glob in globs for file in fnmatch.filter(tree.files, glob)}
+    return sorted(file for file in files if file.endswith(roles.CODE_SUFFIXES))[:MAX_MATCHES]
 
 
 def _exits_by_comparison(code: str) -> bool:

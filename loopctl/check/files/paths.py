@@ -8,7 +8,25 @@ from pathlib import Path
 from loopctl.check.files import roles
 
 MAX_SCRIPT_CHARACTERS = 200_000  # read of each
+MAX_LINKS_FOLLOWED = 10
 _PROGRAM_FOLDERS = ("bin", "sbin", ".bin", "shims")
+
+
+def located(root: Path, path: str) -> str:
+    """A path relative to the root if it leads there, be it through links outside. Else absolute.
+
+    Links inside the root are left as they are, since what counts is where they led at the start.
+    """
+    full = reached = os.path.normpath(os.path.join(root, path))
+    for _ in range(MAX_LINKS_FOLLOWED):
+        if f"{reached}/".startswith(f"{root}/"):
+            return reached[len(str(root)) + 1 :]
+        ways = (*reversed(Path(reached).parents), Path(reached))
+        if not (link := next(filter(os.path.islink, ways), None)):
+            break
+        rest = reached.removeprefix(str(link))
+        reached = os.path.normpath(os.path.join(link.parent, os.readlink(link)) + rest)
+    return full
 
 
 class CommandPaths:
@@ -21,8 +39,7 @@ class CommandPaths:
 
     def path(self, word: str, cwd: str) -> str:
         """Where a word points: relative to the root if inside it, else absolute."""
-        full = os.path.normpath(os.path.join(self.root, cwd, os.path.expanduser(word)))
-        return "" if full == str(self.root) else full.removeprefix(f"{self.root}/")
+        return located(self.root, os.path.join(cwd, os.path.expanduser(word)))
 
     def expand(self, word: str, cwd: str, script: str) -> str:
         """Fill in the variables that are known, and the usual ways to say "this folder"."""

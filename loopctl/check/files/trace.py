@@ -245,6 +245,9 @@ class _Tracer(ShellWalk):
         if is_judge:
             self.found.import_folders.add(posixpath.dirname(path))
             self.mentions(text, scope, posixpath.dirname(path))
+            inner = CommandPlace(hidden=True, optional=True, depth=scope.depth + 1)
+            for other in judges.started_by_pattern(path, text, self.tree):
+                self.script(other, [], inner)
         return is_judge
 
     def mentions(self, text: str, scope: CommandPlace, folder: str) -> None:

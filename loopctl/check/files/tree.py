@@ -8,11 +8,11 @@ from pathlib import Path
 
 from loopctl import toolchains
 from loopctl.check.files import roles
+from loopctl.check.files.paths import MAX_LINKS_FOLLOWED, located
 from loopctl.toolchains import gradle, maven
 from loopctl.toolchains.record import words
 
 MAX_FOLDER_DEPTH = 100  # deeper folders take the role of this ancestor
-MAX_LINKS_FOLLOWED = 10
 
 _TEST_FOLDER = (
     r"(?:.*[-_]|unit)?tests|__(?:tests?|snapshots|fixtures|mocks)__|.*-snapshots"
@@ -75,7 +75,9 @@ class OriginalTree:
             target = (self.read(link) or b"").decode(errors="surrogateescape")
             path = posixpath.normpath(
                 posixpath.join(posixpath.dirname(link), target) + path.removeprefix(link)
-            ).removeprefix(f"{self._root}/")  # a link may name a file of the tree by its full path
+            )
+            if path.startswith(("/", "../")):  # it may lead back in
+                path = located(self._root, path)
         return path
 
     def aliases(self, path: str) -> list[str]:
