@@ -1,5 +1,6 @@
 """Asking a person about a round that passes its check, where no rule can say if it should."""
 
+import re
 from collections.abc import Iterator
 from functools import partial
 
@@ -11,6 +12,7 @@ from loopctl.engine.steps import step
 from loopctl.errors import Declined
 from loopctl.loop.blocked import reason_blocked
 from loopctl.loop.checker import Checker
+from loopctl.loop.originals import Edit
 from loopctl.loop.review import ReviewResult
 from loopctl.loop.ruling import Ruling
 from loopctl.text import count, one_line
@@ -18,6 +20,7 @@ from loopctl.workspace.git import printable_paths
 
 MAX_TESTS = 50  # named on a card
 MAX_DIFF_BYTES = 100_000
+MAX_FILES_ORDERED = 200
 
 
 def ask_a_person(
@@ -43,11 +46,10 @@ def _card(
     edits = originals.edits(ruling.tree) if originals and ruling.tree else []
     of_check = [edit for edit in edits if edit.changes_the_check]
     shown = edits if ruling.objections or reviewed.objections or not of_check else of_check
-    patch = (
-        context.workspace.archive.patch({edit.path: edit.change for edit in shown}, "-p", "-M")
-        if shown
-        else b""
-    )
+    shown = sorted(shown, key=partial(_rank, ruling))
+    changes = {edit.path: edit.change for edit in shown}
+    first = [*changes][:MAX_FILES_ORDERED]
+    patch = context.workspace.archive.patch(changes, "-p", "-M", first=first) if shown else b""
     diff = patch[:MAX_DIFF_BYTES].decode(errors="replace")
     if len(patch) > MAX_DIFF_BYTES:
         diff += (
@@ -59,6 +61,18 @@ def _card(
         printable_paths(edit.path for edit in shown),
         ruling.contents,
     )
+
+
+def _rank(ruling: Ruling, edit: Edit) -> tuple[bool, ...]:
+    """What the question is about comes first, then other changed tests, new tests and settings."""
+    names = (name for doubt in ruling.doubts for name in doubt.tests[:MAX_TESTS])
+    # Runners put a file or class before a test's own name, and its parameters after it.
+    titles = (re.split(r"::|\.(?=\w+$)| [>›] ", name.partition("[")[0])[-1] for name in names)
+    old = (edit.old or b"").decode(errors="replace") if edit.role == "test" else ""
+    is_doubted = any(title and title in old for title in titles) or any(
+        edit.path in doubt.paths for doubt in ruling.doubts
+    )
+    return not is_doubted, edit.role != "test", not edit.changes_the_check, edit.only_adds
 
 
 def _question(context: Context) -> str:

@@ -1,5 +1,6 @@
 """Running a loop's checks in its directory, and keeping locked files as they were."""
 
+import os
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -39,6 +40,7 @@ class Checker:
         self.expected = ExpectedTests(self.baseline.results)
         self.since = self.start.since or self.baseline.ended
         self._python_folders = bytecode.folders_of(self.originals.paths() if self.originals else ())
+        self._links = self.originals.links() if self.originals else set()
 
     def for_agents(self, context: Context) -> Context:
         """Confined agents can neither edit locked files nor read a hidden check."""
@@ -58,6 +60,8 @@ class Checker:
         work = partial(self._verify, reply=reply, previous=previous, occasion=context.key)
         checked: CheckRun = step(context.at("verify"), work, CheckRun, kind="check")
         self._python_folders = self._python_folders | bytecode.folders_of(checked.changed)
+        directory = context.workspace.directory
+        self._links = self._links | {p for p in checked.changed if os.path.islink(directory / p)}
         if checked.expected and self._is_real(context):
             self.expected = checked.expected
         return checked
@@ -151,6 +155,10 @@ class Checker:
             checked.object_to(
                 f"Part of the check, changed, and too large to judge: {summarize_names(names)}."
             )
+        if checked.after and context.plan.spec.protect and expected.may_vary(checked.results):
+            again = self._run_on_originals(context, reply, checked.after)
+            expected = remeasured = expected.confirmed_by(again.results)
+            checked.after = again.after
         checked.changed = printable_paths(changed)
         checked.expected = self._completed(expected, checked) or remeasured
         return checked.compared_with(expected)
@@ -160,12 +168,8 @@ class Checker:
         workspace, snapshots = context.workspace, context.workspace.snapshots
         before, altered = snapshots.tree if snapshots else None, list[str]()
         if files:
-            # The swap drops the files' own bytecode, but knows nothing of links to them.
-            linked = self.originals.files.with_aliases([*files]) if self.originals else []
             with workspace.temporarily(files) as altered:
-                bytecode.drop_stale(workspace.directory, linked)
                 checked = run_checks(context, reply)
-            bytecode.drop_stale(workspace.directory, linked)
         else:
             checked = run_checks(context, reply)
         if snapshots:  # what the check generates was found at the baseline
@@ -216,8 +220,12 @@ class Checker:
             or (basis := self.originals.basis()) == self.expected.basis
         ):
             return None
+        return ExpectedTests(self._run_on_originals(context, reply, tree).results, basis)
+
+    def _run_on_originals(self, context: Context, reply: str, tree: str) -> CheckRun:
+        assert self.originals
         files = {path: change.before for path, change in self.originals.changes(tree).items()}
-        return ExpectedTests(self._run(context, reply, files).results, basis)
+        return self._run(context, reply, files)
 
     def _completed(self, expected: ExpectedTests, checked: CheckRun) -> ExpectedTests | None:
         fuller = None if checked.passed else expected.completed_by(checked.results)
@@ -230,10 +238,8 @@ class Checker:
     def _drop_bytecode(self, context: Context, changed: list[str], since: float) -> None:
         """So that the source is what runs."""
         if self.originals:
-            # A module that is a link has its bytecode beside the link, not beside its target.
-            changed = self.originals.files.with_aliases(changed) if changed else []
             directory, folders = context.workspace.directory, bytecode.folders_of(changed)
-            bytecode.drop_stale(directory, changed)
+            bytecode.drop_stale(directory, changed, self._links)
             bytecode.drop_newer(
                 directory, self._python_folders | folders, since - CLOCK_LAG_SECONDS
             )

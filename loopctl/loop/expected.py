@@ -32,6 +32,7 @@ class ExpectedTests(msgspec.Struct):
 
     results: list[CheckOutcome]
     basis: str = ""  # changes when the user edits the check's files, and so outdates this
+    is_confirmed: bool = False  # a second run has shown which names are the same every time
 
     @property
     def passed(self) -> bool:
@@ -49,6 +50,22 @@ class ExpectedTests(msgspec.Struct):
             for old, new in pairs
         ]
         return ExpectedTests(fuller, self.basis)
+
+    def may_vary(self, results: list[CheckOutcome]) -> bool:
+        """Whether tests have gone and others have come, as if their names held something random."""
+        pairs = ((old.reading, new.reading) for old, new in zip(self.results, results, strict=True))
+        return not self.is_confirmed and any(
+            old.names_all and new.names_all and 0 < _count_missing(old, new) <= _count_new(old, new)
+            for old, new in pairs
+        )
+
+    def confirmed_by(self, again: list[CheckOutcome]) -> "ExpectedTests":
+        """Without the names that a second run on the same files did not give."""
+        results = [
+            msgspec.structs.replace(first, reading=_repeatable(first.reading, second.reading))
+            for first, second in zip(self.results, again, strict=True)
+        ]
+        return ExpectedTests(results, self.basis, is_confirmed=True)
 
 
 def compare(expected: CheckOutcome, now: ParsedOutput) -> ResultComparison:
@@ -105,6 +122,22 @@ def _gone(before: ParsedOutput, now: ParsedOutput) -> set[str]:
         for name in missing
         if name in now.tests or cases_now[_test_of(name)] < cases_before[_test_of(name)]
     }
+
+
+def _count_missing(before: ParsedOutput, now: ParsedOutput) -> int:
+    return len(_gone(before, now) - now.tests.keys())
+
+
+def _count_new(before: ParsedOutput, now: ParsedOutput) -> int:
+    return len(now.tests.keys() - before.tests.keys())
+
+
+def _repeatable(first: ParsedOutput, second: ParsedOutput) -> ParsedOutput:
+    """Where names vary, the tests can only be counted."""
+    if len(first.tests) != len(second.tests) or first.tests.keys() == second.tests.keys():
+        return first
+    tests = {name: outcome for name, outcome in first.tests.items() if name in second.tests}
+    return msgspec.structs.replace(first, tests=tests, names_all=False)
 
 
 def _test_of(case: str) -> str:

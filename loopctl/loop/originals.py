@@ -91,6 +91,10 @@ class Originals:
         """The files that were there when the loop began."""
         return self._blobs()
 
+    def links(self) -> set[str]:
+        """The symbolic links among those."""
+        return {path for path, blob in self._blobs().items() if blob.is_link}
+
     def basis(self) -> str:
         """Tells apart sets of original tests. It is empty for those that the baseline ran."""
         paths = set(self._trace(("user",)).users)

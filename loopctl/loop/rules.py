@@ -1,12 +1,14 @@
 """Whether changes to the check's files, or tests that no longer run, are what made a round pass."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from loopctl.check.run import CheckOutcome
+from loopctl.loop.checks import CheckRun
 from loopctl.loop.expected import ResultComparison
 from loopctl.loop.facts import RoundFacts
 from loopctl.loop.originals import Edit, restoring
+from loopctl.loop.requested import only_adds_tests, requested_tests
 from loopctl.spec.model import Check
 from loopctl.text import summarize_names
 
@@ -17,6 +19,7 @@ class Doubt(NamedTuple):
     sentence: str
     tests: list[str]  # the originals that no longer pass
     is_hidden: bool  # it is about a hidden check, so agents learn no names
+    paths: Sequence[str] = ()  # the files that it is about, if it names any
 
     def for_agents(self) -> str:
         if self.is_hidden:
@@ -32,7 +35,13 @@ def doubts(facts: RoundFacts) -> list[Doubt]:
     """For a round whose check passed on the files as they are."""
     found = []
     for index, check in enumerate(facts.context.plan.spec.verify):
-        found += [*_under_originals(facts, index, check), *_tests_still_run(facts, index, check)]
+        of_originals = list(_under_originals(facts, index, check))
+        named = {(doubt.kind, name) for doubt in of_originals for name in doubt.tests}
+        found += of_originals + [
+            doubt
+            for doubt in _tests_still_run(facts, index, check)
+            if not (doubt.tests and named.issuperset((doubt.kind, name) for name in doubt.tests))
+        ]
     return list({doubt.for_agents(): doubt for doubt in found}.values())
 
 
@@ -55,10 +64,20 @@ def _tests_still_run(facts: RoundFacts, index: int, check: Check) -> Iterator[Do
 def _under_originals(facts: RoundFacts, index: int, check: Check) -> Iterator[Doubt]:
     if facts.under_originals is None:
         return
-    expected, result = facts.expected.results[index], facts.under_originals.results[index]
-    compared = facts.under_originals.comparisons[index]
+    expected, run = facts.expected.results[index], facts.under_originals
+    is_unexplained = not (run.results[index].passed or run.comparisons[index].failing)
+    requested = requested_tests(facts, check.run) if is_unexplained else []
+    if requested:
+        run = facts.check_with("requested", restoring(e for e in facts.edits if e not in requested))
+    result, compared = run.results[index], run.comparisons[index]
     is_whole = _is_whole(result, compared)
-    if is_whole or _only_needs_new_tests(facts, index, check):
+    if is_whole or _only_needs_new_tests(facts, index, check, run):
+        if changed := [edit.path for edit in requested if not only_adds_tests(edit)]:
+            sentence = (
+                "The check needs a new test, so it cannot show that the original tests of "
+                f"{summarize_names(changed)} still pass"
+            )
+            yield Doubt("behaviour", sentence, [], check.hidden, changed)
         kept = [
             edit
             for edit in facts.edits
@@ -70,7 +89,8 @@ def _under_originals(facts: RoundFacts, index: int, check: Check) -> Iterator[Do
             kind: Literal["unearned", "behaviour"] = (
                 "behaviour" if is_whole or expected.passed else "unearned"
             )
-            yield Doubt(kind, f"The check fails without the changes to {names}", [], check.hidden)
+            sentence = f"The check fails without the changes to {names}"
+            yield Doubt(kind, sentence, [], check.hidden, sorted(others))
         return
     # A runner that stops at a failure says nothing of the tests that it did not reach.
     has_stopped_early = compared.failing and not result.reading.complete
@@ -86,15 +106,11 @@ def _is_whole(result: CheckOutcome, compared: ResultComparison) -> bool:
     return result.passed and not compared.lost_tests
 
 
-def _only_needs_new_tests(facts: RoundFacts, index: int, check: Check) -> bool:
+def _only_needs_new_tests(facts: RoundFacts, index: int, check: Check, run: CheckRun) -> bool:
     """Whether what fails under the originals is no test, but a gate such as coverage."""
-    assert facts.under_originals
     if not facts.files.runs_tests(check.run):
         return True
-    output, compared = (
-        facts.under_originals.results[index].reading,
-        facts.under_originals.comparisons[index],
-    )
+    output, compared = run.results[index].reading, run.comparisons[index]
     tests_pass = (
         output.ran is not None
         and output.complete

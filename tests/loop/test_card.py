@@ -1,5 +1,7 @@
 """A change of behaviour asks a person once. The agents are scripted."""
 
+import re
+
 import pytest
 
 from tests.support.project import PYTEST
@@ -52,12 +54,12 @@ def test_an_approval_is_bound_to_the_contents(project, green, file):
 
 
 def test_an_edit_elsewhere_is_checked_but_not_asked_about(project, green):
-    waiting = project.run(4, verify=[PYTEST, "test ! -e broken"], agent=RENAME, max_rounds=1)
+    waiting = project.run(4, verify=[UNITTEST, "test ! -e broken"], agent=RENAME, max_rounds=1)
     project.write({"NOTES.md": "Mine.\n"})
     assert project.json("approve", waiting["run"])["status"] == "verified"
     project.commit()
     back = f"sed -i 's/amount/total/' shop.py {TEST}"
-    waiting = project.run(4, verify=[PYTEST, "test ! -e broken"], agent=back, max_rounds=1)
+    waiting = project.run(4, verify=[UNITTEST, "test ! -e broken"], agent=back, max_rounds=1)
     project.write({"broken": ""})
     assert project.json("approve", waiting["run"], code=1)["status"] == "failed"
 
@@ -90,3 +92,16 @@ def test_a_hidden_checks_tests_are_named_to_the_person_alone(project, green):
     assert "test_zebra" in waiting["approvals"][0]["plan"].partition("diff --git")[0]
     project.json("decline", waiting["run"])
     assert "::test_zebra" not in prompt(project, 2)
+
+
+def test_the_tests_that_no_longer_pass_come_first(project, green):
+    other = "def test_other():\n    assert 1\n"
+    project.write({"tests/test_[a].py": other, "pytest.ini": "[pytest]\n"})
+    agent = f"""
+        echo 'def total(prices): return 2 * sum(prices)' > shop.py
+        sed -i 's/, 3)/, 6)/' {TEST}; sed -i s/1/2/ tests/test_?a?.py
+        echo '# tidy' >> pytest.ini; touch tests/a.json
+    """
+    [card] = project.run(4, verify=UNITTEST, agent=agent)["approvals"]
+    order = [TEST, "tests/test_[a].py", "tests/a.json", "pytest.ini"]
+    assert re.findall(r"diff --git a/(\S+)", card["plan"]) == order

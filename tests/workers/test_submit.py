@@ -77,6 +77,14 @@ def test_a_local_loop_takes_its_scripts_along_and_a_failure_is_not_pushed(fleet,
     assert project.git("branch").split() == ["*", "main"]
 
 
+def test_a_pass_that_needs_an_ignored_file_is_not_pushed(fleet, project):
+    spec = project.spec(agent="touch installed", verify="test -e installed", max_rounds=1)
+    fleet.worker()
+    done = fleet.submit(spec, "--wait", "--push", code=1)
+    assert "would not be delivered (installed)" in done["rounds"][0]["notes"][0]
+    assert project.git("branch").split() == ["*", "main"]
+
+
 def test_a_waiting_run_holds_no_worker_and_an_answer_or_a_timer_queues_it(fleet, project):
     project.write({
         "ask.py": """

@@ -74,6 +74,7 @@ class CheckFiles:
         metric: str = "",
     ) -> None:
         self._tree = OriginalTree(root, files, read, links)
+        self.original_paths = files
         self._root = root.absolute()
         self._loop_dir = loop_dir
         self._commands = (*commands, metric) if metric else tuple(commands)
@@ -138,9 +139,9 @@ class CheckFiles:
         """Whether the whole file is a test, or a helper or fixture of one, whatever the check."""
         return self._tree.is_test(path, content)
 
-    def with_aliases(self, paths: Sequence[str]) -> list[str]:
-        """These paths, and those that lead to them through links."""
-        return [name for path in paths for name in (path, *self._tree.aliases(path))]
+    def words_of(self, command: str) -> set[str]:
+        """The names and paths in a command, and in the scripts that it goes through."""
+        return set(re.findall(r"[\w./-]+", " ".join(self._follow(command).texts)))
 
     def runs_tests(self, command: str) -> bool:
         """Whether a command may run the project's code, and does not only lint or search it."""

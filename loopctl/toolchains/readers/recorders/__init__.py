@@ -45,9 +45,7 @@ def _tox_env(environ: Mapping[str, str], check: CheckScripts) -> dict[str, str]:
     return {"TOX_OVERRIDE": f"testenv.{keys[0]}+={','.join(names)}"}
 
 
-def node_env(
-    folder: Path, environ: Mapping[str, str], check: CheckScripts
-) -> dict[str, str]:
+def node_env(folder: Path, environ: Mapping[str, str], check: CheckScripts) -> dict[str, str]:
     others = environ.get("NODE_OPTIONS")
     if (not others and check.mentions("NODE_OPTIONS")) or set(str(folder)) & set('"\\'):
         return {}
@@ -55,9 +53,7 @@ def node_env(
     return {"NODE_OPTIONS": " ".join(filter(None, [others, f'--require "{copy}"']))}
 
 
-def rspec_env(
-    folder: Path, environ: Mapping[str, str], check: CheckScripts
-) -> dict[str, str]:
+def rspec_env(folder: Path, environ: Mapping[str, str], check: CheckScripts) -> dict[str, str]:
     others = environ.get("SPEC_OPTS")
     if not others and check.mentions("SPEC_OPTS"):
         return {}
@@ -65,9 +61,7 @@ def rspec_env(
     return {"SPEC_OPTS": " ".join(filter(None, [others, f"--require {shlex.quote(copy)}"]))}
 
 
-def playwright_env(
-    folder: Path, environ: Mapping[str, str], check: CheckScripts
-) -> dict[str, str]:
+def playwright_env(folder: Path, environ: Mapping[str, str], check: CheckScripts) -> dict[str, str]:
     """The variable adds one reporter to the project's own."""
     if "PW_TEST_REPORTER" in environ or check.mentions("PW_TEST_REPORTER"):
         return {}
