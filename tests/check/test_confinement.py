@@ -8,6 +8,7 @@ from loopctl.process.sandbox import linux
 from tests.support import programs
 from tests.support.model_server import call, calls
 from tests.support.project import PYTEST
+from tests.support.shop import UNITTEST
 
 URL = "postgres://app:hunter2-99@db.invalid/app"
 FIX = [call("shell", command="touch fixed"), "Done."]
@@ -28,23 +29,24 @@ def stopped(project, model, **spec):
 
 def test_a_test_that_skips_without_a_withheld_variable(project, model):
     test = """
-        import os, pytest
+        import os, unittest
 
-        def test_plain():
-            pass
+        class Database(unittest.TestCase):
+            def test_plain(self):
+                pass
 
-        @pytest.mark.skipif("DATABASE_URL" not in os.environ, reason="no database")
-        def test_with_database():
-            assert os.path.exists("fixed")
+            @unittest.skipIf("DATABASE_URL" not in os.environ, "no database")
+            def test_with_database(self):
+                assert os.path.exists("fixed")
     """
     project.write({"test_db.py": test})
     project.env |= {"DATABASE_URL": URL, "DEPLOY_TOKEN": "unrelated-t0ken"}
 
-    message = stopped(project, model, verify=PYTEST)
+    message = stopped(project, model, verify=UNITTEST)
 
     assert "`sandbox.pass_env: [DATABASE_URL]`" in message and "hunter2" not in message
     model.script = list(FIX)
-    run = project.run(verify=PYTEST, sandbox={"pass_env": ["DATABASE_URL"]})
+    run = project.run(verify=UNITTEST, sandbox={"pass_env": ["DATABASE_URL"]})
     assert (run["status"], run["baseline"]["passed"]) == ("verified", False)
 
 

@@ -42,7 +42,7 @@ def short(tests):
     [
         ("python -m pytest", "test_calc.py::Calc::"),
         (UNITTEST, "test_calc.Calc."),
-        (f"{PYTEST} -p xdist -n2", "test_calc.py::Calc::"),
+        (f"{PYTEST} -p xdist -n2 --assert=plain", "test_calc.py::Calc::"),
     ],
 )
 def test_every_test_is_named_and_nothing_else_changes(folder, command, prefix):

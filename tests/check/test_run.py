@@ -43,7 +43,8 @@ def test_a_hanging_test_is_named_with_the_failures_before_it(project):
     open_shop(project, "pytest")
     hangs = "\n        def test_wait(self):\n            __import__('time').sleep(600)\n"
     project.write({"tests/test_shop.py": TESTS + hangs})
-    project.run(1, verify={"run": PYTEST, "timeout": "8s"}, agent=by_round("true"), max_rounds=1)
+    verify = {"run": f"test ! -e seen && {PYTEST}", "timeout": "8s"}  # so that it hangs only once
+    project.run(1, verify=verify, agent=by_round("touch seen"), max_rounds=1)
     told = prompt(project, 1)
     assert "Never finished: tests/test_shop.py::Total::test_wait" in told
     assert "0 != 3" in told and "Interrupted at" in told

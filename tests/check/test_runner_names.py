@@ -143,7 +143,9 @@ def test_phpunit_names_every_test_and_prints_the_same(folder):
 def test_php_keeps_the_project_s_own_log_and_settings(folder):
     need("phpunit")
     folder.write("CartTest.php", PHP_CASES)
-    folder.write("phpunit.xml", '<phpunit><logging><teamcity outputFile="own"/></logging></phpunit>')
+    folder.write(
+        "phpunit.xml", '<phpunit><logging><teamcity outputFile="own"/></logging></phpunit>'
+    )
     assert folder.read(PHPUNIT).ran == 4 and (folder.path / "own").exists()
     folder.write("first.php", "<?php echo 'first ';")
     folder.write("second.php", "<?php echo 'second';")

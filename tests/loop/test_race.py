@@ -120,7 +120,7 @@ def test_built_in_racers_are_confined_to_their_copies(project, model):
 
     model.script = script
     agents = [{"name": name, "role": name} for name in ("idle", "busy")]
-    project.run(team="race", agents=agents, verify=PYTEST, max_rounds=1)
+    project.run(team="race", agents=agents, verify="grep -q 1 m.py", max_rounds=1)
     assert not outside.exists()
     assert "busy won the race" in project.loopctl("rounds").stdout
 
