@@ -142,6 +142,8 @@ def _refuse_without_files(state: State) -> None:
     if not _is_undone_in_files(state):
         where = "a clone on a worker" if state.created.repo else "a worktree"
         how = f" To drop its result, delete the branch {state.branch}." if state.branch else ""
+        if state.delivered and state.delivered.is_mixed:
+            how += f" To take back an `apply`: loopctl diff {state.run} | git apply -R"
         raise UsageError(f"Run {state.run} worked in {where}, and left your files alone.{how}")
     if not state.snapshots:
         raise UsageError(f"Run {state.run} recorded no files.")
