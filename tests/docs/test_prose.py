@@ -14,11 +14,11 @@ from tests.docs.reader import parse_fragment
 OPTION = re.compile(r"(?<![\w-])--?[A-Za-z][\w-]*")
 VARIABLE = re.compile(r"LOOPCTL_INPUT|LOOPCTL_[A-Z_]+")
 NOT_FOR_USERS = {
-    f"LOOPCTL_{name}" for name in ("FIELD", "MOVES", "PROCESS", "PYTHON_RECORDER", "RECORDS")
+    f"LOOPCTL_{name}"
+    for name in ("FIELD", "MOVES", "PHP_RECORDER", "PROCESS", "PYTHON_RECORDER", "RECORDS")
 }
 OF_OTHER_PROGRAMS = {
-    "scores.md": "-q -v -Q --pretty --fix --max-warnings --last-failed --status-level --dots"
-    " --only-failures --testdox --output-on-failure --outputjson",
+    "scores.md": "-q -Q -json -test --status-level --dots --only-failures",
     "spec.md": "-flag",
 }
 
@@ -66,10 +66,10 @@ def test_the_readme_lists_every_page():
     assert unlisted == ["README.md"]
 
 
-@every_page
-def test_links_lead_somewhere(page):
-    for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose(PAGES[page])):
-        target = PAGES[page].parent / file if file else PAGES[page]
+@pytest.mark.parametrize("path", [*PAGES.values(), ROOT / "CHANGELOG.md"], ids=lambda x: x.name)
+def test_links_lead_somewhere(path):
+    for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose(path)):
+        target = path.parent / file if file else path
         assert target.exists(), file
         assert not anchor or anchor in anchors(target), f"{file}#{anchor}"
 
