@@ -27,7 +27,10 @@ COMMANDS = {name: panel for panel, names in PANELS.items() for name in names}
 
 
 def _load(name: str) -> Any:
+    gc.disable()  # importing makes no garbage, so looking for some would only take time
     module = importlib.import_module(f"{__name__}.{name}")
+    gc.freeze()
+    gc.enable()
     target = getattr(module, "list_" if name == "list" else name)
     if not isinstance(target, typer.Typer):
         target, function = typer.Typer(add_completion=False), target

@@ -122,7 +122,7 @@ def run(
             driver.store, plan.Request(loop, directory, parse_inputs(inputs), flags)
         )
         new = drive.NewRun([created])
-        card = launch_card(driver.store, new.state)
+        card = launch_card(driver.store, new.state, is_starting=not dry_run)
         if not dry_run:
             driver.finish(driver.start(new, card))
         if driver.stdout:

@@ -1,7 +1,8 @@
 """What is known of a round when it is judged. Rules and objections are functions of this."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+
+import msgspec
 
 from loopctl.agents.team import Report
 from loopctl.check.files import CheckFiles
@@ -11,8 +12,7 @@ from loopctl.loop.expected import ExpectedTests
 from loopctl.loop.originals import Edit, Files
 
 
-@dataclass
-class RoundFacts:
+class RoundFacts(msgspec.Struct):
     context: Context
     report: Report
     checked: CheckRun  # on the files as they would be delivered

@@ -1,10 +1,9 @@
 """What an agent program needs of the sandbox, beyond what every confined command gets."""
 
-from dataclasses import dataclass
+import msgspec
 
 
-@dataclass(frozen=True)
-class ProgramNeeds:
+class ProgramNeeds(msgspec.Struct, frozen=True):
     """Paths are absolute, and a folder's ends in a slash. The program also keeps the network."""
 
     write: tuple[str, ...] = ()  # its login and its sessions

@@ -22,7 +22,7 @@ from loopctl.workspace.base import Workspace
 MAX_INPUT_CHARS = 2000
 
 
-def launch_card(store: Store, state: State) -> dict[str, list[str]]:
+def launch_card(store: Store, state: State, is_starting: bool = False) -> dict[str, list[str]]:
     """Lines of text under each heading, for a run that has not started."""
     definition, directory = state.definition, Path(state.created.directory)
     planned, spec = state.plan, state.plan.spec
@@ -41,7 +41,7 @@ def launch_card(store: Store, state: State) -> dict[str, list[str]]:
         "Review": [_described(spec.reviewer)] if spec.reviewer else [],
         "Limits": [_limits(spec) + ", for each task" * bool(spec.tasks)] if spec.verify else [],
         "Budget": _budget(planned, state.limits),
-        "Protected": [_protected(store, planned, workspace)]
+        "Protected": [_protected(store, state, workspace, is_starting)]
         if spec.verify and spec.workspace != "none"
         else [],
         "Confined": _confined(planned),
@@ -161,16 +161,19 @@ def _budget(planned: Plan, limits: e.Limits) -> list[str]:
     return lines
 
 
-def _protected(store: Store, planned: Plan, workspace: Workspace) -> str:
+def _protected(store: Store, state: State, workspace: Workspace, is_starting: bool) -> str:
     from loopctl.loop.start import setting_of
 
     def read(path: str) -> bytes | None:
         file = workspace.directory / path
         return file.read_bytes() if os.path.isfile(file) and os.access(file, os.R_OK) else None
 
-    if not planned.spec.protect:
+    if not (planned := state.plan).spec.protect:
         return "nothing"
-    files = recording.preview_files(store, planned.spec, workspace.directory)
+    # On a shared store the rules travel with the run, which is not stored yet.
+    keeps_rules = is_starting and recording.is_in_place(state) and not store.is_shared
+    run = state.run if keeps_rules else None
+    files = recording.preview_files(store, planned.spec, workspace.directory, run)
     return ", ".join(
         setting_of(planned.spec, workspace).applied(workspace.directory, files, read).describe()
     )

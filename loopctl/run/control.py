@@ -2,7 +2,7 @@
 
 import getpass
 import os
-import socket
+import platform
 import subprocess
 import time
 from contextlib import suppress
@@ -16,7 +16,6 @@ from loopctl.engine.keys import parent, parents
 from loopctl.engine.state import FINAL, INNER_KINDS, State
 from loopctl.engine.step_state import Step
 from loopctl.errors import UsageError
-from loopctl.graphs.branch import keys_to_reset
 from loopctl.process import children
 from loopctl.run import drive, lifecycle, place, remote
 from loopctl.run.find import follow
@@ -192,7 +191,7 @@ def refuse_own_agents(state: State) -> None:
 
     driver = state.started if state.status == "running" else None
     for process in (psutil.Process(), *psutil.Process().parents()):
-        is_driver = driver and (driver.host, driver.pid) == (socket.gethostname(), process.pid)
+        is_driver = driver and (driver.host, driver.pid) == (platform.node(), process.pid)
         if is_driver or children.mark_of(process).startswith(f"{state.run}/"):
             break
     else:
@@ -206,7 +205,7 @@ def _user() -> str:
         name = getpass.getuser()
     except (KeyError, OSError):  # a container's user may have no name
         name = f"uid {os.getuid()}"
-    return f"{name}@{socket.gethostname()}"
+    return f"{name}@{platform.node()}"
 
 
 def new_limits(state: State, **changes: float) -> list[e.Event]:
@@ -239,6 +238,8 @@ def retry(state: State, key: str) -> list[e.Event]:
         inside = [_retriable_step(state, key)]
     elif key in state.steps and state.steps[key].status in RETRIABLE:
         inside.append(state.steps[key])
+    from loopctl.graphs.branch import keys_to_reset  # a loop starts without the graphs' code
+
     return _reset_events(state, key, set(keys_to_reset(state, (step.key for step in inside))))
 
 

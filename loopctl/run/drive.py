@@ -1,8 +1,8 @@
 """Driving a run in this process, until it ends or waits."""
 
 import os
+import platform
 import shutil
-import socket
 import subprocess
 import sys
 from collections.abc import Callable, Sequence
@@ -189,9 +189,7 @@ def drive(
     os.chdir(workspace.directory)  # for a graph's own Python
 
     def work() -> Any:
-        journal.commit(
-            e.RunStarted(socket.gethostname(), os.getpid(), str(workspace.directory)), *first
-        )
+        journal.commit(e.RunStarted(platform.node(), os.getpid(), str(workspace.directory)), *first)
         _warm_up(state.plan)
         learn_env_files(workspace.directory)
         store.keyring(state.run).keep_fingerprints()

@@ -49,11 +49,17 @@ def open_snapshots(store: Store, run: str, spec: Spec, directory: Path) -> Snaps
     return snapshots
 
 
-def preview_files(store: Store, spec: Spec, directory: Path) -> set[str]:
-    """What a run's first snapshot would hold. It needs no lock, and records nothing."""
+def preview_files(store: Store, spec: Spec, directory: Path, run: str | None = None) -> set[str]:
+    """What a first snapshot would hold. It needs no lock, and records no file.
+
+    A `run` that is about to start in this directory keeps the ignore rules that are gathered here.
+    """
     with tempfile.TemporaryDirectory() as folder:
         snapshots = Snapshots(Archive(store.home), directory, Path(folder))
-        snapshots.use_rules(_gather_rules(snapshots, spec))
+        snapshots.use_rules(rules := _gather_rules(snapshots, spec))
+        if run:
+            store.folder(run).mkdir(parents=True, exist_ok=True)
+            write_whole(store.folder(run) / RULES, rules)
         return snapshots.preview()
 
 

@@ -1,13 +1,13 @@
 """Telling from times and sizes where a directory may have changed, so that git looks only there."""
 
+import hashlib
 import os
 import stat
 import time
 from collections.abc import Collection, Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
-
-from loopctl.workspace.archive import Blob
 
 # A second change this soon after the first may leave the times as they are: FAT counts in twos.
 RECENT_SECONDS = 3
@@ -39,7 +39,7 @@ class FileWatch:
 
     def __init__(self, directory: Path) -> None:
         self._directory = directory
-        self._seen: dict[str, tuple[Status, Blob | None]] = {}  # with a hash if it was recent
+        self._seen: dict[str, tuple[Status, bytes | None]] = {}  # with a hash if it was recent
 
     def changed(self, paths: Iterable[str]) -> set[str]:
         """Those that may differ from when they were last asked about. So does any new one."""
@@ -52,13 +52,23 @@ class FileWatch:
         is_recent = status.is_recent  # asked before the file is read, as reading takes time
         had_hash = bool(before and before[1])
         needs_hash = (is_recent or had_hash) and status.size <= MAX_HASHED_BYTES
-        content = Blob.of_file(Path(file)) if needs_hash else None
+        content = _hash_of(file, status) if needs_hash else None
         if content or not is_recent:
             self._seen[path] = status, content if is_recent else None
         return before != (status, content)
 
 
-class Unrecorded(NamedTuple):
+def _hash_of(file: str, status: Status) -> bytes | None:
+    with suppress(OSError):
+        if stat.S_ISLNK(status.mode):
+            return hashlib.sha1(os.fsencode(os.readlink(file))).digest()
+        if stat.S_ISREG(status.mode):
+            with open(file, "rb", buffering=0) as content:
+                return hashlib.sha1(content.read(MAX_HASHED_BYTES)).digest()
+    return None
+
+
+class UnrecordedPaths(NamedTuple):
     files: list[str]
     folders: list[str]
     repositories: list[str]  # known folders with a .git of their own
@@ -73,8 +83,8 @@ class FolderWatch:
         self._ignored_names = ignored_names
         self._seen: dict[str, tuple[Status, list[tuple[str, bool]]]] = {}
 
-    def unrecorded(self, folders: Collection[str], files: Collection[str]) -> Unrecorded:
-        found = Unrecorded([], [], [])
+    def unrecorded(self, folders: Collection[str], files: Collection[str]) -> UnrecordedPaths:
+        found = UnrecordedPaths([], [], [])
         for folder in folders:
             for path, is_folder in self._entries(folder, files):
                 if path == f"{folder}/.git":

@@ -1,15 +1,15 @@
 """What a model API is: how to send it a conversation, and how to read its failures."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, Protocol
+
+import msgspec
 
 from loopctl import events as e
 from loopctl.agents.messages import Json, Message, ToolDefinition, Turn
 
 
-@dataclass(frozen=True)
-class ModelRequest:
+class ModelRequest(msgspec.Struct, frozen=True):
     model: str
     system: str
     tools: Sequence[ToolDefinition]
@@ -26,8 +26,7 @@ class ModelRequest:
         return self.counted_tokens + self.new_bytes
 
 
-@dataclass
-class UsageMeter:
+class UsageMeter(msgspec.Struct):
     """What a call has used so far. It is kept up to date, as a call that breaks off is billed."""
 
     check: Callable[[], None]  # raises if the call should hang up
@@ -36,7 +35,7 @@ class UsageMeter:
     is_final: bool = False  # `usage` covers the whole reply
     received_bytes: int = 0  # of the model's own output
     searches: int = 0  # billed by number
-    found: list[tuple[list[str], str | None]] = field(default_factory=list)  # URLs, or an error
+    found: list[tuple[list[str], str | None]] = []  # URLs, or an error
 
 
 class WorstCase(NamedTuple):

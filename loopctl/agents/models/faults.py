@@ -4,7 +4,6 @@ import re
 import time
 from collections.abc import Mapping
 from contextlib import suppress
-from email.utils import parsedate_to_datetime
 
 from loopctl.agents.models.base import BrokenReply, CallFault
 from loopctl.text import one_line
@@ -55,6 +54,8 @@ def _retry_after(headers: Mapping[str, str]) -> float | None:
     for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1.0)):
         with suppress(KeyError, ValueError):
             return max(0.05, float(headers[name]) * unit)
+    from email.utils import parsedate_to_datetime  # slow to import
+
     with suppress(KeyError, ValueError):
         return max(1.0, parsedate_to_datetime(headers["retry-after"]).timestamp() - time.time())
     return None

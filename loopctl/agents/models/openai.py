@@ -6,7 +6,6 @@ The SDK is an extra, and slow to import, so it is imported only when a call is n
 import importlib.util
 import os
 import threading
-from dataclasses import dataclass, field
 from typing import Any
 
 import msgspec
@@ -142,13 +141,12 @@ def _tool_call(call: ToolCall) -> Json:
     return {"id": call.id, "type": "function", "function": function, **extra}
 
 
-@dataclass
-class _StreamedCall:
+class _StreamedCall(msgspec.Struct):
     index: int | None
     id: str
     name: str = ""
-    pieces: list[str] = field(default_factory=list)  # of the arguments' JSON
-    extra: Json = field(default_factory=dict)  # such as a signature
+    pieces: list[str] = []  # of the arguments' JSON
+    extra: Json = {}  # such as a signature
 
     def part(self) -> ToolCall:
         written = "".join(self.pieces) or "{}"

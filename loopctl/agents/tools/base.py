@@ -1,8 +1,9 @@
 """What a tool of the built-in agent is."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Protocol
+
+import msgspec
 
 from loopctl.agents.messages import Json, ToolDefinition
 from loopctl.engine.context import Context
@@ -33,8 +34,7 @@ class Tool(Protocol):
         """The text for the model. Raises ToolError."""
 
 
-@dataclass(frozen=True)
-class FunctionTool:
+class FunctionTool(msgspec.Struct, frozen=True):
     """A tool that is a Python function of strings, integers and booleans."""
 
     name: str

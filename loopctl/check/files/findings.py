@@ -1,33 +1,35 @@
 """What following a command found. Paths are relative to the project's root."""
 
-from dataclasses import dataclass, field
 from pathlib import Path
+
+import msgspec
 
 from loopctl import toolchains
 from loopctl.check.files.sections import Key
 from loopctl.toolchains import Toolchain
 
 
-@dataclass
-class Findings:
-    tools: set[str] = field(default_factory=set)  # the names of the toolchains that it starts
+class Findings(msgspec.Struct):
+    tools: set[str] = set()  # the names of the toolchains that it starts
     runs_code: bool = False  # it may run the project's code, and so any test
     runs_unknown: bool = False  # it starts a program that could not be followed
     shows_report: bool = False  # a pass is sure to start a runner whose report reaches the log
     hides_report: bool = False  # it starts a runner whose report may not
 
     # The dictionaries are sets that keep the order of discovery.
-    check_scripts: dict[str, None] = field(default_factory=dict)  # and settings named by options
-    expectations: dict[str, None] = field(default_factory=dict)  # expected output, and its input
-    makefiles: set[str] = field(default_factory=set)
-    reserved: set[str] = field(default_factory=set)  # absent, but would be read if they appeared
-    package_scripts: dict[str, list[Key]] = field(default_factory=dict)
-    outside: list[Path] = field(default_factory=list)  # scripts beyond the root
+    check_scripts: dict[str, None] = {}  # and settings named by options
+    expectations: dict[str, None] = {}  # expected output, and its input
+    makefiles: set[str] = set()
+    reserved: set[str] = set()  # absent, but would be read if they appeared
+    package_scripts: dict[str, list[Key]] = {}
+    outside: list[Path] = []  # scripts beyond the root
 
-    scripts: dict[str, None] = field(default_factory=dict)  # all that it would run, judge or not
-    built: set[str] = field(default_factory=set)  # compiled programs, which it may build anew
-    import_folders: set[str] = field(default_factory=lambda: {"", "src"})  # Python looks here first
-    texts: list[str] = field(default_factory=list)  # the commands and judges that were read
+    scripts: dict[str, None] = {}  # all that it would run, judge or not
+    built: set[str] = set()  # compiled programs, which it may build anew
+    import_folders: set[str] = msgspec.field(
+        default_factory=lambda: {"", "src"}
+    )  # Python looks here first
+    texts: list[str] = []  # the commands and judges that were read
 
     def started(self) -> list[Toolchain]:
         return [tool for tool in toolchains.known() if tool.name in self.tools]

@@ -2,9 +2,10 @@
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import NamedTuple
+
+import msgspec
 
 from loopctl import events as e
 from loopctl.engine.state import State
@@ -32,8 +33,7 @@ class RecordedEdit(NamedTuple):
     is_private: bool  # it is from the ledger, so no patch may show it
 
 
-@dataclass
-class FileHistory:
+class FileHistory(msgspec.Struct):
     original: Blob | None
     first: Blob | None  # before the run's first edit, so after what the baseline check did
     last: Blob | None  # after its last, and after what a check then did to the file
@@ -42,9 +42,9 @@ class FileHistory:
     is_private: bool = False
     is_in_snapshots: bool = False
     doubt: str | None = None
-    check_rounds: set[int] = field(default_factory=set)
-    versions: set[Blob | None] = field(default_factory=set)  # all that are known to be the run's
-    foreign: set[Blob | None] = field(default_factory=set)  # those that the run found in between
+    check_rounds: set[int] = set()
+    versions: set[Blob | None] = set()  # all that are known to be the run's
+    foreign: set[Blob | None] = set()  # those that the run found in between
 
     @property
     def is_check_output(self) -> bool:
@@ -56,21 +56,19 @@ class FileHistory:
         return self.first is None and not self.is_in_snapshots
 
 
-@dataclass
-class ModeHistory:
+class ModeHistory(msgspec.Struct):
     """None stands for no folder, and for a file's default mode."""
 
     first: int | None
     last: int | None
-    authors: set[e.Author] = field(default_factory=set)
+    authors: set[e.Author] = set()
 
 
-@dataclass
-class Work:
-    files: dict[str, FileHistory] = field(default_factory=dict)
-    modes: dict[str, ModeHistory] = field(default_factory=dict)
-    made_by_checks: set[str] = field(default_factory=set)
-    archived: set[str] = field(default_factory=set)  # the ids of the versions in its snapshots
+class Work(msgspec.Struct):
+    files: dict[str, FileHistory] = {}
+    modes: dict[str, ModeHistory] = {}
+    made_by_checks: set[str] = set()
+    archived: set[str] = set()  # the ids of the versions in its snapshots
 
     @property
     def changes(self) -> dict[str, Change]:

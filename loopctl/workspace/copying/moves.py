@@ -3,8 +3,9 @@
 import os
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
+
+import msgspec
 
 MOVES_VARIABLE = "LOOPCTL_MOVES"  # a line for each move, the outermost first: original, tab, copy
 STARTUP_FOLDER = Path(__file__).with_name("startup")
@@ -14,8 +15,7 @@ _FIXED_VARIABLES = ("HOME", "TMPDIR", "PWD", "OLDPWD", "_", "LOOPCTL_HOME", "LOO
 _FIXED_PREFIXES = ("XDG_", "GIT_", "LOOPCTL_ORIGINAL", MOVES_VARIABLE)
 
 
-@dataclass(frozen=True)
-class Move:
+class Move(msgspec.Struct, frozen=True):
     """Either directory may lie inside the other. A path that is in the copy already stays."""
 
     original: Path

@@ -3,8 +3,9 @@
 import os
 import shutil
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from pathlib import Path
+
+import msgspec
 
 from loopctl.workspace.archive import MAX_FILE_BYTES, Archive, Blob
 from loopctl.workspace.git import printable_path
@@ -14,8 +15,7 @@ FOLDER = "set-aside"  # among a run's files
 MAX_NAME_CHARS = 200
 
 
-@dataclass(frozen=True)
-class SetAside:
+class SetAside(msgspec.Struct, frozen=True):
     """A run's folder of set-aside files, with a folder in it for each occasion."""
 
     run_folder: Path
