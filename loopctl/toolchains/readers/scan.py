@@ -11,9 +11,25 @@ from loopctl.toolchains.readers.reader import Hit, Reader
 from loopctl.toolchains.readers.streams import Streams, label_at
 
 MAX_PREFIXES = 3  # on one line: a time, a container and a package, say
+_DIGITS = b"0123456789"
 
 # Lines by which a task runner says where the next command runs: npm's, tox's and make's.
 _BANNER = r"(?:> (\S++) \S++(?: /.*)?$(?=\n> )|(\S+): commands\[|\S+: Entering directory (.*))"
+
+
+class _Outline:
+    """A text's distinct lines, without digits. For a long log that is far less to search."""
+
+    def __init__(self, text: bytes) -> None:
+        self._lines = b"\n".join(set(text.translate(None, _DIGITS).split(b"\n")))
+
+    def may_hold(self, clue: bytes) -> bool:
+        return _longest_line(clue) in self._lines
+
+
+@cache
+def _longest_line(clue: bytes) -> bytes:
+    return max(clue.translate(None, _DIGITS).split(b"\n"), key=len)
 
 
 def scan(
@@ -21,10 +37,16 @@ def scan(
 ) -> list[Reader]:
     """The readers that found something, each with its `runs`. A kind has one for each stream."""
     present: set[type[Reader]] = set()
+    possible: set[type[Reader]] = set()  # perhaps only once the lines have lost a prefix
     for window in log:
-        for kind in kinds:
-            if kind not in present and any(clue in window.text for clue in kind.clues):
-                present.add(kind)
+        outline = _Outline(window.text)
+        for kind in (kind for kind in kinds if kind not in present):
+            for clue in filter(outline.may_hold, kind.clues):
+                possible.add(kind)
+                if clue in window.text:
+                    present.add(kind)
+    if not possible:
+        return []
     readers = [kind(directory) for kind in kinds if kind in present]
     labels_read: set[tuple[str | None, Reader]] = set()
     with Streams() as streams:
@@ -39,7 +61,7 @@ def scan(
         for label, file in streams.files.items():
             # A reader that made sense of these lines with their prefix must not count them twice.
             done = {type(reader) for reader in readers if (label, reader) in labels_read}
-            others = [kind for kind in kinds if kind not in done]
+            others = [kind for kind in kinds if kind in possible - done]
             for reader in scan(LogText(file), others, directory, prefixes - 1):
                 _add_label(reader, label)
                 readers.append(reader)
@@ -66,11 +88,12 @@ def _feed(
     window: Window, readers: list[Reader], labels_read: set[tuple[str | None, Reader]]
 ) -> list[tuple[int, int]]:
     """Run the rules that match. Return the stretches that are not a test's own output."""
+    outline = _Outline(window.text if readers else b"")
     found = [
         (match.start(), match, reader, rule)
         for reader in readers
         for rule in reader.rules
-        if rule.clue in window.text
+        if outline.may_hold(rule.clue) and rule.clue in window.text
         for match in _compile(rule.pattern).finditer(window.text, window.start)
     ]
     found.sort(key=lambda item: item[0])
