@@ -1,8 +1,7 @@
 """What is known of a round when it is judged. Rules and objections are functions of this."""
 
 from collections.abc import Callable
-
-import msgspec
+from dataclasses import dataclass
 
 from loopctl.agents.team import Report
 from loopctl.check.files import CheckFiles
@@ -12,7 +11,8 @@ from loopctl.loop.expected import ExpectedTests
 from loopctl.loop.originals import Edit, Files
 
 
-class RoundFacts(msgspec.Struct):
+@dataclass
+class RoundFacts:
     context: Context
     report: Report
     checked: CheckRun  # on the files as they would be delivered

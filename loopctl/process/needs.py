@@ -1,9 +1,10 @@
 """What an agent program needs of the sandbox, beyond what every confined command gets."""
 
-import msgspec
+from dataclasses import dataclass
 
 
-class ProgramNeeds(msgspec.Struct, frozen=True):
+@dataclass(frozen=True)
+class ProgramNeeds:
     """Paths are absolute, and a folder's ends in a slash. The program also keeps the network."""
 
     write: tuple[str, ...] = ()  # its login and its sessions

@@ -1,9 +1,8 @@
 """What a tool of the built-in agent is."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Protocol
-
-import msgspec
 
 from loopctl.agents.messages import Json, ToolDefinition
 from loopctl.engine.context import Context
@@ -34,7 +33,8 @@ class Tool(Protocol):
         """The text for the model. Raises ToolError."""
 
 
-class FunctionTool(msgspec.Struct, frozen=True):
+@dataclass(frozen=True)
+class FunctionTool:
     """A tool that is a Python function of strings, integers and booleans."""
 
     name: str
