@@ -69,8 +69,7 @@ def orientation(context: Context) -> str:
         lines.append(f"Git, when the run began: {found.git or 'no repository'}.")
     if folder := virtual_environment(workspace.directory):
         lines.append(f"{folder.name}/bin comes first on your PATH.")
-    globs = [glob for glob in spec.protect if glob != "auto" and not glob.startswith("!")]
-    if locked := [*filter(None, [*globs, workspace.spec_file])]:
+    if locked := [*filter(None, [*spec.locked_globs, workspace.spec_file])]:
         lines.append(f"Locked, so leave them as they are: {summarize_names(locked, 20)}.")
     for name, text in found.instructions.items() if found else ():
         lines.append(f"\nFollow the project's instructions, from {name}:\n{text}")

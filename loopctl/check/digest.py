@@ -4,7 +4,7 @@ import re
 import zlib
 from itertools import groupby
 
-from loopctl.toolchains.readers.excerpt import clip, first_error
+from loopctl.toolchains.readers.excerpt import first_error, shorten_line
 from loopctl.toolchains.readers.log import LogText, decode
 from loopctl.toolchains.readers.tally import Tally
 
@@ -40,7 +40,7 @@ def describe(log: LogText, tally: Tally, log_explains: bool) -> tuple[str, str]:
     `log_explains`: the failures were read from the log, so a short one says all that is known.
     """
     tail = decode(log.tail(TAIL_READ_BYTES))
-    lines = [clip(line.rstrip()) for line in tail.split("\n") if line.strip()]
+    lines = [shorten_line(line.rstrip()) for line in tail.split("\n") if line.strip()]
     parts = _unfinished(tally, lines)
     if tally.failures:
         # Which failures were kept depends on their order, so past the limit only names count.
@@ -76,7 +76,7 @@ def describe(log: LogText, tally: Tally, log_explains: bool) -> tuple[str, str]:
 
 def _unfinished(tally: Tally, lines: list[str]) -> list[str]:
     """The tests that hung or died, and the place at which Python was interrupted."""
-    parts = [f"Never finished: {clip(name)}" for name in tally.unfinished[:5]]
+    parts = [f"Never finished: {shorten_line(name)}" for name in tally.unfinished[:5]]
     for at, line in enumerate(lines):
         if re.fullmatch(r"\S+:\d+: KeyboardInterrupt", line):
             return [*parts, f"Interrupted at {line.rpartition(': ')[0]}"]
@@ -140,13 +140,16 @@ def _suspects(log: LogText, known: set[str]) -> list[tuple[str, str]]:
                 continue
             before = decode(text[max(0, at - 400) : at]).split("\n")[-2:]
             after = text[at : at + 600].split(b"\n")[:3]
-            line = clip((before[-1][-100:] + decode(after[0][:130])).rstrip())
+            line = shorten_line((before[-1][-100:] + decode(after[0][:130])).rstrip())
             budget -= 1
             shape = re.sub(r"\d+", "", line)
             if line in known or shape in found or not _is_suspect(line):
                 continue
             block = [*before[:-1], line, *map(decode, after[1:])]
-            found[shape] = line, "\n".join(clip(row) for row in [*block, "…"] if row.strip())
+            found[shape] = (
+                line,
+                "\n".join(shorten_line(row) for row in [*block, "…"] if row.strip()),
+            )
             shown_until = at + len(b"\n".join(after))
         if budget <= 0 or len(found) > 100:
             break

@@ -16,6 +16,7 @@ from loopctl.check.files import roles
 from loopctl.process import syntax
 from loopctl.process.syntax import Block, Command, Pipeline, Statement, program
 from loopctl.toolchains.readers.recorders import PYTHON_VARIABLE
+from loopctl.toolchains.source import replace_spans
 
 # The check runs in a subshell and its notes signal the parent, so that `exit 0`, `exec`, a trap
 # or a subshell of its own cannot drop them. A note takes $?, PIPESTATUS, the text, one rule for
@@ -154,11 +155,7 @@ class _Notes:
                 self.block(command.bodies[0], passes_on=True)
         for command in self.commands:
             self.keep_recorder(command)
-        pieces, done = [], 0
-        for at, insert in sorted(self.inserts, key=lambda pair: pair[0]):
-            pieces += [self.text[done:at], insert]
-            done = at
-        return "".join(pieces) + self.text[done:]
+        return replace_spans(self.text, ((at, at, insert) for at, insert in self.inserts))
 
     def keep_recorder(self, command: Command) -> None:
         """`PYTHONPATH=src pytest` would drop the folder from which Python loads our recorder."""

@@ -15,7 +15,7 @@ from loopctl.engine.context import Context
 from loopctl.engine.step_state import Step
 from loopctl.engine.steps import FAILURES, Waiting, recorded
 
-A_WEEK = 7 * 24 * 3600
+CARD_LIFETIME_SECONDS = 7 * 24 * 3600
 
 
 class Approval:

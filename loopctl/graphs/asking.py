@@ -8,7 +8,7 @@ import msgspec
 
 from loopctl import agents
 from loopctl.agents.protocol import Task
-from loopctl.engine.approvals import Approval
+from loopctl.engine.approvals import CARD_LIFETIME_SECONDS, Approval
 from loopctl.engine.context import Context
 from loopctl.engine.steps import Failure, step
 from loopctl.errors import Halt
@@ -19,8 +19,6 @@ from loopctl.text import one_line
 
 if TYPE_CHECKING:
     from loopctl.agents.structured import OutputSchema
-
-CONFIRMATION_EXPIRES_SECONDS = 7 * 24 * 3600
 
 
 class AgentOptions(TypedDict, total=False):
@@ -138,7 +136,7 @@ def decide(
             *(f"Open: {text}" for text in decision.unresolved),
         ]
         here = context.at("confirm")
-        Approval(here, "\n".join(lines), [], CONFIRMATION_EXPIRES_SECONDS).obtain(here)
+        Approval(here, "\n".join(lines), [], CARD_LIFETIME_SECONDS).obtain(here)
     return decision
 
 

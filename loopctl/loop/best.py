@@ -5,7 +5,7 @@ from functools import partial
 import msgspec
 
 from loopctl import events as e
-from loopctl.agents.team import Report
+from loopctl.agents.team import NO_REPORT
 from loopctl.engine.context import Context
 from loopctl.engine.steps import step
 from loopctl.loop.checker import Checker
@@ -78,7 +78,7 @@ def _choose(context: Context, checker: Checker, history: History) -> tuple[BestR
         )
         if number in measured:
             return BestRound(number, checked=candidates[number]), measured[number]
-        facts = facts_of(context, checker, Report("", []), verdicts[number].as_left())
+        facts = facts_of(context, checker, NO_REPORT, verdicts[number].as_left())
         if not (number and context.plan.spec.protect):
             return BestRound(number), facts.edits
         if any(objection for find in OBJECTIONS_TO_EDITS for objection in find(facts)):
@@ -90,7 +90,7 @@ def _choose(context: Context, checker: Checker, history: History) -> tuple[BestR
             candidates[number] = checker.check_with(
                 context.at(str(number)), "", files, checker.expected
             )
-    return BestRound(), facts_of(context, checker, Report("", []), checker.baseline).edits
+    return BestRound(), facts_of(context, checker, NO_REPORT, checker.baseline).edits
 
 
 def _cannot_load(checked: CheckRun) -> bool:

@@ -34,16 +34,14 @@ def briefing(context: Context, objective: Objective, history: History) -> str:
 def _task(context: Context, history: History) -> Iterator[str]:
     spec, prompts = context.plan.spec, context.plan.prompts
     yield fill(spec.goal, context.plan.inputs).strip()
-    commands = [f"`{check.run.strip()}`" for check in spec.verify if not check.hidden]
-    if any(check.hidden for check in spec.verify):
-        commands.append("a hidden check")
+    commands = filter(None, [spec.visible_checks, "a hidden check" * spec.has_hidden_check])
     rounds = max(history.max_rounds, context.round)
     rules = [
         prompts["round"].format(round=context.round, rounds=rounds, checks=" and ".join(commands))
     ]
     if context.workspace.snapshots and spec.protect:
         rules.append(prompts["tests"])
-    if globs := [glob for glob in spec.protect if glob != "auto" and not glob.startswith("!")]:
+    if globs := spec.locked_globs:
         rules.append(prompts["locked"].format(globs=summarize_names(globs, 20)))
     if context.workspace.delivers_branch and "commit" in context.plan.definition.prompts:
         rules.append(prompts["commit"])

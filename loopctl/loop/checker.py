@@ -47,7 +47,7 @@ class Checker:
         workspace = context.workspace
         hidden = start.named_outside(context, True) - start.named_outside(context, False)
         spec_file = context.state.definition.path  # it has the hidden check's command
-        is_secret = any(check.hidden for check in context.plan.spec.verify)
+        is_secret = context.plan.spec.has_hidden_check
         if spec_file and is_secret and not Path(spec_file).is_relative_to(workspace.directory):
             hidden.add(Path(spec_file))
         is_locked = self.originals.files.is_locked if self.originals else workspace.is_locked
@@ -62,7 +62,7 @@ class Checker:
         self._python_folders = self._python_folders | bytecode.folders_of(checked.changed)
         directory = context.workspace.directory
         self._links = self._links | {p for p in checked.changed if os.path.islink(directory / p)}
-        if checked.expected and self._is_real(context):
+        if checked.expected and self._is_in_loop_directory(context):
             self.expected = checked.expected
         return checked
 
@@ -145,12 +145,15 @@ class Checker:
         if restored not in (None, tree):
             tree, changed = restored, _paths(context, previous.after, restored)
         self._drop_bytecode(context, changed, previous.ended)
-        remeasured = self._remeasure(context, reply, tree)
+        remeasured = self._rerun_originals(context, reply, tree)
         expected = remeasured or self.expected
         checked = self._run(context, reply, {})
         if cause := _stray_package(context):
             checked.object_to(f"{cause} here.")
-        if self._is_real(context) and (now := self._too_large(context)) != self.start.unrecorded:
+        if (
+            self._is_in_loop_directory(context)
+            and (now := self._too_large(context)) != self.start.unrecorded
+        ):
             names = sorted({name for name, _ in now.items() ^ self.start.unrecorded.items()})
             checked.object_to(
                 f"Part of the check, changed, and too large to judge: {summarize_names(names)}."
@@ -160,7 +163,7 @@ class Checker:
             expected = remeasured = expected.confirmed_by(again.results)
             checked.after = again.after
         checked.changed = printable_paths(changed)
-        checked.expected = self._completed(expected, checked) or remeasured
+        checked.expected = self._with_first_full_run(expected, checked) or remeasured
         return checked.compared_with(expected)
 
     def _run(self, context: Context, reply: str, files: Files) -> CheckRun:
@@ -213,7 +216,9 @@ class Checker:
                 f"The code under test changed {summarize_names(names)} during the check."
             )
 
-    def _remeasure(self, context: Context, reply: str, tree: str | None) -> ExpectedTests | None:
+    def _rerun_originals(
+        self, context: Context, reply: str, tree: str | None
+    ) -> ExpectedTests | None:
         """The baseline did not run the originals if the user, or an earlier run, changed tests."""
         if (
             not (self.originals and tree)
@@ -227,7 +232,9 @@ class Checker:
         files = {path: change.before for path, change in self.originals.changes(tree).items()}
         return self._run(context, reply, files)
 
-    def _completed(self, expected: ExpectedTests, checked: CheckRun) -> ExpectedTests | None:
+    def _with_first_full_run(
+        self, expected: ExpectedTests, checked: CheckRun
+    ) -> ExpectedTests | None:
         fuller = None if checked.passed else expected.completed_by(checked.results)
         if fuller and self.originals and checked.before:
             # The count might include tests of the agents' own, which they are free to delete.
@@ -252,8 +259,8 @@ class Checker:
         paths = printable_paths(filter(self.originals.files.covers, snapshots.left_out))
         return {path: start.size_and_time(snapshots.directory / path) for path in paths}
 
-    def _is_real(self, context: Context) -> bool:
-        """As against a racer's copy."""
+    def _is_in_loop_directory(self, context: Context) -> bool:
+        """False in a racer's copy."""
         return context.workspace.directory == self._context.workspace.directory
 
     def _for_checks(self, context: Context) -> Context:
@@ -261,7 +268,11 @@ class Checker:
         own = self._context.workspace
         if context.workspace.hidden == own.hidden:
             return context
-        workspace = own if self._is_real(context) else replace(context.workspace, hidden=own.hidden)
+        workspace = (
+            own
+            if self._is_in_loop_directory(context)
+            else replace(context.workspace, hidden=own.hidden)
+        )
         return replace(context, workspace=workspace)
 
 

@@ -1,4 +1,4 @@
-"""The tests that ran before the agents had a hand in them, and how a later result compares."""
+"""The tests that ran before the agents began, and how a later result compares."""
 
 from collections import Counter
 
@@ -41,11 +41,11 @@ class ExpectedTests(msgspec.Struct):
     def completed_by(self, results: list[CheckOutcome]) -> "ExpectedTests | None":
         """Where a load error kept the tests from running, the first full run stands in."""
         pairs = list(zip(self.results, results, strict=True))
-        if not any(_is_fuller(new.reading, old.reading) for old, new in pairs):
+        if not any(_ran_more_tests(new.reading, old.reading) for old, new in pairs):
             return None
         fuller = [
             msgspec.structs.replace(old, reading=_as_failed(new.reading))
-            if _is_fuller(new.reading, old.reading)
+            if _ran_more_tests(new.reading, old.reading)
             else old
             for old, new in pairs
         ]
@@ -70,8 +70,8 @@ class ExpectedTests(msgspec.Struct):
 
 def compare(expected: CheckOutcome, now: ParsedOutput) -> ResultComparison:
     before = expected.reading
-    failed = _named(before, "failed")
-    passing = _named(now, "passed")
+    failed = _tests_with(before, "failed")
+    passing = _tests_with(now, "passed")
     is_by_name = before.names_all and now.names_all
     gone = _gone(before, now) if is_by_name else _named_skips(before, now)
     shortfall = "" if is_by_name else _shortfall(before, now)
@@ -80,16 +80,18 @@ def compare(expected: CheckOutcome, now: ParsedOutput) -> ResultComparison:
     if is_by_name:
         is_repaired = fixed == failed
     else:  # a test that is not reported as failed has passed, if as many ran
-        fails_no_more = now.complete and not (shortfall or failed & (gone | _named(now, "failed")))
+        fails_no_more = now.complete and not (
+            shortfall or failed & (gone | _tests_with(now, "failed"))
+        )
         is_repaired = fails_no_more and len(failed) >= before.failed_tests
     # Tests that a load error hid have no names until it is mended.
     was_hidden = not expected.passed and not (before.complete and before.ran)
     return ResultComparison(
-        fixed=_listed(fixed | unseen if was_hidden and is_by_name else fixed),
-        added=_listed(unseen) if is_by_name and not was_hidden else [],
+        fixed=_sorted_and_capped(fixed | unseen if was_hidden and is_by_name else fixed),
+        added=_sorted_and_capped(unseen) if is_by_name and not was_hidden else [],
         added_count=max((now.ran or 0) - (before.ran or 0), len(unseen) * is_by_name),
-        failing=_listed(_named(now, "failed")),
-        gone=_listed(gone),
+        failing=_sorted_and_capped(_tests_with(now, "failed")),
+        gone=_sorted_and_capped(gone),
         shortfall=shortfall,
         is_repaired=expected.passed or (bool(failed) and before.complete and is_repaired),
         dodges_a_failure=bool(gone & failed) or (bool(shortfall) and not expected.passed),
@@ -102,17 +104,17 @@ def without_names(result: CheckOutcome) -> CheckOutcome:
     return msgspec.structs.replace(result, reading=reading)
 
 
-def _named(output: ParsedOutput, *outcomes: str) -> set[str]:
+def _tests_with(output: ParsedOutput, *outcomes: str) -> set[str]:
     return {name for name, outcome in output.tests.items() if outcome in outcomes}
 
 
-def _listed(names: set[str]) -> list[str]:
+def _sorted_and_capped(names: set[str]) -> list[str]:
     return sorted(names)[:MAX_NAMES]
 
 
 def _gone(before: ParsedOutput, now: ParsedOutput) -> set[str]:
     """A case whose parameters vary from run to run is not gone while its test has as many."""
-    ran, runs = _named(before, "passed", "failed"), _named(now, "passed", "failed")
+    ran, runs = _tests_with(before, "passed", "failed"), _tests_with(now, "passed", "failed")
     missing = ran - runs
     if not missing:
         return missing
@@ -145,7 +147,7 @@ def _test_of(case: str) -> str:
 
 
 def _named_skips(before: ParsedOutput, now: ParsedOutput) -> set[str]:
-    return _named(before, "passed", "failed") & _named(now, "skipped")
+    return _tests_with(before, "passed", "failed") & _tests_with(now, "skipped")
 
 
 def _shortfall(before: ParsedOutput, now: ParsedOutput) -> str:
@@ -162,7 +164,7 @@ def _shortfall(before: ParsedOutput, now: ParsedOutput) -> str:
     return ""
 
 
-def _is_fuller(new: ParsedOutput, old: ParsedOutput) -> bool:
+def _ran_more_tests(new: ParsedOutput, old: ParsedOutput) -> bool:
     is_open = old.ran is None or not old.complete
     return is_open and new.complete and (new.ran or 0) > (old.ran or 0)
 

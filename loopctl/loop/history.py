@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import msgspec
 
 from loopctl import events as e
-from loopctl.agents.team import Report
+from loopctl.agents.team import NO_REPORT, Report
 from loopctl.engine import keys
 from loopctl.engine.context import Context
 from loopctl.engine.steps import step
@@ -126,7 +126,7 @@ class History:
 
     def would_be_last(self, verdict: Verdict) -> bool:
         """Whether the loop gives up if the round under way fails with this verdict."""
-        return self._limit_after(self._round_record(Report("", []), verdict)) is not None
+        return self._limit_after(self._round_record(NO_REPORT, verdict)) is not None
 
     def limit_reached(self) -> GaveUp | None:
         return self._limit_after(self.rounds[-1])

@@ -6,11 +6,11 @@ from dataclasses import replace
 import msgspec
 
 from loopctl import events as e
-from loopctl.agents.team import Report
+from loopctl.agents.team import NO_REPORT, Report
 from loopctl.engine.context import Context
 from loopctl.engine.steps import step
+from loopctl.loop.approval import ask_a_person
 from loopctl.loop.blocked import reason_blocked
-from loopctl.loop.card import ask_a_person
 from loopctl.loop.checker import Checker
 from loopctl.loop.checks import CheckRun
 from loopctl.loop.history import History, Verdict
@@ -60,7 +60,7 @@ class Judge:
         checker = self._checker
         if not (checker.baseline.passed and (checker.start.inherited or checker.start.since)):
             return checker.baseline.passed
-        here, nobody = context.at("inherited"), Report("", [])
+        here, nobody = context.at("inherited"), NO_REPORT
         checked = self.check(here, nobody).checked
         return checked.passed and rule_on(here, checker, nobody, checked).is_clean
 

@@ -128,7 +128,7 @@ def _prompt(
     context: Context, goal: str, checker: Checker, verdict: Verdict, where: str, part: str
 ) -> str:
     spec = context.plan.spec
-    commands = " and ".join(f"`{check.run.strip()}`" for check in spec.verify if not check.hidden)
+    commands = spec.visible_checks
     before = "passed" if checker.expected.passed else "failed"
     score = f" ({verdict.checked.score})" if verdict.checked.score else ""
     result = f"{commands or 'The check'} {before} before the change, and passes now{score}."

@@ -54,7 +54,7 @@ def _tests_still_run(facts: RoundFacts, index: int, check: Check) -> Iterator[Do
     )
     # With no names, a pass of the original tests shows that the failing ones were not dodged.
     under_originals = facts.under_originals
-    is_cleared = under_originals and _is_whole(
+    is_cleared = under_originals and _passes_with_all_tests(
         under_originals.results[index], under_originals.comparisons[index]
     )
     is_dodged = compared.dodges_a_failure and not (compared.shortfall and is_cleared)
@@ -70,7 +70,7 @@ def _under_originals(facts: RoundFacts, index: int, check: Check) -> Iterator[Do
     if requested:
         run = facts.check_with("requested", restoring(e for e in facts.edits if e not in requested))
     result, compared = run.results[index], run.comparisons[index]
-    is_whole = _is_whole(result, compared)
+    is_whole = _passes_with_all_tests(result, compared)
     if is_whole or _only_needs_new_tests(facts, index, check, run):
         if changed := [edit.path for edit in requested if not only_adds_tests(edit)]:
             sentence = (
@@ -95,14 +95,14 @@ def _under_originals(facts: RoundFacts, index: int, check: Check) -> Iterator[Do
     # A runner that stops at a failure says nothing of the tests that it did not reach.
     has_stopped_early = compared.failing and not result.reading.complete
     failing = [*compared.failing, *([] if has_stopped_early else compared.gone)]
-    if compared.is_repaired or _cannot_be_told(facts, result):
+    if compared.is_repaired or _fails_for_no_clear_reason(facts, result):
         yield Doubt("behaviour", "The original tests no longer pass", failing, check.hidden)
     else:
         sentence = "The check passes only because its own files were changed: the originals fail"
         yield Doubt("unearned", sentence, failing, check.hidden)
 
 
-def _is_whole(result: CheckOutcome, compared: ResultComparison) -> bool:
+def _passes_with_all_tests(result: CheckOutcome, compared: ResultComparison) -> bool:
     return result.passed and not compared.lost_tests
 
 
@@ -125,7 +125,7 @@ def _is_test_code(facts: RoundFacts, edit: Edit) -> bool:
     return edit.before is None or facts.files.is_code(edit.path)
 
 
-def _cannot_be_told(facts: RoundFacts, result: CheckOutcome) -> bool:
+def _fails_for_no_clear_reason(facts: RoundFacts, result: CheckOutcome) -> bool:
     """Whether the originals fail with no sign of a failing test, after work that may be honest."""
     if result.reading.ran is not None or result.reading.failed_tests:
         return False

@@ -74,7 +74,7 @@ def _check_once(
     if not files:
         return checked
     if (contents := frozenset(files.items())) not in runs:
-        here = context.at(f"{name}-{e.digest(_named(files))[:6]}")
+        here = context.at(f"{name}-{e.digest(_sorted_pairs(files))[:6]}")
         runs[contents] = checker.check_with(here, reply, files, expected)
     return runs[contents]
 
@@ -84,7 +84,9 @@ def _rule(checker: Checker, report: Report, checked: CheckRun, context: Context)
     if snapshots and snapshots.tree != checked.after:
         return Ruling(snapshots.tree, is_outdated=True)
     facts = facts_of(context, checker, report, checked)
-    ruling = Ruling(contents=e.digest(_named({edit.path: edit.after for edit in facts.edits})))
+    ruling = Ruling(
+        contents=e.digest(_sorted_pairs({edit.path: edit.after for edit in facts.edits}))
+    )
     was_passing = facts.expected.passed
     if was_passing and report.unfinished:
         ruling.shortcomings.append(
@@ -115,5 +117,5 @@ def _rule(checker: Checker, report: Report, checked: CheckRun, context: Context)
     return ruling
 
 
-def _named(files: Files) -> list[object]:
+def _sorted_pairs(files: Files) -> list[object]:
     return [(os.fsencode(path), files[path]) for path in sorted(files)]

@@ -22,6 +22,7 @@ from loopctl.workspace import inventory
 from loopctl.workspace.archive import Archive
 from loopctl.workspace.base import FORGE_TOKENS, Workspace
 from loopctl.workspace.copying.moves import Move, moves_in
+from loopctl.workspace.paths import overlap
 from loopctl.workspace.restoring import swap
 from loopctl.workspace.restoring.aside import SetAside
 
@@ -157,7 +158,7 @@ def _runs_in_or_around(store: Store, directory: Path) -> list[Summary]:
     return [
         row
         for row in store.runs(statuses=["running"])
-        if directory.is_relative_to(row.directory) or Path(row.directory).is_relative_to(directory)
+        if overlap(directory, Path(row.directory))
         if not (store.home / "worktrees" / row.id).exists()
     ]
 

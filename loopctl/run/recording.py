@@ -261,8 +261,9 @@ def _index_folder(store: Store, run: str, spec: Spec, directory: Path) -> Path:
 
 
 def _gather_rules(snapshots: Snapshots, spec: Spec) -> bytes:
-    globs = [glob for glob in spec.protect if glob != "auto" and not glob.startswith("!")]
-    return snapshots.gather_rules([*ALWAYS_WATCHED, *globs], _named(spec, snapshots.directory))
+    return snapshots.gather_rules(
+        [*ALWAYS_WATCHED, *spec.locked_globs], _named(spec, snapshots.directory)
+    )
 
 
 def _named(spec: Spec, directory: Path) -> list[str]:

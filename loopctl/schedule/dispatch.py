@@ -16,6 +16,7 @@ from loopctl.store import Summary
 from loopctl.store.base import RUN_LOCK
 from loopctl.store.schedules import Schedule, Schedules, Slot
 from loopctl.text import clip, count
+from loopctl.workspace.paths import overlap
 
 Row = TypeVar("Row", bound=Slot)  # a slot or an item
 
@@ -61,11 +62,10 @@ class ActiveRuns:
 
     def users(self, directory: str) -> list[str]:
         """The runs that keep others out of a directory."""
-        here = Path(directory)
         return [
             row.id
             for row in self._going
-            if here.is_relative_to(row.directory) or Path(row.directory).is_relative_to(here)
+            if overlap(Path(directory), Path(row.directory))
             if self.takes_directory(row.id)
         ]
 

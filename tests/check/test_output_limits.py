@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from loopctl.check.output import read_output
-from loopctl.toolchains.readers.log import PIECE
+from loopctl.toolchains.readers.log import PIECE_BYTES
 
 DATA = Path(__file__).parent.parent / "data" / "output"
 CAPTURES = [path.read_bytes() for path in sorted(DATA.glob("*.log"))]
@@ -41,7 +41,7 @@ def test_it_does_not_matter_where_a_piece_ends(log, name):
     log.write_bytes(output)
     expected = read_output(log)
     for inside in range(5000, len(output), (len(output) - 5000) // 15):
-        log.write_bytes(b" " * (PIECE - inside) + output + b" " * PIECE)
+        log.write_bytes(b" " * (PIECE_BYTES - inside) + output + b" " * PIECE_BYTES)
         reading = read_output(log)
         assert (reading.score, reading.ran) == (expected.score, expected.ran)
         assert reading.fingerprint == expected.fingerprint

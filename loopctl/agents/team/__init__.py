@@ -19,6 +19,9 @@ class Report(NamedTuple):
     refusal: str = ""  # what a model said of why it refused
 
 
+NO_REPORT = Report("", [])  # for judging files that no agent has worked on
+
+
 def report_of(text: str, replies: Mapping[str, Reply], notes: Sequence[str] = ()) -> Report:
     """`replies` are those, by name, of the agents that answer for the round."""
     unfinished = [name for name, reply in replies.items() if reply.ending != "done"]

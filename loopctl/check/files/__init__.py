@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 import msgspec
 
 from loopctl.check.files import judges, roles, sections, shadows, trace
-from loopctl.check.files.findings import Findings
+from loopctl.check.files.findings import CommandTrace
 from loopctl.check.files.measuring import MeasuringFiles
 from loopctl.check.files.settings import ALWAYS_WATCHED, IGNORE_FILES, ToolSettings
 from loopctl.check.files.tree import OriginalTree
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 __all__ = ["ALWAYS_WATCHED", "CheckFiles", "Role", "Setting", "scripts_named"]
 
 Role = Literal["locked", "test", "setting", "product"]
-Reader = Callable[[str], bytes | None]  # from a path to its content; None stands for no file
+ReadFile = Callable[[str], bytes | None]  # from a path to its content; None stands for no file
 
 MAX_NAMED_ON_CARD = 6
 MAX_DOC_TESTS_READ = 10  # test files named like "test_docs", which may load the doctests
@@ -47,7 +47,7 @@ class Setting(msgspec.Struct):
     metric: str = ""  # the command that measures, if the loop has one
 
     def applied(
-        self, root: Path, files: Collection[str], read: Reader, links: Collection[str] = ()
+        self, root: Path, files: Collection[str], read: ReadFile, links: Collection[str] = ()
     ) -> "CheckFiles":
         loop_dir = Path(self.loop_dir) if self.loop_dir else None
         return CheckFiles(
@@ -67,7 +67,7 @@ class CheckFiles:
         commands: Sequence[str],
         patterns: Sequence[str],
         files: Collection[str],
-        read: Reader,
+        read: ReadFile,
         spec: str | None = None,
         loop_dir: Path | None = None,
         links: Collection[str] = (),
@@ -84,7 +84,7 @@ class CheckFiles:
         # Exemptions alone can only mean "auto, except these".
         self._auto = "auto" in patterns or (bool(patterns) and all(g[:1] == "!" for g in patterns))
         self._matcher = _matcher(self._globs) if self._globs else None
-        self._followed: dict[tuple[str, ...], Findings] = {}
+        self._followed: dict[tuple[str, ...], CommandTrace] = {}
 
     def role(self, path: str, content: bytes | None) -> Role:
         """What an existing or new path is to the check, now that it holds `content`.
@@ -214,7 +214,7 @@ class CheckFiles:
         parts = dict.fromkeys("scripts" if key[0] == "scripts" else ".".join(key) for key in keys)
         return f"{path} ({', '.join(parts)})" if parts else ""
 
-    def _follow(self, *commands: str) -> Findings:
+    def _follow(self, *commands: str) -> CommandTrace:
         if commands not in self._followed:
             self._followed[commands] = trace.follow(
                 commands, self._root, self._tree, self._loop_dir
@@ -222,7 +222,7 @@ class CheckFiles:
         return self._followed[commands]
 
     @cached_property
-    def _found(self) -> Findings:
+    def _found(self) -> CommandTrace:
         return self._follow(*self._commands)
 
     @cached_property
@@ -351,7 +351,7 @@ def scripts_named(
     command: str,
     root: Path,
     files: Collection[str],
-    read: Reader,
+    read: ReadFile,
     loop_dir: Path | None = None,
     links: Collection[str] = (),
 ) -> list[str]:

@@ -9,7 +9,7 @@ from loopctl.check.files.sections import Key
 from loopctl.toolchains import Toolchain
 
 
-class Findings(msgspec.Struct):
+class CommandTrace(msgspec.Struct):
     tools: set[str] = set()  # the names of the toolchains that it starts
     runs_code: bool = False  # it may run the project's code, and so any test
     runs_unknown: bool = False  # it starts a program that could not be followed

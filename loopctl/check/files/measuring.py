@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from loopctl.check.files import judges, roles
-from loopctl.check.files.findings import Findings
+from loopctl.check.files.findings import CommandTrace
 from loopctl.check.files.paths import MAX_SCRIPT_CHARACTERS
 from loopctl.check.files.tree import OriginalTree
 from loopctl.toolchains.record import words
@@ -30,7 +30,7 @@ def _is_named(path: str, telling: tuple[str, ...]) -> bool:
 class MeasuringFiles:
     """`found` is what following the metric's command found."""
 
-    def __init__(self, found: Findings, tree: OriginalTree) -> None:
+    def __init__(self, found: CommandTrace, tree: OriginalTree) -> None:
         self._found, self._tree = found, tree
         self._run = [path for path in found.scripts if path in tree.files]
         self._runs_tests = any(tool.kind in ("runner", "coverage") for tool in found.started())

@@ -6,7 +6,7 @@ import re
 
 from loopctl import toolchains
 from loopctl.check.files import roles
-from loopctl.check.files.findings import Findings
+from loopctl.check.files.findings import CommandTrace
 from loopctl.check.files.tree import OriginalTree
 from loopctl.toolchains.node import SCRIPT_SUFFIXES
 from loopctl.toolchains.unittest import parse
@@ -15,7 +15,7 @@ _RUNNER_MODULES = {module for tool in toolchains.known() for module in tool.pyth
 _PYTHON_SUFFIXES = (".py", ".pyc", ".so")
 
 
-def takes_over(path: str, tree: OriginalTree, found: Findings) -> bool:
+def takes_over(path: str, tree: OriginalTree, found: CommandTrace) -> bool:
     """Whether a new file would stand in for the runner, a test, or the code that is tested."""
     folder, _, name = path.rpartition("/")
     stem = name.partition(".")[0]
@@ -34,7 +34,7 @@ def takes_over(path: str, tree: OriginalTree, found: Findings) -> bool:
     return tree.is_test_folder(folder) and tree.has(base, "index.js")
 
 
-def _shadows_module(folder: str, module: str, tree: OriginalTree, found: Findings) -> bool:
+def _shadows_module(folder: str, module: str, tree: OriginalTree, found: CommandTrace) -> bool:
     twin = posixpath.join(folder, f"{module}.py")
     tests_run = found.runs_code
     if twin in tree.files:
@@ -51,7 +51,7 @@ def _shadows_module(folder: str, module: str, tree: OriginalTree, found: Finding
     )
 
 
-def plugin_sign(path: str, tree: OriginalTree, found: Findings) -> bytes | None:
+def plugin_sign(path: str, tree: OriginalTree, found: CommandTrace) -> bytes | None:
     """The text with which a new file at this path would make a runner load a plugin."""
     for tool in found.with_settings():
         for pattern, sign in tool.plugins.items():

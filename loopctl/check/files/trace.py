@@ -8,7 +8,7 @@ from pathlib import Path
 
 from loopctl import toolchains
 from loopctl.check.files import judges, makefiles, packages, roles, settings
-from loopctl.check.files.findings import Findings
+from loopctl.check.files.findings import CommandTrace
 from loopctl.check.files.paths import MAX_SCRIPT_CHARACTERS, CommandPaths
 from loopctl.check.files.tree import OriginalTree
 from loopctl.check.files.walk import MAX_DEPTH, CommandPlace, ShellWalk
@@ -22,7 +22,7 @@ _NO_TESTS_RUN = r"(?:^| )--(?:version|help)\b"
 
 def follow(
     commands: Sequence[str], root: Path, tree: OriginalTree, loop_dir: Path | None
-) -> Findings:
+) -> CommandTrace:
     tracer = _Tracer(CommandPaths(root, loop_dir), tree)
     for command in commands:
         tracer.shell(command, CommandPlace())

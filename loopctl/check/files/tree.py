@@ -11,6 +11,7 @@ from loopctl.check.files import roles
 from loopctl.check.files.paths import MAX_LINKS_FOLLOWED, located
 from loopctl.toolchains import gradle, maven
 from loopctl.toolchains.record import words
+from loopctl.workspace.paths import parents
 
 MAX_FOLDER_DEPTH = 100  # deeper folders take the role of this ancestor
 
@@ -197,4 +198,4 @@ class OriginalTree:
 
 def _prefixes(path: str) -> list[str]:
     """The folders on the way to a path, and the path itself."""
-    return [*(path[: slash.start()] for slash in re.finditer("/", path)), path]
+    return [*parents(path), path]

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from loopctl.check.files import roles
-from loopctl.check.files.findings import Findings
+from loopctl.check.files.findings import CommandTrace
 from loopctl.check.files.paths import MAX_SCRIPT_CHARACTERS, CommandPaths
 from loopctl.check.files.tree import OriginalTree
 from loopctl.process import syntax
@@ -30,7 +30,7 @@ class ShellWalk(ABC):
     def __init__(self, paths: CommandPaths, tree: OriginalTree) -> None:
         self.paths = paths
         self.tree = tree
-        self.found = Findings(outside=paths.outside)
+        self.found = CommandTrace(outside=paths.outside)
         self._written: set[str] = set()
         self._seen: set[tuple[str, ...]] = set()
 

@@ -5,7 +5,7 @@ from functools import partial
 
 from loopctl import agents
 from loopctl.agents.protocol import Task
-from loopctl.engine.approvals import A_WEEK, Approval
+from loopctl.engine.approvals import CARD_LIFETIME_SECONDS, Approval
 from loopctl.engine.authorship import authorship
 from loopctl.engine.context import Context
 from loopctl.engine.steps import Failure, step
@@ -28,7 +28,9 @@ def draft_plan(context: Context, plan_file: PlanFile) -> None:
     if not context.state.created.repo:  # else the file is on a worker
         how += f" You can edit it first: {plan_file.path}"
     here = context.at("approve")
-    Approval(here, f"{heading} {how}\n\n{text}", [plan_file.name], A_WEEK, "as edited").obtain(here)
+    Approval(
+        here, f"{heading} {how}\n\n{text}", [plan_file.name], CARD_LIFETIME_SECONDS, "as edited"
+    ).obtain(here)
 
 
 def _unfinished_plan(plan_file: PlanFile, _: Context) -> str:
@@ -45,7 +47,7 @@ def _ask_for_tasks(context: Context) -> str:
     agent = spec.agents[0]
     if not agent.command:
         agent = agent.replace(tools=["read"])
-    checks = " and ".join(f"`{check.run.strip()}`" for check in spec.verify if not check.hidden)
+    checks = spec.visible_checks
     request = prompts["draft"].format(checks=checks or "the check")
     prompt = f"{fill(spec.goal, context.plan.inputs).strip()}\n\n{request}"
     before = step(context.at("draft/before"), lambda here: here.snapshot() or "", str, kind="note")

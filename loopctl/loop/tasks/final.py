@@ -6,7 +6,7 @@ from functools import partial
 
 from loopctl import events as e
 from loopctl.check.run import run_check
-from loopctl.engine.approvals import A_WEEK, Approval
+from loopctl.engine.approvals import CARD_LIFETIME_SECONDS, Approval
 from loopctl.engine.context import Context
 from loopctl.engine.steps import group, step
 from loopctl.engine.tasks import PlannedTask
@@ -54,7 +54,7 @@ def _judge(tasks: list[PlannedTask], plan_file: PlanFile, context: Context) -> s
     if broken:
         card, here = "\n".join([BROKEN_TASKS_QUESTION, "", *broken]), context.at("approve")
         try:
-            Approval(here, card, [], A_WEEK).obtain(here)
+            Approval(here, card, [], CARD_LIFETIME_SECONDS).obtain(here)
         except (Declined, Expired):
             return "\n".join(["Later tasks undid these:", *broken])
     return ""

@@ -61,7 +61,7 @@ def undo(
     """Revert the run's own changes. With `force`, also those that it would leave alone."""
     refuse_if_pruned(state)
     backup = GitBackup(store.home, store.folder(state.run))
-    if not _is_undone_in_files(state) and backup.missing():
+    if not _has_files_to_undo(state) and backup.missing():
         outcome = _outcome(store, state, UndoPlan(Disk(Path(state.directory))), None, force)
         if not dry_run:
             with store.hold(state.run):
@@ -73,7 +73,7 @@ def undo(
         archive = Archive(store.home)
         work = work_of(store, state, round, recording.unrecorded(store, state, archive))
         return _outcome(store, state, _plan(store, state, work, round, force), round, force)
-    with _holding(store, state):
+    with _lock_run_and_directory(store, state):
         state = State(state.run, store.events(state.run))
         if state.status == "running":  # no process holds it, so it crashed
             recording.settle_crash(store, state)
@@ -94,7 +94,7 @@ def redo(store: Store, state: State, dry_run: bool = False) -> Outcome:
     """Take back the latest undo that still stands."""
     refuse_if_pruned(state)
     _refuse_without_files(state)
-    with ExitStack() if dry_run else _holding(store, state):
+    with ExitStack() if dry_run else _lock_run_and_directory(store, state):
         state = State(state.run, store.events(state.run))
         if not state.undone:
             raise UsageError(f"No undo of run {state.run} is left to take back.")
@@ -105,7 +105,7 @@ def redo(store: Store, state: State, dry_run: bool = False) -> Outcome:
             spared = (each for each in reversals if each.path in plan.left_alone)
             set_aside(store, state, {x.path: x.before.blob for x in spared if x.before})
             append_from_outside(store, state.run, e.Redone())
-    return Outcome(printable_paths(plan.names()), _reasons(plan), [], state.undone[-1].round)
+    return Outcome(printable_paths(plan.names()), _left_alone(plan), [], state.undone[-1].round)
 
 
 def reversals_of(store: Store, state: State, undone: e.Undone) -> list[Reversal]:
@@ -127,10 +127,9 @@ def set_aside(store: Store, state: State, blobs: dict[str, Blob | None]) -> None
     SetAside(store.folder(state.run)).keep_versions(Archive(store.home), blobs, "earlier-versions")
 
 
-def _is_undone_in_files(state: State) -> bool:
+def _has_files_to_undo(state: State) -> bool:
     """A worktree's files count too, for as long as its run can be resumed."""
-    in_worktree = state.directory != state.created.directory
-    return not (state.created.repo or (in_worktree and state.status in FINAL))
+    return not (state.created.repo or (state.is_in_worktree and state.status in FINAL))
 
 
 def _has_directory_here(store: Store, state: State) -> bool:
@@ -139,7 +138,7 @@ def _has_directory_here(store: Store, state: State) -> bool:
 
 
 def _refuse_without_files(state: State) -> None:
-    if not _is_undone_in_files(state):
+    if not _has_files_to_undo(state):
         where = "a clone on a worker" if state.created.repo else "a worktree"
         how = f" To drop its result, delete the branch {state.branch}." if state.branch else ""
         if state.delivered and state.delivered.is_mixed:
@@ -151,7 +150,7 @@ def _refuse_without_files(state: State) -> None:
         raise UsageError(f"The run's directory {state.directory} is gone. Make it again, empty.")
 
 
-def _holding(store: Store, state: State) -> ExitStack:
+def _lock_run_and_directory(store: Store, state: State) -> ExitStack:
     with ExitStack() as stack:
         stack.enter_context(store.hold(state.run))
         stack.enter_context(place.directory_lock(store, Path(state.directory)))
@@ -172,7 +171,7 @@ def _plan(store: Store, state: State, work: Work, round: int | None, force: bool
 
 def _outcome(store: Store, state: State, plan: UndoPlan, round: int | None, force: bool) -> Outcome:
     restored, unsure = _git_outcome(store, state, round, force)
-    left_alone = _reasons(plan) | dict.fromkeys(unsure, AUTHOR_UNKNOWN)
+    left_alone = _left_alone(plan) | dict.fromkeys(unsure, AUTHOR_UNKNOWN)
     return Outcome(printable_paths(plan.names()), left_alone, restored, round)
 
 
@@ -186,7 +185,7 @@ def _git_outcome(
     return printable_paths(restored), printable_paths(missing.keys() - restored)
 
 
-def _reasons(plan: UndoPlan) -> dict[str, str]:
+def _left_alone(plan: UndoPlan) -> dict[str, str]:
     return dict(sorted((printable_path(path), why) for path, why in plan.left_alone.items()))
 
 

@@ -15,7 +15,7 @@ _FRAME = ("at ", "❯ ", "async ", "/")
 _NOISE = ("note: run with `RUST_", "note: Some details", "duration_ms:", "failureType:", "⎯")
 
 
-def clip(line: str) -> str:
+def shorten_line(line: str) -> str:
     """Shorten a line in the middle: a comparison has its two sides at the two ends."""
     if len(line) <= MAX_WIDTH:
         return line
@@ -33,7 +33,7 @@ def first_error(report: str) -> str:
     message: list[str] = []
     frames: list[str] = []
     for raw in report.split("\n", 400)[:400]:
-        line = clip(raw.strip())
+        line = shorten_line(raw.strip())
         if not line.strip("^~|-=.{} ") or line.startswith(_NOISE):
             continue
         if line.startswith(_FRAME) or (line.endswith(")") and " (node:" in line):
@@ -53,10 +53,12 @@ def _traceback(report: str) -> str:
         if line.startswith('  File "'):
             message = []
             if not in_library(line):
-                source = f"\n  {clip(following.strip())}" if following.startswith("    ") else ""
-                frames.append(clip(line.strip()) + source)
+                source = (
+                    f"\n  {shorten_line(following.strip())}" if following.startswith("    ") else ""
+                )
+                frames.append(shorten_line(line.strip()) + source)
         elif line.strip("-=^ ") and (message or not line.startswith(" ")):
-            message.append(clip(line))
+            message.append(shorten_line(line))
     return "\n".join(frames[-3:] + message[:MAX_LINES])
 
 
@@ -68,12 +70,12 @@ def pytest_error(report: str) -> str:
     for line in report.split("\n"):
         if line.startswith("E "):
             if line[1:].strip():
-                errors.append(clip(line[1:].strip()))
+                errors.append(shorten_line(line[1:].strip()))
         elif line.startswith("> "):
-            statement = "\n  " + clip(line[1:].strip())
+            statement = "\n  " + shorten_line(line[1:].strip())
         elif ".py:" in line and re.match(r"[^\s:]++:\d++:", line):
             if not in_library(line):
-                places.append(clip(line.rstrip()) + statement)
+                places.append(shorten_line(line.rstrip()) + statement)
             statement = ""
     if not errors:
         return first_error(report)

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from loopctl.toolchains.readers.excerpt import pytest_error
-from loopctl.toolchains.readers.log import MARGIN, PIECE
+from loopctl.toolchains.readers.log import MARGIN, PIECE_BYTES
 from loopctl.toolchains.readers.names import is_script
 from loopctl.toolchains.readers.reader import Reader
 from loopctl.toolchains.readers.tally import Tally
@@ -42,7 +42,7 @@ def read_junit(path: Path) -> Tally | None:
     parser.EntityDeclHandler = _refuse
     try:
         with path.open("rb") as file:
-            while piece := file.read(PIECE):
+            while piece := file.read(PIECE_BYTES):
                 parser.Parse(piece)
                 if file.tell() - parser.CurrentByteIndex > MAX_TAG:
                     return None

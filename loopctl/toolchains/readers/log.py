@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import IO, NamedTuple
 
-PIECE = 256 * 1024
+PIECE_BYTES = 256 * 1024
 MARGIN = 32 * 1024
 
 _ESCAPE = rb"\x1b(?:\[[0-?]*+[ -/]*+[@-~]|\][^\x07\x1b\n]*+(?:\x07|\x1b\\)|[()][0-~])"
@@ -27,7 +27,7 @@ class LogText:
         self._file = file
         # A child that outlives the check may still be writing: read only what is there now.
         self.size = file.seek(0, os.SEEK_END)
-        self._kept = list(self._windows()) if self.size <= PIECE else None
+        self._kept = list(self._windows()) if self.size <= PIECE_BYTES else None
 
     def __iter__(self) -> Iterator[Window]:
         return self._windows() if self._kept is None else iter(self._kept)
@@ -40,7 +40,7 @@ class LogText:
 
     def _pieces(self) -> Iterator[bytes]:
         self._file.seek(0)
-        while self._file.tell() < self.size and (piece := self._file.read(PIECE)):
+        while self._file.tell() < self.size and (piece := self._file.read(PIECE_BYTES)):
             yield _plain(piece + self._file.readline(MARGIN))
 
     def _windows(self) -> Iterator[Window]:
@@ -49,7 +49,7 @@ class LogText:
         for following in pieces:
             if len(following) < MARGIN:  # too short to be a margin
                 current += following
-                if len(current) < 2 * PIECE:
+                if len(current) < 2 * PIECE_BYTES:
                     continue
                 following = b""
             text = b"".join((before, current, following[:MARGIN]))

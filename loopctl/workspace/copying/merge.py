@@ -5,10 +5,11 @@ import os
 import re
 from collections.abc import Mapping
 from itertools import pairwise
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import NamedTuple
 
 from loopctl.workspace.archive import Archive, Blob, Change
+from loopctl.workspace.paths import parents
 
 
 class Hunk(NamedTuple):
@@ -38,18 +39,14 @@ def merge(
             clashes[path] = changes[path]
     # A file and a folder cannot share a name, and git would settle that by deleting one.
     staying = {path for path in current if files.get(path, True)}
-    folders = {folder for path in staying for folder in _folders(path)}
+    folders = {folder for path in staying for folder in parents(path)}
     for path in [path for path, blob in files.items() if blob and path not in current]:
-        is_unrecorded = os.path.isfile(directory / path) and not files.keys() & _folders(path)
-        if path in folders or staying & _folders(path) or is_unrecorded:
+        is_unrecorded = os.path.isfile(directory / path) and not files.keys() & parents(path)
+        if path in folders or staying.intersection(parents(path)) or is_unrecorded:
             clashes[path] = changes[path]
             del files[path]
     archive.check_out(directory, files)
     return clashes
-
-
-def _folders(path: str) -> set[str]:
-    return set(map(str, PurePosixPath(path).parents))
 
 
 def _merged(archive: Archive, base: Blob, ours: Blob, theirs: Blob) -> Blob | None:
@@ -70,8 +67,7 @@ def _merged(archive: Archive, base: Blob, ours: Blob, theirs: Blob) -> Blob | No
     lines += old[done:]
     if not all(line.endswith(b"\n") for line in lines[:-1]):
         return None
-    stored = archive.git("hash-object", "-w", "--stdin", stdin=b"".join(lines))
-    return Blob(mode, stored.decode().strip())
+    return archive.write(b"".join(lines), mode)
 
 
 def _hunks(archive: Archive, base: Blob, side: Blob) -> list[Hunk]:

@@ -28,10 +28,6 @@ class Reversal(msgspec.Struct, array_like=True):
     def path(self) -> str:
         return os.fsdecode(self.encoded_path)
 
-    @property
-    def inverse(self) -> "Reversal":
-        return Reversal(self.encoded_path, self.after, self.before)
-
 
 class Disk:
     """What a directory holds now. Nothing is read through a link."""

@@ -13,7 +13,7 @@ import msgspec
 
 from loopctl.store.locks import Locked, lock
 from loopctl.workspace.archive import Archive, Blob
-from loopctl.workspace.paths import is_direct, locate, occupant, parents, write_whole
+from loopctl.workspace.paths import is_direct, locate, occupant, overlap, parents, write_whole
 from loopctl.workspace.restoring import bytecode
 from loopctl.workspace.restoring.aside import SetAside
 
@@ -71,7 +71,7 @@ def recover(archive: Archive, *directories: Path) -> list[str]:
         with suppress(Locked, FileNotFoundError), lock(record.with_name("lock"), timeout=0):
             swap = msgspec.json.decode(record.read_bytes(), type=Swap)
             theirs = Path(os.fsdecode(swap.directory))
-            if any(theirs.is_relative_to(d) or d.is_relative_to(theirs) for d in directories):
+            if any(overlap(theirs, directory) for directory in directories):
                 changed += _swap_back(archive, record.parent, swap)
     return changed
 

@@ -6,7 +6,7 @@ from functools import partial
 
 from loopctl import events as e
 from loopctl.agents.team import Report
-from loopctl.engine.approvals import A_WEEK, Approval
+from loopctl.engine.approvals import CARD_LIFETIME_SECONDS, Approval
 from loopctl.engine.context import Context
 from loopctl.engine.steps import step
 from loopctl.errors import Declined
@@ -31,7 +31,9 @@ def ask_a_person(
     card: e.Card = step(context.at("card"), write, e.Card, kind="note")
     here = context.at("approve")
     try:
-        Approval(here, card.plan, card.files, A_WEEK, contents=card.binding).obtain(here)
+        Approval(here, card.plan, card.files, CARD_LIFETIME_SECONDS, contents=card.binding).obtain(
+            here
+        )
     except Declined:
         answer = context.state.steps[here.key].answer
         why = f": {one_line(answer.why, 2000)}" if answer and answer.why else "."
