@@ -49,10 +49,10 @@ def main(topics):
     )
     for topic in topics or TOPICS:
         module = importlib.import_module(f"benchmarks.{topic}")
-        rows = module.measure()
         print(f"\n## {topic.capitalize()}\n\n{module.__doc__.strip()}\n")
         print("| What | loopctl | Beside | Ratio | Target |\n|---|---|---|---|---|")
-        print("\n".join(map(line, rows)), flush=True)
+        for row in module.measure():
+            print(line(row), flush=True)
 
 
 main(sys.argv[1:])
