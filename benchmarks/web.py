@@ -3,7 +3,7 @@
 import statistics
 import time
 
-from benchmarks.harness import Row, medians, scratch_project
+from benchmarks.harness import LOOPCTL, Row, elapsed, medians, scratch_project
 from loopctl import events as e
 from loopctl.engine.journal import append_from_outside
 from tests.views.web import filling
@@ -39,6 +39,7 @@ def measure():
         newest, *others = medians(
             listing(), listing(before=deep), listing(loop="loop-8", status="verified")
         )
+        [status] = medians(lambda: elapsed(project, LOOPCTL, "status"), times=3)
         with chromium(project) as browser:
             page = browser.new_page()
             page.goto(ui.link)
@@ -62,8 +63,9 @@ def measure():
                 page.evaluate(SHOWN, f"event {number}.")
                 delays.append(1000 * (time.perf_counter() - began))
     return [
-        Row("Web: list page of 100,000 runs", newest, target=100),
+        Row("Web: first screen and list, of 100,000 runs", newest, target=100),
         Row("Web: the same, deep in the list or filtered (slower)", max(others), target=100),
+        Row("`status`, of 100,000 runs", status, target=1000),
         Row("Web: open a run of 10,000 steps in a row, in Chromium", in_a_row, target=1000),
         Row("Web: open a run of 10,000 branches, in Chromium", in_a_map, target=1000),
         Row("Web: an event shows on that page (worst of 15)", max(delays), target=1000),

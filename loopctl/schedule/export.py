@@ -39,7 +39,7 @@ def export(store: Store, folder: Path) -> int:
 def _outline(state: State, row: Summary) -> list[e.Event]:
     """A run's definition, cost and ending, and its result only if the loop remembers that."""
     created, ended = state.created, state.updated
-    result = state.result if state.plan.spec.remember else None
+    result = state.result if state.definition.spec["remember"] else None
     return [
         replace(created, inputs={}, remembered=None, earlier=[], format=e.FORMAT),
         e.Spent("", "", state.usage, at=ended),

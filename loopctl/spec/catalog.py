@@ -114,8 +114,18 @@ def _folders(*directories: Path) -> Iterator[tuple[Path, Origin]]:
 
 
 def _files(folder: Path) -> list[Path]:
-    paths = (path for suffix in SUFFIXES for path in sorted(folder.glob(f"[!.]*{suffix}")))
-    return [path.absolute() for path in paths if os.path.isfile(path)]
+    try:
+        with os.scandir(folder) as listed:
+            names = sorted(x.name for x in listed if x.name.endswith(SUFFIXES) and _is_file(x))
+    except OSError:  # there is no such folder, or it cannot be read
+        return []
+    folder = folder.absolute()
+    return [folder / name for suffix in SUFFIXES for name in names if name.endswith(suffix)]
+
+
+def _is_file(entry: os.DirEntry[str]) -> bool:
+    is_there = os.path.isfile(entry) if entry.is_symlink() else entry.is_file()
+    return is_there and not entry.name.startswith(".")
 
 
 def _at_path(

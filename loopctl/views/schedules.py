@@ -14,7 +14,7 @@ from loopctl.store.schedules import Item, Schedule, Schedules, Slot
 from loopctl.text import count, money, one_line, summarize_names
 from loopctl.views import documents, words
 from loopctl.views.documents import Document
-from loopctl.views.terminal import labelled, say, table
+from loopctl.views.terminal import labelled, say, say_lines, table, with_label
 
 OVERDUE_SECONDS = 90  # a tick from cron comes once a minute
 
@@ -208,7 +208,6 @@ def show_scheduler(found: Document, now: float) -> None:
 
 
 def show_history(history: Sequence[Document]) -> None:
-    for slot in history:
-        labelled(when(slot["slot"]), outcome(slot), colour(slot), width=28)
+    say_lines((with_label(when(x["slot"]), outcome(x), 28), colour(x)) for x in history)
     if not history:
         say("No slot has been recorded yet.")

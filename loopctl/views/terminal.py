@@ -5,7 +5,8 @@ import re
 import shutil
 import sys
 import textwrap
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import groupby
 from pathlib import Path
 
 import msgspec
@@ -20,9 +21,10 @@ from loopctl.spec.inputs import as_text, fill
 from loopctl.store import Summary
 from loopctl.text import money, one_line, plain, summarize_names, with_reason
 from loopctl.views import board, documents, metric_plot, story, transcript, words
+from loopctl.views.diff_lines import KINDS, with_kinds
 
 MAX_STEPS = 200  # in `show`, past which finished ones are left out
-_DIFF_COLOURS = {"+": "passed", "-": "failed", "@": "running"}  # as for these statuses
+_DIFF_COLOURS = {"added": "passed", "removed": "failed", "hunk": "running"}  # as for these statuses
 
 
 def say(
@@ -37,7 +39,18 @@ def say(
         os.dup2(os.open(os.devnull, os.O_WRONLY), 2 if err else 1)
 
 
+def say_lines(coloured: Iterable[tuple[str, str | None]]) -> None:
+    """Print many lines, each in the colour of a status. One `say` for each would be slow."""
+    has_colour = sys.stdout.isatty()
+    for status, stretch in groupby(coloured, lambda pair: pair[1] if has_colour else None):
+        say("\n".join(line for line, _ in stretch), status)
+
+
 def labelled(label: str, text: str, status: str | None = None, width: int = 11) -> None:
+    say(with_label(label, text, width), status)
+
+
+def with_label(label: str, text: str, width: int) -> str:
     """Text beside a label, wrapped under itself on a terminal."""
     lines = text.split("\n")
     if sys.stdout.isatty():
@@ -47,7 +60,7 @@ def labelled(label: str, text: str, status: str | None = None, width: int = 11) 
             for line in lines
             for part in textwrap.wrap(line, room, break_on_hyphens=False) or [""]
         ]
-    say(f"{label:<{width - 1}} " + ("\n" + " " * width).join(lines), status)
+    return f"{label:<{width - 1}} " + ("\n" + " " * width).join(lines)
 
 
 def table(
@@ -77,8 +90,7 @@ def file(path: Path) -> None:
 
 
 def patch(text: str) -> None:
-    for line in text.splitlines():
-        say(line, _DIFF_COLOURS.get(line[:1]))
+    say_lines((line, _DIFF_COLOURS.get(KINDS.get(line[:1], ""))) for line in text.splitlines())
 
 
 def card(sections: Mapping[str, Sequence[str]]) -> None:
@@ -219,10 +231,8 @@ def approval(state: State, step: Step) -> None:
     assert step.card
     asks = "asks a question" if step.card.is_question else "asks for approval"
     say(f"\n{state.definition.name} {asks}: {state.run} {step.key}", bold=True)
-    is_in_diff = False
-    for line in step.card.plan.strip("\n").split("\n"):
-        is_in_diff |= line.startswith("@@ ")  # before that, a dash begins an item of a list
-        say(f"  {line}" if line else "", _DIFF_COLOURS.get(line[:1]) if is_in_diff else None)
+    plan = with_kinds(mask(step.card.plan).strip("\n"))
+    say_lines((line and f"  {line}", _DIFF_COLOURS.get(kind)) for kind, line in plan)
     if step.card.files:
         labelled("Files", ", ".join(step.card.files))
     labelled("Expires", words.moment(step.deadline or 0))

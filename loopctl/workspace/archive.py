@@ -10,17 +10,20 @@ import stat
 import tempfile
 import threading
 import weakref
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
+from itertools import pairwise
 from pathlib import Path
 from typing import IO, NamedTuple
 
 from loopctl.store.locks import lock
-from loopctl.workspace.git import as_lines, git, split
+from loopctl.workspace.git import GitError, as_lines, git, split
 from loopctl.workspace.paths import is_direct
 
 EMPTY_BLOB = "e69de29bb2d1d6434b8b29ae775ad8c2e48c5391"
 MAX_FILE_BYTES = 50 << 20  # in a snapshot
+# `diff-tree --stdin` repeats two trees, then gives each change: its modes and ids, and its path.
+_TREES_AND_CHANGES = re.compile(rb"(\w+) (\w+)\n((?::[^\0]*\0[^\0]*\0)*)")
 _OBJECTS_PER_READ = 50
 _CONFIG = """\
 [core]
@@ -171,12 +174,21 @@ class Archive:
     def changes(self, before: str, after: str) -> dict[str, Change]:
         if before == after:
             return {}
-        fields = split(self.git("diff-tree", "-r", "-z", "--no-renames", before, after))
-        changes = {}
-        for line, path in zip(fields[::2], fields[1::2], strict=True):
-            old_mode, new_mode, old_id, new_id, _ = line[1:].split()
-            changes[path] = Change(_blob(old_mode, old_id), _blob(new_mode, new_id))
-        return changes
+        return _read_changes(self.git("diff-tree", "-r", "-z", "--no-renames", before, after))
+
+    def changes_along(self, trees: Sequence[str]) -> list[dict[str, Change]]:
+        """The changes from each tree to the next, through one process however many there are."""
+        asked = [pair for pair in pairwise(trees) if pair[0] != pair[1]]
+        command = ("diff-tree", "-r", "-z", "--no-renames", "--stdin")
+        output = self.git(*command, stdin=as_lines(map(" ".join, asked))) if asked else b""
+        answers = {
+            (before.decode(), after.decode()): _read_changes(changes)
+            for before, after, changes in _TREES_AND_CHANGES.findall(output)
+        }
+        for pair in asked:
+            if pair not in answers:  # git passes over a tree that it lacks
+                raise GitError(f"git diff-tree failed: cannot read {' or '.join(pair)}")
+        return [answers.get(pair, {}) for pair in pairwise(trees)]
 
     def patch(
         self, changes: Mapping[str, Change], *options: str, first: Iterable[str] = ()
@@ -222,6 +234,14 @@ class Archive:
 def _unpin(pins: IO[bytes]) -> None:
     with pins:
         Path(pins.name).unlink(missing_ok=True)
+
+
+def _read_changes(output: bytes) -> dict[str, Change]:
+    fields, changes = split(output), {}
+    for line, path in zip(fields[::2], fields[1::2], strict=True):
+        old_mode, new_mode, old_id, new_id, _ = line[1:].split()
+        changes[path] = Change(_blob(old_mode, old_id), _blob(new_mode, new_id))
+    return changes
 
 
 def _blob(mode: str, id: str) -> Blob | None:

@@ -5,6 +5,7 @@ The same journal always gives the same commits, so a delivery can be repeated af
 
 import os
 from collections.abc import Mapping
+from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -33,7 +34,8 @@ def commit_work(store: Store, state: State, record: Worktree, is_whole: bool = T
     Unless `is_whole`, they end with the last milestone.
     """
     checkout, top, archive = Path(record.repository), top_of(store, state.run), Archive(store.home)
-    tip, by_milestone, notes = record.base, {}, list[str]()
+    by_milestone, notes = _committed_before(state, record), list[str]()
+    tip = next(reversed(by_milestone.values()), record.base)
     subjects = earlier_subjects(record)
     changes = work_of(store, state).changes  # which also fetches the archive of a shared store
 
@@ -45,8 +47,8 @@ def commit_work(store: Store, state: State, record: Worktree, is_whole: bool = T
         message = compose(words.replace(f"{state.directory}/", ""), purpose, subjects)
         return branch.commit_index(checkout, index, tip, _text(state, message), at)
 
-    with branch.index_of(checkout, record.base) as index:
-        for milestone in state.milestones:
+    with branch.index_of(checkout, tip) as index:
+        for milestone in state.milestones[len(by_milestone) :]:
             stage(index, archive.changes(milestone.before, milestone.tree))
             if (new := commit(index, milestone.words, milestone.title, milestone.at)) != tip:
                 tip = by_milestone[milestone.key] = new
@@ -69,6 +71,16 @@ def commit_work(store: Store, state: State, record: Worktree, is_whole: bool = T
         at = max(edited_at, default=state.created.at)
         tip = commit(index, reply_of(state), purpose_of(state), at)
     return Commits(tip, by_milestone, notes)
+
+
+def _committed_before(state: State, record: Worktree) -> dict[str, str]:
+    """The first milestones' commits, if an earlier stop made them and the repository has them."""
+    if record.uncommitted:  # those were made anew, without the user's work
+        return {}
+    keys = takewhile(state.commits.__contains__, (milestone.key for milestone in state.milestones))
+    commits = {key: state.commits[key] for key in keys}
+    last = next(reversed(commits.values()), None)
+    return commits if last and branch.exists(Path(record.repository), last) else {}
 
 
 def earlier_subjects(record: Worktree) -> list[str]:

@@ -1,27 +1,33 @@
 """What an approval card shows, and what tells it from another."""
 
 import difflib
+import html
 from itertools import groupby
 from operator import itemgetter
+
+from markupsafe import Markup
 
 from loopctl import events as e
 from loopctl.engine.state import State
 from loopctl.engine.step_state import Step
 from loopctl.process.secrets import mask
 from loopctl.spec.inputs import as_text
+from loopctl.text import plain
 from loopctl.views.diff_lines import with_kinds
 
 MAX_COMPARED_LINES = 2000
 MAX_CHANGED_LINES = 40
 
 
-def plan_of(card: e.Card) -> list[tuple[str, str]]:
-    """A card's plan in stretches of lines of one kind, each after that kind."""
-    lines = with_kinds(mask(card.plan).strip("\n"))  # masked whole: a secret may span lines
-    return [
-        (kind, "".join(f"{line}\n" for _, line in stretch))
+def plan_of(card: e.Card) -> Markup:
+    """A card's plan, with each stretch of lines in a span of its kind."""
+    # Here and not in the template, which would mask and escape thousands of pieces one by one.
+    lines = with_kinds(html.escape(plain(mask(card.plan)).strip("\n")))
+    spans = (
+        f'<span class="{kind}">' + "".join(f"{line}\n" for _, line in stretch) + "</span>"
         for kind, stretch in groupby(lines, itemgetter(0))
-    ]
+    )
+    return Markup("".join(spans))
 
 
 def inputs_of(state: State) -> dict[str, str]:

@@ -103,6 +103,12 @@ def recommit(
         return commit_index(checkout, index, parent, message.strip(), int(at))
 
 
+def exists(checkout: Path, commit: str) -> bool:
+    return bool(
+        user_git(checkout, "rev-parse", "-q", "--verify", f"{commit}^{{commit}}", check=False)
+    )
+
+
 def contains(checkout: Path, tip: str, commit: str) -> bool:
     return not user_git(checkout, "rev-list", "-1", commit, "--not", tip, "--")
 
@@ -153,7 +159,8 @@ def _stage(top: Path, present: set[str], gone: set[str], **variables: str) -> No
     # What is gone goes first, since a folder or a link may stand in its place.
     for options, paths in ((["--force-remove"], gone), (["--add", "--replace"], present)):
         command = ("update-index", "-z", *options, "--stdin")
-        user_git(top, *command, stdin=joined(paths), check=True, **variables)
+        if paths:
+            user_git(top, *command, stdin=joined(paths), check=True, **variables)
 
 
 def _is_large(file: Path) -> bool:

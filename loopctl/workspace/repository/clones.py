@@ -10,6 +10,7 @@ from loopctl.process.secrets import mask
 from loopctl.store import DATABASE_URL
 from loopctl.workspace.archive import MAX_FILE_BYTES
 from loopctl.workspace.git import GitError, git, split, users_environment
+from loopctl.workspace.repository import branch
 
 REMOTE = "origin"
 SCHEMES = ("https", "http", "ssh", "git", "file")
@@ -76,10 +77,10 @@ def make(url: str, folder: Path) -> None:
 
 def fetch(folder: Path, commit: str) -> bool:
     """Bring a commit that may be on no branch, and return whether the clone has it now."""
-    look = ("rev-parse", "-q", "--verify", f"{commit}^{{commit}}")
-    if not _git(folder, *look, check=False):
-        _git(folder, "fetch", "-q", "--", REMOTE, commit, check=False)
-    return bool(_git(folder, *look, check=False))
+    if branch.exists(folder, commit):
+        return True
+    _git(folder, "fetch", "-q", "--", REMOTE, commit, check=False)
+    return branch.exists(folder, commit)
 
 
 def branch_named(folder: Path, ref: str | None) -> str:

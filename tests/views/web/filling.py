@@ -38,6 +38,9 @@ def add_runs(store, model, number):
     sql = f"INSERT INTO runs ({', '.join(COLUMNS)}) VALUES ({', '.join('?' * len(COLUMNS))})"
     with store.transaction():
         store.execute_many(sql, [msgspec.structs.astuple(row) for row in rows])
+        # The first screen reads the journals of the latest.
+        journal = "INSERT INTO events SELECT ?, seq, body FROM events WHERE run = ?"
+        store.execute_many(journal, [(row.id, model.run) for row in rows[:200]])
 
 
 def add_steps(store, model, keys, failing=()):
