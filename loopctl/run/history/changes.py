@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import pairwise
 from typing import NamedTuple
 
 import msgspec
@@ -170,8 +169,9 @@ def _edits(
     stand_ins = store.fetch_snapshots(state.run)  # for files that came here with secrets masked
     archive = Archive(store.home)
     placed: list[tuple[float, RecordedEdit]] = []
-    for position, (earlier, later) in enumerate(pairwise(snapshots), 1):
-        for path, change in archive.changes(earlier.tree, later.tree).items():
+    steps = archive.changes_along([snapshot.tree for snapshot in snapshots])
+    for position, (later, changes) in enumerate(zip(snapshots[1:], steps, strict=True), 1):
+        for path, change in changes.items():
             before, after = (b and b._replace(id=stand_ins.get(b.id, b.id)) for b in change)
             placed.append(
                 (position + 0.5, RecordedEdit(path, before, after, later.by, later.round, False))
