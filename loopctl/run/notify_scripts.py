@@ -1,7 +1,6 @@
 """Keeping the scripts of a `notify` command as the user left them, since it runs unconfined."""
 
 import posixpath
-from itertools import pairwise
 from pathlib import Path
 
 from loopctl.check.files import CheckFiles, scripts_named
@@ -50,8 +49,9 @@ def _changes(context: Context) -> tuple[Blobs, Blobs]:
     """For each path that changed during the run: the user's last version, and today's."""
     users: Blobs = {}
     now: Blobs = {}
-    for earlier, later in pairwise(context.state.snapshots):
-        changes = context.workspace.archive.changes(earlier.tree, later.tree)
+    snapshots = context.state.snapshots
+    steps = context.workspace.archive.changes_along([snapshot.tree for snapshot in snapshots])
+    for later, changes in zip(snapshots[1:], steps, strict=True):
         for path, (before, after) in changes.items():
             now[path] = after
             users[path] = after if later.by == "user" else users.get(path, before)

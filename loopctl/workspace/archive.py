@@ -10,7 +10,7 @@ import stat
 import tempfile
 import threading
 import weakref
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from itertools import pairwise
 from pathlib import Path
@@ -199,6 +199,21 @@ class Archive:
         globs = as_lines(re.sub(r"[\\*?[#]", r"\\\g<0>", path) for path in first)
         options = (*(options or ("-p", "--binary")), *["-O/dev/stdin"] * bool(globs))
         return self.git("diff-tree", "-r", *options, *trees, stdin=globs)
+
+    def count_lines(self, changes: Collection[Change]) -> tuple[int, int]:
+        """How many lines these changes add, and remove. A binary file has none."""
+        # Numbers stand for the paths, so that both trees are flat and one process makes them.
+        listings = (
+            "".join(f"100644 blob {blob.id}\t{n}\n" for n, blob in enumerate(side) if blob)
+            for side in ([each.before for each in changes], [each.after for each in changes])
+        )
+        with self.in_use():
+            trees = self.git(
+                "mktree", "--batch", stdin="".join(f"{x}\n" for x in listings).encode()
+            )
+            rows = self.git("diff-tree", "--numstat", *trees.decode().split())
+        counts = re.findall(rb"(?m)^(\d+)\t(\d+)\t", rows)
+        return sum(int(added) for added, _ in counts), sum(int(removed) for _, removed in counts)
 
     def check_out(self, directory: Path, files: Mapping[str, Blob | None]) -> None:
         """Make these paths hold these contents. Links in the way are replaced, never followed."""

@@ -8,7 +8,7 @@ from loopctl.engine.context import Context
 from loopctl.engine.state import State
 from loopctl.errors import SUCCEEDED, Halt, UsageError
 from loopctl.run.delivery import proposals
-from loopctl.run.delivery.commits import commit_work
+from loopctl.run.delivery.commits import commit_milestones, commit_work
 from loopctl.run.delivery.record import Worktree, recorded, top_of
 from loopctl.run.delivery.users_work import without_users_work
 from loopctl.workspace.copying import dependencies
@@ -49,7 +49,7 @@ def as_stopped(state: State, stopped: e.RunStopped) -> State:
 def leave_branch(context: Context, state: State, record: Worktree) -> e.Delivered | None:
     """A run that did not succeed leaves only its milestones."""
     is_good = state.status in SUCCEEDED
-    commits = commit_work(context.run.store, state, record, is_whole=is_good)
+    commits = (commit_work if is_good else commit_milestones)(context.run.store, state, record)
     has_changes, is_mixed = commits.tip != record.base, False
     if has_changes and record.uncommitted:
         commits, is_mixed = without_users_work(context, state, record, commits)

@@ -28,49 +28,59 @@ class Commits(NamedTuple):
     notes: list[str]
 
 
-def commit_work(store: Store, state: State, record: Worktree, is_whole: bool = True) -> Commits:
-    """On the worktree's base, without what setup and the checks wrote.
+def commit_work(store: Store, state: State, record: Worktree) -> Commits:
+    """On the worktree's base, without what setup and the checks wrote."""
+    return commit_rest(store, state, record, commit_milestones(store, state, record))
 
-    Unless `is_whole`, they end with the last milestone.
-    """
-    checkout, top, archive = Path(record.repository), top_of(store, state.run), Archive(store.home)
-    by_milestone, notes = _committed_before(state, record), list[str]()
+
+def commit_milestones(store: Store, state: State, record: Worktree) -> Commits:
+    by_milestone = _committed_before(state, record)
     tip = next(reversed(by_milestone.values()), record.base)
-    subjects = earlier_subjects(record)
-    changes = work_of(store, state).changes  # which also fetches the archive of a shared store
+    if to_commit := state.milestones[len(by_milestone) :]:
+        store.fetch_snapshots(state.run)
+        committer = _Committer(store, state, record)
+        with branch.index_of(committer.checkout, tip) as index:
+            for each in to_commit:
+                committer.stage(index, committer.archive.changes(each.before, each.tree))
+                if (new := committer.commit(index, tip, each.words, each.title, each.at)) != tip:
+                    tip = by_milestone[each.key] = new
+    return Commits(tip, by_milestone, [])
 
-    def stage(index: str, changes: Mapping[str, Change]) -> list[str]:
-        files = {os.path.normpath(f"{record.folder}/{p}"): c.after for p, c in changes.items()}
-        return branch.stage_blobs(archive, checkout, index, files)
 
-    def commit(index: str, words: str, purpose: str, at: float) -> str:
-        message = compose(words.replace(f"{state.directory}/", ""), purpose, subjects)
-        return branch.commit_index(checkout, index, tip, _text(state, message), at)
-
-    with branch.index_of(checkout, tip) as index:
-        for milestone in state.milestones[len(by_milestone) :]:
-            stage(index, archive.changes(milestone.before, milestone.tree))
-            if (new := commit(index, milestone.words, milestone.title, milestone.at)) != tip:
-                tip = by_milestone[milestone.key] = new
-    if not is_whole:
-        return Commits(tip, by_milestone, notes)
-    with branch.index_of(checkout, record.base) as index:
+def commit_rest(store: Store, state: State, record: Worktree, earlier: Commits) -> Commits:
+    """Add one commit with whatever of the run's work the earlier ones lack."""
+    committer, top, notes = _Committer(store, state, record), top_of(store, state.run), []
+    with branch.index_of(committer.checkout, record.base) as index:
         if record.folder != "." and (top / ".git").exists():
             # Snapshots do not reach there, but the check may have needed these changes.
             branch.stage_all(top, index, ".", f":(exclude,literal){record.folder}", home=store.home)
-            if outside := branch.staged_paths(checkout, index, record.base):
-                where = f"outside {record.folder}"
-                notes.append(
-                    f"The branch also has the changes {where}: {summarize_paths(outside)}."
-                )
-        if left_out := stage(index, changes):
-            notes.append(
-                f"Changes in submodules are not on the branch: {summarize_paths(left_out)}."
-            )
+            if outside := branch.staged_paths(committer.checkout, index, record.base):
+                names = summarize_paths(outside)
+                notes.append(f"The branch also has the changes outside {record.folder}: {names}.")
+        if left_out := committer.stage(index, work_of(store, state).changes):
+            names = summarize_paths(left_out)
+            notes.append(f"Changes in submodules are not on the branch: {names}.")
         edited_at = (snapshot.at for snapshot in state.snapshots if snapshot.by == "run")
         at = max(edited_at, default=state.created.at)
-        tip = commit(index, reply_of(state), purpose_of(state), at)
-    return Commits(tip, by_milestone, notes)
+        tip = committer.commit(index, earlier.tip, reply_of(state), purpose_of(state), at)
+    return Commits(tip, earlier.by_milestone, notes)
+
+
+class _Committer:
+    """Puts a run's changes in an index of the repository, and commits that under a message."""
+
+    def __init__(self, store: Store, state: State, record: Worktree) -> None:
+        self.checkout, self.archive = Path(record.repository), Archive(store.home)
+        self._state, self._folder, self._subjects = state, record.folder, earlier_subjects(record)
+
+    def stage(self, index: str, changes: Mapping[str, Change]) -> list[str]:
+        """Return the paths that are left out, since they lie in submodules."""
+        files = {os.path.normpath(f"{self._folder}/{p}"): c.after for p, c in changes.items()}
+        return branch.stage_blobs(self.archive, self.checkout, index, files)
+
+    def commit(self, index: str, parent: str, words: str, purpose: str, at: float) -> str:
+        message = compose(words.replace(f"{self._state.directory}/", ""), purpose, self._subjects)
+        return branch.commit_index(self.checkout, index, parent, _text(self._state, message), at)
 
 
 def _committed_before(state: State, record: Worktree) -> dict[str, str]:

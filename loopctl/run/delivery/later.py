@@ -9,7 +9,7 @@ from loopctl.errors import SUCCEEDED, UsageError
 from loopctl.process.secrets import learn_env_files
 from loopctl.run import place
 from loopctl.run.delivery import proposals
-from loopctl.run.delivery.commits import commit_work
+from loopctl.run.delivery.commits import Commits, commit_milestones, commit_rest
 from loopctl.run.delivery.record import Worktree, recorded
 from loopctl.run.history.changes import refuse_if_pruned
 from loopctl.store import Store
@@ -21,7 +21,10 @@ def apply(store: Store, state: State) -> list[str]:
     """Make the run's changes in the user's files, all or none. Return their paths."""
     record, _ = _result(store, state)
     checkout, start = Path(record.repository), record.uncommitted or record.head or record.base
-    tip = commit_work(store, state, record, state.status in SUCCEEDED).tip
+    if state.status in SUCCEEDED:  # only the files count, so one commit will do
+        tip = commit_rest(store, state, record, Commits(record.base, {}, [])).tip
+    else:
+        tip = commit_milestones(store, state, record).tip
     patch = git("diff-tree", "-r", "--patch", "--binary", start, tip, cwd=checkout)
     with place.directory_lock(store, checkout):
         try:

@@ -31,13 +31,7 @@ def change_size(store: Store, state: State) -> ChangeSize | None:
     """How much the run edited. None if nothing, or if its snapshots are gone."""
     with suppress(UsageError, OSError):
         if edited := changes.work_of(store, state).changes:
-            rows = Archive(store.home).patch(edited, "--numstat").splitlines()
-            # git counts a binary file's lines as "-".
-            added, removed = (
-                sum(int(cell) for row in rows if (cell := row.split(b"\t")[column]).isdigit())
-                for column in (0, 1)
-            )
-            return ChangeSize(sorted(edited), added, removed)
+            return ChangeSize(sorted(edited), *Archive(store.home).count_lines(edited.values()))
     return None
 
 
