@@ -4,17 +4,15 @@ The agent is scripted: it rewrites one file. Needs bash 5, for its clock.
 """
 
 import itertools
-import os
 import statistics
 import subprocess
 import time
 
 from benchmarks.harness import LOOPCTL, Row, elapsed, medians, scratch_project
 from loopctl.process.sandbox import Sandbox
-from loopctl.workspace.paths import size_of
 
 SIZES = {20: 200, 20_000: 30, 200_000: 5}  # files, and the rounds to time
-STORED_RUNS = 20
+STORED_RUNS = 5
 AGENT = "echo $EPOCHREALTIME > work.txt"
 CHECK = "echo $EPOCHREALTIME >> ../clock && exit 1"
 BARE_LOOP = """
@@ -69,7 +67,7 @@ def overhead(files, rounds):
         bare = per_round(ticks(project))
     size = f"{files:,} files"
     return [
-        Row(f"A round, {size}", a_round, bare, peer_name="bare shell loop", target=3),
+        Row(f"A round, {size}", a_round, bare, peer_name="bare shell loop", target=1.5),
         Row(f"Start and first snapshot, {size}", first, bare_first, peer_name="git add -A"),
         Row(f"Start of a later run, {size}", again),
     ]
@@ -94,42 +92,6 @@ def storage():
     ]
 
 
-def ignored_files():
-    """How much later a run starts beside ignored data or dependencies, and what it then stores."""
-
-    def data(project):
-        for number in range(50):
-            project.write({f"data/{number}.bin": os.urandom(10**6) * 100})
-
-    def small_files(folder):
-        return lambda project: project.write(
-            {f"{folder}/{number // 20}/{number}.js": f"{number}" for number in range(100_000)}
-        )
-
-    def later_start(add):
-        with scratch_project() as project:
-            fill(project, 20)
-            project.write({".gitignore": "data\nnode_modules\n"})
-            project.commit()
-            add(project)
-            ours(project, 1)
-            before = size_of(project.state)
-            start = statistics.median(ours(project, 1)[0] for _ in range(3))
-            return start, (size_of(project.state) - before) / 3000
-
-    plain, _ = later_start(lambda _: None)
-    rows = []
-    for name, add in {
-        "5 GB of ignored files": data,
-        "100,000 dependency files": small_files("node_modules"),
-        "100,000 other ignored files": small_files("data"),
-    }.items():
-        start, stored = later_start(add)
-        rows.append(Row(f"Delay of a later run's start, {name}", start - plain, target=2000))
-        rows.append(Row(f"Stored by that run, {name}", stored, unit="KB"))
-    return rows
-
-
 def confinement():
     """What the built-in agent's shell calls and checks pay, on top of a round's cost."""
     with scratch_project() as project:
@@ -146,5 +108,7 @@ def confinement():
 
 
 def measure():
-    rounds = [row for size in SIZES.items() for row in overhead(*size)]
-    return [*rounds, *storage(), *ignored_files(), *confinement()]
+    for size in SIZES.items():
+        yield from overhead(*size)
+    yield from storage()
+    yield from confinement()

@@ -121,9 +121,9 @@ class Snapshots:
 
     def preview(self) -> set[str]:
         """The files that a first snapshot would hold."""
-        files = self._list(self._exclude)
-        self._note_folders(files)
-        return {*files, *self._unseen()}
+        self._note_folders(files := set(self._list(self._exclude)))
+        self.files = files
+        return files | self._unseen()
 
     def pending(self) -> set[str]:
         """The files that differ from the latest snapshot. Nothing is stored."""
@@ -186,6 +186,7 @@ class Snapshots:
     def _take(self, only: str | None, after_check: bool) -> str:
         if self.tree is None:
             self.files = set(split(self._git("ls-files", "-z"))) if self._index.exists() else set()
+            self._note_folders(self.files)
         if only:
             touched = {only} & self.files
             candidates = touched or set(self._new_among([only]))
@@ -195,7 +196,7 @@ class Snapshots:
         if self.tree and not only:
             self._forced |= self._unignored(candidates)
         candidates |= self._seeds
-        self._note_folders(candidates if self.tree else candidates | self.files)
+        self._note_folders(candidates)
         unseen = self._unseen() if not only or only in self._forced else set()
         store, drop, left_out = self._sort(candidates | unseen)
         outputs = self._outputs_among(store, after_check, is_complete=not only)
@@ -239,8 +240,6 @@ class Snapshots:
 
     def _new(self) -> list[str]:
         """The files that the index lacks, and that are not ignored."""
-        if self.tree is None:
-            return self._list(self._exclude)
         found = self._folder_watch.unrecorded(self._folders, self.files)
         # git passes over a nested repository if it is also asked for a path inside it.
         nested = set(found.repositories)
@@ -251,8 +250,8 @@ class Snapshots:
             return self._list(self._exclude)
         return self._list(self._exclude, "--", *(f":(literal){x}" for x in paths)) if paths else []
 
-    def _note_folders(self, files: Iterable[str]) -> None:
-        unforced = (path for path in files if path not in self._forced)
+    def _note_folders(self, files: set[str]) -> None:
+        unforced = files - self._forced
         for folder in {path.rpartition("/")[0] for path in unforced} - self._folders:
             self._folders.update([folder, *parents(folder)])
 
@@ -337,7 +336,9 @@ class Snapshots:
         """Untracked files and those that `options` add, also inside nested repositories."""
         seeded: set[str] = set()
         while True:
-            paths = split(self._git("ls-files", "-z", "--others", *options))
+            paths = split(listed := self._git("ls-files", "-z", "--others", *options))
+            if b"/\0" not in listed:
+                return paths
             nested = {path for path in paths if path.endswith("/")} - seeded
             if not nested:
                 return [path for path in paths if not path.endswith("/")]

@@ -1,0 +1,72 @@
+"""The processor time of a whole run, its commands included, beside the first release (e7471b4).
+
+The agent is scripted: it adds a line to a file, and the check passes at the third.
+"""
+
+import resource
+import shutil
+from pathlib import Path
+
+from benchmarks.harness import LOOPCTL, Row, elapsed, medians, peer_bin, scratch_project
+from benchmarks.rounds import fill
+
+FIRST_RELEASE = f"git+{Path(__file__).resolve().parent.parent.as_uri()}@e7471b4"
+REPAIR = {"verify": "test $(wc -l < lines) -ge 3", "agent": "echo >> lines"}
+FLOOD = "seq 700000 | sed 's/.*/INFO request & done in &ms, with no error/'; " + REPAIR["verify"]
+STEPS = """
+from loopctl import graph
+
+@graph("steps")
+def steps(g):
+    for number in range(2000):
+        g.step(f"step-{number}", abs, number)
+"""
+
+
+def processor_time(project, *argv):
+    def used():
+        usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+        return usage.ru_utime + usage.ru_stime
+
+    before = used()
+    elapsed(project, *argv)
+    return (used() - before) * 1000
+
+
+def compared(name, first_release, files, loop, times, target=1):
+    with scratch_project() as ours, scratch_project() as theirs:
+
+        def trial(project, program):
+            fill(project, files)
+            project.commit()
+            file = loop(project)
+
+            def run():
+                project.write({"lines": ""})
+                if files < 1000:  # a large project is timed with the store that its first run left
+                    shutil.rmtree(project.state, ignore_errors=True)
+                return processor_time(project, program, "run", file)
+
+            return run
+
+        taken = medians(trial(ours, LOOPCTL), trial(theirs, first_release), times=times)
+    return Row(name, *taken, peer_name="e7471b4", target=target)
+
+
+def measure():
+    first_release = peer_bin("first-release", FIRST_RELEASE) / "loopctl"
+
+    def repair(project):
+        return project.spec(**REPAIR)
+
+    def flood(project):
+        return project.spec(**REPAIR | {"verify": FLOOD})
+
+    def steps(project):
+        project.write({"steps.py": STEPS})
+        return "steps.py"
+
+    yield compared("A three-round repair, 20 files", first_release, 20, repair, 15, target=0.7)
+    yield compared("A three-round repair, 20,000 files", first_release, 20_000, repair, 3)
+    yield compared("The same in 20 files, with checks of 35 MB", first_release, 20, flood, 1)
+    yield compared("A graph of 2,000 steps", first_release, 20, steps, 3)
