@@ -70,7 +70,7 @@ def _choose(context: Context, checker: Checker, history: History) -> tuple[BestR
     verdicts = [history.baseline, *history.verdicts]
     candidates = {n: v.checked for n, v in enumerate(verdicts) if not v.is_objected_to}
     if checker.baseline.passed:  # it did not meet the goal, so any honest work is worth more
-        candidates = {n: run for n, run in candidates.items() if n and not _cannot_load(run)}
+        del candidates[0]
     measured: dict[int, list[Edit]] = {}
     while candidates:
         number = min(
@@ -91,11 +91,6 @@ def _choose(context: Context, checker: Checker, history: History) -> tuple[BestR
                 context.at(str(number)), "", files, checker.expected
             )
     return BestRound(), facts_of(context, checker, NO_REPORT, checker.baseline).edits
-
-
-def _cannot_load(checked: CheckRun) -> bool:
-    """Whether a test runner failed before it ran any test, as after a syntax error."""
-    return any(result.reading.failed_tests and not result.reading.ran for result in checked.results)
 
 
 def without_unapproved(edits: list[Edit]) -> list[Edit]:

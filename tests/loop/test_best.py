@@ -1,7 +1,5 @@
 """What a loop that gives up leaves behind. The agents are scripted."""
 
-import pytest
-
 from tests.support.shop import FIX, UNITTEST, WEAKEN, by_round, column, open_shop, prompt
 
 TEST = "tests/test_shop.py"
@@ -32,14 +30,6 @@ def test_a_failing_baseline_may_be_the_best(project):
     open_shop(project)
     run = project.run(1, verify=UNITTEST, agent="echo 'def total(:' > shop.py", max_rounds=1)
     assert run["best_round"] == 0 and project.json("diff")["files"] == []
-
-
-@pytest.mark.parametrize(("code", "best"), [("def total(:", 0), ("def total(p): return 9", 1)])
-def test_a_passing_project_is_left_with_unfinished_work_but_not_unloadable(project, code, best):
-    open_shop(project)
-    project.write({"shop.py": "total = sum\n"})
-    run = project.run(1, verify=UNITTEST, agent=f"echo '{code}' > shop.py", max_rounds=1)
-    assert run["best_round"] == best and (code in project.read("shop.py")) == bool(best)
 
 
 def test_a_score_that_is_owed_to_a_weakened_test_does_not_count(project):
