@@ -5,6 +5,7 @@ import re
 import shutil
 import tempfile
 from collections.abc import Collection, Iterator, Mapping
+from functools import cached_property
 from pathlib import Path
 
 from loopctl.check.files import trace
@@ -29,6 +30,7 @@ class Records:
         self._folder = Path(tempfile.mkdtemp(prefix="records-", dir=scratch))
         self._directory = directory
         self._command = command
+        self._texts: dict[str, str] = {}
 
     def __enter__(self) -> "Records":
         return self
@@ -57,7 +59,9 @@ class Records:
 
     def text_of(self, path: str) -> str:
         """The start of a file in the work directory, or nothing."""
-        return _text(self._directory / path, MAX_SCRIPT_BYTES)
+        if path not in self._texts:
+            self._texts[path] = _text(os.path.join(self._directory, path), MAX_SCRIPT_BYTES)
+        return self._texts[path]
 
     def shows_output_of(self, toolchain: str) -> bool:
         """Whether the check starts this runner, and sends what it prints straight to the log."""
@@ -68,13 +72,16 @@ class Records:
 
     def mentions(self, name: str) -> bool:
         """Whether the check may act differently once this variable is set: `${NAME:-src}`, say."""
-        named = dict.fromkeys([*re.findall(r"[\w./-]+", self._command)[:200], *_USUAL_SCRIPTS])
-        scripts = [self.text_of(path) for path in named]
+        scripts = [text for text in self._scripts if name in text or "permission" in text]
         reads = rf"\$[({{]?{name}\b|\b{name}\s*[?+]=|def {name}\b|--(?:experimental-)?permission\b"
         # Programs that load a .env file leave a variable that is already set as it is.
-        return name in self.text_of(".env") or any(
-            re.search(reads, text) for text in (self._command, *scripts)
-        )
+        return name in self.text_of(".env") or any(re.search(reads, text) for text in scripts)
+
+    @cached_property
+    def _scripts(self) -> list[str]:
+        """The command, and the files that it names or probably goes through."""
+        named = dict.fromkeys([*re.findall(r"[\w./-]+", self._command)[:200], *_USUAL_SCRIPTS])
+        return [self._command, *map(self.text_of, named)]
 
 
 class _FilesOnDisk(Collection[str]):
@@ -97,9 +104,9 @@ def _is_plain_file(path: Path) -> bool:
     return os.path.isfile(path) and not path.is_symlink()
 
 
-def _text(path: Path, limit: int) -> str:
+def _text(path: str | Path, limit: int) -> str:
     """The start of a file, or nothing if it is no regular file that can be read."""
     if not os.path.isfile(path) or not os.access(path, os.R_OK):
         return ""
-    with path.open("rb") as file:
-        return file.read(min(limit, path.stat().st_size)).decode(errors="replace")
+    with open(path, "rb") as file:
+        return file.read(min(limit, os.path.getsize(path))).decode(errors="replace")

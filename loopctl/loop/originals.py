@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, lru_cache
 from itertools import groupby, pairwise
 from pathlib import Path
 from typing import Literal
@@ -80,12 +80,14 @@ class Originals:
         self._difference = cache(archive.changes)
         self._read = cache(archive.read)
         self._blobs = cache(lambda: archive.blobs(self._tree))
-        self._check_files = cache(self._find_check_files)
+        check_files = cache(self._find_check_files)
+        # The originals change only with a new snapshot, or once the baseline has run.
+        self._files_after = lru_cache(1)(lambda *_: check_files(frozenset(self._overlay().items())))
 
     @property
     def files(self) -> CheckFiles:
         """Which files define the check."""
-        return self._check_files(frozenset(self._overlay().items()))
+        return self._files_after(len(self._snapshots), self.baseline is not None)
 
     def paths(self) -> Iterable[str]:
         """The files that were there when the loop began."""

@@ -20,6 +20,7 @@ MAX_TASK_BYTES = 100_000
 MAX_NESTING = 200  # the parser passes over what lies deeper; a level of a list takes two
 
 _BOX = re.compile(r"\[([ xX])\](?:\s+|$)")
+_HALF_TICKED_BOX = re.compile(r"(\[[/>.?!]\])\s")  # note apps use these for work that is not done
 # What a person meant for an open box, though Markdown takes it for prose.
 _MISTYPED_BOX = re.compile(
     r"(?:[\s\u200b*+•–—>-]|(?:\d+|[a-z])[.)])*"
@@ -119,6 +120,8 @@ class _Reader:
         if not (first and first.type in ("paragraph", "heading") and first.map and item.map):
             return None
         content, line = first.children[0].content, first.map[0]
+        if unclear := _HALF_TICKED_BOX.match(content):
+            raise self._problem(line, f"`{unclear[1]}` is neither open nor done: write [ ] or [x]")
         if not (found := _BOX.match(content)):
             return None
         title, is_open = content[found.end() :].partition("\n")[0].strip(), found[1] == " "

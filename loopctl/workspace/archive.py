@@ -131,8 +131,8 @@ class Archive:
         return split(self.git("ls-tree", "-r", "-z", "--name-only", tree))
 
     def blobs(self, tree: str) -> dict[str, Blob]:
-        lines = (line.partition("\t") for line in split(self.git("ls-tree", "-r", "-z", tree)))
-        return {path: Blob(*fields.split()[::2]) for fields, _, path in lines}
+        lines = split(self.git("ls-tree", "-r", "-z", tree))  # "MODE blob ID<tab>PATH"
+        return {line[53:]: Blob(line[:6], line[12:52]) for line in lines}
 
     def links(self, tree: str) -> list[str]:
         """The symbolic links among a tree's files."""

@@ -94,6 +94,7 @@ def test_a_tasks_text_leaves_out_the_boxes_inside_it():
         (b"- [ ] a\n<!-- note\n- [ ] b", "2: this comment is never closed"),
         (b"- [ ] a\n\n<details>\n- [ ] b\n</details>", "3: no blank line follows this HTML"),
         (b"- [ ] a\n\nverify: make", "3: indent `verify:`"),
+        (b"- [ ] a\n- [/] b", "2: `.*` is neither open nor done"),
         (b"- [ ] a\n- [ ]", "2: this checkbox has no text"),
         (b"- [ ] a\n  verify:", "2: `verify:` needs a shell command"),
         (b"- [ ] a\n  verify: # later", "2: `verify:` needs a shell command"),
