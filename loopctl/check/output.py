@@ -61,11 +61,12 @@ def read_output(
         text = LogText(file)
         readers = scan(text, known_readers(), directory)
         runs: list[Tally] = []
-        for kind in known_readers():
+        may_retry = has_fallback(command)
+        for kind in known_readers() if readers or records or reports else ():
             own = [reader for reader in readers if type(reader) is kind]
             found = [run for reader in own for run in reader.runs]
             found = with_records(found, _recorded(kind, records, directory))
-            found = without_retries(found, has_fallback(command))
+            found = without_retries(found, may_retry)
             paths = [path for owner, path in reports if owner is kind]
             paths += [path for reader in own for path in reader.current_reports]
             runs += with_reports(found, _reported(kind, paths, directory))

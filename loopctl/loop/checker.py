@@ -45,7 +45,8 @@ class Checker:
     def for_agents(self, context: Context) -> Context:
         """Confined agents can neither edit locked files nor read a hidden check."""
         workspace = context.workspace
-        hidden = start.named_outside(context, True) - start.named_outside(context, False)
+        if hidden := start.named_outside(context, True):
+            hidden -= start.named_outside(context, False)
         spec_file = context.state.definition.path  # it has the hidden check's command
         is_secret = context.plan.spec.has_hidden_check
         if spec_file and is_secret and not Path(spec_file).is_relative_to(workspace.directory):

@@ -72,7 +72,8 @@ def known() -> tuple[Toolchain, ...]:
     return tuple(tool for module in modules for tool in module.TOOLCHAINS)
 
 
-def known_readers() -> "list[type[Reader]]":
+@cache
+def known_readers() -> "Sequence[type[Reader]]":
     """In the order of their names, so that a new toolchain changes no one else's place."""
     return sorted((tool.reader for tool in known() if tool.reader), key=lambda kind: kind.__name__)
 

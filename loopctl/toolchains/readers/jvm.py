@@ -20,7 +20,7 @@ _UNSTABLE = r"(?<=\d\]) .*|@[0-9a-f]{4,}\b"
 def module_folders(directory: Path, *build_files: str) -> Iterator[Path]:
     """Folders that may be modules of a build whose top is `directory` or a folder in it."""
     for top in [directory, *_subfolders(directory)]:
-        if any(os.path.exists(top / name) for name in build_files):
+        if any(os.path.exists(f"{top}/{name}") for name in build_files):
             level = [top]
             for _ in range(MAX_MODULE_DEPTH):
                 yield from level
