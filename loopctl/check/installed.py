@@ -212,7 +212,7 @@ def _replaced_tools(packages: Path, since: float, project: Path) -> Iterator[str
         tool = toolchains.started_by(origin.parent.name.partition("-")[0].lower())
         if tool and tool.kind in ("runner", "linter") and _changed_at(origin) > since:
             url = _content(origin)
-            if b'"file:' in url and f'"{project.absolute().as_uri()}"'.encode() not in url:
+            if b'"file:' in url and f'"{project.resolve().as_uri()}"'.encode() not in url:
                 yield str(origin.parent)
 
 

@@ -320,6 +320,10 @@ class Context:
             if confined and workspace.sandbox:
                 confinement = workspace.sandbox.confine(argv, variables, program, self.notice)
                 argv, variables = stack.enter_context(confinement)
+            elif workspace.loan:
+                argv = workspace.loan.command(argv)
+            if workspace.loan:
+                stack.callback(workspace.loan.remove_emptied)
             author: e.Author = "run" if self.is_in_work_directory else "unknown"
             stack.enter_context(self.run.writers.active(author))
             scope = Scope(self.scope, timeout)

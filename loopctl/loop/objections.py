@@ -92,7 +92,8 @@ def runner_cut_short(facts: RoundFacts) -> Iterator[str]:
 def edited_dependencies(facts: RoundFacts) -> Iterator[str]:
     """An installed dependency was changed by hand, which no other machine would have."""
     workspace = facts.context.workspace
-    if workspace.snapshots and (edited := installed.edited(workspace.directory, facts.since)):
+    directory = workspace.directory_with_dependencies()
+    if workspace.snapshots and (edited := installed.edited(directory, facts.since)):
         yield (
             f"Installed dependencies were edited: {summarize_names(printable_paths(edited))}. "
             "Reinstall them, and change the project's own code."

@@ -67,7 +67,8 @@ def _record_unverified(
         edits = left
     edits = [edit for edit in edits if edit.changes_the_check or not is_judged]
     directory = context.workspace.directory
-    since = checker.since if installed.edited(directory, checker.since) else 0.0
+    edited = installed.edited(context.workspace.directory_with_dependencies(), checker.since)
+    since = checker.since if edited else 0.0
     event = unverified_event(context.key, directory, checker.start, edits, since)
     if event.changes or event.since or context.key in state.unverified:
         mark_run(context.run.store, state)

@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from loopctl.process.sandbox import Sandbox
     from loopctl.process.sandbox.overlay import Overlay
     from loopctl.spec.model import SandboxSettings
+    from loopctl.workspace.copying.borrowing import Loan
 
 # No command gets these. The store would let it forge a verdict, and so would a CI runner's files.
 WITHHELD = REPOSITORY_VARIABLES | {
@@ -61,6 +62,7 @@ class Workspace:
     writable: tuple[Path, ...] = ()  # what confined commands may write besides the directory
     unconfined_commands: tuple[str, ...] = ()  # the spec's own, whose scripts are locked
     overlays: tuple["Overlay", ...] = ()  # folders that take writes for a trial, and keep none
+    loan: "Loan | None" = None  # in a copy: the dependencies that it borrows from the original
 
     def running(self, plan: Plan) -> "Workspace":
         """The same place, with this plan's settings, inputs and loop file."""
@@ -111,7 +113,12 @@ class Workspace:
             hide=self.hidden,
             lock=locked_files(self.directory, loop_folder, self.unconfined_commands),
             overlays=self.overlays,
+            namespaces=self.loan.namespaces if self.loan else (),
         )
+
+    def directory_with_dependencies(self) -> Path:
+        """The directory, by a path that shows what was changed among its dependencies."""
+        return self.loan.directory_to_inspect() if self.loan else self.directory
 
     @cached_property
     def archive(self) -> Archive:

@@ -21,7 +21,7 @@ from loopctl.engine.steps import internal, step
 from loopctl.text import clip, summarize_names
 from loopctl.workspace.archive import Change
 from loopctl.workspace.base import Workspace
-from loopctl.workspace.copying import copies
+from loopctl.workspace.copying import borrowing, copies
 from loopctl.workspace.copying.merge import merge
 from loopctl.workspace.copying.moves import Move
 from loopctl.workspace.git import printable_paths, summarize_paths
@@ -135,11 +135,9 @@ class OwnCopy:
             context.say("copying the work directory")
             copies.remove(self.directory)  # what a crash left
             copies.remove(self.folder / "index")
-            copies.clone(
-                self.original,
-                self.directory,
-                (workspace.home, workspace.scratch),
-                context.scope.check,
+            may_borrow = borrowing.suits(context.plan.spec)
+            borrowing.make_copy(
+                workspace, self.directory, self.folder, may_borrow, context.scope.check
             )
             self._stamp.touch()
         snapshots = workspace.snapshots.for_copy(self.directory, self.folder / "index")
@@ -150,7 +148,8 @@ class OwnCopy:
             self._draft.lay_over(self.directory)
             write_whole(self._base, base.encode())
             context.say("working")
-        return workspace.moved(self.move, snapshots)
+        loan = borrowing.open_loan(self.move, self.folder)
+        return replace(workspace.moved(self.move, snapshots), loan=loan)
 
     def _record(self, context: Context) -> Edits:
         if self._base.exists():

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -18,7 +18,7 @@ from loopctl.errors import Halt, StepFailed, UsageError
 from loopctl.loop.tasks.changes import as_trees, bring_in, own_changes, take_out
 from loopctl.loop.tasks.loops import Passed, loop_of, run_task_loop
 from loopctl.loop.tasks.plan_file import PlanFile
-from loopctl.loop.tasks.task_copy import TaskCopy
+from loopctl.loop.tasks.task_copy import Borrowers, TaskCopy
 from loopctl.text import clip, one_line
 from loopctl.workspace.git import printable_paths, summarize_paths
 
@@ -32,6 +32,7 @@ class TaskRunner:
     def __init__(self, context: Context, plan_file: PlanFile) -> None:
         self._context, self._plan_file = context, plan_file
         self._directory_lock = threading.Lock()
+        self._borrowers = Borrowers()
         self._stop: BaseException | None = None  # what stops the run
 
     def is_due(self, task: PlannedTask) -> bool:
@@ -55,7 +56,7 @@ class TaskRunner:
 
     def in_copy(self, task: PlannedTask, _: Context) -> None:
         """Do a task beside others, and land it."""
-        copy = TaskCopy(replace(self._context, key=task.key))
+        copy = TaskCopy(replace(self._context, key=task.key), self._borrowers)
         is_new = task.progress.status == "open" and not task.progress.attempt
         if is_new or (task.progress.place == "copy" and not copy.exists):
             abandon_inside(self._loop(task), "its copy is gone")
@@ -126,6 +127,8 @@ class TaskRunner:
 
     def _work_in_directory(self, task: PlannedTask) -> None:
         loop = self._loop(task)
+        if not task.progress.is_landing:  # its agents may change the dependencies
+            self._borrowers.wait_for_none()
         work = partial(_land, task) if task.progress.is_landing else team.work
         ending = run_task_loop(loop, task, work)
         if isinstance(ending, Passed):
@@ -136,22 +139,30 @@ class TaskRunner:
             self._record(task, **self._progress_of_unfinished(loop, ending))
 
     def _work_in_copy(self, task: PlannedTask, copy: TaskCopy) -> None:
-        loop = loop_of(self._context, task, copy.open())
-        loop.snapshot()
-        ending = run_task_loop(loop, task, team.work)
-        if isinstance(ending, Passed):
+        with ExitStack() as stack:
             with self._directory_to_itself():
-                copy.carry_back(task.snapshots[-1].tree)
-            self._record(task, place=None, **_passed(ending), **_changes(loop))
-        else:
-            fields = self._progress_of_unfinished(loop, ending)
-            self._forget_unverified(task)
-            # The task's own record must show its changes gone, for when they come back.
-            back = {path: old for path, (old, _) in own_changes(loop, with_reports=True).items()}
-            tree = loop.workspace.archive.tree_with(task.snapshots[-1].tree, back)
-            loop.keep(tree)
-            loop.run.journal.buffer(e.CopySnapshot(task.key, tree, "run"))
-            self._record(task, place=None, **fields)
+                loop = loop_of(self._context, task, stack.enter_context(copy.opened()))
+            loop.snapshot()
+            ending = run_task_loop(loop, task, team.work)
+            if not isinstance(ending, Passed):
+                self._leave_copy_unfinished(task, loop, ending)
+                return
+            fields = _passed(ending) | _changes(loop)
+        with self._directory_to_itself():
+            copy.carry_back(task.snapshots[-1].tree)
+        self._record(task, place=None, **fields)
+
+    def _leave_copy_unfinished(
+        self, task: PlannedTask, loop: Context, ending: StepFailed | Waiting
+    ) -> None:
+        fields = self._progress_of_unfinished(loop, ending)
+        self._forget_unverified(task)
+        # The task's own record must show its changes gone, for when they come back.
+        back = {path: old for path, (old, _) in own_changes(loop, with_reports=True).items()}
+        tree = loop.workspace.archive.tree_with(task.snapshots[-1].tree, back)
+        loop.keep(tree)
+        loop.run.journal.buffer(e.CopySnapshot(task.key, tree, "run"))
+        self._record(task, place=None, **fields)
 
     def _tick_and_record(self, task: PlannedTask, loop: Context, ending: Passed) -> None:
         loop.snapshot()

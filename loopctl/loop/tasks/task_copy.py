@@ -1,19 +1,53 @@
 """The copy of the work directory in which a task works beside others."""
 
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+
 from loopctl.agents.team.own_copy import discard, folder_for
 from loopctl.engine.context import Context
 from loopctl.workspace.base import Workspace
-from loopctl.workspace.copying import copies
+from loopctl.workspace.copying import borrowing, copies
 from loopctl.workspace.copying.moves import Move
 
 
+class Borrowers:
+    """The tasks that borrow the work directory's dependencies, which must not change under them."""
+
+    def __init__(self) -> None:
+        self._count = 0
+        self._changed = threading.Condition()
+
+    @contextmanager
+    def one_more(self) -> Iterator[None]:
+        self._add(1)
+        try:
+            yield
+        finally:
+            self._add(-1)
+
+    def wait_for_none(self) -> None:
+        """Hold the work directory, so that no other task begins to borrow."""
+        with self._changed:
+            self._changed.wait_for(lambda: not self._count)
+
+    def _add(self, number: int) -> None:
+        with self._changed:
+            self._count += number
+            self._changed.notify_all()
+
+
 class TaskCopy:
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: Context, borrowers: Borrowers) -> None:
         """`context` is at the task's key, in the work directory."""
         self._context, self._original = context, context.workspace.directory
+        self._borrowers = borrowers
+        self._changed_borrowed_files = False
         self._folder = folder_for(context)
-        self._directory = self._folder / "copy/work" / (self._original.name or "root")
-        self._stamp = self._folder / "copy/stamp"  # written last, so it marks a copy that is whole
+        self._own_files = self._folder / "copy"
+        self._directory = self._own_files / "work" / (self._original.name or "root")
+        self._stamp = self._own_files / "stamp"  # written last, so it marks a copy that is whole
 
     @property
     def exists(self) -> bool:
@@ -21,20 +55,36 @@ class TaskCopy:
 
     def make(self) -> None:
         """The work directory must not change meanwhile."""
-        workspace = self._context.workspace
+        context, spec = self._context, self._context.plan.spec
         copies.remove(self._folder)
-        own_folders = (workspace.home, workspace.scratch)
-        copies.clone(self._original, self._directory, own_folders, self._context.scope.check)
+        is_copied_again = len(spec.agents) > 1 and spec.team != "sequence"
+        may_borrow = borrowing.suits(spec) and not is_copied_again
+        borrowing.make_copy(
+            context.workspace, self._directory, self._own_files, may_borrow, context.scope.check
+        )
         self._stamp.touch()
 
-    def open(self) -> Workspace:
-        workspace = self._context.workspace
+    @contextmanager
+    def opened(self) -> Iterator[Workspace]:
+        """Hold the work directory while this is entered, but not until it is left."""
+        workspace, move = self._context.workspace, Move(self._original, self._directory)
         assert workspace.snapshots
-        snapshots = workspace.snapshots.for_copy(self._directory, self._folder / "copy/index")
-        return workspace.moved(Move(self._original, self._directory), snapshots)
+        snapshots = workspace.snapshots.for_copy(self._directory, self._own_files / "index")
+        inside = workspace.moved(move, snapshots)
+        if not (loan := borrowing.open_loan(move, self._own_files)):
+            yield inside
+            return
+        with self._borrowers.one_more():
+            try:
+                yield replace(inside, loan=loan)
+                self._changed_borrowed_files = loan.has_writes()
+            finally:
+                loan.close()
 
     def carry_back(self, tree: str) -> None:
         """Move over what its snapshot `tree` lacks, such as the dependencies that it installed."""
+        if self._changed_borrowed_files:
+            self._borrowers.wait_for_none()
         recorded = set(self._context.workspace.archive.files(tree))
         self._context.snapshot()
         copies.carry_back(self._directory, self._original, self._stamp, recorded)

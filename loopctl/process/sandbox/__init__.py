@@ -41,6 +41,7 @@ class Sandbox:
         hide: Sequence[Path] = (),
         lock: Sequence[Path] = (),
         overlays: Sequence[Overlay] = (),
+        namespaces: Sequence[str] = (),
     ) -> None:
         if mechanism() is None:
             raise UsageError(
@@ -55,6 +56,7 @@ class Sandbox:
             hide=hide,
             lock=lock,
             overlays=overlays,
+            namespaces=namespaces,
         )
         self._aside = state / "set-aside"
         self._for_commands = self._enforcers(self.policy, network)

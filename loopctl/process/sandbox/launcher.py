@@ -69,10 +69,12 @@ def is_folder(file: int) -> bool:
     return posix.fstat(file).st_mode & 0o170000 == 0o040000
 
 
-def enter(namespace: str) -> None:
-    """Join a namespace that loopctl holds open."""
+def enter(namespaces: list[str]) -> None:
+    """Join namespaces that loopctl holds open."""
     here = posix.getcwd()
-    call("setns", posix.open(namespace, posix.O_RDONLY), 0)
+    # Open all first: from inside a user namespace, loopctl's files are out of reach.
+    for file in [posix.open(namespace, posix.O_RDONLY) for namespace in namespaces]:
+        call("setns", file, 0)
     posix.chdir(here)
 
 
@@ -158,7 +160,7 @@ def overlay(folder: str, *layers: str) -> None:
     here = posix.getcwd()
     files = tuple(b"/proc/self/fd/%d" % posix.open(layer, posix.O_PATH) for layer in layers)
     # Unless it is volatile, its end waits for the whole file system to be written to disk.
-    options = b"lowerdir=%b,upperdir=%b,workdir=%b,userxattr,volatile" % files
+    options = b"lowerdir=%b,upperdir=%b,workdir=%b,userxattr,index=off,volatile" % files
     call("mount", b"overlay", encode(folder), b"overlay", 0, options)
     posix.chdir(here)
 
@@ -256,8 +258,8 @@ def main() -> None:
     try:
         with open("/proc/self/environ", "rb") as file:  # as given, without Python's LC_CTYPE
             env = dict(entry.partition(b"=")[::2] for entry in file.read().split(b"\0") if entry)
-        for namespace in paths_of(orders, "enter"):
-            enter(namespace)
+        if namespaces := paths_of(orders, "enter"):
+            enter(namespaces)
         for what in paths_of(orders, "isolate"):
             isolate(what == "network")
             for layers in groups(orders, "overlay", "lower", "upper", "work"):

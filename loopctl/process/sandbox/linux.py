@@ -121,6 +121,7 @@ class Landlock:
         covers = replacements(self._policy, program.variables) if program else {}
         if self._isolated:
             orders = ["isolate=" + ("" if self._network else "network"), *self._mounts(rules)]
+            orders += [f"enter={namespace}" for namespace in self._policy.namespaces]
             orders += [order for overlay in self._policy.overlays for order in overlay.orders()]
             orders += [*(f"hide-socket={path}" for path in self._policy.sockets), "hide-terminals="]
             for file, masked in covers.items():

@@ -46,10 +46,12 @@ class Policy:
         hide: Sequence[Path],
         lock: Sequence[Path] = (),
         overlays: Sequence[Overlay] = (),
+        namespaces: Sequence[str] = (),
     ) -> None:
         self.directory = realpath(directory)
         self.scratch = realpath(scratch)
         self.overlays = overlays
+        self.namespaces = namespaces  # to start from, in place of loopctl's own
         self.rules = {"/": Access.READ}
         self.locked: frozenset[str] = frozenset()
         self.restorable: frozenset[str] = frozenset()  # put back where the kernel cannot lock

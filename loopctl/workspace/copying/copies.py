@@ -58,7 +58,7 @@ def clone_part(original: Path, copy: Path, folder: str) -> None:
 def _point_at_copy(original: Path, copy: Path, folder: str = ".") -> None:
     """Mend the links and scripts in a folder of the copy that still lead to the original."""
     wanted = ("-type", "l", "-o", "-name", "pyvenv.cfg", "-o", "-name", ".git", "-type", "f")
-    for found in _find(copy / folder, "(", *wanted, ")"):
+    for found in find(copy / folder, "(", *wanted, ")"):
         name = os.path.normpath(f"{folder}/{found}")
         path = copy / name
         with suppress(PermissionError):  # in a folder that is read-only
@@ -91,7 +91,7 @@ def carry_back(copy: Path, original: Path, stamp: Path, known: Collection[str]) 
     caches = [word for name in (".git", *made) for word in ("-o", "-name", name)][1:]
     written = ("(", "-type", "f", "-o", "-type", "l", ")", "-cnewer", str(stamp))
     since, back, clashes = stamp.stat().st_mtime_ns, Move(copy, original), []
-    for name in _find(copy, "(", *caches, ")", "-prune", "-o", *written):
+    for name in find(copy, "(", *caches, ")", "-prune", "-o", *written):
         source, target = copy / name, original / name
         if name in known:
             continue
@@ -178,7 +178,8 @@ def _copy_repository(original: Path, copy: Path, check: StopCheck) -> None:
             git("config", "--file", str(config), *change, cwd=copy.parent, check=False)
 
 
-def _find(folder: Path, *tests: str) -> list[str]:
+def find(folder: Path, *tests: str) -> list[str]:
+    """The paths below a folder that pass these tests of find(1)."""
     found = subprocess.run(
         ["find", ".", *tests, "-print0"], cwd=folder, capture_output=True, process_group=0
     )
