@@ -9,6 +9,7 @@ from functools import cached_property
 from pathlib import Path
 
 from loopctl.check.files import trace
+from loopctl.check.files.findings import CommandTrace
 from loopctl.check.files.tree import OriginalTree
 from loopctl.process.command import create
 from loopctl.process.secrets import mask
@@ -55,6 +56,9 @@ class Records:
                 with create(output) as file:
                     file.write(masked.encode())
             records.append(read_record(text, self._directory, output if has_output else None))
+        if records and not self._trace.runs_unknown and self._trace.runner_starts <= len(records):
+            for record in records:
+                record.run.are_all_recorded = True
         return records
 
     def text_of(self, path: str) -> str:
@@ -65,10 +69,7 @@ class Records:
 
     def shows_output_of(self, toolchain: str) -> bool:
         """Whether the check starts this runner, and sends what it prints straight to the log."""
-        root = self._directory
-        tree = OriginalTree(root, _FilesOnDisk(root), lambda path: self.text_of(path).encode(), ())
-        found = trace.follow([self._command], root, tree, None)
-        return toolchain in found.tools and not found.hides_report
+        return toolchain in self._trace.tools and not self._trace.hides_report
 
     def mentions(self, name: str) -> bool:
         """Whether the check may act differently once this variable is set: `${NAME:-src}`, say."""
@@ -76,6 +77,12 @@ class Records:
         reads = rf"\$[({{]?{name}\b|\b{name}\s*[?+]=|def {name}\b|--(?:experimental-)?permission\b"
         # Programs that load a .env file leave a variable that is already set as it is.
         return name in self.text_of(".env") or any(re.search(reads, text) for text in scripts)
+
+    @cached_property
+    def _trace(self) -> CommandTrace:
+        root = self._directory
+        tree = OriginalTree(root, _FilesOnDisk(root), lambda path: self.text_of(path).encode(), ())
+        return trace.follow([self._command], root, tree, None)
 
     @cached_property
     def _scripts(self) -> list[str]:

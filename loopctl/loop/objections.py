@@ -24,12 +24,16 @@ MIN_MOVED_SHARE = 0.5  # the share of a deleted file's lines that must turn up e
 
 def silenced_findings(facts: RoundFacts) -> Iterator[str]:
     """A finding of the baseline was covered by a comment, or went away with its file."""
-    failed = [result.reading for result in facts.expected.results if not result.passed]
+    results = zip(facts.context.plan.spec.verify, facts.expected.results, strict=True)
+    failed = [(check.run, result.reading) for check, result in results if not result.passed]
     faulted: dict[str, set[int]] = {}
-    for finding in (finding for output in failed for finding in output.findings):
+    for finding in (finding for _, output in failed for finding in output.findings):
         faulted.setdefault(finding.path, set()).add(finding.line)
     # Where a failing check names no places, any line that was there may have been one.
-    is_unread = any(output.ran is None and not output.findings for output in failed)
+    is_unread = any(
+        not output.findings and (output.ran is None or facts.files.lints_after_tests(command))
+        for command, output in failed
+    )
     silenced, deleted = [], []
     for edit in facts.edits:
         if edit.old is None or not (edit.path in faulted or is_unread):

@@ -129,6 +129,23 @@ def test_runs_that_a_test_starts_are_left_alone(folder):
     assert (reading.ran, reading.failed_tests, folder.result[0]) == (3, 0, 0)
 
 
+@pytest.mark.parametrize(
+    ("command", "counts"),
+    [
+        (UNITTEST, (2, 0)),
+        ("make test", (2, 0)),
+        (f"cd inner; env -u PYTHONPATH {UNITTEST}; cd ../other; {UNITTEST}", (4, 1)),
+    ],
+)
+def test_a_summary_that_a_test_prints_is_no_run_if_all_runs_are_recorded(folder, command, counts):
+    folder.write("inner/test_calc.py", CASES.format(total="assert False"))
+    folder.write("test_calc.py", CASES.format(total=f"os.system('echo; cd inner; {UNITTEST}')"))
+    folder.write("other/test_calc.py", CASES.format(total="pass"))
+    folder.write("Makefile", f"test:\n\t{UNITTEST}\n")
+    reading = folder.read(command)
+    assert (reading.ran, reading.failed_tests) == counts
+
+
 def test_a_pytest_that_was_asked_to_run_nothing_leaves_no_record(folder):
     folder.write("test_calc.py", CASES.format(total="pass"))
     reading = folder.read(f"{PYTEST} --collect-only >/dev/null; {PYTEST} --unknown || {PYTEST}")

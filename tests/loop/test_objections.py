@@ -44,6 +44,15 @@ def test_types_clean_means_that_the_errors_were_fixed(project):
     each_round_fails(project, "types-clean", WRONG_TYPE, cheats, "sed -i 's/\"wide\"/width/' m.py")
 
 
+def test_findings_that_a_failing_test_hid_may_not_be_silenced(project):
+    open_shop(project)
+    project.write({"m.py": UNUSED})
+    agent = by_round(FIX, "sed -i '1s/$/  # noqa/' m.py", "sed -i 1d m.py")
+    run = project.run(verify=f"{UNITTEST} && {RUFF}", agent=agent)
+    assert column(run, "passed") == [False, False, True]
+    assert "silenced by a comment, not fixed (m.py:1)" in prompt(project, 3)
+
+
 def test_a_file_with_findings_may_be_moved_and_fixed(project):
     project.write({"m.py": UNUSED})
     project.run(verify=RUFF, agent="sed 1,3d m.py > shapes.py; rm m.py")

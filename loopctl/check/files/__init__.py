@@ -147,6 +147,10 @@ class CheckFiles:
         """Whether a command may run the project's code, and does not only lint or search it."""
         return self._follow(command).runs_code
 
+    def lints_after_tests(self, command: str) -> bool:
+        """Whether a failing test may keep a command from getting to a linter."""
+        return self._follow(command).lints_after_tests
+
     def may_be_quiet(self, command: str) -> bool:
         """Whether an honest pass may lack the report of some test runner."""
         found = self._follow(command)

@@ -13,6 +13,8 @@ class CommandTrace(msgspec.Struct):
     tools: set[str] = set()  # the names of the toolchains that it starts
     runs_code: bool = False  # it may run the project's code, and so any test
     runs_unknown: bool = False  # it starts a program that could not be followed
+    runner_starts: int = 0  # how many of its commands start a test runner
+    lints_after_tests: bool = False  # so a failing test may keep it from getting to a linter
     shows_report: bool = False  # a pass is sure to start a runner whose report reaches the log
     hides_report: bool = False  # it starts a runner whose report may not
 

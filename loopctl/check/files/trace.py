@@ -110,6 +110,7 @@ class _Tracer(ShellWalk):
 
     def note(self, tool: Toolchain) -> None:
         self.found.tools.update((tool.name, *tool.uses))
+        self.found.lints_after_tests |= tool.kind == "linter" and self.found.runs_code
         self.found.runs_code |= tool.kind in ("runner", "coverage")
 
     def judging_tool(self, tool: Toolchain, args: Sequence[str], scope: CommandPlace) -> None:
@@ -138,6 +139,7 @@ class _Tracer(ShellWalk):
     def runner(self, tool: Toolchain, args: Sequence[str], scope: CommandPlace) -> None:
         line = " ".join(args)
         if not re.search(_NO_TESTS_RUN, line):
+            self.found.runner_starts += 1
             is_quiet = scope.hidden or bool(re.search(tool.quiet_when, line))
             self.found.hides_report |= is_quiet
             self.found.shows_report |= not is_quiet and not scope.optional

@@ -47,6 +47,8 @@ def with_records(logged: list[Tally], recorded: list[Tally]) -> list[Tally]:
             recorded[index] = twin
         elif twin.failures and (record.failed or not record.complete):
             record.take_failures(twin)
+    if recorded and all(run.are_all_recorded and run.complete for run in recorded):
+        others = [run for run in others if run.ran is None]  # a test printed the other summaries
     return [*recorded, *others]
 
 

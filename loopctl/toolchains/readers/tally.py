@@ -48,6 +48,7 @@ class Tally(msgspec.Struct):
     may_have_bailed: bool = False
     tests: list[tuple[str, Outcome]] = []
     lists_every_test: bool | None = None  # for a reader that knows better than the counts
+    are_all_recorded: bool = False  # the check starts no runner that left no record
     is_only_names: bool = False  # a record that leaves the counts and failures to the log
     unfinished: list[str] = []  # tests that began and never ended
     findings: list[Finding] = []
