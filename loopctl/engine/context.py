@@ -19,7 +19,7 @@ from loopctl.engine.writers import Writers, likeliest
 from loopctl.errors import Halt
 from loopctl.process import command as commands
 from loopctl.process.needs import ProgramNeeds
-from loopctl.process.secrets import masked_line
+from loopctl.process.secrets import follow_env_files, masked_line
 from loopctl.scope import TICK, Scope
 from loopctl.spec.plan import Plan
 from loopctl.store import Store
@@ -221,6 +221,7 @@ class Context:
             earlier = set() if only else writers.start_over()
             tree = snapshots.take(only, after_check=by == "check")
             author = by or likeliest(earlier | writers.seen())
+            follow_env_files(self.workspace.directory, author == "user")
             number = self.state.round if round is None else round
             self.record(e.Snapshot(tree, author, number))
             span = Span(author, number, count, len(self.state.snapshots), now)

@@ -2,6 +2,7 @@
 
 import json
 import sqlite3
+import subprocess
 from contextlib import closing
 
 import pytest
@@ -128,6 +129,43 @@ def test_a_value_from_an_ignored_env_file_is_masked_whole_and_shortened(project,
     for text in (sent, done.text, junit.read_text(), all_views(project, done.json["run"])):
         assert not leaks(text)
     assert not leaks(database())
+
+
+@pytest.mark.parametrize(
+    ("name", "look"),
+    [(".env", call("read", path=".env")), (".env.new", call("shell", command="cat .env.new"))],
+)
+def test_a_value_that_the_user_saves_during_a_run_is_masked_but_not_an_agents(
+    project, model, name, look
+):
+    project.write({".gitignore": ".env*\n"})
+    own = "OWN=Zq81LmPx7Tr42VbN"
+
+    def save(_):
+        project.write({name: f"PAYMENTS={KEY}\n"})
+        return calls(
+            look, call("shell", command=f"echo {own} > .env.own"), call("read", path=".env.own")
+        )
+
+    model.script = [save, "Done."]
+    project.run(verify="true", review="off")
+    users, _, agents = model.requests[1].results
+    assert "PAYMENTS=[secret PAYMENTS]" in users and own in agents
+
+
+def test_a_copy_of_an_ignored_file_stays_on_the_machine(project, database):
+    project.write({"notes.private": "Nobody else's diary", ".gitignore": "*.private\n"})
+    project.run(verify="true", agent="rm notes.private; touch other")
+    assert b"diary" not in database() + archived_objects(project)
+    project.loopctl("undo")
+    assert project.read("notes.private") == "Nobody else's diary"
+
+
+def archived_objects(project):
+    """Only these are ever sent to a shared store, where they would lie compressed."""
+    listing = ["cat-file", "--batch-all-objects", "--batch"]
+    archive = ["git", "--git-dir", project.state / "snapshots.git"]
+    return subprocess.check_output([*archive, *listing], env=project.env)
 
 
 def test_a_secret_that_an_agent_put_in_a_file_is_masked_without_the_variable(project):

@@ -20,6 +20,7 @@ from loopctl.text import one_line
 __all__ = [
     "MASK",
     "StreamMask",
+    "follow_env_files",
     "in_json",
     "is_secret",
     "learn_env_files",
@@ -46,6 +47,14 @@ _JSON_STRING = rb'("[^"\\]*(?:\\.[^"\\]*)*")'
 def learn_env_files(directory: Path, again: bool = False) -> None:
     """From now on, also mask the values in this project's .env files. `again` reads them anew."""
     known().add_project(directory, again)
+
+
+def follow_env_files(directory: Path, is_users_change: bool) -> None:
+    """Also mask what the user has saved in a .env file since the last call.
+
+    What an agent wrote there is passed over, or it could blank out parts of the check's output.
+    """
+    known().follow_project(directory, learns=is_users_change)
 
 
 def mask(text: str) -> str:

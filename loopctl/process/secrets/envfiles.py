@@ -28,9 +28,17 @@ def survey(directory: Path) -> tuple[list[Path], set[str]]:
     for entry in chain(walk(directory), *map(_entries, _up_to_the_repository(directory))):
         if entry.is_dir(follow_symlinks=False):
             folder_names.add(entry.name)
-        elif ("env" in entry.name or "vars" in entry.name) and re.fullmatch(_NAME, entry.name):
+        elif _is_env_file(entry.name):
             files.append(Path(entry.path))
     return list(dict.fromkeys([directory / ".env", *sorted(files)])), folder_names
+
+
+def directly_in(directory: Path) -> list[Path]:
+    return [Path(entry.path) for entry in _entries(directory) if _is_env_file(entry.name)]
+
+
+def _is_env_file(name: str) -> bool:
+    return ("env" in name or "vars" in name) and bool(re.fullmatch(_NAME, name))
 
 
 def walk(directory: Path) -> Iterator[os.DirEntry[str]]:
@@ -58,11 +66,15 @@ def _up_to_the_repository(directory: Path) -> list[Path]:
 
 def private_values(files: list[Path]) -> Iterator[tuple[str, str]]:
     """Each name and value, but for those that a template such as .env.example makes public."""
-    templates = [file for file in files if re.search(_TEMPLATE, file.name)]
+    templates = list(filter(is_template, files))
     public = {pair for file in templates for pair in _assignments(read(file))}
     for file in files:
         if file not in templates:
             yield from (pair for pair in _assignments(read(file)) if pair not in public)
+
+
+def is_template(file: Path) -> bool:
+    return bool(re.search(_TEMPLATE, file.name))
 
 
 def read(file: Path) -> str:

@@ -5,6 +5,7 @@ import os
 import re
 import threading
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -45,6 +46,7 @@ class KnownSecrets:
         self.variables: set[str] = set()  # those that the environment or a .env file gives
         self._lock = threading.Lock()
         self._projects: set[Path] = set()
+        self._change_times: dict[Path, int] = {}  # of the .env files and their project's folder
         self._by_text: dict[bytes, Secret] = {}
         self._folder_names: set[bytes] = set()
         self._fingerprints: frozenset[Fingerprint] = frozenset()  # of secrets not met yet
@@ -63,9 +65,27 @@ class KnownSecrets:
             return
         self._projects.add(directory)
         files, folder_names = envfiles.survey(directory)
+        self._add_env_files(files, [*directory.parts, *folder_names])
+
+    def follow_project(self, directory: Path, learns: bool) -> None:
+        """Look at which .env files changed since the last look. With `learns`, read those."""
+        new = envfiles.directly_in(directory) if self._has_changed(directory) else []
+        self.env_files = list(dict.fromkeys([*self.env_files, *new]))
+        changed = [file for file in self.env_files if self._has_changed(file)]
+        if learns and changed:
+            self._add_env_files([*changed, *filter(envfiles.is_template, self.env_files)], [])
+
+    def _has_changed(self, path: Path) -> bool:
+        before, now = self._change_times.get(path), 0
+        with suppress(OSError):
+            now = path.stat().st_ctime_ns
+        self._change_times[path] = now
+        return now != before
+
+    def _add_env_files(self, files: list[Path], folder_names: Iterable[str]) -> None:
         self.env_files = list(dict.fromkeys([*self.env_files, *files]))
         pairs = (pair for pair in envfiles.private_values(files) if rules.is_secret_in_file(*pair))
-        self.add_variables(pairs, [*directory.parts, *folder_names])
+        self.add_variables(pairs, folder_names)
 
     def add_variables(self, pairs: Iterable[tuple[str, str]], folder_names: Iterable[str]) -> None:
         pairs = list(pairs)

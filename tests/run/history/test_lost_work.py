@@ -259,6 +259,15 @@ def test_what_git_lost_comes_back(project, agent, options):
     assert (git_state(project), everything(project.dir)) == before
 
 
+def test_what_a_confined_agent_destroys_comes_back(project, model, has_namespaces):
+    project.write({".env": "mine", ".gitignore": ".env\n"})
+    before = with_unpushed_work(project)
+    model.script = [call("shell", command="git clean -fdxq; rm -rf .git"), say("Done.")]
+    project.run(verify="test ! -e .env && test ! -e .git/objects", review="off", protect=[])
+    project.loopctl("undo")
+    assert (git_state(project), everything(project.dir)) == before
+
+
 def test_a_pack_that_an_earlier_release_linked_is_copied_and_repaired(project):
     with_unpushed_work(project)
     project.git("gc", "-q")
