@@ -56,7 +56,7 @@ Triggers and workers:
 What is shown:
   Rounds whose replies `show` prints: views.story:MAX_DETAILED_ROUNDS
   Each such reply: views.story:MAX_REPLY_BYTES
-  The diff of changed tests in an approval: loop.card:MAX_DIFF_BYTES
+  The diff of changed tests in an approval: loop.approval:MAX_DIFF_BYTES
   Runs under each heading of `status`: views.morning:MAX_LISTED
   Journals that `stats` reads of each version: views.stats:MAX_JOURNALS
   Events after which `stats` reads no further journal: views.stats:MAX_EVENTS
