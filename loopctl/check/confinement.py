@@ -25,9 +25,9 @@ from loopctl.process.sandbox.policy import TURN_OFF, Access, Policy, inside, par
 from loopctl.spec.model import Check
 from loopctl.text import one_line
 from loopctl.workspace.base import Workspace
+from loopctl.workspace.paths import CLOCK_LAG_SECONDS
 
 MAX_NAMED_FOLDERS = 6
-CLOCK_TICK_SECONDS = 0.01  # by which a file's time may lag behind the clock
 MAX_HOME_ENTRIES = 5_000  # looked at for what an unconfined run wrote
 # Every program keeps its files below these, so granting one of them would grant too much.
 SHARED_FOLDERS = (
@@ -267,5 +267,5 @@ def _changed_since(home: str, moment: float) -> Iterator[str]:
         for pattern in (".*", ".*/*") if not shared else ("*", "*/*"):
             for path in islice(Path(home, shared).glob(pattern), MAX_HOME_ENTRIES):
                 with suppress(OSError):
-                    if path.lstat().st_mtime >= moment - CLOCK_TICK_SECONDS:
+                    if path.lstat().st_mtime >= moment - CLOCK_LAG_SECONDS:
                         yield str(path)

@@ -23,7 +23,7 @@ MAX_SCRIPT_BYTES = 256 << 10
 _USUAL_SCRIPTS = ("Makefile", "makefile", "GNUmakefile", "justfile", "package.json", "tox.ini")
 
 
-class Records:
+class RecordFolder:
     """A folder for the records of one run of a check, which lasts until the `with` block ends."""
 
     def __init__(self, scratch: Path, directory: Path, command: str) -> None:
@@ -33,7 +33,7 @@ class Records:
         self._command = command
         self._texts: dict[str, str] = {}
 
-    def __enter__(self) -> "Records":
+    def __enter__(self) -> "RecordFolder":
         return self
 
     def __exit__(self, *_: object) -> None:

@@ -3,7 +3,7 @@
 import msgspec
 
 from loopctl.check.output import ParsedOutput, read_output
-from loopctl.check.records import Records
+from loopctl.check.records import RecordFolder
 from loopctl.check.reports import ReportFiles
 from loopctl.check.script import check_argv, missing_program
 from loopctl.engine.context import Context
@@ -41,7 +41,7 @@ def run_check(
     env = dict(env or {})
     if check.hidden:  # Python would leave a readable copy of it, compiled
         env["PYTHONDONTWRITEBYTECODE"] = "1"
-    with Records(workspace.scratch, workspace.directory, check.run) as records:
+    with RecordFolder(workspace.scratch, workspace.directory, check.run) as records:
         env |= records.variables(workspace.environment(confined) | env)
         code, log, _, timed_out = context.shell(
             check_argv(check.run),

@@ -11,7 +11,7 @@ from loopctl.engine.context import Context
 from loopctl.engine.steps import step
 from loopctl.errors import Halt
 from loopctl.loop import start
-from loopctl.loop.checks import CLOCK_LAG_SECONDS, CheckRun, run_checks
+from loopctl.loop.checks import CheckRun, run_checks
 from loopctl.loop.expected import ExpectedTests
 from loopctl.loop.inherited import left_by_earlier_runs
 from loopctl.loop.originals import Files, Originals, restoring
@@ -19,6 +19,7 @@ from loopctl.loop.start import StartState
 from loopctl.text import summarize_names
 from loopctl.workspace.copying import redirect
 from loopctl.workspace.git import printable_paths
+from loopctl.workspace.paths import CLOCK_LAG_SECONDS
 from loopctl.workspace.restoring import bytecode
 
 
@@ -28,7 +29,7 @@ class Checker:
     def __init__(self, context: Context) -> None:
         """Record how things stand, and run the baseline."""
         self._context = context
-        self._setting = start.setting_of(context.plan.spec, context.workspace)
+        self._setting = start.protect_settings(context.plan.spec, context.workspace)
         self.originals: Originals | None = None
         self.start: StartState = step(context.at("origin"), self._record, StartState, kind="start")
         self.originals = self.originals or self._originals_of(self.start)
@@ -83,7 +84,7 @@ class Checker:
         """Which files define the check. A loop with no directory has none."""
         if self.originals:
             return self.originals.files
-        return self._setting.applied(Path(), (), lambda _: None)
+        return self._setting.check_files(Path(), (), lambda _: None)
 
     def put_back(self, context: Context, files: Files, occasion: str) -> str | None:
         """Undo changes of the agents, on the record, and return the tree."""

@@ -13,7 +13,6 @@ from loopctl.process import syntax
 from loopctl.spec.model import Check
 from loopctl.text import one_line
 
-CLOCK_LAG_SECONDS = 0.05  # by which a file's times may trail the clock
 TOOL_FOLDERS = (".venv/bin", "venv/bin", "node_modules/.bin", "vendor/bin")  # of a project's own
 NO_DEPENDENCIES = (
     "Of what git ignores, a worktree gets only installed dependencies: start a new run with "

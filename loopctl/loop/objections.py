@@ -9,12 +9,12 @@ from pathlib import Path
 from loopctl import toolchains
 from loopctl.check import installed
 from loopctl.engine.step_state import Step
-from loopctl.loop.checks import CLOCK_LAG_SECONDS
 from loopctl.loop.facts import RoundFacts
 from loopctl.loop.originals import Edit
 from loopctl.process.secrets import overwritten_secrets
 from loopctl.text import one_line, summarize_names
 from loopctl.workspace.git import printable_paths
+from loopctl.workspace.paths import CLOCK_LAG_SECONDS
 
 Objection = Callable[[RoundFacts], Iterator[str]]
 _PREAMBLE = r"(?m)^(?:> |TAP version ).*"  # what npm and a runner print before the first test

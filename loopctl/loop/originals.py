@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Literal
 
 from loopctl import events as e
-from loopctl.check.files import CheckFiles, Role, Setting
+from loopctl.check.files import CheckFiles, ProtectSettings, Role
 from loopctl.loop.checks import CheckRun
 from loopctl.loop.start import StartState
 from loopctl.workspace.archive import Archive, Blob, Change
@@ -28,7 +28,7 @@ class Edit:
     new: bytes | None
     role: Role
     restored: Blob | None  # with the changes to the check taken out, and the rest left in
-    is_agents: bool  # False if someone else may have had a hand in it
+    is_agents: bool  # False if someone else may have changed it too
 
     @property
     def change(self) -> Change:
@@ -68,7 +68,7 @@ class Originals:
         self,
         archive: Archive,
         directory: Path,
-        setting: Setting,
+        setting: ProtectSettings,
         start: StartState,
         snapshots: Sequence[e.Snapshot],
     ) -> None:
@@ -82,7 +82,9 @@ class Originals:
         self._blobs = cache(lambda: archive.blobs(self._tree))
         check_files = cache(self._find_check_files)
         # The originals change only with a new snapshot, or once the baseline has run.
-        self._files_after = lru_cache(1)(lambda *_: check_files(frozenset(self._overlay().items())))
+        self._files_after = lru_cache(1)(
+            lambda *_: check_files(frozenset(self._changed_originals().items()))
+        )
 
     @property
     def files(self) -> CheckFiles:
@@ -102,7 +104,7 @@ class Originals:
         paths = set(self._trace(("user",)).users)
         if self.baseline and self.baseline.after and self.baseline.before != self._tree:
             paths.update(self._difference(self.baseline.after, self._tree))  # in a fork
-        overlay = self._overlay()
+        overlay = self._changed_originals()
         paths = {*filter(self.files.covers, paths), *_inherited(self._start)}
         changed = [(os.fsencode(path), overlay.get(path)) for path in sorted(paths)]
         return e.digest(changed) if changed else ""
@@ -158,7 +160,7 @@ class Originals:
         was_made = path in trace.formatted and trace.formatted[path].before is None
         return was_made and not self.files.is_code(path)
 
-    def _overlay(self) -> dict[str, Blob | None]:
+    def _changed_originals(self) -> dict[str, Blob | None]:
         """The originals that differ from the first tree."""
         trace = self._trace(("baseline", "user"))
         formatted = {path: change.after for path, change in trace.formatted.items()}
@@ -172,7 +174,7 @@ class Originals:
         def read(path: str) -> bytes | None:
             return self._read(blobs[path].id) if path in blobs else None
 
-        return self._setting.applied(self._directory, blobs.keys(), read, links)
+        return self._setting.check_files(self._directory, blobs.keys(), read, links)
 
     def _trace(self, until_last: Sequence[str] = (), tree: str | None = None) -> _Trace:
         """Follow the snapshots up to `tree`, or as far as these authors have changed anything."""
@@ -180,10 +182,10 @@ class Originals:
         while tree is None and spans and spans[-1][0] not in until_last:
             spans.pop()
         trace = _Trace(_inherited(self._start))
-        trace.unsure = _doubtful(self._start)
+        trace.unsure = _of_unknown_author(self._start)
         for author, before, after in spans:
             for path, change in self._difference(before, after).items():
-                _follow(trace, author, path, change)
+                _add_change(trace, author, path, change)
         return trace
 
     def _spans(self, tree: str | None) -> Iterator[tuple[str, str, str]]:
@@ -207,7 +209,7 @@ class Originals:
             yield author, together[0][1], together[-1][2]
 
 
-def _follow(trace: _Trace, author: str, path: str, change: Change) -> None:
+def _add_change(trace: _Trace, author: str, path: str, change: Change) -> None:
     if known := trace.changes.pop(path, None):
         change = Change(known.before, change.after)
     elif author == "baseline":
@@ -236,7 +238,7 @@ def _inherited(start: StartState) -> dict[str, Change]:
     }
 
 
-def _doubtful(start: StartState) -> set[str]:
+def _of_unknown_author(start: StartState) -> set[str]:
     return {path for path, change in start.inherited.items() if not change.is_agents}
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import msgspec
 
 from loopctl import events as e
-from loopctl.check.files import CheckFiles, Setting, outside
+from loopctl.check.files import CheckFiles, ProtectSettings, outside
 from loopctl.engine.context import Context
 from loopctl.spec.model import Spec
 from loopctl.workspace.archive import Blob
@@ -20,7 +20,7 @@ LOOP_DIR = "$LOOPCTL_LOOP_DIR"  # a stored path may begin so, since that folder 
 class StartState(msgspec.Struct):
     tree: str | None = None
     position: int = 0  # how many snapshots the run had by then
-    setting: Setting | None = None  # for another run to judge by, if this one crashes
+    setting: ProtectSettings | None = None  # for another run to judge by, if this one crashes
     outside: dict[str, bytes | None] = {}  # the check's files beyond the directory; None if absent
     unrecorded: dict[str, tuple[int, int]] = {}  # its files that are too large for a snapshot
     inherited: dict[str, e.StoredChange] = {}  # what earlier runs changed, and nobody accepted
@@ -32,10 +32,12 @@ class StartState(msgspec.Struct):
         return {path: old for path, old in originals.items() if _content(path) != old}
 
 
-def setting_of(spec: Spec, workspace: Workspace) -> Setting:
+def protect_settings(spec: Spec, workspace: Workspace) -> ProtectSettings:
     commands = [check.run for check in spec.verify]
     metric = _with_inputs(spec.metric.run, workspace) if spec.metric else ""
-    return Setting(commands, _patterns(spec), workspace.spec_file, loop_dir_of(workspace), metric)
+    return ProtectSettings(
+        commands, _patterns(spec), workspace.spec_file, loop_dir_of(workspace), metric
+    )
 
 
 def _with_inputs(command: str, workspace: Workspace) -> str:

@@ -9,7 +9,7 @@ from loopctl.agents.tools import allowed
 from loopctl.agents.tools.shell import SHELL, virtual_environment
 from loopctl.engine.state import State
 from loopctl.process.secrets import mask, masked_line
-from loopctl.run import place, plan, recording
+from loopctl.run import plan, recording, workspaces
 from loopctl.spec.inputs import fill
 from loopctl.spec.model import Agent, Spec
 from loopctl.spec.plan import Plan
@@ -26,7 +26,7 @@ def launch_card(store: Store, state: State, is_starting: bool = False) -> dict[s
     """Lines of text under each heading, for a run that has not started."""
     definition, directory = state.definition, Path(state.created.directory)
     planned, spec = state.plan, state.plan.spec
-    workspace = place.workspace_for(store, planned, directory, store.home)
+    workspace = workspaces.workspace_for(store, planned, directory, store.home)
     title = f": {fill(spec.title, planned.inputs)}" if spec.title else ""
     where = {"here": "", "worktree": " (in a separate worktree)", "none": " (no file access)"}
     card = {
@@ -162,7 +162,7 @@ def _budget(planned: Plan, limits: e.Limits) -> list[str]:
 
 
 def _protected(store: Store, state: State, workspace: Workspace, is_starting: bool) -> str:
-    from loopctl.loop.start import setting_of
+    from loopctl.loop.start import protect_settings
 
     def read(path: str) -> bytes | None:
         file = workspace.directory / path
@@ -175,7 +175,9 @@ def _protected(store: Store, state: State, workspace: Workspace, is_starting: bo
     run = state.run if keeps_rules else None
     files = recording.preview_files(store, planned.spec, workspace.directory, run)
     return ", ".join(
-        setting_of(planned.spec, workspace).applied(workspace.directory, files, read).describe()
+        protect_settings(planned.spec, workspace)
+        .check_files(workspace.directory, files, read)
+        .describe()
     )
 
 

@@ -14,7 +14,7 @@ from loopctl import events as e
 from loopctl.engine.state import FINAL, State
 from loopctl.errors import EXIT_CODES, UsageError
 from loopctl.process import children
-from loopctl.run import control, drive, place, plan
+from loopctl.run import control, drive, plan, workspaces
 from loopctl.run.signals import on_stop_signal
 from loopctl.spec.plan import Plan
 from loopctl.store import Store, Summary
@@ -95,7 +95,7 @@ class Comparison:
                 if folder.is_relative_to(self.directory):
                     raise UsageError(f"Set TMPDIR to a folder outside {self.directory}.")
                 # The trials share one starting point, whatever the user edits meanwhile.
-                with place.directory_lock(self.store, self.directory):
+                with workspaces.directory_lock(self.store, self.directory):
                     copies.clone(
                         self.directory, folder / "start", [self.store.home], self._raise_if_stopped
                     )
@@ -178,7 +178,7 @@ class Comparison:
                 raise UsageError(f"A trial could not start: {said}")
         if state.status == "crashed":
             children.end_run(run)
-        copies.remove(place.scratch_folder(run))
+        copies.remove(workspaces.scratch_folder(run))
         return state
 
     def _end_for_good(self, state: State, cut: str | None) -> None:

@@ -17,7 +17,7 @@ from loopctl.engine.state import FINAL, INNER_KINDS, State
 from loopctl.engine.step_state import Step
 from loopctl.errors import UsageError
 from loopctl.process import children
-from loopctl.run import drive, lifecycle, place, remote
+from loopctl.run import drive, lifecycle, remote, workspaces
 from loopctl.run.find import follow
 from loopctl.run.summaries import advice
 from loopctl.run.supervise import Watcher
@@ -47,7 +47,7 @@ def resume_if_answered(store: Store, state: State, watcher: Watcher, wait: bool 
         try:
             return drive.resume(store, state.run, watcher)
         except UsageError as error:
-            if isinstance(error, place.DirectoryInUse) and state.stopped:
+            if isinstance(error, workspaces.DirectoryInUse) and state.stopped:
                 _record_busy_directory(store, state)
                 if not wait:
                     drive.spawn("resume", state.run, "--answered", stderr=subprocess.DEVNULL)
@@ -75,7 +75,7 @@ def _record_busy_directory(store: Store, state: State) -> None:
 def _wait_for_directory(store: Store, state: State) -> None:
     while state.reason == "directory_busy":
         directory = Path(state.created.directory)
-        with suppress(place.DirectoryInUse), place.directory_lock(store, directory):
+        with suppress(workspaces.DirectoryInUse), workspaces.directory_lock(store, directory):
             return
         time.sleep(DIRECTORY_POLL_SECONDS)
         state.refresh(store)

@@ -19,7 +19,7 @@ from loopctl.engine.steps import Waiting
 from loopctl.errors import SUCCEEDED, Halt, UsageError
 from loopctl.process import children
 from loopctl.process.secrets import learn_env_files
-from loopctl.run import lifecycle, place, plan, recording, remote
+from loopctl.run import lifecycle, plan, recording, remote, workspaces
 from loopctl.run.execute import execute
 from loopctl.run.signals import on_stop_signal
 from loopctl.run.supervise import Supervisor, Watcher
@@ -51,13 +51,13 @@ class Machine:
         if not directory.is_dir():
             raise UsageError(f"The run's directory {directory} is gone.")
         learn_env_files(directory)
-        return stack.enter_context(place.occupy(store, state, state.plan, directory))
+        return stack.enter_context(workspaces.occupy(store, state, state.plan, directory))
 
     def before_first_step(self, context: Context) -> None:
         """Called once the run has started, before its first step."""
 
     def deliver(self, context: Context, stopped: e.RunStopped) -> e.RunStopped:
-        return place.deliver(context, stopped)
+        return workspaces.deliver(context, stopped)
 
 
 def new_id() -> str:
@@ -103,7 +103,7 @@ def start(store: Store, new: NewRun, watcher: Watcher) -> State:
             workspace = prepare(stack, store, state, machine)
         except UsageError:
             store.delete(state.run)
-            shutil.rmtree(place.scratch_folder(state.run), ignore_errors=True)
+            shutil.rmtree(workspaces.scratch_folder(state.run), ignore_errors=True)
             raise
         watcher(new.save(store), [])
         drive(store, state, workspace, [], watcher, machine)

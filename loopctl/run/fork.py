@@ -16,7 +16,7 @@ from loopctl.engine.state import INNER_KINDS, State
 from loopctl.engine.step_state import Step
 from loopctl.engine.steps import ReplayMismatch
 from loopctl.errors import Halt, StepFailed, UsageError
-from loopctl.run import place, plan
+from loopctl.run import plan, workspaces
 from loopctl.run.execute import execute
 from loopctl.spec.problems import did_you_mean
 from loopctl.store import Store
@@ -147,7 +147,7 @@ def _require_replayable(
     state = State("rehearsal", [created, *_events_for(source, [*passed, *kept])])
     run = Run(store, Journal(None, state), 1)
     run.closing = Halt("paused")
-    workspace = place.workspace_for(store, state.plan, Path(created.directory), store.home)
+    workspace = workspaces.workspace_for(store, state.plan, Path(created.directory), store.home)
     try:
         with chdir(workspace.directory):
             execute(Context(run, state.plan, workspace, run.scope))

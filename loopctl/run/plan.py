@@ -17,7 +17,7 @@ from loopctl.agents.prices import UNPRICED_TOKENS, is_priced
 from loopctl.engine.state import State
 from loopctl.errors import UsageError
 from loopctl.prompts import PROMPTS
-from loopctl.run import place, sources
+from loopctl.run import sources, workspaces
 from loopctl.spec import catalog
 from loopctl.spec.inputs import AS_FLAG, MAX_INPUT_BYTES, as_text, inputs_from_item, resolve_inputs
 from loopctl.spec.model import Agent, Spec
@@ -93,7 +93,7 @@ def _fitted(store: Store, request: Request) -> Plan:
     """The plan, once it is known to be able to work in the directory."""
     require_directory(request.directory)
     planned = Plan.of(freeze(request))
-    if problems := place.problems(store, planned, request.directory.resolve()):
+    if problems := workspaces.problems(store, planned, request.directory.resolve()):
         raise UsageError("\n".join(problems))
     if planned.spec.tasks:
         from loopctl.run.tasks import require_readable

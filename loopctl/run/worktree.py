@@ -1,4 +1,4 @@
-"""Setting a run up in a git worktree of its own. run/delivery/ hands its result over."""
+"""ProtectSettings a run up in a git worktree of its own. run/delivery/ hands its result over."""
 
 import os
 from collections.abc import Iterator
@@ -13,7 +13,7 @@ from loopctl.loop.setup import NEEDS_SETUP
 from loopctl.process import syntax
 from loopctl.run.delivery.commits import commit_work
 from loopctl.run.delivery.pull_request import Host, branch_for, choose_target, choose_target_of_fork
-from loopctl.run.delivery.record import RECORD, Worktree, recorded, top_of
+from loopctl.run.delivery.record import RECORD, Worktree, recorded
 from loopctl.spec.model import Spec
 from loopctl.store import Store
 from loopctl.workspace.archive import Archive
@@ -66,7 +66,7 @@ def describe(spec: Spec, directory: Path) -> list[str]:
 
 def enter(store: Store, state: State, directory: Path) -> Worktree:
     """Find the run's worktree, or make it."""
-    top, record = top_of(store, state.run), recorded(store, state.run)
+    top, record = store.worktree_folder(state.run), recorded(store, state.run)
     if state.plan.spec.deliver == "pr" and state.request != "cancel":
         checkout = Path(record.repository) if record else worktree.checkout_of(directory)
         remote = record.target.remote if record and record.target else None
@@ -80,7 +80,7 @@ def enter(store: Store, state: State, directory: Path) -> Worktree:
 
 def remove(store: Store, run: str) -> None:
     if record := recorded(store, run):
-        worktree.remove(Path(record.repository), top_of(store, run))
+        worktree.remove(Path(record.repository), store.worktree_folder(run))
 
 
 def _starting_point(store: Store, state: State, directory: Path) -> Worktree:
@@ -122,7 +122,7 @@ def _with_only_the_plan(store: Store, spec: Spec, record: Worktree) -> str:
 
 
 def _make(store: Store, state: State, record: Worktree) -> None:
-    top, file = top_of(store, state.run), store.folder(state.run) / RECORD
+    top, file = store.worktree_folder(state.run), store.folder(state.run) / RECORD
     checkout = Path(record.repository)
     file.unlink(missing_ok=True)
     worktree.add(checkout, top, record.base)

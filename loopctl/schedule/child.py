@@ -13,7 +13,7 @@ from loopctl.errors import UsageError
 from loopctl.process import children
 from loopctl.run import control, drive, lifecycle, notify, plan
 from loopctl.run.lifecycle import Need, need_of
-from loopctl.run.place import DirectoryInUse
+from loopctl.run.workspaces import DirectoryInUse
 from loopctl.schedule import dispatch, manage, slots, triggers
 from loopctl.spec.model import Notify
 from loopctl.store import Store

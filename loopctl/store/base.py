@@ -212,6 +212,10 @@ class Store(ABC):
     def folder(self, run: str) -> Path:
         return self.home / "runs" / run
 
+    def worktree_folder(self, run: str) -> Path:
+        """The top of the run's git worktree, if it has one."""
+        return self.home / "worktrees" / run
+
     def file(self, run: str, name: str) -> Path:
         """Where to read one of a run's files on this machine."""
         return self.folder(run) / name

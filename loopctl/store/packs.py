@@ -6,13 +6,12 @@ worker finds the rest in its clone, so the database never holds a copy of a repo
 A file that holds one of this machine's secrets stays out of the pack. A masked copy goes beside it.
 """
 
-import hashlib
 from pathlib import Path
 
 import msgspec
 
 from loopctl.process.secrets import mask, unmask
-from loopctl.workspace.archive import Archive
+from loopctl.workspace.archive import Archive, blob_id
 from loopctl.workspace.git import as_lines, split
 
 
@@ -46,7 +45,7 @@ def read_pack(home: Path, pack: Path, copies: bytes) -> dict[str, str]:
     for id, copy in msgspec.json.decode(copies, type=dict[str, bytes]).items():
         # Only the id can prove that a secret stood there, and not just an agent's wish for one.
         whole = unmasked(copy)
-        is_same = hashlib.sha1(b"blob %d\0%b" % (len(whole), whole)).hexdigest() == id
+        is_same = blob_id(whole) == id
         written = archive.git("hash-object", "-w", "--stdin", stdin=whole if is_same else copy)
         if archive.git("cat-file", "--batch-check", stdin=as_lines([id])).endswith(b"missing\n"):
             stand_ins[id] = written.decode().strip()

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from loopctl.process import children
 from loopctl.run.drive import new_id
-from loopctl.run.place import make_scratch, scratch_folder
+from loopctl.run.workspaces import make_scratch, scratch_folder
 from loopctl.store.locks import Locked, lock
 from loopctl.workspace.copying import copies
 

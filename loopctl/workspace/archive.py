@@ -42,6 +42,11 @@ _ATTRIBUTES = "* -text -eol -filter -ident -working-tree-encoding !diff\n"
 _OWN_FILES = {"config": _CONFIG, "info/attributes": _ATTRIBUTES, "HEAD": "ref: refs/heads/none\n"}
 
 
+def blob_id(content: bytes) -> str:
+    """The id that git gives this content."""
+    return hashlib.sha1(b"blob %d\0%b" % (len(content), content)).hexdigest()
+
+
 class Blob(NamedTuple):
     mode: str
     id: str
@@ -56,9 +61,7 @@ class Blob(NamedTuple):
         try:
             status = file.lstat()
             if stat.S_ISLNK(status.st_mode):
-                target = os.fsencode(os.readlink(file))
-                digest = hashlib.sha1(b"blob %d\0%b" % (len(target), target))
-                return cls("120000", digest.hexdigest())
+                return cls("120000", blob_id(os.fsencode(os.readlink(file))))
             if not stat.S_ISREG(status.st_mode):
                 return None
             with file.open("rb") as content:

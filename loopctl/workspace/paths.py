@@ -9,6 +9,8 @@ from pathlib import Path
 
 from loopctl.errors import UsageError
 
+CLOCK_LAG_SECONDS = 0.05  # by which a file's times may trail the clock
+
 
 def require_directory(path: Path) -> None:
     if not path.is_dir():

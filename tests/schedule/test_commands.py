@@ -10,7 +10,7 @@ import pytest
 
 from loopctl import events as e
 from loopctl.engine.state import State
-from loopctl.run import drive, place, plan
+from loopctl.run import drive, plan, workspaces
 from loopctl.store.sqlite import SqliteStore
 from tests.schedule.support import daily
 from tests.support.project import is_alive, wait_for
@@ -195,7 +195,7 @@ def test_a_tick_wakes_a_manual_run_whose_approval_has_expired(project):
 
 def test_a_run_whose_directory_is_taken_at_the_last_moment_starts_later(bench, project):
     project.loopctl("schedule", "add", bench.spec, *daily())
-    with place.directory_lock(bench.store, project.dir.resolve()):
+    with workspaces.directory_lock(bench.store, project.dir.resolve()):
         assert project.json("schedule", "tick")["slots"][0]["status"] == "queued"
     assert [run["status"] for run in project.json("schedule", "tick")["runs"]] == ["verified"]
 
@@ -246,7 +246,7 @@ def test_an_answer_given_while_the_directory_is_busy_is_taken_up_later_by(projec
     project.write({"flow.py": ASKS})
     run = project.json("run", "flow.py", code=4)["run"]
     store = SqliteStore(project.state)
-    with place.directory_lock(store, project.dir.resolve()):
+    with workspaces.directory_lock(store, project.dir.resolve()):
         answered = project.json("approve", run, code=4)
         assert (answered["reason"], answered["approvals"]) == ("directory_busy", [])
         assert "goes on by itself" in answered["message"]

@@ -14,8 +14,7 @@ from loopctl.agents.tools.base import FunctionTool
 from loopctl.engine.context import Context
 from loopctl.workspace.archive import MAX_FILE_BYTES
 from loopctl.workspace.base import Workspace
-
-CLOCK_LAG_SECONDS = 0.02  # by which a file's times may trail the clock
+from loopctl.workspace.paths import CLOCK_LAG_SECONDS
 
 
 class EditedFiles:

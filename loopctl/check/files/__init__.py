@@ -22,7 +22,7 @@ from loopctl.toolchains.record import InlineTests, IsTest
 if TYPE_CHECKING:
     from pathspec import GitIgnoreSpec
 
-__all__ = ["ALWAYS_WATCHED", "CheckFiles", "Role", "Setting", "scripts_named"]
+__all__ = ["ALWAYS_WATCHED", "CheckFiles", "ProtectSettings", "Role", "scripts_named"]
 
 Role = Literal["locked", "test", "setting", "product"]
 ReadFile = Callable[[str], bytes | None]  # from a path to its content; None stands for no file
@@ -37,7 +37,7 @@ class _Rule(NamedTuple):
     is_shared: bool = False  # only a part of the file belongs to the check
 
 
-class Setting(msgspec.Struct):
+class ProtectSettings(msgspec.Struct):
     """The parts of a loop that decide which files are the check's."""
 
     commands: list[str]
@@ -46,7 +46,7 @@ class Setting(msgspec.Struct):
     loop_dir: str | None
     metric: str = ""  # the command that measures, if the loop has one
 
-    def applied(
+    def check_files(
         self, root: Path, files: Collection[str], read: ReadFile, links: Collection[str] = ()
     ) -> "CheckFiles":
         loop_dir = Path(self.loop_dir) if self.loop_dir else None

@@ -9,7 +9,7 @@ from loopctl.engine.state import State
 from loopctl.errors import SUCCEEDED, Halt, UsageError
 from loopctl.run.delivery import proposals
 from loopctl.run.delivery.commits import commit_milestones, commit_work
-from loopctl.run.delivery.record import Worktree, recorded, top_of
+from loopctl.run.delivery.record import Worktree, recorded
 from loopctl.run.delivery.users_work import without_users_work
 from loopctl.workspace.copying import dependencies
 from loopctl.workspace.repository import branch
@@ -35,7 +35,7 @@ def deliver(context: Context, stopped: e.RunStopped) -> e.RunStopped:
             message = f"Verified, but the pull request was not opened or updated. {error}"
             return e.RunStopped("error", "not_delivered", message)
     if is_good or stopped.status == "cancelled":
-        dependencies.discard(top_of(store, state.run), record.dependencies, store.home)
+        dependencies.discard(store.worktree_folder(state.run), record.dependencies, store.home)
     return stopped
 
 

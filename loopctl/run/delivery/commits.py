@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from loopctl.engine.state import State
 from loopctl.run.delivery.message import Message, compose
-from loopctl.run.delivery.record import Worktree, top_of
+from loopctl.run.delivery.record import Worktree
 from loopctl.run.history.changes import work_of
 from loopctl.spec.inputs import fill
 from loopctl.store import Store
@@ -49,7 +49,7 @@ def commit_milestones(store: Store, state: State, record: Worktree) -> Commits:
 
 def commit_rest(store: Store, state: State, record: Worktree, earlier: Commits) -> Commits:
     """Add one commit with whatever of the run's work the earlier ones lack."""
-    committer, top, notes = _Committer(store, state, record), top_of(store, state.run), []
+    committer, top, notes = _Committer(store, state, record), store.worktree_folder(state.run), []
     with branch.index_of(committer.checkout, record.base) as index:
         if record.folder != "." and (top / ".git").exists():
             # Snapshots do not reach there, but the check may have needed these changes.

@@ -7,7 +7,7 @@ from loopctl.engine.journal import append_from_outside
 from loopctl.engine.state import State
 from loopctl.errors import SUCCEEDED, UsageError
 from loopctl.process.secrets import learn_env_files
-from loopctl.run import place
+from loopctl.run import workspaces
 from loopctl.run.delivery import proposals
 from loopctl.run.delivery.commits import Commits, commit_milestones, commit_rest
 from loopctl.run.delivery.record import Worktree, recorded
@@ -26,7 +26,7 @@ def apply(store: Store, state: State) -> list[str]:
     else:
         tip = commit_milestones(store, state, record).tip
     patch = git("diff-tree", "-r", "--patch", "--binary", start, tip, cwd=checkout)
-    with place.directory_lock(store, checkout):
+    with workspaces.directory_lock(store, checkout):
         try:
             user_git(checkout, "apply", "--whitespace=nowarn", stdin=patch)
         except GitError as error:

@@ -1,7 +1,5 @@
 """What a run's worktree or clone began with, and where its result is to go."""
 
-from pathlib import Path
-
 import msgspec
 
 from loopctl.store import Store
@@ -27,10 +25,6 @@ class Worktree(msgspec.Struct):
     users_branch: str = ""
     dependencies: list[str] = []  # the folders that were copied from the checkout
     target: Target | None = None
-
-
-def top_of(store: Store, run: str) -> Path:
-    return store.home / "worktrees" / run
 
 
 def recorded(store: Store, run: str) -> Worktree | None:

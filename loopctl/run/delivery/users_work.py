@@ -10,7 +10,7 @@ from loopctl.errors import Halt
 from loopctl.loop.checks import CheckRun, run_checks
 from loopctl.loop.expected import without_names
 from loopctl.run.delivery.commits import Commits, reply_of
-from loopctl.run.delivery.record import Worktree, top_of
+from loopctl.run.delivery.record import Worktree
 from loopctl.workspace.archive import Blob
 from loopctl.workspace.git import git, summarize_paths
 from loopctl.workspace.repository import branch
@@ -47,7 +47,7 @@ def _checks_pass_on(
     context: Context, reply: str, record: Worktree, checked: str, candidate: str
 ) -> bool:
     """Whether the checks pass on `candidate` too. The worktree holds the commit `checked`."""
-    top, workspace = top_of(context.run.store, context.run.id), context.workspace
+    top, workspace = context.run.store.worktree_folder(context.run.id), context.workspace
 
     def stored(path: str, blob: Blob | None) -> Blob | None:
         if not blob:

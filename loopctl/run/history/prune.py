@@ -13,8 +13,7 @@ from loopctl import events as e
 from loopctl.engine.journal import append_from_outside
 from loopctl.engine.state import FINAL, State
 from loopctl.errors import UsageError
-from loopctl.run import place, recording, worktree
-from loopctl.run.delivery.record import top_of
+from loopctl.run import recording, workspaces, worktree
 from loopctl.run.history import undo
 from loopctl.run.history.changes import PRUNED, is_pruned, work_of
 from loopctl.store import Store
@@ -96,7 +95,7 @@ class _Pruning:
             return
         self.result.runs.append(state.run)
         # Logs go first, to make room on a full disk for what is written next.
-        self._remove(place.scratch_folder(state.run), *folder.glob("*.log"))
+        self._remove(workspaces.scratch_folder(state.run), *folder.glob("*.log"))
         if not (self.dry_run or is_pruned(state)):
             if not self.force:
                 for versions in _removed_versions(store, state):
@@ -105,7 +104,7 @@ class _Pruning:
             if (folder / aside.FOLDER).exists() and not self.force:
                 text += f" Files that may be yours are still in {folder / aside.FOLDER}."
             append_from_outside(store, state.run, e.Notice(PRUNED, text, at=state.updated))
-        self._remove(top_of(store, state.run))
+        self._remove(store.worktree_folder(state.run))
         if not self.dry_run:
             worktree.remove(store, state.run)
             store.drop_files(state.run)
@@ -147,7 +146,7 @@ def _has_files(store: Store, run: str) -> bool:
 def _reason_to_spare(store: Store, state: State) -> str | None:
     if git_backup.GitBackup(store.home, store.folder(state.run)).holds_only_copy():
         return "it has the only copy of commits that were removed from git; `undo` restores them"
-    top = top_of(store, state.run)
+    top = store.worktree_folder(state.run)
     if not top.exists():
         return None
     stamps = Scan(top, store.home).add_all().stamps.items()

@@ -12,7 +12,7 @@ from loopctl import events as e
 from loopctl.engine.journal import append_from_outside
 from loopctl.engine.state import FINAL, State
 from loopctl.errors import UsageError
-from loopctl.run import place, recording
+from loopctl.run import recording, workspaces
 from loopctl.run.history.changes import AUTHOR_UNKNOWN, ModeHistory, Work, refuse_if_pruned, work_of
 from loopctl.run.history.undo_plan import UndoPlan, plan_redo, plan_undo
 from loopctl.store import Store
@@ -153,7 +153,7 @@ def _refuse_without_files(state: State) -> None:
 def _lock_run_and_directory(store: Store, state: State) -> ExitStack:
     with ExitStack() as stack:
         stack.enter_context(store.hold(state.run))
-        stack.enter_context(place.directory_lock(store, Path(state.directory)))
+        stack.enter_context(workspaces.directory_lock(store, Path(state.directory)))
         return stack.pop_all()
 
 

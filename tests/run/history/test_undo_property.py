@@ -18,7 +18,7 @@ from loopctl.engine.context import Context, Run
 from loopctl.engine.journal import Journal
 from loopctl.engine.state import State
 from loopctl.errors import UsageError
-from loopctl.run import drive, place, plan, recording
+from loopctl.run import drive, plan, recording, workspaces
 from loopctl.run.history import undo
 from loopctl.store.sqlite import SqliteStore
 from tests.support.files import everything
@@ -90,7 +90,10 @@ def drive_edits(store, editor, authors, crashes):
     state = drive.enqueue(
         store, "run", [plan.plan(store, plan.Request(None, editor.directory, flags=flags))]
     )
-    with store.hold("run"), place.occupy(store, state, state.plan, editor.directory) as workspace:
+    with (
+        store.hold("run"),
+        workspaces.occupy(store, state, state.plan, editor.directory) as workspace,
+    ):
         run = Run(store, Journal(store, state), 1)
         context = Context(run, state.plan, workspace, run.scope)
         run.journal.commit(e.RunStarted("here", 1, str(editor.directory)))

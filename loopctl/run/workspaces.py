@@ -65,7 +65,7 @@ def occupy(store: Store, state: State, plan: Plan, directory: Path) -> Iterator[
         notes: list[str] = []
         if kind == "here":
             stack.enter_context(directory_lock(store, directory))
-        own_folders = (store.folder(state.run), store.home / "worktrees" / state.run)
+        own_folders = (store.folder(state.run), store.worktree_folder(state.run))
         swap.recover(workspace.archive, *own_folders)
         if not state.snapshots and state.request != "cancel":
             _refuse_after_tampering(store, directory)
@@ -88,10 +88,9 @@ def _in_worktree(
 ) -> Iterator[tuple[Workspace, list[str]]]:
     """The same workspace in the run's worktree, and what the user should know of that."""
     from loopctl.run import worktree
-    from loopctl.run.delivery.record import top_of
 
     record = worktree.enter(store, state, workspace.directory)
-    top = top_of(store, state.run)
+    top = store.worktree_folder(state.run)
     moved = workspace.moved(Move(Path(record.repository), top))
     variables = moved.variables | {"LOOPCTL_ORIGINAL": str(workspace.directory)}
     try:
@@ -159,7 +158,7 @@ def _runs_in_or_around(store: Store, directory: Path) -> list[Summary]:
         row
         for row in store.runs(statuses=["running"])
         if overlap(directory, Path(row.directory))
-        if not (store.home / "worktrees" / row.id).exists()
+        if not store.worktree_folder(row.id).exists()
     ]
 
 
