@@ -409,6 +409,17 @@ def test_a_tracked_env_file_is_masked_and_git_never_gets_the_mask(machine, uncom
     assert "loopctl" not in machine.outside("cat .git/config .git/info/attributes")
 
 
+def test_a_worktree_never_stages_the_uncommitted_env_file_of_its_checkout(machine):
+    text, tree = with_env_file(machine), machine.root / "tree"
+    machine.outside(f"git init -q; git add -A; git commit -qm First; git worktree add -q {tree}")
+    checkouts = put(machine.work / ".env", text + "DEBUG=1\n")
+    learn_env_files(tree)
+    machine.work = tree
+    machine.confine()
+    assert KEY not in machine.succeeds(f"cat .env {checkouts}; git add --renormalize .")
+    assert machine.outside("git show :.env") == text
+
+
 def test_on_macos_a_program_is_denied_an_env_file(plain):
     with_env_file(plain)
     policy = Policy(plain.work, state=plain.state, scratch=plain.scratch, write=[], hide=[])

@@ -66,7 +66,7 @@ class TaskCopy:
 
     @contextmanager
     def opened(self) -> Iterator[Workspace]:
-        """Hold the work directory while this is entered, but not until it is left."""
+        """Enter this while holding the work directory, which may be let go of at once."""
         workspace, move = self._context.workspace, Move(self._original, self._directory)
         assert workspace.snapshots
         snapshots = workspace.snapshots.for_copy(self._directory, self._own_files / "index")
@@ -75,11 +75,9 @@ class TaskCopy:
             yield inside
             return
         with self._borrowers.one_more():
-            try:
-                yield replace(inside, loan=loan)
-                self._changed_borrowed_files = loan.has_writes()
-            finally:
-                loan.close()
+            yield replace(inside, loan=loan)
+        self._changed_borrowed_files = loan.has_writes()
+        loan.close()  # not if the run stops, as its clean-up still looks into the copy
 
     def carry_back(self, tree: str) -> None:
         """Move over what its snapshot `tree` lacks, such as the dependencies that it installed."""

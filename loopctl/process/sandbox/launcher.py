@@ -143,10 +143,14 @@ def mount(orders: list[tuple[str, str]]) -> None:
 
 
 def hide_socket(path: str) -> None:
+    if (file := open_without_links(path)) is None:
+        return
     try:
-        call("mount", b"/dev/null", encode(path), None, BIND, None)
-    except (FileNotFoundError, NotADirectoryError, PermissionError):
-        return  # it is gone, or out of reach anyway
+        call("mount", b"/dev/null", b"/proc/self/fd/%d" % file, None, BIND, None)
+    except (FileNotFoundError, NotADirectoryError):
+        return  # its program has just removed it
+    finally:
+        posix.close(file)
 
 
 def hide_terminals() -> None:

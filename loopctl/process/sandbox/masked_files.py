@@ -37,7 +37,7 @@ def replacements(policy: Policy, keep: Collection[str]) -> dict[str, str]:
     contents: dict[Path, bytes] = {}
     for file in map(Path, files_with_secrets(policy, keep)):
         text = envfiles.read(file)
-        if not _git(file.parent, "ls-files", "--", file.name):
+        if not _could_be_staged(file, policy):
             contents[file] = _masked(text, keep).encode()
             continue
         # Git takes a file of another size for a changed one, without asking any filter.
@@ -69,6 +69,14 @@ def _masked(text: str, keep: Collection[str]) -> str:
 def _starred(text: str, keep: Collection[str]) -> str:
     """The same with short masks, so that it fits into the original's size."""
     return re.sub(MASK, "****", _masked(text, keep))
+
+
+def _could_be_staged(file: Path, policy: Policy) -> bool:
+    """Whether git tracks it in the program's own checkout, and not in the one that was copied."""
+    if not _git(file.parent, "ls-files", "--", file.name):
+        return False
+    tops = (_git(x, "rev-parse", "--show-toplevel") for x in (file.parent, Path(policy.directory)))
+    return file.is_relative_to(policy.directory) or len(set(tops)) == 1
 
 
 def _git_settings_for(file: Path, policy: Policy) -> dict[Path, bytes]:
