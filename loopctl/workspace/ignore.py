@@ -13,7 +13,7 @@ from itertools import takewhile
 from pathlib import Path
 
 from loopctl import toolchains
-from loopctl.process.sandbox.places import credentials
+from loopctl.process.sandbox.caches_and_logins import credentials
 from loopctl.workspace.git import as_lines, git, user_git
 from loopctl.workspace.paths import parents
 

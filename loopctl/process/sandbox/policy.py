@@ -10,7 +10,7 @@ from pathlib import Path
 
 from loopctl.errors import UsageError
 from loopctl.process.needs import ProgramNeeds
-from loopctl.process.sandbox import git, places
+from loopctl.process.sandbox import caches_and_logins, git
 from loopctl.process.sandbox.overlay import Overlay
 
 TURN_OFF = "pass --no-sandbox (the action's `sandbox: off`), or set `sandbox: off` in the spec"
@@ -63,9 +63,9 @@ class Policy:
         # Of two rules for one path the later holds.
         self._add(Access.WRITE, [os.environ.get("TMPDIR") or "/tmp"])
         self._add(Access.READ, [os.path.expanduser("~")])  # it may lie in a temporary folder
-        self._add(Access.WRITE, [*temporary, *places.caches(), *repository.storage])
+        self._add(Access.WRITE, [*temporary, *caches_and_logins.caches(), *repository.storage])
         self._add(Access.WRITE, [overlay.folder for overlay in overlays])
-        logins = dict.fromkeys(map(realpath, places.credentials()))
+        logins = dict.fromkeys(map(realpath, caches_and_logins.credentials()))
         self._add(Access.HIDDEN, logins)
         self._add(Access.WRITE, [directory, scratch, *granted])
         self._add(Access.HIDDEN, [state, *hide])
@@ -73,7 +73,7 @@ class Policy:
         own = [self.directory, self.scratch, *granted]
         self.sockets = [
             path
-            for path in map(realpath, places.service_sockets())
+            for path in map(realpath, caches_and_logins.service_sockets())
             if self.access(path) is not Access.HIDDEN and not any(inside(path, x) for x in own)
         ]
         if self.access(self.directory) is Access.HIDDEN:
@@ -82,7 +82,7 @@ class Policy:
                 "another folder, point LOOPCTL_HOME elsewhere, or pass --no-sandbox."
             )
 
-        self._lock([*repository.controls, *map(Path, places.user_git_config())])
+        self._lock([*repository.controls, *map(Path, caches_and_logins.user_git_config())])
         lock = [path for path in lock if realpath(path) not in granted]
         self.run_unconfined = [x for x in map(realpath, lock) if self.access(x) is Access.WRITE]
         self._lock(lock)
