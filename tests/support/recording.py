@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 from loopctl.check.output import read_output
-from loopctl.check.records import Records
+from loopctl.check.records import RecordFolder
 from loopctl.check.script import check_argv
 
 TOOLS = Path(__file__).parents[2] / ".tools"  # where .ci/run installs programs
@@ -38,7 +38,7 @@ class Folder:
         return done.returncode, re.sub(r"[\d.]+m?s\b|duration_ms.*", "", output)
 
     def read(self, command):
-        with Records(self.root / "scratch", self.path, command) as records:
+        with RecordFolder(self.root / "scratch", self.path, command) as records:
             self.result = self.run(command, records.variables(self.env))
             return read_output(
                 self.root / "log", directory=self.path, records=records.read(), command=command
