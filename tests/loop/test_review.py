@@ -164,4 +164,4 @@ def test_an_objection_stands_if_it_quotes_any_stretch_of_the_change():
         start = chance.randrange(len(text) - 9)
         quote = text[start : start + chance.randrange(8, 60)]
         found = [review.ReviewerObjection(each, "") for each in (quote, quote + "?", " ")]
-        assert review._standing([found], "A goal.", diff, 1) == found[:1]
+        assert review._well_quoted([found], "A goal.", diff, 1) == found[:1]

@@ -252,7 +252,7 @@ def test_a_schedule_that_was_added_under_a_wrong_clock_goes_on(bench):
 
 def test_a_year_of_clock_jumps_doubles_no_slot_and_silences_no_schedule(bench, monkeypatch):
     created = plan.plan(bench.store, plan.Request(str(bench.spec), bench.directory, schedule="job"))
-    monkeypatch.setattr(manage, "planned", lambda *_: created)  # read once, for speed
+    monkeypatch.setattr(manage, "plan_next_run", lambda *_: created)  # read once, for speed
     chance, began, ran = random.Random(7), bench.now, {}
     bench.add(cron="0 */12 * * *")
     jumps = [
