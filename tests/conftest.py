@@ -9,6 +9,8 @@ from tests.support import programs
 from tests.support.model_server import ModelServer
 from tests.support.project import Project
 
+PRELOADING_FOLDERS = ("run", "schedule", "store", "views", "workers")
+
 
 def pytest_addoption(parser):
     parser.addoption("--slow", action="store_true", help="also run the tests in tests/slow.txt")
@@ -25,9 +27,11 @@ def pytest_collection_modifyitems(config, items):
 
 
 @pytest.fixture
-def project(tmp_path):
+def project(tmp_path, request):
     """An empty work directory, and loopctl to run in it."""
     with Project(tmp_path) as made:
+        folder = request.path.relative_to(Path(__file__).parent).parts[0]
+        made.preloads_libraries = folder in PRELOADING_FOLDERS
         yield made
 
 
@@ -39,7 +43,7 @@ def model(project):
             "ANTHROPIC_BASE_URL": server.url,
             "ANTHROPIC_API_KEY": "dummy-key-for-tests",
         }
-        project.preloads_sdk = True
+        project.preloads_libraries = True
         yield server
     assert not server.violations
 

@@ -1,7 +1,7 @@
-"""Starts the real `loopctl` script in a fork of a process that has imported the model SDK.
+"""Starts the real `loopctl` script in a fork of a process that has imported its libraries.
 
-That import takes most of a short run's time. Nothing of loopctl is loaded before the fork, and each
-fork is a process of its own, with its own environment, streams and exit code.
+Those imports take most of a short run's time. Nothing of loopctl is loaded before the fork, and
+each fork is a process of its own, with its own environment, streams and exit code.
 """
 
 import gc
@@ -17,6 +17,16 @@ import threading
 from contextlib import suppress
 from functools import cache
 
+LIBRARIES = (
+    "anthropic",
+    "typer",
+    "yaml",
+    "msgspec",
+    "psutil",
+    "psycopg",
+    "procrastinate",
+    "genai_prices.data",
+)
 MAX_REQUEST_BYTES = 1 << 17
 TEMPLATE_ENV = {"LANG": "C.UTF-8"}
 _sending = threading.Lock()
@@ -86,7 +96,9 @@ def _template():
 def _serve():
     """Returns only in a fork that is to run a script, with its request and its streams."""
     gc.disable()
-    __import__("anthropic")
+    for library in LIBRARIES:
+        with suppress(ImportError):  # those of an extra that is not installed
+            __import__(library)
     gc.freeze()
     gc.enable()
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # so that no waiter stays a zombie

@@ -78,7 +78,7 @@ class Project:
             "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
             "AWS_EC2_METADATA_DISABLED": "true",
         }
-        self.preloads_sdk = False  # see preloaded.py
+        self.preloads_libraries = False  # see preloaded.py
         self._started = []
 
     def __enter__(self):
@@ -121,7 +121,7 @@ class Project:
         """Start loopctl in the background. `finish` collects it."""
         files = [tempfile.TemporaryFile(dir=self.root) for _ in range(2)]  # noqa: SIM115
         argv, cwd, env = [BIN / "loopctl", *map(str, args)], cwd or self.dir, self.env | (env or {})
-        if self.preloads_sdk and not options and preloaded.can_fork(argv, env):
+        if self.preloads_libraries and not options and preloaded.can_fork(argv, env):
             process = preloaded.Fork(argv, cwd, env, *files)
         else:
             streams = {"stdin": subprocess.DEVNULL, "stdout": files[0], "stderr": files[1]}
