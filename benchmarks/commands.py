@@ -1,8 +1,8 @@
 """The processor time of each command and page, at ten times a usual size, beside that usual size.
 
 The usual size is 500 files, a run of 4 rounds that each change 10 files, a graph of 100 steps, a
-plan of 10 tasks, a metric of 4 rounds, a card for 5 changed test files, 20 loops, 10 schedules, a
-trigger that has seen 1,000 items, and 2,000 stored runs, of which 10 wait for an answer. A
+plan of 5 tasks, a metric of 4 rounds, a card for 5 changed test files, 20 loops, 10 schedules, a
+trigger that has seen 1,000 items, and 1,000 stored runs, of which 10 wait for an answer. A
 command's time includes that of its child processes, and a page's is the server's. Agents are
 scripted, and the forge is a stand-in. A ratio under 10 is better than linear.
 """
@@ -52,7 +52,7 @@ def write_files(project, scale):
         | {f"test_{n}.py": tests for n in range(5 * scale)}
         | {f"loops/l{n}.yaml": spec for n in range(20 * scale)}
         | {"loops/chain.py": GRAPH, "shop.py": "total = sum\n", "cost": "1000\n"}
-        | {"PLAN.md": "".join(f"- [ ] task-{n}\n" for n in range(10 * scale))}
+        | {"PLAN.md": "".join(f"- [ ] task-{n}\n" for n in range(5 * scale))}
         | {"../items": "".join(f'{{"id": {n}, "title": "Ticket"}}\n' for n in range(1000 * scale))}
     )
 
@@ -79,7 +79,7 @@ def write_specs(project, scale):
 
 def fill_store(project, scale):
     project.run(1, file="old.yaml", agent="true", verify="false")
-    copy_runs(project, 2000 * scale)
+    copy_runs(project, 1000 * scale)
     project.loopctl("schedule", "add", "l0", "--cron", "0 0 1 1 *")
     table = Schedules(SqliteStore(project.state))
     with table.store.transaction():

@@ -9,7 +9,7 @@ from tests.support import programs
 from tests.support.model_server import ModelServer
 from tests.support.project import Project
 
-PRELOADING_FOLDERS = ("run", "schedule", "store", "views", "workers")
+PRELOADING_FOLDERS = ("cli", "run", "schedule", "store", "views", "workers")
 
 
 def pytest_addoption(parser):

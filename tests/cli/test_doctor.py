@@ -34,7 +34,6 @@ def test_no_secret_is_shown_and_nothing_is_contacted(project, model):
 
 
 def test_no_git_and_a_damaged_store_are_failures(project):
-    project.preloads_libraries = True  # with no key, doctor asks the SDK for a login
     checks(project)
     (project.dir / "bin/git").unlink()
     for file in filter(lambda path: path.is_file(), project.state.iterdir()):

@@ -44,7 +44,7 @@ class SecretFinder:
     def __init__(self, secrets: Iterable[Secret]) -> None:
         self.secrets = sorted(secrets, key=lambda secret: -len(secret.text))
         self._short = [secret for secret in self.secrets if len(secret.text) < MIN_FRAGMENT]
-        self._all_text = b"\n".join(secret.text for secret in self.secrets)
+        self._all_text = b"\0".join(secret.text for secret in self.secrets)
         self._anchors: dict[int, set[bytes]] = {}  # by sample
         self._places: dict[bytes, list[tuple[int, int]]] = {}  # by anchor: which secret, and where
         for index, secret in enumerate(self.secrets):
