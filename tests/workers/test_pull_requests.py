@@ -75,6 +75,9 @@ def test_a_labelled_issue_becomes_a_pull_request_that_later_runs_update(fleet, p
     assert subjects(forge, pull["branch"]) == ["Add some more", "Work", "Mend the value"]
     assert again["pull_request"] == on_top["pull_request"] == forge.link(1)
     assert len(forge.pulls) == 1 and on_top["run"] in pull["body"]
+    fork = project.json("fork", on_top["run"], "--from", "round/1/work")
+    assert subjects(forge, pull["branch"]) == ["Add some more", "Work", "Mend the value"]
+    assert len(forge.pulls) == 1 and fork["run"] in pull["body"]
     assert TOKEN not in (fleet.marks / "env").read_text()
 
 
