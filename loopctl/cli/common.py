@@ -45,6 +45,11 @@ Inputs = Annotated[
 Junit = Annotated[
     Path | None, Option("--junit", metavar="FILE", help="Write the verdict as JUnit XML.")
 ]
+Issue = Annotated[str | None, Option(metavar="N|URL", help="Take the goal from this issue.")]
+FromPr = Annotated[
+    str | None,
+    Option(metavar="N|URL", help="Work on this pull request's failing checks and comments."),
+]
 RoundNumber = Annotated[int | None, Option("--round", metavar="N", help="Only this round.")]
 Backend = Annotated[str | None, Option(metavar="NAME", help="Every agent's back end.")]
 Model = Annotated[str | None, Option(metavar="ID", help="Every agent's model.")]

@@ -12,7 +12,9 @@ from loopctl.cli.common import (
     Backend,
     Directory,
     Events,
+    FromPr,
     Inputs,
+    Issue,
     Json,
     Junit,
     Model,
@@ -40,13 +42,8 @@ def run(
     verify: Annotated[
         list[str] | None, Option(metavar="CMD", help="The check. Repeat it for several.")
     ] = None,
-    issue: Annotated[
-        str | None, Option(metavar="N|URL", help="Take the goal from this issue.")
-    ] = None,
-    from_pr: Annotated[
-        str | None,
-        Option(metavar="N|URL", help="Work on this pull request's failing checks and comments."),
-    ] = None,
+    issue: Issue = None,
+    from_pr: FromPr = None,
     tasks: Annotated[
         str | None, Option(metavar="FILE", help="Do each open checkbox of this Markdown plan.")
     ] = None,

@@ -11,7 +11,9 @@ from loopctl.cli.common import (
     LOOP,
     Backend,
     Events,
+    FromPr,
     Inputs,
+    Issue,
     Json,
     Model,
     Settings,
@@ -34,13 +36,8 @@ def submit(
     queue: Annotated[str, Option(metavar="Q", help="Only workers of this queue.")] = "default",
     push: Annotated[bool, Option("--push", help="Push a Verified result as a branch.")] = False,
     pr: Annotated[bool, Option("--pr", help="Open a pull request once Verified.")] = False,
-    issue: Annotated[
-        str | None, Option(metavar="N|URL", help="Take the goal from this issue.")
-    ] = None,
-    from_pr: Annotated[
-        str | None,
-        Option(metavar="N|URL", help="Work on this pull request's failing checks and comments."),
-    ] = None,
+    issue: Issue = None,
+    from_pr: FromPr = None,
     wait: Annotated[bool, Option("--wait", help="Follow the run, and exit with its code.")] = False,
     settings: Settings = None,
     backend: Backend = None,
