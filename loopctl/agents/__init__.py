@@ -54,7 +54,7 @@ def perform(context: Context, task: Task) -> Reply:
 
         opening: Opening = step(context.at("prompt"), compose, Opening, kind="prompt")
         task = replace(task, prompt=opening.prompt)
-    with context.seat():
+    with context.agent_slot():
         context.run.budget.check(context.key)
         _try_other_servers(context, agent)
         timed = context.within(agent.timeout)

@@ -29,8 +29,8 @@ def work(context: Context, task: Task) -> Reply:
         if time.monotonic() - last_shown > 1 and line.strip():
             last_shown = time.monotonic()
             words = line[:1000].decode(errors="replace")
-            context.say(mask(words))
-            context.quote(words)
+            context.show_activity(mask(words))
+            context.show_words(words)
 
     stdout = Capture(MAX_REPLY_BYTES - 100)
     output = context.shell(

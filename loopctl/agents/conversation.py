@@ -173,12 +173,12 @@ class Conversation:
                 interjection = "\n\n".join(filter(None, [told_as_prompt(context, news), warning]))
             return self.request(self.api.encode(UserText(interjection)) if interjection else [])
 
-        self.context.say("thinking")
+        self.context.show_activity("thinking")
         turn = self.caller.call(context, prepare)
         turn.interjection, turn.told = interjection, len(news)
         turn.missed_tell = not turn.calls and len(context.told()) > self.told + len(news)
         if turn.text.strip():
-            self.context.quote(turn.text)
+            self.context.show_words(turn.text)
         return turn
 
     def request(self, added: list[Any]) -> ModelRequest:

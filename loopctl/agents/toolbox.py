@@ -43,7 +43,7 @@ class Toolbox:
         was_cut_off = earlier is not None and earlier.status != "pending"
 
         def use(context: Context) -> ToolResult:
-            context.say(label(call))
+            context.show_activity(label(call))
             try:
                 return ToolResult(mask(self._invoke(context, call, was_cut_off)) or "(no output)")
             except ToolError as error:

@@ -74,7 +74,7 @@ def rule_out_confinement(
         return outcome
     if not is_users_code:
         suspects = suspects._replace(hidden_paths=[])
-    context.say("running the check again, to rule out the sandbox as the cause")
+    context.show_activity("running the check again, to rule out the sandbox as the cause")
     return SandboxComparison(context, check, env, policy, suspects, is_users_code).judge(outcome)
 
 

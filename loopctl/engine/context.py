@@ -15,7 +15,7 @@ from loopctl.engine.budget import RunBudget
 from loopctl.engine.journal import Journal
 from loopctl.engine.keys import is_within
 from loopctl.engine.state import State
-from loopctl.engine.writers import Writers, likeliest
+from loopctl.engine.writers import Writers, likeliest_author
 from loopctl.errors import Halt
 from loopctl.process import command as commands
 from loopctl.process.needs import ProgramNeeds
@@ -50,7 +50,7 @@ class Run:
         self.writers = Writers()
         # By a loop's key: what to do if the run stops inside it. It is told if that is a cancel.
         self.on_stop: dict[str, Callable[[bool], None]] = {}
-        self.seats = threading.Semaphore(max_agents)
+        self.agent_slots = threading.Semaphore(max_agents)
 
 
 @dataclass(slots=True)
@@ -121,11 +121,11 @@ class Context:
         if halt := self.run.closing or self.branch.halt:
             raise halt.with_traceback(None)
 
-    def say(self, text: str) -> None:
+    def show_activity(self, text: str) -> None:
         """Show what the step is doing."""
         self.run.journal.buffer(e.Activity(self.key, one_line(text)))
 
-    def quote(self, text: str) -> None:
+    def show_words(self, text: str) -> None:
         """Show what the step's agent has just said."""
         if words := masked_line(text, 400):
             self.run.journal.buffer(e.Said(self.key, words))
@@ -182,14 +182,14 @@ class Context:
         return results[0]
 
     @contextmanager
-    def seat(self) -> Iterator[None]:
+    def agent_slot(self) -> Iterator[None]:
         """Be one of the run's `max_agents`."""
-        while not self.run.seats.acquire(timeout=TICK):
+        while not self.run.agent_slots.acquire(timeout=TICK):
             self.check()
         try:
             yield
         finally:
-            self.run.seats.release()
+            self.run.agent_slots.release()
 
     @property
     def is_in_work_directory(self) -> bool:
@@ -220,16 +220,16 @@ class Context:
             writers, count, now = self.run.writers, len(self.state.snapshots), time.time_ns()
             earlier = set() if only else writers.start_over()
             tree = snapshots.take(only, after_check=by == "check")
-            author = by or likeliest(earlier | writers.seen())
+            author = by or likeliest_author(earlier | writers.seen())
             follow_env_files(self.workspace.directory, author == "user")
             number = self.state.round if round is None else round
             self.record(e.Snapshot(tree, author, number))
             span = Span(author, number, count, len(self.state.snapshots), now)
             if inventory and only:
-                inventory.look_at(only, span, snapshots.files)
+                inventory.record_change_to(only, span, snapshots.files)
             elif inventory:
-                inventory.look(span, snapshots.files, is_tool_call=by is None)
-            for note in snapshots.news():
+                inventory.record_changes(span, snapshots.files, is_tool_call=by is None)
+            for note in snapshots.notices():
                 self.notice_once(note)
         return tree
 
@@ -240,7 +240,7 @@ class Context:
             self.run.store.publish_snapshot(self.run.id, snapshot.tree, latest)
             self.run.journal.buffer(snapshot)
 
-    def share_files(self, kind: str) -> None:
+    def snapshot_for_takeover(self, kind: str) -> None:
         """After a step's work: on a shared store, another machine may take over and need them."""
         if self.run.store.is_shared and kind in ("agent", "tool"):
             self.snapshot()
@@ -321,10 +321,10 @@ class Context:
             if confined and workspace.sandbox:
                 confinement = workspace.sandbox.confine(argv, variables, program, self.notice)
                 argv, variables = stack.enter_context(confinement)
-            elif workspace.loan:
-                argv = workspace.loan.command(argv)
-            if workspace.loan:
-                stack.callback(workspace.loan.remove_emptied)
+            elif workspace.borrowed:
+                argv = workspace.borrowed.command(argv)
+            if workspace.borrowed:
+                stack.callback(workspace.borrowed.remove_emptied)
             author: e.Author = "run" if self.is_in_work_directory else "unknown"
             stack.enter_context(self.run.writers.active(author))
             scope = Scope(self.scope, timeout)

@@ -95,7 +95,7 @@ def _attempt(
         else:
             journal.begin(started, idempotent)
         result = e.encode(work(context))
-        context.share_files(started.kind)
+        context.snapshot_for_takeover(started.kind)
         if len(result) > MAX_RESULT_BYTES:
             raise Failure(f"its result is over {MAX_RESULT_BYTES >> 20} MB; return a file's path")
     except (Failure, StepFailed) as failure:
@@ -109,7 +109,7 @@ def _attempt(
             context.branch.keys.popitem()
         return False
     except BaseException as error:
-        raise _unwinding(context, error) from error.__cause__
+        raise _record_unfinished(context, error) from error.__cause__
     (journal.buffer if is_derived else journal.commit)(e.StepDone(key, msgspec.Raw(result)))
     return True
 
@@ -131,7 +131,7 @@ def group(context: Context, kind: str, label: str = "") -> Iterator[None]:
         journal.buffer(_failed(key, error, final=False))
         raise
     except (Halt, Interrupted) as error:
-        raise _unwinding(context, error) from error.__cause__
+        raise _record_unfinished(context, error) from error.__cause__
     if not replayed:
         journal.buffer(e.StepDone(key))
 
@@ -186,7 +186,7 @@ def _needs_review(context: Context, record: Step) -> Waiting:
     return waiting
 
 
-def _unwinding(context: Context, error: BaseException) -> BaseException:
+def _record_unfinished(context: Context, error: BaseException) -> BaseException:
     """Note why a step is being left unfinished, and return what to raise."""
     key, journal = context.key, context.run.journal
     is_open = key in context.state.open
@@ -196,12 +196,12 @@ def _unwinding(context: Context, error: BaseException) -> BaseException:
         return error
     if isinstance(error, Waiting) and is_open:
         journal.buffer(e.StepWaiting(key, "inside"))
-    halt = error if isinstance(error, Halt) else internal(error, key)
+    halt = error if isinstance(error, Halt) else internal_error(error, key)
     context.branch.halt = halt
     return halt
 
 
-def internal(error: BaseException, key: str | None = None) -> Halt:
+def internal_error(error: BaseException, key: str | None = None) -> Halt:
     kind = "" if isinstance(error, UsageError | OSError) else f"{type(error).__name__}: "
     halt = Halt("error", "internal", f"{kind}{error}", key)
     halt.__cause__ = error

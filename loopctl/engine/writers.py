@@ -39,6 +39,6 @@ class Writers:
         return seen
 
 
-def likeliest(writers: Collection[Author]) -> Author:
+def likeliest_author(writers: Collection[Author]) -> Author:
     """Whom to credit with a change. It is the user's only if nothing else could have made it."""
     return "run" if "run" in writers else "unknown" if writers else "user"

@@ -79,19 +79,19 @@ def _not_kept(store: Store, state: State) -> list[str]:
 
 def _inputs(state: State) -> list[str]:
     planned = state.plan
-    lines = [f"{name} = {_in_full(text)}" for name, text in planned.inputs.items() if text]
+    lines = [f"{name} = {_quoted(text)}" for name, text in planned.inputs.items() if text]
     if planned.definition.graph and not state.created.repo:
         from loopctl.graphs import parameters, source
 
         defaults = parameters.defaults(source.load(planned.definition), planned.inputs)
         for name, value in defaults.items():
             lines.append(
-                f"{name} = {_in_full(value if isinstance(value, str) else repr(value))} (default)"
+                f"{name} = {_quoted(value if isinstance(value, str) else repr(value))} (default)"
             )
     return lines
 
 
-def _in_full(text: str) -> str:
+def _quoted(text: str) -> str:
     """In quotes if it has line breaks or other characters that would not show."""
     text = mask(text)
     shown = text[:MAX_INPUT_CHARS]

@@ -206,7 +206,7 @@ def drive(
     with (
         on_stop_signal(supervisor.interrupt),
         _heartbeat(run, owner),
-        recording.keeping_time(context),
+        recording.writing_heartbeat(context),
     ):
         stopped = supervisor.supervise(
             work, "verified" if context.plan.spec.verify else "completed"

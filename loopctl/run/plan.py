@@ -44,7 +44,7 @@ class Request:
 
 def plan(store: Store, request: Request) -> e.RunCreated:
     """The first event of the run that is asked for, or a UsageError that says what is wrong."""
-    planned = _fitted(store, request)
+    planned = _checked_plan(store, request)
     spec = planned.spec
     if request.is_before_items and spec.schedule and spec.schedule.for_each:
         inputs = resolve_inputs(spec, {**dict.fromkeys(spec.inputs, ""), **request.inputs})
@@ -80,7 +80,7 @@ def _inputs(planned: Plan, request: Request) -> dict[str, Any]:
 
 def validate(store: Store, request: Request) -> None:
     """Raise whatever `plan` would raise, except for inputs that are yet to be given."""
-    planned = _fitted(store, request)
+    planned = _checked_plan(store, request)
     if planned.definition.graph:
         from loopctl.graphs import parameters, source
 
@@ -89,7 +89,7 @@ def validate(store: Store, request: Request) -> None:
         parameters.convert(source.load(planned.definition), planned.spec.name, defaults)
 
 
-def _fitted(store: Store, request: Request) -> Plan:
+def _checked_plan(store: Store, request: Request) -> Plan:
     """The plan, once it is known to be able to work in the directory."""
     require_directory(request.directory)
     planned = Plan.of(freeze(request))

@@ -12,7 +12,7 @@ from loopctl.check.files import ALWAYS_WATCHED
 from loopctl.engine.context import Context
 from loopctl.engine.journal import append_from_outside
 from loopctl.engine.state import State
-from loopctl.engine.writers import likeliest
+from loopctl.engine.writers import likeliest_author
 from loopctl.errors import Halt, UsageError
 from loopctl.process.syntax import names_in
 from loopctl.run.history.changes import Unrecorded
@@ -117,7 +117,7 @@ def close(context: Context) -> None:
 
 
 @contextmanager
-def keeping_time(context: Context) -> Iterator[None]:
+def writing_heartbeat(context: Context) -> Iterator[None]:
     """Keep a heartbeat, by which the changes before a crash can be told from those after it."""
 
     def current() -> Span | None:
@@ -166,7 +166,7 @@ def unrecorded(store: Store, state: State, archive: Archive) -> Unrecorded:
             ]
     inventory = Inventory(store.home, directory)
     is_ours = inventory.belongs_to(folder)
-    return Unrecorded(found, inventory.unentered(snapshots.files, live) if is_ours else [])
+    return Unrecorded(found, inventory.unrecorded_entries(snapshots.files, live) if is_ours else [])
 
 
 def pending_paths(store: Store, state: State) -> set[str]:
@@ -212,7 +212,7 @@ def _current_author(context: Context) -> e.Author:
     state, writers = context.state, context.run.writers.seen()
     if state.definition.graph and not writers:  # its own code may write at any time
         return "run"
-    author = likeliest(writers)
+    author = likeliest_author(writers)
     return author_since_last_snapshot(state) if author == "run" else author
 
 

@@ -10,7 +10,7 @@ from typing import Any
 from loopctl import events as e
 from loopctl.engine.context import Run
 from loopctl.engine.state import State
-from loopctl.engine.steps import internal
+from loopctl.engine.steps import internal_error
 from loopctl.errors import Halt, Status, StepFailed
 from loopctl.process.secrets import mask
 from loopctl.scope import TICK
@@ -60,7 +60,7 @@ class Supervisor:
             try:
                 self.show(self._run.journal.poll())
             except Exception as error:
-                self._run.scope.stop(internal(error))
+                self._run.scope.stop(internal_error(error))
             except Halt as halt:
                 self._run.scope.stop(halt)
             if obey_requests:
@@ -100,7 +100,7 @@ class Supervisor:
         if isinstance(error, StepFailed):
             message = str(error) if error.is_of_one_step else error.cause
             return e.RunStopped("failed", error.reason, message, error.key)
-        halt = error if isinstance(error, Halt) else internal(error)
+        halt = error if isinstance(error, Halt) else internal_error(error)
         if halt.reason == "internal" and halt.__cause__:
             self._keep_traceback(halt.__cause__)
         steps = [step.key for step in self._run.state.listed_steps() if step.status == "running"]

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from loopctl.process.sandbox import Sandbox
     from loopctl.process.sandbox.overlay import Overlay
     from loopctl.spec.model import SandboxSettings
-    from loopctl.workspace.copying.borrowing import Loan
+    from loopctl.workspace.copying.borrowing import BorrowedFolders
 
 # No command gets these. The store would let it forge a verdict, and so would a CI runner's files.
 WITHHELD = REPOSITORY_VARIABLES | {
@@ -62,7 +62,7 @@ class Workspace:
     writable: tuple[Path, ...] = ()  # what confined commands may write besides the directory
     unconfined_commands: tuple[str, ...] = ()  # the spec's own, whose scripts are locked
     overlays: tuple["Overlay", ...] = ()  # folders that take writes for a trial, and keep none
-    loan: "Loan | None" = None  # in a copy: the dependencies that it borrows from the original
+    borrowed: "BorrowedFolders | None" = None  # in a copy: dependencies of the original
 
     def running(self, plan: Plan) -> "Workspace":
         """The same place, with this plan's settings, inputs and loop file."""
@@ -113,12 +113,12 @@ class Workspace:
             hide=self.hidden,
             lock=locked_files(self.directory, loop_folder, self.unconfined_commands),
             overlays=self.overlays,
-            namespaces=self.loan.namespaces if self.loan else (),
+            namespaces=self.borrowed.namespaces if self.borrowed else (),
         )
 
     def directory_with_dependencies(self) -> Path:
         """The directory, by a path that shows what was changed among its dependencies."""
-        return self.loan.directory_to_inspect() if self.loan else self.directory
+        return self.borrowed.directory_to_inspect() if self.borrowed else self.directory
 
     @cached_property
     def archive(self) -> Archive:

@@ -126,7 +126,9 @@ class Inventory:
         self.is_open = True
         return unkept
 
-    def look(self, span: Span, recorded: Collection[str], is_tool_call: bool = False) -> None:
+    def record_changes(
+        self, span: Span, recorded: Collection[str], is_tool_call: bool = False
+    ) -> None:
         """Enter what changed in a span in the run's ledger, now or with a later span."""
         if not self.is_open:
             return
@@ -136,7 +138,7 @@ class Inventory:
         if self._scanned_paths <= always or time.monotonic() >= self._scanned_at + pause:
             self._catch_up(recorded)
 
-    def look_at(self, path: str, span: Span, recorded: Collection[str]) -> None:
+    def record_change_to(self, path: str, span: Span, recorded: Collection[str]) -> None:
         """The same for one file, and the folders that may have been made for it."""
         if not self.is_open:
             return
@@ -144,7 +146,7 @@ class Inventory:
         scan = Scan(self.directory, self._home, recorded)
         scan.add_with_folders(path)
         changed = {p: stamp for p, stamp in scan.stamps.items() if p not in self._known}
-        self._enter(changed | self._differences(scan.stamps, [path]), [span])
+        self._add_to_ledger(changed | self._differences(scan.stamps, [path]), [span])
 
     def close(self, recorded: Collection[str]) -> None:
         if self.is_open:
@@ -157,12 +159,12 @@ class Inventory:
             self._spans, self.is_open = self._spans_after_crash(), True
             self.close(recorded)
 
-    def unentered(self, recorded: Collection[str], live: Span | None) -> list[LedgerEntry]:
+    def unrecorded_entries(self, recorded: Collection[str], live: Span | None) -> list[LedgerEntry]:
         """What the ledger of a live or crashed run lacks so far. This changes nothing."""
         spans = [live] if live else self._spans_after_crash()
         stamps = self._scan(recorded)
         changed = self._differences(stamps, self._known.keys() | stamps.keys())
-        return [entry for _, entry, _ in self._judge(changed, spans) if entry]
+        return [entry for _, entry, _ in self._entries_for(changed, spans) if entry]
 
     def _spans_after_crash(self) -> list[Span]:
         beat = heartbeat.last_beat(Path(os.fsdecode(self._manifest.owner)))
@@ -187,7 +189,9 @@ class Inventory:
     def _catch_up(self, recorded: Collection[str]) -> None:
         if spans := self._spans:
             self._spans, stamps = [], self._scan(recorded)
-            self._enter(self._differences(stamps, self._known.keys() | stamps.keys()), spans)
+            self._add_to_ledger(
+                self._differences(stamps, self._known.keys() | stamps.keys()), spans
+            )
 
     def _differences(
         self, stamps: Mapping[str, Stamp], paths: Collection[str]
@@ -199,11 +203,11 @@ class Inventory:
             if stamps.get(path) != (known[path].stamp if path in known else None)
         }
 
-    def _enter(self, changed: Mapping[str, Stamp | None], spans: Sequence[Span]) -> None:
+    def _add_to_ledger(self, changed: Mapping[str, Stamp | None], spans: Sequence[Span]) -> None:
         if not changed:
             return
         ledger, entries, to_copy = Ledger(Path(os.fsdecode(self._manifest.owner))), {}, []
-        for path, entry, known in list(self._judge(changed, spans)):
+        for path, entry, known in list(self._entries_for(changed, spans)):
             if path in self._known:
                 self._first_known.setdefault(path, self._known[path])
             if known is None:
@@ -226,7 +230,7 @@ class Inventory:
         self._manifest.position = spans[-1].snapshots_before
         self._save()
 
-    def _judge(
+    def _entries_for(
         self, changed: Mapping[str, Stamp | None], spans: Sequence[Span]
     ) -> Iterator[tuple[str, LedgerEntry | None, KnownPath | None]]:
         """For each change: its entry, if it is worth one, and what is known of the path now."""

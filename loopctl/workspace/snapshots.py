@@ -24,7 +24,7 @@ from loopctl.workspace.git import (
 from loopctl.workspace.outputs import MAX_OUTPUT_BYTES, Outputs
 from loopctl.workspace.paths import ExactNames, case_folded, is_direct, parents
 from loopctl.workspace.scan import Scan, Stamp
-from loopctl.workspace.watching import FileWatch, FolderWatch, Status
+from loopctl.workspace.watching import FileStatus, FileWatch, FolderWatch
 
 MIN_PACK_FILES = 100  # from here on they go straight into one pack, not into a file each
 MAX_PACK_FILES = 8000  # the time that git takes for a pack grows with their square
@@ -145,7 +145,7 @@ class Snapshots:
         known = self._last_change.get((before, after))
         return list(self.archive.changes(before, after)) if known is None else known
 
-    def news(self) -> list[str]:
+    def notices(self) -> list[str]:
         """What the user should know that snapshots do not hold."""
         if not self.left_out:
             return self.notes
@@ -198,7 +198,7 @@ class Snapshots:
         candidates |= self._seeds
         self._note_folders(candidates)
         unseen = self._unseen() if not only or only in self._forced else set()
-        store, drop, left_out = self._sort(candidates | unseen)
+        store, drop, left_out = self._classify(candidates | unseen)
         outputs = self._outputs_among(store, after_check, is_complete=not only)
         drop |= outputs | left_out | self._old_spellings(store)
         if replaced := self._folders.intersection(store):  # a link may lead to the same files
@@ -230,7 +230,7 @@ class Snapshots:
         touched = self._file_watch.changed(self.files) if is_small else set()
         if not is_small or (touched and self.tree is None):  # an earlier run made the index
             touched = set(split(self._git("diff-files", "--name-only", "-z")))
-        statuses = (Status.of(f"{self.directory}/{path}") for path in touched)
+        statuses = (FileStatus.of(f"{self.directory}/{path}") for path in touched)
         # A large file that a check wrote again as it was must not be left out as its output.
         is_doubtful = after_check and any(x and x.size > MAX_OUTPUT_BYTES for x in statuses)
         if is_doubtful or len(touched) >= MIN_PACK_FILES:
@@ -285,7 +285,7 @@ class Snapshots:
             and _change_time(self.directory / path) >= self.began * 1e9
         }
 
-    def _sort(self, paths: set[str]) -> tuple[Files, set[str], set[str]]:
+    def _classify(self, paths: set[str]) -> tuple[Files, set[str], set[str]]:
         """Which paths to store, to drop from the index, and to leave out."""
         store: Files = {}
         drop, left_out, links = set(), set(), set[str]()

@@ -14,7 +14,7 @@ RECENT_SECONDS = 3
 MAX_HASHED_BYTES = 1 << 18
 
 
-class Status(NamedTuple):
+class FileStatus(NamedTuple):
     mode: int
     inode: int
     size: int
@@ -22,7 +22,7 @@ class Status(NamedTuple):
     ctime_ns: int
 
     @classmethod
-    def of(cls, path: str) -> "Status | None":
+    def of(cls, path: str) -> "FileStatus | None":
         try:
             found = os.lstat(path)
         except OSError:
@@ -39,7 +39,7 @@ class FileWatch:
 
     def __init__(self, directory: Path) -> None:
         self._directory = directory
-        self._seen: dict[str, tuple[Status, bytes | None]] = {}  # with a hash if it was recent
+        self._seen: dict[str, tuple[FileStatus, bytes | None]] = {}  # with a hash if it was recent
 
     def changed(self, paths: Iterable[str]) -> set[str]:
         """Those that may differ from when they were last asked about. So does any new one."""
@@ -47,7 +47,7 @@ class FileWatch:
 
     def _has_changed(self, path: str) -> bool:
         file, before = f"{self._directory}/{path}", self._seen.pop(path, None)
-        if not (status := Status.of(file)):
+        if not (status := FileStatus.of(file)):
             return True
         is_recent = status.is_recent  # asked before the file is read, as reading takes time
         had_hash = bool(before and before[1])
@@ -58,7 +58,7 @@ class FileWatch:
         return before != (status, content)
 
 
-def _hash_of(file: str, status: Status) -> bytes | None:
+def _hash_of(file: str, status: FileStatus) -> bytes | None:
     with suppress(OSError):
         if stat.S_ISLNK(status.mode):
             return hashlib.sha1(os.fsencode(os.readlink(file))).digest()
@@ -81,7 +81,7 @@ class FolderWatch:
         """`ignored_names` are left out wherever they stand. One that ends in / is a folder's."""
         self._directory = directory
         self._ignored_names = ignored_names
-        self._seen: dict[str, tuple[Status, list[tuple[str, bool]]]] = {}
+        self._seen: dict[str, tuple[FileStatus, list[tuple[str, bool]]]] = {}
 
     def unrecorded(self, folders: Collection[str], files: Collection[str]) -> UnrecordedPaths:
         found = UnrecordedPaths([], [], [])
@@ -101,7 +101,7 @@ class FolderWatch:
     def _entries(self, folder: str, files: Collection[str]) -> list[tuple[str, bool]]:
         """Each path in a folder that is not among `files`, and whether it is a folder."""
         full, prefix = f"{self._directory}/{folder}", f"{folder}/" if folder else ""
-        status, before = Status.of(full), self._seen.get(folder)
+        status, before = FileStatus.of(full), self._seen.get(folder)
         if before and before[0] == status:
             return before[1]
         if not (status and stat.S_ISDIR(status.mode)):

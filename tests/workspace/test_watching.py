@@ -10,7 +10,7 @@ import pytest
 from loopctl.workspace import snapshots as recording
 from loopctl.workspace.archive import Archive
 from loopctl.workspace.snapshots import Snapshots
-from loopctl.workspace.watching import FileWatch, Status
+from loopctl.workspace.watching import FileStatus, FileWatch
 
 RULES = b"*.log\nbuild/\nkept/*\n!kept/a\ncache/\n"
 NAMES = ["a", "b", "x.log", "build", "kept", "cache"]
@@ -56,7 +56,7 @@ def test_random_changes_are_all_seen(project, monkeypatch, seed):
     chance, archive, trusts_times = random.Random(seed), Archive(project.state), seed % 2
     monkeypatch.setattr(recording, "MAX_WATCHED_FILES", [500, 500, 0, 3][seed % 4])
     if trusts_times:
-        monkeypatch.setattr(Status, "is_recent", False)
+        monkeypatch.setattr(FileStatus, "is_recent", False)
 
     def opened(name):
         made = Snapshots(archive, project.dir, project.tmp / name)
@@ -80,9 +80,9 @@ def test_random_changes_are_all_seen(project, monkeypatch, seed):
 
 def test_a_change_that_leaves_the_times_as_they_were_is_seen(project, monkeypatch):
     project.write({"a": "1"})
-    status = Status.of(str(project.dir / "a"))
-    monkeypatch.setattr(Status, "of", lambda _: status)
-    monkeypatch.setattr(Status, "is_recent", True)
+    status = FileStatus.of(str(project.dir / "a"))
+    monkeypatch.setattr(FileStatus, "of", lambda _: status)
+    monkeypatch.setattr(FileStatus, "is_recent", True)
     watch = FileWatch(project.dir)
     assert (watch.changed(["a"]), watch.changed(["a"])) == ({"a"}, set())
     project.write({"a": "2"})

@@ -133,9 +133,9 @@ class Monitor(Scope):
     def _record(self) -> None:
         program = self._program
         while program.activity:
-            self._context.say(mask(program.activity.pop(0)))
+            self._context.show_activity(mask(program.activity.pop(0)))
         while program.said:
-            self._context.quote(program.said.pop(0))
+            self._context.show_words(program.said.pop(0))
         while program.notices:
             self._context.notice_once(program.notices.pop(0))
         while program.searches:

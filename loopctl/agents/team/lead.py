@@ -115,11 +115,11 @@ class _Delegation:
 def _waiting_for_members(context: Context) -> Iterator[None]:
     """Free the lead's place among `max_agents`, and stop its timeout, while its members work."""
     began = time.monotonic()
-    context.run.seats.release()
+    context.run.agent_slots.release()
     try:
         yield
     finally:
-        context.run.seats.acquire()
+        context.run.agent_slots.acquire()
         context.scope.extend(time.monotonic() - began)
 
 

@@ -17,7 +17,7 @@ from loopctl.agents.tools import allowed
 from loopctl.agents.tools.base import FunctionTool
 from loopctl.engine import keys
 from loopctl.engine.context import Context
-from loopctl.engine.steps import internal, step
+from loopctl.engine.steps import internal_error, step
 from loopctl.text import clip, summarize_names
 from loopctl.workspace.archive import Change
 from loopctl.workspace.base import Workspace
@@ -110,7 +110,7 @@ class OwnCopy:
         try:
             inside = self.inside(context)
         except OSError as error:  # not for the model to mend
-            raise internal(error, context.key) from error
+            raise internal_error(error, context.key) from error
         return tool.run(inside, **given | moved)
 
     def _is_done(self, *inner: str) -> bool:
@@ -132,10 +132,10 @@ class OwnCopy:
         workspace = self.context.workspace
         assert workspace.snapshots
         if is_new := not self._base.exists():
-            context.say("copying the work directory")
+            context.show_activity("copying the work directory")
             copies.remove(self.directory)  # what a crash left
             copies.remove(self.folder / "index")
-            may_borrow = borrowing.suits(context.plan.spec)
+            may_borrow = borrowing.is_safe_for(context.plan.spec)
             borrowing.make_copy(
                 workspace, self.directory, self.folder, may_borrow, context.scope.check
             )
@@ -147,9 +147,9 @@ class OwnCopy:
                 merge(snapshots.archive, self.directory, base, self._changes())
             self._draft.lay_over(self.directory)
             write_whole(self._base, base.encode())
-            context.say("working")
-        loan = borrowing.open_loan(self.move, self.folder)
-        return replace(workspace.moved(self.move, snapshots), loan=loan)
+            context.show_activity("working")
+        borrowed = borrowing.mount_borrowed(self.move, self.folder)
+        return replace(workspace.moved(self.move, snapshots), borrowed=borrowed)
 
     def _record(self, context: Context) -> Edits:
         if self._base.exists():

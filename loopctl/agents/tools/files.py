@@ -19,8 +19,8 @@ WRITE_LOCK = threading.Lock()  # agents that work side by side edit one at a tim
 
 def resolve(context: Context, path: str, writing: bool) -> Path:
     workspace = context.workspace
-    loan, named = workspace.loan, workspace.directory / path
-    target = loan.resolve(named) if loan else Path(os.path.realpath(named))
+    borrowed, named = workspace.borrowed, workspace.directory / path
+    target = borrowed.resolve(named) if borrowed else Path(os.path.realpath(named))
     extra = [
         workspace.directory / os.path.expanduser(folder)
         for folder in context.plan.spec.sandbox.write
@@ -33,7 +33,7 @@ def resolve(context: Context, path: str, writing: bool) -> Path:
     sandbox = workspace.sandbox
     if sandbox and not (sandbox.may_write if writing else sandbox.may_read)(target):
         raise ToolError(f"{path} is off limits.")
-    target = loan.as_commands_see(target) if loan else target
+    target = borrowed.as_commands_see(target) if borrowed else target
     if target.exists() and not (target.is_file() or target.is_dir()):  # a pipe would block
         raise ToolError(f"{path} is not a regular file.")
     return target

@@ -81,7 +81,7 @@ def connected(context: Context, servers: Mapping[str, McpServer]) -> Iterator[li
     with ExitStack() as stack:
         tools: dict[str, McpTool] = {}
         for name, server in servers.items():
-            context.say(f"starting the MCP server {name}")
+            context.show_activity(f"starting the MCP server {name}")
             portal, client, listed = stack.enter_context(_session(context, name, server))
             for tool in listed:
                 hints = tool.annotations

@@ -111,7 +111,7 @@ class Meter:
         context = self._context
         context.check()
         self.count += 1
-        context.say(f"measurement {self.count}")
+        context.show_activity(f"measurement {self.count}")
         self._swapped.update(files)
         with context.workspace.temporarily(files) if files else nullcontext():
             if self._needs_build:

@@ -58,7 +58,7 @@ class TaskCopy:
         context, spec = self._context, self._context.plan.spec
         copies.remove(self._folder)
         is_copied_again = len(spec.agents) > 1 and spec.team != "sequence"
-        may_borrow = borrowing.suits(spec) and not is_copied_again
+        may_borrow = borrowing.is_safe_for(spec) and not is_copied_again
         borrowing.make_copy(
             context.workspace, self._directory, self._own_files, may_borrow, context.scope.check
         )
@@ -71,13 +71,13 @@ class TaskCopy:
         assert workspace.snapshots
         snapshots = workspace.snapshots.for_copy(self._directory, self._own_files / "index")
         inside = workspace.moved(move, snapshots)
-        if not (loan := borrowing.open_loan(move, self._own_files)):
+        if not (borrowed := borrowing.mount_borrowed(move, self._own_files)):
             yield inside
             return
         with self._borrowers.one_more():
-            yield replace(inside, loan=loan)
-        self._changed_borrowed_files = loan.has_writes()
-        loan.close()  # not if the run stops, as its clean-up still looks into the copy
+            yield replace(inside, borrowed=borrowed)
+        self._changed_borrowed_files = borrowed.has_writes()
+        borrowed.close()  # not if the run stops, as its clean-up still looks into the copy
 
     def carry_back(self, tree: str) -> None:
         """Move over what its snapshot `tree` lacks, such as the dependencies that it installed."""

@@ -35,18 +35,18 @@ _CACHES = ("__pycache__", ".cache", ".tmp", ".vite", ".vite-temp")
 def make_copy(
     workspace: Workspace, copy: Path, folder: Path, may_borrow: bool, check: copies.StopCheck
 ) -> None:
-    """Copy the work directory. `folder` lies around `copy`, and takes the record of the loan."""
-    assert not workspace.loan, "what it borrows would be missing"
+    """Copy the work directory. `folder` lies around `copy`, and lists what it borrows."""
+    assert not workspace.borrowed, "what it borrows would be missing"
     original, own_folders = workspace.directory, (workspace.home, workspace.scratch)
     folder.mkdir(parents=True, exist_ok=True)
-    lent = _lendable(workspace, folder) if may_borrow else []
+    lent = _borrowable_folders(workspace, folder) if may_borrow else []
     for name in lent:
         _copy_links(Move(original, copy), name)
     copies.clone(original, copy, [*own_folders, *(original / name for name in lent)], check)
     _record(folder, lent)
 
 
-def suits(spec: Spec) -> bool:
+def is_safe_for(spec: Spec) -> bool:
     """Whether this loop's commands lose nothing by running in a namespace.
 
     Unconfined ones would lose `sudo`, and a container engine would find the folders empty.
@@ -55,15 +55,15 @@ def suits(spec: Spec) -> bool:
     return is_confined or (os.geteuid() == 0 and not any(map(shutil.which, ("docker", "podman"))))
 
 
-def open_loan(move: Move, folder: Path) -> "Loan | None":
+def mount_borrowed(move: Move, folder: Path) -> "BorrowedFolders | None":
     """Mount what a copy borrows, if anything."""
     record = folder / _RECORD
     names = msgspec.msgpack.decode(record.read_bytes()) if record.exists() else []
     lent = [name for name in map(os.fsdecode, names) if (move.original / name).is_dir()]
-    return Loan(move, folder, lent) if lent else None
+    return BorrowedFolders(move, folder, lent) if lent else None
 
 
-class Loan:
+class BorrowedFolders:
     def __init__(self, move: Move, folder: Path, names: list[str]) -> None:
         self._copy, self._folder, self._names = move.copy, folder, names
         orders = ["isolate="]
@@ -122,7 +122,7 @@ class Loan:
         return self._root / path.relative_to("/")
 
 
-def _lendable(workspace: Workspace, scratch: Path) -> list[str]:
+def _borrowable_folders(workspace: Workspace, scratch: Path) -> list[str]:
     """The large folders of dependencies that no snapshot records, if overlays work on them."""
     assert workspace.snapshots
     directory, recorded = workspace.directory, tuple(workspace.snapshots.files)
