@@ -9,7 +9,18 @@ from tests.support import programs
 from tests.support.model_server import ModelServer
 from tests.support.project import Project
 
-PRELOADING_FOLDERS = ("cli", "run", "schedule", "store", "views", "workers")
+PRELOADING_FOLDERS = (
+    "agents",
+    "cli",
+    "graphs",
+    "process",
+    "run",
+    "schedule",
+    "store",
+    "views",
+    "workers",
+    "workspace",
+)
 
 
 def pytest_addoption(parser):

@@ -42,7 +42,7 @@ class Trial:
     def __init__(self, project, stack):
         self.project, self.env, self._stack = project, project.env, stack
         project.write({"calc.py": "def add(a, b): return a - b\n"})
-        self._bin, self._starts = project.root / "bin", project.root / "starts"
+        self._bin, self._starts = project.root / "bin", project.tmp / "starts"
         self._bin.mkdir()
         self._starts.touch()
         (self._bin / "git").symlink_to(need("git"))
@@ -251,7 +251,7 @@ def no_network():
 @every_program
 def test_a_lost_network_is_shown_and_can_be_cancelled(trial, name, no_network):
     trial.install(name, "no-network", [], url=no_network)
-    trial.change_limits("monitor.MAX_RETRYING_SECONDS = 0; programs.WAITS['outage'] = (900, 900)")
+    trial.change_limits("monitor.MAX_OWN_WAIT_SECONDS = 0; programs.WAITS['outage'] = (900, 900)")
     trial.start(name)
 
     idle = trial.read_until(lambda event: event["type"] == "idle")

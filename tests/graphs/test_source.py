@@ -180,13 +180,13 @@ def test_mypy_accepts_the_starters_and_sees_a_wrong_type(tmp_path):
         "def wrong(g: Graph) -> list[str]:\n"
         "    return g.map('m', ['a'], lambda g, x: g.step('s', len, x))\n"
     )
-    options = ["--strict", "--follow-imports=silent", f"--cache-dir={ROOT / '.mypy_cache/graphs'}"]
+    # From the project's folder, with its strict settings, so that it shares the project's cache.
     done = subprocess.run(
-        [sys.executable, "-m", "mypy", *options, *starters, "wrong.py"],
-        cwd=tmp_path,
-        env={"PATH": os.defpath, "HOME": str(tmp_path), "MYPYPATH": str(ROOT)},
+        [sys.executable, "-m", "mypy", *starters, tmp_path / "wrong.py"],
+        cwd=ROOT,
+        env={"PATH": os.defpath, "HOME": str(tmp_path)},
         capture_output=True,
         text=True,
     )
     errors = [line for line in done.stdout.splitlines() if ": error:" in line]
-    assert errors and all(line.startswith("wrong.py:3") for line in errors), done.stdout
+    assert errors and all("/wrong.py:3:" in line for line in errors), done.stdout

@@ -19,6 +19,8 @@ from functools import cache
 
 LIBRARIES = (
     "anthropic",
+    "openai",
+    "mcp",
     "typer",
     "yaml",
     "msgspec",
