@@ -13,8 +13,6 @@ from loopctl.spec.model import Check
 from loopctl.spec.units import format_duration
 from loopctl.text import count
 
-NOT_CONFINED = "loopctl: not run, as it could not be confined"
-
 
 class CheckOutcome(msgspec.Struct):
     passed: bool
@@ -43,13 +41,15 @@ def run_check(
         env["PYTHONDONTWRITEBYTECODE"] = "1"
     with RecordFolder(workspace.scratch, workspace.directory, check.run) as records:
         env |= records.variables(workspace.environment(confined) | env)
-        code, log, _, timed_out = context.shell(
+        code, log, _, timed_out, refusal = context.shell(
             check_argv(check.run),
             confined=confined,
             env=env,
             timeout=check.timeout,
             interrupt_first=True,
         )
+        if refusal:
+            raise Halt("error", "check_unrunnable", refusal, context.key)
         report = reports.fresh_junit()
         reading = read_output(
             log,
@@ -68,8 +68,6 @@ def run_check(
         objection = f"The check timed out after {format_duration(check.timeout)}."
         return CheckOutcome(False, code, reading, log.name, objection)
     output, _ = excerpt(log, 8000)
-    if code == 126 and output.startswith(NOT_CONFINED):
-        raise Halt("error", "check_unrunnable", output.strip(), context.key)
     return CheckOutcome(
         False, code, reading, log.name, missing=missing_program(check.run, code, output)
     )

@@ -66,6 +66,7 @@ class Output(NamedTuple):
     out: Path
     err: Path | None
     timed_out: bool = False
+    refusal: str = ""  # why it did not run, if it could not be confined
 
 
 class TaskPlace(NamedTuple):
@@ -312,6 +313,7 @@ class Context:
         err = (
             commands.Log(folder / f"{stem}.err.log", on_error_line, captures[1]) if split else None
         )
+        refusals: list[str] = []
         with ExitStack() as stack:
             names = [log.path.name for log in (out, err) if log]
             logged = (e.Logged(self.key, x.path.name, is_stderr=x is err) for x in (out, err) if x)
@@ -319,7 +321,9 @@ class Context:
             for name in names:
                 stack.callback(store.publish, self.run.id, name)
             if confined and workspace.sandbox:
-                confinement = workspace.sandbox.confine(argv, variables, program, self.notice)
+                confinement = workspace.sandbox.confine(
+                    argv, variables, program, self.notice, refusals.append
+                )
                 argv, variables = stack.enter_context(confinement)
             elif workspace.borrowed:
                 argv = workspace.borrowed.command(argv)
@@ -341,6 +345,7 @@ class Context:
                     interrupt_first=interrupt_first,
                     stdin=None if stdin is None else workspace.share(f"{stem}.in", stdin),
                 )
+        exit_code = TIMED_OUT if code is None else code
         return Output(
-            TIMED_OUT if code is None else code, out.path, err.path if err else None, code is None
+            exit_code, out.path, err.path if err else None, code is None, "".join(refusals)
         )

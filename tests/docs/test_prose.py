@@ -15,7 +15,15 @@ OPTION = re.compile(r"(?<![\w-])--?[A-Za-z][\w-]*")
 VARIABLE = re.compile(r"LOOPCTL_INPUT|LOOPCTL_[A-Z_]+")
 NOT_FOR_USERS = {
     f"LOOPCTL_{name}"
-    for name in ("FIELD", "MOVES", "PHP_RECORDER", "PROCESS", "PYTHON_RECORDER", "RECORDS")
+    for name in (
+        "FIELD",
+        "MOVES",
+        "PHP_RECORDER",
+        "PROCESS",
+        "PYTHON_RECORDER",
+        "RECORDS",
+        "REFUSAL",
+    )
 }
 OF_OTHER_PROGRAMS = {
     "scores.md": "-q -Q -json -test --status-level --dots --only-failures",

@@ -198,6 +198,22 @@ def test_a_command_that_cannot_be_confined_does_not_run(machine, monkeypatch):
     assert not (machine.work / "ran").exists()
 
 
+def test_only_the_launcher_can_say_that_a_command_was_refused(machine, monkeypatch):
+    machine.confine()
+
+    def refusals(command):
+        heard = []
+        with machine.box.confine(["sh", "-c", command], {}, refused=heard.append) as (argv, env):
+            subprocess.run(argv, env=env, cwd=machine.work, capture_output=True)
+        return heard
+
+    words = "loopctl: not run, as it could not be confined"
+    forgery = f"for to in $LOOPCTL_REFUSAL /dev/fd/*; do echo {words} >$to; done; exit 126"
+    assert not refusals(forgery)
+    pretend_version(monkeypatch, "call('close', -1)")
+    assert refusals("true")[0].startswith(words)
+
+
 @pytest.mark.parametrize("version", [1, 2, 3, 5])
 def test_the_rights_of_older_kernels_still_confine(machine, monkeypatch, version):
     machine.confine()

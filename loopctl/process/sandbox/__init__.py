@@ -73,14 +73,18 @@ class Sandbox:
         env: dict[str, str],
         program: ProgramNeeds | None = None,
         notice: Callable[[str], None] = lambda _: None,
+        refused: Callable[[str], None] = lambda _: None,
     ) -> Iterator[tuple[list[str], dict[str, str]]]:
-        """Give the argv and env to spawn. Leave the block only when the process tree is gone."""
+        """Give the argv and env to spawn. Leave the block only when the process tree is gone.
+
+        `refused` is then told why, if the command could not be confined and so did not run.
+        """
         if program and program not in self._for_programs:
             enforcers = self._enforcers(self.policy.for_program(program), network=True)
             self._for_programs.setdefault(program, enforcers)
         kernel, restorer = self._for_programs[program] if program else self._for_commands
-        with restorer.watching(notice):
-            yield kernel.wrap(argv, env, program)
+        with restorer.watching(notice), linux.hearing_refusal(refused) as variables:
+            yield kernel.wrap(argv, env | variables, program)
 
     @property
     def lets_sandboxes_nest(self) -> bool:

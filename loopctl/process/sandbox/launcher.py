@@ -259,9 +259,12 @@ def execute(argv: list[str], env: dict[bytes, bytes]) -> None:
 def main() -> None:
     end = sys.argv.index("--")
     orders = [order.partition("=")[::2] for order in sys.argv[1:end]]
+    outputs = [2]
     try:
         with open("/proc/self/environ", "rb") as file:  # as given, without Python's LC_CTYPE
             env = dict(entry.partition(b"=")[::2] for entry in file.read().split(b"\0") if entry)
+        if refusal := env.pop(b"LOOPCTL_REFUSAL", None):  # it is closed when the command starts
+            outputs.append(posix.open(refusal, posix.O_WRONLY))
         if namespaces := paths_of(orders, "enter"):
             enter(namespaces)
         for what in paths_of(orders, "isolate"):
@@ -280,10 +283,10 @@ def main() -> None:
             restrict(orders)
             drop_capabilities()
     except OSError as error:
-        print(f"loopctl: not run, as it could not be confined: {error}", file=sys.stderr)
-        print(
-            "To run commands unconfined, pass --no-sandbox or set `sandbox: off`.", file=sys.stderr
-        )
+        advice = "To run commands unconfined, pass --no-sandbox or set `sandbox: off`."
+        message = f"loopctl: not run, as it could not be confined: {error}\n{advice}\n"
+        for output in outputs:
+            posix.write(output, encode(message))
         sys.exit(126)
     if argv := sys.argv[end + 1 :]:
         execute(argv, env)

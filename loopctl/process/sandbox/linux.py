@@ -9,7 +9,8 @@ import os
 import subprocess
 import sys
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import IO
@@ -58,6 +59,18 @@ def launch(orders: Sequence[str], argv: Sequence[str]) -> list[str]:
 def path_for_children(file: int) -> str:
     """A path by which a child of ours opens one of our open files, until it is confined."""
     return f"/proc/{os.readlink('/proc/self')}/fd/{file}"
+
+
+@contextmanager
+def hearing_refusal(refused: Callable[[str], None]) -> Iterator[dict[str, str]]:
+    """Variables that have the launcher say why it ran nothing, where no command can write."""
+    if sys.platform != "linux":
+        yield {}
+        return
+    with open(os.memfd_create("refusal"), "rb") as file:
+        yield {"LOOPCTL_REFUSAL": path_for_children(file.fileno())}
+        if message := file.read():
+            refused(message.decode(errors="replace").strip())
 
 
 @cache

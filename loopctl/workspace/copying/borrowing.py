@@ -168,8 +168,8 @@ def _hold_namespaces(orders: list[str]) -> list[int]:
     with subprocess.Popen(argv, cwd="/", env={}, process_group=0, **pipes) as holder:
         assert holder.stdout and holder.stderr
         if not holder.stdout.readline():
-            cause = holder.stderr.readline().decode(errors="replace").partition("confined: ")[2]
-            raise UsageError(f"Cannot mount the dependencies in a copy: {cause.strip()}")
+            cause = holder.stderr.readline().decode(errors="replace")
+            raise UsageError(f"Cannot mount the dependencies in a copy. {cause.strip()}")
         is_own_user = os.path.samefile(f"/proc/{holder.pid}/ns/user", "/proc/self/ns/user")
         names = ("root", "ns/mnt") if is_own_user else ("root", "ns/user", "ns/mnt")
         return [os.open(f"/proc/{holder.pid}/{name}", os.O_RDONLY) for name in names]
