@@ -251,7 +251,8 @@ def no_network():
 @every_program
 def test_a_lost_network_is_shown_and_can_be_cancelled(trial, name, no_network):
     trial.install(name, "no-network", [], url=no_network)
-    trial.change_limits("monitor.MAX_OWN_WAIT_SECONDS = 0; programs.WAITS['outage'] = (900, 900)")
+    limits = "monitor.MAX_OWN_WAIT_SECONDS = monitor.MAX_RETRYING_SECONDS = 0"
+    trial.change_limits(f"{limits}; programs.WAITS['outage'] = (900, 900)")
     trial.start(name)
 
     idle = trial.read_until(lambda event: event["type"] == "idle")

@@ -6,6 +6,8 @@ import socket
 import subprocess
 import sys
 import tempfile
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -187,6 +189,15 @@ def pretend_version(monkeypatch, expression):
     changed = source.replace("version = landlock_version()", f"version = {expression}")
     assert changed != source
     monkeypatch.setitem(linux._sources(), "launcher", changed)
+
+
+def test_threads_that_compile_the_launcher_at_once_share_one_open_file(monkeypatch):
+    both = threading.Barrier(2)
+    monkeypatch.setattr(linux, "_compiled_files", {})
+    monkeypatch.setattr(linux.marshal, "dump", lambda *_: both.wait())
+    with ThreadPoolExecutor(2) as pool:
+        [path] = set(pool.map(lambda _: linux.launch([], [])[-2], range(2)))
+    assert os.path.isfile(path)
 
 
 def test_a_command_that_cannot_be_confined_does_not_run(machine, monkeypatch):

@@ -21,6 +21,8 @@ from loopctl.process.sandbox.masked_files import replacements
 from loopctl.process.sandbox.overlay import overlays_on
 from loopctl.process.sandbox.policy import TURN_OFF, Access, Policy, inside, parents
 
+_compiled_files: dict[str, IO[bytes]] = {}  # by their source
+
 
 def has_landlock() -> bool:
     from loopctl.process.sandbox import launcher
@@ -86,12 +88,15 @@ def _python_running(source: str) -> list[str]:
     return [_python(), "-I", "-S", "-c", run, path_for_children(_compiled(source).fileno())]
 
 
-@cache
 def _compiled(source: str) -> IO[bytes]:
     """Compiling would be a fifth of each command's start. No confined command can open this."""
-    file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
-    marshal.dump(compile(source, "<loopctl>", "exec"), file)
-    return file
+    if source not in _compiled_files:
+        file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+        marshal.dump(compile(source, "<loopctl>", "exec"), file)
+        # Not functools.cache, which gives each racing thread its own file, and keeps one open.
+        if _compiled_files.setdefault(source, file) is not file:
+            file.close()
+    return _compiled_files[source]
 
 
 @cache
