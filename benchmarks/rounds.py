@@ -61,8 +61,8 @@ def overhead(files, rounds):
         fill(project, files)
         project.git("init", "-q")
         first, _ = ours(project, 1)
-        bare_first = elapsed(project, "bash", "-c", "git add -A && git write-tree")
         again, a_round = ours(project, rounds)
+        bare_first = elapsed(project, "bash", "-c", "git add -A && git write-tree")
         elapsed(project, "bash", "-c", BARE_LOOP, "bash", str(rounds + 1), AGENT, CHECK)
         bare = per_round(ticks(project))
     size = f"{files:,} files"
@@ -71,6 +71,17 @@ def overhead(files, rounds):
         Row(f"Start and first snapshot, {size}", first, bare_first, peer_name="git add -A"),
         Row(f"Start of a later run, {size}", again),
     ]
+
+
+def git_copy():
+    """Git packs loose objects once there are about 6,700."""
+    with scratch_project() as project:
+        fill(project, 6000)
+        project.git("init", "-q")
+        ours(project, 1)
+        project.git("add", "-A")
+        first, later = (ours(project, 1)[0] for _ in range(2))
+    return [Row("A first copy of 6,000 loose git objects", first - later)]
 
 
 def storage():
@@ -110,5 +121,6 @@ def confinement():
 def measure():
     for size in SIZES.items():
         yield from overhead(*size)
+    yield from git_copy()
     yield from storage()
     yield from confinement()

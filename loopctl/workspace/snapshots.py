@@ -28,6 +28,7 @@ from loopctl.workspace.watching import FileStatus, FileWatch, FolderWatch
 
 MIN_PACK_FILES = 100  # from here on they go straight into one pack, not into a file each
 MAX_PACK_FILES = 8000  # the time that git takes for a pack grows with their square
+MAX_SYNCED_ONE_BY_ONE = 2
 MAX_WATCHED_FILES = 500  # with more, git is the quicker to see which have changed
 MAX_NAMED_PATHS = 100  # git tries each on every file that it meets, so with more it lists all
 _SEED = ".loopctl-seed"
@@ -217,7 +218,7 @@ class Snapshots:
         self.files.update(stored)
         self.left_out = left_out | (self.left_out - {only} if only else set())
         if self.tree is None or drop or stored:
-            before, self.tree = self.tree, self._git("write-tree").decode().strip()
+            before, self.tree = self.tree, self._write_tree([*drop, *stored])
             self.archive.pin(self.tree)
             have_all_changed = len(stored) == 1 or not touched
             if before not in (None, self.tree) and have_all_changed and not drop and not unseen:
@@ -351,12 +352,22 @@ class Snapshots:
 
     def _update(self, *options: str, paths: Collection[str]) -> None:
         packed = ("-c", "core.bigFileThreshold=1") if len(paths) >= MIN_PACK_FILES else ()
-        self._git(*packed, "update-index", *options, "-z", "--stdin", stdin=joined(paths))
+        settings = packed or _syncing(len(paths))
+        self._git(*settings, "update-index", *options, "-z", "--stdin", stdin=joined(paths))
+
+    def _write_tree(self, changed: list[str]) -> str:
+        new_trees = 1 + sum(path.count("/") for path in changed)
+        return self._git(*_syncing(new_trees), "write-tree").decode().strip()
 
     def _git(self, *args: str, stdin: bytes = b"") -> bytes:
         return self.archive.git(
             *args, stdin=stdin, GIT_INDEX_FILE=str(self._index), GIT_WORK_TREE=str(self.directory)
         )
+
+
+def _syncing(objects: int) -> tuple[str, ...]:
+    """Git's way to sync many objects at once makes and removes folders, which few do not repay."""
+    return ("-c", "core.fsyncMethod=fsync") if objects <= MAX_SYNCED_ONE_BY_ONE else ()
 
 
 def _index_file_of(directory: Path) -> Path | None:

@@ -15,6 +15,7 @@ from loopctl.workspace.ledger import link_or_copy
 
 # Git names these by their content, and never writes to one again.
 _OBJECT = r"(?:^|/)objects/(?:[0-9a-f]{2}/[0-9a-f]{38,62}|pack/pack-[0-9a-f]+\.(?:pack|idx))$"
+_DRAFT = "tmp_loopctl"
 
 
 def sync(
@@ -63,7 +64,7 @@ def differs(folder: Path, mirror: Path, name: str) -> bool:
 
 def copy_whole(source: str | Path, target: str | Path) -> None:
     """In one step, so that a crash or a full disk leaves no half of an object."""
-    draft = Path(target).with_name("tmp_loopctl")
+    draft = Path(target).with_name(_DRAFT)
     draft.unlink(missing_ok=True)
     try:
         shutil.copy2(source, draft)
@@ -93,11 +94,14 @@ def _entries(folder: str) -> list[os.DirEntry[str]]:
 
 def _keep_object(entry: os.DirEntry[str], copy: str) -> None:
     """Git LFS's files, and those past the limits, get a hard link: that outlasts deletion."""
-    size = entry.stat().st_size
-    fits = size <= MAX_RUN_FILE_BYTES or size <= min(
-        MAX_KEPT_FILE_BYTES, shutil.disk_usage(os.path.dirname(copy)).free // 2
-    )
-    if fits and re.search(_OBJECT, entry.path):
+    size, folder = entry.stat().st_size, os.path.dirname(copy)
+    is_object = re.search(_OBJECT, entry.path)
+    if is_object and size <= MAX_RUN_FILE_BYTES:
+        # These come by the thousand, and `copy_whole` would take three times as long.
+        with open(entry, "rb", 0) as source, open(draft := f"{folder}/{_DRAFT}", "wb") as target:
+            target.write(source.read())
+        os.replace(draft, copy)
+    elif is_object and size <= min(MAX_KEPT_FILE_BYTES, shutil.disk_usage(folder).free // 2):
         copy_whole(entry.path, copy)
     else:
         link_or_copy(entry.path, copy)
