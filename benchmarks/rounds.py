@@ -4,6 +4,7 @@ The agent is scripted: it rewrites one file. Needs bash 5, for its clock.
 """
 
 import itertools
+import os
 import statistics
 import subprocess
 import time
@@ -11,11 +12,13 @@ import time
 from benchmarks.harness import LOOPCTL, Row, elapsed, medians, scratch_project
 from loopctl.process.sandbox import Sandbox
 
-SIZES = {20: 200, 20_000: 30, 200_000: 5}  # files, and the rounds to time
+SIZES = {20: 100, 20_000: 15, 200_000: 3}  # files, and the rounds to time in each turn
+TURNS = 3
 STORED_RUNS = 5
 AGENT = "echo $EPOCHREALTIME > work.txt"
 CHECK = "echo $EPOCHREALTIME >> ../clock && exit 1"
 BARE_LOOP = """
+export GIT_DIR=../bare.git GIT_WORK_TREE=.
 for _ in $(seq "$1"); do
     bash -c "$2"; bash -c "$3"
     git add -A; git write-tree
@@ -50,21 +53,29 @@ def ours(project, rounds):
     """The time to the baseline check, and that of a round."""
     limits = ("max_rounds", "max_consecutive_failures", "max_stalled_rounds")
     spec = project.spec(verify=CHECK, agent=AGENT, **dict.fromkeys(limits, rounds))
+    os.sync()  # or what an earlier step wrote would slow this one down
     began = time.time() * 1000
     elapsed(project, LOOPCTL, "run", spec, code=1)
     times = ticks(project)
     return times[0] - began, per_round(times)
 
 
+def bare_loop(project, rounds):
+    """The time of a round. Like loopctl, it keeps its snapshots outside the project."""
+    os.sync()
+    elapsed(project, "bash", "-c", BARE_LOOP, "bash", str(rounds + 1), AGENT, CHECK)
+    return per_round(ticks(project))
+
+
 def overhead(files, rounds):
     with scratch_project() as project:
         fill(project, files)
         project.git("init", "-q")
+        project.git("init", "-q", "--bare", "../bare.git")
         first, _ = ours(project, 1)
-        again, a_round = ours(project, rounds)
-        bare_first = elapsed(project, "bash", "-c", "git add -A && git write-tree")
-        elapsed(project, "bash", "-c", BARE_LOOP, "bash", str(rounds + 1), AGENT, CHECK)
-        bare = per_round(ticks(project))
+        bare_first = elapsed(project, "bash", "-c", BARE_LOOP, "bash", "1", "", "")
+        turns = [(*ours(project, rounds), bare_loop(project, rounds)) for _ in range(TURNS)]
+        again, a_round, bare = map(statistics.median, zip(*turns, strict=True))
     size = f"{files:,} files"
     return [
         Row(f"A round, {size}", a_round, bare, peer_name="bare shell loop", target=1.5),

@@ -188,5 +188,5 @@ class Workspace:
 
     def links(self) -> list[str]:
         """The full paths of the symbolic links in the latest snapshot."""
-        tree = self.snapshots and self.snapshots.tree
-        return [f"{self.directory}/{link}" for link in self.archive.links(tree)] if tree else []
+        links = self.snapshots.links if self.snapshots else ()
+        return [f"{self.directory}/{link}" for link in links]

@@ -51,6 +51,7 @@ class Snapshots:
         self.lock = threading.RLock()
         self.tree: str | None = None
         self.files: set[str] = set()  # those in `tree`
+        self.links: set[str] = set()  # the symbolic links among them
         self.left_out: set[str] = set()  # too large, or unreadable
         self.notes: list[str] = []  # what else the user should know of the directory
         self.users_files: Collection[str] = ()  # ignored from the start, so never to be recorded
@@ -186,8 +187,7 @@ class Snapshots:
 
     def _take(self, only: str | None, after_check: bool) -> str:
         if self.tree is None:
-            self.files = set(split(self._git("ls-files", "-z"))) if self._index.exists() else set()
-            self._note_folders(self.files)
+            self._read_index()
         if only:
             touched = {only} & self.files
             candidates = touched or set(self._new_among([only]))
@@ -216,6 +216,8 @@ class Snapshots:
             self._update("--add", "--replace", paths=stored[start : start + MAX_PACK_FILES])
         self.files.difference_update(drop)
         self.files.update(stored)
+        self.links.difference_update(drop, stored)
+        self.links.update(path for path in stored if stat.S_ISLNK(store[path].st_mode))
         self.left_out = left_out | (self.left_out - {only} if only else set())
         if self.tree is None or drop or stored:
             before, self.tree = self.tree, self._write_tree([*drop, *stored])
@@ -224,6 +226,13 @@ class Snapshots:
             if before not in (None, self.tree) and have_all_changed and not drop and not unseen:
                 self._last_change = {(before, self.tree): stored}
         return self.tree
+
+    def _read_index(self) -> None:
+        # Each line is "MODE ID STAGE<tab>PATH".
+        lines = split(self._git("ls-files", "--stage", "-z")) if self._index.exists() else []
+        self.files = {line[50:] for line in lines}
+        self.links = {line[50:] for line in lines if line.startswith("120000")}
+        self._note_folders(self.files)
 
     def _touched(self, after_check: bool) -> set[str]:
         """The recorded files that may have changed, or gone."""

@@ -74,6 +74,7 @@ def test_random_changes_are_all_seen(project, monkeypatch, seed):
         tree = watching.take()
         assert archive.blobs(tree) == archive.blobs(opened(f"fresh{number}").take())
         assert watching.files == set(archive.files(tree))
+        assert watching.links == set(archive.links(tree))
         assert sorted(watching.paths(before, tree)) == sorted(archive.changes(before, tree))
         before = tree
 
