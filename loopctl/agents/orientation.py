@@ -6,6 +6,7 @@ from pathlib import Path
 from loopctl import events as e
 from loopctl.agents.tools.shell import virtual_environment
 from loopctl.engine.context import Context
+from loopctl.errors import UsageError
 from loopctl.process.secrets import mask
 from loopctl.text import count, one_line, summarize_names
 from loopctl.workspace.git import checkout_around, git
@@ -34,10 +35,10 @@ def survey(context: Context) -> None:
 
 def _instructions(context: Context, file: Path, top: Path) -> str:
     """A link is followed only to what the agent could read in the project itself."""
-    target, sandbox = Path(os.path.realpath(file)), context.workspace.sandbox
+    target = Path(os.path.realpath(file))
     if not (target.is_relative_to(top) and os.path.isfile(target) and os.access(target, os.R_OK)):
         return ""
-    if sandbox and not sandbox.may_read(target):
+    if target != file and not _agents_may_read(context, target):
         return ""
     with target.open("rb") as opened:  # masked before it is cut, or half a secret could be left
         text = mask(opened.read(2 * MAX_INSTRUCTION_BYTES).decode("utf-8-sig", errors="replace"))
@@ -47,6 +48,14 @@ def _instructions(context: Context, file: Path, top: Path) -> str:
         f"Agents are given only the first {MAX_INSTRUCTION_BYTES:,} bytes of {file.name}."
     )
     return data[:MAX_INSTRUCTION_BYTES].decode(errors="ignore") + "\n[Read the file for the rest.]"
+
+
+def _agents_may_read(context: Context, path: Path) -> bool:
+    try:
+        sandbox = context.workspace.sandbox
+    except UsageError:  # no agent can start here, but a graph may never ask for one
+        return False
+    return sandbox is None or sandbox.may_read(path)
 
 
 def _git_state(directory: Path) -> str:

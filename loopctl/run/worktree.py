@@ -1,4 +1,4 @@
-"""ProtectSettings a run up in a git worktree of its own. run/delivery/ hands its result over."""
+"""Setting a run up in a git worktree of its own. run/delivery/ hands its result over."""
 
 import os
 from collections.abc import Iterator

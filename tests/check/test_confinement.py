@@ -175,3 +175,13 @@ def test_without_landlock_the_advice_is_a_flag_that_works(project, model):
     run = ["run", "--goal", "Fix it.", "--verify", "test -e fixed"]
     assert "--no-sandbox" in project.loopctl(*run, code=2).stderr
     assert project.json(*run, "--no-sandbox")["status"] == "verified"
+
+
+def test_without_landlock_a_graph_that_asks_no_agent_runs(project):
+    patch = "from loopctl.process.sandbox import linux; linux.has_landlock = lambda: False"
+    programs.write(project.root / "patch/sitecustomize.py", patch)
+    project.env["PYTHONPATH"] = str(project.root / "patch")
+    graph = "from loopctl import graph\n@graph('sum')\ndef add(g): return g.step('a', sum, [1, 2])"
+    project.write({"add.py": graph, "CLAUDE.md": "Be brief."})
+    (project.dir / "AGENTS.md").symlink_to("CLAUDE.md")
+    assert project.json("run", "add.py")["result"] == 3

@@ -1,4 +1,4 @@
-"""ParsedOutput a run's document, and talking to loopctl on a terminal."""
+"""Reading a run's document, and talking to loopctl on a terminal."""
 
 import os
 import pty
