@@ -19,6 +19,7 @@ from loopctl import toolchains
 from loopctl.check.files.roles import CODE_SUFFIXES
 from loopctl.toolchains.record import Installs
 from loopctl.workspace import ignore
+from loopctl.workspace.paths import entries_of
 
 MAX_SEARCH_DEPTH = 4  # folders below the work directory
 MAX_FOLDER_BYTES = 1 << 18  # of names, some thousands of files: data, and not searched further
@@ -56,7 +57,7 @@ def edited(directory: Path, since: float) -> list[str]:
 
 
 def _dependency_folders(folder: str, names: set[str], depth: int = 0) -> Iterator[Path]:
-    entries = _entries(folder)
+    entries = entries_of(folder)
     if depth and any(entry.name in ("pyvenv.cfg", "conda-meta") for entry in entries):
         yield Path(folder)
         return
@@ -78,14 +79,6 @@ def _is_ignored(folder: Path, directory: Path) -> bool:
     with suppress(ValueError):  # a line that is no pattern
         return GitIgnoreSpec.from_lines(rules).match_file(f"{relative}/any")
     return False
-
-
-def _entries(folder: str) -> list[os.DirEntry[str]]:
-    try:
-        with os.scandir(folder) as entries:
-            return list(entries)
-    except OSError:
-        return []
 
 
 def _touched_files(top: Path, since: float) -> list[_Touched]:
@@ -287,7 +280,7 @@ def _planted_programs(files: list[_Touched], since: float, installed_at: float) 
 def _is_patched(package: str, project: Path) -> bool:
     """Whether the project keeps a patch for it, which is applied after each install."""
     name = package.rpartition("/node_modules/")[2].replace("/", "+")
-    return any(entry.name.startswith(f"{name}+") for entry in _entries(f"{project}/patches"))
+    return any(entry.name.startswith(f"{name}+") for entry in entries_of(f"{project}/patches"))
 
 
 def _is_source(path: str, package: str) -> bool:

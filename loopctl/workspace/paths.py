@@ -54,6 +54,15 @@ def occupant(root: Path, path: str) -> str | None:
     return path
 
 
+def entries_of(folder: str) -> list[os.DirEntry[str]]:
+    """What a folder holds. Nothing if it is gone, or may not be read."""
+    try:
+        with os.scandir(folder) as entries:
+            return list(entries)
+    except OSError:
+        return []
+
+
 def write_whole(file: Path, content: bytes) -> None:
     """Write one of loopctl's own files, so that a crash leaves all of it or nothing."""
     draft = file.with_name(f"{file.name}.draft")

@@ -61,7 +61,7 @@ def scan(
         for label, file in streams.files.items():
             # A reader that made sense of these lines with their prefix must not count them twice.
             done = {type(reader) for reader in readers if (label, reader) in labels_read}
-            others = [kind for kind in kinds if kind in possible - done]
+            others = [kind for kind in kinds if kind in possible and kind not in done]
             for reader in scan(LogText(file), others, directory, prefixes - 1):
                 _add_label(reader, label)
                 readers.append(reader)

@@ -12,6 +12,7 @@ from pathlib import Path
 from loopctl.workspace.copying import copies
 from loopctl.workspace.inventory import MAX_KEPT_FILE_BYTES, MAX_RUN_FILE_BYTES
 from loopctl.workspace.ledger import link_or_copy
+from loopctl.workspace.paths import entries_of
 
 # Git names these by their content, and never writes to one again.
 _OBJECT = r"(?:^|/)objects/(?:[0-9a-f]{2}/[0-9a-f]{38,62}|pack/pack-[0-9a-f]+\.(?:pack|idx))$"
@@ -75,8 +76,8 @@ def copy_whole(source: str | Path, target: str | Path) -> None:
 
 
 def _changed_objects(git_folder: str, since_ns: int) -> Iterator[str]:
-    for folder in _entries(f"{git_folder}/objects"):
-        for entry in _entries(folder.path):
+    for folder in entries_of(f"{git_folder}/objects"):
+        for entry in entries_of(folder.path):
             with suppress(OSError):
                 if entry.stat(follow_symlinks=False).st_ctime_ns >= since_ns:
                     yield entry.path
@@ -84,12 +85,6 @@ def _changed_objects(git_folder: str, since_ns: int) -> Iterator[str]:
         if "HEAD" in files:
             folders.clear()
             yield from _changed_objects(parent, since_ns)
-
-
-def _entries(folder: str) -> list[os.DirEntry[str]]:
-    with suppress(OSError):
-        return list(os.scandir(folder))
-    return []
 
 
 def _keep_object(entry: os.DirEntry[str], copy: str) -> None:
