@@ -20,11 +20,15 @@ MAX_TASK_BYTES = 100_000
 MAX_NESTING = 200  # the parser passes over what lies deeper; a level of a list takes two
 
 _BOX = re.compile(r"\[([ xX])\](?:\s+|$)")
-_HALF_TICKED_BOX = re.compile(r"(\[[/>.?!]\])\s")  # note apps use these for work that is not done
+# Note apps disagree on marks such as [~] and [-], which mean "in progress" in some and "dropped" in
+# others. A digit is left out, since [1] starts a reference.
+_UNCLEAR_BOX = re.compile(
+    r"(?i)(\[\s*(?:[^\]\sx\d]\ufe0f?|\.\.+|--+|wip|todo|doing|in.progress)\s*\])(?:\s|$)"
+)
 # What a person meant for an open box, though Markdown takes it for prose.
 _MISTYPED_BOX = re.compile(
     r"(?:[\s\u200b*+•–—>-]|(?:\d+|[a-z])[.)])*"
-    r"(?:\\?[\[［]\s*\\?[\]］]\s|\[\s\][^\s(\[]|[☐⬜])"
+    r"(?:\\?[\[［]\s*\\?[\]］]\s|\[\s\][^\s(\[]|\[[~/]\]\s|[☐⬜])"
 )
 _VERIFY = re.compile(r"(?i)\s*(\*\*?|__?|`|)verify ?(?:\1:|:\1|:)\s*(.*?)\s*")
 _UNFINISHED_COMMAND = ("\\", "&&", "|")  # as the end of a line
@@ -77,7 +81,7 @@ def parse(data: bytes, name: str) -> list[Box]:
 
 
 def _with_continuation(command: str, following: list[str]) -> str:
-    """A command that is wrapped over several lines. Its first alone would check too little."""
+    """Join a command that is wrapped over several lines, so that all of it is run."""
     for line in map(str.strip, following):
         if not (command.endswith(_UNFINISHED_COMMAND) or line.startswith(("&&", "||", "| "))):
             break
@@ -96,7 +100,7 @@ class _Reader:
         self._heading: list[str] = []
 
     def visit(self, node: SyntaxTreeNode, owner: Box | None) -> None:
-        """`owner` is the innermost box around the node."""
+        """Collect the boxes under a node. `owner` is the innermost box around it."""
         for child in node.children:
             if child.type == "list_item" and (box := self._box(child, owner)):
                 first_part = len(self.boxes)
@@ -120,8 +124,9 @@ class _Reader:
         if not (first and first.type in ("paragraph", "heading") and first.map and item.map):
             return None
         content, line = first.children[0].content, first.map[0]
-        if unclear := _HALF_TICKED_BOX.match(content):
-            raise self._problem(line, f"`{unclear[1]}` is neither open nor done: write [ ] or [x]")
+        if unclear := _UNCLEAR_BOX.match(content):
+            how = "write [ ] to have it done, or [x] to have it left alone"
+            raise self._problem(line, f"`{unclear[1]}` is neither open nor done: {how}")
         if not (found := _BOX.match(content)):
             return None
         title, is_open = content[found.end() :].partition("\n")[0].strip(), found[1] == " "
@@ -143,7 +148,7 @@ class _Reader:
         return box
 
     def _refuse_mistyped_boxes(self, block: SyntaxTreeNode, owner: Box | None) -> None:
-        """Or the run would be Verified without that task."""
+        """Raise for a line that was meant as a box, or the run would be Verified without it."""
         assert block.map
         lines = block.children[0].content.split("\n") if block.children else []
         for number, line in enumerate(lines, block.map[0]):
@@ -152,7 +157,7 @@ class _Reader:
                 raise self._problem(number, f"Markdown takes this for no checkbox: {how}")
 
     def _refuse_swallowed_boxes(self, block: SyntaxTreeNode) -> None:
-        """A code block or comment hides boxes on purpose only if it is closed."""
+        """Raise for boxes that a code block, a comment or HTML hides because it is not closed."""
         assert block.map
         first, end = block.map
         if block.type == "fence":
@@ -173,7 +178,7 @@ class _Reader:
         return textwrap.dedent("\n".join(own)).strip("\n")
 
     def _checks(self, block: SyntaxTreeNode, owner: Box | None) -> Iterator[str]:
-        """Text that is lined up with a task's title counts, though Markdown takes it for code."""
+        """The commands of a block's `verify:` lines, even if their indent makes it a code block."""
         assert block.map
         content = block.children[0].content if block.children else block.content
         lines = content.split("\n")

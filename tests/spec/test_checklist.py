@@ -22,6 +22,7 @@ PLAN = """\
 - plain
     - [ ] deep
 - [x](a link) is no box
+- [1] nor is a reference
 
 ```
 - [ ] fenced
@@ -95,6 +96,11 @@ def test_a_tasks_text_leaves_out_the_boxes_inside_it():
         (b"- [ ] a\n\n<details>\n- [ ] b\n</details>", "3: no blank line follows this HTML"),
         (b"- [ ] a\n\nverify: make", "3: indent `verify:`"),
         (b"- [ ] a\n- [/] b", "2: `.*` is neither open nor done"),
+        (b"- [ ] a\n- [~] b", "2: `.*` is neither open nor done"),
+        (b"- [x] a\n  1. [-] b", "2: `.*` is neither open nor done"),
+        (b"- [ ] a\n* [WIP] b", "2: `.*` is neither open nor done"),
+        ("- [ ] a\n- [⏳] b".encode(), "2: `.*` is neither open nor done"),
+        (b"- [ ] a\n-[~] b", "2: Markdown takes this for no checkbox"),
         (b"- [ ] a\n- [ ]", "2: this checkbox has no text"),
         (b"- [ ] a\n  verify:", "2: `verify:` needs a shell command"),
         (b"- [ ] a\n  verify: # later", "2: `verify:` needs a shell command"),
