@@ -1,6 +1,5 @@
 """The check on the whole, once every task is verified."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
@@ -15,10 +14,10 @@ from loopctl.loop.checker import Checker
 from loopctl.loop.history import GaveUp, History
 from loopctl.loop.objectives.passing import PassTheCheck
 from loopctl.loop.tasks.loops import TITLE_VARIABLE
+from loopctl.loop.tasks.overwritten import overwritten_tasks
 from loopctl.loop.tasks.plan_file import PlanFile
 from loopctl.spec.model import Check
 from loopctl.text import one_line, summarize_names
-from loopctl.workspace.archive import Blob
 from loopctl.workspace.git import summarize_paths
 
 BROKEN_TASKS_QUESTION = (
@@ -50,7 +49,8 @@ def _judge(tasks: list[PlannedTask], plan_file: PlanFile, context: Context) -> s
         objective = PassTheCheck(checks, checker, History(checks, checker.baseline))
         if not objective.is_met_before_work():
             return _failure(checker)
-        broken = step(checks.at("own"), partial(_broken_tasks, tasks), list[str], kind="note")
+        find_broken = partial(_broken_tasks, tasks, plan_file)
+        broken = step(checks.at("own"), find_broken, list[str], kind="note")
     if broken:
         card, here = "\n".join([BROKEN_TASKS_QUESTION, "", *broken]), context.at("approve")
         try:
@@ -73,9 +73,14 @@ def _failure(checker: Checker) -> str:
     return f"Every box is ticked, but the check fails on the whole: {names}."
 
 
-def _broken_tasks(tasks: list[PlannedTask], context: Context) -> list[str]:
+def _broken_tasks(tasks: list[PlannedTask], plan_file: PlanFile, context: Context) -> list[str]:
     """The tasks whose changes were taken back, or whose own checks fail now."""
-    lines = list(_reverted_tasks(tasks, context))
+    own = set(tasks)  # a graph may call several plans
+    verified = [task for task in context.state.tasks.verified if task in own]
+    lines = [
+        f"- {one_line(task.listed.title)}: reverted in {summarize_paths(paths)}"
+        for task, paths in overwritten_tasks(context.workspace.archive, verified, plan_file.name)
+    ]
     for listed in (task.listed for task in tasks):
         for command in listed.checks:
             variables = {TITLE_VARIABLE: listed.title}
@@ -84,20 +89,3 @@ def _broken_tasks(tasks: list[PlannedTask], context: Context) -> list[str]:
                 lines.append(f"- {one_line(listed.title)}: `{one_line(command, 200)}`")
     context.snapshot("check")
     return lines
-
-
-def _reverted_tasks(tasks: list[PlannedTask], context: Context) -> Iterator[str]:
-    """Nothing is committed between tasks, so an agent's `git checkout .` ends the earlier ones."""
-    assert context.plan.spec.tasks
-    written_later: dict[str, set[Blob | None]] = {}
-    own = set(tasks)  # a graph may call several plans
-    for task in (each for each in reversed(context.state.tasks.verified) if each in own):
-        assert task.progress.changes
-        changes = context.workspace.archive.changes(*task.progress.changes)
-        changes.pop(context.plan.spec.tasks.file, None)
-        back = [path for path, x in changes.items() if x.before in written_later.get(path, ())]
-        # One new file that is gone may only have been renamed.
-        if back and (len(back) == len(changes) or any(changes[path].before for path in back)):
-            yield f"- {one_line(task.listed.title)}: reverted in {summarize_paths(back)}"
-        for path, change in changes.items():
-            written_later.setdefault(path, set()).add(change.after)

@@ -1,0 +1,80 @@
+"""Finding the tasks whose work a later task threw away.
+
+Nothing is committed between tasks, so an agent's `git checkout FILE` takes the earlier tasks' work
+out of that file, whether or not the agent then edits it.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from loopctl.engine.tasks import PlannedTask
+from loopctl.workspace.archive import Archive, Blob, Change
+
+_NAME = re.compile(rb"[A-Za-z_\x80-\xff][\w\x80-\xff]*")
+# Any two pieces of code share these, so they do not show that one was built on the other.
+_KEYWORDS = frozenset(
+    b"class const def else end export fn for from func function if import in let pub public "
+    b"return self static this var void".split()
+)
+
+
+def overwritten_tasks(
+    archive: Archive, verified: Sequence[PlannedTask], plan_file: str
+) -> Iterator[tuple[PlannedTask, list[str]]]:
+    """Each such task, with the paths. `verified` is in the order in which the tasks landed."""
+    written_later: dict[str, list[Blob | None]] = {}  # each path's versions, the final one first
+    for task in reversed(verified):
+        assert task.progress.changes
+        changes = archive.changes(*task.progress.changes)
+        changes.pop(plan_file, None)
+        lost = [
+            path
+            for path, change in changes.items()
+            if change.before in written_later.get(path, ())
+            or _is_lost_in_an_edit(archive, path, change, written_later)
+        ]
+        # One new file that is gone may only have been renamed.
+        may_be_renamed = all(not (changes[x].before or written_later[x][0]) for x in lost)
+        if lost and (len(lost) == len(changes) or not may_be_renamed):
+            yield task, lost
+        for path, change in changes.items():
+            written_later.setdefault(path, []).append(change.after)
+
+
+def _is_lost_in_an_edit(
+    archive: Archive, path: str, change: Change, written_later: dict[str, list[Blob | None]]
+) -> bool:
+    """Whether the file's final version lacks the change, and no other file has taken it over."""
+    final = written_later[path][0] if path in written_later else None
+    if not (final and change.after):
+        return False
+    before, after, now = _lines_of(archive, [change.before, change.after, final])
+    added, removed = after - before, before - after
+    if added and not _is_most(added - now, added):
+        return False
+    old_lines_are_back = _is_most(removed & now, removed)
+    # A line that was only edited further still has most of the names that the task brought in.
+    new_names = _names(added) - _names(before)
+    names_are_gone = len(added) > len(removed) and _is_most(new_names - _names(now), new_names)
+    if not (old_lines_are_back or names_are_gone):
+        return False
+    elsewhere = _lines_of(archive, [versions[0] for versions in written_later.values()])
+    return not added or _is_most(added.difference(*elsewhere), added)
+
+
+def _lines_of(archive: Archive, files: list[Blob | None]) -> list[set[bytes]]:
+    """The lines of each that hold a name, unindented. A missing or binary file has none."""
+    contents = dict(archive.read_many({file.id for file in files if file}))
+    texts = (contents.get(file.id, b"") if file else b"" for file in files)
+    return [
+        set() if b"\0" in text else {x.strip() for x in text.splitlines() if _NAME.search(x)}
+        for text in texts
+    ]
+
+
+def _names(lines: set[bytes]) -> set[bytes]:
+    return {name for line in lines for name in _NAME.findall(line)} - _KEYWORDS
+
+
+def _is_most(part: set[bytes], whole: set[bytes]) -> bool:
+    return 2 * len(part) > len(whole)
