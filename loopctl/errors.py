@@ -73,3 +73,10 @@ class Halt(BaseException):
         self.reason = reason
         self.message = message
         self.key = key
+
+
+class NeedsNewRun(Halt):
+    """An error that `resume` would meet again, since a run keeps the spec that it began with."""
+
+    def __init__(self, reason: str, advice: str, key: str | None = None) -> None:
+        super().__init__("error", reason, f"{advice} Then start a new run.", key)

@@ -31,7 +31,7 @@ from loopctl.agents.tools.base import Tool
 from loopctl.engine.authorship import only_tools_write
 from loopctl.engine.context import Context
 from loopctl.engine.steps import step
-from loopctl.errors import Halt
+from loopctl.errors import Halt, NeedsNewRun
 from loopctl.process.secrets import mask, masked_line
 from loopctl.spec.model import Agent
 from loopctl.text import clip, count, one_line
@@ -212,8 +212,9 @@ class Conversation:
     def hand_over(self, here: Context) -> None:
         """Go on in a fresh conversation, with the task and a list of what was done."""
         if not self.counted_messages:
-            message = f"The task does not fit the context window of {self.agent.models[0]}."
-            raise Halt("error", "agent_unavailable", message, here.key)
+            cause = f"The task does not fit the context window of {self.agent.models[0]}."
+            advice = f"{cause} Shorten it, or choose another model."
+            raise NeedsNewRun("agent_unavailable", advice, here.key)
         told = told_as_prompt(here, here.told()[self.opening.told : self.told])
         recent_actions = clip("\n".join(self.recent_actions), 3000)
         parts = [self.opening.prompt, told, f"{here.plan.prompts['hand_over']}\n{recent_actions}"]

@@ -18,7 +18,7 @@ from typing import Literal, NamedTuple
 from loopctl.check.run import CheckOutcome, run_check
 from loopctl.check.suspects import DENIAL, Suspects, find_suspects, printed
 from loopctl.engine.context import Context
-from loopctl.errors import Halt
+from loopctl.errors import NeedsNewRun
 from loopctl.process.sandbox.linux import overlays_work
 from loopctl.process.sandbox.overlay import overlays_on
 from loopctl.process.sandbox.policy import TURN_OFF, Access, Policy, inside, parents
@@ -37,9 +37,9 @@ SHARED_FOLDERS = (
 _NO_NETWORK = r"(?i)network is unreachable|name resolution|could not resolve|ENOTFOUND|EAI_AGAIN"
 
 
-class SandboxInTheWay(Halt):
+class SandboxInTheWay(NeedsNewRun):
     def __init__(self, advice: str, key: str) -> None:
-        super().__init__("error", "check_unrunnable", advice, key)
+        super().__init__("check_unrunnable", advice, key)
 
 
 class Grant(NamedTuple):
@@ -180,9 +180,7 @@ class SandboxComparison:
             lines.append("It opens a file for writing that is locked, as it later runs unconfined.")
         if paths := [*logins, *folders, *locked]:
             lines.append(f"Set `sandbox.write: [{', '.join(paths)}]`.")
-        if variables or paths:
-            lines.append("Then start a new run.")
-        else:
+        if not (variables or paths):
             lines.append(f"To run it unconfined, {TURN_OFF}.")
         return "\n".join(lines)
 

@@ -11,7 +11,7 @@ from loopctl.cli.driving import Driver
 from loopctl.run import control
 from loopctl.run.find import find
 
-Key = Annotated[str | None, Argument(metavar="KEY", help="Which approval, if several wait.")]
+Key = Annotated[str | None, Argument(metavar="KEY", help="Which one, if several wait.")]
 Why = Annotated[str, Option("--why", "--reason", metavar="TEXT", help="Kept with the answer.")]
 
 

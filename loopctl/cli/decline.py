@@ -2,4 +2,4 @@
 
 from loopctl.cli.answering import answer_command
 
-decline = answer_command(False, "Say no to an approval, and go on with the run.")
+decline = answer_command(False, "Say no to an approval or skip a blocked task, and go on.")

@@ -26,7 +26,9 @@ def resume(
     retry: Annotated[
         list[str] | None, Option(metavar="KEY", help="Run this step again. May be repeated.")
     ] = None,
-    skip: Annotated[str | None, Option(metavar="KEY", help="Count this step as done.")] = None,
+    skip: Annotated[
+        str | None, Option(metavar="KEY", help="Count this step as done, or skip a blocked task.")
+    ] = None,
     answered: Annotated[bool, Option("--answered", hidden=True)] = False,
     json: Json = False,
     events: Events = False,

@@ -64,7 +64,7 @@ def submit(
     state = drive.enqueue(driver.store, drive.new_id(), [created])
     terminal.labelled("Queued", f"{state.run}: {state.definition.name} in {created.directory}")
     if sent := created.repo.files:
-        terminal.labelled("Sent", summarize_names([name.split("/", 2)[2] for name in sent], 10))
+        terminal.labelled("Sent", summarize_names([Path(name).name for name in sent], 10))
     if not any(queue in worker.queues for worker in remote.fleet_of(driver.store).workers()):
         terminal.labelled("Note", f"No worker serves the queue {queue} yet.", "waiting")
     if wait:

@@ -159,7 +159,7 @@ class Context:
 
     def wait(self, seconds: float, why: str) -> None:
         """Sleep visibly, at no cost to the time budget or to any timeout."""
-        self.run.journal.commit(e.Idle(self.key, time.time() + seconds, why), sync=False)
+        self.run.journal.commit(e.Idle(self.key, time.time() + seconds, why, seconds), sync=False)
         self.scope.extend(seconds)
         self.sleep(seconds)
 

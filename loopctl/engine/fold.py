@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from loopctl import events as e
 from loopctl.engine import upgrades
 from loopctl.engine.step_state import Step
+from loopctl.spec.units import format_duration
 
 if TYPE_CHECKING:
     from loopctl.engine.state import State
@@ -60,7 +61,8 @@ def _limits_changed(state: State, event: e.LimitsChanged) -> None:
 
 def _idle(state: State, event: e.Idle) -> None:
     state.clock.idle(event.at, event.until)
-    _activity(state, e.Activity(event.key, event.why))
+    wait = f"waiting {format_duration(event.seconds)}: " if event.seconds else ""
+    _activity(state, e.Activity(event.key, wait + event.why))
 
 
 def _requested(state: State, event: e.Requested) -> None:
@@ -144,9 +146,9 @@ def _steps_reset(state: State, event: e.StepsReset) -> None:
 
 def _answered(state: State, event: e.Answered) -> None:
     step = state.steps[event.key]
-    if (
-        step.card and step.card.binding == event.binding and not step.answer
-    ):  # the first answer stands
+    is_for_its_card = step.card is not None and step.card.binding == event.binding
+    drops_blocked_task = (step.kind, step.status) == ("blocked", "waiting")
+    if (is_for_its_card or drops_blocked_task) and not step.answer:  # the first answer stands
         step.answer = event
         state.answers.append(event)
 

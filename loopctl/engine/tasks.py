@@ -20,6 +20,11 @@ class PlannedTask(msgspec.Struct, gc=False, eq=False):
         return self.listed.key
 
     @property
+    def is_blocked(self) -> bool:
+        """Whether it waits because its agent said that it cannot go on."""
+        return (self.progress.status, self.progress.reason) == ("waiting", "blocked")
+
+    @property
     def loop(self) -> str:
         """The key of its latest loop. A task that is landed or redone has several."""
         return f"{self.key}/{self.progress.attempt}"
@@ -37,6 +42,9 @@ class TaskBoard(dict[str, PlannedTask]):
     def around(self, key: str) -> PlannedTask | None:
         """The task that holds this step."""
         return next((self[name] for name in keys.parents(key) if name in self), None)
+
+    def blocked(self) -> list[PlannedTask]:
+        return [task for task in list(self.values()) if task.is_blocked]
 
     def read(self, event: e.TasksRead) -> None:
         self.update({listed.key: PlannedTask(listed) for listed in event.tasks})

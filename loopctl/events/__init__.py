@@ -73,6 +73,7 @@ class RunStopped(BaseEvent):
     key: str | None = None
     result: Any = None
     signalled: bool = False  # by Ctrl-C or SIGTERM
+    needs_new_run: bool = False  # an error that `resume` would meet again
 
 
 class Requested(BaseEvent):
@@ -175,6 +176,7 @@ class Idle(BaseEvent):
     key: str
     until: float
     why: str
+    seconds: float = 0.0  # how long the step set out to wait
 
 
 class ClockSetBack(BaseEvent):

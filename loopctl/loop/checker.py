@@ -9,7 +9,7 @@ from loopctl import events as e
 from loopctl.check.files import CheckFiles
 from loopctl.engine.context import Context
 from loopctl.engine.steps import step
-from loopctl.errors import Halt
+from loopctl.errors import NeedsNewRun
 from loopctl.loop import start
 from loopctl.loop.checks import CheckRun, run_checks
 from loopctl.loop.expected import ExpectedTests
@@ -129,7 +129,8 @@ class Checker:
 
     def _run_baseline(self, context: Context) -> CheckRun:
         if cause := _stray_package(context):
-            raise Halt("error", "check_unrunnable", f"{cause} with `setup`.", context.key)
+            advice = f"{cause} Install the packages with `setup`."
+            raise NeedsNewRun("check_unrunnable", advice, context.key)
         snapshots = context.workspace.snapshots
         before = snapshots.tree if snapshots else None
         checked = run_checks(context, "", is_baseline=True, is_users_code=not self.start.inherited)
@@ -151,7 +152,7 @@ class Checker:
         expected = remeasured or self.expected
         checked = self._run(context, reply, {})
         if cause := _stray_package(context):
-            checked.object_to(f"{cause} here.")
+            checked.object_to(f"{cause} Install the packages here.")
         if (
             self._is_in_loop_directory(context)
             and (now := self._too_large(context)) != self.start.unrecorded
@@ -285,8 +286,4 @@ def _paths(context: Context, before: str | None, after: str | None) -> list[str]
 
 def _stray_package(context: Context) -> str:
     cause = redirect.stray_package(context.workspace.directory, context.workspace.variables)
-    return (
-        f"The check would test the original, not this copy: {cause}. Install the packages"
-        if cause
-        else ""
-    )
+    return f"The check would test the original, not this copy: {cause}." if cause else ""

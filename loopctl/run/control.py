@@ -124,9 +124,13 @@ def stop(store: Store, state: State, stopped: e.RunStopped) -> None:
 
 
 def answer(store: Store, state: State, key: str | None, approved: bool, why: str = "") -> None:
-    """Record a yes or a no to a card that `state` holds. The driver judges if it still fits."""
+    """Record a yes or a no to a card, or a no to a blocked task. The driver acts on it."""
     refuse_own_agents(state)
     waiting = state.approvals()
+    if not approved and (key or not waiting) and (skipping := _skip_blocked_task(state, key, why)):
+        append_from_outside(store, state.run, skipping)
+        state.refresh(store)
+        return
     if not waiting:
         raise UsageError(f"Run {state.run} is {state.status}, and waits for no approval.")
     approvals = [step for step in waiting if step.kind != "question"]
@@ -134,6 +138,23 @@ def answer(store: Store, state: State, key: str | None, approved: bool, why: str
     if approved and step.kind == "question":
         raise UsageError(f'{step.key} is a question. Answer with: loopctl tell {state.run} "TEXT"')
     _record_answer(store, state, step, approved, why)
+
+
+def _skip_blocked_task(state: State, key: str | None, why: str = "") -> e.Answered | None:
+    """The event that has a plan go on without a blocked task. None if `key` names no such task.
+
+    A task goes by its key, its number, or the step at which it waits.
+    """
+    blocked = [] if state.status in FINAL else state.tasks.blocked()
+    named = [
+        task
+        for task in blocked
+        if key in (None, task.key, str(task.listed.number), task.progress.waits_at)
+    ]
+    if len(named) > 1 or (blocked and not named and not state.approvals()):
+        keys = summarize_names([task.key for task in blocked], 10)
+        raise UsageError(f"Name one of the blocked tasks: {keys}.")
+    return e.Answered(named[0].progress.waits_at, False, "", _user(), why) if named else None
 
 
 def tell(store: Store, state: State, text: str, key: str | None = None) -> bool:
@@ -244,7 +265,10 @@ def retry(state: State, key: str) -> list[e.Event]:
 
 
 def skip(state: State, key: str) -> list[e.Event]:
-    """The events that count a step as done."""
+    """The events that count a step as done, or that leave a blocked task undone."""
+    is_of_a_plan = key not in state.steps or state.tasks.around(key)
+    if is_of_a_plan and (skipping := _skip_blocked_task(state, key)):
+        return [skipping]
     step = _retriable_step(state, key)
     if step.kind not in ("python", "shell", "undo"):
         cause = "Only g.step and g.sh can be skipped."

@@ -268,7 +268,7 @@ def _record_stop(context: Context, stopped: e.RunStopped, machine: Machine) -> N
             f"The store in {run.store.home} was deleted during the run, so the run cannot be "
             "resumed or undone. Its changes are still in the directory. Start a new run."
         )
-        stopped = e.RunStopped("error", "internal", message)
+        stopped = e.RunStopped("error", "internal", message, needs_new_run=True)
     elif machine.has_files:
         recording.end(context)
     stopped = machine.deliver(context, stopped)

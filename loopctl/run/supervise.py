@@ -11,7 +11,7 @@ from loopctl import events as e
 from loopctl.engine.context import Run
 from loopctl.engine.state import State
 from loopctl.engine.steps import internal_error
-from loopctl.errors import Halt, Status, StepFailed
+from loopctl.errors import Halt, NeedsNewRun, Status, StepFailed
 from loopctl.process.secrets import mask
 from loopctl.scope import TICK
 
@@ -106,7 +106,12 @@ class Supervisor:
         steps = [step.key for step in self._run.state.listed_steps() if step.status == "running"]
         key = halt.key or (steps[-1] if steps else None)
         return e.RunStopped(
-            halt.status, halt.reason, halt.message, key, signalled=halt is self._interruption
+            halt.status,
+            halt.reason,
+            halt.message,
+            key,
+            signalled=halt is self._interruption,
+            needs_new_run=isinstance(halt, NeedsNewRun),
         )
 
     def _keep_traceback(self, error: BaseException) -> None:

@@ -15,10 +15,11 @@ class BoardRow(NamedTuple):
     status: str
     title: str
     detail: str
+    skip_key: str | None  # for `decline`, while it is blocked
 
 
 def status_of(state: State, task: PlannedTask) -> str:
-    """A task is not running, or waiting, when its run is not."""
+    """The task's status, or "interrupted" if the run stopped or ended under it."""
     status = task.progress.status
     if status == "running" and state.status != "running":
         return "interrupted"
@@ -31,7 +32,9 @@ def rows(state: State) -> list[BoardRow]:
 
 def row(state: State, task: PlannedTask) -> BoardRow:
     title, detail = (masked_line(text, 400) for text in (task.listed.title, _detail(state, task)))
-    return BoardRow(task.listed.number, task.loop, status_of(state, task), title, detail)
+    status = status_of(state, task)
+    skip_key = task.key if task.is_blocked and status == "waiting" else None
+    return BoardRow(task.listed.number, task.loop, status, title, detail, skip_key)
 
 
 def as_lines(state: State) -> list[str]:

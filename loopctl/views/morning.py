@@ -1,8 +1,9 @@
 """The morning view: what needs a person, what was delivered, and what it all cost."""
 
 from collections.abc import Callable, Iterator
-from functools import lru_cache
+from functools import cache, lru_cache
 
+from loopctl import events as e
 from loopctl.engine.state import State
 from loopctl.errors import SUCCEEDED
 from loopctl.process.secrets import mask
@@ -25,22 +26,31 @@ GOES_ON_BY_ITSELF = ("sleep", "directory_busy")
 
 
 def document(
-    store: Store, since: float, now: float, is_asking: Callable[[str], bool] | None = None
+    store: Store,
+    since: float,
+    now: float,
+    is_asking: Callable[[str], bool] | None = None,
+    program: str = "loopctl",
 ) -> Document:
-    """Of the runs that began after `since`. What waits for an answer is listed at any age.
+    """The view of the runs that began after `since`, and of any that waits for an answer.
 
     `is_asking` tells whether a live run has a card, for a caller that has its state at hand.
+    `program` is the first word of the commands that it suggests.
     """
     is_asking = is_asking or (lambda run: bool(State.load(store, run).approvals()))
     before = now + MAX_CLOCK_SKEW_SECONDS  # or a run made under a wrong clock would stay for months
 
-    def recent(statuses: tuple[str, ...]) -> list[Summary]:
-        rows = store.runs(statuses=statuses, before=before, limit=MAX_LISTED)
+    def recent(statuses: tuple[str, ...], limit: int) -> list[Summary]:
+        rows = store.runs(statuses=statuses, before=before, limit=limit) if limit else []
         return [row for row in rows if row.created >= since]
+
+    def total(statuses: tuple[str, ...]) -> int:
+        return sum(each.runs for each in spending if each.status in statuses)
 
     def entries(rows: list[Summary]) -> list[Document]:
         return [
-            _entry(store, x.id, store.length(x.id), x.status, _has_expired(x, now)) for x in rows
+            _entry(store, x.id, program, store.length(x.id), x.status, _has_expired(x, now))
+            for x in rows
         ]
 
     spending = spending_between(store, since, before)
@@ -48,20 +58,18 @@ def document(
     waiting = [x for x in store.runs(statuses=["waiting"]) if x.reason not in GOES_ON_BY_ITSELF]
     waiting += [row for row in live if is_asking(row.id)]
     crashed = [row for row in listing(store, status="crashed") if row.created >= since]
-    needy = [*waiting, *crashed, *recent(SETBACKS)][:MAX_LISTED]
+    superseded = _superseded(store, recent(("error",), total(("error",))), before)
+    setbacks = [x for x in recent(SETBACKS, MAX_LISTED + len(superseded)) if x.id not in superseded]
+    needy = [*waiting, *crashed, *setbacks][:MAX_LISTED]
     usd_by_loop: dict[str, float] = {}
     for each in spending:
         usd_by_loop[each.loop] = round(usd_by_loop.get(each.loop, 0.0) + each.usd, 6)
-
-    def total(statuses: tuple[str, ...]) -> int:
-        return sum(each.runs for each in spending if each.status in statuses)
-
     return {
         "since": documents.iso(since),
         "needs_you": entries(needy),
-        "needs_you_count": len(waiting) + len(crashed) + total(SETBACKS),
+        "needs_you_count": len(waiting) + len(crashed) + total(SETBACKS) - len(superseded),
         "schedules": list(_schedule_troubles(Schedules(store), since, now)),
-        "delivered": entries(recent(SUCCEEDED)),
+        "delivered": entries(recent(SUCCEEDED, MAX_LISTED)),
         "delivered_count": total(SUCCEEDED),
         "running": len(live),
         "cost": {
@@ -73,13 +81,41 @@ def document(
     }
 
 
+def _superseded(store: Store, errors: list[Summary], before: float) -> set[str]:
+    """The ids of the errors whose job a later run has taken up."""
+
+    @cache
+    def latest_runs(loop: str, directory: str, inputs: str) -> list[Summary]:
+        rows = store.runs(
+            loop=loop, directory=directory, inputs=inputs, before=before, limit=MAX_LISTED
+        )
+        return [row for row in rows if row.status not in ("cancelled", "queued")]
+
+    return {
+        error.id
+        for error in errors
+        if error.reason != "not_delivered"  # it holds verified work that is still to be pushed
+        and any(
+            later.created > error.created and _job(store, later.id) == _job(store, error.id)
+            for later in latest_runs(error.loop, error.directory, error.inputs)
+        )
+    }
+
+
+@lru_cache(maxsize=10_000)
+def _job(store: Store, run: str) -> tuple[str | None, str]:
+    """What tells runs of one loop apart, besides their directory and inputs."""
+    state = State.load(store, run)
+    return state.created.item, e.digest([state.definition.spec.get(x) for x in ("goal", "tasks")])
+
+
 def _has_expired(row: Summary, now: float) -> bool:
     return bool(row.wake_at and row.wake_at < now)
 
 
-# The page asks several times a second. The arguments after `run` tell when it has changed.
+# The page asks several times a second. The arguments after `program` tell when it has changed.
 @lru_cache(maxsize=8 * MAX_LISTED)
-def _entry(store: Store, run: str, *_: object) -> Document:
+def _entry(store: Store, run: str, program: str, *_: object) -> Document:
     state = State.load(store, run)
     size, forward = report.change_size(store, state), advice.way_forward(state)
     place = state.created.repo.url if state.created.repo else state.created.directory
@@ -87,8 +123,8 @@ def _entry(store: Store, run: str, *_: object) -> Document:
         **documents.summary(state.summary()),
         "item": state.created.item,
         "why": _why(state),
-        "next": forward and f"loopctl {forward}",
-        "also": f"loopctl show {run}" if state.approvals() else words.take_command(state),
+        "next": forward and f"{program} {forward}",
+        "also": f"{program} show {run}" if state.approvals() else words.take_command(state),
         "branch": state.branch,
         "pull_request": state.pull_request,
         "changed": size
@@ -160,8 +196,6 @@ def _show_runs(entries: list[Document], total: int) -> None:
                 labelled(f"  {label}", text, width=15)
         commands = filter(None, [entry["next"], entry["also"]])
         for label, command in zip(["Next", "Also"], commands, strict=False):
-            if command.startswith("loopctl "):
-                command = words.program() + command.removeprefix("loopctl")
             say(f"  {label:<13}{command}")  # never wrapped, so that it can be pasted
     if total > len(entries):
         say(f"\n  {total - len(entries):,} more: {words.program()} runs -n 0")

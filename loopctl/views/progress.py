@@ -12,6 +12,7 @@ from loopctl import events as e
 from loopctl.engine.state import State
 from loopctl.process.secrets import masked_line
 from loopctl.run.summaries import advice
+from loopctl.spec.units import format_duration
 from loopctl.store import Store
 from loopctl.text import one_line
 from loopctl.views import board, live, terminal
@@ -62,7 +63,8 @@ class Progress:
             case e.Notice():
                 self._line("Note", event.text, "waiting")
             case e.Idle() if event.key and not self._is_terminal:
-                self._line("Waiting", event.why.removeprefix("waiting "), "waiting")
+                how_long = f"{format_duration(event.seconds)}: " if event.seconds else ""
+                self._line("Waiting", how_long + event.why, "waiting")
             case e.AttemptFailed() if state.steps[event.key].kind not in QUIET_KINDS:
                 self._line("Step", f"{event.key}: {one_line(event.error, 300)}", "failed")
             case e.RunStopped(status="queued"):

@@ -261,6 +261,8 @@ def verdict(state: State) -> None:
     say(words.headline(state), state.status, bold=True)
     if explanation := words.explanation(state):
         say(explanation)
+    if caveat := words.resume_caveat(state):
+        say(caveat)
     for label, text in evidence.in_words(state).items():
         labelled(label, text)
     if state.branch:

@@ -150,6 +150,14 @@ def _cause(state: State) -> str:
     return f"{message}\nThe limit was {limit}.".strip() if limit else message
 
 
+def resume_caveat(state: State) -> str:
+    """For an error whose cause may be in the spec or may be on the machine."""
+    may_be_in_spec = state.reason in ("check_unrunnable", "agent_unavailable")
+    if state.status != "error" or not may_be_in_spec or advice.needs_new_run(state):
+        return ""
+    return "A run keeps the spec that it began with. If the mistake is there, start a new run."
+
+
 def next_commands(state: State) -> list[str]:
     """What the user may want to do now. The command that goes on with the run comes first."""
     run, key = state.run, quote(state.stopped.key or "") if state.stopped else ""
@@ -161,8 +169,11 @@ def next_commands(state: State) -> list[str]:
         case "waiting", "blocked":  # another task may have a card
             cards = [step for step in state.approvals() if step.kind != "question"][:1]
             commands = [f"approve {run} {quote(step.key)}" for step in cards]
+            commands += [f"decline {run} {quote(task.key)}" for task in state.tasks.blocked()[:1]]
         case "waiting", "needs_review":
             commands = [f"resume {run} --skip {key}"]
+        case "error", _ if advice.needs_new_run(state):
+            commands = [f"logs {run}"]
         case "failed" | "cancelled", _:
             commands = [f"logs {run}", *[f"diff {run}"] * has_changes]
             is_here = not state.is_in_worktree and not state.created.repo

@@ -51,6 +51,7 @@ class CallFault(NamedTuple):
     message: str
     retry_after: float | None = None  # seconds, if the server said
     blames_output_limit: bool = False  # asking for a shorter reply may help
+    blames_model: bool = False  # the server has no model of that name
 
 
 class BrokenReply(Exception):

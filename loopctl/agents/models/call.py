@@ -11,8 +11,7 @@ from loopctl.agents.models.base import CallFault, Model, ModelRequest, UsageMete
 from loopctl.agents.prices import priced
 from loopctl.engine.budget import MIN_REPLY_TOKENS
 from loopctl.engine.context import Context
-from loopctl.errors import Halt
-from loopctl.spec.units import format_duration
+from loopctl.errors import Halt, NeedsNewRun
 
 MAX_OUTPUT_TOKENS = 32_000
 MIN_OUTPUT_TOKENS = 1_000  # down to which it is halved for a server that refuses it
@@ -73,7 +72,10 @@ class ModelCaller:
             elif pause := retries.pause(fault, meter.received_bytes > 0):
                 names = {"rate_limit": "rate limit", "overloaded": "overloaded API"}
                 why = names.get(fault.kind) or f"trying again after {fault.message}"
-                context.wait(pause, f"waiting {format_duration(pause)}: {why}")
+                context.wait(pause, why)
+            elif fault.blames_model:
+                advice = f"The model call failed: {fault.message}\nName a model that the API has."
+                raise NeedsNewRun("agent_unavailable", advice, context.key)
             else:
                 message = f"The model call failed: {fault.message}"
                 raise Halt("error", "agent_unavailable", message, context.key)

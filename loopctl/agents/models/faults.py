@@ -31,6 +31,8 @@ def diagnose(error: Exception, api_error: type[Exception]) -> CallFault:
         is_too_long = status == 413 or _TOO_LONG.search(said)
         blames_output = bool(_OUTPUT_LIMIT.search(said))
         return CallFault("overflow" if is_too_long else "final", message, None, blames_output)
+    if status == 404:
+        return CallFault("final", message, blames_model="model" in said)
     if _OUT_OF_MONEY.search(said) or headers.get("x-should-retry") == "false":
         return CallFault("final", message)
     if status == 429 or kind == "rate_limit_error":

@@ -47,9 +47,12 @@ class _Team:
 
     def introduction(self) -> str:
         context = self.context
-        members = "\n".join(
-            f"- {name}: {one_line(fill(agent.role, context.plan.inputs), 400)}".removesuffix(": ")
+        roles = {
+            name: one_line(fill(agent.role, context.plan.inputs), 400)
             for name, agent in self.members.items()
+        }
+        members = "\n".join(
+            f"- {name}: {role}" if role else f"- {name}" for name, role in roles.items()
         )
         return f"{self.prompt}\n\n{context.plan.prompts['lead'].format(members=members)}"
 

@@ -38,8 +38,8 @@ class TaskRunner:
     def is_due(self, task: PlannedTask) -> bool:
         """Whether it can move now."""
         state, progress = self._context.state, task.progress
-        if progress.status == "waiting" and progress.reason == "blocked":
-            return task.is_unblocked
+        if task.is_blocked:
+            return task.is_unblocked or self._decline_of(task) is not None
         if progress.status == "waiting":
             return state.steps[progress.waits_at].is_answered_or_overdue()
         parts = (state.tasks[key].progress for key in task.listed.parts)
@@ -76,6 +76,11 @@ class TaskRunner:
 
     def in_directory(self, task: PlannedTask) -> None:
         """Work on a task in the directory: anew, to merge its copy's changes, or after a wait."""
+        if decline := self._decline_of(task):
+            note = f"Skipped by {decline.by}" + (f": {decline.why}" if decline.why else ".")
+            abandon_inside(self._loop(task), note)
+            self._record(task, status="failed", note=note)
+            return
         with self._directory_to_itself():
             if task.progress.place != "directory":
                 self._move_into_directory(task)
@@ -87,6 +92,12 @@ class TaskRunner:
                 take_out(self._loop(task))
                 self._forget_unverified(task)
                 self._record(task, place=None)
+
+    def _decline_of(self, task: PlannedTask) -> e.Answered | None:
+        """A person's answer that the run should go on without this blocked task."""
+        if not task.is_blocked or task.progress.place:
+            return None
+        return self._context.state.steps[task.progress.waits_at].answer
 
     @contextmanager
     def _directory_to_itself(self) -> Iterator[None]:

@@ -24,6 +24,10 @@ def has_given_up(state: State) -> bool:
     return state.status == "failed" and state.reason in reasons and bool(state.rounds)
 
 
+def needs_new_run(state: State) -> bool:
+    return bool(state.stopped and state.stopped.needs_new_run)
+
+
 def suggested_rounds(state: State) -> int:
     """The rounds so far, and as many again as the spec allows."""
     return len(state.rounds) + int(state.definition.spec["max_rounds"])
@@ -62,11 +66,13 @@ def steps_to_retry(state: State) -> list[str]:
 
 
 def way_forward(state: State) -> str | None:
-    """The arguments of the command that goes on with a run. None if it is live or over."""
+    """The arguments of the command that goes on with a run. None if no command can."""
     run, limits = state.run, state.limits
     key = state.stopped.key if state.stopped else None
     match state.status, state.reason:
         case "running" | "queued", _:
+            return None
+        case "error", _ if needs_new_run(state):
             return None
         case "stopped", "usd":
             return f"resume {run} --usd {max(limits.usd * 2, state.usage.usd * 2, 1):g}"

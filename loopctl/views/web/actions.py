@@ -112,6 +112,15 @@ def answer(visit: Visit, state: State) -> str:
 
 
 @_returning_to("")
+def skip_task(visit: Visit, state: State) -> str:
+    if visit.get("key") not in (task.key for task in state.tasks.blocked()):
+        raise UsageError("That task is no longer blocked.")
+    control.answer(visit.store, state, visit.get("key"), approved=False)
+    _resume_or_leave_to_driver(visit.store, state)
+    return ""
+
+
+@_returning_to("")
 def tell(visit: Visit, state: State) -> str:
     if any(step.kind == "question" for step in state.approvals()):
         raise UsageError("The run has asked a question meanwhile. Answer that first.")
@@ -134,9 +143,8 @@ def _resume_or_leave_to_driver(store: Store, state: State) -> None:
 
 
 def _resume_if_answered(store: Store, state: State) -> None:
-    if (
-        lifecycle.has_unhandled_input(state) and state.reason != "directory_busy"
-    ):  # then one waits already
+    has_a_process_waiting = state.reason == "directory_busy"
+    if lifecycle.has_unhandled_input(state) and not has_a_process_waiting:
         _resume(store, state, "--answered")
 
 

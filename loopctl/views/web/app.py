@@ -46,6 +46,7 @@ ACTIONS: dict[str, View] = {
     "/runs/{run}/cancel": actions.cancel,
     "/runs/{run}/tell": actions.tell,
     "/runs/{run}/answer": actions.answer,
+    "/runs/{run}/skip-task": actions.skip_task,
     "/runs/{run}/revert": actions.revert,
     "/loops/{loop}": loops.launch,
 }

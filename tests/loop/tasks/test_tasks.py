@@ -181,6 +181,40 @@ def test_a_person_is_asked_if_a_later_task_wipes_an_earlier_ones_work(project):
     assert card.endswith("meant.\n\n- docs: reverted in README")
 
 
+def test_a_wipe_is_told_from_an_edit_that_builds_on_the_earlier_task(project):
+    # For each file: what one task adds, and what the last task makes of the file.
+    files = {
+        "wiped": ("def tax():\n    return 20\n", "def base():\ndef ship():\n    return 5\n"),
+        "edited": ("RATE = 1\n", "def base():\nRATE = 2\n"),
+        "renamed": ("def fee():\n  a = 1\n  return a\n", "def charge():\n  a = 1\n  return a\n"),
+        "moved": ("def total(order):\n", "def base():\nimport helpers\n"),
+    }
+    project.write(dict.fromkeys(files, "def base():\n") | {"fixed": "return a - b\n"})
+    adds = {name: f"printf '{added}' >> {name}" for name, (added, _) in files.items()}
+    last = [f"printf '{final}' > {name}" for name, (_, final) in files.items()]
+    last += ["echo 'def total(order):' > helpers", "printf 'return a - b\nmore\n' > fixed"]
+    tasks = adds | {"fixed": "echo 'return a + b' > fixed", "last": "; ".join(last)}
+    run = run_plan(project, "".join(f"- [ ] {name}\n" for name in tasks), by_task(**tasks), 4)
+    lost = "- fixed: reverted in fixed\n- wiped: reverted in wiped"
+    assert run["approvals"][0]["plan"].endswith(f"meant.\n\n{lost}")
+
+
+def test_blocked_tasks_can_be_skipped_one_by_one(project):
+    stuck = "touch half.txt; echo BLOCKED: why?"
+    plan = "- [ ] a\n- [ ] b\n- [ ] c\n- [ ] d\n"
+    run = run_plan(project, plan, by_task(a=stuck, b=stuck, c=stuck), 4)["run"]
+    assert f"loopctl decline {run} task/1" in project.loopctl("show").stdout
+    assert "task/1, task/2" in project.loopctl("decline", run, code=2).stderr
+    declined = project.json("decline", run, "2", "--why", "Not now.", code=4)
+    assert statuses(declined) == ["waiting", "failed", "waiting", "verified"]
+    assert calls(project) == ["a", "b", "c", "d"]
+    assert ": Not now.)" in project.loopctl("show").stdout
+    assert statuses(project.json("resume", "--skip", "task/1", code=4))[0] == "failed"
+    assert project.json("decline", run, code=1)["reason"] == "tasks_left"
+    assert project.read("PLAN.md") == plan.replace("[ ] d", "[x] d")
+    assert not (project.dir / "half.txt").exists()
+
+
 def test_what_an_agent_ticked_before_a_crash_is_put_back_by_cancel(project):
     project.write({"PLAN.md": "- [ ] a\n"})
     agent = by_task(a="echo '- [x] a' > PLAN.md; touch ticked; sleep 600")
