@@ -176,7 +176,7 @@ def pending_paths(store: Store, state: State) -> set[str]:
     if author_since_last_snapshot(state) == "check":
         return set()
     with _private_snapshots(store, state, Archive(store.home)) as snapshots:
-        return snapshots.pending()
+        return snapshots.pending(state.snapshots[-1].tree)
 
 
 def _may_have_unrecorded_changes(store: Store, state: State) -> bool:

@@ -11,8 +11,9 @@ from pathlib import Path
 import msgspec
 
 from loopctl.process.secrets import mask, unmask
-from loopctl.workspace.archive import Archive, blob_id
+from loopctl.workspace.archive import Archive
 from loopctl.workspace.git import as_lines, split
+from loopctl.workspace.objects import object_id, write_object
 
 
 def masked(content: bytes) -> bytes:
@@ -45,8 +46,7 @@ def read_pack(home: Path, pack: Path, copies: bytes) -> dict[str, str]:
     for id, copy in msgspec.json.decode(copies, type=dict[str, bytes]).items():
         # Only the id can prove that a secret stood there, and not just an agent's wish for one.
         whole = unmasked(copy)
-        is_same = blob_id(whole) == id
-        written = archive.git("hash-object", "-w", "--stdin", stdin=whole if is_same else copy)
+        written = write_object(archive.path, whole if object_id(whole) == id else copy)
         if archive.git("cat-file", "--batch-check", stdin=as_lines([id])).endswith(b"missing\n"):
-            stand_ins[id] = written.decode().strip()
+            stand_ins[id] = written
     return stand_ins

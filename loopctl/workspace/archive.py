@@ -18,12 +18,14 @@ from typing import IO, NamedTuple
 
 from loopctl.store.locks import lock
 from loopctl.workspace.git import GitError, as_lines, git, split
+from loopctl.workspace.objects import is_loose, object_id, read_loose_object, write_object
 from loopctl.workspace.paths import is_direct
 
 EMPTY_BLOB = "e69de29bb2d1d6434b8b29ae775ad8c2e48c5391"
 MAX_FILE_BYTES = 50 << 20  # in a snapshot
 # `diff-tree --stdin` repeats two trees, then gives each change: its modes and ids, and its path.
 _TREES_AND_CHANGES = re.compile(rb"(\w+) (\w+)\n((?::[^\0]*\0[^\0]*\0)*)")
+_TREE_ENTRY = re.compile(rb"(\d+) ([^\0]+)\0(.{20})", re.DOTALL)  # its mode, name and id
 _OBJECTS_PER_READ = 50
 _CONFIG = """\
 [core]
@@ -42,9 +44,9 @@ _ATTRIBUTES = "* -text -eol -filter -ident -working-tree-encoding !diff\n"
 _OWN_FILES = {"config": _CONFIG, "info/attributes": _ATTRIBUTES, "HEAD": "ref: refs/heads/none\n"}
 
 
-def blob_id(content: bytes) -> str:
-    """The id that git gives this content."""
-    return hashlib.sha1(b"blob %d\0%b" % (len(content), content)).hexdigest()
+def git_mode(mode: int) -> str:
+    """What git records of a file's or a link's mode."""
+    return "120000" if stat.S_ISLNK(mode) else "100755" if mode & stat.S_IXUSR else "100644"
 
 
 class Blob(NamedTuple):
@@ -61,7 +63,7 @@ class Blob(NamedTuple):
         try:
             status = file.lstat()
             if stat.S_ISLNK(status.st_mode):
-                return cls("120000", blob_id(os.fsencode(os.readlink(file))))
+                return cls("120000", object_id(os.fsencode(os.readlink(file))))
             if not stat.S_ISREG(status.st_mode):
                 return None
             with file.open("rb") as content:
@@ -69,7 +71,7 @@ class Blob(NamedTuple):
                 digest = hashlib.file_digest(content, lambda: header)
         except (FileNotFoundError, NotADirectoryError, PermissionError):
             return None
-        return cls("100755" if status.st_mode & stat.S_IXUSR else "100644", digest.hexdigest())
+        return cls(git_mode(status.st_mode), digest.hexdigest())
 
 
 class Change(NamedTuple):
@@ -150,11 +152,33 @@ class Archive:
             self.pin(made)
         return made
 
+    def tree_with_edits(self, tree: str, files: Mapping[str, Blob]) -> str:
+        """A new tree in which files that `tree` has are other blobs. Hold `in_use`, and pin it.
+
+        Unlike `tree_with`, it reads and writes only the folders that lead to them.
+        """
+        inside: dict[bytes, dict[str, Blob]] = {}  # by the first name of each path
+        for path, blob in files.items():
+            name, _, rest = path.partition("/")
+            inside.setdefault(os.fsencode(name), {})[rest] = blob
+        entries = []
+        for mode, name, id in _TREE_ENTRY.findall(self._read_tree(tree)):
+            if (edits := inside.get(name)) and "" in edits:
+                mode, id = edits[""].mode.encode(), bytes.fromhex(edits[""].id)
+            elif edits:
+                id = bytes.fromhex(self.tree_with_edits(id.hex(), edits))
+            entries.append(b"%b %b\0%b" % (mode, name, id))
+        return write_object(self.path, b"".join(entries), "tree")
+
+    def _read_tree(self, id: str) -> bytes:
+        if is_loose(self.path, id):
+            return read_loose_object(self.path, id)
+        return self.git("cat-file", "tree", id)
+
     def write(self, content: bytes, mode: str = "100644") -> Blob:
         """Store a file's content."""
         with self.in_use():
-            id = self.git("hash-object", "-w", "--stdin", stdin=content).decode().strip()
-            self.pin(id)
+            self.pin(id := write_object(self.path, content))
         return Blob(mode, id)
 
     def read(self, blob: str) -> bytes:

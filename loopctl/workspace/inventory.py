@@ -19,9 +19,10 @@ import msgspec
 from loopctl.events import Author, digest
 from loopctl.store.locks import lock
 from loopctl.workspace import heartbeat, siblings
+from loopctl.workspace.archive import git_mode
 from loopctl.workspace.git import summarize_paths, user_git
 from loopctl.workspace.heartbeat import Span
-from loopctl.workspace.ledger import Copies, Ledger, LedgerEntry, PathState, git_mode, stamp_id
+from loopctl.workspace.ledger import Copies, Ledger, LedgerEntry, PathState, stamp_id
 from loopctl.workspace.paths import is_direct, write_whole
 from loopctl.workspace.scan import Scan, Stamp, changed_at
 

@@ -15,7 +15,7 @@ from pathlib import Path
 import msgspec
 
 from loopctl.events import Author
-from loopctl.workspace.archive import Blob
+from loopctl.workspace.archive import Blob, git_mode
 
 _CHUNK_BYTES = 1 << 20
 
@@ -42,10 +42,6 @@ class LedgerEntry(msgspec.Struct, array_like=True):
     path: bytes  # since a file's name need not be text
     before: PathState | None
     after: PathState | None
-
-
-def git_mode(mode: int) -> str:
-    return "120000" if stat.S_ISLNK(mode) else "100755" if mode & stat.S_IXUSR else "100644"
 
 
 def stamp_id(size: int, mtime_ns: int) -> str:

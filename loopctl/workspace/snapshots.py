@@ -11,27 +11,24 @@ from pathlib import Path
 
 from loopctl.events import digest
 from loopctl.workspace import ignore
-from loopctl.workspace.archive import EMPTY_BLOB, MAX_FILE_BYTES, Archive
+from loopctl.workspace.archive import MAX_FILE_BYTES, Archive, Blob, git_mode
 from loopctl.workspace.git import (
     GitError,
     as_lines,
     checkout_around,
-    joined,
-    split,
     summarize_paths,
     user_git,
 )
+from loopctl.workspace.index import MIN_PACK_FILES, PLACEHOLDER, Index
+from loopctl.workspace.objects import write_object
 from loopctl.workspace.outputs import MAX_OUTPUT_BYTES, Outputs
 from loopctl.workspace.paths import ExactNames, case_folded, is_direct, parents
 from loopctl.workspace.scan import Scan, Stamp
-from loopctl.workspace.watching import FileStatus, FileWatch, FolderWatch
+from loopctl.workspace.watching import MAX_HASHED_BYTES, FileStatus, FileWatch, FolderWatch
 
-MIN_PACK_FILES = 100  # from here on they go straight into one pack, not into a file each
-MAX_PACK_FILES = 8000  # the time that git takes for a pack grows with their square
-MAX_SYNCED_ONE_BY_ONE = 2
+MAX_EDITS_WITHOUT_GIT = 8  # each is synced to disk by itself, and git can sync many at once
 MAX_WATCHED_FILES = 500  # with more, git is the quicker to see which have changed
 MAX_NAMED_PATHS = 100  # git tries each on every file that it meets, so with more it lists all
-_SEED = ".loopctl-seed"
 
 Files = dict[str, os.stat_result]
 
@@ -57,7 +54,7 @@ class Snapshots:
         self.users_files: Collection[str] = ()  # ignored from the start, so never to be recorded
         self.began = 0.0  # when the run did; nor is an ignored file that is older
         self.outputs = Outputs(directory, self.folder / "outputs")
-        self._index = self.folder / "index"
+        self._index = Index(archive, directory, self.folder / "index")
         self._rules = ignore.IgnoreRules(b"")
         self._exclude = f"--exclude-from={self.folder / 'ignore'}"
         self._forced: set[str] = set()  # to be recorded in spite of the rules
@@ -65,12 +62,10 @@ class Snapshots:
         self._users_index_time = _change_time(self._users_index)
         self._set_up: dict[str, Stamp] = {}
         self._folders = {""}  # those that the rules are known not to ignore
-        self._seeds: set[str] = set()  # in the index, to be taken out again
         self._forget_times()
         self._skips_search = False
         self._last_change: dict[tuple[str | None, str], list[str]] = {}
         self.folder.mkdir(parents=True, exist_ok=True)
-        (self.folder / "index.lock").unlink(missing_ok=True)  # left by a crash
 
     def gather_rules(self, watched: Iterable[str] = (), named: Iterable[str] = ()) -> bytes:
         """Today's ignore rules. They spare `watched` globs, `named` files and what git tracks."""
@@ -78,10 +73,10 @@ class Snapshots:
         options = ("--cached", "--exclude-standard", *always, "-x!.gitignore")
         with self.archive.in_use():
             try:
-                files = self._list(*options)
+                files = self._index.untracked(*options)
             except GitError:
                 self._start_over()
-                files = self._list(*options)
+                files = self._index.untracked(*options)
         return ignore.gather(self.directory, self.archive.home, files, watched, named)
 
     def use_rules(self, text: bytes) -> None:
@@ -123,14 +118,17 @@ class Snapshots:
 
     def preview(self) -> set[str]:
         """The files that a first snapshot would hold."""
-        self._note_folders(files := set(self._list(self._exclude)))
+        self._note_folders(files := set(self._index.untracked(self._exclude)))
         self.files = files
         return files | self._unseen()
 
-    def pending(self) -> set[str]:
-        """The files that differ from the latest snapshot. Nothing is stored."""
-        paths = self._list("--modified", self._exclude)
-        return {path for path in paths if path not in self.outputs and not path.endswith(_SEED)}
+    def pending(self, tree: str) -> set[str]:
+        """The files that differ from a snapshot. Nothing is stored."""
+        self._index.reset_to(tree)
+        paths = self._index.untracked("--modified", self._exclude)
+        return {
+            path for path in paths if path not in self.outputs and not path.endswith(PLACEHOLDER)
+        }
 
     def ignored(self) -> list[str]:
         """The ignored files in the directory now, without caches, dependencies and `setup`'s."""
@@ -162,7 +160,7 @@ class Snapshots:
         """The index is only a cache, so one that may be damaged is simply made again."""
         self.archive.create()
         self.folder.mkdir(parents=True, exist_ok=True)
-        self._index.unlink(missing_ok=True)
+        self._index.delete()
         (self.folder / "ignore").write_bytes(self._rules.text)
         self._forget_times()
         self.tree = None
@@ -187,7 +185,8 @@ class Snapshots:
 
     def _take(self, only: str | None, after_check: bool) -> str:
         if self.tree is None:
-            self._read_index()
+            self.files, self.links = self._index.files_and_links()
+            self._note_folders(self.files)
         if only:
             touched = {only} & self.files
             candidates = touched or set(self._new_among([only]))
@@ -196,7 +195,7 @@ class Snapshots:
             candidates = touched | set(self._new())
         if self.tree and not only:
             self._forced |= self._unignored(candidates)
-        candidates |= self._seeds
+        candidates |= self._index.placeholders
         self._note_folders(candidates)
         unseen = self._unseen() if not only or only in self._forced else set()
         store, drop, left_out = self._classify(candidates | unseen)
@@ -204,48 +203,62 @@ class Snapshots:
         drop |= outputs | left_out | self._old_spellings(store)
         if replaced := self._folders.intersection(store):  # a link may lead to the same files
             drop.update(path for path in self.files if not replaced.isdisjoint(parents(path)))
-        drop = {path for path in drop if path in self.files or path.endswith(_SEED)}
+        drop = {path for path in drop if path in self.files or path.endswith(PLACEHOLDER)}
         stored = [path for path in store if path not in outputs and path not in drop]
-        if len(self.files) + len(stored) <= MAX_WATCHED_FILES:
-            self._file_watch.changed(stored)  # before git reads them, so that no change slips by
-        if drop:
-            self._update("--force-remove", paths=drop)
+        before = self.tree
+        if before and stored and not drop and self._are_small_edits(stored, store):
+            self.tree = self._tree_with_edits(before, {path: store[path] for path in stored})
+        elif drop or stored or not before:
+            if len(self.files) + len(stored) <= MAX_WATCHED_FILES:
+                self._file_watch.changed(stored)  # before they are read, so that no change slips by
             self._folder_watch.look_again_for(drop)
-            self._seeds -= drop
-        for start in range(0, len(stored), MAX_PACK_FILES):
-            self._update("--add", "--replace", paths=stored[start : start + MAX_PACK_FILES])
+            self.tree = self._index.write_tree(stored, drop)
+        assert self.tree
         self.files.difference_update(drop)
         self.files.update(stored)
         self.links.difference_update(drop, stored)
         self.links.update(path for path in stored if stat.S_ISLNK(store[path].st_mode))
         self.left_out = left_out | (self.left_out - {only} if only else set())
-        if self.tree is None or drop or stored:
-            before, self.tree = self.tree, self._write_tree([*drop, *stored])
+        if self.tree != before:
             self.archive.pin(self.tree)
-            have_all_changed = len(stored) == 1 or not touched
-            if before not in (None, self.tree) and have_all_changed and not drop and not unseen:
-                self._last_change = {(before, self.tree): stored}
+            if before and (len(stored) == 1 or not touched) and not drop and not unseen:
+                self._last_change = {(before, self.tree): stored}  # so all of them did change
         return self.tree
 
-    def _read_index(self) -> None:
-        # Each line is "MODE ID STAGE<tab>PATH".
-        lines = split(self._git("ls-files", "--stage", "-z")) if self._index.exists() else []
-        self.files = {line[50:] for line in lines}
-        self.links = {line[50:] for line in lines if line.startswith("120000")}
-        self._note_folders(self.files)
+    def _are_small_edits(self, paths: Collection[str], statuses: Files) -> bool:
+        """Whether these are a few small files, all of which the latest snapshot has."""
+        if len(paths) > MAX_EDITS_WITHOUT_GIT or len(self._index.queued) > MAX_WATCHED_FILES:
+            return False
+        return self.files.issuperset(paths) and all(
+            stat.S_ISREG(statuses[path].st_mode) and statuses[path].st_size <= MAX_HASHED_BYTES
+            for path in paths
+        )
+
+    def _tree_with_edits(self, tree: str, files: Files) -> str:
+        """Store edited files without git, which would read and write its whole index twice."""
+        self._file_watch.changed(files)  # before they are read, so that no change slips by
+        blobs = {}
+        for path, status in files.items():
+            try:
+                content = (self.directory / path).read_bytes()
+            except OSError as error:
+                raise GitError(f"Cannot read {path}: {error.strerror}.") from None
+            blobs[path] = Blob(git_mode(status.st_mode), write_object(self.archive.path, content))
+        self._index.queued.update(blobs)
+        return self.archive.tree_with_edits(tree, blobs)
 
     def _touched(self, after_check: bool) -> set[str]:
         """The recorded files that may have changed, or gone."""
         is_small = len(self.files) <= MAX_WATCHED_FILES
-        touched = self._file_watch.changed(self.files) if is_small else set()
+        touched = self._file_watch.changed(self.files if is_small else self._index.queued)
+        queued = touched.intersection(self._index.queued)
         if not is_small or (touched and self.tree is None):  # an earlier run made the index
-            touched = set(split(self._git("diff-files", "--name-only", "-z")))
+            touched = queued | self._index.touched()
         statuses = (FileStatus.of(f"{self.directory}/{path}") for path in touched)
         # A large file that a check wrote again as it was must not be left out as its output.
         is_doubtful = after_check and any(x and x.size > MAX_OUTPUT_BYTES for x in statuses)
         if is_doubtful or len(touched) >= MIN_PACK_FILES:
-            self._git("update-index", "-q", "--refresh")
-            touched = set(split(self._git("diff-files", "--name-only", "-z")))
+            touched = queued | self._index.touched(compare_contents=True)
         return touched
 
     def _new(self) -> list[str]:
@@ -257,8 +270,12 @@ class Snapshots:
 
     def _new_among(self, paths: Collection[str]) -> list[str]:
         if len(paths) > MAX_NAMED_PATHS:
-            return self._list(self._exclude)
-        return self._list(self._exclude, "--", *(f":(literal){x}" for x in paths)) if paths else []
+            return self._index.untracked(self._exclude)
+        return (
+            self._index.untracked(self._exclude, "--", *(f":(literal){x}" for x in paths))
+            if paths
+            else []
+        )
 
     def _note_folders(self, files: set[str]) -> None:
         unforced = files - self._forced
@@ -281,7 +298,7 @@ class Snapshots:
             today = self.folder / "ignore-today"
             rules = ignore.in_force(self.directory, {*self.files, *changed})
             today.write_bytes(as_lines([*rules, *ignore.always(self.directory, self.archive.home)]))
-            found = set(self._list(f"--exclude-from={today}")).difference(changed)
+            found = set(self._index.untracked(f"--exclude-from={today}")).difference(changed)
         if (changed_at := _change_time(self._users_index)) != self._users_index_time:
             self._users_index_time = changed_at
             forced = ("ls-files", "-z", "--cached", "--ignored", self._exclude)
@@ -341,42 +358,6 @@ class Snapshots:
         return {
             path for path in self.files if case_folded(path) in spellings and not names.exists(path)
         }
-
-    def _list(self, *options: str) -> list[str]:
-        """Untracked files and those that `options` add, also inside nested repositories."""
-        seeded: set[str] = set()
-        while True:
-            paths = split(listed := self._git("ls-files", "-z", "--others", *options))
-            if b"/\0" not in listed:
-                return paths
-            nested = {path for path in paths if path.endswith("/")} - seeded
-            if not nested:
-                return [path for path in paths if not path.endswith("/")]
-            # git enters a nested repository only if the index has a file in it.
-            seeds = {folder + _SEED for folder in nested}
-            entries = (f"100644 {EMPTY_BLOB}\t{seed}" for seed in seeds)
-            self._git("update-index", "-z", "--index-info", stdin=joined(entries))
-            self._seeds |= seeds
-            seeded |= nested
-
-    def _update(self, *options: str, paths: Collection[str]) -> None:
-        packed = ("-c", "core.bigFileThreshold=1") if len(paths) >= MIN_PACK_FILES else ()
-        settings = packed or _syncing(len(paths))
-        self._git(*settings, "update-index", *options, "-z", "--stdin", stdin=joined(paths))
-
-    def _write_tree(self, changed: list[str]) -> str:
-        new_trees = 1 + sum(path.count("/") for path in changed)
-        return self._git(*_syncing(new_trees), "write-tree").decode().strip()
-
-    def _git(self, *args: str, stdin: bytes = b"") -> bytes:
-        return self.archive.git(
-            *args, stdin=stdin, GIT_INDEX_FILE=str(self._index), GIT_WORK_TREE=str(self.directory)
-        )
-
-
-def _syncing(objects: int) -> tuple[str, ...]:
-    """Git's way to sync many objects at once makes and removes folders, which few do not repay."""
-    return ("-c", "core.fsyncMethod=fsync") if objects <= MAX_SYNCED_ONE_BY_ONE else ()
 
 
 def _index_file_of(directory: Path) -> Path | None:

@@ -43,6 +43,13 @@ def change_something(chance, root):
             (existing / ".git/HEAD").write_text("ref: refs/heads/main\n")
 
 
+def edit_a_file(chance, root):
+    files = sorted(p for p in root.rglob("*") if p.is_file() and p.name != "HEAD")
+    for file in chance.sample(files, min(1, len(files))):
+        file.write_text(str(chance.randrange(3)))
+        file.chmod(chance.choice([0o644, 0o644, 0o755]))
+
+
 def wait_for_the_next_tick(probe):
     """Until the file system's clock has moved on."""
     probe.touch()
@@ -68,15 +75,42 @@ def test_random_changes_are_all_seen(project, monkeypatch, seed):
     for number in range(12):
         for _ in range(chance.randint(1, 8)):
             with suppress(OSError):
-                change_something(chance, project.dir)
+                # Edits alone are stored without git.
+                (change_something if number % 3 == 0 else edit_a_file)(chance, project.dir)
         if trusts_times:
             wait_for_the_next_tick(project.tmp / "probe")
         tree = watching.take()
-        assert archive.blobs(tree) == archive.blobs(opened(f"fresh{number}").take())
+        assert tree == opened(f"fresh{number}").take()
         assert watching.files == set(archive.files(tree))
         assert watching.links == set(archive.links(tree))
         assert sorted(watching.paths(before, tree)) == sorted(archive.changes(before, tree))
         before = tree
+    archive.git("fsck", "--strict")
+    assert opened("watching").take() == before  # as the next run finds the index
+
+
+@pytest.mark.parametrize("watched", [0, 500])
+def test_edits_that_the_index_has_not_seen_yet(project, monkeypatch, watched):
+    monkeypatch.setattr(recording, "MAX_WATCHED_FILES", watched)
+    archive = Archive(project.state)
+    snapshots = Snapshots(archive, project.dir, project.tmp / "index")
+    snapshots.use_rules(b"")
+    project.write({"a/b/c": "1", "d": "1"})
+    first = snapshots.take()
+    archive.git("pack-objects", "-q", "--revs", "objects/pack/pack", stdin=f"{first}\n".encode())
+    archive.git("prune-packed")
+    project.write({"a/b/c": "2"})
+    edited = snapshots.take()
+    assert archive.read(f"{edited}:a/b/c") == b"2"
+
+    project.write({"d": "2"})
+    shutil.copytree(project.tmp / "index", project.tmp / "reader")
+    assert Snapshots(archive, project.dir, project.tmp / "reader").pending(edited) == {"d"}
+
+    project.write({"a/b/c": "3", "new": "1"})
+    one_more = snapshots.take(only="new")
+    assert list(archive.changes(edited, one_more)) == ["new"]
+    assert list(archive.changes(one_more, snapshots.take())) == ["a/b/c", "d"]
 
 
 def test_a_change_that_leaves_the_times_as_they_were_is_seen(project, monkeypatch):

@@ -12,8 +12,8 @@ from loopctl.run.history.changes import (
     ModeHistory,
     Work,
 )
-from loopctl.workspace.archive import EMPTY_BLOB, Blob
-from loopctl.workspace.ledger import PathState, git_mode
+from loopctl.workspace.archive import EMPTY_BLOB, Blob, git_mode
+from loopctl.workspace.ledger import PathState
 from loopctl.workspace.paths import parents
 from loopctl.workspace.restoring.revert import Disk, Reversal
 from loopctl.workspace.scan import UMASK, default_mode
