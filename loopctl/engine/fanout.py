@@ -3,7 +3,6 @@
 import threading
 from collections import deque
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from typing import Generic, TypeVar
 
 from loopctl.engine.context import Branch, Context
@@ -59,7 +58,8 @@ class _FanOut(Generic[T]):
             except IndexError:
                 return
             name, function = self.branches[index]
-            context = replace(self.context.at(name), branch=Branch())
+            context = self.context.at(name)
+            context.branch = Branch()
             try:
                 result = function(context)
                 if context.branch.halt:

@@ -6,16 +6,17 @@ import time
 from loopctl import events as e
 from loopctl.engine.state import State
 from loopctl.errors import Halt
-from loopctl.store import Replaced, Store
+from loopctl.store import Replaced, Store, Summary
 from loopctl.store.sealing import ModelOutput
 
-_SUMMARISED = (e.RunCreated, e.RunStarted, e.RunStopped, e.Spent)
+_WITH_FORMAT = (e.RunCreated, e.RunStarted)
+_SUMMARISED = {e.RunCreated, e.RunStarted, e.RunStopped, e.Spent}
 
 
 def stamp_and_encode(event: e.Event) -> tuple[e.Event, bytes]:
     """The event with its time, and its encoding."""
     event.at = event.at or time.time()
-    if isinstance(event, e.RunCreated | e.RunStarted):
+    if isinstance(event, _WITH_FORMAT):
         event.format = e.FORMAT
     return event, e.encode(event)
 
@@ -44,8 +45,9 @@ class Journal:
         self._owner = owner
         self._fold_lock = threading.Lock()
         self._commit_lock = threading.Lock()
-        self._turn = threading.Condition()
-        self._has_committer = False
+        self._turn_lock = threading.Lock()  # taken directly, which is quicker than through `_turn`
+        self._turn = threading.Condition(self._turn_lock)
+        self._has_committer = self._has_waiters = False
         self._pending: list[bytes] = []
         self._unseen: list[e.Event] = []
         self._stored = state.length
@@ -56,20 +58,16 @@ class Journal:
 
     def buffer(self, *events: e.Event, sync: bool = False) -> None:
         """Fold events now, and leave them for the next commit, whichever thread makes it."""
-        stored = [stamp_and_encode(event) for event in events]
+        state, stored = self.state, list(map(stamp_and_encode, events))
         with self._fold_lock:
             if self._closed:
                 raise self._closed
             for event, body in stored:
-                rounds = len(self.state.rounds)
-                self.state.apply(event)
-                is_from_model = (
-                    isinstance(event, e.StepDone) and self.state.steps[event.key].kind == "model"
-                )
-                self._pending.append(ModelOutput(body) if is_from_model else body)
-                self._unseen.append(event)
-                if isinstance(event, _SUMMARISED) or rounds != len(self.state.rounds):
-                    self._summary_due = True
+                state.apply(event)
+                ended = state.steps[event.key].kind if type(event) is e.StepDone else None
+                self._pending.append(ModelOutput(body) if ended == "model" else body)
+                self._summary_due |= ended == "round" or type(event) in _SUMMARISED
+            self._unseen += events
             self._added += len(events)
             self._sync_due |= sync
 
@@ -79,8 +77,9 @@ class Journal:
         mine = self._added
         # One thread commits for all. On a plain lock, the others would get out one at a time,
         # while the first came back and committed alone again.
-        with self._turn:
+        with self._turn_lock:
             while self._has_committer and mine > self._committed:
+                self._has_waiters = True
                 self._turn.wait()
             if mine <= self._committed:
                 return
@@ -89,9 +88,11 @@ class Journal:
             with self._commit_lock:
                 self._commit()
         finally:
-            with self._turn:
+            with self._turn_lock:
                 self._has_committer = False
-                self._turn.notify_all()
+                if self._has_waiters:
+                    self._has_waiters = False
+                    self._turn.notify_all()
 
     def begin(self, started: e.StepStarted, idempotent: bool) -> None:
         """Record a step's start. If that of an idempotent one is lost, it simply runs again."""
@@ -143,12 +144,7 @@ class Journal:
             sync, self._sync_due, self._summary_due = self._sync_due, False, False
         if self._store and bodies:
             try:
-                run = self.state.run
-                before = self._store.append(
-                    run, bodies, summary=summary, owner=self._owner, sync=sync
-                )
-                if before > self._stored:
-                    self._take_in(self._store.events(run, after=self._stored, upto=before))
+                self._append(self._store, bodies, summary, sync)
             except Exception as error:
                 # Going on would leave a gap in the journal; `resume` starts from what is stored.
                 why = "another process took the run over" if isinstance(error, Replaced) else error
@@ -156,6 +152,17 @@ class Journal:
                 raise self._closed from error
             self._stored += len(bodies)
         self._committed = added
+
+    def _append(
+        self, store: Store, bodies: list[bytes], summary: Summary | None, sync: bool
+    ) -> None:
+        run, owner = self.state.run, self._owner
+        is_single = len(bodies) == 1 and not summary
+        if is_single and store.try_append(run, bodies[0], self._stored + 1, owner, sync):
+            return
+        before = store.append(run, bodies, summary=summary, owner=owner, sync=sync)
+        if before > self._stored:
+            self._take_in(store.events(run, after=self._stored, upto=before))
 
     def _take_in(self, events: list[e.Event]) -> None:
         with self._fold_lock:

@@ -16,6 +16,7 @@ from loopctl.scope import Interrupted
 T = TypeVar("T")
 
 MAX_RESULT_BYTES = 32 << 20
+FIRST_BACKOFF_SECONDS = 0.5
 MAX_BACKOFF_SECONDS = 60.0
 # Such a step only works something out from the journal, so it can wait for the next commit.
 DERIVED_KINDS = ("prompt", "round")
@@ -59,7 +60,7 @@ def step(
     args: object = None,
     idempotent: bool = True,
     retries: int = 0,
-    backoff: float = 0.5,
+    backoff: float = FIRST_BACKOFF_SECONDS,
 ) -> T:
     """Run `work` once for `context.key`, whatever crashes or resumes happen around it.
 

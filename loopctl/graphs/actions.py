@@ -12,7 +12,7 @@ import msgspec
 from loopctl import events as e
 from loopctl.engine.context import Context
 from loopctl.engine.keys import parents
-from loopctl.engine.steps import Failure, step
+from loopctl.engine.steps import FIRST_BACKOFF_SECONDS, Failure, step
 from loopctl.errors import Halt, StepFailed
 from loopctl.graphs.branch import BranchState, keys_to_reset
 from loopctl.graphs.values import (
@@ -124,8 +124,9 @@ def _may_repeat(options: Options, otherwise: Literal["no", "ask"]) -> Literal["y
 
 def _reset_failures_inside(context: Context) -> None:
     """So that a new attempt does not merely replay the failure of a step that it calls."""
-    last_attempt_ended = context.state.steps[context.key].finished
-    inside = context.state.under(context.key) if last_attempt_ended else []
+    if not (last_attempt_ended := context.state.steps[context.key].finished):
+        return
+    inside = context.state.under(context.key)
     if failed := [
         s.key for s in inside if s.status == "failed" and s.finished < last_attempt_ended
     ]:
@@ -229,12 +230,8 @@ def _step_with_options(
     args: object,
     options: Options,
 ) -> Any:
-    check_options(options, Options.__annotations__)
-    seconds(options.get("timeout", 0))
-    if isinstance(options.get("check"), bool):  # as in subprocess.run
-        raise TypeError("check= takes a command. To go on after a non-zero exit, use g.check")
-    if (undo := options.get("undo")) is not None:
-        _check_undo(context, undo)
+    if options:
+        _check_step_options(context, options)
     evidence = Check(run=_as_text(options["check"])) if "check" in options else None
     idempotent = options.get("idempotent", False)
 
@@ -263,12 +260,26 @@ def _step_with_options(
         args=fingerprint(args),
         idempotent=idempotent,
         retries=options.get("retries", 0),
-        backoff=seconds(options.get("backoff", 0.5)),
+        backoff=_backoff(options),
     )
     branch.note_result(context)
-    if undo:
+    if undo := options.get("undo"):
         context.run.undos[context.key] = partial(_run_undo, undo, result, options)
     return result
+
+
+def _check_step_options(context: Context, options: Options) -> None:
+    check_options(options, Options.__annotations__)
+    if "timeout" in options:
+        seconds(options["timeout"])
+    if isinstance(options.get("check"), bool):  # as in subprocess.run
+        raise TypeError("check= takes a command. To go on after a non-zero exit, use g.check")
+    if (undo := options.get("undo")) is not None:
+        _check_undo(context, undo)
+
+
+def _backoff(options: Options) -> float:
+    return seconds(options["backoff"]) if "backoff" in options else FIRST_BACKOFF_SECONDS
 
 
 def _check_undo(context: Context, undo: object) -> None:
@@ -287,7 +298,7 @@ def _run_undo(
         _call(context, partial(undo, result), options)
 
     idempotent, retries = options.get("idempotent", False), options.get("retries", 0)
-    backoff = seconds(options.get("backoff", 0.5))
+    backoff = _backoff(options)
     step(context, run, None, kind="undo", idempotent=idempotent, retries=retries, backoff=backoff)
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Literal
 
 from loopctl import events as e
@@ -21,7 +21,7 @@ class BranchState:
     confinement: CheckConfinement = field(default_factory=CheckConfinement)
 
     def split(self) -> "BranchState":
-        return replace(self)
+        return BranchState(self.approvals, self.redone, self.has_new_value, self.confinement)
 
     def join(self, branches: Iterable["BranchState"]) -> None:
         joined = [self, *branches]

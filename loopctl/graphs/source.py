@@ -8,15 +8,17 @@ import sys
 import threading
 import tokenize
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from importlib.abc import Loader, MetaPathFinder
 from importlib.machinery import ModuleSpec
 from pathlib import Path
 from types import ModuleType
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 from loopctl.errors import UsageError
 from loopctl.events import Definition, digest
 from loopctl.graphs.values import OWN_CODE, explain
+
+if TYPE_CHECKING:
+    from importlib.abc import Loader
 
 MAX_MODULES = 1000
 
@@ -79,10 +81,11 @@ def _files(node: ast.Import | ast.ImportFrom, importer: str) -> Iterator[str]:
                 yield from (f"{stem}.py", f"{stem}/__init__.py")
 
 
-class _FrozenPackage(MetaPathFinder, Loader):
+class _FrozenPackage:
     """Serves a graph's modules from frozen text, as one package of a name of its own.
 
     So they neither hide loopctl's libraries, nor meet another graph's modules of the same names.
+    It is a finder and a loader, without the base classes, since `importlib.abc` is slow to import.
     """
 
     def __init__(self, name: str, entry: Path, sources: Mapping[str, str]) -> None:
@@ -92,16 +95,20 @@ class _FrozenPackage(MetaPathFinder, Loader):
 
     def find_spec(self, fullname: str, path: object, target: object = None) -> ModuleSpec | None:
         if fullname == f"{self.name}.{ENTRY}":
-            return ModuleSpec(fullname, self, loader_state=self.entry.name)
+            return self._spec(fullname, self.entry.name, is_package=False)
         stem = fullname.removeprefix(f"{self.name}.").replace(".", "/")
         for file in (f"{stem}/__init__.py", f"{stem}.py"):
             if file in self.sources:
-                return ModuleSpec(
-                    fullname, self, loader_state=file, is_package=file != f"{stem}.py"
-                )
+                return self._spec(fullname, file, is_package=file != f"{stem}.py")
         if fullname == self.name or any(file.startswith(f"{stem}/") for file in self.sources):
-            return ModuleSpec(fullname, self, is_package=True)
+            return self._spec(fullname, None, is_package=True)
         return None
+
+    def _spec(self, name: str, file: str | None, is_package: bool) -> ModuleSpec:
+        return ModuleSpec(name, cast("Loader", self), loader_state=file, is_package=is_package)
+
+    def create_module(self, spec: ModuleSpec) -> None:
+        """Python makes the module in its usual way."""
 
     def exec_module(self, module: ModuleType) -> None:
         assert module.__spec__

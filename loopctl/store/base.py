@@ -126,6 +126,13 @@ class Store(ABC):
             self.execute_many("INSERT INTO events VALUES (?, ?, ?)", rows)
         return last
 
+    def try_append(self, run: str, body: bytes, seq: int, owner: str | None, sync: bool) -> bool:
+        """A quicker `append` of one event, for an owner that expects it to be number `seq`.
+
+        False means that nothing was written, and that `append` must be called.
+        """
+        return False
+
     def sealed(self, run: str, bodies: Sequence[bytes]) -> list[str]:
         """Encoded events as they are stored, without their secrets."""
         return [seal(body, lambda: self.keyring(run), self.is_shared) for body in bodies]

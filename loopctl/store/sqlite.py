@@ -58,12 +58,29 @@ class SqliteStore(Store):
             if self._db.in_transaction:
                 yield
                 return
-            if sync != self._syncing:
-                self._db.execute(f"PRAGMA synchronous = {'FULL' if sync else 'NORMAL'}")
-                self._syncing = sync
+            self._set_syncing(sync)
             self._db.execute("BEGIN IMMEDIATE")
             with self._db:
                 yield
+
+    def _set_syncing(self, sync: bool) -> None:
+        if sync != self._syncing:
+            self._db.execute(f"PRAGMA synchronous = {'FULL' if sync else 'NORMAL'}")
+            self._syncing = sync
+
+    def try_append(self, run: str, body: bytes, seq: int, owner: str | None, sync: bool) -> bool:
+        # One statement is a transaction in itself. It inserts nothing for another owner, and
+        # breaks the primary key if another process has added an event.
+        sql = "INSERT INTO events SELECT id, ?, ? FROM runs WHERE id = ? AND owner = ?"
+        [stored] = self.sealed(run, [body])
+        with self._lock:
+            if self._db.in_transaction:
+                return False
+            self._set_syncing(sync)
+            try:
+                return self._db.execute(sql, (seq, stored, run, owner)).rowcount == 1
+            except sqlite3.IntegrityError:
+                return False
 
     @contextmanager
     def hold(self, run: str) -> Iterator[None]:

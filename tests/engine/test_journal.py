@@ -22,6 +22,9 @@ class Disk:
             self.safe.update(self.written)
         return before
 
+    def try_append(self, run, body, seq, owner, sync):
+        return False
+
     def events(self, run, after):
         return []
 

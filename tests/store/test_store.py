@@ -6,7 +6,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from loopctl.errors import UsageError
+from loopctl.engine.journal import Journal
+from loopctl.engine.state import State
+from loopctl.errors import Halt, UsageError
+from loopctl.events import Notice
 from loopctl.store import Replaced, open_store
 from tests.support.project import wait_for
 from tests.support.rows import notes, summary, texts
@@ -45,6 +48,21 @@ def test_only_the_latest_owner_writes(store):
         store.confirm("a", "old")
     store.append("a", notes("fresh"), owner="new")
     assert (texts(store, "a"), store.runs()[0].status) == (["made", "fresh"], "running")
+
+
+def test_a_driver_takes_in_what_came_between_its_events_and_stops_once_replaced(store):
+    store.append("a", notes("made"), summary=summary("a"))
+    store.claim("a", "old")
+    journal = Journal(store, State.load(store, "a"), "old")
+    journal.commit(Notice("", "first"))
+    open_store().append("a", notes("from outside"))
+    journal.commit(Notice("", "second"))
+    journal.commit(Notice("", "third"), sync=False)
+    assert "from outside" in [notice.text for notice in journal.state.notices]
+    store.claim("a", "new")
+    with pytest.raises(Halt, match="another process took the run over"):
+        journal.commit(Notice("", "stale"))
+    assert texts(store, "a") == ["made", "first", "from outside", "second", "third"]
 
 
 def test_a_nested_transaction_falls_with_the_outer_one(store):
