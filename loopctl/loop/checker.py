@@ -1,6 +1,5 @@
 """Running a loop's checks in its directory, and keeping locked files as they were."""
 
-import os
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -41,7 +40,6 @@ class Checker:
         self.expected = ExpectedTests(self.baseline.results)
         self.since = self.start.since or self.baseline.ended
         self._python_folders = bytecode.folders_of(self.originals.paths() if self.originals else ())
-        self._links = self.originals.links() if self.originals else set()
 
     def for_agents(self, context: Context) -> Context:
         """Confined agents can neither edit locked files nor read a hidden check."""
@@ -62,8 +60,6 @@ class Checker:
         work = partial(self._verify, reply=reply, previous=previous, occasion=context.key)
         checked: CheckRun = step(context.at("verify"), work, CheckRun, kind="check")
         self._python_folders = self._python_folders | bytecode.folders_of(checked.changed)
-        directory = context.workspace.directory
-        self._links = self._links | {p for p in checked.changed if os.path.islink(directory / p)}
         if checked.expected and self._is_in_loop_directory(context):
             self.expected = checked.expected
         return checked
@@ -249,7 +245,7 @@ class Checker:
         """So that the source is what runs."""
         if self.originals:
             directory, folders = context.workspace.directory, bytecode.folders_of(changed)
-            bytecode.drop_stale(directory, changed, self._links)
+            bytecode.drop_stale(directory, changed, context.workspace.links())
             bytecode.drop_newer(
                 directory, self._python_folders | folders, since - CLOCK_LAG_SECONDS
             )

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 MAX_NESTING = 60
@@ -43,8 +44,9 @@ class Script(NamedTuple):
     complete: bool  # False if some of the text made no sense and was skipped
 
 
+@lru_cache(64)  # a loop's commands and scripts are read again in every round
 def parse(text: str) -> Script:
-    """Read as much of `text` as makes sense. Never raises."""
+    """Read as much of `text` as makes sense. Never raises. Callers must not change the result."""
     parser = _Parser(text)
     return Script(parser.block(), parser.complete)
 
@@ -161,6 +163,11 @@ _BOUNDARY = r"(?=[\s;&|()<>]|\Z)"
 _CLOSERS = rf"(?:then|elif|else|fi|do|done|esac|\}}){_BOUNDARY}|\)|;;&?|;&"
 
 
+@cache
+def _compiled(pattern: str) -> re.Pattern[str]:
+    return re.compile(pattern, re.DOTALL | re.ASCII)
+
+
 class _Parser:
     def __init__(self, text: str) -> None:
         self.text = text
@@ -171,7 +178,7 @@ class _Parser:
         self.heredocs: list[tuple[str, bool]] = []  # delimiter, and whether tabs may indent it
 
     def peek(self, pattern: str) -> str:
-        match = re.compile(pattern, re.DOTALL | re.ASCII).match(self.text, self.at)
+        match = _compiled(pattern).match(self.text, self.at)
         return match.group() if match else ""
 
     def take(self, pattern: str) -> str:

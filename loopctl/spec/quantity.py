@@ -51,7 +51,7 @@ _UNITS: dict[str, tuple[str, float]] = {"": ("count", 1)} | {
     for name in names.split()
 }
 # Digits inside a word or a version, as in p95, utf-8, 0x1F and 1.2.3, are no number.
-_NUMBER = re.compile(
+_NUMBER = (
     r"(?<![\w.])(?<![^\W\d]-)(?:"
     r"(?P<clock>(?:\d+h ?)?\d+m ?\d+(?:\.\d+)?s\b|(?:\d+:)?\d+:\d\d(?:\.\d+)?(?![\d:]))"
     r"|(?P<digits>[-+]?(?>(?:[1-9]\d{0,2}(?:[,_]\d{3})+(?!\d)|\d+)(?:\.\d+)?|\.\d+)"
@@ -111,7 +111,7 @@ def read_quantity(output: str, pattern: str | None = None) -> Quantity:
 
 def parse_target(text: str) -> Quantity:
     """A number as a person types it, such as `50ms` or `90%`."""
-    found = _NUMBER.fullmatch(text.strip())
+    found = re.fullmatch(_NUMBER, text.strip())
     if not found or (found["unit"] or "") not in _UNITS or not math.isfinite(_value(found).value):
         raise ValueError(f"{_shown(text)} is not a number such as 0.5, 50ms, 2MB or 90%")
     return _value(found)
@@ -121,7 +121,7 @@ def _only_number(line: str, end: int) -> Quantity:
     """The one number that starts before `end`."""
     if len(line) > MAX_LINE_CHARACTERS:
         raise Unreadable(f"printed a line of over {MAX_LINE_CHARACTERS:,} characters")
-    found = [_value(match) for match in _NUMBER.finditer(line) if match.start() < end]
+    found = [_value(match) for match in re.finditer(_NUMBER, line) if match.start() < end]
     if len(found) != 1:
         raise Unreadable(f"printed {len(found) or 'no'} numbers in {_shown(line)}")
     if not math.isfinite(found[0].value):

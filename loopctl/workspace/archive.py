@@ -162,7 +162,7 @@ class Archive:
             name, _, rest = path.partition("/")
             inside.setdefault(os.fsencode(name), {})[rest] = blob
         entries = []
-        for mode, name, id in _TREE_ENTRY.findall(self._read_tree(tree)):
+        for mode, name, id in _TREE_ENTRY.findall(self.read(tree, "tree")):
             if (edits := inside.get(name)) and "" in edits:
                 mode, id = edits[""].mode.encode(), bytes.fromhex(edits[""].id)
             elif edits:
@@ -170,20 +170,17 @@ class Archive:
             entries.append(b"%b %b\0%b" % (mode, name, id))
         return write_object(self.path, b"".join(entries), "tree")
 
-    def _read_tree(self, id: str) -> bytes:
-        if is_loose(self.path, id):
-            return read_loose_object(self.path, id)
-        return self.git("cat-file", "tree", id)
-
     def write(self, content: bytes, mode: str = "100644") -> Blob:
         """Store a file's content."""
         with self.in_use():
             self.pin(id := write_object(self.path, content))
         return Blob(mode, id)
 
-    def read(self, blob: str) -> bytes:
-        """A file's content, by its id or as TREE:PATH."""
-        return self.git("cat-file", "blob", blob)
+    def read(self, id: str, kind: str = "blob") -> bytes:
+        """An object's content. TREE:PATH may stand for the id."""
+        if is_loose(self.path, id):
+            return read_loose_object(self.path, id)
+        return self.git("cat-file", kind, id)
 
     def read_many(self, ids: Iterable[str]) -> Iterator[tuple[str, bytes]]:
         """Each id that names a file, with its content. Trees and missing objects are skipped."""

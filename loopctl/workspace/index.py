@@ -1,5 +1,6 @@
 """The git index through which one directory's snapshots are made. It is only a cache."""
 
+import time
 from collections.abc import Collection
 from pathlib import Path
 
@@ -19,6 +20,9 @@ class Index:
         self.placeholders: set[str] = set()  # to be removed before a tree is written
         # Files that were stored without git. The index gets them when it next has to be written.
         self.queued: dict[str, Blob] = {}
+        # git reads a file again at every look, as long as the index is from the same second.
+        self.has_many_new_files = False
+        self._many_added_at = 0.0
         file.with_suffix(".lock").unlink(missing_ok=True)  # left by a crash
 
     def delete(self) -> None:
@@ -57,6 +61,9 @@ class Index:
 
     def write_tree(self, add: list[str], remove: Collection[str]) -> str:
         """Store the files in `add` as they are now, and return the tree of the whole index."""
+        if len(add) >= MIN_PACK_FILES:
+            self._many_added_at = time.time()
+        self.has_many_new_files = time.time() < self._many_added_at + 1
         if self.queued:
             self._set(self.queued)
         if remove:

@@ -229,6 +229,8 @@ class Snapshots:
         """Whether these are a few small files, all of which the latest snapshot has."""
         if len(paths) > MAX_EDITS_WITHOUT_GIT or len(self._index.queued) > MAX_WATCHED_FILES:
             return False
+        if self._index.has_many_new_files and len(self.files) > MAX_WATCHED_FILES:
+            return False  # writing the index once more makes every later look quicker
         return self.files.issuperset(paths) and all(
             stat.S_ISREG(statuses[path].st_mode) and statuses[path].st_size <= MAX_HASHED_BYTES
             for path in paths

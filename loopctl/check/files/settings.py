@@ -45,7 +45,7 @@ class ToolSettings:
         return bool(self._name.match(path.rpartition("/")[2])) or f"/{path}".endswith(self._endings)
 
     def sections(self, path: str) -> list[Key]:
-        if (name := posixpath.basename(path)) not in self._shared_names:
+        if (name := path.rpartition("/")[2]) not in self._shared_names:
             return []
         keys = (key for tool in self._tools for key in tool.sections.get(name, ()))
         return [tuple(key.split(".")) for key in dict.fromkeys(keys)]
