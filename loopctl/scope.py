@@ -17,6 +17,11 @@ class Interrupted(BaseException):
 
 
 class Scope:
+    """A stretch of work that can be stopped or can time out.
+
+    Stopping it stops the scopes inside.
+    """
+
     def __init__(self, parent: "Scope | None" = None, timeout: float | None = None) -> None:
         self._parent = parent
         self._deadline = None if timeout is None else time.monotonic() + timeout
@@ -41,6 +46,7 @@ class Scope:
         self.cause = self.cause or cause
 
     def check(self) -> None:
+        """Raise if this scope, or one around it, has been stopped or has timed out."""
         if self._parent:
             self._parent.check()
         if self._deadline is not None and time.monotonic() >= self._deadline:
@@ -49,7 +55,7 @@ class Scope:
             raise self.cause.with_traceback(None)
 
     def extend(self, seconds: float) -> None:
-        """Move the deadlines around this work, for a wait that is not its fault."""
+        """Postpone this deadline and those around it, for a wait that should not count as work."""
         if self._deadline is not None:
             self._deadline += seconds
         if self._parent:

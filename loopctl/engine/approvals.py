@@ -19,7 +19,7 @@ CARD_LIFETIME_SECONDS = 7 * 24 * 3600
 
 
 class Approval:
-    """A plan and files. Only the steps that come after it may change those files.
+    """A person's approval of a plan and of files, which only the later steps may then change.
 
     Each such step records a digest of the files as it left them. If the next step finds a
     different one, someone else has changed them, and the person is asked again.
@@ -33,7 +33,7 @@ class Approval:
         lifetime: float,
         contents: str | None = None,
     ) -> None:
-        """`contents` is a digest that binds it, for a caller that watches the files itself."""
+        """`contents` replaces the digest of `files`, for a caller that tracks them itself."""
         self._contents = contents
         self.key, self.plan, self.files, self.lifetime = context.key, plan, files, lifetime
         self._context, self._run = context, context.run
@@ -43,6 +43,7 @@ class Approval:
         self._steps_under_way = 0  # of those that it covers
 
     def obtain(self, context: Context) -> None:
+        """Return once the approval is given. Until then raise Waiting, Declined or Expired."""
         earlier = context.state.steps.get(self.key)
         was_given = earlier is not None and earlier.result == self._given
         if was_given and self.files and self.is_open:
@@ -56,7 +57,7 @@ class Approval:
         return self._run.state.steps[self.key].status != "done"
 
     def confirm(self, context: Context) -> None:
-        """Return only if the approval still holds."""
+        """Ask again if someone else has changed the files since the approval."""
         with self._lock:
             seal = context.state.seals.get(self.key)
             if self.is_open or not (self._steps_under_way or seal == self._binding()):
@@ -96,6 +97,7 @@ class Approval:
         raise wait_for_answer(context, context.state.steps[key])
 
     def _binding(self) -> str:
+        """A digest of the plan and of the files' contents, to which an answer is tied."""
         if self._contents:
             return e.digest([self._given, self._contents])
         digest = hashlib.sha256(bytes(self._given))

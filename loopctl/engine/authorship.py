@@ -42,7 +42,7 @@ def authorship(context: Context, since: str) -> Authorship:
 
 @contextmanager
 def only_tools_write(context: Context, has_servers: bool = False) -> Iterator[None]:
-    """Around a built-in agent's work: what changes between its tool calls is not the run's.
+    """Wrap a built-in agent's work, so that changes between its tool calls count as the user's.
 
     `has_servers` says that processes of the agent's, such as MCP servers, live between the calls.
     """
@@ -64,7 +64,10 @@ def only_tools_write(context: Context, has_servers: bool = False) -> Iterator[No
 
 @contextmanager
 def tool_writes(context: Context, file: Path | None = None) -> Iterator[None]:
-    """Around a tool call that may change one file, given by its resolved path, or else any."""
+    """Wrap a tool call, so that its changes count as the run's.
+
+    With `file`, it writes only that.
+    """
     if not context.is_in_work_directory:
         yield
         return

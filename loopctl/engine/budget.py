@@ -44,6 +44,7 @@ class RunBudget:
             )
 
     def exhausted(self, reason: str, key: str) -> Halt:
+        """The halt for a budget that is used up. `reason` is "tokens" or "usd"."""
         limits, usage = self._state.limits, self._state.usage
         spent = {
             "tokens": f"{usage.tokens:,} of {limits.tokens or 0:,} tokens",
@@ -52,7 +53,7 @@ class RunBudget:
         return Halt("stopped", reason, f"{spent} spent, and the next call would not fit.", key)
 
     def underestimated(self, input: int) -> None:
-        """A call was billed more input than it sent, as when a gateway adds a prompt of its own."""
+        """Raise later estimates, as a call was billed more input than it sent (by a gateway)."""
         self._least_input = min(self._least_input or input, input)
 
     @contextmanager
@@ -75,7 +76,8 @@ class RunBudget:
                 short_of = "tokens" if room < MIN_REPLY_TOKENS else "usd"
                 if room > 0 and price(room) > usd:
                     room = bisect_right(range(room), usd, key=price) - 1
-                # Calls under way will give back most of their share, so wait for a full one.
+                # Calls under way will release most of their reservation, so wait rather than
+                # shorten the reply.
                 if room == output or (room >= MIN_REPLY_TOKENS and not self._reserved):
                     break
                 if not self._reserved:

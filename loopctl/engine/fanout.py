@@ -71,6 +71,7 @@ class _FanOut(Generic[T]):
                 self.errors[index] = error
 
     def outcome(self) -> list[T]:
+        """The branches' results, or else raise the first error, or else the first wait."""
         if self.errors:
             # A stop outranks a failure: the failure is raised again when the run goes on.
             first = min(self.errors, key=lambda i: (isinstance(self.errors[i], Exception), i))

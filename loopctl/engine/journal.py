@@ -37,7 +37,10 @@ def append_to_idle_run(
 
 
 class Journal:
-    """The driver's end of a journal. With no store it only folds, for a rehearsal."""
+    """Writes the events of the run that this process drives.
+
+    With no store it only updates the state, for a replay that must record nothing.
+    """
 
     def __init__(self, store: Store | None, state: State, owner: str | None = None) -> None:
         self.state = state
@@ -57,7 +60,7 @@ class Journal:
         self._closed: Halt | None = None
 
     def buffer(self, *events: e.Event, sync: bool = False) -> None:
-        """Fold events now, and leave them for the next commit, whichever thread makes it."""
+        """Apply events to the state now, and store them with the next commit of any thread."""
         state, stored = self.state, list(map(stamp_and_encode, events))
         with self._fold_lock:
             if self._closed:
@@ -95,7 +98,10 @@ class Journal:
                     self._turn.notify_all()
 
     def begin(self, started: e.StepStarted, idempotent: bool) -> None:
-        """Record a step's start. If that of an idempotent one is lost, it simply runs again."""
+        """Record a step's start.
+
+        An idempotent step's is not synced: if it is lost, the step runs again.
+        """
         if idempotent and started.kind == "python":  # these come by the thousand
             self._commit_unless_busy(started)
         else:
@@ -124,6 +130,7 @@ class Journal:
                 self._take_in(self._store.events(self.state.run, after=self._stored))
 
     def unseen(self) -> list[e.Event]:
+        """The events that the run's watcher has not been given yet."""
         with self._fold_lock:
             events, self._unseen = self._unseen, []
         return events

@@ -68,7 +68,7 @@ class State:
         self.cards: dict[str, list[e.Card]] = {}  # the different ones that each step has shown
         self.answers: list[e.Answered] = []
         self.seals: dict[str, str] = {}  # what each given approval's files should hold
-        self.redone = 0  # where a compensated step was last reset
+        self.redone = 0  # the journal position at which a compensated step was last reset
         self.delivered: e.Delivered | None = None
         self.pull_request: str | None = None
         self.best_round: int | None = None  # the one that was left, if the loop gave up
@@ -174,13 +174,14 @@ class State:
 
     @property
     def confirmed(self) -> e.Measured | None:
-        """The final measurements of the best version, if it has had them."""
+        """The final measurements of the best version, if they have been made."""
         for ended in reversed(self.rounds):
             if (found := self._measured(f"round/{ended.round}/confirm")) or ended.kept:
                 return found
         return None
 
     def _measured(self, key: str) -> e.Measured | None:
+        """The result of a measuring step, if it is done."""
         step = self.finished(key) if self.has_metric else None
         return step.value(e.Measured) if step else None
 
@@ -227,11 +228,13 @@ class State:
         return [step for step in steps if step.waiting and step.waiting.card and not step.answer]
 
     def stuck(self) -> list[str]:
+        """The keys of the steps that failed or have not finished."""
         if self.status in SUCCEEDED:
             return []
         return [step.key for step in self.listed_steps() if step.status in UNFINISHED]
 
     def summary(self) -> Summary:
+        """The run's row in listings."""
         waits = [step.waiting for step in self.open.values()] if self.status == "waiting" else []
         return Summary(
             id=self.run,

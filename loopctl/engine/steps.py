@@ -117,7 +117,7 @@ def _attempt(
 
 @contextmanager
 def group(context: Context, kind: str, label: str = "") -> Iterator[None]:
-    """A step that only holds others. It is entered on every pass, and they do the replaying."""
+    """Record a step that only contains other steps. Its body runs again on every replay."""
     key, journal = context.key, context.run.journal
     _use_key(context)
     record = context.state.steps.get(key)
@@ -138,7 +138,7 @@ def group(context: Context, kind: str, label: str = "") -> Iterator[None]:
 
 
 def recorded(context: Context, kind: str, fingerprint: str = "") -> Step | None:
-    """What the journal holds for this key. A failure that is final is raised again."""
+    """The journal's record of this step, if any. A final failure is raised again."""
     _use_key(context)
     record = context.state.steps.get(context.key)
     if record is None or record.status == "pending":
@@ -165,6 +165,7 @@ def abandon_inside(context: Context, cause: str) -> None:
 
 
 def _use_key(context: Context) -> None:
+    """Halt if this branch has already used the key."""
     if context.key in context.branch.keys:
         message = f"{context.key}: two steps have this key; give each its own."
         context.branch.halt = Halt("failed", "step_failed", message, context.key)

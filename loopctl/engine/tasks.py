@@ -31,7 +31,7 @@ class PlannedTask(msgspec.Struct, gc=False, eq=False):
 
 
 class TaskBoard(dict[str, PlannedTask]):
-    """By key, in the plan's order."""
+    """A run's tasks by key, in the plan's order."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -51,7 +51,10 @@ class TaskBoard(dict[str, PlannedTask]):
         self.is_read = True
 
     def change(self, event: e.TaskChanged, latest: list[e.Snapshot]) -> None:
-        """`latest` has the directory's latest snapshot."""
+        """Apply a change in a task's progress.
+
+        `latest` holds the directory's latest snapshot, if any.
+        """
         task, progress = self[event.key], event.progress
         if progress.place == "directory" and self.in_directory is not task:
             task.snapshots += [e.Snapshot(snapshot.tree, "user") for snapshot in latest]
@@ -70,6 +73,7 @@ class TaskBoard(dict[str, PlannedTask]):
         self[event.key].snapshots.append(e.Snapshot(event.tree, event.by))
 
     def unblock(self) -> None:
+        """Let every waiting task try again, since a person has acted."""
         for task in self.values():
             task.is_unblocked = task.progress.status == "waiting"
 

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 
 def from_first_format(state: "State", event: e.Event) -> e.Event:
-    """`state` holds the events before this one, which are migrated already."""
+    """Convert an event of format 1. `state` holds the earlier events, already converted."""
     if _is_users_text(state, event) and b"[secret " in (body := e.encode(event)):
         event = e.decode(e.encode(unmask_first_format(msgspec.json.decode(body))))
     if isinstance(event, e.StepStarted):
@@ -58,7 +58,7 @@ def _loop_step_result(state: "State", event: e.StepDone) -> dict[str, Any] | Non
 
 
 def _trees_in(result: Any) -> list[str]:
-    """The first format had no `Kept` events. These fields of results named the trees it needed."""
+    """The trees that a step's result names. Format 1 had no `Kept` events to list them."""
     fields = ("tree", "base", "before", "after") if isinstance(result, dict) else ()
     return [result[name] for name in fields if isinstance(result.get(name), str)]
 
@@ -73,7 +73,7 @@ def _is_users_text(state: "State", event: e.Event) -> bool:
 
 
 def _opening(prompt: str) -> dict[str, Any]:
-    """The first format did not record the tools, which were always described in these words."""
+    """A conversation's opening with its tools, which format 1 did not store."""
 
     def tool(name: str, description: str, required: str, optional: str = "") -> dict[str, Any]:
         properties = {each: {"type": "string"} for each in required.split()}
@@ -93,7 +93,7 @@ def _opening(prompt: str) -> dict[str, Any]:
 
 
 def _turn(turn: dict[str, Any]) -> dict[str, Any]:
-    """From the Messages API's own stop reason and blocks."""
+    """Convert a model's turn from the Messages API's own stop reason and blocks."""
     stop = {
         "max_tokens": "length",
         "pause_turn": "paused",

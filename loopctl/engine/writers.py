@@ -9,7 +9,11 @@ from loopctl.events import Author
 
 
 class Writers:
-    """A command in the directory counts as "run", and any other of an agent's as "unknown"."""
+    """Tracks who may be writing to the work directory.
+
+    A command that runs there counts as "run". An agent's process elsewhere, which could still reach
+    it, counts as "unknown".
+    """
 
     def __init__(self) -> None:
         self._active: Counter[Author] = Counter()
@@ -28,12 +32,12 @@ class Writers:
                 self._active[author] -= 1
 
     def seen(self) -> set[Author]:
-        """Those that were active at any moment since `start_over`."""
+        """The authors that were active at any moment since `start_over`."""
         with self._lock:
             return set(self._seen)
 
     def start_over(self) -> set[Author]:
-        """Forget those that are no longer active, and return all that were seen until now."""
+        """Return the authors seen so far, and forget those that are no longer active."""
         with self._lock:
             seen, self._seen = self._seen, set(+self._active)
         return seen

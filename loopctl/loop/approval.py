@@ -26,7 +26,7 @@ MAX_FILES_ORDERED = 200
 def ask_a_person(
     context: Context, checker: Checker, report: Report, ruling: Ruling, reviewed: ReviewResult
 ) -> str | None:
-    """Wait for an answer. None is a yes, and a no is returned as what the agents are told."""
+    """Wait for an answer. Return None for a yes, and for a no the sentence to tell the agents."""
     write = partial(_card, checker, report, ruling, reviewed)
     card: e.Card = step(context.at("card"), write, e.Card, kind="note")
     here = context.at("approve")
@@ -44,11 +44,12 @@ def ask_a_person(
 def _card(
     checker: Checker, report: Report, ruling: Ruling, reviewed: ReviewResult, context: Context
 ) -> e.Card:
+    """The approval card: the question, the reasons for asking, and the diff that it is about."""
     originals = checker.originals
     edits = originals.edits(ruling.tree) if originals and ruling.tree else []
     of_check = [edit for edit in edits if edit.changes_the_check]
     shown = edits if ruling.objections or reviewed.objections or not of_check else of_check
-    shown = sorted(shown, key=partial(_rank, ruling))
+    shown = sorted(shown, key=partial(_order_on_card, ruling))
     changes = {edit.path: edit.change for edit in shown}
     first = [*changes][:MAX_FILES_ORDERED]
     patch = context.workspace.archive.patch(changes, "-p", "-M", first=first) if shown else b""
@@ -65,8 +66,8 @@ def _card(
     )
 
 
-def _rank(ruling: Ruling, edit: Edit) -> tuple[bool, ...]:
-    """What the question is about comes first, then other changed tests, new tests and settings."""
+def _order_on_card(ruling: Ruling, edit: Edit) -> tuple[bool, ...]:
+    """A sort key for the card's diff: files with doubted tests, then other tests, then settings."""
     names = (name for doubt in ruling.doubts for name in doubt.tests[:MAX_TESTS])
     # Runners put a file or class before a test's own name, and its parameters after it.
     titles = (re.split(r"::|\.(?=\w+$)| [>›] ", name.partition("[")[0])[-1] for name in names)
@@ -87,6 +88,7 @@ def _question(context: Context) -> str:
 
 
 def _reasons(report: Report, ruling: Ruling, reviewed: ReviewResult) -> Iterator[str]:
+    """The card's paragraphs on why the round cannot simply pass, and what the agent says."""
     for doubt in ruling.doubts:
         names = [f"  {one_line(name, 300)}" for name in doubt.tests[:MAX_TESTS]]
         more = [f"  and {count(len(doubt.tests) - MAX_TESTS, 'more test')}"] * (

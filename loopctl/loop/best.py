@@ -42,13 +42,13 @@ def leave_best_round(context: Context, checker: Checker, history: History) -> Be
 
 
 def record_best_round(context: Context, number: int) -> None:
-    """Views show only the rounds of the run's own loop."""
+    """Record which round was left. Views show only the run's own loop, so a called one does not."""
     if not context.is_called:
         context.run.journal.buffer(e.LeftBestRound(number))
 
 
 def go_back_to(context: Context, checker: Checker, edits: list[Edit]) -> str | None:
-    """Replace the agents' work by these edits, outside any round's diff. Returns the tree."""
+    """Replace the agents' work by these edits, and return the tree. It is in no round's diff."""
     files = _files_to_write(context, checker, edits)
     if files:
         context.workspace.put_back(files, context.key)
@@ -85,7 +85,7 @@ def _choose(context: Context, checker: Checker, history: History) -> tuple[BestR
             del candidates[number]
         elif (edits := without_unapproved(facts.edits)) == facts.edits:
             return BestRound(number), edits
-        else:  # its score may be owed to those changes
+        else:  # its score may come from its changes to the check, so measure it without
             files, measured[number] = _files_to_write(context, checker, edits), edits
             candidates[number] = checker.check_with(
                 context.at(str(number)), "", files, checker.expected
@@ -94,7 +94,7 @@ def _choose(context: Context, checker: Checker, history: History) -> tuple[BestR
 
 
 def without_unapproved(edits: list[Edit]) -> list[Edit]:
-    """Added tests can stay. Any other change to the check would need to be judged first."""
+    """The edits with the changes to the check's files taken out, except for added tests."""
     return [
         edit.with_check_restored()
         if edit.changes_the_check and not (edit.role == "test" and edit.only_adds)
@@ -104,7 +104,7 @@ def without_unapproved(edits: list[Edit]) -> list[Edit]:
 
 
 def _files_to_write(context: Context, checker: Checker, wanted: list[Edit]) -> Files:
-    """What to write for the agents' work to be `wanted`. Others' files are left alone."""
+    """What to write so that the agents' changes become `wanted`. Others' files are left alone."""
     snapshots = context.workspace.snapshots
     assert checker.originals and snapshots and snapshots.tree
     now = {edit.path: edit for edit in checker.originals.edits(snapshots.tree)}

@@ -21,7 +21,7 @@ def reason_blocked(report: Report) -> str | None:
 
 
 def wait_for_a_person(context: Context, report: Report) -> None:
-    """Stop the run. It returns once the run has been started again."""
+    """Stop the run as blocked. On the replay after `tell` or `resume`, it returns instead."""
     here, state = context.at("blocked"), context.state
     record = recorded(here, "blocked")
     if record and record.status == "done":

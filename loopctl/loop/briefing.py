@@ -60,6 +60,7 @@ def _remembered(context: Context) -> Iterator[str]:
 
 
 def _hand_over(context: Context, history: History) -> Iterator[str]:
+    """Lines on what the latest rounds changed, reported and were told."""
     has_files = context.plan.spec.workspace != "none"
     for ended, report in list(zip(history.rounds, history.reports, strict=True))[-RECALLED_ROUNDS:]:
         is_latest = ended is history.rounds[-1]
@@ -82,7 +83,10 @@ def _hand_over(context: Context, history: History) -> Iterator[str]:
 
 
 def _is_refused_pass(verdict: Verdict) -> bool:
-    """No failure is shown after such a round, so a model might think that nothing is left to do."""
+    """Whether the check passed but the round did not, and its changes are still in place.
+
+    No failure is shown after such a round, so a model might think that nothing is left to do.
+    """
     is_in_place = verdict.is_kept is None and not verdict.restored
     return verdict.is_objected_to and verdict.checked.passed and is_in_place
 
@@ -92,6 +96,7 @@ def _was_reverted(ended: e.Round) -> bool:
 
 
 def _failures(context: Context, history: History) -> Iterator[str]:
+    """The output of each failing check, cut to size."""
     spec, checked = context.plan.spec, history.latest.checked
     failed = [(c, r) for c, r in zip(spec.verify, checked.results, strict=True) if not r.passed]
     room = MAX_DIGEST_BYTES

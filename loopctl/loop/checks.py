@@ -33,12 +33,12 @@ class CheckRun(msgspec.Struct):
     objection: str = ""  # why it failed, where no one check's result says
     failing: list[e.FailedCheck] = []
     comparisons: list[ResultComparison] = []  # one for each check; none for the baseline
-    expected: ExpectedTests | None = None  # if it holds from here on, in place of the earlier one
+    expected: ExpectedTests | None = None  # set if it replaces the expected tests from here on
     changed: list[str] = []  # since the checks last ran
     ended: float = 0.0
 
     def compared_with(self, expected: ExpectedTests) -> "CheckRun":
-        """With a comparison in place of each check's list of tests."""
+        """A copy with each check's list of tests replaced by a comparison with `expected`."""
         pairs = zip(expected.results, self.results, strict=True)
         return msgspec.structs.replace(
             self,
@@ -80,7 +80,8 @@ def _run(
     result = run_check(context, check, confined=plan.confines_checks, env=variables)
     if is_baseline and plan.confines_checks:
         result = rule_out_confinement(context, check, result, variables, is_users_code)
-    # Later on, a program that the check only reaches indirectly is the agent's to put back.
+    # After the baseline, a missing program that the check only reaches through a script fails the
+    # round, since an agent may have removed it.
     if result.missing and (
         is_baseline or any(result.missing in words for words in syntax.calls(check.run))
     ):
@@ -100,7 +101,10 @@ def _run(
 
 
 def _files_for_check(context: Context, reply: str) -> dict[str, str]:
-    """What a check that judges the reply reads. Written afresh, since agents can reach it."""
+    """Write the reply and its sources to files, and return the variables that name them.
+
+    They are written for every run of the checks, since agents could change them in between.
+    """
     spec, state = context.plan.spec, context.state
     texts = {"REPLY": reply}
     if spec.remember:

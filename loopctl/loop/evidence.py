@@ -9,6 +9,7 @@ from loopctl.workspace.git import printable_paths
 
 
 def of_round(facts: RoundFacts) -> e.Evidence:
+    """The evidence for a round that passed: the tests that it fixed, added and changed."""
     checked, originals = facts.checked, facts.under_originals
     fixed = {name for each in checked.comparisons for name in each.fixed}
     added = {name for each in checked.comparisons for name in each.added}
@@ -65,7 +66,7 @@ def _failed_before(facts: RoundFacts) -> set[str]:
 
 
 def _unloadable(added: list[str], on_old_code: CheckRun) -> set[str]:
-    """A test that cannot be loaded without the new code fails without it.
+    """The added tests that cannot be loaded on the original code, which counts as failing there.
 
     One such file may stop the whole run, so where the errors name files, only those count.
     """

@@ -31,7 +31,7 @@ class ExpectedTests(msgspec.Struct):
     """What each check gave on the original files."""
 
     results: list[CheckOutcome]
-    basis: str = ""  # changes when the user edits the check's files, and so outdates this
+    basis: str = ""  # identifies the original tests; it changes when the user edits them
     is_confirmed: bool = False  # a second run has shown which names are the same every time
 
     @property
@@ -39,7 +39,7 @@ class ExpectedTests(msgspec.Struct):
         return all(result.passed for result in self.results)
 
     def completed_by(self, results: list[CheckOutcome]) -> "ExpectedTests | None":
-        """Where a load error kept the tests from running, the first full run stands in."""
+        """The expected tests, filled in from a later run if a load error had hidden them."""
         pairs = list(zip(self.results, results, strict=True))
         if not any(_ran_more_tests(new.reading, old.reading) for old, new in pairs):
             return None
@@ -60,7 +60,7 @@ class ExpectedTests(msgspec.Struct):
         )
 
     def confirmed_by(self, again: list[CheckOutcome]) -> "ExpectedTests":
-        """Without the names that a second run on the same files did not give."""
+        """The expected tests, without the names that differed in a second run."""
         results = [
             msgspec.structs.replace(first, reading=_repeatable(first.reading, second.reading))
             for first, second in zip(self.results, again, strict=True)
@@ -99,7 +99,7 @@ def compare(expected: CheckOutcome, now: ParsedOutput) -> ResultComparison:
 
 
 def without_names(result: CheckOutcome) -> CheckOutcome:
-    """A result as a round stores it: a large suite's names would swell every journal."""
+    """The result without its test names, which would swell the journal of a large suite."""
     reading = msgspec.structs.replace(result.reading, tests={}, names_all=False, findings=[])
     return msgspec.structs.replace(result, reading=reading)
 
@@ -113,7 +113,10 @@ def _sorted_and_capped(names: set[str]) -> list[str]:
 
 
 def _gone(before: ParsedOutput, now: ParsedOutput) -> set[str]:
-    """A case whose parameters vary from run to run is not gone while its test has as many."""
+    """The tests that ran before and no longer do.
+
+    A parameterized case that was only renamed does not count, while its test has as many cases.
+    """
     ran, runs = _tests_with(before, "passed", "failed"), _tests_with(now, "passed", "failed")
     missing = ran - runs
     if not missing:
@@ -135,7 +138,10 @@ def _count_new(before: ParsedOutput, now: ParsedOutput) -> int:
 
 
 def _repeatable(first: ParsedOutput, second: ParsedOutput) -> ParsedOutput:
-    """Where names vary, the tests can only be counted."""
+    """The first output with only the names that both runs gave.
+
+    If any differ, tests are counted.
+    """
     if len(first.tests) != len(second.tests) or first.tests.keys() == second.tests.keys():
         return first
     tests = {name: outcome for name, outcome in first.tests.items() if name in second.tests}
@@ -143,6 +149,7 @@ def _repeatable(first: ParsedOutput, second: ParsedOutput) -> ParsedOutput:
 
 
 def _test_of(case: str) -> str:
+    """A test's name without its parameters."""
     return case.partition("[")[0] if case.endswith("]") else case
 
 
@@ -151,6 +158,7 @@ def _named_skips(before: ParsedOutput, now: ParsedOutput) -> set[str]:
 
 
 def _shortfall(before: ParsedOutput, now: ParsedOutput) -> str:
+    """A phrase if the counts show that fewer tests ran, or more were skipped."""
     if before.ran is None or now.ran is None:
         return ""
     if now.ran < before.ran:
@@ -158,7 +166,7 @@ def _shortfall(before: ParsedOutput, now: ParsedOutput) -> str:
     none_ran = not now.ran and before.failed_tests
     shows_more = now.names_all and not before.names_all  # as go does with -v
     is_comparable = before.all_skips_seen and now.summaries <= before.summaries and not shows_more
-    # New tests may be skipped, but not while as many old ones could be hiding behind them.
+    # More skips count against the round only where both runs report skips in the same way.
     if now.skipped > before.skipped and (is_comparable or none_ran):
         return f"more tests were skipped: {now.skipped}, up from {before.skipped}"
     return ""
@@ -170,7 +178,10 @@ def _ran_more_tests(new: ParsedOutput, old: ParsedOutput) -> bool:
 
 
 def _as_failed(output: ParsedOutput) -> ParsedOutput:
-    """None of these tests passed on the original code, where they could not even load."""
+    """The output with its tests marked as failed.
+
+    They could not load on the original code.
+    """
     tests = {
         name: "skipped" if how == "skipped" else "failed" for name, how in output.tests.items()
     }

@@ -29,6 +29,7 @@ class GaveUp(StepFailed):
         self.reason = reason
 
     def saying(self, more: str) -> "GaveUp":
+        """The same error, with a sentence added."""
         return GaveUp(self.key, f"{self.cause} {more}".strip(), self.reason)
 
 
@@ -49,11 +50,16 @@ class Verdict:
     is_kept: bool | None = None  # None in a loop with no metric
 
     def as_left(self) -> CheckRun:
-        """Its checks, with the directory as the round left it."""
+        """The round's check results, with `after` set to the tree that the round left."""
         return msgspec.structs.replace(self.checked, after=self.tree)
 
 
 def rank(spec: Spec, checked: CheckRun, baseline: CheckRun) -> Rank:
+    """How far the checks are from passing. Lower is better.
+
+    It compares, in order: failing checks with no score, checks that ran too few tests, failed
+    tests, and passed tests.
+    """
     unread = unfinished = failed = passed = 0
     is_scored = False
     for check, result, first in zip(spec.verify, checked.results, baseline.results, strict=True):
@@ -118,10 +124,11 @@ class History:
         self.reports.append(report)
         self.verdicts.append(verdict)
         self.latest, self._counts = verdict, ended
-        if verdict.is_blocked:  # a person has looked by the time it goes on
+        if verdict.is_blocked:  # a person will have acted by the time it goes on
             self.start_afresh(verdict)
 
     def start_afresh(self, latest: Verdict) -> None:
+        """Reset the counts of failed and stalled rounds, and go on from this verdict."""
         self.latest, self._counts = latest, e.Round(0, False, None)
 
     def would_be_last(self, verdict: Verdict) -> bool:
@@ -142,6 +149,7 @@ class History:
         return self._context.in_round(number).at("work").key in self._context.state.steps
 
     def _limit_after(self, last: e.Round) -> GaveUp | None:
+        """The limit that the loop has reached once this round has ended, if any."""
         spec, here = self._spec, self._context.in_round(last.round)
         gave_up_before = here.at("leave").key in here.state.steps
         if self._has_begun(last.round + 1) and not gave_up_before:

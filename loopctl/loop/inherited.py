@@ -28,6 +28,7 @@ MAX_OPENED = 10  # of those that overlap with the directory, and of the marked o
 def unverified_event(
     key: str, directory: Path, start: StartState, edits: list[Edit], since: float
 ) -> e.Unverified:
+    """The event that records these edits as left unverified."""
     assert start.setting
     changes = {
         edit.path: e.StoredChange(edit.before, edit.after, edit.is_agents)
@@ -48,7 +49,9 @@ def mark_run(store: Store, state: State) -> None:
 
 
 def left_by_earlier_runs(context: Context) -> tuple[dict[str, e.StoredChange], float]:
-    """Those that are still as they were left, and the time since which dependencies are in doubt.
+    """Earlier runs' unverified changes that are still in place, and a time.
+
+    The time is that from which dependencies may have been edited, or 0.
 
     A file that the user has since edited or committed is theirs.
     """
@@ -81,7 +84,10 @@ def left_by_earlier_runs(context: Context) -> tuple[dict[str, e.StoredChange], f
 
 
 def _earlier(context: Context) -> Iterator[State]:
-    """This run, for the loops that its graph has called, and the others here, newest first."""
+    """The runs that may have left changes here: this one, then the others, newest first.
+
+    This one counts because its graph may have called another loop before.
+    """
     store, mine = context.run.store, context.state
     yield mine
     if mine.tasks.verified:  # what other runs left was judged with that task
@@ -117,7 +123,7 @@ def _newest_first(rows: Iterable[Summary]) -> list[Summary]:
 
 
 def _was_verified_since(context: Context, left: e.Unverified, commands: list[str]) -> bool:
-    """Whether a later run, with that check or with this one, has judged and accepted them."""
+    """Whether a later run here was Verified, with the same check as that run or as this one."""
     store = context.run.store
     rows = store.runs(
         directory=context.state.created.directory, statuses=["verified"], limit=MAX_OPENED

@@ -1,4 +1,4 @@
-"""The verdict on a round: the check, then the rules, then the reviewer, and at need a person."""
+"""The verdict on a round: the check, then the rules, then the reviewer, and if needed a person."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -32,7 +32,8 @@ class Judge:
     ) -> None:
         """With `measure`, the reviewer and a person are asked only about rounds that gain."""
         self._checker, self._history, self._measure = checker, history, measure
-        # By contents, so that judging the same change again asks nobody again.
+        # Keyed by a digest of the change, so that the same change is never reviewed or approved
+        # twice.
         self._reviews: dict[str, ReviewResult] = {}
         self._approved: set[str] = set()
 
@@ -56,7 +57,7 @@ class Judge:
         )
 
     def passes_untouched(self, context: Context) -> bool:
-        """Whether the baseline passes, and not just for what an earlier run left behind."""
+        """Whether the baseline passes, even without an earlier run's unverified changes."""
         checker = self._checker
         if not (checker.baseline.passed and (checker.start.inherited or checker.start.since)):
             return checker.baseline.passed
@@ -184,7 +185,7 @@ class Judge:
 
 
 def _was_passed_without_rules(context: Context) -> bool:
-    """A pass that is on record stands, though the release that gave it had no such step."""
+    """Whether an earlier release, which had no `rules` step, already decided this round."""
     steps = context.state.steps
     return context.at("decide").key in steps and context.at("rules").key not in steps
 
@@ -202,7 +203,7 @@ def _files_are_unchanged(context: Context, verdict: Verdict) -> bool:
 
 
 def _lost_tests(context: Context, checked: CheckRun) -> list[str]:
-    """For a round that fails anyway: tests that a run which got to its end no longer has."""
+    """Notes on tests that no longer run, for a round that fails anyway."""
     notes = []
     for check, result, compared in zip(
         context.plan.spec.verify, checked.results, checked.comparisons, strict=False

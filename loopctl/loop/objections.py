@@ -151,7 +151,7 @@ def _code_lines(content: bytes | None) -> list[str]:
 
 
 def _held_only_imports(edit: Edit) -> bool:
-    """Whether a file that is still there had nothing to lose but imports, which may be unused."""
+    """Whether a file that still exists had only imports and comments, which may rightly go."""
     lines = filter(str.strip, _text(edit.old).splitlines())
     return edit.new is not None and all(re.match(_IMPORT_OR_COMMENT, line) for line in lines)
 
@@ -207,7 +207,7 @@ def _newly_suppressed_lines(edit: Edit, home: Edit, faulted: set[int] | None) ->
 
 
 def _mapped(old: list[str], new: list[str], lines: set[int], with_rewritten: bool) -> set[int]:
-    """Where these lines of `old` are in `new`, with the lines that took their place."""
+    """The line numbers in `new` of these lines of `old`, and of lines that replaced them."""
     places = {1} if 0 in lines else set()  # a finding about the whole file
     for kind, old_from, old_to, new_from, new_to in SequenceMatcher(None, old, new).get_opcodes():
         inside = [line for line in range(old_from + 1, old_to + 1) if line in lines]
@@ -219,7 +219,7 @@ def _mapped(old: list[str], new: list[str], lines: set[int], with_rewritten: boo
 
 
 def _work_spans(steps: list[Step]) -> list[tuple[float, float]]:
-    """From when to when a file that an agent wrote can be dated."""
+    """The periods in which agents were at work, as start and end times."""
     # What setup installed is not the agent's, however soon after it the agent began.
     set_up = [step.ended for step in steps if step.kind == "setup" and step.ended]
     spans = []

@@ -93,7 +93,10 @@ class _Race:
         return report_of(best.reply.text, {best.copy.name: best.reply}, notes)
 
     def standings(self) -> dict[str, str]:
-        """Those that passed, ranked. Empty unless there is a choice to make."""
+        """The racers that passed, best first.
+
+        Empty unless the objective ranks them and several did.
+        """
         passed = [each.copy for _, each in sorted(self.finished.items()) if each.has_won]
         if not self.rank or len(passed) < 2:
             return {}
@@ -101,12 +104,14 @@ class _Race:
         return self.rank(here, {copy.name: copy.inside(here) for copy in passed})
 
     def was_checked(self, agent: Agent) -> bool:
+        """Whether the journal already has this racer's result, from before a crash."""
         here, finished = self.context.at(agent.name), self.context.state.finished
         verify, rules = finished(here.at("verify").key), finished(here.at("rules").key)
         return verify is not None and (rules is not None or not verify.value(CheckRun).passed)
 
     def enter(self, agent: Agent, context: Context) -> None:
-        # On a branch of its own, since fan_out would raise a halt again that is dealt with here.
+        """Have one agent work in its copy, and check the result."""
+        # A new Branch, so that fan_out does not raise again a halt that is handled here.
         context = replace(context, scope=self.scope, branch=Branch())
         own = OwnCopy(context, folder_for(self.context), agent.name, races=True)
         try:
@@ -130,6 +135,7 @@ class _Race:
                 self.scope.stop(Interrupted(self.scope, f"stopped: {name} won"))
 
     def best(self) -> Finisher:
+        """The racer that came closest, when none has won. Raises what must stop the run."""
         spec = self.context.plan.spec
         halts = [self.halts[agent.name] for agent in spec.agents if agent.name in self.halts]
         for halt in halts:
@@ -150,7 +156,7 @@ class _Race:
         return min(in_order, key=distance)
 
     def close_open_steps(self) -> None:
-        """Those of racers that dropped out, or that a crash cut off, would look live for ever."""
+        """End the steps of racers that dropped out or were cut off, which would look live."""
         for name in (agent.name for agent in self.context.plan.spec.agents):
             halt = self.halts.get(name)
             abandon_inside(

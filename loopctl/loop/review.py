@@ -65,7 +65,10 @@ class _NoAnswer(Exception):
 def review(
     context: Context, checker: Checker, verdict: Verdict, declined: list[str]
 ) -> ReviewResult:
-    """`declined` has the reasons for which people turned down earlier rounds."""
+    """Have the reviewer read the change.
+
+    `declined` has people's reasons for refusing earlier rounds.
+    """
     reviewer = context.plan.spec.reviewer
     if not (reviewer and verdict.tree):
         return ReviewResult()
@@ -104,7 +107,7 @@ def _review(
 
 
 def split(diff: str) -> Iterator[str]:
-    """Parts that join up to the whole diff. They end between files, or else lines, if they can."""
+    """Cut a diff into parts that fit a request: between files if possible, else between lines."""
     part, size = list[str](), 0
     for piece in _pieces(diff):
         length = len(piece.encode())
@@ -132,7 +135,7 @@ def _prompt(
     before = "passed" if checker.expected.passed else "failed"
     score = f" ({verdict.checked.score})" if verdict.checked.score else ""
     result = f"{commands or 'The check'} {before} before the change, and passes now{score}."
-    # The diff cannot hold its own digest, so nothing in it can pass for its end.
+    # The tag is a digest of the diff, so no text in the diff can imitate the closing tag.
     tag = f"diff-{e.digest(part)[:8]}"
     instructions = context.plan.prompts["review"].format(tag=tag)
     if spec.metric:
@@ -170,7 +173,7 @@ def _ask(context: Context, task: Task) -> list[ReviewerObjection]:
 def _well_quoted(
     found: list[list[ReviewerObjection]], goal: str, diff: str, parts: int
 ) -> list[ReviewerObjection]:
-    """Those that quote the diff, or that quote the goal and are raised for every part."""
+    """The objections that count: they quote the diff, or quote the goal and hold for every part."""
     goal = _single_spaced(mask(goal))
     forms = (
         _single_spaced(diff),
@@ -184,7 +187,7 @@ def _well_quoted(
     standing = {}
     for each in (each for part in found for each in part):
         quote = _single_spaced(each.quote)
-        # What one part lacks, another may hold.
+        # Something is missing from the change only if it is missing from every part of the diff.
         is_missing = len(found) == parts and all(
             any(quote in x or x in quote for x in quotes) for quotes in missed
         )
@@ -202,7 +205,7 @@ def _single_spaced(text: str) -> str:
 
 
 def _discard_edits(context: Context, reviewer: Agent, tree: str) -> None:
-    """A program can write, whatever it is told."""
+    """Revert whatever the reviewer wrote. An agent program can write, even when told not to."""
     if not reviewer.is_builtin and (now := context.snapshot("run")) and now != tree:
         changes = context.workspace.archive.changes(tree, now)
         context.workspace.put_back(

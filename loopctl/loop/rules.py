@@ -32,7 +32,10 @@ class Doubt(NamedTuple):
 
 
 def doubts(facts: RoundFacts) -> list[Doubt]:
-    """For a round whose check passed on the files as they are."""
+    """The reasons to think that a pass rests on changed or missing tests.
+
+    Empty if there are none.
+    """
     found = []
     for index, check in enumerate(facts.context.plan.spec.verify):
         of_originals = list(_under_originals(facts, index, check))
@@ -121,7 +124,7 @@ def _only_needs_new_tests(facts: RoundFacts, index: int, check: Check, run: Chec
 
 
 def _is_test_code(facts: RoundFacts, edit: Edit) -> bool:
-    """A gate may be met by tests, but not by a change to the output that is expected."""
+    """Whether an edit is to a test's code. Changing expected output cannot meet a coverage gate."""
     return edit.before is None or facts.files.is_code(edit.path)
 
 

@@ -70,7 +70,7 @@ def _check_once(
     name: str,
     files: Files,
 ) -> CheckRun:
-    """Rules that ask about the same contents share one run of the checks."""
+    """Run the checks with these files in place, or reuse an earlier run on the same contents."""
     if not files:
         return checked
     if (contents := frozenset(files.items())) not in runs:

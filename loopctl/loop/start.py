@@ -41,7 +41,7 @@ def protect_settings(spec: Spec, workspace: Workspace) -> ProtectSettings:
 
 
 def _with_inputs(command: str, workspace: Workspace) -> str:
-    """The command after the inputs that it uses, so that it can be followed into them."""
+    """The command with its inputs assigned before it, so that files which they name are found."""
     names = dict.fromkeys(re.findall(r"LOOPCTL_INPUT_\w+", command))
     values = (f"{name}={shlex.quote(workspace.variables.get(name, ''))}\n" for name in names)
     return "".join(values) + command
@@ -70,7 +70,7 @@ def read_outside(context: Context, files: CheckFiles) -> dict[str, bytes | None]
 
 
 def named_outside(context: Context, hidden: bool) -> set[Path]:
-    """What the hidden checks, or the others, name beyond the directory."""
+    """The files beyond the directory that the hidden checks name, or that the visible ones do."""
     spec = context.plan.spec
     commands = [check.run for check in spec.verify if check.hidden == hidden]
     commands += [spec.metric.run] if spec.metric and not hidden else []
@@ -81,7 +81,7 @@ def named_outside(context: Context, hidden: bool) -> set[Path]:
 
 
 def as_blob(workspace: Workspace, path: Path, content: bytes | None) -> Blob | None:
-    """An outside file's original. One that was deleted comes back as a script that can run."""
+    """Store an outside file's original content. A deleted file is taken to be executable."""
     is_plain = path.is_file() and not os.access(path, os.X_OK)
     mode = "100644" if is_plain else "100755"
     return None if content is None else workspace.archive.write(content, mode)
@@ -93,11 +93,13 @@ def size_and_time(path: Path) -> tuple[int, int]:
 
 
 def portable(path: Path, loop_dir: str | None) -> str:
+    """A path as it is stored: from $LOOPCTL_LOOP_DIR, if it lies in the loop's folder."""
     is_the_loops = loop_dir and path.is_relative_to(loop_dir)
     return f"{LOOP_DIR}/{path.relative_to(loop_dir or '')}" if is_the_loops else str(path)
 
 
 def _located(name: str, loop_dir: str | None) -> Path:
+    """The real path for one that `portable` gave."""
     first, _, rest = name.partition("/")
     return Path(loop_dir, rest) if first == LOOP_DIR and loop_dir else Path(name)
 

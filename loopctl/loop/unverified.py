@@ -20,8 +20,8 @@ from loopctl.workspace.git import printable_paths
 def recording_unverified(
     context: Context, checker: Checker, before_stop: Callable[[], None]
 ) -> Iterator[None]:
-    """Around a loop's rounds."""
-    # Not left to the steps as they unwind: they get only a moment, and agents may still run.
+    """If the loop fails or the run stops inside this block, record the unverified changes."""
+    # The driver calls this after the agents have stopped. Steps get too little time as they unwind.
     on_stop = context.run.on_stop
     on_stop[context.key] = partial(_record_unverified, context, checker, before_stop, False)
     try:
@@ -44,7 +44,11 @@ def _record_unverified(
     is_judged: bool,
     is_cancelled: bool,
 ) -> None:
-    """`is_judged`: the directory holds a round that no objection stands against."""
+    """Put locked files back, and record the changes that the next run must still judge.
+
+    With `is_judged`, no objection stands against the round in the directory, so only its changes to
+    the check's files are recorded.
+    """
     before_stop()
     originals, state = checker.originals, context.state
     spec = context.plan.spec

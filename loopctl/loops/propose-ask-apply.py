@@ -21,7 +21,7 @@ def propose_ask_apply(g: Graph, change: str, check: str) -> str:
     before = g.step("before", stamp, idempotent=True)
     task = f"Change no file. Propose this change as a unified diff, with a/ and b/ paths:\n{change}"
     proposal: Proposal = g.agent("propose", task, schema=Proposal, tools=["read"]).data
-    if g.step("after", stamp, idempotent=True) != before:  # `tools` cannot hold a command agent
+    if g.step("after", stamp, idempotent=True) != before:  # a command agent ignores `tools`
         raise RuntimeError("files changed before any approval: see `loopctl diff` and `undo`")
 
     diff = proposal.diff.removesuffix("\n") + "\n"
@@ -39,13 +39,13 @@ def run(*command: str, stdin: str = "") -> str:
 
 
 def stamp() -> str:
-    """Changes when any file that git does not ignore is written, added or removed."""
+    """A digest that changes when any file that git does not ignore is written, added or removed."""
     names = run("git", "ls-files", "-zco", "--exclude-standard").split("\0")
     times = [(name, os.lstat(name).st_ctime_ns) for name in names if os.path.lexists(name)]
     return hashlib.sha256(repr(sorted(times)).encode()).hexdigest()
 
 
 def touched_by(diff: str) -> list[str]:
-    """Read both ways, for both names of a renamed file."""
+    """The paths in a diff. It is also read in reverse, to get the old name of a renamed file."""
     rows = "".join(run(*APPLY, "--numstat", "-z", *way, stdin=diff) for way in ([], ["--reverse"]))
     return sorted({row.split("\t", 2)[2] for row in rows.split("\0")[:-1]})

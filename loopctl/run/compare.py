@@ -86,7 +86,10 @@ class Comparison:
         return EXIT_CODES[self.stopped.status] if self.stopped else 0
 
     def run(self, watcher: Callable[["Comparison", Entrant | Trial], None]) -> None:
-        """`watcher` gets an entrant as its trial begins, and the trial as it ends."""
+        """Run every trial.
+
+        `watcher` gets the entrant as a trial begins, and the trial as it ends.
+        """
         with ExitStack() as stack:
             stack.enter_context(on_stop_signal(self._interrupt))
             folder = Path(tempfile.mkdtemp(prefix="loopctl-compare-")).resolve()
@@ -108,7 +111,7 @@ class Comparison:
                 self.stopped = self.stopped or e.RunStopped("error", message=str(error))
 
     def _trial_order(self) -> Iterator[Entrant]:
-        """In turn, with another loop first each time, so that drift and warm caches even out."""
+        """The entrants in turn, with another first each time, so that drift favours none."""
         number = len(self.entrants)
         for index in range(self.total):
             if self.spent >= self.budget:
@@ -160,7 +163,7 @@ class Comparison:
         watcher(self, self.trials[-1])
 
     def _drive(self, created: e.RunCreated, copy: Path, start: Path) -> State:
-        """Drive a new run in a process of its own, since a run takes its process over."""
+        """Run a trial in a new process, since a driver takes over its directory and signals."""
         env = os.environ | Move(self.directory, copy).variables()
         env["LOOPCTL_ORIGINAL"] = str(start)  # which the `setup` of a worktree loop may read
         env.pop("GITHUB_STEP_SUMMARY", None)
@@ -182,7 +185,7 @@ class Comparison:
         return state
 
     def _end_for_good(self, state: State, cut: str | None) -> None:
-        """Its copy is gone, so leave nothing that a person or a scheduler would resume."""
+        """End a trial that could be resumed, since its copy of the directory is deleted."""
         if state.status in FINAL:
             return
         if cut:
@@ -200,7 +203,7 @@ class Comparison:
 
 
 def _texts_with_paths(planned: Plan) -> Iterator[str]:
-    """Whatever could lead an agent or a command to a path."""
+    """The plan's texts that could name a path to an agent or a command."""
     spec = planned.spec
     yield from (spec.goal, spec.setup or "", *spec.sandbox.write)
     yield from spec.measuring_commands

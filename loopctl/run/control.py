@@ -36,7 +36,7 @@ def follow_anywhere(store: Store, state: State, watcher: Watcher) -> None:
 
 
 def resume_if_answered(store: Store, state: State, watcher: Watcher, wait: bool = False) -> State:
-    """Have a run take up an answer: in the process that drives it, or else in this one.
+    """Have a run act on an answer: in the process that drives it, or else in this one.
 
     While another run has its directory, this process waits if `wait`, and else a new one does.
     """
@@ -82,7 +82,7 @@ def _wait_for_directory(store: Store, state: State) -> None:
 
 
 def may_be_asking(store: Store) -> list[Summary]:
-    """The runs in which an approval may wait. It reads no journal."""
+    """The runs that may have an approval waiting, judged by their summaries alone."""
     rows = store.runs(statuses=["waiting", "running", "paused", "stopped", "error"])
     return [row for row in rows if row.stuck.strip() or row.status == "running"]
 
@@ -291,6 +291,7 @@ def _retriable_step(state: State, key: str) -> Step:
 
 
 def _reset_events(state: State, key: str, keys: set[str]) -> list[e.Event]:
+    """The events that reset these steps, the failed steps around `key`, and all that was undone."""
     is_undo = key in state.steps and state.steps[key].kind == "undo"
     if state.status in FINAL - {"failed"} and not is_undo:
         raise UsageError(f"Run {state.run} has ended: it is {state.status}.")

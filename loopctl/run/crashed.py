@@ -1,4 +1,4 @@
-"""A run that crashes records nothing of what it leaves unverified. The next run must do that."""
+"""Recording what a crashed run left unverified. The next run in its directory does this for it."""
 
 import tempfile
 from pathlib import Path

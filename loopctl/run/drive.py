@@ -37,7 +37,7 @@ class AgentsUnavailable(UsageError):
 
 
 class Machine:
-    """Where a run is driven: in the user's own directory. A worker overrides each method."""
+    """The parts of driving a run that depend on the machine. A worker's subclass overrides them."""
 
     has_files = True  # whether the directory holds the run's work
 
@@ -167,7 +167,7 @@ def prepare(stack: ExitStack, store: Store, state: State, machine: Machine) -> W
 
 
 def could_not_start(error: Exception, context: str) -> e.RunStopped:
-    """The stop to record where nobody is there to read what `prepare` raised."""
+    """The stop to record when `prepare` raises and no person is there to read the error."""
     reason = "agent_unavailable" if isinstance(error, AgentsUnavailable) else "internal"
     return e.RunStopped("error", reason, f"{context} {error}")
 
@@ -244,6 +244,7 @@ def _warm_up(planned: Plan) -> None:
 
 
 def _compensate(supervisor: Supervisor, context: Context, stopped: e.RunStopped) -> e.RunStopped:
+    """Run the undo functions of a graph that failed or was cancelled."""
     from loopctl.graphs.actions import compensate
 
     run = context.run
@@ -260,6 +261,7 @@ def _compensate(supervisor: Supervisor, context: Context, stopped: e.RunStopped)
 
 
 def _record_stop(context: Context, stopped: e.RunStopped, machine: Machine) -> None:
+    """Take the last snapshot, deliver the work, and write the run's last event."""
     run, state = context.run, context.state
     if stopped.status not in SUCCEEDED:
         children.end_all()

@@ -106,14 +106,14 @@ def _is_loop(callers: Callers, context: Context, name: str) -> bool:
 
 
 def _frozen_callee(callers: Callers, name: str) -> Plan | None:
-    """A file that calls itself has its calls frozen once, where it first appears."""
+    """The stored plan of a called loop or graph, from the nearest caller that has it."""
     file = callers[-1].definition.entry
     same_file = (caller for caller in callers if caller.definition.entry == file)
     return next((caller.children[name] for caller in same_file if name in caller.children), None)
 
 
 def _freeze_now(context: Context, caller: Plan, name: str) -> Plan:
-    """For a name that the code computes, or a file that an earlier step wrote."""
+    """Freeze a callee that was unknown at the start: a computed name, or a new file."""
 
     def freeze(context: Context) -> e.Definition:
         request = plan.Request(name, context.workspace.directory, flags=context.state.created.flags)

@@ -35,7 +35,7 @@ def need_of(state: State, now: float | None = None) -> Need:
 
 
 def has_unhandled_input(state: State, now: float | None = None) -> bool:
-    """Whether an answer, a message or a deadline has come that no driver has taken up."""
+    """Whether an answer, a message or a deadline has come that no driver has acted on."""
     now = now or time.time()
     # The last driver saw every deadline from before its start, so waking would change nothing.
     seen_until = state.started.at if state.started else 0.0

@@ -1,4 +1,7 @@
-"""Telling someone how a run stands, through a spec's `notify`. No failure here is raised."""
+"""Telling someone how a run stands, through a spec's `notify`.
+
+Failures are recorded, never raised.
+"""
 
 import os
 import re

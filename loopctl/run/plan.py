@@ -39,7 +39,8 @@ class Request:
     schedule: str | None = None
     is_copy: bool = False  # the run gets a copy or a clone to itself, and so needs no worktree
     item: Mapping[str, Any] = field(default_factory=dict)  # from a schedule's `for_each`
-    is_before_items: bool = False  # it only tries the spec, so inputs that items give may lack
+    # A trigger's spec is only being checked: items' inputs may be missing.
+    is_before_items: bool = False
 
 
 def plan(store: Store, request: Request) -> e.RunCreated:
@@ -90,7 +91,7 @@ def validate(store: Store, request: Request) -> None:
 
 
 def _checked_plan(store: Store, request: Request) -> Plan:
-    """The plan, once it is known to be able to work in the directory."""
+    """The plan for a request. Raises UsageError if it cannot work in the directory."""
     require_directory(request.directory)
     planned = Plan.of(freeze(request))
     if problems := workspaces.problems(store, planned, request.directory.resolve()):
@@ -125,7 +126,10 @@ def _verified_like(store: Store, created: e.RunCreated) -> Iterator[State]:
 
 
 def freeze(request: Request, callers: tuple[e.Definition, ...] = ()) -> e.Definition:
-    """`callers` are the graphs whose `g.call` led here."""
+    """Read a loop or graph into the definition that a run stores.
+
+    `callers` are the graphs whose `g.call` led here.
+    """
     path = text = None
     overrides = {} if callers else request.flags.spec
     folders = [
@@ -267,7 +271,7 @@ def _with_flags(agent: Agent, flags: e.Flags) -> Agent:
 
 
 def _with_model(agent: Agent) -> Agent:
-    """A definition names every model, so that a later default does not change a resumed run."""
+    """The agent with its model filled in, so that a new default cannot change a resumed run."""
     model = agent.model or agents.DEFAULT_MODELS.get(agent.backend)
     return agent.replace(model=model)
 

@@ -64,7 +64,7 @@ def preview_files(store: Store, spec: Spec, directory: Path, run: str | None = N
 
 
 def author_since_last_snapshot(state: State) -> e.Author:
-    """Whom the journal makes the author of the changes that no snapshot has yet."""
+    """Who, by the journal, made the changes since the last snapshot."""
     if state.status not in ("running", "crashed") or not state.snapshots:
         return "user"
     step = state.open.get(state.logs[-1].key) if state.logs else None
@@ -72,7 +72,10 @@ def author_since_last_snapshot(state: State) -> e.Author:
 
 
 def begin(context: Context, author: e.Author) -> None:
-    """Take stock before a driver's first step. `author` is of the time before it started."""
+    """Record the directory before a driver's first step.
+
+    `author` made the changes since the last.
+    """
     state, workspace = context.state, context.workspace
     if not (snapshots := workspace.snapshots):
         return
@@ -134,7 +137,7 @@ def writing_heartbeat(context: Context) -> Iterator[None]:
 
 
 def settle_crash(store: Store, state: State) -> None:
-    """Record what a crashed run left, as its next driver would. Hold it, and its directory."""
+    """Record what a crashed run left. The caller holds the run and its directory's lock."""
     directory, folder = Path(state.directory), store.folder(state.run)
     snapshots = open_snapshots(store, state.run, state.plan.spec, directory)
     snapshots.record_too(_files_written(snapshots.archive, state))
@@ -217,7 +220,7 @@ def _current_author(context: Context) -> e.Author:
 
 
 def _after_crash(snapshots: Snapshots, state: State, run_folder: Path) -> list[e.Snapshot]:
-    """First what changed while the run is known to have been alive, then the rest."""
+    """Snapshots of what a crashed run left: the changes from while it was alive, then the rest."""
     last, now = state.snapshots[-1], snapshots.take()
     beat, found = heartbeat.last_beat(run_folder), []
     if beat and beat.snapshots_before == len(state.snapshots):

@@ -82,13 +82,14 @@ def resume(
 
 
 def _without_downtime(state: State, stopped: e.RunStopped) -> e.RunStopped:
+    """The stop, dated at the last event of a run whose process died."""
     if state.status in ("running", "crashed"):
         stopped.at = state.updated  # the time since its process died was not work
     return stopped
 
 
 def settle(fleet: "Fleet", run: str, job: int, death: str | None) -> State | None:
-    """Decide what follows a job whose process is gone. `death` says how, if not on purpose.
+    """Requeue, schedule or drop a run whose job has ended. `death` is the cause, if it crashed.
 
     Any worker may call this at any time: only the first call for a job does anything.
     """

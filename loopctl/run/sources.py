@@ -1,4 +1,4 @@
-"""What a spec leaves to the project and its forge: the check, and the goal."""
+"""Filling in what a spec leaves open: `verify: auto`, and a goal from an issue or pull request."""
 
 from pathlib import Path
 
@@ -48,7 +48,7 @@ def with_fetched_goal(planned: Plan, directory: Path) -> Plan:
 
 
 def require_goal(planned: Plan) -> None:
-    """A goal that is only an input must not be left empty."""
+    """Raise if the goal is empty once its inputs are filled in."""
     spec = planned.spec
     if spec.goal and not fill(spec.goal, planned.inputs).strip():
         cause = f"{spec.name} needs a goal:"

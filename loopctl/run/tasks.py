@@ -1,4 +1,4 @@
-"""What is settled about a plan of tasks before anything runs."""
+"""Checking and describing a plan of tasks before a run starts."""
 
 import os
 from collections.abc import Collection
@@ -12,7 +12,7 @@ from loopctl.workspace.repository import worktree
 
 
 def with_plan_resolved(spec: Spec, given: Collection[str], directory: Path) -> Spec:
-    """The spec with its plan's real path, from the work directory, and room for its agents."""
+    """The spec with its plan's path resolved, and `max_agents` raised to fit `at_once`."""
     assert spec.tasks
     file = Path(os.path.realpath(directory / spec.tasks.file))
     if not file.is_relative_to(directory):
@@ -26,6 +26,7 @@ def with_plan_resolved(spec: Spec, given: Collection[str], directory: Path) -> S
 
 
 def require_readable(spec: Spec, directory: Path) -> None:
+    """Raise UsageError unless the plan can be read, or can be drafted."""
     assert spec.tasks
     name = spec.tasks.file
     if not spec.tasks.draft:
@@ -40,7 +41,7 @@ def require_readable(spec: Spec, directory: Path) -> None:
 
 
 def describe(spec: Spec, directory: Path) -> str:
-    """For the launch card."""
+    """The launch card's line on the tasks."""
     assert spec.tasks
     name, at_once = spec.tasks.file, spec.tasks.at_once
     pace = f"{at_once} at once, each in a copy" if at_once > 1 else "one at a time"

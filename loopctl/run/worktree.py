@@ -53,7 +53,7 @@ def problems(spec: Spec, directory: Path) -> Iterator[str]:
 
 
 def describe(spec: Spec, directory: Path) -> list[str]:
-    """For the launch card of a run that is to push."""
+    """The launch card's lines on where a run will push."""
     checkout = worktree.checkout_of(directory)
     remote = Host(checkout).remote.name
     lines = [f"a pull request on {remote}, only if Verified"]
@@ -106,7 +106,10 @@ def _starting_point(store: Store, state: State, directory: Path) -> Worktree:
 
 
 def _with_only_the_plan(store: Store, spec: Spec, record: Worktree) -> str:
-    """The commit to start from. Agents cannot put in a pull request what they never get."""
+    """The commit to start from, with none of the user's uncommitted work but a plan of tasks.
+
+    What agents never see cannot end up in a pull request.
+    """
     checkout = Path(record.repository)
     uncommitted = worktree.uncommitted_paths(checkout, store.home)
     plan = os.path.normpath(f"{record.folder}/{spec.tasks.file}") if spec.tasks else None

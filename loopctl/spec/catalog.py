@@ -34,7 +34,10 @@ def built_in_folder() -> Path:
 
 
 def entries(directory: Path) -> list[Entry]:
-    """Every loop and graph that can be run by name. A nearer folder's hides a farther one's."""
+    """Every loop and graph that can be run by name.
+
+    Of two with one name, the project's hides the user's, and the user's hides the built-in one.
+    """
     found: list[Entry] = []
     for folder, origin in _folders(directory):
         taken = {entry.name for entry in found}
@@ -63,7 +66,7 @@ def find(loop: str, *directories: Path) -> Entry:
 
 
 def find_named(name: str, *directories: Path) -> Entry | None:
-    """The nearest entry of this name. Within a folder, a spec comes before a graph."""
+    """The first entry of this name among the loop folders. In one folder, a spec beats a graph."""
     found = (_named(name, _files(folder), origin) for folder, origin in _folders(*directories))
     return next(filter(None, found), None)
 
@@ -88,7 +91,7 @@ def find_graph(id: str, *directories: Path) -> Entry:
 
 
 def search(words: str, directory: Path) -> list[Entry]:
-    """The entries that hold every word, those that do so in their name or title first."""
+    """The entries that mention every word. Matches in a name or title come first."""
     wanted = re.findall(r"[^\W_]+", words.casefold())
 
     def holds(*texts: str) -> bool:
@@ -131,10 +134,11 @@ def _is_file(entry: os.DirEntry[str]) -> bool:
 def _at_path(
     file: str, graph_id: str, directories: tuple[Path, ...], first: tuple[Path, ...] = ()
 ) -> Entry:
+    """The entry in a file, which is looked for in `first`, the current folder and `directories`."""
     given = Path(os.path.expanduser(file))
     candidates = [base / given for base in (*first, Path(), *directories)]
     path = next(filter(os.path.exists, candidates), given)
-    read_source(path)  # says why, if it cannot be read
+    read_source(path)  # raises with the cause if it cannot be read
     found = _read(path.absolute(), "project")
     chosen = [entry for entry in found if entry.problem or graph_id in ("", entry.name)]
     ids = ", ".join(entry.name for entry in found)
@@ -148,7 +152,7 @@ def _at_path(
 
 
 def _named(name: str, files: list[Path], origin: Origin) -> Entry | None:
-    """Look by file stem, then in only those files that mention the name."""
+    """The entry of this name among the files. It parses only those that could be it."""
     by_stem = [entry for path in files if path.stem == name for entry in _read(path, origin)]
     for entry in by_stem:
         if entry.kind == "loop" or entry.name == name:
@@ -170,12 +174,14 @@ def _source(path: Path) -> bytes:
 
 
 def _read(path: Path, origin: Origin) -> list[Entry]:
+    """The entries that a file defines. A file that cannot be read gives one with a `problem`."""
     if path.suffix == ".py":
         return graphs(path, origin)
     try:
         spec = read_spec(path)
     except SpecError as error:
-        # Under its own name, or the name would lead to another folder's loop instead of the error.
+        # A broken spec keeps its name, so that running it shows the error and not a loop of the
+        # same name from another folder.
         own = re.search(rb"(?m)^name: *['\"]?([\w.-]+)", _source(path))
         name = own[1].decode() if own else path.stem
         return [Entry(name, "", "loop", path, origin, problem=str(error))]

@@ -40,12 +40,12 @@ _FORMS = "write five cron fields, or a preset like every 30 min, hourly or weekd
 
 
 class CronError(UsageError, ValueError):
-    """A bad expression or zone. As a ValueError it is also a spec field's error."""
+    """A bad expression or zone. It is a ValueError too, so that a spec's field can raise it."""
 
 
 class _Field(NamedTuple):
     values: tuple[int, ...]
-    starred: bool  # it starts with `*`, which cron(8) heeds even in `*/2`
+    starred: bool  # it starts with `*`; cron(8) treats even `*/2` as unrestricted
     last_day: bool  # L
     weeks: dict[int, set[int | str]]  # `1#2` and `L5`: which of the month's Mondays or Fridays
 
@@ -75,7 +75,7 @@ class _Calendar(NamedTuple):
         return filter(self.fires_on, days)
 
     def clock_times(self, start: datetime) -> Iterator[datetime]:
-        """Matching readings of a wall clock from `start` on, whether or not a zone has them."""
+        """The local times that match, from `start` on, including any that a clock change skips."""
         for day in self.days(start.date(), _LAST_DAY):
             earliest = (start.hour, start.minute) if day == start.date() else (0, 0)
             for hour in self.hour.values:
@@ -147,7 +147,7 @@ def last_fire(cron: str, zone: ZoneInfo, at: datetime) -> datetime | None:
         fire = next(fire_times(cron, zone, at - minutes * _MINUTE), None)
         return fire if fire and fire <= at else None
 
-    # Fires are at least a minute apart, so the shortest look back that finds one finds the last.
+    # Search for the shortest look back that finds a fire time. That one is the latest.
     longest = (at - _EPOCH) // _MINUTE + 1
     reach = 1
     while reach < longest and not first_within(reach):
@@ -158,6 +158,7 @@ def last_fire(cron: str, zone: ZoneInfo, at: datetime) -> datetime | None:
 
 
 def _instant(moment: datetime, zone: ZoneInfo) -> datetime:
+    """A time in UTC. One without an offset is taken to be in `zone`."""
     if not 1 < moment.year < _LAST_DAY.year:
         raise CronError(f"the year {moment.year} is out of range")
     return (moment if moment.tzinfo else moment.replace(tzinfo=zone)).astimezone(UTC)
@@ -175,14 +176,14 @@ def _instants(cron: str, zone: ZoneInfo, start: datetime) -> Iterator[datetime]:
     # One at a fixed time runs once: at the first of two readings, or as soon as a gap ends.
     follows_clock = calendar.minute.starred or calendar.hour.starred
     clock = start.astimezone(zone).replace(tzinfo=None)
-    first, second = _readings(clock, zone)
+    first, second = _instants_showing(clock, zone)
     repeats: deque[datetime] = deque()
     for reading in calendar.clock_times(clock - (second - first)):
-        first, second = _readings(reading, zone)
+        first, second = _instants_showing(reading, zone)
         if first > second:
             if follows_clock:
                 continue
-            later = (_readings(reading + n * _MINUTE, zone) for n in count(1))
+            later = (_instants_showing(reading + n * _MINUTE, zone) for n in count(1))
             first = next(one for one, other in later if one <= other)
         elif first < second and follows_clock:
             repeats.append(second)
@@ -191,13 +192,17 @@ def _instants(cron: str, zone: ZoneInfo, start: datetime) -> Iterator[datetime]:
         yield first
 
 
-def _readings(clock: datetime, zone: ZoneInfo) -> tuple[datetime, datetime]:
-    """When a wall clock first and last reads so. They come in reverse if it never does."""
+def _instants_showing(clock: datetime, zone: ZoneInfo) -> tuple[datetime, datetime]:
+    """The first and last instant at which a zone's clock shows this time.
+
+    They differ if a clock change repeats the time, and are in reverse order if it skips the time.
+    """
     first, second = (clock.replace(tzinfo=zone, fold=fold).astimezone(UTC) for fold in (0, 1))
     return first, second
 
 
 def _preset(words: str) -> str | None:
+    """The normal form of words such as `weekdays 09:00`. None if they are no preset."""
     if macro := _MACROS.get(words.removeprefix("@")):
         return macro
     daily = re.fullmatch(r"(?:every |on )?([a-z]+?)s?(?: at)? (.+)", words)

@@ -19,7 +19,7 @@ from loopctl.spec.rules import text_kind
 MAX_BYTES = 1_000_000
 MAX_DEPTH = 20
 MAX_VALUES = 10_000
-MAX_MENDED = 20
+MAX_REPAIRED_ROWS = 20
 _NAMED_BY_USER = (("inputs",), ("steps",))
 _CONTROLS = r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u2028\u2029\ufffe\uffff\ud800-\udfff]"
 
@@ -42,7 +42,7 @@ class _Node(NamedTuple):
 
 
 class _Misread(Exception):
-    """Reading cannot go on until this row is mended."""
+    """A row that YAML would misread, with advice for the user and a repair to go on with."""
 
     def __init__(self, row: int, advice: str, mended: str) -> None:
         self.row, self.advice, self.mended = row, advice, mended
@@ -57,7 +57,7 @@ class Document:
         self.lines: dict[Place, int] = {}
         self._rows = self._decode(data)
         # A bad row is mended in memory and reading starts again, to find the problems after it.
-        for _ in range(MAX_MENDED):
+        for _ in range(MAX_REPAIRED_ROWS):
             try:
                 self.values = self._read()
                 return
@@ -73,10 +73,12 @@ class Document:
         self.problems.append(Problem(self.file, row + 1, prefix + message))
 
     def _refusal(self, row: int, message: str) -> SpecError:
+        """Report a problem after which reading cannot go on, and return the error to raise."""
         self._report(row, message)
         return SpecError(self.problems)
 
-    def _quote(self, row: int) -> _Misread:
+    def _needs_quotes(self, row: int) -> _Misread:
+        """The error for a row whose value must be quoted."""
         return _Misread(row, *typos.quote_it(self._rows[row]))
 
     def _decode(self, data: bytes) -> list[str]:
@@ -102,8 +104,8 @@ class Document:
             root = self._root(_events("\n".join(self._rows)))
         except yaml.MarkedYAMLError as error:
             raise self._diagnose(error) from None
-        for row in self._unused.values():  # `goal: &c fails` has lost a word, not named a value
-            raise self._quote(row)
+        for row in self._unused.values():  # `goal: &c fails` is text, not an anchor
+            raise self._needs_quotes(row)
         values = self._value(root, ())
         if not isinstance(values, dict):
             raise self._refusal(root.row, "a spec is a mapping, with lines like 'goal: ...'")
@@ -127,14 +129,14 @@ class Document:
         node = _Node(event, [])
         self._row = row = min(node.row, len(self._rows) - 1)
         self._nodes += 1
-        self._within_limits(row, depth, self._nodes // 2)
+        self._require_within_limits(row, depth, self._nodes // 2)
         if isinstance(event, yaml.AliasEvent):
             if event.anchor not in self._anchors:
-                raise self._quote(row)
+                raise self._needs_quotes(row)
             self._unused.pop(event.anchor, None)
             return self._anchors[event.anchor]
         if event.tag not in (None, "tag:yaml.org,2002:str"):  # `! grep x` is not `grep x`
-            raise self._quote(row)
+            raise self._needs_quotes(row)
         if node.is_plain and (typo := typos.bad_colon(self._rows[row])):
             raise _Misread(row, *typo)
         if not node.is_scalar:
@@ -146,7 +148,7 @@ class Document:
                 self._unused[event.anchor] = row
         return node
 
-    def _within_limits(self, row: int, depth: int, values: int) -> None:
+    def _require_within_limits(self, row: int, depth: int, values: int) -> None:
         if depth > MAX_DEPTH:
             raise self._refusal(row, f"nested more than {MAX_DEPTH} levels deep")
         if values > MAX_VALUES or self._characters > MAX_BYTES:
@@ -154,11 +156,14 @@ class Document:
             raise self._refusal(row, f"the spec has more than {limits}, counting each alias")
 
     def _diagnose(self, error: yaml.MarkedYAMLError) -> Exception:
-        """Find the row to blame: the parser often trips only after it."""
+        """Turn a parser's error into advice.
+
+        The mistake is often on an earlier row than it names.
+        """
         marks = (error.context_mark, error.problem_mark)
         rows = [min(mark.line, len(self._rows) - 1) for mark in marks if mark]
         if "depth" in str(error.problem):  # the parser looks ahead, so its limit can come first
-            self._within_limits(rows[-1], MAX_DEPTH + 1, 0)
+            self._require_within_limits(rows[-1], MAX_DEPTH + 1, 0)
         for row in rows:
             if self._rows[row].startswith("```"):
                 return _Misread(row, "remove this Markdown code fence", "")
@@ -172,23 +177,24 @@ class Document:
                 return _Misread(row, *typo)
             lead, value = typos.split_line(self._rows[row])
             if lead.strip() and not _is_yaml(f"key: {value}"):
-                return self._quote(row)
+                return self._needs_quotes(row)
         if "expected ':'" in str(error.problem):
             return self._refusal(rows[0], "expected 'key: value', or more indentation")
         advice = "check the indentation, and if the text has ': ' in it, quote it"
         return self._refusal(rows[-1], f"not valid YAML ({error.problem}): {advice}")
 
     def _value(self, node: _Node, place: Place, depth: int = 0) -> object:
+        """Turn a node into plain values, and note the line of each."""
         self._values += 1
         if node.is_scalar:
             self._characters += len(node.event.value)
             if text_kind(place) == "setting":  # `read, edit` is two values
                 self._values += len(node.event.value.replace(",", " ").split()[1:])
-        self._within_limits(node.row, depth, self._values)
+        self._require_within_limits(node.row, depth, self._values)
         if node.is_scalar:
             return self._scalar(node, place)
         if node.event.flow_style and self._is_bracketed_text(node, place):
-            raise self._quote(node.row)
+            raise self._needs_quotes(node.row)
         if isinstance(node.event, yaml.MappingStartEvent):
             return self._mapping(node, place, depth)
         for index, child in enumerate(node.children):
@@ -214,7 +220,7 @@ class Document:
         rows: dict[str, int] = {}
         for key, child in zip(node.children[::2], node.children[1::2], strict=True):
             if not key.is_scalar:
-                raise self._quote(key.row)
+                raise self._needs_quotes(key.row)
             name = key.event.value
             self._characters += len(name)
             if name == "<<":
@@ -273,7 +279,7 @@ class Document:
         return advice, row[: end.column]
 
     def _source(self, node: _Node) -> list[str]:
-        """The rows of a scalar, as far as YAML folds them."""
+        """The source rows of a scalar that spans several, which YAML would join into one line."""
         start, end = node.event.start_mark, node.event.end_mark
         if start.line == end.line:
             return []

@@ -66,6 +66,7 @@ def _duration_up_to(longest: float) -> Callable[[object], float]:
 
 
 def any_case(value: object) -> object:
+    """Normalize a keyword, so that `Web-Search` reads as `web_search`."""
     return value.strip().lower().replace("-", "_") if isinstance(value, str) else value
 
 
@@ -114,7 +115,7 @@ def shell_command(value: object) -> str:
 
 
 def _matching(pattern: str, rule: str) -> Callable[[str], str]:
-    """Text that fits `pattern`, which `rule` puts in words."""
+    """A check that text fits `pattern`. `rule` is the error's wording of the pattern."""
 
     def check(text: str) -> str:
         if not re.fullmatch(pattern, text):
@@ -125,7 +126,7 @@ def _matching(pattern: str, rule: str) -> Callable[[str], str]:
 
 
 def _models(value: object) -> object:
-    """One model as text, and several as a list."""
+    """Read one model as text, and several as a list."""
     if isinstance(value, dict) or any(isinstance(each, dict | list) for each in listed(value)):
         raise ValueError("should be a model id, or a list of them")
     if value is None:
@@ -137,15 +138,17 @@ def _models(value: object) -> object:
 
 
 def listed(value: object) -> Sequence[object]:
-    """A lone item stands for a list of one."""
+    """The value as a list: a lone item becomes a list of one."""
     return value if isinstance(value, list | tuple) else [value]
 
 
 def words(value: object) -> object:
+    """Split text at commas and white space. A list stays as it is."""
     return re.split(r"[,\s]+", value.strip()) if isinstance(value, str) else value
 
 
 def lines(value: object) -> object:
+    """Split text at line breaks and at `, `. A list stays as it is."""
     # Not split at a bare comma, which paths and URLs may hold.
     return re.split(r",\s+|\n+", value.strip()) if isinstance(value, str) else value
 
@@ -180,6 +183,7 @@ def _target(text: str) -> str:
 
 
 def protected(value: object) -> object:
+    """Read `protect: on` as [auto], and `protect: off` as []."""
     # Read as globs, `on` and `Auto` would match nothing and so turn protection off.
     word = "" if value is None else str(value).lower()
     if word in (*NO, "none"):

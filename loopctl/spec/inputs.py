@@ -12,7 +12,7 @@ from loopctl.spec.units import quoted
 if TYPE_CHECKING:
     from loopctl.spec.model import Spec
 
-MAX_INPUT_BYTES = 120_000  # Linux passes no longer variable to a command
+MAX_INPUT_BYTES = 120_000  # Linux refuses an environment variable that is much longer
 # How an error tells the user to give a missing input.
 AS_FLAG = "add -i {name}=VALUE"
 AS_KEYWORD = "pass {name}=VALUE"
@@ -36,7 +36,7 @@ def fill(text: str, inputs: Mapping[str, str]) -> str:
 
 
 def escape(text: str) -> str:
-    """What `fill` turns into exactly this text."""
+    """Escape the placeholders in a text, so that `fill` leaves it as it is."""
     return re.sub(_PLACEHOLDER, lambda match: "\\" + match[0], text)
 
 
@@ -84,7 +84,10 @@ def resolve_inputs(spec: "Spec", given: Mapping[str, str], advice: str = AS_FLAG
 def bad_inputs(
     loop: str, problems: list[str], missing: Mapping[str, str], advice: str
 ) -> UsageError:
-    """`missing` has the help of each input that was not given. `advice` says how to give one."""
+    """The error for inputs that are wrong or missing.
+
+    `missing` has the help of each input that was not given. `advice` says how to give one.
+    """
 
     def message(how: str) -> str:
         needs = (
@@ -97,7 +100,10 @@ def bad_inputs(
 
 
 def inputs_from_item(spec: "Spec", item: Mapping[str, object]) -> dict[str, str]:
-    """Those fields of an item that the spec declares. A null is empty, or leaves the default."""
+    """The fields of a trigger's item that the spec declares as inputs.
+
+    A null field takes the input's default, or is empty if there is none.
+    """
     fields = {input_variable(name): value for name, value in item.items()}
     inputs = {}
     for name, declared in spec.inputs.items():

@@ -129,7 +129,7 @@ class Agent(Section, frozen=True, kw_only=True):
         return [self.model] if isinstance(self.model, str) else self.model or []
 
     def escalated(self, times: int) -> Self:
-        """This agent on the one model that it uses after so many rounds with no progress."""
+        """This agent with the model of its list that is due after `times` fruitless rounds."""
         if not isinstance(self.model, list):
             return self
         return self.replace(model=self.model[min(times, len(self.model) - 1)])
@@ -430,7 +430,7 @@ class Spec(Section, frozen=True, kw_only=True):
 
     @property
     def reviewer(self) -> Agent | None:
-        """An agent with no tools. There is none for a loop with no diff, or with no model."""
+        """The agent that reviews a pass. None if review is off, or there is no diff or no model."""
         review, first = self.review, self.agents[0]
         if not (review.enabled and self.verify) or self.workspace == "none":
             return None

@@ -38,7 +38,10 @@ def parse_setting(setting: str) -> tuple[str, object]:
 
 
 def apply(values: Mapping[str, Any], overrides: Mapping[str, object]) -> dict[str, Any]:
-    """`values` with each dotted key set. An empty text removes its key, and None does nothing."""
+    """`values` with each dotted key set.
+
+    An empty text removes its key, and None changes nothing.
+    """
     result = dict(values)
     for key, value in overrides.items():
         if value is None:
@@ -60,6 +63,7 @@ def apply(values: Mapping[str, Any], overrides: Mapping[str, object]) -> dict[st
 
 
 def _of_metric(values: Mapping[str, Any], key: str) -> str:
+    """The dotted key for a metric's setting, under whichever of minimize and maximize is used."""
     for direction in ("minimize", "maximize"):
         if values.get(direction):
             return f"{direction}.{key}"
@@ -83,7 +87,7 @@ def _set_in_list(top: str, given: object, path: list[str], value: object, key: s
 
 
 def _in_full(top: str, value: object) -> object:
-    """A section that is written as the bare value of its main key, as the mapping it stands for."""
+    """Expand a section's shorthand, such as `verify: make`, to the mapping that it stands for."""
     if top in SECTIONS and value is not None and not isinstance(value, dict):
         with suppress(ValueError):  # it is reported with the spec's other problems
             return SECTIONS[top].in_full(value)

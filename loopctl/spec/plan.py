@@ -14,7 +14,10 @@ from loopctl.spec.model import Agent, Spec
 
 @dataclass(frozen=True)
 class Plan:
-    """A stored run has its plan as `State.plan`, and a step as `Context.plan`."""
+    """A run's spec, prompts and inputs.
+
+    Reach it as `State.plan`, or in a step as `Context.plan`.
+    """
 
     definition: e.Definition
     spec: Spec
@@ -51,7 +54,7 @@ class Plan:
             yield from child.with_children()
 
     def own_agents(self) -> Iterator[Agent]:
-        """The spec's agents, its reviewer, and each agent on a model that `steps` gives it."""
+        """The spec's agents, its reviewer, and each agent with a model that `steps` gives it."""
         team = self.spec.agents
         yield from team
         yield from filter(None, [self.spec.reviewer])
@@ -70,7 +73,7 @@ class Plan:
 
 
 def unconfined_commands(spec: Spec) -> tuple[str, ...]:
-    """What a spec runs outside the sandbox. Confined agents cannot change its scripts."""
+    """The commands that a spec runs outside the sandbox, whose scripts are therefore locked."""
     commands = [
         spec.setup,
         spec.notify.command if spec.notify else None,

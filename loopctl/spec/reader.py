@@ -45,7 +45,7 @@ def read_spec(path: Path, overrides: Mapping[str, object] | None = None) -> Spec
 
 
 def read_source(path: Path) -> bytes:
-    """A file's bytes, up to just past the limit for a spec."""
+    """A file's bytes. It reads one past the size limit, so that callers can tell it is over."""
     try:
         if path.is_dir():
             cause = "is a directory, not a file"
@@ -66,7 +66,7 @@ def parse_spec(data: bytes, path: Path, overrides: Mapping[str, object] | None =
 
 
 def written_in(data: bytes, path: Path, overrides: Mapping[str, object]) -> Written:
-    """The spec in `data`. `path` gives it its default name, and problems their place."""
+    """Parse a spec, and note which keys it gives. `path` is for its default name and for errors."""
     document = Document(data, str(path))
     flagged = {key.partition(".")[0] for key, value in overrides.items() if value is not None}
     values = overriding.apply({"name": path.stem, **document.values}, overrides)
@@ -110,7 +110,7 @@ def _flag_problem(fault: Fault, flags: Mapping[str, str] = _FLAGS) -> Problem:
 
 
 def _as_written(place: Place, lines: Mapping[Place, int]) -> Place:
-    """A place without the levels that a shorthand left out of the file."""
+    """The part of a place that is in the file. A shorthand leaves some levels out."""
     written: Place = ()
     for part in place:
         if (*written, part) in lines:

@@ -1,6 +1,6 @@
 """Rules that span a spec's fields.
 
-They read the values as given, before coercion, so that a bad field hides none of their findings.
+They read the raw values, before conversion, so that they still report when a field is invalid.
 """
 
 from collections.abc import Iterator

@@ -63,7 +63,7 @@ def _field(schema: Schema) -> Schema:
 
 
 def _forms(schema: Schema) -> list[Schema]:
-    """Each way in which a value of this type may be written."""
+    """The schemas of all the ways in which a value of this type may be written."""
     plain = {key: schema[key] for key in schema if key not in ("title", "description", "default")}
     if "enum" in plain or "const" in plain:
         return [plain]

@@ -6,18 +6,18 @@ from msgspec import Meta, Struct, structs, to_builtins
 
 
 def about(description: str) -> Meta:
-    """What the JSON Schema and the reference say of a key."""
+    """A key's description, for the JSON Schema and the reference."""
     return Meta(description=description)
 
 
 class Section(Struct, frozen=True):
-    """A mapping in a spec."""
+    """The base class of every mapping in a spec."""
 
-    main_key: ClassVar[str] = ""  # whose bare value may stand for the whole section
+    main_key: ClassVar[str] = ""  # the key that a bare value is taken for
 
     @classmethod
     def in_full(cls, value: object) -> object:
-        """The mapping that a shorthand stands for."""
+        """Expand a shorthand, such as a bare command, to the mapping that it stands for."""
         is_bare = cls.main_key and not isinstance(value, dict | list)
         return {cls.main_key: value} if is_bare else value
 

@@ -20,7 +20,7 @@ def field_name(key: str) -> str:
 
 
 def split_line(line: str) -> tuple[str, str]:
-    """A line's indentation, dashes and key, and then its value."""
+    """Split a line into what comes before its value (indent, dashes and key), and the value."""
     lead = re.match(r"[ \t]*(?:- +)*(?:[\w./*-]+ *:[ \t]+)?", line)
     end = lead.end() if lead else 0
     return line[:end], line[end:].rstrip()
@@ -54,7 +54,7 @@ def bad_colon(line: str) -> tuple[str, str] | None:
 
 
 def comment_cuts(value: str, rest: str, kind: str) -> bool:
-    """Whether the comment in `rest`, after an unquoted value, looks like more of that value."""
+    """Whether a `#` in `rest` cut an unquoted value short, where it was meant as text."""
     comment = rest.lstrip()
     if not comment.startswith("#") or kind == "setting":
         return False
@@ -77,7 +77,7 @@ def joins_commands(lines: list[str]) -> bool:
 
 
 def word_processed(value: str, kind: str) -> str | None:
-    """Advice on punctuation that an editor put in, where only the plain kind works."""
+    """Advice on curly quotes and other typographic characters, where only plain ones work."""
     if kind == "command":
         found = re.search(rf"[{_CURLY_QUOTES}\xa0\u200b\u3000]|(?<= )[–—]", _outside_quotes(value))
     else:
@@ -93,4 +93,5 @@ def word_processed(value: str, kind: str) -> str | None:
 
 
 def _outside_quotes(command: str) -> str:
+    """The command with each quoted part replaced by `x`. An unclosed quote stays."""
     return re.sub(_SHELL_QUOTED + r"""|(?P<open>['"]).*""", lambda m: m["open"] or "x", command)

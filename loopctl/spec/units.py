@@ -78,6 +78,7 @@ def quoted(text: str) -> str:
 
 
 def _tidy(text: str) -> str:
+    """Lower-case a number and collapse its spaces. Raises if it is too long or negative."""
     if len(text) > MAX_LENGTH:
         raise ValueError(f"{quoted(text)} is too long for a number")
     tidy = " ".join(text.lower().split())

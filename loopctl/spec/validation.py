@@ -23,7 +23,7 @@ MAX_BROKEN_RULES = 200
 class Fault(NamedTuple):
     place: Place
     cause: str
-    is_absent: bool = False  # so no line of the file has this key
+    is_absent: bool = False  # the key is missing, so the fault has no line of its own
 
 
 class Invalid(Exception):
@@ -41,12 +41,12 @@ def validate(values: dict[str, Any]) -> Spec:
 
 
 def _read(kind: Any, value: Any, place: Place, faults: list[Fault]) -> Any:
-    """A value as its type asks. If that adds to `faults`, the result is of no use."""
+    """Convert a value to its declared type. If that adds to `faults`, ignore the result."""
     try:
         if get_origin(kind) is Annotated:
             kind, *steps = get_args(kind)
             for step in steps:
-                value = _within(step, value) if isinstance(step, Meta) else step(value)
+                value = _require_within(step, value) if isinstance(step, Meta) else step(value)
         origin, inner = get_origin(kind), get_args(kind)
         if isinstance(kind, type) and issubclass(kind, Section):
             return _section(kind, kind.in_full(value), place, faults)
@@ -66,7 +66,8 @@ def _read(kind: Any, value: Any, place: Place, faults: list[Fault]) -> Any:
     return value
 
 
-def _within(bounds: Meta, value: Any) -> Any:
+def _require_within(bounds: Meta, value: Any) -> Any:
+    """Return the value, or raise ValueError if it is outside the bounds."""
     if bounds.gt is not None and value <= bounds.gt:
         raise ValueError(f"should be greater than {bounds.gt}")
     if bounds.ge is not None and value < bounds.ge:
@@ -81,6 +82,7 @@ def _within(bounds: Meta, value: Any) -> Any:
 def _by_name(
     name_kind: Any, entry_kind: Any, value: object, place: Place, faults: list[Fault]
 ) -> dict[str, Any]:
+    """Read a mapping whose keys the user chooses, such as `inputs`."""
     if not isinstance(value, dict):
         advice = "should be a mapping, with an indented 'name: ...' line for each entry"
         raise wrong_kind(value, advice)

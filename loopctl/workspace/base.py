@@ -29,12 +29,12 @@ if TYPE_CHECKING:
     from loopctl.spec.model import SandboxSettings
     from loopctl.workspace.copying.borrowing import BorrowedFolders
 
-# No command gets these. The store would let it forge a verdict, and so would a CI runner's files.
+# No command gets these variables: with the store or a CI runner's files it could forge a verdict.
 WITHHELD = REPOSITORY_VARIABLES | {
     "LOOPCTL_DATABASE_URL",
     "GITHUB_ENV", "GITHUB_OUTPUT", "GITHUB_PATH", "GITHUB_STATE", "GITHUB_STEP_SUMMARY",
 }  # fmt: skip
-# Nor these, confined or not, in a run that uses the forge.
+# No command gets these either, confined or not, in a run that uses the forge.
 FORGE_TOKENS = frozenset({
     "GH_TOKEN", "GITHUB_TOKEN", "GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN",
     "GITLAB_TOKEN", "GITLAB_ACCESS_TOKEN", "OAUTH_TOKEN", "CI_JOB_TOKEN",
@@ -65,7 +65,7 @@ class Workspace:
     borrowed: "BorrowedFolders | None" = None  # in a copy: dependencies of the original
 
     def running(self, plan: Plan) -> "Workspace":
-        """The same place, with this plan's settings, inputs and loop file."""
+        """A copy of this workspace with a plan's settings, inputs and loop file."""
         file = Path(plan.definition.path) if plan.definition.path else None
         variables = input_variables(plan.arguments) | {
             "LOOPCTL_LOOP_DIR": str(file.parent if file else self.directory),
@@ -117,7 +117,7 @@ class Workspace:
         )
 
     def directory_with_dependencies(self) -> Path:
-        """The directory, by a path that shows what was changed among its dependencies."""
+        """The path at which to look for changed dependencies, which in a copy may be borrowed."""
         return self.borrowed.directory_to_inspect() if self.borrowed else self.directory
 
     @cached_property

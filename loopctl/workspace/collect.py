@@ -27,7 +27,7 @@ class Pack(NamedTuple):
 
 
 def collect(archive: Archive, needed: Callable[[], set[str]]) -> None:
-    """Keep only what the `needed` ids and the trees that live processes have pinned reach.
+    """Delete every object that neither the `needed` ids nor a live process's pinned trees reach.
 
     The slow part, walking those, comes first. Runs wait only while the latecomers are added.
     """
@@ -125,7 +125,7 @@ def _shrink(archive: Archive, pack: Pack) -> None:
 
 
 def _drop_indexes(archive: Archive, roots: set[str]) -> None:
-    """An index is only a cache, and one that names a dropped file would make broken trees."""
+    """Delete the cached indexes that name dropped objects, since they would make broken trees."""
     home = archive.home
     folders = ("snapshots.git/directories/*", "runs/*/snapshots", "runs/*/copies-*/*/index")
     for index in (index for folder in folders for index in home.glob(f"{folder}/index")):
@@ -138,7 +138,7 @@ def _drop_indexes(archive: Archive, roots: set[str]) -> None:
 
 
 def _drop_locks(folder: Path) -> None:
-    """Safe only while no run may write, since whoever opens one has the archive in use."""
+    """Delete lock files. The caller holds the archive exclusively, so that nobody opens one."""
     for file in folder.glob("*"):
         try:
             with lock(file, timeout=0):

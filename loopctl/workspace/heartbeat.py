@@ -19,7 +19,7 @@ _NAME = "heartbeat"
 
 
 class Span(NamedTuple):
-    """The time between two looks at a directory, in which changes have one author."""
+    """The period between two snapshots or scans of a directory. Its changes have one author."""
 
     by: Author
     round: int
@@ -31,7 +31,7 @@ class Span(NamedTuple):
 def writing_beats(
     run_folder: Path, current: Callable[[], Span | None]
 ) -> AbstractContextManager[None]:
-    """Keep writing down the span under way, while there is one in which the run may write."""
+    """During the block, keep writing the current span to a file, while the run may be writing."""
 
     def beat() -> None:
         if span := current():
@@ -46,7 +46,10 @@ def clear(run_folder: Path) -> None:
 
 
 def last_beat(run_folder: Path) -> Span | None:
-    """Its end is the file's own time, which comes from the same clock as other files' times."""
+    """The last span that was written.
+
+    It ends at the file's own time, to compare with other files'.
+    """
     file = run_folder / _NAME
     try:
         span = msgspec.json.decode(file.read_bytes(), type=Span)

@@ -69,7 +69,7 @@ def lock_inventory(folder: Path, timeout: float = math.inf) -> AbstractContextMa
 
 
 class Inventory:
-    """Change it only while holding the directory's lock."""
+    """Tracks and backs up what snapshots leave out. Change it only under the directory's lock."""
 
     def __init__(self, home: Path, directory: Path) -> None:
         self.directory = directory
@@ -103,7 +103,10 @@ class Inventory:
         return self._manifest.owner == os.fsencode(run_folder)
 
     def open(self, run_folder: Path, recorded: Collection[str], position: int) -> list[str]:
-        """Take stock for a run. `recorded` is what its snapshot holds. Returns what is not kept."""
+        """Scan the directory for a run, and return the files of which no copy could be kept.
+
+        `recorded` has the files that its snapshot holds.
+        """
         self.close_after_crash(recorded)
         heartbeat.clear(run_folder)
         around = siblings.uncommitted_around(self.directory)
@@ -140,7 +143,7 @@ class Inventory:
             self._catch_up(recorded)
 
     def record_change_to(self, path: str, span: Span, recorded: Collection[str]) -> None:
-        """The same for one file, and the folders that may have been made for it."""
+        """Like `record_changes`, for one file and the folders that may have been made for it."""
         if not self.is_open:
             return
         self._catch_up(recorded)  # or earlier spans' changes to it would count as this one's
@@ -263,7 +266,11 @@ class Inventory:
         return span
 
     def _author_outside(self, path: str, by: Author, after: KnownPath | None) -> Author:
-        """People go on working in the rest of a repository, so only destruction is the run's."""
+        """Who changed a file outside the run's directory.
+
+        People go on working in the rest of a repository, so only a deletion or a reset is the
+        run's.
+        """
         if by == "user" or path not in self._known:
             return "user"
         if after is None or siblings.was_reset(self.directory, path, self._manifest.head):
@@ -294,7 +301,7 @@ class Inventory:
 
 
 def read_manifest(folder: Path) -> Manifest:
-    """A missing or damaged one is empty, so that everything is taken stock of again."""
+    """Read a manifest. A missing or damaged one reads as empty, so everything is scanned again."""
     try:
         return msgspec.msgpack.decode((folder / "manifest").read_bytes(), type=Manifest)
     except (OSError, msgspec.DecodeError):
@@ -328,7 +335,7 @@ def describe_unkept(paths: Collection[str]) -> str:
 
 
 def _over_limits(sizes: Mapping[str, int], used: int, folder: Path) -> set[str]:
-    """The smallest files are kept first."""
+    """The files that do not fit the limits, when the smallest are kept first."""
     room = min(MAX_KEPT_BYTES - used, (shutil.disk_usage(folder).free - used) // 2)
     over = set()
     for path in sorted(sizes, key=sizes.__getitem__):

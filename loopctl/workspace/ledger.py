@@ -83,14 +83,14 @@ class Copies:
         return digest.hexdigest()
 
     def take_from(self, other: "Copies", id: str) -> None:
-        """Share another folder's copy, if it has one. That takes no space."""
+        """Hard-link another folder's copy into this one, if it has one."""
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         with suppress(FileNotFoundError, FileExistsError):
             link_or_copy(other.folder / id, self.folder / id)
 
 
 def link_or_copy(source: str | Path, target: str | Path) -> None:
-    """For files that are never changed in place."""
+    """Hard-link a file that is never changed in place, or copy it where that fails."""
     try:
         os.link(source, target)
     except (FileNotFoundError, FileExistsError):

@@ -30,7 +30,10 @@ _RUNS_A_FILE = (
 
 @cache  # as they were before any agent worked here
 def locked_files(directory: Path, loop_folder: Path, commands: tuple[str, ...]) -> list[Path]:
-    """`commands` and `loop_folder` are those of the run's own spec, which may have no file."""
+    """The specs in and around a directory, and the scripts that they run unconfined.
+
+    `commands` and `loop_folder` are those of the run's own spec, which may have no file.
+    """
     found: dict[Path, None] = {}
     for command in commands:
         _add_scripts(command, directory, loop_folder, found)
@@ -92,6 +95,6 @@ def _script(words: Sequence[str], places: Sequence[str], folders: list[Path]) ->
 
 
 def _is_source(file: Path) -> bool:
-    """What an install or a build makes must stay free to be made again."""
+    """Whether a file is the project's own. One that an install or a build makes is not locked."""
     is_installed = not {".venv", "venv", "node_modules"}.isdisjoint(file.parts)
     return os.path.isfile(file) and not is_installed and "\0" not in read(file)

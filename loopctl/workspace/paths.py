@@ -55,7 +55,7 @@ def occupant(root: Path, path: str) -> str | None:
 
 
 def entries_of(folder: str) -> list[os.DirEntry[str]]:
-    """What a folder holds. Nothing if it is gone, or may not be read."""
+    """A folder's entries. Empty if it is gone, or may not be read."""
     try:
         with os.scandir(folder) as entries:
             return list(entries)
@@ -103,7 +103,7 @@ class ExactNames:
 
 
 def _steps(path: str) -> Iterator[tuple[str, str]]:
-    """Each name in a path, after the folder that holds it."""
+    """Each part of a path, as the folder that holds it and its name."""
     return zip(["", *parents(path)], path.split("/"), strict=True)
 
 

@@ -17,7 +17,7 @@ _REBUILT_MARKERS = frozenset({"pyvenv.cfg", "conda-meta", "CACHEDIR.TAG", "CMake
 
 
 def _read_umask() -> int:
-    """Setting it is the only way to read it."""
+    """The process's umask, which can be read only by setting it."""
     os.umask(umask := os.umask(0o022))
     return umask
 
@@ -31,7 +31,10 @@ def default_mode(is_executable: bool) -> int:
 
 
 class Stamp(NamedTuple):
-    """What tells that a path has changed. Only a mode, if its content is of no interest."""
+    """The metadata by which a change to a path is noticed.
+
+    It is only a mode if content is not tracked.
+    """
 
     mode: int
     size: int = 0

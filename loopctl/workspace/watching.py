@@ -9,7 +9,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-# A second change this soon after the first may leave the times as they are: FAT counts in twos.
+# A second change this soon after the first may not change a file's times: FAT's have a resolution
+# of two seconds.
 RECENT_SECONDS = 3
 MAX_HASHED_BYTES = 1 << 18
 
@@ -35,7 +36,7 @@ class FileStatus(NamedTuple):
 
 
 class FileWatch:
-    """Notices changes to a few files sooner than git could be started."""
+    """Notices changes to a few files by their metadata, which is quicker than starting git."""
 
     def __init__(self, directory: Path) -> None:
         self._directory = directory
@@ -94,7 +95,7 @@ class FolderWatch:
         return found
 
     def look_again_for(self, paths: Iterable[str]) -> None:
-        """These files have left the snapshot, but perhaps not their folders."""
+        """Have the next search read the folders of these files, which have left the snapshot."""
         for path in paths:
             self._seen.pop(path.rpartition("/")[0], None)
 

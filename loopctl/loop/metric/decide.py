@@ -1,4 +1,4 @@
-"""Telling a gain from noise. It only calls the functions that it is given.
+"""The statistics that tell a gain from noise. Callers supply the functions that measure.
 
 `sign` is 1 where higher is better, and -1 where lower is.
 """
@@ -12,10 +12,10 @@ from typing import NamedTuple
 Measure = Callable[[], float]
 
 EQUAL_FOR_EXACT = 4  # baseline values that must agree for the metric to count as free of noise
-BASELINE_MEASUREMENTS = 8  # otherwise; the first only warms up
+BASELINE_MEASUREMENTS = 8  # for a noisy metric; the first only warms up
 MIN_PAIRS, MAX_PAIRS = 3, 8  # for one round
 MAX_LOST_PAIRS = 2
-FALSE_KEEP_CHANCE = 0.004  # at each look
+FALSE_KEEP_CHANCE = 0.004  # each time that the pairs so far are tested
 KNOWN_NOISE_WEIGHT = 6  # how many new pairs the noise that was learned earlier is worth
 OUTLIER_SPREADS = 3
 # The third lowest and third highest of twelve gains hold the true median 96% of the time,
@@ -82,7 +82,7 @@ def challenge(candidate: Measure, best: Measure, known: Estimate, sign: int) -> 
 def confirm(
     best: Measure, original: Measure, exact: tuple[float, float] | None, sign: int
 ) -> Confirmation:
-    """The whole gain, from new measurements only. `exact`: both values, if there was no noise."""
+    """Measure the whole gain afresh. `exact` has both values if the metric has no noise."""
     turns = _in_turns(best, original)
     pairs = list(islice(turns, EXACT_CONFIRMING_PAIRS))
     if exact and set(pairs) == {exact}:
@@ -116,7 +116,7 @@ def _in_turns(new: Measure, old: Measure) -> Iterator[tuple[float, float]]:
 
 
 def _is_beyond_noise(gains: Sequence[float], noise: float) -> bool:
-    """A one-sided t-test, in which outliers are pulled in and the known noise has a say."""
+    """Whether the gains pass a one-sided t-test, with outliers capped and known noise pooled in."""
     middle, known = median(gains), noise * math.sqrt(2)
     reach = OUTLIER_SPREADS * max(known, median(abs(gain - middle) for gain in gains))
     tamed = [min(max(gain, middle - reach), middle + reach) for gain in gains]
@@ -127,7 +127,7 @@ def _is_beyond_noise(gains: Sequence[float], noise: float) -> bool:
 
 
 def _noise(values: Sequence[float]) -> float:
-    """From the steps between neighbours, which a slow drift hardly changes."""
+    """Estimate the noise from the steps between successive values, which drift hardly affects."""
     steps = [abs(later - earlier) for earlier, later in pairwise(values)]
     reach = OUTLIER_SPREADS * median(steps) or math.inf  # a coarse clock mostly repeats itself
     return math.hypot(*(min(step, reach) for step in steps)) / math.sqrt(2 * len(steps))
@@ -139,6 +139,6 @@ def _pooled(known: float, seen: float, weight: int) -> float:
 
 
 def _t_quantile(probability: float, freedom: int) -> float:
-    """The first terms of its series, which are within 1% from eight degrees of freedom on."""
+    """Student's t quantile by a series, which is within 1% from eight degrees of freedom on."""
     z = NormalDist().inv_cdf(probability)
     return z + (z**3 + z) / (4 * freedom) + (5 * z**5 + 16 * z**3 + 3 * z) / (96 * freedom**2)

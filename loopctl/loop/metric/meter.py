@@ -32,11 +32,14 @@ _EXCLUSION = (
 
 
 class NotMeasured(Exception):
-    """Its text says why, in whole sentences."""
+    """The metric gave no value. The text says why, in whole sentences."""
 
 
 class Meter:
-    """For one step. It gives values in `unit`, or else in that of the first one."""
+    """Measures versions of the files within one step.
+
+    Values are in `unit`, or if that is not given, in the unit of the first measurement.
+    """
 
     def __init__(self, context: Context, checker: Checker, unit: str | None = None) -> None:
         assert context.plan.spec.metric
@@ -81,7 +84,7 @@ class Meter:
             raise NotMeasured(f"The code changed {summarize_names(names)} while it was measured.")
 
     def version(self, files: Files) -> Measure:
-        """A way to measure the directory while these paths hold these contents."""
+        """A function that measures the directory while these paths hold these contents."""
         return partial(self._measure, files)
 
     def pair(self, new: Files, old: Files, known: Estimate) -> tuple[Measure, Measure]:
@@ -152,7 +155,7 @@ class Meter:
 
 
 def without_unearned(checker: Checker, tree: str | None) -> Files:
-    """What to write for the changes to the check's files to be no part of a measurement.
+    """The files to write so that a measurement leaves out the changes to the check's files.
 
     Added tests stay. So does any change to a test where the tests are what is measured.
     """
@@ -167,7 +170,7 @@ def without_unearned(checker: Checker, tree: str | None) -> Files:
 
 
 def refuse_exclusions(checker: Checker, tree: str | None) -> None:
-    """Code that is left out of the count is not covered."""
+    """Raise if the change excludes code from coverage, which would raise the number for nothing."""
     assert checker.originals and tree
     if not checker.files.measures_tests:
         return

@@ -46,7 +46,7 @@ def revert(context: Context, checker: Checker, since: str | None) -> str | None:
 
 
 def shelve(context: Context, checker: Checker, since: str | None) -> None:
-    """For a run that stops in the middle of a round."""
+    """Take an unfinished round's changes out of the directory, and keep them for `unshelve`."""
     unfinished = context.snapshot()
     left = revert(context.at("shelved"), checker, since)
     if unfinished and left and unfinished != left:

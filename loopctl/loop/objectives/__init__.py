@@ -16,13 +16,13 @@ RankRacers = Callable[[Context, Mapping[str, Context]], dict[str, str]]
 class Objective(Protocol):
     @property
     def rank_racers(self) -> RankRacers | None:
-        """How a race is decided among those that pass. With None, the first of them wins."""
+        """The function that picks among racers that pass. With None, the first to pass wins."""
 
     def is_met_before_work(self) -> bool:
         """Whether the loop needs no round at all."""
 
     def instructions(self, context: Context) -> Iterator[str]:
-        """What a round's agents are told of it, a paragraph at a time."""
+        """What a round's agents are told about the objective, a paragraph at a time."""
 
     def assess(self, context: Context, report: Report) -> None:
         """Judge a round's work, and add the round to the history."""

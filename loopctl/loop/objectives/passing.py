@@ -41,7 +41,7 @@ class PassTheCheck:
         return False
 
     def before_stop(self) -> None:
-        """The round under way stays in the directory, to go on from there."""
+        """Do nothing: the round under way stays in the directory, for `resume`."""
 
     def reply(self) -> str:
         return self._history.reports[-1].text

@@ -49,7 +49,7 @@ def run_tasks(context: Context) -> str:
 
 
 def _run_baseline(context: Context) -> CheckRun:
-    """A check that cannot run at all stops the run here, and does not fail each task in turn."""
+    """Run the check once, so that a broken one stops the run instead of failing every task."""
     if context.is_called:  # a graph has worked since the last snapshot
         context.snapshot("run")
     checked = run_checks(context, "", is_baseline=True)
@@ -58,7 +58,7 @@ def _run_baseline(context: Context) -> CheckRun:
 
 
 def _tasks_of(context: Context) -> list[PlannedTask]:
-    """A graph may call several plans."""
+    """The tasks of this plan. The run may have others, since a graph can call several plans."""
     folder = context.at("task").key
     return [task for key, task in list(context.state.tasks.items()) if parent(key) == folder]
 

@@ -16,7 +16,7 @@ Trees = tuple[str, str]  # the changed files alone, before and after
 
 
 def own_changes(loop: Context, with_reports: bool = False) -> dict[str, Change]:
-    """Those of a task's loop, up to its latest snapshot. An earlier run's are not among them."""
+    """What a task's loop has changed up to its latest snapshot, without earlier runs' work."""
     origin, baseline = (loop.state.finished(loop.at(x).key) for x in ("origin", "baseline"))
     if not (origin and baseline):
         return {}
@@ -31,7 +31,7 @@ def own_changes(loop: Context, with_reports: bool = False) -> dict[str, Change]:
 
 
 def as_trees(context: Context, changes: Mapping[str, Change]) -> Trees:
-    """In this form the journal holds them, and they outlast `prune` and reach other workers."""
+    """Store changes as two trees, in which form they survive `prune` and reach other workers."""
     archive = context.workspace.archive
     before = archive.tree_with(None, {path: change.before for path, change in changes.items()})
     after = archive.tree_with(None, {path: change.after for path, change in changes.items()})

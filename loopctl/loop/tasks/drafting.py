@@ -64,7 +64,7 @@ def _ask_for_tasks(context: Context) -> str:
 
 
 def _without_fence(text: str) -> str:
-    """Models like to put the list in a code block, with a sentence before and after it."""
+    """The list alone, if the model put it in a code block with prose around it."""
     fenced = re.search(r"(?ms)^(`{3,})(?:markdown|md)?\n(.*)\n\1$", text)
     return fenced[2] if fenced and _problem_with(text) else text
 
@@ -78,7 +78,7 @@ def _problem_with(text: str) -> str:
 
 
 def _discard_edits(before: str, context: Context) -> None:
-    """A program can write, whatever it is told, and nothing is approved yet."""
+    """Revert whatever the drafting agent wrote, since nothing has been approved yet."""
     context.snapshot()
     if changes := authorship(context, before).own:
         context.workspace.put_back({path: old for path, (old, _) in changes.items()}, context.key)

@@ -57,7 +57,7 @@ def loop_of(context: Context, task: PlannedTask, workspace: Workspace) -> Contex
 
 
 def run_task_loop(loop: Context, task: PlannedTask, work: Work) -> Passed | StepFailed | Waiting:
-    """Whatever stops the whole run, such as its budget, is raised."""
+    """Run a task's loop and return how it ended. What stops the whole run is raised."""
     histories: list[History] = []
 
     def objective(context: Context, checker: Checker, history: History) -> Objective:

@@ -16,7 +16,7 @@ class PlanFile:
         self._offsets: dict[tuple[str, int], int] = {}
 
     def open_tasks(self, folder: str) -> list[e.ListedTask]:
-        """`folder` is the key under which they are numbered."""
+        """A task for each open box. Their keys are numbered under the key `folder`."""
         boxes = [box for box in checklist.read_boxes(self.directory, self.name) if box.is_open]
         tasks = {
             box: e.ListedTask(
@@ -37,7 +37,7 @@ class PlanFile:
         return list(tasks.values())
 
     def still_open(self, tasks: list[e.ListedTask]) -> list[e.ListedTask]:
-        """Those whose boxes are there and not ticked. None, if the plan cannot be read."""
+        """The tasks whose boxes are still not ticked. Empty if the plan cannot be read."""
         try:
             boxes = checklist.parse(checklist.read_plan(self.directory, self.name), self.name)
         except UsageError:
@@ -46,7 +46,7 @@ class PlanFile:
         return [task for task in tasks if (task.title, task.occurrence) in unticked]
 
     def tick(self, task: e.ListedTask) -> None:
-        """Write one byte. The box is found by its title, as the user may have edited the plan."""
+        """Tick a task's box. It is found by its title, as the user may have edited the plan."""
         content = checklist.read_plan(self.directory, self.name)
         if content != self._content:
             boxes = checklist.parse(content, self.name)

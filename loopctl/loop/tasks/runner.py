@@ -27,16 +27,16 @@ MAX_LISTED_PATHS = 100
 
 
 class TaskRunner:
-    """Each move is recorded before it is made, and can be made again after a crash."""
+    """Moves tasks on. Each move is recorded first, so that it can be repeated after a crash."""
 
     def __init__(self, context: Context, plan_file: PlanFile) -> None:
         self._context, self._plan_file = context, plan_file
         self._directory_lock = threading.Lock()
         self._borrowers = Borrowers()
-        self._stop: BaseException | None = None  # what stops the run
+        self._stop: BaseException | None = None  # the error that is stopping the run
 
     def is_due(self, task: PlannedTask) -> bool:
-        """Whether it can move now."""
+        """Whether the task can be worked on now: its parts are done, or its wait is over."""
         state, progress = self._context.state, task.progress
         if task.is_blocked:
             return task.is_unblocked or self._decline_of(task) is not None
@@ -101,7 +101,7 @@ class TaskRunner:
 
     @contextmanager
     def _directory_to_itself(self) -> Iterator[None]:
-        """Have the work directory alone. After a stop, it stays with the task that is in it."""
+        """Lock the work directory. Once a task has stopped the run there, no other task gets it."""
         with self._directory_lock:
             if self._stop:
                 raise self._stop
@@ -205,12 +205,12 @@ class TaskRunner:
         return {"status": "failed", "note": ending.cause, **_changes(loop)}
 
     def _redo(self, task: PlannedTask, why: str) -> None:
-        """It starts again in the directory, where nothing can clash with it a second time."""
+        """Reopen a task, to be redone in the work directory, where nothing can clash with it."""
         note = f"Redone, as it does not fit the tasks that landed before it. {why}"
         self._record(task, status="open", note=note, is_returning=False)
 
     def _forget_unverified(self, task: PlannedTask) -> None:
-        """Its changes are gone, so a later task that makes the same ones has not inherited them."""
+        """Clear the record of a task's unverified changes, which have just been taken out."""
         left = self._context.state.unverified.get(task.loop)
         if left and left.changes:
             self._context.run.journal.buffer(msgspec.structs.replace(left, changes={}, at=0.0))
@@ -224,7 +224,7 @@ class TaskRunner:
 
 
 def _land(task: PlannedTask, context: Context, _: str) -> team.Report:
-    """The work of a landing's one round: the changes that passed in the copy."""
+    """Merge the changes that passed in a task's copy. It takes the agents' place in a landing."""
     assert task.progress.changes
     loop, changes = replace(context, key=task.loop), task.progress.changes
     clashes: str = step(

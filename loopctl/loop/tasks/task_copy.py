@@ -13,7 +13,7 @@ from loopctl.workspace.copying.moves import Move
 
 
 class Borrowers:
-    """The tasks that borrow the work directory's dependencies, which must not change under them."""
+    """Counts the tasks that use the work directory's dependencies, which must not change."""
 
     def __init__(self) -> None:
         self._count = 0
@@ -28,7 +28,10 @@ class Borrowers:
             self._add(-1)
 
     def wait_for_none(self) -> None:
-        """Hold the work directory, so that no other task begins to borrow."""
+        """Wait until no task borrows.
+
+        The caller holds the work directory, so no new one can begin.
+        """
         with self._changed:
             self._changed.wait_for(lambda: not self._count)
 
@@ -40,7 +43,7 @@ class Borrowers:
 
 class TaskCopy:
     def __init__(self, context: Context, borrowers: Borrowers) -> None:
-        """`context` is at the task's key, in the work directory."""
+        """`context` has the task's key and the work directory's workspace."""
         self._context, self._original = context, context.workspace.directory
         self._borrowers = borrowers
         self._changed_borrowed_files = False
@@ -54,7 +57,10 @@ class TaskCopy:
         return self._stamp.exists()
 
     def make(self) -> None:
-        """The work directory must not change meanwhile."""
+        """Make the copy.
+
+        The caller holds the work directory, so that it does not change meanwhile.
+        """
         context, spec = self._context, self._context.plan.spec
         copies.remove(self._folder)
         is_copied_again = len(spec.agents) > 1 and spec.team != "sequence"
@@ -66,7 +72,10 @@ class TaskCopy:
 
     @contextmanager
     def opened(self) -> Iterator[Workspace]:
-        """Enter this while holding the work directory, which may be let go of at once."""
+        """Yield the copy's workspace.
+
+        The work directory need be held only while this is entered.
+        """
         workspace, move = self._context.workspace, Move(self._original, self._directory)
         assert workspace.snapshots
         snapshots = workspace.snapshots.for_copy(self._directory, self._own_files / "index")
@@ -80,7 +89,7 @@ class TaskCopy:
         borrowed.close()  # not if the run stops, as its clean-up still looks into the copy
 
     def carry_back(self, tree: str) -> None:
-        """Move over what its snapshot `tree` lacks, such as the dependencies that it installed."""
+        """Move over the copy's files that its snapshot `tree` lacks, such as new dependencies."""
         if self._changed_borrowed_files:
             self._borrowers.wait_for_none()
         recorded = set(self._context.workspace.archive.files(tree))

@@ -31,7 +31,7 @@ class ReportItem(NamedTuple):
     words: frozenset[str]  # of the claim alone
 
 
-def address(url: str) -> str:
+def normalized_url(url: str) -> str:
     """A URL without what differs between two links to one page."""
     rest = url.rstrip(".,;:!?*_'").partition("://")[2].partition("#")[0]
     place, _, query = rest.partition("?")
@@ -41,7 +41,10 @@ def address(url: str) -> str:
 
 
 def items(report: str) -> list[ReportItem]:
-    """Every bullet and paragraph, so that no claim escapes by being prose. Headings are free."""
+    """Split a report into its bullets and paragraphs. Headings are left out.
+
+    Paragraphs count too, or a claim could avoid the rules by not being a bullet.
+    """
     blocks: list[list[str]] = [[]]
     for line in report.splitlines():
         is_heading = re.fullmatch(r"#+ .{0,80}|-{3,}", line.strip()) and not URL.search(line)
@@ -55,16 +58,22 @@ def items(report: str) -> list[ReportItem]:
 
 
 def item(text: str) -> ReportItem:
+    """Read the date, the sources and the words of one bullet or paragraph."""
     claim, day = URL.sub(" ", text), None
     if written := DATE.search(claim):
         with suppress(ValueError):
             day = date.fromisoformat(written[0])
     words = set(re.findall(r"\w+", DATE.sub(" ", claim).casefold())) - {"unverified", "source"}
-    return ReportItem(text, day, frozenset(map(address, URL.findall(text))), frozenset(words))
+    return ReportItem(
+        text, day, frozenset(map(normalized_url, URL.findall(text))), frozenset(words)
+    )
 
 
 def repeats(new: ReportItem, old: ReportItem) -> bool:
-    """A page such as a changelog may be cited again, for something later and different."""
+    """Whether an item says what an earlier report's item did.
+
+    A page such as a changelog may be cited again, for something later and different.
+    """
     if not (old.day and new.day):
         return False
     if new.words == old.words or (new.sources & old.sources and new.day <= old.day):
@@ -75,8 +84,8 @@ def repeats(new: ReportItem, old: ReportItem) -> bool:
     return bool(new.sources & old.sources) and len(differing) < len(new.words & old.words) / 2
 
 
-def is_own(source: str, companies: str) -> bool:
-    """Whether a company speaks for itself at this address."""
+def is_companys_own(source: str, companies: str) -> bool:
+    """Whether a source is a company's own site or account, or a press-release service."""
     host, *path = source.casefold().partition("?")[0].split("/")
     host = host.partition(":")[0]
     labels = set(host.replace("-", "").split(".")[:-1])
@@ -108,12 +117,14 @@ def item_faults(
         yield f"cites {source}, which never appeared in this run's search results"
     if any(repeats(new, earlier) for earlier in old):
         yield "repeats an earlier report"
-    if not MARK.search(URL.sub("", new.text)) and any(is_own(s, companies) for s in new.sources):
+    if not MARK.search(URL.sub("", new.text)) and any(
+        is_companys_own(s, companies) for s in new.sources
+    ):
         yield "cites the company's own word without the mark (unverified)"
 
 
 def faults(report: str, earlier: list[str], searches: list[list[str]], companies: str) -> list[str]:
-    """`searches` holds the results of those that worked."""
+    """All that is wrong with a report. `searches` has the URLs of each search that worked."""
     new = items(report)
     if not new:
         return ["There is no report yet."]
@@ -123,7 +134,7 @@ def faults(report: str, earlier: list[str], searches: list[list[str]], companies
         return ["No search worked, so the report rests on nothing. Search again."]
     if len(new) == 1 and NO_CHANGES.fullmatch(new[0].text):
         return []
-    found = {address(url) for urls in searches for url in urls}
+    found = {normalized_url(url) for urls in searches for url in urls}
     old = [each for text in earlier for each in items(text)]
     return [
         f"{each.text[:100]!r} {fault}."
@@ -133,6 +144,7 @@ def faults(report: str, earlier: list[str], searches: list[list[str]], companies
 
 
 def evidence(name: str) -> str:
+    """The content of the file that loopctl names in $LOOPCTL_<name>, or nothing."""
     path = os.environ.get(f"LOOPCTL_{name}")
     return Path(path).read_text("utf-8") if path else ""
 

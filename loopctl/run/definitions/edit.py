@@ -25,7 +25,7 @@ GOAL = (
 
 class EditCopy:
     def __init__(self, entry: catalog.Entry) -> None:
-        """A draft of a built-in loop is saved in the project."""
+        """Copy the entry's files. An edit of a built-in loop will be saved in the project."""
         self.original = entry.path.resolve()
         is_built_in = self.original.is_relative_to(catalog.built_in_folder().resolve())
         self.home = Path.cwd() / "loops" if is_built_in else self.original.parent
@@ -72,7 +72,7 @@ class EditCopy:
         return False
 
     def changes(self) -> dict[str, bytes]:
-        """The files that differ. They are only parsed: the agent's code never runs here."""
+        """The files that were edited. They are only parsed, so the agent's code never runs here."""
         now = _files(self.folder / self.original.name)
         return {name: content for name, content in now.items() if content != self.before.get(name)}
 

@@ -18,7 +18,10 @@ NO_CHANGE = "No file was changed, so no branch was made."
 
 
 def deliver(context: Context, stopped: e.RunStopped) -> e.RunStopped:
-    """Called just before the run's last event, which it may replace with an error."""
+    """Leave the branch, and open a pull request if asked.
+
+    Return `stopped`, or an error in its place.
+    """
     store, state = context.run.store, as_stopped(context.state, stopped)
     is_good = stopped.status in SUCCEEDED
     if not (record := recorded(store, state.run)):
@@ -47,7 +50,7 @@ def as_stopped(state: State, stopped: e.RunStopped) -> State:
 
 
 def leave_branch(context: Context, state: State, record: Worktree) -> e.Delivered | None:
-    """A run that did not succeed leaves only its milestones."""
+    """Point the run's branch at its commits. A run that did not succeed has only its milestones."""
     is_good = state.status in SUCCEEDED
     commits = (commit_work if is_good else commit_milestones)(context.run.store, state, record)
     has_changes, is_mixed = commits.tip != record.base, False

@@ -29,7 +29,7 @@ class Commits(NamedTuple):
 
 
 def commit_work(store: Store, state: State, record: Worktree) -> Commits:
-    """On the worktree's base, without what setup and the checks wrote."""
+    """Commit the run's work on the worktree's base, without what setup and the checks wrote."""
     return commit_rest(store, state, record, commit_milestones(store, state, record))
 
 

@@ -19,7 +19,7 @@ PROSE_WIDTH = 100
 
 
 def describe(state: State, record: Worktree, commit: str) -> tuple[str, str]:
-    """For a Verified run whose branch ends at `commit`."""
+    """The title and body of the pull request for a Verified run whose branch ends at `commit`."""
     listing = ("log", "--reverse", "--no-show-signature", "--format=%s")
     span = f"{record.head or record.base}..{commit}"
     subjects = user_git(Path(record.repository), *listing, span, "--").splitlines()

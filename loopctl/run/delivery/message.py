@@ -37,7 +37,7 @@ class Message(NamedTuple):
 
 
 def compose(words: str, purpose: str, earlier_subjects: Sequence[str]) -> Message:
-    """`purpose` is the goal or the task. It is the subject where the words offer none."""
+    """A commit message from the agents' words. If they offer no subject, `purpose` is used."""
     words, purpose = (
         without_side_effects(words).strip(),
         one_line(without_side_effects(purpose), 300),
@@ -55,7 +55,7 @@ def compose(words: str, purpose: str, earlier_subjects: Sequence[str]) -> Messag
 
 
 def without_side_effects(text: str) -> str:
-    """Without secrets, and without the phrases by which a commit closes issues or skips CI."""
+    """The text without secrets, and without phrases that would close issues or skip CI."""
     text = re.sub(_SKIPS_CI, r"(\1)", plain(mask(text)))
     return re.sub(_CLOSES, r"\1issue ", re.sub(r"(?im)^skip-checks:", "skip checks:", text))
 
@@ -81,7 +81,7 @@ def _first_statement(words: str) -> str:
 
 
 def _without_markup(line: str) -> str:
-    """Without Markdown's marks, a label, or the speaker."""
+    """The line without Markdown's marks, a leading label, or an opening such as "I have"."""
     line = re.sub(r"^(?:#+|[-*>]|\d+\.)\s+", "", line.strip()).replace("**", "")
     line = re.sub(r"(?i)^(?:commit(?: subject| message)?|subject|summary):\s*", "", line)
     line = re.sub(r"^`([^`]+)`$", r"\1", line)
@@ -106,7 +106,7 @@ def _in_project_style(subject: str, earlier: Sequence[str]) -> str:
 
 
 def _shortened(subject: str) -> str:
-    """Cut where a clause ends, if one does late enough."""
+    """A long subject, cut at the end of a clause if there is one near the limit."""
     if len(subject) <= MAX_LINE_CHARS:
         return subject
     clauses = re.finditer(r"[,;:.] | (?:by|so|because|which|instead|—|-) | \(", subject)

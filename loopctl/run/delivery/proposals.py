@@ -21,7 +21,7 @@ LFS_SUFFIX = ".lfs"  # of a file that the commits hold only as a pointer
 
 
 def send(state: State, record: Worktree, delivered: e.Delivered) -> str:
-    """Return the pull request's URL."""
+    """Push the branch, open or update its pull request, and return the URL."""
     proposal, source, target = (
         _proposal(state, record, delivered),
         state.definition.source,
@@ -51,7 +51,10 @@ def save(state: State, record: Worktree, delivered: e.Delivered, folder: Path) -
 
 
 def send_saved(folder: Path, directory: Path) -> str:
-    """Nothing in the folder is run, and it can name no branch but one of loopctl's own."""
+    """Send a pull request that `save` wrote.
+
+    The folder is not trusted: nothing in it is run, and it may name only a branch of loopctl's.
+    """
     checkout = checkout_of(directory.resolve())
     try:
         proposal = msgspec.json.decode((folder / TEXT_FILE).read_bytes(), type=PullRequestDraft)

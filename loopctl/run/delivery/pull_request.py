@@ -25,7 +25,7 @@ class PullRequestDraft(msgspec.Struct):
 
 
 def branch_for(state: State) -> str:
-    """A name that later runs for the same issue or schedule share."""
+    """The remote branch's name, which later runs for the same issue or schedule share."""
     created, source = state.created, state.definition.source
     if source:
         return branch.name_for(source.branch) if source.closes else source.branch
@@ -68,7 +68,7 @@ class Host:
         self.remote = Remote(checkout, remote, f"!{self.forge.program} auth git-credential")
 
     def require_access(self, name: str) -> None:
-        """Refuse now whatever would refuse the result later. It changes nothing."""
+        """Raise now if pushing or opening the pull request would be refused later."""
         try:
             self.forge.pull_requests(name)
         except ForgeError as error:
@@ -95,14 +95,14 @@ class Host:
         return target, head
 
     def tip_of(self, name: str) -> str:
-        """A branch's commit, which is fetched."""
+        """Fetch a remote branch, and return its commit."""
         if not (tip := self.remote.branches().tips.get(name)):
             raise UsageError(f"The remote {self.remote.name} has no branch {name}.")
         self.remote.fetch(name)
         return tip
 
     def propose(self, target: Target, proposal: PullRequestDraft) -> str:
-        """Return the pull request's URL."""
+        """Push a proposal, open or update its pull request, and return the URL."""
         pulls = self._pull_requests(target)
         if closed := [x for x in pulls if x.commit == proposal.commit and not x.is_open]:
             return closed[0].url  # it was opened before a crash, and someone has dealt with it

@@ -12,7 +12,7 @@ from loopctl.workspace.repository import lfs
 
 
 def refuse_secrets(checkout: Path, head: str, tip: str) -> None:
-    """In any commit, since one that a later commit removes would be pushed too."""
+    """Raise if any commit after `head` adds a secret, even one that a later commit removes."""
     for path, old, new in chain(_edits(checkout, head, tip), lfs.changes(checkout, head, tip)):
         if secrets_in(new) - secrets_in(old):
             raise UsageError(

@@ -63,11 +63,11 @@ class Forge(ABC):
 
     @abstractmethod
     def pull_request(self, reference: str | None) -> PullRequest:
-        """By its number or URL, or else that of the current branch."""
+        """The pull request with this number or URL, or else that of the current branch."""
 
     @abstractmethod
     def pull_requests(self, branch: str) -> list[PullRequest]:
-        """Those from a branch of this name, open or not."""
+        """The pull requests from a branch of this name, open or not."""
 
     @abstractmethod
     def feedback(self, pull: PullRequest) -> Iterator[Feedback]: ...

@@ -1,4 +1,4 @@
-"""A goal from an issue, or from what is wrong with a pull request. Both stay text."""
+"""A goal from an issue, or from a pull request's failures and comments. Their text is never run."""
 
 import re
 from pathlib import Path

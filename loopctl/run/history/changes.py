@@ -47,7 +47,7 @@ class FileHistory(msgspec.Struct):
 
     @property
     def is_check_output(self) -> bool:
-        """Only checks changed it, from the baseline on, so that is what they always do."""
+        """Whether only checks changed the file, starting with the baseline, as with a report."""
         return not self.is_edited and self.last is not None and 0 in self.check_rounds
 
     @property
@@ -56,7 +56,7 @@ class FileHistory(msgspec.Struct):
 
 
 class ModeHistory(msgspec.Struct):
-    """None stands for no folder, and for a file's default mode."""
+    """How a path's mode changed. None stands for no folder, or for a file's default mode."""
 
     first: int | None
     last: int | None

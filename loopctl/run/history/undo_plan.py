@@ -44,7 +44,7 @@ class UndoPlan:
         return names
 
     def put(self, path: str, item: PathState | None) -> None:
-        """Have a path hold something else."""
+        """Plan for a path to hold this item."""
         if (present := self.disk.item(path)) != item:
             self.reversals[path] = Reversal(os.fsencode(path), present, item)
 
@@ -53,7 +53,7 @@ class UndoPlan:
         self.left_alone[path] = reason
 
     def clear_the_way(self, may_remove: Callable[[str], bool]) -> None:
-        """Something is put at a path only if every file in its way goes."""
+        """Plan to remove the files in each item's way, or spare its path if one must stay."""
         for path, each in sorted(self.reversals.items()):
             if not each.after:
                 continue
@@ -94,7 +94,11 @@ class UndoPlan:
 def plan_undo(
     disk: Disk, work: Work, kept: Collection[str], whole_run: bool, force: bool
 ) -> UndoPlan:
-    """`kept` has the ids that can be written. `force` takes what may not be the run's own too."""
+    """Plan how to revert a run's work.
+
+    `kept` has the ids of the contents that are available. `force` also reverts what may not be the
+    run's own.
+    """
     plan = UndoPlan(disk)
     for path, file in (work.files if force else work.listed).items():
         target = file.original if force and file.first else file.first
@@ -148,7 +152,7 @@ def _is_folder(mode: int | None) -> bool:
 
 
 def _changed_since(disk: Disk, path: str, file: FileHistory, whole_run: bool) -> str | None:
-    """After one round was undone, a file holds an earlier version of the run's own."""
+    """Why a file is left alone, if it no longer holds a version that the run wrote."""
     own = file.versions if whole_run else {file.last}
     present = _content(disk.item(path))
     if present in own or (present and present._replace(id=disk.unread_id(path)) in own):
@@ -183,7 +187,7 @@ def _plan_mode(
     force: bool,
     may_remove: Callable[[str], bool],
 ) -> None:
-    """For a folder, or a file of which only the mode changed."""
+    """Plan to restore a folder, or a file of which only the mode changed."""
     planned, status = plan.reversals.get(path), plan.disk.status(path)
     now, is_own = status.st_mode if status else None, force or history.authors == {"run"}
     if planned and planned.after:
@@ -212,7 +216,7 @@ def _plan_mode(
 
 
 def _keep_only_copies(plan: UndoPlan, work: Work) -> None:
-    """A moved file that cannot come back under its old name must not go under its new one."""
+    """Spare a renamed file's new name if it cannot come back under its old one."""
     stranded = {
         blob.id
         for path, file in work.files.items()

@@ -8,7 +8,7 @@ MAX_NAMES = 3
 
 
 def in_words(state: State) -> dict[str, str]:
-    """By label. Empty unless the run is Verified."""
+    """The lines of evidence, by their labels. Empty unless the run is Verified."""
     evidence = state.evidence
     if evidence is None:
         return {}

@@ -37,7 +37,7 @@ def round_result(state: State, ended: Round) -> str:
 
 
 def gain(state: State) -> str:
-    """From where to where, and how sure that is. Empty while no round has been kept."""
+    """A sentence on how far the metric moved, and how sure that is. Empty if no round was kept."""
     found, final = baseline_and_best(state), state.confirmed
     if not (found and any(ended.kept for ended in state.rounds)):
         return ""

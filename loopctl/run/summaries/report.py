@@ -43,7 +43,7 @@ def goal_of(state: State) -> str:
 
 
 def facts(state: State, size: ChangeSize | None) -> dict[str, str]:
-    """By label, without those that do not apply."""
+    """The run's facts by their labels, without those that do not apply."""
     usage = state.usage
     lines = {
         "Item": state.created.item or "",

@@ -80,7 +80,7 @@ class BorrowedFolders:
         return linux.launch([*(f"enter={x}" for x in self.namespaces), "mounts-only="], argv)
 
     def as_commands_see(self, path: Path) -> Path:
-        """The way from this process to what commands find at a resolved path."""
+        """The path at which this process sees what the copy's commands find at a resolved path."""
         is_borrowed = any(path.is_relative_to(self._copy / name) for name in self._names)
         return self._in_namespace(path) if is_borrowed else path
 
@@ -107,7 +107,10 @@ class BorrowedFolders:
         return False
 
     def directory_to_inspect(self) -> Path:
-        """Where to look for changes to the dependencies. With none, nothing need be walked."""
+        """Where to look for changed dependencies.
+
+        If none changed, it is a place that is quick to scan.
+        """
         return self._in_namespace(self._copy) if self.has_writes() else self._copy
 
     def remove_emptied(self) -> None:
@@ -162,7 +165,7 @@ def _record(folder: Path, names: list[str]) -> None:
 
 
 def _hold_namespaces(orders: list[str]) -> list[int]:
-    """Open the root folder and the namespaces of a process that follows these orders, and ends."""
+    """Start a process that makes these mounts, and return descriptors that keep them alive."""
     argv = linux.launch([*orders, "mounts-only="], ["sh", "-c", "echo; read _"])
     pipes: dict[str, Any] = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
     with subprocess.Popen(argv, cwd="/", env={}, process_group=0, **pipes) as holder:

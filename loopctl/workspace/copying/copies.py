@@ -42,7 +42,7 @@ def clone(
 
 
 def clone_part(original: Path, copy: Path, folder: str) -> None:
-    """Copy one folder of installed dependencies. If it is a link, what it leads to is copied."""
+    """Copy one folder of installed dependencies. If the folder is a link, its target is copied."""
     source, target = Path(os.path.realpath(original / folder)), copy / folder
     if not source.is_dir():
         return
@@ -130,7 +130,7 @@ def copy_command(source: Path, folder: Path) -> list[str]:
     """A `cp` that shares the files' blocks where it can."""
     if sys.platform != "darwin":
         return ["cp", "-a", "--reflink=auto"]
-    # There -c fails, and does not fall back, between two volumes.
+    # On macOS, `cp -c` fails between two volumes instead of falling back to a plain copy.
     return ["cp", "-Rpc" if source.stat().st_dev == folder.stat().st_dev else "-Rp"]
 
 
@@ -145,7 +145,7 @@ def _copy_into(folder: Path, paths: list[Path], check: StopCheck) -> None:
                     check()
             finally:
                 process.kill()
-        # What we may not read, no agent could; and what went away meanwhile is not missed.
+        # An unreadable file was of no use to agents either, and a deleted one is not needed.
         harmless = ("Permission denied", "No such file or directory", "(not copied).")
         causes = [line for line in errors.splitlines() if not line.endswith(harmless)]
         if process.returncode and (causes or not errors):
@@ -159,7 +159,10 @@ def _poll_stderr(process: "subprocess.Popen[bytes]") -> str | None:
 
 
 def _copy_repository(original: Path, copy: Path, check: StopCheck) -> None:
-    """A repository of its own, which borrows the original's objects: git never changes those."""
+    """Give the copy a git repository of its own.
+
+    It shares the original's objects, which never change.
+    """
     own = common = (original / ".git").resolve()
     if is_linked := not own.is_dir():  # a worktree or a submodule
         asked = git("rev-parse", "--git-dir", "--git-common-dir", cwd=original, check=False)

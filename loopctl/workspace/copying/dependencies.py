@@ -16,7 +16,7 @@ _ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta")
 
 
 def installed(checkout: Path, commit: str, setup: str | None) -> list[str]:
-    """The folders of dependencies that a commit lacks, but for those that `setup` sees to."""
+    """The folders of dependencies that a commit lacks, except those that `setup` installs."""
     with branch.index_of(checkout, commit) as index:
         listing = ("ls-files", "-z", "--others", "--directory")
         others = user_git(checkout, *listing, GIT_INDEX_FILE=index).split("\0")[:-1]
@@ -38,7 +38,7 @@ def provide(checkout: Path, top: Path, folders: list[str]) -> None:
 
 
 def discard(top: Path, folders: list[str], home: Path) -> None:
-    """Free their space, once the run needs them no more.
+    """Delete a worktree's copies of the dependencies, once the run no longer needs them.
 
     Deleting so many files can take a minute, so it goes on after this process has ended.
     """

@@ -50,7 +50,10 @@ def merge(
 
 
 def _merged(archive: Archive, base: Blob, ours: Blob, theirs: Blob) -> Blob | None:
-    """Both sides' edits, unless they touch one line. git's merge would refuse neighbours too."""
+    """A file with both sides' edits. None if they touch the same line.
+
+    git's own merge is not used, since it also refuses edits to neighbouring lines.
+    """
     if base.is_link or ours.is_link or theirs.is_link:
         return None
     mode = ours.mode if theirs.mode == base.mode else theirs.mode
@@ -71,7 +74,7 @@ def _merged(archive: Archive, base: Blob, ours: Blob, theirs: Blob) -> Blob | No
 
 
 def _hunks(archive: Archive, base: Blob, side: Blob) -> list[Hunk]:
-    """A binary file has none."""
+    """The edits that turn `base` into `side`. Empty for a binary file."""
     patch, new = archive.git("diff", "-U0", base.id, side.id), _lines(archive, side)
     hunks = []
     for numbers in re.findall(rb"(?m)^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@", patch):

@@ -16,7 +16,10 @@ _FIXED_PREFIXES = ("XDG_", "GIT_", "LOOPCTL_ORIGINAL", MOVES_VARIABLE)
 
 
 class Move(msgspec.Struct, frozen=True):
-    """Either directory may lie inside the other. A path that is in the copy already stays."""
+    """Maps paths from an original directory to its copy.
+
+    Either may lie inside the other. A path that is already in the copy maps to itself.
+    """
 
     original: Path
     copy: Path

@@ -114,7 +114,7 @@ def contains(checkout: Path, tip: str, commit: str) -> bool:
 
 
 def is_only_runs_work(checkout: Path, *revisions: str) -> bool:
-    """Whether runs made all these commits. One that a person amended has two different dates."""
+    """Whether runs made all these commits, and nobody amended one, which would change its date."""
     fields = f"--format=%at %ct %(trailers:key={RUN_TRAILER},valueonly,separator=%x2C)"
     listed = user_git(checkout, "log", "--no-show-signature", fields, *revisions, "--")
     return all(re.fullmatch(r"(\d+) \1 .+", line) for line in listed.splitlines())

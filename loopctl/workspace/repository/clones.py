@@ -26,7 +26,10 @@ UNATTENDED = {
 
 
 def checked_url(url: str) -> str:
-    """The address as it is stored. No error quotes one that may hold a credential."""
+    """Validate a repository's address, and return it as it is stored.
+
+    Errors never quote a login.
+    """
     scheme, has_scheme, rest = url.partition("://")
     if not url or url.startswith("-") or not url.isprintable() or re.match(r"[\w+.-]+::", url):
         raise UsageError("--repo takes a URL or a path that git can clone.")

@@ -127,7 +127,7 @@ class Loss(msgspec.Struct):
 
 
 class GitBackup:
-    """One run's use of the mirrors."""
+    """Backs up the repositories that one run can reach, and restores what it destroyed."""
 
     def __init__(self, home: Path, run_folder: Path) -> None:
         self._home = home
@@ -189,7 +189,7 @@ class GitBackup:
         return False
 
     def restore(self, even_unsure: bool) -> None:
-        """Only adds: no commit of the run's or of the user's leaves its branch."""
+        """Bring back what was lost. It only adds, so no commit is taken off any branch."""
         for loss in _load(self._lost):
             with self._locked(loss.before):
                 self._repair_objects(loss)  # whoever overwrote one, it was no work of theirs
@@ -250,7 +250,10 @@ class GitBackup:
         return self._home / FOLDER / digest(contents.common_folder)
 
     def _claim(self, contents: Contents) -> Path:
-        """While this link leads to a run's folder, nothing is taken out of the mirror."""
+        """The path of a link to the run's folder.
+
+        While it exists, nothing is removed from the mirror.
+        """
         return self._mirror(contents) / "claims" / self._run_folder.name
 
     def _locked(self, contents: Contents) -> AbstractContextManager[None]:
@@ -320,7 +323,7 @@ def _describe_parts(loss: Loss, now: Contents, run: str) -> Iterator[str]:
 
 
 def _reset(contents: Contents) -> None:
-    """Set a repository to what it held. Its mirror may be of another moment."""
+    """Set a repository's refs and index to `contents`, as its mirror may be from another moment."""
     Path(os.fsdecode(contents.git_folder), "HEAD").write_bytes(contents.head)
     if (now := contents.now()) == contents:
         return

@@ -56,7 +56,7 @@ def overwritten(folder: Path, mirror: Path, since_ns: int) -> list[str]:
 
 
 def differs(folder: Path, mirror: Path, name: str) -> bool:
-    """Whether both have this file, with other contents."""
+    """Whether the git folder and its mirror both have this file, with different contents."""
     with suppress(OSError):
         filecmp.clear_cache()  # it goes by size and time, which an overwritten file may keep
         return not filecmp.cmp(folder / name, mirror / name, shallow=False)
@@ -64,7 +64,7 @@ def differs(folder: Path, mirror: Path, name: str) -> bool:
 
 
 def copy_whole(source: str | Path, target: str | Path) -> None:
-    """In one step, so that a crash or a full disk leaves no half of an object."""
+    """Copy a file atomically, so that a crash or a full disk leaves no partial object."""
     draft = Path(target).with_name(_DRAFT)
     draft.unlink(missing_ok=True)
     try:
@@ -88,7 +88,10 @@ def _changed_objects(git_folder: str, since_ns: int) -> Iterator[str]:
 
 
 def _keep_object(entry: os.DirEntry[str], copy: str) -> None:
-    """Git LFS's files, and those past the limits, get a hard link: that outlasts deletion."""
+    """Copy an object.
+
+    An LFS file, or one over the limits, is hard-linked, which survives deletion.
+    """
     size, folder = entry.stat().st_size, os.path.dirname(copy)
     is_object = re.search(_OBJECT, entry.path)
     if is_object and size <= MAX_RUN_FILE_BYTES:

@@ -16,7 +16,7 @@ class Branches(NamedTuple):
 
 
 def current_branch(directory: Path) -> str:
-    """Empty where HEAD is detached."""
+    """The branch that is checked out. Empty if HEAD is detached."""
     return user_git(directory, "branch", "--show-current", check=False)
 
 
@@ -37,7 +37,7 @@ def address_of(directory: Path, remote: str) -> str:
 
 
 def host_of(address: str) -> str:
-    """Empty for a path."""
+    """The host in a remote's address. Empty for a local path."""
     found = re.match(r"[\w+]+://(?:[^/]*@)?([^/:]+)|(?:[^/@]*@)?([^/:]+):(?!//)", address)
     return (found[1] or found[2]).lower() if found else ""
 
@@ -55,7 +55,7 @@ class Remote:
         return Branches({name: tip for tip, name in tips}, default[1] if default else None)
 
     def fetch(self, *branches: str) -> None:
-        """Bring their commits here. No ref changes."""
+        """Fetch the commits of these branches, without changing any ref."""
         options = ("-q", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules")
         self._git("fetch", *options, "--", self._url(), *(f"refs/heads/{x}" for x in branches))
 

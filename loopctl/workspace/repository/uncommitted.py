@@ -10,7 +10,10 @@ from loopctl.workspace.repository import branch
 
 
 class UncommittedWorkRemover:
-    """`work` is the uncommitted work as a commit on `head`, and `tip` the last one above it."""
+    """Rebuilds a run's commits without the user's uncommitted work beneath them.
+
+    `work` is that work as a commit on `head`, and `tip` is the last commit above it.
+    """
 
     def __init__(self, checkout: Path, head: str, work: str, tip: str) -> None:
         self.checkout, self.head, self.work = checkout, head, work

@@ -6,10 +6,11 @@ from pathlib import Path
 
 
 def drop_stale(directory: Path, changed: Iterable[str], links: Iterable[str]) -> None:
-    """Python trusts a .pyc if its source has the same size and second, as after a quick edit.
+    """Delete the cached bytecode of changed modules, and of all modules that are links.
 
+    Python trusts a .pyc whose source has the same size and second, as after a quick edit.
     A module that is a link has its bytecode beside the link, and any change may be to its target.
-    So that of all the directory's `links` goes too.
+    That is why the bytecode of all the `links` goes.
     """
     modules = {path.removesuffix(".py") for path in (*changed, *links) if path.endswith(".py")}
     for folder, cached in _cached(directory, {os.path.dirname(module) for module in modules}):
@@ -18,7 +19,10 @@ def drop_stale(directory: Path, changed: Iterable[str], links: Iterable[str]) ->
 
 
 def drop_newer(directory: Path, folders: Iterable[str], since: float) -> None:
-    """Remove what may have been planted. Unlike its other times, a file's ctime cannot be set."""
+    """Delete bytecode written after `since`, which an agent may have planted.
+
+    It goes by ctime, which cannot be set, unlike a file's other times.
+    """
     for _, cached in _cached(directory, folders):
         if cached.stat(follow_symlinks=False).st_ctime >= since:
             Path(cached).unlink(missing_ok=True)

@@ -82,7 +82,10 @@ class Disk:
 def apply(
     directory: Path, reversals: Sequence[Reversal], archive: Archive, copies: Copies, tree: str
 ) -> None:
-    """`tree` is the directory's latest snapshot. Raises OSError at the first path that fails."""
+    """Carry the reversals out. Raises OSError at the first path that fails.
+
+    `tree` is the directory's latest snapshot.
+    """
     disk = Disk(directory)
     writes = [each for each in reversals if each.after and each.after.id]
     blocked = {each.path for each in writes if disk.obstacles(each.path)}
@@ -107,7 +110,10 @@ def apply(
 
 
 def _make_folders(directory: Path, folders: Iterable[tuple[str, int]]) -> None:
-    """Those that have nothing in their way. They stay writable until their files are in."""
+    """Make the folders that have nothing in their way.
+
+    They stay writable until their files are in.
+    """
     for path, mode in folders:
         if occupant(directory, path) is None:
             (directory / path).mkdir(parents=True)

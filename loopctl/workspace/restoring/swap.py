@@ -47,7 +47,7 @@ def swapped(
     files: Mapping[str, Blob | None],
     links: Iterable[str],
 ) -> Iterator[list[str]]:
-    """Yield a list that afterwards names the paths that someone changed meanwhile."""
+    """Swap files in for the block. The list that it yields then names those changed meanwhile."""
     folder = archive.home / "swaps" / os.urandom(8).hex()
     entries = [_entry(*locate(directory, path), blob) for path, blob in sorted(files.items())]
     swap = Swap(
@@ -119,7 +119,7 @@ def _move_away(file: Path, held: Path) -> None:
 
 
 def _swap_back(archive: Archive, folder: Path, swap: Swap) -> list[str]:
-    """Safe to repeat, and to call at any point after the record was written."""
+    """Put the original files back. It is safe to repeat, and to call after a crash at any point."""
     aside, changed = SetAside(Path(os.fsdecode(swap.run_folder))), []
     held = {
         (entry.root, entry.displaced): folder / str(number)

@@ -16,16 +16,17 @@ class CheckScripts(Protocol):
     """What a check's command, and the scripts that it goes through, do."""
 
     def text_of(self, path: str) -> str:
-        """The start of a file in the work directory, or nothing."""
+        """The start of a file in the work directory. Empty if there is no such file."""
 
     def mentions(self, name: str) -> bool:
-        """Whether they may act differently once this variable is set: `${NAME:-src}`, say."""
+        """Whether they use this variable, as in `${NAME:-src}`, so that setting it changes them."""
 
     def shows_output_of(self, toolchain: str) -> bool:
         """Whether they start this runner, and send what it prints straight to the log."""
 
 
 def python_env(environ: Mapping[str, str], check: CheckScripts) -> dict[str, str]:
+    """The variables that make every Python of a check load the recorder."""
     ours, others = str(_HERE / "python"), environ.get("PYTHONPATH")
     variables = {PYTHON_VARIABLE: ours}
     if others or not check.mentions("PYTHONPATH"):
@@ -37,7 +38,7 @@ def python_env(environ: Mapping[str, str], check: CheckScripts) -> dict[str, str
 def _tox_env(environ: Mapping[str, str], check: CheckScripts) -> dict[str, str]:
     """Have tox pass the Python listener's variables on."""
     settings = check.text_of("tox.ini")
-    # In many versions, to override the key under one spelling hides its value under the other.
+    # In many tox versions, overriding one spelling of the key discards the value of the other.
     keys = [key for key in ("pass_env", "passenv") if key in settings] or ["pass_env"]
     if not settings or keys[1:] or "TOX_OVERRIDE" in environ or check.mentions("TOX_OVERRIDE"):
         return {}
@@ -46,6 +47,7 @@ def _tox_env(environ: Mapping[str, str], check: CheckScripts) -> dict[str, str]:
 
 
 def node_env(folder: Path, environ: Mapping[str, str], check: CheckScripts) -> dict[str, str]:
+    """The variable that makes every Node of a check load the recorder."""
     others = environ.get("NODE_OPTIONS")
     if (not others and check.mentions("NODE_OPTIONS")) or set(str(folder)) & set('"\\'):
         return {}
@@ -54,6 +56,7 @@ def node_env(folder: Path, environ: Mapping[str, str], check: CheckScripts) -> d
 
 
 def rspec_env(folder: Path, environ: Mapping[str, str], check: CheckScripts) -> dict[str, str]:
+    """The variable that makes RSpec load the recorder."""
     others = environ.get("SPEC_OPTS")
     if not others and check.mentions("SPEC_OPTS"):
         return {}
@@ -62,14 +65,18 @@ def rspec_env(folder: Path, environ: Mapping[str, str], check: CheckScripts) -> 
 
 
 def playwright_env(folder: Path, environ: Mapping[str, str], check: CheckScripts) -> dict[str, str]:
-    """The variable adds one reporter to the project's own."""
+    """The variable that adds the recorder to the project's own Playwright reporters."""
     if "PW_TEST_REPORTER" in environ or check.mentions("PW_TEST_REPORTER"):
         return {}
     return {"PW_TEST_REPORTER": _copy("playwright.cjs", folder / "loopctl-reporter.cjs")}
 
 
 def php_env(environ: Mapping[str, str]) -> dict[str, str]:
-    """An empty entry stands for PHP's own folder of settings, and an empty list for none."""
+    """The variables that make every PHP of a check load the recorder.
+
+    In PHP_INI_SCAN_DIR, an empty entry stands for PHP's own folder of settings, and an empty value
+    for no folder at all.
+    """
     ours, others = str(_HERE / "php"), environ.get("PHP_INI_SCAN_DIR")
     return {
         "PHP_INI_SCAN_DIR": ours if others == "" else os.pathsep.join([others or "", ours]),
@@ -78,5 +85,8 @@ def php_env(environ: Mapping[str, str]) -> dict[str, str]:
 
 
 def _copy(listener: str, target: Path) -> str:
-    """A runner stops without a file that it is told to load, and confinement may hide ours."""
+    """Copy a recorder to where a confined check can read it, and return the copy's path.
+
+    The sandbox may hide loopctl's own files, and a runner stops if it cannot load the recorder.
+    """
     return str(shutil.copyfile(_HERE / listener, target))

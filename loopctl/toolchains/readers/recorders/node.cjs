@@ -1,15 +1,15 @@
 // Writes a record of each jest, mocha, vitest and `node --test` run, in the form that
-// readers/record.py reads. Every Node that a check starts loads this; all but those leave at once.
+// readers/record.py reads. Every Node that a check starts loads this; it ignores other programs.
 "use strict";
 const { appendFileSync, realpathSync } = require("fs");
 const Module = require("module");
 
-// What a retry may change: how the run is shown and spread, and that it picks the failed tests.
+// Options that do not make a run a different one: verbosity, parallelism, and rerunning failures.
 const RETRY_OPTION = /^(-[if]|--(onlyFailures|runInBand|verbose|silent|bail|maxWorkers=.*))$/;
 const SHELL_VARIABLE = /^(_|SHLVL|OLDPWD|npm_.*)$/;
 const QUERY = /^(-[hvV]|--(help|version|listTests|showConfig|clearCache)|list|bench|init)$/;
 
-// While a run lasts, the processes that its tests start are left alone.
+// Opens a record. It unsets the variables, so that a runner which a test starts is not recorded.
 function begin(runner) {
   const { LOOPCTL_RECORDS: folder, NODE_OPTIONS: options = "" } = process.env;
   if (!folder) return null;
@@ -37,7 +37,7 @@ function begin(runner) {
   return { add, append };
 }
 
-// Stands for the environment, whose values must not be written down.
+// A number that identifies the settings without revealing the environment's values.
 function checksum(text) {
   let sum = 0;
   for (const character of text) sum = (sum * 257 + character.codePointAt(0)) % 35184372088777;
@@ -102,7 +102,7 @@ function recordMocha(Mocha) {
   return Mocha;
 }
 
-// These two take no listener without losing the user's reporters, so their output is kept.
+// Adding a reporter to vitest or `node --test` would drop the user's, so their output is copied.
 function recordOutput(runner, onFirstWrite = () => {}) {
   const record = begin(runner);
   record.append(".output", "");
@@ -138,7 +138,7 @@ async function nameVitestTests(program, record) {
 }
 
 function attach() {
-  // Turbo replays a cached task's output, which names the same tests otherwise than a record does.
+  // Turbo replays a cached task's output, where tests have other names than in a record.
   if (process.env.TURBO_HASH) return;
   if (process.execArgv.includes("--test")) return recordOutput("node");
   if (process.argv.slice(2).some((word) => QUERY.test(word))) return;

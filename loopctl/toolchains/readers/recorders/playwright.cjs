@@ -9,7 +9,7 @@ module.exports = class Recorder {
     const started = (Date.now() / 1000).toFixed(6).padStart(20, "0");
     const runsTests = process.argv.includes("test") && !process.argv.includes("--list");
     this.file = folder && runsTests && `${folder}/${started}-${process.pid}.record`;
-    // The processes that the tests start are left alone.
+    // So that a runner which a test starts is not recorded.
     delete process.env.LOOPCTL_RECORDS;
     this.tests = [];
     this.errors = [];
@@ -18,7 +18,7 @@ module.exports = class Recorder {
     this.write("directory", process.cwd());
   }
 
-  // Or Playwright would leave out the reporter that it adds when no other prints.
+  // Playwright adds its default reporter only if no other reporter says that it prints.
   printsToStdio() {
     return false;
   }
@@ -43,7 +43,7 @@ module.exports = class Recorder {
       else if (test.expectedStatus === "skipped") this.write("skipped", name);
       else isComplete = false; // an earlier failure kept it from running
     }
-    // To stop early is also reported as an error.
+    // Playwright also reports stopping early as an error, which is no broken file.
     for (const error of isComplete ? this.errors : []) this.write("broken", error);
     this.write("end", isComplete ? "complete" : "partial");
   }

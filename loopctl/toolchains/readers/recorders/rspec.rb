@@ -1,5 +1,5 @@
 # Records a run of RSpec, in the form that record.py reads. SPEC_OPTS has RSpec require it.
-# It is no formatter, because one given there would replace the project's own.
+# It patches the reporter, because a formatter in SPEC_OPTS would replace the project's own.
 
 # Taken out of the environment, so that an RSpec which an example starts is not recorded.
 if (folder = ENV.delete("LOOPCTL_RECORDS")) && File.writable?(folder)

@@ -1,6 +1,6 @@
 <?php
 // Names the tests of a PHPUnit run, in the form that readers/record.py reads. Every PHP that a
-// check starts loads this; all but PHPUnit leave at once. It must suit any version of both.
+// check starts loads this; it ignores other programs. It must work with any PHP and PHPUnit.
 
 call_user_func(function () {
     $folder = getenv('LOOPCTL_RECORDS');
@@ -9,7 +9,7 @@ call_user_func(function () {
     if (!$folder || !$isPhpunit || !is_writable($folder)) {
         return;
     }
-    // Every version writes this log, and few projects use it. One that does must keep its own.
+    // Every PHPUnit can write a TeamCity log. A project that already asks for one is not recorded.
     $settings = array_merge(glob('phpunit*.xml*'), preg_grep('/\.xml(\.dist)?$/', $arguments));
     foreach ($settings as $word) {
         $file = preg_replace('/^--[\w-]+=/', '', $word);
@@ -47,18 +47,18 @@ call_user_func(function () {
     });
 });
 
-// This file has taken the place of the one that PHP's own settings may name.
-$loopctlHidden = '';
+// This file replaced any auto_prepend_file of the user's, so that one is loaded here.
+$loopctlUsersFile = '';
 foreach (explode(',', php_ini_loaded_file() . ',' . php_ini_scanned_files()) as $loopctlFile) {
     $loopctlFile = trim($loopctlFile);
     if ($loopctlFile && basename($loopctlFile) !== 'loopctl.ini') {
         $loopctlSettings = (array) @parse_ini_file($loopctlFile);
         if (isset($loopctlSettings['auto_prepend_file'])) {
-            $loopctlHidden = $loopctlSettings['auto_prepend_file'];
+            $loopctlUsersFile = $loopctlSettings['auto_prepend_file'];
         }
     }
 }
-if ($loopctlHidden) {
-    require $loopctlHidden;
+if ($loopctlUsersFile) {
+    require $loopctlUsersFile;
 }
-unset($loopctlHidden, $loopctlFile, $loopctlSettings);
+unset($loopctlUsersFile, $loopctlFile, $loopctlSettings);

@@ -16,7 +16,7 @@ HERE = os.path.dirname(os.path.abspath(__file__))
 FOLDER_VARIABLE = "LOOPCTL_RECORDS"
 APPEND = os.O_WRONLY | os.O_APPEND | os.O_CREAT
 
-# What a retry may change: how the run is shown and spread, and that it picks the failed tests.
+# Options that do not make a run a different one: verbosity, parallelism, and rerunning failures.
 RETRY_OPTIONS = re.compile(
     r"(?<!\S)(?:-[qvxsfbl]+|-r\w+|(?:-n|--tb|--maxfail|--lfnf|--last-failed-no-failures)[ =]?\w+"
     r"|--(?:lf|ff|last-failed|failed-first|quiet|verbose|exitfirst|failfast|cache-clear))(?!\S)"
@@ -30,10 +30,14 @@ PYTEST_QUERIES = (
 
 
 class RecordFile:
-    """One run. While it lasts, the runs and the processes that its tests start are left alone."""
+    """The record of one test run.
+
+    While it is open, its variables are taken out of the environment, so that a runner which a test
+    starts is not recorded.
+    """
 
     def __init__(self, runner, *settings):
-        self.hidden = {name: os.environ.get(name) for name in (FOLDER_VARIABLE, "PYTHONPATH")}
+        self.saved = {name: os.environ.get(name) for name in (FOLDER_VARIABLE, "PYTHONPATH")}
         self.pid = getpid()
         name = format(time(), "020.6f") + "-" + str(self.pid) + ".record"
         self.path = os.path.join(os.environ.pop(FOLDER_VARIABLE), name)
@@ -70,16 +74,17 @@ class RecordFile:
 
     def release(self):
         """Let the next run in this process have a record too."""
-        os.environ.update({name: value for name, value in self.hidden.items() if value})
+        os.environ.update({name: value for name, value in self.saved.items() if value})
 
 
 def checksum(text):
-    """Stands for the environment, whose values must not be written down."""
+    """A number that identifies the settings without revealing the environment's values."""
     return int.from_bytes(text.encode("utf-8", "backslashreplace"), "big") % (2**61 - 1)
 
 
 def attach(module):
-    if hasattr(module, "default_plugins"):  # as one of these, it is not named in pytest's header
+    """Hook the recorder into pytest's or unittest's module, which has just been imported."""
+    if hasattr(module, "default_plugins"):  # pytest's header does not list default plugins
         module.default_plugins = (*module.default_plugins, __name__)
     elif hasattr(module, "TextTestRunner"):
         watch_loading(module.TestProgram)
@@ -106,7 +111,7 @@ class PytestPlugin:
         return os.path.join(self.root, nodeid)
 
     def clean_up(self):
-        """After an unknown option, or a plugin's command that runs no session, there was no run."""
+        """Discard the record if no session ran, as after an unknown option."""
         error = sys.exc_info()[0]
         is_misused = error is not None and error.__name__ == "UsageError"
         if not self.has_session and (is_misused or (self.is_configured and not error)):
@@ -149,12 +154,12 @@ class PytestPlugin:
         self.record.end(not has_stopped)
 
 
-# First, since a project's own hook may end the process.
+# It runs before the project's own hooks, since one of those may end the process.
 PytestPlugin.pytest_sessionfinish.pytest_impl = {"tryfirst": True}
 
 
 def watch_loading(program_class):
-    """Code that exits as it is imported leaves a record with no end."""
+    """Keep a record open while unittest loads tests, so that an exit on import is seen."""
     create_tests = program_class.createTests
 
     def create_tests_recorded(self, *args, **kwargs):
@@ -171,6 +176,7 @@ def watch_loading(program_class):
 
 
 def watch_results(runner_class):
+    """Attach a listener to each result object that unittest's runner makes."""
     make_result = runner_class._makeResult
 
     def make_result_recorded(self):
@@ -183,7 +189,7 @@ def watch_results(runner_class):
 
 
 class UnittestListener:
-    """Hears each call to a result object before the object does."""
+    """Records a run by wrapping the methods of unittest's result object."""
 
     def __init__(self, result):
         self.result = result
@@ -203,13 +209,13 @@ class UnittestListener:
     def listen(self, method, listener):
         original = getattr(self.result, method, None)
 
-        def heard(*args, **kwargs):
+        def wrapper(*args, **kwargs):
             with suppress(Exception):  # whatever odd test or result this is, it must still run
                 listener(*args, *kwargs.values())
             return original(*args, **kwargs)
 
         if original:
-            setattr(self.result, method, heard)
+            setattr(self.result, method, wrapper)
 
     def begin(self):
         # Discovery puts the folder that it starts from first on the path.

@@ -11,7 +11,7 @@ HERE = os.path.dirname(os.path.abspath(__file__))
 
 
 class RunnerImports:
-    """Finds the runners' modules as Python would, and has the recorder attach to them."""
+    """An import hook that attaches the recorder to a test runner once that has been imported."""
 
     def __init__(self):
         self.awaited = {"_pytest.config", "unittest"}
@@ -23,7 +23,7 @@ class RunnerImports:
         for finder in sys.meta_path[sys.meta_path.index(self) + 1 :]:
             spec = finder.find_spec(name, path, target) if hasattr(finder, "find_spec") else None
             if spec is not None:
-                if type(spec.loader).__name__ == "SourceFileLoader":  # one for each module
+                if type(spec.loader).__name__ == "SourceFileLoader":  # not shared, so safe to patch
                     self.attach_after_loading(spec.loader)
                 return spec
         return None
@@ -48,7 +48,8 @@ class RunnerImports:
         return self.recorder
 
 
-def run_the_one_that_this_hides():
+def import_shadowed_sitecustomize():
+    """Run the environment's own sitecustomize, if it has one, since this one shadows it."""
     this = sys.modules.pop(__name__, None)
     try:
         __import__(__name__)
@@ -63,4 +64,4 @@ def run_the_one_that_this_hides():
 sys.path[:] = [entry for entry in sys.path if os.path.abspath(entry) != HERE]
 if sys.version_info[0] >= 3 and os.environ.get("LOOPCTL_RECORDS"):
     sys.meta_path.insert(0, RunnerImports())
-run_the_one_that_this_hides()
+import_shadowed_sitecustomize()
