@@ -135,7 +135,10 @@ class Conversation:
         return Reply(self.said, "max_turns", f"used all {count(self.agent.max_turns, 'turn')}")
 
     def ask_for_final_report(self) -> None:
-        """One more call, for a report. The tools stay on offer, or the cache would be lost."""
+        """Make one more call, for a report.
+
+        The tools are still sent, or the cache would be lost.
+        """
         if not (self.task.schema or self.is_paused):
             self.take_turn(self.context.at("turn/last"), NO_TURNS_LEFT, is_optional=True)
 

@@ -14,7 +14,7 @@ Stop = Literal[
     "length",  # cut off at the limit on output, so a tool call in it may be incomplete
     "paused",  # to be sent back as it is, for the model to go on
     "refused",
-    "invalid",  # the API disowns the reply, and none of it may be used
+    "invalid",  # the API says that the reply is invalid, so none of it may be used
     "overflow",  # the conversation does not fit the context window
 ]
 
@@ -28,12 +28,15 @@ class ToolDefinition(Struct, frozen=True):
 
 
 class Opening(Struct, omit_defaults=True):
-    """How a task was put to an agent. A resumed conversation must open in the same way."""
+    """The prompt and tools that a task began with.
+
+    They are stored so that a resume has the same.
+    """
 
     prompt: str
     orientation: str = ""  # added to the system prompt
-    tools: list[ToolDefinition] = []  # these stand, even if a later release words them anew
-    mcp_tools: list[ToolDefinition] = []  # and these, even if a server changes its list
+    tools: list[ToolDefinition] = []  # kept, even if a later release rewords them
+    mcp_tools: list[ToolDefinition] = []  # kept, even if a server changes its list
     told: int = 0  # how many of the messages sent with `tell` the prompt holds
     role: str = ""  # of a program or a command, for its transcript
 

@@ -34,7 +34,7 @@ def survey(context: Context) -> None:
 
 
 def _instructions(context: Context, file: Path, top: Path) -> str:
-    """A link is followed only to what the agent could read in the project itself."""
+    """The text of an instructions file. A link is followed only within what the agent may read."""
     target = Path(os.path.realpath(file))
     if not (target.is_relative_to(top) and os.path.isfile(target) and os.access(target, os.R_OK)):
         return ""

@@ -31,7 +31,7 @@ class Malformed(Exception):
 
 
 def output_schema(schema: Any) -> OutputSchema:
-    """From a JSON Schema or a type."""
+    """Make an OutputSchema from a JSON Schema or a type."""
     if isinstance(schema, dict):
         return _from_json_schema(schema)
     try:

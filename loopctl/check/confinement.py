@@ -43,7 +43,7 @@ class SandboxInTheWay(NeedsNewRun):
 
 
 class Grant(NamedTuple):
-    """Something that the sandbox takes from a check, given back."""
+    """One restriction of the sandbox that is lifted for a trial run of a check."""
 
     kind: Literal["variable", "login", "writes", "unlock"]
     name: str = ""
@@ -126,7 +126,10 @@ class SandboxComparison:
         raise SandboxInTheWay(self._advice(again, free, needed), self._context.key)
 
     def _narrow_down(self, free: CheckOutcome, pool: list[Grant]) -> list[Grant]:
-        """The grants without which the check does worse. None of them, if all are not enough."""
+        """The grants that the check needs to do as well as unconfined.
+
+        Empty if all are not enough.
+        """
         needed: list[Grant] = []
 
         def suffices(size: int) -> bool:
@@ -134,7 +137,7 @@ class SandboxComparison:
 
         if not pool or not suffices(len(pool)):
             return []
-        # The shortest start of the pool that suffices ends in a grant that is needed.
+        # Find the shortest prefix of the pool that suffices. Its last grant is needed.
         while size := bisect_left(range(len(pool)), True, lo=not needed, key=suffices):
             needed.append(pool[size - 1])
             pool = pool[: size - 1]
@@ -194,7 +197,7 @@ class SandboxComparison:
         return "~" + path.removeprefix(self._home) if inside(path, self._home) else path
 
     def _run_free(self) -> CheckOutcome:
-        """Run with all that is suspected, and learn which read-only places the check writes."""
+        """Run the check with every suspected restriction lifted, and note where it writes."""
         has_network = self._context.workspace.confinement.network
         if self._can_discard or not has_network or not self._is_users_code:
             return self._run_with([*self._grants, WRITES])
@@ -247,7 +250,7 @@ class SandboxComparison:
 
 
 def _decoy(variable: str) -> str:
-    """A value of the same kind that opens nothing."""
+    """A dummy value in the same form as a secret variable's."""
     scheme, is_url, _ = os.environ[variable].partition("://")
     return f"{scheme}://withheld:withheld@withheld.invalid/withheld" if is_url else "withheld"
 

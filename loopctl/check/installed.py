@@ -37,7 +37,7 @@ _UNLISTED = r"_virtualenv\.(?:py|pth)|easy-install\.pth|(?i:(?:de)?activate).*|p
 
 class _Touched(NamedTuple):
     path: str
-    changed: float  # the inode's time, which nobody can set
+    changed: float  # its ctime, which cannot be set
     written: float
     size: int
     is_backdated: bool  # it keeps an old date, and neither a new link nor a new mode explains why
@@ -111,7 +111,7 @@ def _touched(path: str, status: os.stat_result, since: float) -> _Touched:
 
 
 def _changed_at(path: str | Path) -> float:
-    """The inode's time, or 0 if there is no such file."""
+    """A file's ctime, or 0 if there is no such file."""
     try:
         return os.stat(path).st_ctime
     except OSError:
@@ -270,7 +270,10 @@ def _written_by_hand(
 
 
 def _planted_programs(files: list[_Touched], since: float, installed_at: float) -> Iterator[str]:
-    """Installers make a program a link, or a script that starts a file of its package."""
+    """The programs among dependencies that no installer would have written.
+
+    An installer makes a link, or a script that starts a file of its package.
+    """
     for file in files:
         is_late = since < file.written and installed_at < file.changed
         if is_late and (installed_at or b"/../" not in _content(file.path)):

@@ -8,7 +8,7 @@ from loopctl.toolchains.readers.reader import Reader
 
 
 class ReportFiles:
-    """Made before the check runs, since a report that it did not write describes an earlier run."""
+    """Finds the reports that a check writes. Make it before the check, so old ones are known."""
 
     def __init__(self, directory: Path, junit: str | None) -> None:
         self._directory = directory

@@ -47,7 +47,7 @@ class Suspects(NamedTuple):
 def find_suspects(
     context: Context, check: Check, outcome: CheckOutcome, policy: Policy
 ) -> Suspects | None:
-    """None means that the result looks like the code's own doing."""
+    """What the sandbox withholds that could explain a result. None if nothing could."""
     workspace, reading = context.workspace, outcome.reading
     output = printed(context, outcome)
     scripts = list(_scripts(check.run, workspace.directory))

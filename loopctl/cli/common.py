@@ -147,7 +147,7 @@ def save(path: Path, content: bytes) -> None:
 
 
 def save_result(state: State, path: Path | None) -> None:
-    """Only a run that succeeded has a result, so a failed one leaves the last good file."""
+    """Write a successful run's result to a file. A failed run leaves the last good one."""
     if path and (value := state.result) is not None:
         text = (
             mask(value).encode()

@@ -136,7 +136,7 @@ def _openai() -> Diagnosis:
 
 
 def _clouds() -> Iterator[Diagnosis]:
-    """Without making their clients, which may ask a metadata server for credentials."""
+    """Diagnose Bedrock and Vertex without making clients, which may contact a metadata server."""
     for name, module, settings in (
         ("bedrock", "botocore", ("AWS_REGION", "AWS_DEFAULT_REGION", "AWS_PROFILE")),
         ("vertex", "google.auth", ("CLOUD_ML_REGION",)),

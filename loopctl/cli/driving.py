@@ -81,7 +81,7 @@ class Driver:
             advance = partial(control.resume_if_answered, self.store, state)
 
     def start(self, new: drive.NewRun, card: Mapping[str, Sequence[str]] | None = None) -> State:
-        """The card is printed once the run exists, so that a refusal is all that is printed."""
+        """Start a run. Its card is printed only once it exists, so that a refusal stands alone."""
         self._events_to_backfill = new.state.length
 
         def watch_after_card(watcher: Watcher, state: State, events: Sequence[e.Event]) -> None:
@@ -167,7 +167,7 @@ def _error_from(write: Callable[[], None]) -> str:
 
 @contextmanager
 def warn_on_failure(what: str) -> Iterator[None]:
-    """For reporting that must not decide the exit code."""
+    """Turn an error in the block into a warning, for reporting that must not set the exit code."""
     try:
         yield
     except BrokenPipeError:

@@ -34,7 +34,7 @@ def report(error: Exception) -> None:
 
 
 def _current_directory_error() -> UsageError | None:
-    """Asked only after a failure, since many commands do not need the current directory."""
+    """An error if the current directory is gone. Many commands never need it, so ask last."""
     try:
         require_text(os.getcwd(), "The directory")
     except FileNotFoundError:

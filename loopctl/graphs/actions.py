@@ -123,7 +123,7 @@ def _may_repeat(options: Options, otherwise: Literal["no", "ask"]) -> Literal["y
 
 
 def _reset_failures_inside(context: Context) -> None:
-    """So that a new attempt does not merely replay the failure of a step that it calls."""
+    """Reset the failed steps inside this one, or a new attempt would only replay their failure."""
     if not (last_attempt_ended := context.state.steps[context.key].finished):
         return
     inside = context.state.under(context.key)

@@ -35,7 +35,7 @@ class BranchState:
 
     @contextmanager
     def under_approvals(self, context: Context) -> Iterator[None]:
-        """Around work that needs the approvals to hold, and may itself change their files."""
+        """Wrap work that needs the approvals to hold, and that may itself change their files."""
         self.confirm(context)
         with ExitStack() as stack:
             for approval in self.approvals:

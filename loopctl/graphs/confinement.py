@@ -14,7 +14,7 @@ from loopctl.scope import TICK
 
 
 class CheckConfinement:
-    """One is shared by all the branches of a graph, and by whatever the graph calls."""
+    """Tracks whether checks must be confined, for all of a graph's branches and calls."""
 
     def __init__(self) -> None:
         self._has_reached_agent = False
@@ -28,7 +28,7 @@ class CheckConfinement:
         return context.state.usage.tokens > 0
 
     def turn_on(self) -> None:
-        """Call this on reaching a confined agent's step, even one that only replays."""
+        """Confine checks from here on. Call it at a confined agent's step, even on a replay."""
         with self._changed:
             self._has_reached_agent = True
 

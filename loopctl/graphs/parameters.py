@@ -97,7 +97,7 @@ def _validated(value: Any, kind: Any) -> Any:
 
 
 def _for_pydantic(kind: Any) -> Any:
-    """Before Python 3.12, pydantic takes a TypedDict only from typing_extensions."""
+    """The type as pydantic takes it: before Python 3.12, a TypedDict from typing_extensions."""
     if not is_typeddict(kind):
         return kind
     import typing_extensions

@@ -75,7 +75,7 @@ def submit(store: Store, name: str) -> None:
 
 
 def send_reports(store: Store) -> None:
-    """One message for each schedule and kind of trouble, however many slots it covers."""
+    """Send one message for each schedule and kind of trouble, however many slots it covers."""
     table = Schedules(store)
     batches: dict[tuple[object, ...], tuple[Schedule, list[Slot]]] = {}
     now = time.time()

@@ -25,7 +25,7 @@ class ActiveRuns:
     """The runs that are going at one moment."""
 
     def __init__(self, table: Schedules, driven: Iterable[str] = ()) -> None:
-        """`driven` have been given a process, though a woken one may not say so yet."""
+        """`driven` are the runs that were given a process, even if their status lags."""
         store = self._store = table.store
         rows = store.runs(statuses=["queued", "running"])
         self._held = {row.id for row in rows if store.is_held(row.id)}
@@ -103,7 +103,8 @@ def hold_back(
     if obstacle:
         if may_skip:
             return replace(slot, outcome="skipped", why=obstacle)
-        # The first cause stands, or every run that ended would rewrite all who wait.
+        # Keep the first reason for waiting, or every waiting row would be rewritten whenever a run
+        # ends.
         return replace(slot, why=slot.why or obstacle)
     if not schedule.repo and active.load >= max_runs:
         why = f"--max-runs allowed only {count(max_runs, 'run')} at once"
@@ -128,7 +129,7 @@ def start(
 
 
 def plan_run(table: Schedules, schedule: Schedule, request: plan.Request) -> e.RunCreated:
-    """From the spec as it is now. A scheduled request runs none of a graph's code."""
+    """Plan a run from the spec as it is now, without running any of a graph's code."""
     created = manage.plan_next_run(table.store, schedule, request)
     if (known := manage.spec_facts(created)) != schedule.known:
         schedule.known = known
@@ -139,7 +140,7 @@ def plan_run(table: Schedules, schedule: Schedule, request: plan.Request) -> e.R
 def store_with_run(
     table: Schedules, schedule: Schedule, row: Row, created: e.RunCreated, now: float
 ) -> Row | None:
-    """Call it in a transaction. None if another scheduler has settled the row."""
+    """Store a slot or item and its run. Call it in a transaction. None if another scheduler won."""
     run = drive.new_id()
     started = replace(row, outcome="started", why="", run=run, report=None, report_at=None)
     if schedule.known.notify and not schedule.repo:

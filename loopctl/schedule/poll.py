@@ -29,7 +29,7 @@ _decode_values = msgspec.json.Decoder().decode_lines  # it takes any white space
 
 
 class Poll:
-    """One run of the command. It holds up nothing: its owner asks whether it is over."""
+    """One run of the command, in the background. Its owner asks whether it has ended."""
 
     def __init__(self, schedule: Schedule) -> None:
         self.schedule, self._deadline = schedule, time.monotonic() + POLL_TIMEOUT_SECONDS

@@ -1,4 +1,4 @@
-"""Whether anything keeps time."""
+"""Whether a scheduler is running."""
 
 from contextlib import AbstractContextManager
 
@@ -10,7 +10,7 @@ CHECK_IN_SECONDS = 30  # between the signs of life that other machines go by
 
 
 def serving(store: Store) -> AbstractContextManager[None]:
-    """Mark this machine as served. The lock decides no race: it only vanishes with its process."""
+    """Mark this machine as having a scheduler, by a lock that vanishes with the process."""
     return lock(store.home / "locks" / "scheduler", shared=True, timeout=10)
 
 

@@ -107,7 +107,7 @@ class Scheduler:
             self._polls[schedule.name] = Poll(schedule), slot
 
     def end_polls(self) -> None:
-        """Their slots go on waiting, for the next scheduler."""
+        """Stop the polls under way. Their slots go on waiting, for the next scheduler."""
         for poll, _ in self._polls.values():
             poll.kill()
 
@@ -134,7 +134,7 @@ class Scheduler:
             )
 
     def _submit(self, schedule: Schedule, row: Slot) -> None:
-        """Fetching a repository can take long, so a process of its own does it."""
+        """Submit a run to the workers from a child process, as fetching can take long."""
         name = schedule.name
         if name not in self._submitters and len(self._submitters) < self.max_runs:
             self._submitters[name] = self._spawn("submit", "--", name), schedule, row
@@ -164,7 +164,7 @@ class Scheduler:
         return drive.spawn("schedule", *arguments, env=env, stderr=subprocess.DEVNULL)
 
     def _revive(self) -> None:
-        """Give a process to scheduled runs that have none, and to any run whose time has come."""
+        """Start a process for each scheduled run without one, and each run whose wait is over."""
         now, active = self.clock(), dispatch.ActiveRuns(self.table)
         woken = [row for row in self.table.runs_to_wake(now) if dispatch.is_ours(self.table, row)]
         for row in (*reversed(active.scheduled), *woken):

@@ -11,7 +11,7 @@ from loopctl.spec.units import format_duration
 from loopctl.store.schedules import Schedule, Schedules, Slot
 
 MAX_LISTED_SLOTS = 100  # more slots than this at once become one row
-LEEWAY_SECONDS = 5  # no scheduler is on the dot, so even `late: 0s` allows this much
+LEEWAY_SECONDS = 5  # no scheduler is exact, so even `late: 0s` allows this much
 MAX_UNREPORTED_RESET_SECONDS = 3600  # by which a clock may go back, if that cost no slot
 NO_SCHEDULER = "no scheduler was running, or the machine slept"
 
@@ -123,14 +123,17 @@ def _latest(schedule: Schedule, moment: float) -> float:
 
 
 def _overtaken(schedule: Schedule, slot: Slot, now: float) -> Slot:
-    """Only the latest slot waits, so that a long run is followed by one more, not by a flood."""
+    """A waiting slot, given up because a later one has come.
+
+    Only the latest slot waits, so that a long run is followed by one more and not by many.
+    """
     if schedule.overlap == "wait" and slot.why and not is_late(schedule, slot, schedule.due):
         return replace(slot, outcome="skipped")
     return missed(slot, slot.why or NO_SCHEDULER, now)
 
 
 def _pause_broken(table: Schedules, schedule: Schedule, cause: str, now: float) -> list[Slot]:
-    """For a schedule whose times can no longer be told, as when its zone is gone."""
+    """Pause a schedule whose times can no longer be worked out, as when its zone is gone."""
     row = missed(Slot(schedule.name, schedule.due, "missed"), f"paused: {cause}", now, "error")
     with table.store.transaction():
         table.set_paused(schedule.name, True)

@@ -86,7 +86,8 @@ def obstacle(
         return f"--max-runs allows {count(max_runs, 'run')} at a time"
     if schedule.daily_usd is not None:
         left = _usd_left(table, schedule, active, now)
-        # Runs under way will give back most of their share, so wait for a full one.
+        # Runs under way will release most of their reservation, so wait rather than start with
+        # less.
         least = schedule.daily_usd * (1 if going else MIN_SHARE_OF_DAILY_BUDGET)
         if left < min(schedule.known.usd, least):
             return f"${max(left, 0):,.2f} is left of the daily budget of ${schedule.daily_usd:,.2f}"
@@ -94,7 +95,7 @@ def obstacle(
 
 
 def _usd_left(table: Schedules, schedule: Schedule, active: ActiveRuns, now: float) -> float:
-    """Of the daily budget. A run under way counts with all that it may spend."""
+    """What is left of the daily budget. A run under way counts with all that it may spend."""
     assert schedule.daily_usd is not None
     spent = table.spent_by_run(schedule.name, now - DAY_SECONDS, now + DAY_SECONDS)
     for row in active.of_schedule(schedule.name):

@@ -52,7 +52,7 @@ class Spending(NamedTuple):
 
 def spending_between(store: Store, since: float, before: float) -> list[Spending]:
     """The sums over the runs that began between two times."""
-    # The empty text keeps SQLite to the index by time, not the one by loop.
+    # `|| ''` makes SQLite use the index by time, and not the one by loop.
     sql = """
         SELECT loop || '', status, count(*), CAST(sum(tokens) AS BIGINT), sum(usd)
         FROM runs WHERE created >= ? AND created < ? GROUP BY 1, 2"""
@@ -60,7 +60,7 @@ def spending_between(store: Store, since: float, before: float) -> list[Spending
 
 
 def loop_names(store: Store, prefix: str, limit: int) -> list[str]:
-    """The names of loops that have run. It hops along the index, a step for each name."""
+    """The names of loops that have run. It makes one index lookup for each name."""
     names: list[str] = []
     sql, after = "SELECT min(loop) FROM runs WHERE loop >= ?", prefix
     while len(names) < limit:

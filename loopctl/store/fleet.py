@@ -40,7 +40,7 @@ def owner_for(job: int) -> str:
 
 
 class Fleet:
-    """What changes a run must be called in a transaction, after `store.lock_run`."""
+    """The workers and their jobs. Change a run only in a transaction, after `store.lock_run`."""
 
     def __init__(self, store: PostgresStore) -> None:
         self.store = store

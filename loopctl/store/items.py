@@ -33,7 +33,7 @@ class Items:
         )
 
     def retry_missed(self, fields: Mapping[str, Fields]) -> None:
-        """Make the items wait again whose run could not be made, with their fields of today."""
+        """Put the items whose run could not be made back in line, with their current fields."""
         sql = "UPDATE items SET outcome = 'waiting' WHERE schedule = ? AND outcome = 'missed'"
         missed = self._store.execute(f"{sql} RETURNING id, attempt", [self._schedule])
         self._store.execute_many(
@@ -55,7 +55,7 @@ class Items:
         self._store.execute(sql, [self._schedule])
 
     def next(self) -> Item | None:
-        """The one that has waited longest. Those that failed to start before come last."""
+        """The item that has waited longest. Those that failed to start before come last."""
         found = self._select("outcome = 'waiting' ORDER BY why, slot, position LIMIT 1", [])
         return next(iter(found), None)
 

@@ -156,7 +156,7 @@ class Schedules:
         return self._select("1 = 1 ORDER BY name", [])
 
     def due(self, now: float) -> list[Schedule]:
-        """Those whose next slot has come, and those that are ahead of the clock."""
+        """The schedules whose next slot has come, and those that are ahead of the clock."""
         where = f"paused = 0 AND (due <= ? OR accounted > ?) AND {_IS_OURS} ORDER BY name"
         return self._select(where, [now, now + MAX_CLOCK_SKEW_SECONDS, self.machine])
 
@@ -221,7 +221,7 @@ class Schedules:
         return next((kind(*row) for row in self.store.execute(sql, key)), None)
 
     def waiting(self) -> list[tuple[Schedule, Slot]]:
-        """The schedule that has gone longest without a run comes first, so that none starves."""
+        """The waiting slots. The schedule that has gone longest without a run comes first."""
         return self._joined(Slot, "outcome = 'waiting'", [], "started, name")
 
     def history(self, name: str, limit: int | None = None, upto: float = math.inf) -> list[Slot]:
@@ -233,8 +233,9 @@ class Schedules:
         return [Slot(*row) for row in reversed(rows)]
 
     def waiting_slot(self, name: str) -> Slot | None:
-        """A schedule has at most one."""
-        # The empty text keeps the database to the few waiting rows, not the whole history.
+        """A schedule's waiting slot. It has at most one."""
+        # `|| ''` makes the database use the index of waiting rows, and not that of the whole
+        # history.
         sql = f"SELECT {_SLOT} FROM slots WHERE outcome = 'waiting' AND schedule || '' = ?"
         return next((Slot(*row) for row in self.store.execute(sql, [name])), None)
 

@@ -14,7 +14,7 @@ _NOTES = r"(?: in \d+ms| \[\d+\])?(?: # (?:skip|SKIP|timeout after).*| \(skipped
 
 
 class Bats(Reader):
-    """Unlike other TAP programs, it gives its plan first and puts no dash before a name."""
+    """Reads bats. Unlike other TAP output, it has its plan first and no dash before a name."""
 
     clues = (b"\n1..", b".bats\n")
 

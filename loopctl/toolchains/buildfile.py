@@ -1,4 +1,4 @@
-"""Tells the changes to a build file that build the product from those that could sway its tests.
+"""Telling the changes to a build file that only build the product from those that affect tests.
 
 Only a change that is known to be about building is kept. Taking away any other costs honest work
 nothing, unless the tests cannot pass without it.
@@ -29,7 +29,7 @@ def keep_build_changes(
     split: Callable[[str], list[BuildStatement]],
     only_builds: Callable[[str, str], bool],
 ) -> str:
-    """`current`, with each statement as in `original` unless `only_builds(old, new)` holds.
+    """The new text with every change reverted, except those that `only_builds(old, new)` accepts.
 
     A statement that is missing on one side is given as "".
     """

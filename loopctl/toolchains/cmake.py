@@ -170,7 +170,10 @@ class Ctest(Reader):
 
     @rule("LastTest.log", r"Output from these tests are in: (.*/LastTest\.log)$")
     def output_saved(self, hit: Hit) -> None:
-        """Without --output-on-failure, only this file says why the tests failed."""
+        """Read the log file that ctest names.
+
+        Without --output-on-failure, only it has the errors.
+        """
         path = Path(hit.group())
         if self.quoting or not self.runs or not (saved := self.read_saved(path)):
             return
@@ -182,7 +185,7 @@ class Ctest(Reader):
                 failure.error = f"{failure.error}\n{_cause(output)}".strip()
 
     def read_saved(self, path: Path) -> bytes:
-        """A test could have printed the path, so only a file of the project is opened."""
+        """Read that log if it is in the project. A test could have printed any path."""
         try:
             if not path.is_file() or not path.resolve().is_relative_to(self.directory.resolve()):
                 return b""
@@ -206,7 +209,7 @@ class Ctest(Reader):
 
 
 def _cause(output: str) -> str:
-    """A test program may print anything: start at its first complaint, or else show its end."""
+    """A test program's output from its first error on, or else its end."""
     if complaint := re.search(_COMPLAINT, output):
         return first_error(re.sub(r"(?m)^/", "in /", output[complaint.start() :]))
     return first_error("\n".join(output.split("\n")[-MAX_LINES:]))

@@ -17,7 +17,7 @@ def _sections(keys: str) -> dict[str, tuple[str, ...]]:
 
 
 class Deno(Reader):
-    """Steps count as tests, because that is how `describe` and `it` are run."""
+    """Reads `deno test`. Steps count as tests, because that is how `describe` and `it` are run."""
 
     clues = (b" from ./", b"\nok | ", b"\nFAILED | ", b" [ERROR]: ", b"Deno.exit(")
 

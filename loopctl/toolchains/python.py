@@ -1,4 +1,4 @@
-"""Python, its package managers, and its lesser tools."""
+"""Python, its package managers, and some smaller Python tools."""
 
 from loopctl.toolchains.record import Language, Silencer, Toolchain, words
 from loopctl.toolchains.source import HASH_COMMENT, QUOTED, TRIPLE_QUOTED
@@ -24,7 +24,7 @@ def sections(name: str, *ini_names: str) -> dict[str, tuple[str, ...]]:
 
 
 def linter(name: str, *aliases: str) -> Toolchain:
-    """The record of a linter that is a Python module, to add its own details to."""
+    """The record of a linter that is a Python module. Callers add their own details."""
     return Toolchain(
         name,
         "linter",

@@ -39,7 +39,7 @@ class SourceText:
         return start, end, blank if is_comment or len(blank) < 2 else f'"{blank[1:-1]}"'
 
     def part_at(self, offset: int) -> Literal["code", "comment", "string"]:
-        """A string's opening quote counts as code, so that a pattern can ask for a whole string."""
+        """What kind of text is at an offset. A string's opening quote counts as code."""
         index = bisect_right(self._spans, offset, key=lambda span: span[0]) - 1
         start, end, is_comment = self._spans[index] if index >= 0 else (0, 0, False)
         if offset >= end:

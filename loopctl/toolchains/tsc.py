@@ -7,7 +7,7 @@ from loopctl.toolchains.record import Silencer, Toolchain, words
 
 
 class Tsc(Reader):
-    """Plain output has no summary, so the errors themselves are counted."""
+    """Reads tsc. Its plain output has no summary, so the errors themselves are counted."""
 
     clues = (b"error TS",)
 

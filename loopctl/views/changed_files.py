@@ -10,7 +10,7 @@ from loopctl.store import Store
 from loopctl.workspace.git import printable_paths
 
 MIN_PAUSE_SECONDS = 2.0
-PAUSE_FACTOR = 10  # times as long as a look took, so that a large project is searched seldom
+PAUSE_FACTOR = 10  # pause this many times as long as a search took
 FINISH_TIMEOUT_SECONDS = 1.0
 
 
@@ -22,7 +22,7 @@ class ChangedFiles:
         self._next_look = time.monotonic() + MIN_PAUSE_SECONDS
 
     def latest(self, state: State) -> list[str]:
-        """What the last look found. It starts another if one is due."""
+        """The files that the last search found. It starts another search if one is due."""
         is_looking = self._thread is not None and self._thread.is_alive()
         if state.snapshots and not is_looking and time.monotonic() >= self._next_look:
             self._thread = threading.Thread(target=self._look, args=[state], daemon=True)
@@ -30,7 +30,7 @@ class ChangedFiles:
         return self._paths
 
     def finish(self) -> None:
-        """Give a look that is under way a moment to remove its temporary files."""
+        """Give a search that is under way a moment to remove its temporary files."""
         if self._thread:
             self._thread.join(FINISH_TIMEOUT_SECONDS)
 

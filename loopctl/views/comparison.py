@@ -64,7 +64,10 @@ def _result(comparison: Comparison, entrant: Entrant) -> Result:
 
 
 def differences(found: Sequence[Result]) -> list[Difference]:
-    """Where two intervals do not overlap: a stricter test than p < 0.05, as we make several."""
+    """The figures whose intervals do not overlap.
+
+    That is stricter than p < 0.05, which makes up for testing several figures.
+    """
     shown = []
     for figure in CLAIMS:
         able = [x for x in found if x.figures.counted >= MIN_TRIALS and figure in x.intervals]

@@ -117,8 +117,10 @@ class Attempt(drive.Machine):
         self.has_files = True
 
     def _set_up_again(self, context: Context) -> None:
-        """On the commit as it was submitted: `setup` is not confined, and agents' edits could
-        otherwise have it run their code."""
+        """Run `setup` again in a new clone, before the run's changes are put in.
+
+        It is not confined, so it must not run code that agents have edited.
+        """
         state = context.state
         if context.workspace.snapshots:
             context.workspace.snapshots.take()  # the originals of whatever `setup` changes
@@ -150,7 +152,10 @@ class Attempt(drive.Machine):
         return stopped
 
     def watch(self, worker_pipe: BinaryIO, stall: float) -> None:
-        """Exit once the run may be another worker's. Each test can block, so has a thread."""
+        """Exit as soon as the run may belong to another worker.
+
+        Each condition has its own thread.
+        """
 
         def worker_dies() -> None:
             worker_pipe.read()

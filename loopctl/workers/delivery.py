@@ -57,7 +57,7 @@ def _recorded(store: Store, run: str, clone: Path) -> Worktree | None:
 
 
 def _inherited(store: Store, state: State, clone: Path) -> Worktree | None:
-    """The steps that a fork keeps rest on the commit of the run that it came from."""
+    """For a fork, the source run's starting point, on which its kept steps rest."""
     if not (source := state.created.forked_from):
         return None
     return _recorded(store, source, clone) or _inherited(store, State.load(store, source), clone)

@@ -15,7 +15,7 @@ from loopctl.workspace.copying import copies
 
 
 def scripts_folder(folder: Path) -> Path:
-    """For a loop's own scripts. It lies apart, since confined checks must be able to read it."""
+    """The folder for a loop's own scripts. It lies apart, so that confined checks can read it."""
     return folder.parent.parent / "scripts" / folder.name
 
 

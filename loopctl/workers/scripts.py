@@ -78,7 +78,10 @@ def _neighbours(text: str, beside: Path, folder: Path) -> Iterator[Path]:
 
 
 def _is_plain(path: Path) -> bool:
-    """A hidden file, such as .env, is sent only if it is named in full."""
+    """Whether a path has no hidden part.
+
+    A file such as .env is sent only if it is named in full.
+    """
     return not any(part.startswith(".") or part == "__pycache__" for part in path.parts)
 
 

@@ -17,7 +17,7 @@ MODELS: dict[str, Model] = {
 
 
 def warm_up(backend: str) -> None:
-    """Load a back end's SDK in the background. A fault shows again at the first call."""
+    """Load a back end's SDK in the background. Any error is left for the first call to raise."""
 
     def connect() -> None:
         with suppress(Exception):

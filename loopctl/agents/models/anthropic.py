@@ -142,7 +142,7 @@ def _body(request: ModelRequest) -> Json:
 
 
 def _format(schema: Json) -> Json | None:
-    """The API enforces only some schemas. The prompt and our own validation cover the rest."""
+    """The request's output format, or None for a schema that the API cannot enforce."""
     import anthropic
 
     with suppress(ValueError, AssertionError, AttributeError, TypeError):

@@ -22,12 +22,15 @@ class ModelRequest(msgspec.Struct, frozen=True):
 
     @property
     def max_input(self) -> int:
-        """No token is shorter than a byte, so this bound is safe."""
+        """An upper bound on the input's tokens, since no token is shorter than a byte."""
         return self.counted_tokens + self.new_bytes
 
 
 class UsageMeter(msgspec.Struct):
-    """What a call has used so far. It is kept up to date, as a call that breaks off is billed."""
+    """What a call has used so far.
+
+    It is updated as it streams, since a broken call is billed too.
+    """
 
     check: Callable[[], None]  # raises if the call should hang up
     has_begun: bool = False  # the API has begun to answer, and so to bill
@@ -71,7 +74,7 @@ class Model(Protocol):
         """Load the SDK and make its client, once. This may take a second."""
 
     def encode(self, message: Message) -> list[Any]:
-        """A message as the API's own. It is done once, however often the message is sent."""
+        """Convert a message to the API's own form. It is called once for each message."""
 
     def worst_case(self, request: ModelRequest) -> WorstCase: ...
 

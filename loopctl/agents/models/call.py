@@ -1,4 +1,4 @@
-"""Model calls on any API: paid for in advance, and tried again where that can help."""
+"""Model calls on any API, with their cost reserved first, and retries where those can help."""
 
 from collections import Counter
 from collections.abc import Callable
@@ -31,7 +31,7 @@ class Retries:
         self.waited = 0.0
 
     def pause(self, fault: CallFault, was_billed: bool) -> float | None:
-        """None means that it is time to give up."""
+        """The seconds to wait before the next try, or None to give up."""
         if fault.kind == "final":
             return None
         is_busy = fault.kind in ("rate_limit", "overloaded")
@@ -39,7 +39,7 @@ class Retries:
         series = "busy" if is_busy else "broken" if is_broken else "outage"
         backoff = (1 if is_busy else 0.5) * 2.0 ** min(self.tries[series], 10)
         self.tries[series] += 1
-        # A server that keeps saying "at once" is not asked twenty times a second.
+        # Even if the server says to retry at once, wait a little longer each time.
         pause = max(fault.retry_after or min(backoff, MAX_BACKOFF_SECONDS), backoff / 20)
         self.waited += pause
         timeout = BUSY_TIMEOUT_SECONDS if is_busy else OUTAGE_TIMEOUT_SECONDS
@@ -55,7 +55,10 @@ class ModelCaller:
         self.max_output = MAX_OUTPUT_TOKENS
 
     def call(self, context: Context, prepare: Callable[[], ModelRequest]) -> Turn:
-        """`prepare` is called for each attempt, as there may be more to say after a wait."""
+        """Get one reply, with retries.
+
+        `prepare` builds each attempt's request, which may have news.
+        """
         retries = Retries()
         while True:
             meter = UsageMeter(context.scope.check)
@@ -119,7 +122,7 @@ class ModelCaller:
 
 
 def _billed(request: ModelRequest, meter: UsageMeter, max_output: int) -> e.Usage:
-    """Usage comes last, so for a reply that broke off it is estimated."""
+    """What a call is billed. The API reports that last, so it is estimated for a broken reply."""
     guess = e.Usage(input=request.counted_tokens + request.new_bytes // BYTES_PER_TOKEN)
     usage = meter.usage or guess
     if meter.is_final:

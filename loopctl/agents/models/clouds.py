@@ -27,17 +27,17 @@ class Cloud(Anthropic):
         return None
 
     def require_credentials(self) -> None:
-        """Raise if there are none. The SDK would not look until the first call."""
+        """Raise if there are no credentials. The SDK would not look until the first call."""
         raise NotImplementedError
 
     def open_stream(self, body: Json) -> Any:
-        """These clients rewrite a request for their cloud, so they need it decoded."""
+        """Send a request as decoded JSON, which these clients rewrite for their cloud."""
         *earlier, last = map(msgspec.json.decode, body["messages"])
         return self._client.messages.stream(**body | {"messages": [*earlier, _cached(last)]})
 
 
 def _cached(message: Json) -> Json:
-    """With the cache's mark on a block. Older models on Bedrock refuse it at the top level."""
+    """The message with a cache marker on a block, as older Bedrock models refuse one at the top."""
     content = message["content"]
     blocks = [{"type": "text", "text": content}] if isinstance(content, str) else content
     for block in reversed(blocks):

@@ -18,7 +18,10 @@ _GARBLED = (ValueError, RuntimeError, AssertionError, AttributeError, LookupErro
 
 
 def diagnose(error: Exception, api_error: type[Exception]) -> CallFault:
-    """`api_error` is the base of the SDK's errors, of the connection and of the server."""
+    """Classify an error.
+
+    `api_error` is the base class of the SDK's connection and server errors.
+    """
     message = _describe(error)
     if not isinstance(error, api_error):
         if isinstance(error, BrokenReply):
@@ -47,7 +50,7 @@ def diagnose(error: Exception, api_error: type[Exception]) -> CallFault:
 
 
 def _status(error: Exception) -> int | None:
-    """Inside a stream, some servers give an HTTP status as the error's code."""
+    """An error's HTTP status. Inside a stream, some servers give it as the error's code."""
     code = str(getattr(error, "code", ""))
     return getattr(error, "status_code", int(code) if re.fullmatch(r"[45]\d\d", code) else None)
 

@@ -215,7 +215,7 @@ class _StreamedReply:
 
 
 def _usage(usage: Json) -> e.Usage:
-    """Here the prompt's count includes the cache's, and the completion's includes reasoning."""
+    """Convert OpenAI's usage, whose prompt count includes the cached tokens."""
     details = usage.get("prompt_tokens_details") or {}
     read, written = details.get("cached_tokens") or 0, details.get("cache_write_tokens") or 0
     return e.Usage(

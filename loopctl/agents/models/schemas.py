@@ -6,7 +6,7 @@ from loopctl.agents.messages import Json
 
 
 def is_enforceable(schema: Json) -> bool:
-    """The API takes closed objects and no recursion. It would make a mapping an empty object."""
+    """Whether the API can enforce a schema: it takes only closed objects, and no recursion."""
 
     def fits(node: Json, entered: frozenset[str]) -> bool:
         if isinstance(ref := node.get("$ref"), str):

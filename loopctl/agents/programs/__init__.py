@@ -77,7 +77,7 @@ def work(context: Context, task: Task) -> Reply:
 
 
 def pause(fault: ProgramFault, failed_starts: int) -> float:
-    """Until the time that the program names, and at least a wait that doubles with each try."""
+    """The seconds to wait: until the time that the program names, and longer with each try."""
     first, longest = WAITS[fault.kind]
     first = 1 if fault.until and fault.kind == "limit" else first
     backoff = min(first << max(failed_starts - 1, 0), longest)

@@ -208,7 +208,7 @@ def own_folder() -> Path:
 
 
 def state_file() -> Path:
-    """It holds the account and the user's MCP servers."""
+    """Claude Code's file of the account and the user's MCP servers."""
     return settings.folder("CLAUDE_CONFIG_DIR", "") / ".claude.json"
 
 
@@ -234,6 +234,6 @@ def has_subscription() -> bool:
 
 
 def prefers_subscription(pass_env: Collection[str]) -> bool:
-    """A key that comes with a gateway's address is meant for that gateway."""
+    """Whether to use the subscription instead of an API key. A gateway's key is always used."""
     is_key_chosen = API_KEY in pass_env or os.environ.get("ANTHROPIC_BASE_URL")
     return not is_key_chosen and has_subscription()

@@ -114,7 +114,7 @@ class Program:
         return None
 
     def needs(self, directory: Path) -> ProgramNeeds:
-        """Its login, its settings and what its MCP servers use, for the last `launch`."""
+        """What the last `launch` needs when confined: its login, settings and MCP servers."""
         raise NotImplementedError
 
     @staticmethod
@@ -140,7 +140,7 @@ class Program:
         """Read what the program reports only in its own files."""
 
     def exited(self, code: int) -> None:
-        """The program ended by itself."""
+        """Called if the program ended by itself."""
 
     def count(self, call: str, model: str, tokens: Tokens, usd: float | None = None) -> None:
         """Note the usage of a model call so far. A call may be reported more than once."""
@@ -183,7 +183,7 @@ class Program:
 
 
 def kind_of_error(status: object, message: str) -> FaultKind:
-    """By the HTTP status, or without one by the program's own message."""
+    """Classify an error by its HTTP status, or without one by the program's message."""
     if not isinstance(status, int):
         return "outage" if re.search(OUTAGE, message) else "failed"
     if status in (429, 529):

@@ -23,7 +23,7 @@ NO_REPORT = Report("", [])  # for judging files that no agent has worked on
 
 
 def report_of(text: str, replies: Mapping[str, Reply], notes: Sequence[str] = ()) -> Report:
-    """`replies` are those, by name, of the agents that answer for the round."""
+    """A team's report. `replies` are those of the agents that answer for the round, by name."""
     unfinished = [name for name, reply in replies.items() if reply.ending != "done"]
     refusals = (f"{name} {x.note}." for name, x in replies.items() if x.ending == "refused")
     return Report(text, list(notes), " and ".join(unfinished), next(refusals, ""))

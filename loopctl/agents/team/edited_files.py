@@ -1,4 +1,4 @@
-"""The few files that a built-in member has edited, standing in for a copy of the whole directory.
+"""A light stand-in for a copy of the directory: only the files that a built-in member edited.
 
 A copy with its dependencies takes seconds where there are no reflinks. Only a shell needs one.
 """

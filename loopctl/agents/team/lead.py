@@ -98,7 +98,7 @@ class _Delegation:
             self.done |= zip(tasks, together(here, list(tasks.values())), strict=True)
 
     def batch_of(self, context: Context, turn: str) -> dict[str, Task]:
-        """The valid calls in the unbroken row of delegate calls that this one is part of."""
+        """The valid `delegate` calls that stand next to this one in the model's reply."""
         calls = enumerate(context.state.steps[turn].value(Turn).calls, 1)
         for _, row in groupby(calls, lambda call: call[1].name == "delegate"):
             inputs = {f"{turn}/{index}": call.arguments for index, call in row}

@@ -50,7 +50,7 @@ def discard(*folders: Path) -> None:
 
 
 def discard_all(run_folder: Path) -> None:
-    """For a run that is cancelled. One that can be resumed keeps its copies."""
+    """Remove all of a cancelled run's copies. A run that can be resumed keeps them."""
     discard(*run_folder.glob("copies-*"))
 
 
@@ -61,7 +61,7 @@ def _remove(copy: Path) -> None:
 
 
 class OwnCopy:
-    """For the agent whose step is `context.key`. The real directory must not change meanwhile."""
+    """The copy of the agent whose step is `context.key`. The original must not change meanwhile."""
 
     def __init__(self, context: Context, team_folder: Path, name: str, races: bool = False) -> None:
         self.context = context
@@ -118,7 +118,7 @@ class OwnCopy:
         return self.context.state.finished("/".join([self.context.key, *inner])) is not None
 
     def _start_over_if_lost(self, is_builtin: bool) -> None:
-        """The journal may tell of edits that are in no copy, as after a move to another machine."""
+        """Reset the agent's steps if its copy is gone, as after a move to another machine."""
         context = self.context
         if self._base.exists() or self._draft.directory.exists() or self._is_done("edits"):
             return

@@ -63,7 +63,7 @@ def _can_write(agent: Agent) -> bool:
 
 
 def _step_names(tasks: Sequence[Task]) -> list[str]:
-    """A member may be given several tasks: `unit`, `unit+2`."""
+    """A step name for each task. A member's second task is `unit+2`."""
     seen: Counter[str] = Counter()
     names = []
     for task in tasks:

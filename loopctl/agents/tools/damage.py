@@ -1,4 +1,4 @@
-"""Refusing to save what `read` only shows in place of a file's real content."""
+"""Refusing to write back what `read` only displays, such as line numbers and cut lines."""
 
 import re
 
@@ -10,7 +10,7 @@ _FOOTER = re.compile(rb"(?m)^\[[\d,]+ (?:line|byte)s? in all(?:; more from offse
 
 
 def refuse_damage(current: bytes, old: bytes, new: bytes) -> None:
-    """`new` is about to take the place of `old`, which is all or part of the file `current`."""
+    """Raise ToolError if putting `new` in place of `old`, a part of `current`, would lose data."""
     if new.count(LINE_CUT) > old.count(LINE_CUT) and _has_long_line(current + b"\n" + new):
         raise ToolError("That would save a line that `read` cut short. Use `edit` on a part of it.")
     if _FOOTER.search(new) and not _FOOTER.search(current):

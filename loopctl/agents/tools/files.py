@@ -61,7 +61,7 @@ def save(context: Context, target: Path, current: bytes | None, data: bytes) -> 
 
 
 def _replace(target: Path, data: bytes) -> None:
-    """In one step, so that a crash or a full disk cannot leave half a file."""
+    """Replace a file atomically, so that a crash or a full disk cannot leave half of it."""
     target.parent.mkdir(parents=True, exist_ok=True)
     draft = target.with_name(f".{target.name[:100]}.loopctl")
     try:

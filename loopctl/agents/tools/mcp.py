@@ -185,7 +185,7 @@ def _unique_name(server: str, tool: str, taken: Mapping[str, object]) -> str:
 
 
 def _definition(name: str, tool: types.Tool) -> ToolDefinition:
-    """The server checks the arguments, so a rule that an API refuses can be given in words."""
+    """A tool's definition. Schema rules that model APIs refuse are moved into its description."""
     schema = {**tool.input_schema, "type": "object"}
     schema.setdefault("properties", {})
     description = tool.description or tool.name

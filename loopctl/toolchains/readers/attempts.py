@@ -27,7 +27,7 @@ class Attempts:
         return sum(last == outcome for _, last in self._results.values())
 
     def add_to(self, tally: Tally, *, but: Outcome | None = None) -> None:
-        """Name the tests, `but` those with one outcome, and put the failures in the digest."""
+        """Add the tests to a tally, with their errors. `but` is an outcome to leave out."""
         for key, (name, outcome) in self._results.items():
             if outcome != but:
                 tally.add_test(name, outcome)

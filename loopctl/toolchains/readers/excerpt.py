@@ -45,7 +45,7 @@ def first_error(report: str) -> str:
 
 
 def _traceback(report: str) -> str:
-    """Python puts the cause last: keep the innermost frames of the project, and the exception."""
+    """Cut a Python traceback down to the project's innermost frames and the exception."""
     frames: list[str] = []
     message: list[str] = []
     lines = report.split("\n")

@@ -28,7 +28,7 @@ class JUnitReader(Reader):
 
 
 def read_junit(path: Path) -> Tally | None:
-    """None if the file is missing, cut short or not a JUnit report."""
+    """Read a report. None if the file is missing, cut short or not a JUnit report."""
     from xml.parsers import expat  # most checks have no report
 
     if not path.is_file():
@@ -57,7 +57,10 @@ def _refuse(*_: object) -> None:
 
 
 class _Report:
-    """Counts the cases themselves: the totals in the attributes include subtests and retries."""
+    """Counts a report's test cases.
+
+    Its own totals are not used: they include subtests and retries.
+    """
 
     def __init__(self) -> None:
         self.tally = Tally(ran=0)

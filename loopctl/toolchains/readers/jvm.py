@@ -52,7 +52,7 @@ class JvmReader(Reader):
             self.runs.append(report)
 
     def add_compile_error(self, path: str, line: int, text: str, detail: str) -> None:
-        """Both programs print each error a second time, when they say why the build failed."""
+        """Count a compiler error once, although Maven and Gradle both print it twice."""
         error = (f"{path}:{line}: {text}", first_error(detail))
         if error not in self.compile_errors:
             self.compile_errors.add(error)

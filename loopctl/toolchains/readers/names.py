@@ -34,12 +34,12 @@ def relative_path(path: str, directory: Path, folders: Sequence[str] = ()) -> st
 
 @lru_cache(8)
 def _spellings(directory: Path) -> list[str]:
-    """The longest first, since one may end with the other: /private/tmp/x and /tmp/x."""
+    """The ways to write a directory, longest first, since /private/tmp/x ends with /tmp/x."""
     both = {os.path.abspath(directory), os.path.realpath(directory)} - {"/"}
     return sorted(both, key=len, reverse=True)
 
 
 def is_script(name: str) -> bool:
-    """Node and vitest report a file that declared no test as a test named after the file."""
+    """Whether a test's name is a file's, as Node and vitest report a file that declares no test."""
     is_path = name.startswith("/") or " " not in name
     return is_path and name.endswith((".js", ".mjs", ".cjs", ".jsx", ".ts", ".mts", ".cts", ".tsx"))

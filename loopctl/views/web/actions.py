@@ -149,7 +149,7 @@ def _resume_if_answered(store: Store, state: State) -> None:
 
 
 def _resume_once_driver_exits(store: Store, state: State) -> None:
-    """The driver takes the answer up, unless it was just about to exit."""
+    """Wait for the driver to exit, and resume the run if it left the answer unhandled."""
     follow(store, state, lambda *_: None)
     if need_of(state) is Need.DRIVER:
         with suppress(UsageError):  # the page offers Resume, which says why

@@ -41,7 +41,7 @@ class _Subprocess(NamedTuple):
             time.sleep(TICK)
 
     def refusal(self) -> UsageError:
-        """What the command handed over. If it could not, as on a fault, its last words."""
+        """The error that the command reported, or else the end of its stderr."""
         said = _read(self.refused) or _read(self.err)[-MAX_REFUSAL_BYTES:]
         text = said[:MAX_REFUSAL_BYTES].decode(errors="replace").strip()
         return UsageError(text or f"loopctl exited with {self.process.returncode}.")
@@ -95,5 +95,5 @@ def _started(arguments: tuple[str, ...]) -> Iterator[_Subprocess]:
 
 
 def _read(file: IO[bytes]) -> bytes:
-    """The writer shares this file's position, so it must not move."""
+    """All of a file's content, without moving the position that it shares with the writer."""
     return os.pread(file.fileno(), os.fstat(file.fileno()).st_size, 0)

@@ -42,7 +42,7 @@ def heading(state: State) -> dict[str, Any]:
 
 
 def overview(state: State, page: int = 0) -> dict[str, Any]:
-    """`page` counts back from the latest rounds."""
+    """The values for a run's overview. `page` counts back from the latest rounds."""
     end = max(len(state.rounds) - page * ROUNDS_A_PAGE, 0)
     shown = state.rounds[max(end - ROUNDS_A_PAGE, 0) : end]
     steps: dict[int, list[Step]] = {ended.round: [] for ended in shown}

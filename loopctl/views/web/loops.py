@@ -28,7 +28,7 @@ def search(visit: Visit) -> Page:
 
 
 def form(visit: Visit) -> Page:
-    """Making the launch card imports a graph, which runs its code, so that waits for a POST."""
+    """A loop's input form. It shows no launch card, as making one runs a graph's code."""
     return _page(_entry(visit), {"directory": str(visit.directory)})
 
 
@@ -68,7 +68,7 @@ def launch(visit: Visit) -> Redirect:
 
 
 def _work_directory(visit: Visit, typed: str) -> str:
-    """As a shell would read it, in the directory that the page was started for."""
+    """The directory that was typed, read as a shell would from where the page was started."""
     if typed and os.path.isdir(exact := visit.directory / typed):  # its name may end in a space
         return os.path.realpath(exact)
     return os.path.realpath(visit.directory / os.path.expanduser(typed.strip()))

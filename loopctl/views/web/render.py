@@ -21,7 +21,10 @@ STATIC = Path(__file__).parent / "static"
 
 
 def render(template: str, **values: Any) -> str:
-    """Without a `base`, the path that links start with, the result has no links and no forms."""
+    """Render a template.
+
+    Without `base`, the path that links start with, it has no links or forms.
+    """
     return _environment().get_template(template).render({"base": None, "said": None} | values)
 
 

@@ -61,7 +61,7 @@ class Server:
 
 
 class Gate:
-    """The token is the first part of every path.
+    """Refuses requests whose path does not start with the secret token.
 
     It is no cookie, because browsers send those to every port of a host, and so to any server
     that an agent starts.
@@ -74,7 +74,7 @@ class Gate:
         self._hosts = {ADDRESS + suffix, "localhost" + suffix}
 
     def issue_ticket(self) -> str:
-        """A path that leads to the page once: anyone can read a browser's command line."""
+        """A path that leads to the page once, since anyone can read a browser's command line."""
         self._ticket = secrets.token_urlsafe(24)
         return self._ticket
 

@@ -106,7 +106,7 @@ class _Builder:
         return Fork(branches, Gap(left_out, "branch", key) if left_out else None)
 
     def team(self, key: str, steps: Sequence[Step], depth: int) -> list[TimelineItem]:
-        """Agents have no map around them, so those that overlapped go side by side."""
+        """A team's steps as timeline items. Agents whose times overlapped go side by side."""
         if self.room <= 0:
             return [Gap(len(steps), "step", key)]
         self.room -= len(steps)

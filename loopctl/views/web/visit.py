@@ -57,7 +57,10 @@ class States:
             yield state
 
     def time_at_work(self, run: str) -> float:
-        """Call it before `current`, as a thread that holds one run must not wait for another."""
+        """A run's working time.
+
+        Call it before `current`, or two threads could wait for each other.
+        """
         with self.current(run) as state:
             return state.worked(time.time())
 
@@ -105,7 +108,7 @@ class Visit:
         return self.load(run)
 
     def depends_on(self, *parts: object) -> None:
-        """Name all that the page is made from, and skip the making if that has not changed."""
+        """Raise Unchanged if the page is made from the same values as the one that is shown."""
         self.stamp = f'"{e.digest(parts)}"'
         if self.stamp == self.seen:
             raise Unchanged
