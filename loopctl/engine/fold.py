@@ -22,13 +22,13 @@ _FROM_OUTSIDE = {
 
 def apply(state: State, event: e.Event) -> None:
     state.length += 1
-    if isinstance(event, e.RunCreated | e.RunStarted):
+    if type(event) is e.RunCreated or type(event) is e.RunStarted:
         state.format = event.format
     if state.format < e.FORMAT:
         event = upgrades.from_first_format(state, event)
     _FOLDS[type(event)](state, event)
-    if type(event) not in _FROM_OUTSIDE:
-        state.clock.last_alive = max(state.clock.last_alive, event.at)
+    if event.at > state.clock.last_alive and type(event) not in _FROM_OUTSIDE:
+        state.clock.last_alive = event.at
 
 
 def _run_created(state: State, event: e.RunCreated) -> None:

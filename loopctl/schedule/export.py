@@ -14,6 +14,9 @@ from loopctl.store.items import Items
 from loopctl.store.schedules import Schedules
 from loopctl.store.sqlite import SqliteStore
 
+# An outline needs no step, and folding those would take most of the time.
+_OUTLINED = {e.RunCreated, e.RunStarted, e.Spent, e.RunStopped}
+
 
 def export(store: Store, folder: Path) -> int:
     """Make `folder` a state folder, and return how many runs it lists."""
@@ -27,8 +30,8 @@ def export(store: Store, folder: Path) -> int:
         store.copy_all_but_runs(copy)
         for schedule in Schedules(copy).all():
             Items(Schedules(copy), schedule.name).drop_used_fields()
-        for row in rows:
-            state = State(row.id, store.events(row.id))
+        for row in sorted(rows, key=lambda row: row.id):  # the order in which journals are kept
+            state = State(row.id, (x for x in store.events(row.id) if type(x) in _OUTLINED))
             if row.status not in FINAL:  # without its journal and files, it cannot go on
                 row = replace(row, status="cancelled", reason=None, wake_at=None)
             bodies = [mask_json(e.encode(event)) for event in _outline(state, row)]

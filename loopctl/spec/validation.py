@@ -3,6 +3,7 @@
 The keys are walked here, since msgspec stops at the first fault and pydantic is slow to import.
 """
 
+from functools import cache
 from itertools import islice
 from types import NoneType
 from typing import Annotated, Any, Literal, NamedTuple, get_args, get_origin
@@ -18,6 +19,8 @@ from loopctl.spec.section import Section
 from loopctl.spec.units import quoted
 
 MAX_BROKEN_RULES = 200
+
+_fields_of = cache(fields)  # msgspec evaluates every annotation again at each call
 
 
 class Fault(NamedTuple):
@@ -98,7 +101,7 @@ def _section(section: type[Section], value: object, place: Place, faults: list[F
     if not isinstance(value, dict):
         raise wrong_kind(value, f"should be a mapping with keys among {', '.join(keys)}")
     given = {}
-    for field in fields(section):
+    for field in _fields_of(section):
         if field.name in value:
             given[field.name] = _read(field.type, value[field.name], (*place, field.name), faults)
         elif field.required:

@@ -33,6 +33,7 @@ class Progress:
         self._live: Live | None = None
         self._drawn = 0.0
         self._step_lines = 0
+        self._done_lines: list[str] = []  # held back, since one write for each would be slow
         self._is_terminal = sys.stdout.isatty()
 
     def __enter__(self) -> Self:
@@ -43,13 +44,19 @@ class Progress:
         self._changed.finish()
 
     def _clear(self) -> None:
+        """Make way for the next line: take the live view down, and print what was held back."""
         if self._live:
             self._live.stop()
             self._live = None
+        if self._done_lines:
+            lines, self._done_lines = self._done_lines, []
+            terminal.say("\n".join(lines))
 
     def __call__(self, state: State, events: Sequence[e.Event]) -> None:
         for event in events:
             self._report(state, event)
+        if self._done_lines:
+            self._clear()
         is_due = not self._live or time.monotonic() - self._drawn > 0.2
         if self._is_terminal and state.status == "running" and is_due:
             self._draw(state)
@@ -59,7 +66,14 @@ class Progress:
         terminal.labelled(label, text, status)
 
     def _report(self, state: State, event: e.Event) -> None:
-        match event:
+        match event:  # the commonest kinds first
+            case e.StepDone():
+                self._step_done(state, event)
+            case e.StepStarted():
+                is_new_work = event.kind == "work" and not event.inherited
+                number = state.steps[event.key].round if is_new_work else 0
+                if number and not self._is_terminal and state.request != "cancel":
+                    self._line("Starting", f"Round {number} of {advice.max_rounds(state)}")
             case e.Notice():
                 self._line("Note", event.text, "waiting")
             case e.Idle() if event.key and not self._is_terminal:
@@ -75,13 +89,8 @@ class Progress:
                 self._line("Undone", event.key)
             case e.RunStarted() if not self._is_terminal:
                 self._line("Run", state.run)
-            case e.StepStarted(kind="work", inherited=False) if not self._is_terminal:
-                if (number := state.steps[event.key].round) and state.request != "cancel":
-                    self._line("Starting", f"Round {number} of {advice.max_rounds(state)}")
             case e.TaskChanged():
                 self._task_changed(state, event)
-            case e.StepDone():
-                self._step_done(state, event)
 
     def _task_changed(self, state: State, event: e.TaskChanged) -> None:
         progress = event.progress
@@ -98,7 +107,8 @@ class Progress:
 
     def _step_done(self, state: State, event: e.StepDone) -> None:
         step = state.steps[event.key]
-        if step.key == ("metric" if state.has_metric else "baseline") and state.baseline:
+        may_be_baseline = step.key in ("metric", "baseline") and state.baseline
+        if may_be_baseline and step.key == ("metric" if state.has_metric else "baseline"):
             self._clear()
             terminal.baseline(state)
         elif step.kind == "round" and step.round:
@@ -107,7 +117,7 @@ class Progress:
         elif state.definition.graph and step.kind not in QUIET_KINDS:
             self._step_lines += 1
             if self._step_lines <= MAX_STEP_LINES:
-                self._line("Step", f"{step.key}: done")
+                self._done_lines.append(terminal.with_label("Step", f"{step.key}: done"))
 
     def _draw(self, state: State) -> None:
         from rich.live import Live

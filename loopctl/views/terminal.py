@@ -23,6 +23,7 @@ from loopctl.text import money, one_line, plain, summarize_names, with_reason
 from loopctl.views import board, documents, metric_plot, story, transcript, words
 from loopctl.views.diff_lines import KINDS, with_kinds
 
+LABEL_WIDTH = 11
 MAX_STEPS = 200  # in `show`, past which finished ones are left out
 _DIFF_COLOURS = {"added": "passed", "removed": "failed", "hunk": "running"}  # as for these statuses
 
@@ -46,11 +47,11 @@ def say_lines(coloured: Iterable[tuple[str, str | None]]) -> None:
         say("\n".join(line for line, _ in stretch), status)
 
 
-def labelled(label: str, text: str, status: str | None = None, width: int = 11) -> None:
+def labelled(label: str, text: str, status: str | None = None, width: int = LABEL_WIDTH) -> None:
     say(with_label(label, text, width), status)
 
 
-def with_label(label: str, text: str, width: int) -> str:
+def with_label(label: str, text: str, width: int = LABEL_WIDTH) -> str:
     """Text beside a label, wrapped under itself on a terminal."""
     lines = text.split("\n")
     if sys.stdout.isatty():
