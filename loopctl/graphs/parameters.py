@@ -2,7 +2,10 @@
 
 import inspect
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from typing import Any, get_type_hints, is_typeddict
+
+import msgspec
 
 from loopctl.graphs.values import explain
 from loopctl.spec.inputs import bad_inputs
@@ -72,7 +75,10 @@ def _type_of(function: Callable[..., Any], parameter: inspect.Parameter) -> Any:
 def _as_type(value: Any, kind: Any) -> Any:
     if kind is Any or kind is type(value):
         return value
-    from pydantic import ValidationError  # slow to import, and text needs no conversion
+    if kind in (int, float, bool) and isinstance(value, str):
+        with suppress(msgspec.DecodeError):
+            return msgspec.json.decode(value, type=kind)
+    from pydantic import ValidationError  # slow to import, so the usual cases do without it
 
     try:
         return _validated(value, kind)
