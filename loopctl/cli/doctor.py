@@ -11,11 +11,16 @@ from typing import Literal, NamedTuple
 
 import typer
 
+from loopctl.agents.models import MODELS
+from loopctl.agents.programs import PROGRAMS
 from loopctl.cli.common import Json, print_json
 from loopctl.errors import UsageError
+from loopctl.process.sandbox import Sandbox, mechanism
 from loopctl.store import DATABASE_URL, home
 from loopctl.store.sqlite import SqliteStore
 from loopctl.views import terminal
+from loopctl.workspace.archive import Archive
+from loopctl.workspace.collect import damaged_objects
 from loopctl.workspace.git import git
 from loopctl.workspace.paths import size_of
 
@@ -59,8 +64,6 @@ def _bash() -> Diagnosis:
 
 
 def _confinement() -> Diagnosis:
-    from loopctl.process.sandbox import Sandbox, mechanism
-
     fix = (
         "Use Linux 5.13 or later with Landlock on, or macOS. Until then the built-in agent "
         "needs `sandbox: off` in the spec."
@@ -104,9 +107,6 @@ def _store() -> Diagnosis:
 
 
 def _snapshots() -> Diagnosis:
-    from loopctl.workspace.archive import Archive
-    from loopctl.workspace.collect import damaged_objects
-
     try:
         archive = Archive(home())
         damage = damaged_objects(archive)
@@ -119,8 +119,6 @@ def _snapshots() -> Diagnosis:
 
 
 def _anthropic() -> Diagnosis:
-    from loopctl.agents.models import MODELS
-
     if MODELS["anthropic"].problem():
         fix = "Set ANTHROPIC_API_KEY, or choose an agent program with --backend."
         return Diagnosis("anthropic", "unavailable", "no credentials", fix)
@@ -128,8 +126,6 @@ def _anthropic() -> Diagnosis:
 
 
 def _openai() -> Diagnosis:
-    from loopctl.agents.models import MODELS
-
     if problem := MODELS["openai"].problem():
         return Diagnosis("openai", "unavailable", "not set up", problem)
     return Diagnosis("openai", "ok", "installed and configured, not tried")
@@ -152,8 +148,6 @@ def _clouds() -> Iterator[Diagnosis]:
 
 
 def _programs() -> Iterator[Diagnosis]:
-    from loopctl.agents.programs import PROGRAMS
-
     for name, program in PROGRAMS.items():
         if path := shutil.which(name):
             yield Diagnosis(name, "ok", f"{path}, login not tried")

@@ -8,14 +8,13 @@ import sys
 
 from loopctl.cli import main
 from loopctl.errors import UsageError
+from loopctl.process.secrets import mask
 
 if __name__ == "__main__":
     descriptor = int(sys.argv.pop(1))
 
     def hand_over(error: Exception) -> None:
         if isinstance(error, UsageError):
-            from loopctl.process.secrets import mask
-
             os.write(descriptor, mask(error.without_flags).encode(errors="replace"))
 
     main(hand_over)

@@ -13,6 +13,7 @@ from loopctl.cli.common import (
 from loopctl.cli.driving import Driver
 from loopctl.run.drive import NewRun
 from loopctl.run.find import find
+from loopctl.run.fork import first_events
 
 
 def fork(
@@ -26,8 +27,6 @@ def fork(
     events: Events = False,
 ) -> None:
     """Make a new run that keeps an earlier one's results up to a step."""
-    from loopctl.run.fork import fork
-
     with Driver(json, events, junit=junit) as driver:
-        first_events = fork(driver.store, find(driver.store, run), key, latest)
-        driver.finish(driver.start(NewRun(first_events)))
+        new = NewRun(first_events(driver.store, find(driver.store, run), key, latest))
+        driver.finish(driver.start(new))

@@ -15,6 +15,7 @@ from loopctl.cli.common import (
 )
 from loopctl.engine.keys import is_within
 from loopctl.errors import UsageError
+from loopctl.process.command import excerpt
 from loopctl.run.find import find
 from loopctl.store import open_store
 from loopctl.views import terminal, transcript
@@ -30,8 +31,6 @@ def logs(
     json: Json = False,
 ) -> None:
     """Print what agents were told and did, and what commands and checks printed."""
-    from loopctl.process.command import excerpt
-
     store = open_store()
     state = find(store, run, directory)
     require_round(state, round or None)

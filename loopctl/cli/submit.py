@@ -21,9 +21,12 @@ from loopctl.cli.common import (
     parse_settings,
     print_json,
 )
+from loopctl.cli.driving import Driver
 from loopctl.errors import UsageError
+from loopctl.run import drive, plan, remote
 from loopctl.text import summarize_names
 from loopctl.views import documents, terminal, words
+from loopctl.workers.submit import plan as plan_submission
 
 
 def submit(
@@ -46,10 +49,6 @@ def submit(
     events: Events = False,
 ) -> None:
     """Queue a run for a worker."""
-    from loopctl.cli.driving import Driver
-    from loopctl.run import drive, plan, remote
-    from loopctl.workers import submit
-
     if events and not wait:
         raise UsageError("--events needs --wait.")
     if "" in (issue, from_pr):
@@ -59,7 +58,7 @@ def submit(
     given = {key: value for key, value in keys.items() if value is not None}
     flags = e.Flags(given | parse_settings(settings), backend, model)
     request = plan.Request(loop, Path(), parse_inputs(inputs), flags)
-    created = submit.plan(driver.store, request, repo, ref, queue, push)
+    created = plan_submission(driver.store, request, repo, ref, queue, push)
     assert created.repo
     state = drive.enqueue(driver.store, drive.new_id(), [created])
     terminal.labelled("Queued", f"{state.run}: {state.definition.name} in {created.directory}")

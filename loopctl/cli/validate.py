@@ -13,6 +13,7 @@ from loopctl.cli.common import (
     reserve_stdout,
 )
 from loopctl.errors import EXIT_USAGE, UsageError
+from loopctl.run import plan
 from loopctl.spec import catalog
 from loopctl.store import open_store
 from loopctl.views import terminal
@@ -22,8 +23,6 @@ def validate(
     loops: Annotated[list[str], LOOP], directory: Directory = Path(), json: Json = False
 ) -> None:
     """Check specs and graphs, and report every problem with its file and line."""
-    from loopctl.run import plan
-
     stdout = reserve_stdout() if json else None  # importing a graph may print
     store, results = open_store(), []
     for loop in (each for given in loops for each in _each_graph(given)):

@@ -13,6 +13,8 @@ from loopctl.cli.common import (
 )
 from loopctl.cli.figures import Limit, latest_versions, mention_older, stored_name
 from loopctl.errors import UsageError
+from loopctl.run import plan
+from loopctl.run.definitions.versions import diff, find_version, restore, restore_warning
 from loopctl.store import Store, open_store
 from loopctl.views import stats as figures
 from loopctl.views import terminal
@@ -56,8 +58,6 @@ def versions(
 
 
 def _current_version(loop: str, directory: Path) -> str | None:
-    from loopctl.run import plan
-
     try:
         return plan.freeze(plan.Request(loop, directory)).version
     except UsageError:  # its file is gone or broken, which is when old versions matter most
@@ -65,8 +65,6 @@ def _current_version(loop: str, directory: Path) -> str | None:
 
 
 def _diff(store: Store, loop: str, pair: tuple[str, str], directory: Path, json: bool) -> None:
-    from loopctl.run.definitions.versions import diff, find_version
-
     old, new = (find_version(store, loop, prefix, directory) for prefix in pair)
     text = diff(old, new)
     if json:
@@ -76,8 +74,6 @@ def _diff(store: Store, loop: str, pair: tuple[str, str], directory: Path, json:
 
 
 def _restore(store: Store, loop: str, prefix: str, directory: Path, json: bool) -> None:
-    from loopctl.run.definitions.versions import find_version, restore, restore_warning
-
     created = find_version(store, loop, prefix, directory)
     restored = restore(store, created.definition, directory)
     note = restore_warning(created, directory)

@@ -1,6 +1,6 @@
 """Telling the run's changes from the user's."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from itertools import pairwise
 from pathlib import Path
@@ -38,6 +38,13 @@ def authorship(context: Context, since: str) -> Authorship:
         else:
             result.unsure[path] = change
     return result
+
+
+def take_back(context: Context, changes: Mapping[str, Change], by: Author = "run") -> None:
+    """Revert these changes, and record that as the doing of `by`. What goes is set aside."""
+    if changes:
+        context.workspace.put_back({path: old for path, (old, _) in changes.items()}, context.key)
+        context.snapshot(by)
 
 
 @contextmanager

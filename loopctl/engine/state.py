@@ -207,6 +207,10 @@ class State:
     def under(self, key: str) -> list[Step]:
         return [step for step in list(self.steps.values()) if step.key.startswith(key + "/")]
 
+    def around(self, key: str) -> list[Step]:
+        """The steps that hold this key, the innermost first."""
+        return [self.steps[name] for name in keys.parents(key) if name in self.steps]
+
     def agent_at(self, key: str) -> Step | None:
         """The innermost agent step that holds this key."""
         around = (self.steps.get(name) for name in (key, *keys.parents(key)))

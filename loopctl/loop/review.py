@@ -10,6 +10,7 @@ import msgspec
 from loopctl import events as e
 from loopctl.agents import DEFAULT_MODELS
 from loopctl.agents.protocol import Task
+from loopctl.engine.authorship import take_back
 from loopctl.engine.context import Branch, Context
 from loopctl.engine.steps import abandon_inside, step
 from loopctl.errors import Halt
@@ -207,8 +208,4 @@ def _single_spaced(text: str) -> str:
 def _discard_edits(context: Context, reviewer: Agent, tree: str) -> None:
     """Revert whatever the reviewer wrote. An agent program can write, even when told not to."""
     if not reviewer.is_builtin and (now := context.snapshot("run")) and now != tree:
-        changes = context.workspace.archive.changes(tree, now)
-        context.workspace.put_back(
-            {path: before for path, (before, _) in changes.items()}, context.key
-        )
-        context.snapshot("run")
+        take_back(context, context.workspace.archive.changes(tree, now))

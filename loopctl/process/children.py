@@ -28,7 +28,7 @@ def adopt_orphans() -> bool:
 
 
 def end_command(mark: str, session: int) -> None:
-    """End every process of one command."""
+    """End every process that one command started."""
 
     def belongs(process: "Process") -> bool:
         its_session = os.getsid(process.pid)

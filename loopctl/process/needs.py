@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class ProgramNeeds:
-    """Paths are absolute, and a folder's ends in a slash. The program also keeps the network."""
+    """Paths are absolute, and a folder's ends in a slash. A program always keeps the network."""
 
     write: tuple[str, ...] = ()  # its login and its sessions
     read: tuple[str, ...] = ()  # what would be hidden, such as a cloud's login

@@ -302,8 +302,7 @@ def _reset_events(state: State, key: str, keys: set[str]) -> list[e.Event]:
             f"{cause} with --retry or --skip.",
             without_flags=f"{cause} by retrying it or counting it as done.",
         )
-    around = (state.steps[name] for name in parents(key) if name in state.steps)
-    keys.update(step.key for step in around if step.final and step.status in RETRIABLE)
+    keys.update(step.key for step in state.around(key) if step.final and step.status in RETRIABLE)
     if is_undo:
         return [e.StepsReset(sorted(keys))]
     # The run must not build on what it took back, so those steps run again, whole.

@@ -24,8 +24,8 @@ from loopctl.store import Store
 GROUPS = ("map", "parallel", "call", "work")
 
 
-def fork(store: Store, source: State, key: str, latest: bool) -> list[e.Event]:
-    """The new run's first events."""
+def first_events(store: Store, source: State, key: str, latest: bool) -> list[e.Event]:
+    """The events with which a fork of `source` begins. `key` is the first step to run again."""
     old = source.created
     if source.tasks.is_read:
         raise UsageError(
@@ -161,8 +161,8 @@ def _require_replayable(
     except Halt:
         pass
     for step in kept:
-        around = (steps[name].kind for name in parents(step.key) if name in steps)
-        is_in_reach = step.kind not in INNER_KINDS and all(kind in GROUPS for kind in around)
+        around = source.around(step.key)
+        is_in_reach = step.kind not in INNER_KINDS and all(x.kind in GROUPS for x in around)
         if is_in_reach and step.key not in run.replayed:
             raise UsageError(
                 f"Today's definition does not reach the kept step {step.key}. Fork from that step."

@@ -60,6 +60,10 @@ def as_text(value: object) -> str:
     return value if isinstance(value, str) else e.encode(value).decode()
 
 
+def as_texts(inputs: Mapping[str, object]) -> dict[str, str]:
+    return {name: as_text(value) for name, value in inputs.items()}
+
+
 def resolve_inputs(spec: "Spec", given: Mapping[str, str], advice: str = AS_FLAG) -> dict[str, str]:
     """The value of every input, given or default.
 

@@ -8,7 +8,7 @@ import msgspec
 
 from loopctl import events as e
 from loopctl.prompts import PROMPTS
-from loopctl.spec.inputs import as_text
+from loopctl.spec.inputs import as_texts
 from loopctl.spec.model import Agent, Spec
 
 
@@ -42,7 +42,7 @@ class Plan:
     @property
     def inputs(self) -> dict[str, str]:
         """Each input as text, for prompts and commands."""
-        return {name: as_text(value) for name, value in self.arguments.items()}
+        return as_texts(self.arguments)
 
     def with_inputs(self, inputs: Mapping[str, Any]) -> "Plan":
         return replace(self, arguments=dict(inputs))

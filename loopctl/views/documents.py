@@ -111,7 +111,7 @@ def evidence(value: e.Evidence | None) -> Document | None:
 
 
 def step_status(state: State, record: Step) -> str:
-    """A step is not running, or waiting, when its run is not."""
+    """The step's status, or "interrupted" if the run stopped or ended under it."""
     if record.status == "running" and state.status != "running":
         return "interrupted"
     is_over = state.status in ("failed", "cancelled")

@@ -9,7 +9,7 @@ LEVEL = 0.95
 
 
 class Interval(NamedTuple):
-    """Of a figure that cannot be negative. `high` is infinite where the trials set no bound."""
+    """An interval for a figure that is never negative. `high` is infinite if there is no bound."""
 
     low: float = 0.0
     high: float = math.inf
@@ -59,7 +59,7 @@ def critical_t(freedom: int) -> float:
 
 
 def _share_within(angle: float, freedom: int) -> float:
-    """With t = sqrt(freedom) * tan(angle), the density's integral is a finite series."""
+    """The share of Student's distribution between -t and t, for t = sqrt(freedom) * tan(angle)."""
     is_odd = freedom % 2
     term, series = math.cos(angle) ** is_odd, 0.0
     for power in range(is_odd, freedom - 1, 2):

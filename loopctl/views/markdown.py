@@ -9,15 +9,12 @@ from loopctl.views import metric_plot, reports, words
 
 def summary(state: State) -> str:
     result = state.result
+    history_heading = "Steps" if state.definition.graph else "Tasks" if state.tasks else "Rounds"
     sections = {
         "": words.explanation(state),
         "Metric": "\n".join(metric_plot.plot(state)),
         "Evidence": "\n".join(evidence.as_lines(state)),
-        "Steps"
-        if state.definition.graph
-        else "Tasks"
-        if state.tasks
-        else "Rounds": reports.history(state),
+        history_heading: reports.history(state),
         "Waiting for approval" if state.approvals() else "Last check": reports.evidence(state),
         "Result": result or "" if isinstance(result, str | None) else e.encode(result).decode(),
         "Branch": state.branch or "",

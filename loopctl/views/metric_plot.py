@@ -46,7 +46,7 @@ def span(points: list[Mark]) -> tuple[float, float]:
 
 
 def position(value: float, ends: tuple[float, float]) -> float:
-    """From 0 to 1."""
+    """A value's place on the axis, from 0 to 1."""
     low, high = ends
     return min(max((value - low) / (high - low), 0.0), 1.0) if high > low else 0.5
 

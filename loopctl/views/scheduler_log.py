@@ -42,7 +42,7 @@ class SchedulerLog(Listener):
 
 
 class TickRecord(SchedulerLog):
-    """Also keeps it all, for a document at the end."""
+    """A log that also keeps its entries, for the JSON document at the end."""
 
     def __init__(self, store: Store, to_stderr: bool) -> None:
         super().__init__(store, to_stderr)

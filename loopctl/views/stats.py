@@ -72,7 +72,7 @@ class Figures:
         return total / self.counted if self.counted else None
 
     def read_definition(self, definition: e.Definition) -> None:
-        """Call it before `add`."""
+        """Note what the figures need from the definition. Call it before `add`."""
         self.cost_known = not has_command_agent(definition)
         self.has_tasks = bool(definition.spec.get("tasks"))
 
@@ -127,7 +127,7 @@ class Figures:
 
 
 def _is_intervention(event: e.Event) -> bool:
-    """An answer, a message, a pause or cancel, a new budget, a retry or skip, or an undo."""
+    """Whether a person did this: an answer, message, pause, cancel, new limit, retry or undo."""
     return isinstance(
         event, e.Answered | e.Told | e.Requested | e.LimitsChanged | e.StepsReset | e.Undone
     )
@@ -172,7 +172,7 @@ def _pattern(state: State, step: Step, rounds: set[str]) -> str:
 
 
 def has_command_agent(definition: e.Definition) -> bool:
-    """Such an agent reports no cost."""
+    """Whether any agent is a command, whose cost is unknown."""
     team = definition.spec["agents"] if definition.uses_agents else []
     return any(agent["command"] for agent in team) or any(
         map(has_command_agent, definition.children.values())
@@ -273,7 +273,7 @@ def row(figures: Figures) -> list[str]:
 
 
 def percent(rate: float) -> str:
-    """Rounded, but never to all or none."""
+    """A rate as a rounded percentage. It is never rounded to 0% or 100%."""
     return f"{min(max(rate, 0.01), 0.99) if 0 < rate < 1 else rate:.0%}"
 
 

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from loopctl import events as e
-from loopctl.engine.keys import parent
 from loopctl.engine.state import State
 from loopctl.engine.step_state import Step
 from loopctl.process.secrets import mask
@@ -74,9 +73,11 @@ def _told(state: State, round: int) -> Iterator[StoryLine]:
 
 
 def _agents_part(state: State, step: Step, usage: e.Usage | None) -> str:
+    """A line with an agent's name, its cost and its reply."""
     reply = transcript.outcome(step) or state.said.get(step.key) or "(no reply)"
     cost = f" ({words.spend(usage)})" if usage else ""
-    if (outer := state.steps.get(parent(step.key))) and outer.kind == "note":
+    around = [outer.kind for outer in state.around(step.key)]
+    if around[:1] == ["note"] and around[1:2] != ["work"]:  # a race is a note too, inside the work
         return f"{step.label}{cost}"  # a reviewer, whose objections are among the round's notes
     both_ends = clip(mask(reply), MAX_REPLY_BYTES)
     return f"{step.label}{cost}: {one_line(both_ends, 2 * MAX_REPLY_BYTES)}"
@@ -94,7 +95,7 @@ def last_failure(state: State) -> str:
 
 
 def _is_unresolved(state: State, check: Step) -> bool:
-    """In a plan, what failed at the start, or in a task that passed or waits, is no cause."""
+    """Whether a check of a plan may be why it stopped: not the baseline, nor a settled task's."""
     if task := state.tasks.around(check.key):
         return task.progress.status not in ("verified", "waiting")
     return check.key != "baseline"

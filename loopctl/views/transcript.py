@@ -53,7 +53,10 @@ def entries(state: State, steps: Iterable[Step]) -> Iterator[TranscriptEntry]:
 
 
 def _logs(step: Step, logs: list[e.Logged]) -> Iterator[TranscriptEntry]:
-    """A step has several after a retry, or if it runs several commands."""
+    """An entry for each of a step's logs.
+
+    It has several after a retry, or with several commands.
+    """
     commands, number = sum(not log.is_stderr for log in logs), 0
     for log in logs:
         number += not log.is_stderr
@@ -81,7 +84,7 @@ def outcome(step: Step) -> str:
 
 
 def passed(step: Step) -> bool:
-    """A check's verdict. Its step is done whether it passed or not."""
+    """Whether a check passed. Its step is "done" either way."""
     value = step.value(object)
     return isinstance(value, dict) and bool(value.get("passed"))
 

@@ -48,6 +48,14 @@ def test_show_tells_every_round_and_names_the_check_that_the_score_hides(project
     assert places == sorted(places)
 
 
+def test_show_has_what_a_racer_said_but_not_the_reviewers_raw_answer(project):
+    racers = [{"name": name, "command": "touch done; echo I raced."} for name in "ab"]
+    review = {"command": "echo '{\"objections\": []}'"}
+    project.run(agents=racers, team="race", verify="test -e done", review=review)
+    story = project.loopctl("show").stdout
+    assert ": I raced." in story and "reviewer" in story and "objections" not in story
+
+
 def test_every_view_says_what_a_pass_rests_on(project):
     project.write(SHOP)
     agent = "echo 'A = 1' > shop.py; echo 'def test_b(): assert shop.A' >> test_shop.py"

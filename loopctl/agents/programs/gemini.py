@@ -158,5 +158,5 @@ def rule(tool: str, decision: str, priority: int) -> str:
 
 
 def tokens(total: int, read: int, cached: int) -> Tokens:
-    """Thinking is billed as output, but shows only in the total."""
+    """A call's tokens. Thinking is billed as output, but shows only in the total."""
     return Tokens(read - cached, total - read, cached)

@@ -22,7 +22,7 @@ MAX_RETRYING_SECONDS = 300
 
 
 class Monitor(Scope):
-    """It is the scope of the program's command, and so gets to look at it many times a second."""
+    """Watches a running program. As its command's scope, it is checked many times a second."""
 
     def __init__(self, context: Context, program: Program, max_turns: int) -> None:
         super().__init__(context.scope)

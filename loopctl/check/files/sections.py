@@ -48,7 +48,7 @@ def restore(
 
 
 def _only_mended(name: str, broken: bytes, current: bytes | None, keys: Sequence[Key]) -> bool:
-    """Mending a broken file may be the job, so long as its guarded sections say nothing new."""
+    """Whether a file that did not parse was only repaired, with its guarded parts as before."""
     try:
         data = load(name, current or b"{")
     except ValueError:

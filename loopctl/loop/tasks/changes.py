@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import msgspec
 
-from loopctl import events as e
+from loopctl.engine.authorship import take_back
 from loopctl.engine.context import Context
 from loopctl.loop.checks import CheckRun
 from loopctl.loop.originals import Originals
@@ -42,15 +42,9 @@ def as_trees(context: Context, changes: Mapping[str, Change]) -> Trees:
 def take_out(loop: Context) -> None:
     """Put back all that the task and its checks changed. The files that go are set aside."""
     loop.snapshot()
-    _revert(loop, own_changes(loop), "run")
+    take_back(loop, own_changes(loop))
     # Recorded as a check's doing, or these files would count among the run's edits.
-    _revert(loop, own_changes(loop, with_reports=True), "check")
-
-
-def _revert(loop: Context, changes: Mapping[str, Change], by: e.Author) -> None:
-    if changes:
-        loop.workspace.put_back({path: change.before for path, change in changes.items()}, loop.key)
-        loop.snapshot(by)
+    take_back(loop, own_changes(loop, with_reports=True), "check")
 
 
 def bring_in(loop: Context, trees: Trees) -> list[str]:
@@ -59,7 +53,7 @@ def bring_in(loop: Context, trees: Trees) -> list[str]:
     changes = workspace.archive.changes(*trees)
     loop.snapshot()
     begun = {path: change for path, change in own_changes(loop).items() if path in changes}
-    _revert(loop, begun, "run")  # if a crash cut an earlier merge off
+    take_back(loop, begun)  # if a crash cut an earlier merge off
     clashes = merge(workspace.archive, workspace.directory, loop.snapshots[-1].tree, changes)
     loop.snapshot("run")
     return list(clashes)

@@ -6,7 +6,7 @@ from functools import partial
 from loopctl import agents
 from loopctl.agents.protocol import Task
 from loopctl.engine.approvals import CARD_LIFETIME_SECONDS, Approval
-from loopctl.engine.authorship import authorship
+from loopctl.engine.authorship import authorship, take_back
 from loopctl.engine.context import Context
 from loopctl.engine.steps import Failure, step
 from loopctl.errors import StepFailed, UsageError
@@ -80,9 +80,7 @@ def _problem_with(text: str) -> str:
 def _discard_edits(before: str, context: Context) -> None:
     """Revert whatever the drafting agent wrote, since nothing has been approved yet."""
     context.snapshot()
-    if changes := authorship(context, before).own:
-        context.workspace.put_back({path: old for path, (old, _) in changes.items()}, context.key)
-        context.snapshot("run")
+    take_back(context, authorship(context, before).own)
 
 
 def _append(plan_file: PlanFile, text: str, context: Context) -> None:

@@ -47,7 +47,10 @@ _LISTENING_SOCKET = rb"(?m)^\S+ \S+ \S+ 00010000 \S+ \S+ +\d+ (/.*)$"
 
 
 def caches() -> list[str]:
-    """The package caches. Those of installed programs are made, as a rule needs a real path."""
+    """The package caches.
+
+    Those of installed programs are created, since a rule needs a real path.
+    """
     found = []
     for tool in toolchains.known():
         for path in _named_by(" ".join(tool.cache_variables)):

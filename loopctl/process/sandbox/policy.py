@@ -34,7 +34,10 @@ def inside(path: str, folder: str) -> bool:
 
 
 class Policy:
-    """Paths are resolved once, here, so that a link made by a command cannot move a rule."""
+    """The access that a command has to each path.
+
+    Paths are resolved once, here, so that a link made by a command cannot move a rule.
+    """
 
     def __init__(
         self,
@@ -154,7 +157,10 @@ class Policy:
         self.rules.update((realpath(path), access) for path in paths)
 
     def _granted(self, entry: str) -> str:
-        """The path of a `write` entry. The kernel can grant only what exists."""
+        """The path of a `write` entry, created if needed.
+
+        The kernel grants only what exists.
+        """
         path = os.path.join(self.directory, os.path.expanduser(entry))
         try:
             # A folder in a socket's place would keep its service from starting.

@@ -52,7 +52,7 @@ def without_secrets(env: Mapping[str, str], keep: Collection[str] = ()) -> dict[
 
 
 def is_secret_in_file(name: str, value: str) -> bool:
-    """In a .env file, a value under any name is a secret unless it is plainly a setting."""
+    """Whether a value in a .env file is a secret: any is, unless it is plainly a setting."""
     if is_secret(name, value):
         return True
     if all(re.fullmatch(_URL, part.strip()) for part in value.split(",")):
@@ -115,7 +115,7 @@ def _tokens_in_url(value: str) -> list[str]:
 
 
 def _stands_out(name: str, value: str) -> bool:
-    """Whether masking this value would leave ordinary text whole."""
+    """Whether a value is unusual enough that masking it would not garble ordinary text."""
     if len(value) < MIN_LENGTH:  # hunter2 does, but not the sha256 of JWT_ALGORITHM
         is_password = name.upper().endswith(("PASS", "PASSWORD", "SECRET", "TOKEN"))
         return is_password and bool(re.fullmatch(r"(?=.*[A-Za-z])(?=.*\d)[!-~]{6,}", value))

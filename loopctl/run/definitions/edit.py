@@ -15,6 +15,7 @@ from loopctl.errors import UsageError
 from loopctl.graphs import source
 from loopctl.run.definitions.template import copy_of
 from loopctl.spec import catalog
+from loopctl.spec.schema import json_schema
 
 REFERENCE = ".reference"
 GOAL = (
@@ -120,6 +121,4 @@ def _files(path: Path) -> dict[str, bytes]:
 def _reference(path: Path) -> bytes:
     if path.suffix == ".py":
         return Path(source.__file__).with_name("api.py").read_bytes()
-    from loopctl.spec.schema import json_schema
-
     return e.encode(json_schema())

@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 from loopctl.errors import UsageError
+from loopctl.graphs import source
 from loopctl.spec import catalog
 from loopctl.spec.reader import read_source, read_spec
 
@@ -41,6 +42,4 @@ def _graph_beside(entry: catalog.Entry) -> Files:
 
 
 def _graph_files(path: Path) -> Files:
-    from loopctl.graphs import source
-
     return {name: text.encode() for name, text in source.freeze(path).sources.items()}

@@ -2,7 +2,6 @@
 
 from shlex import quote
 
-from loopctl.engine.keys import parents
 from loopctl.engine.state import FINAL, State
 from loopctl.spec.units import format_duration
 
@@ -60,9 +59,8 @@ def steps_to_retry(state: State) -> list[str]:
         return []
     if state.reason == "needs_review":  # a person must judge each of those
         return [key]
-    around = (state.steps[name] for name in parents(key) if name in state.steps)
-    fan_outs = [step.key for step in around if step.kind in ("map", "parallel")]
-    return [min(fan_outs, key=len, default=key)]
+    fan_outs = [step.key for step in state.around(key) if step.kind in ("map", "parallel")]
+    return fan_outs[-1:] or [key]
 
 
 def way_forward(state: State) -> str | None:

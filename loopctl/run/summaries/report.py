@@ -8,7 +8,7 @@ from loopctl.errors import UsageError
 from loopctl.process.secrets import masked_line
 from loopctl.run.history import changes
 from loopctl.run.summaries import evidence, metric
-from loopctl.spec.inputs import as_text, fill
+from loopctl.spec.inputs import as_text, as_texts, fill
 from loopctl.spec.units import format_duration
 from loopctl.store import Store
 from loopctl.text import count, one_line, summarize_names
@@ -37,9 +37,8 @@ def change_size(store: Store, state: State) -> ChangeSize | None:
 
 def goal_of(state: State) -> str:
     spec = state.definition.spec
-    inputs = {name: as_text(value) for name, value in state.created.inputs.items()}
     plan = f"The tasks in {spec['tasks']['file']}" if spec.get("tasks") else ""
-    return brief(fill(spec["goal"] or spec["title"] or "", inputs) or plan)
+    return brief(fill(spec["goal"] or spec["title"] or "", as_texts(state.created.inputs)) or plan)
 
 
 def facts(state: State, size: ChangeSize | None) -> dict[str, str]:

@@ -11,7 +11,7 @@ from loopctl.engine.state import State
 from loopctl.engine.step_state import Step
 from loopctl.process.command import excerpt
 from loopctl.run.summaries import evidence
-from loopctl.spec.inputs import as_text, fill
+from loopctl.spec.inputs import as_texts, fill
 from loopctl.store import Store
 from loopctl.text import clip
 from loopctl.views import stats, story, transcript
@@ -32,7 +32,7 @@ class ShownRound(NamedTuple):
 
 def heading(state: State) -> dict[str, Any]:
     spec = state.definition.spec
-    inputs = {name: as_text(value) for name, value in state.created.inputs.items()}
+    inputs = as_texts(state.created.inputs)
     return {
         "state": state,
         "about": fill(spec["title"] or "", inputs).removesuffix("."),

@@ -3,6 +3,7 @@
 import secrets
 import socket
 import threading
+import webbrowser
 from contextlib import suppress
 from pathlib import Path
 
@@ -42,8 +43,6 @@ class Server:
 
     def serve(self, open_browser: bool) -> None:
         if open_browser:
-            import webbrowser
-
             link = f"http://{ADDRESS}:{self.port}/{self._gate.issue_ticket()}"
             threading.Thread(target=webbrowser.open, args=[link], daemon=True).start()
         config = uvicorn.Config(
