@@ -31,6 +31,15 @@ def clip(text: str, limit: int) -> str:
     return data.decode(errors="ignore")
 
 
+def without_repeats(text: str) -> str:
+    """With a line, or a few lines, shown once where they come three or more times in a row."""
+    return re.sub(r"(?m)^((?:.*+\n){1,8}?)\1{2,}+", _once, text)
+
+
+def _once(repeats: re.Match[str]) -> str:
+    return f"{repeats[1]}[repeated]\n" if repeats[1].strip() else "\n"
+
+
 def one_line(text: str, limit: int = 120) -> str:
     line = " ".join(plain(text[: limit * 8]).split())
     return line if len(line) <= limit else line[: limit - 1] + "…"

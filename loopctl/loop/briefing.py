@@ -8,7 +8,7 @@ from loopctl.engine.context import Context
 from loopctl.loop.history import History, Verdict
 from loopctl.loop.objectives import Objective
 from loopctl.spec.inputs import fill
-from loopctl.text import clip, one_line, summarize_names
+from loopctl.text import clip, one_line, summarize_names, without_repeats
 
 RECALLED_ROUNDS = 4
 MAX_DIGEST_BYTES = 7000  # for all failing checks together
@@ -70,8 +70,9 @@ def _hand_over(context: Context, history: History) -> Iterator[str]:
         fate = " It was reverted." if _was_reverted(ended) else ""
         yield f"Round {ended.round} changed {changed}, and {outcome}{score}.{fate}"
         if report.text.strip() and has_files:
+            text = without_repeats(report.text)
             limit = MAX_REPORT_BYTES if is_latest else MAX_OLDER_REPORT_BYTES
-            yield f"  Its report: {one_line(clip(report.text, limit), limit + 20)}"
+            yield f"  Its report: {one_line(clip(text, limit), limit + 20)}"
         if ended.notes:
             yield f"  {clip(' '.join(ended.notes), MAX_NOTES_BYTES if is_latest else 700)}"
     if history.rounds and history.latest is not history.verdicts[-1]:
