@@ -11,6 +11,7 @@ from loopctl.engine.context import Context
 from loopctl.engine.fanout import fan_out
 from loopctl.engine.steps import step
 from loopctl.process.secrets import mask, masked_line
+from loopctl.process.secrets.known import known
 
 NOT_REPEATED = (
     "The run was interrupted during this call, which may or may not have had its effect. "
@@ -68,7 +69,8 @@ class Toolbox:
                 raise ToolError(NOT_REPEATED)
             # Synced, so that not even a power cut can hide that the call began.
             context.run.journal.commit(e.Activity(context.key, label(call)))
-        return tool.call(context, call.arguments)
+        with known().during_tool_call("\n".join(map(str, call.arguments.values()))):
+            return tool.call(context, call.arguments)
 
 
 def label(call: ToolCall) -> str:

@@ -1,5 +1,7 @@
 """Running one check, and deciding whether it really passed."""
 
+from contextlib import ExitStack
+
 import msgspec
 
 from loopctl.check.output import ParsedOutput, read_output
@@ -9,6 +11,7 @@ from loopctl.check.script import check_argv, missing_program
 from loopctl.engine.context import Context
 from loopctl.errors import Halt
 from loopctl.process.command import excerpt
+from loopctl.process.secrets import mask
 from loopctl.spec.model import Check
 from loopctl.spec.units import format_duration
 from loopctl.text import count
@@ -39,7 +42,12 @@ def run_check(
     env = dict(env or {})
     if check.hidden:  # Python would leave a readable copy of it, compiled
         env["PYTHONDONTWRITEBYTECODE"] = "1"
-    with RecordFolder(workspace.scratch, workspace.directory, check.run) as records:
+    for_verdict = context.run.store.folder(context.run.id) / f"{context.file_stem()}.verdict.log"
+    with (
+        RecordFolder(workspace.scratch, workspace.directory, check.run) as records,
+        ExitStack() as stack,
+    ):
+        stack.callback(for_verdict.unlink, missing_ok=True)
         env |= records.variables(workspace.environment(confined) | env)
         code, log, _, timed_out, refusal = context.shell(
             check_argv(check.run),
@@ -47,18 +55,20 @@ def run_check(
             env=env,
             timeout=check.timeout,
             interrupt_first=True,
+            for_verdict=for_verdict,
         )
         if refusal:
             raise Halt("error", "check_unrunnable", refusal, context.key)
         report = reports.fresh_junit()
         reading = read_output(
-            log,
+            for_verdict if for_verdict.exists() else log,
             report,
             directory=workspace.directory,
             reports=reports.fresh(),
             records=records.read(),
             command=check.run,
         )
+    reading.digest = mask(reading.digest)
     if report and check.hidden:  # or the next round's agent could read what failed
         report.unlink(missing_ok=True)
     if code == 0:

@@ -222,7 +222,7 @@ class Context:
             earlier = set() if only else writers.start_over()
             tree = snapshots.take(only, after_check=by == "check")
             author = by or likeliest_author(earlier | writers.seen())
-            follow_env_files(self.workspace.directory, author == "user")
+            follow_env_files(everywhere=self.run.store.is_shared)  # before the files are sent
             number = self.state.round if round is None else round
             self.record(e.Snapshot(tree, author, number))
             span = Span(author, number, count, len(self.state.snapshots), now)
@@ -293,6 +293,7 @@ class Context:
         captures: tuple[commands.Capture | None, commands.Capture | None] = (None, None),
         timeout: float | None = None,
         interrupt_first: bool = False,
+        for_verdict: Path | None = None,
     ) -> Output:
         """Run a command in the work directory, until it ends or the scope stops.
 
@@ -309,7 +310,7 @@ class Context:
         }
         folder = store.folder(self.run.id)
         stem = self.file_stem()
-        out = commands.Log(folder / f"{stem}.log", on_line, captures[0])
+        out = commands.Log(folder / f"{stem}.log", on_line, captures[0], for_verdict)
         err = (
             commands.Log(folder / f"{stem}.err.log", on_error_line, captures[1]) if split else None
         )

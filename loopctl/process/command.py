@@ -6,13 +6,14 @@ import signal
 import subprocess
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from typing import BinaryIO
 
 from loopctl.process import children
-from loopctl.process.secrets import StreamMask
+from loopctl.process.secrets import StreamMask, follow_env_files
+from loopctl.process.secrets.known import known
 from loopctl.scope import TICK, Interrupted, Scope
 
 CHUNK_BYTES = 1 << 16
@@ -48,37 +49,18 @@ class Capture:
         return _with_gap(head, self._kept[len(head) - self._max_bytes :], self._size)
 
 
-class Log:
-    """Where one of a command's streams goes.
+class MaskedFile:
+    """A stream on disk, with masks in place of its secrets. A very long one loses its middle."""
 
-    The file is for people and models to read, so it is masked. `on_line` and `capture` get the
-    stream as it is.
-    """
-
-    def __init__(
-        self,
-        path: Path,
-        on_line: Callable[[bytes], None] | None = None,
-        capture: Capture | None = None,
-    ) -> None:
-        self.path = path
-        self._on_line = on_line
-        self._capture = capture
-        self._line = bytearray()
-        self._mask = StreamMask()
+    def __init__(self, path: Path, mask: StreamMask) -> None:
+        self._path, self._mask = path, mask
         self._size = 0
         self._tail: deque[bytes] = deque()
         self._tail_size = 0
         self._file = create(path)
 
     def feed(self, chunk: bytes) -> None:
-        self._write(self._mask.feed(chunk))
-        if self._capture:
-            self._capture.feed(chunk)
-        if self._on_line:
-            self._pass_on_lines(chunk, self._on_line)
-
-    def _write(self, chunk: bytes) -> None:
+        chunk = self._mask.feed(chunk)
         if self._size < LOG_HEAD_BYTES:
             self._file.write(chunk)
             self._file.flush()
@@ -88,6 +70,58 @@ class Log:
             while self._tail_size > LOG_TAIL_BYTES:
                 self._tail_size -= len(self._tail.popleft())
         self._size += len(chunk)
+
+    def copy_for_verdict(self, path: Path) -> "MaskedFile":
+        twin = MaskedFile(path, self._mask.for_verdict())
+        twin._size, twin._tail, twin._tail_size = self._size, self._tail.copy(), self._tail_size
+        twin._file.writelines(_chunks(self._path))
+        return twin
+
+    def close(self) -> None:
+        with self._file:
+            if self._size > LOG_HEAD_BYTES + LOG_TAIL_BYTES:
+                self._file.write(b"\n[loopctl left out the middle of this log]\n")
+            self._file.writelines([*self._tail, self._mask.held])
+
+
+class Log:
+    """Where one of a command's streams goes.
+
+    The file is for people and models to read, so it is masked. `on_line` and `capture` get the
+    stream as it is. If a verdict must read other text than the file's, that goes to `for_verdict`.
+    """
+
+    def __init__(
+        self,
+        path: Path,
+        on_line: Callable[[bytes], None] | None = None,
+        capture: Capture | None = None,
+        for_verdict: Path | None = None,
+    ) -> None:
+        self.path = path
+        self._on_line = on_line
+        self._capture = capture
+        self._for_verdict = for_verdict
+        self._line = bytearray()
+        self._files = [MaskedFile(path, StreamMask())]
+        self._late_at_first: frozenset[bytes] | None = None  # as of the first chunk
+
+    def feed(self, chunk: bytes) -> None:
+        late = self._follow_env_files(everywhere=False)
+        if self._late_at_first is None:
+            self._late_at_first = late
+        for file in self._files:
+            file.feed(chunk)
+        if self._capture:
+            self._capture.feed(chunk)
+        if self._on_line:
+            self._pass_on_lines(chunk, self._on_line)
+
+    def _follow_env_files(self, everywhere: bool) -> frozenset[bytes]:
+        follow_env_files(everywhere)
+        if (late := known().late) and self._for_verdict and len(self._files) == 1:
+            self._files.append(self._files[0].copy_for_verdict(self._for_verdict))
+        return late
 
     def _pass_on_lines(self, chunk: bytes, on_line: Callable[[bytes], None]) -> None:
         *ended, rest = chunk.split(b"\n")
@@ -104,10 +138,26 @@ class Log:
             self._pass_on_lines(b"\n", self._on_line)
 
     def close(self) -> None:
-        with self._file:
-            if self._size > LOG_HEAD_BYTES + LOG_TAIL_BYTES:
-                self._file.write(b"\n[loopctl left out the middle of this log]\n")
-            self._file.writelines([*self._tail, self._mask.held])
+        is_empty = self._late_at_first is None
+        is_outdated = not is_empty and self._follow_env_files(True) != self._late_at_first
+        for file in self._files:
+            file.close()
+        if is_outdated:  # a value may have been printed before it was saved
+            _mask_again(self.path)
+
+
+def _mask_again(path: Path) -> None:
+    draft, mask = path.with_suffix(".draft.log"), StreamMask()
+    with create(draft) as file:
+        file.writelines(map(mask.feed, _chunks(path)))
+        file.write(mask.held)
+    draft.replace(path)
+
+
+def _chunks(path: Path) -> Iterator[bytes]:
+    with path.open("rb") as file:
+        while chunk := file.read(CHUNK_BYTES):
+            yield chunk
 
 
 def create(path: Path) -> BinaryIO:

@@ -67,10 +67,13 @@ def occupy(store: Store, state: State, plan: Plan, directory: Path) -> Iterator[
             stack.enter_context(directory_lock(store, directory))
         own_folders = (store.folder(state.run), store.worktree_folder(state.run))
         swap.recover(workspace.archive, *own_folders)
+        if plan.confines_checks:
+            notes += _put_locked_files_back(store, state, directory)
         if not state.snapshots and state.request != "cancel":
             _refuse_after_tampering(store, directory)
         if kind == "worktree":
-            workspace, notes = stack.enter_context(_in_worktree(store, state, workspace))
+            workspace, own_notes = stack.enter_context(_in_worktree(store, state, workspace))
+            notes += own_notes
         # A directory that is itself a copy, as for a trial, holds nothing that could be lost.
         if recording.is_in_place(state) and directory not in (x.copy for x in moves_in(os.environ)):
             stack.enter_context(
@@ -142,6 +145,17 @@ def directory_lock(store: Store, directory: Path) -> Iterator[None]:
                 children.end_run(row.id)  # a crashed run's agent may still be editing here
         swap.recover(Archive(store.home), directory)
         yield
+
+
+def _put_locked_files_back(store: Store, state: State, directory: Path) -> list[str]:
+    """Do what a crash skipped at a command's end, and return what the user should know of it."""
+    from loopctl.process.sandbox import restore
+
+    restored = restore.recover(store.home, directory, store.worktree_folder(state.run))
+    notes = list(restored.notices(store.home))
+    if not state.started and state.definition.path in restored.put_back:
+        raise UsageError(" ".join([*notes, "The loop was read before that, so start it again."]))
+    return notes
 
 
 def _refuse_after_tampering(store: Store, directory: Path) -> None:

@@ -11,6 +11,8 @@ import msgspec
 
 from loopctl.errors import Status, UsageError
 from loopctl.events import Event, RunCreated, StepDone, decode
+from loopctl.process.secrets import follow_env_files
+from loopctl.process.secrets.known import known
 from loopctl.store.migrations import MIGRATIONS
 from loopctl.store.sealing import SEALED_START, Keyring, is_sealed, seal, unseal
 
@@ -58,6 +60,7 @@ class Store(ABC):
 
     def __init__(self, home: Path) -> None:
         self.home = home
+        self._fingerprinted: dict[str, frozenset[bytes]] = {}  # each run's late secrets, so far
 
     @abstractmethod
     def execute(self, sql: str, parameters: Sequence[object] = ()) -> list[Any]:
@@ -135,6 +138,10 @@ class Store(ABC):
 
     def sealed(self, run: str, bodies: Sequence[bytes]) -> list[str]:
         """Encoded events as they are stored, without their secrets."""
+        follow_env_files()
+        if (late := known().late) and self._fingerprinted.get(run) is not late:
+            self._fingerprinted[run] = late
+            self.keyring(run).keep_fingerprints()
         return [seal(body, lambda: self.keyring(run), self.is_shared) for body in bodies]
 
     def keyring(self, run: str) -> Keyring:

@@ -83,6 +83,7 @@ class PostgresStore(Store):
         self.owners: dict[str, str] = {}  # of the runs that this process drives
         self.resigned = False  # set to refuse every later write
         self._sent: dict[Path, int | None] = {}  # bytes of each file; None once it is finished
+        self._inodes: dict[Path, int] = {}  # of the files that those bytes came from
         self._sending = threading.Lock()
         try:
             home.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -236,8 +237,11 @@ class PostgresStore(Store):
                 return
             if name.startswith("set-aside/") and _holds_a_secret(path):
                 return  # logs are masked as they are written, but these are an agent's own files
-            start, end = sent or 0, path.stat().st_size
             with path.open("rb") as file:
+                status = os.fstat(file.fileno())
+                is_same_file = self._inodes.get(path) == status.st_ino  # a log may be masked anew
+                self._inodes[path] = status.st_ino
+                start, end = sent if sent and is_same_file else 0, status.st_size
                 file.seek(start)
                 # A finished file has a first piece even if it is empty.
                 while start < end or not (start or growing):

@@ -9,7 +9,7 @@ import pytest
 
 from tests.support.model_server import call, calls, say
 from tests.support.postgres import fresh_database, query
-from tests.support.project import PYTEST
+from tests.support.project import PYTEST, wait_for
 
 KEY = "sk_test_FAKE4eC39HqLyjWDarjtT1zdp7dcQx8Lm2Vb6Nn0Kp5Fg0Hj"
 HANDS_ON_A_SECRET = f"""
@@ -151,6 +151,49 @@ def test_a_value_that_the_user_saves_during_a_run_is_masked_but_not_an_agents(
     project.run(verify="true", review="off")
     users, _, agents = model.requests[1].results
     assert "PAYMENTS=[secret PAYMENTS]" in users and own in agents
+
+
+@pytest.mark.parametrize("name", [".env", "app/new/.env.local"])
+def test_a_key_that_is_rotated_while_a_command_runs_is_masked(project, database, name):
+    project.write({".env": "PAYMENTS=sk_old_FAKE81LmPx7Tr42VbN\n", ".gitignore": ".env*\n"})
+    agent = f"""
+        cat >> ../prompts; touch waiting; until test -e saved; do sleep 0.02; done
+        tee copy < {name}
+    """
+    spec = project.spec(agent=agent, verify="cat copy && false", max_rounds=2)
+    process = project.start("run", spec)
+    wait_for((project.dir / "waiting").exists)
+    project.write({name: f"PAYMENTS={KEY}\n", "saved": ""})
+    done = project.finish(process, code=1)
+
+    prompts = (project.root / "prompts").read_text()
+    logs = b"".join(log.read_bytes() for log in project.state.glob("runs/*/*.log"))
+    assert "PAYMENTS=[secret PAYMENTS]" in prompts
+    (project.dir / name).unlink()
+    shown = all_views(project, "job") + project.loopctl("diff", "--round", "1").text
+    assert "+PAYMENTS=[secret PAYMENTS]" in shown
+    for text in (prompts, logs, done.text, shown, database()):
+        assert not leaks(text)
+
+
+def test_a_value_that_is_printed_before_it_is_saved_is_masked_in_the_log(project):
+    (project.root / "vault").write_text(f"PAYMENTS={KEY}\n")
+    is_logged = 'grep -qs PAYMENTS "$LOOPCTL_HOME"/runs/*/*.log'
+    check = f"cat ../vault; until {is_logged}; do sleep 0.02; done; cp ../vault .env"
+    project.run(agent="true", verify=check, if_passing="skip")
+    [log] = project.state.glob("runs/*/*.log")
+    assert log.read_text() == "PAYMENTS=[secret PAYMENTS]\n"
+
+
+def test_an_agent_cannot_blank_out_a_checks_failures_by_saving_them_as_a_secret(project):
+    lines = ["Ran 1 test in 0.001s", "FAILED (failures=1)"]
+    saved = "".join(f'SECRET_{number}="{line}"\n' for number, line in enumerate(lines))
+    check = f"printf '%s\\n' {'-' * 70} '{lines[0]}' '' '{lines[1]}'"
+    (project.root / "values").write_text(saved)
+    run = project.run(agent="cp ../values .env", verify=check, max_rounds=1, code=1)
+    assert run["rounds"][0]["score"]["failed"] == 1
+    assert "[secret SECRET_1]" in project.loopctl("logs").stdout
+    assert not list(project.state.glob("runs/*/*.verdict.log"))
 
 
 def test_a_copy_of_an_ignored_file_stays_on_the_machine(project, database):

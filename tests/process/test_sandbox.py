@@ -4,7 +4,6 @@ import os
 import shutil
 import socket
 import subprocess
-import sys
 import tempfile
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -16,95 +15,15 @@ import pytest
 from loopctl.errors import UsageError
 from loopctl.process import sandbox
 from loopctl.process.needs import ProgramNeeds
-from loopctl.process.sandbox import Sandbox, launcher, linux, macos
+from loopctl.process.sandbox import launcher, linux, macos
 from loopctl.process.sandbox.policy import Policy
 from loopctl.process.secrets import learn_env_files
+from tests.process.machine import LOGINS, put
 
 pytestmark = pytest.mark.skipif(sandbox.mechanism() != "Landlock", reason="needs Landlock")
 
-LOGINS = [".ssh/id", ".aws/credentials", ".netrc", ".config/gh/hosts.yml", ".config/anthropic/a"]
 KEY = "sk_test_FAKE9bQ27ZpXw4LmTr81VcHd5s"
 COMMIT = "echo 1 >> a && git status -s && git diff && git add a && git commit -qm a"
-
-
-class Machine:
-    """A HOME, a state folder and a work directory, side by side in a temporary folder."""
-
-    def __init__(self, root):
-        self.root = root
-        self.home, self.state, self.work = root / "home", root / "state", root / "work"
-        self.scratch = root / "scratch"
-        self.program = None  # what the commands need, if they stand for an agent program
-        self.work.mkdir()
-        self.scratch.mkdir()
-        for name in [*LOGINS, ".bashrc", ".cargo/bin/tool"]:
-            put(self.home / name)
-        put(self.state / "journal")
-        put(self.home / ".gitconfig", "[user]\nname = Test\nemail = test@example.invalid\n")
-
-    def confine(self, **options):
-        self.box = Sandbox(self.work, state=self.state, scratch=self.scratch, **options)
-
-    def outside(self, script):
-        return subprocess.check_output(["sh", "-ec", script], cwd=self.work, text=True)
-
-    def run(self, script, *argv, **options):
-        command = [*(argv or ["sh", "-c"]), script]
-        with self.box.confine(command, dict(os.environ), self.program) as (argv, env):
-            options = options or {"capture_output": True}
-            return subprocess.run(argv, env=env, cwd=self.work, text=True, **options)
-
-    def succeeds(self, script, *argv):
-        done = self.run(script, *argv)
-        assert done.returncode == 0, done.stdout + done.stderr
-        return done.stdout
-
-    def python(self, script):
-        return self.succeeds(script, sys.executable, "-c")
-
-    def reads(self, path):
-        found = "dummy" in self.run(f"cat '{path}'").stdout
-        assert found == self.box.may_read(path)
-        return found
-
-    def writes(self, path):
-        self.run(f"mkdir -p '{path.parent}'; echo planted >> '{path}'")
-        written = path.is_file() and "planted" in path.read_text()
-        assert written == self.box.may_write(path)
-        return written
-
-
-def put(path, text="dummy"):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(text)
-    return path
-
-
-@pytest.fixture
-def plain(tmp_path, monkeypatch):
-    for name in set(os.environ) - {"PATH", "PYTEST_CURRENT_TEST"}:
-        monkeypatch.delenv(name)
-    monkeypatch.setenv("HOME", str(tmp_path / "home"))
-    monkeypatch.setenv("XDG_RUNTIME_DIR", str(tmp_path / "runtime"))
-    return Machine(tmp_path)
-
-
-@pytest.fixture
-def isolated(plain):
-    if not linux.has_namespaces(False):
-        pytest.skip("namespaces are not permitted here")
-    return plain
-
-
-@pytest.fixture
-def landlock_only(plain, monkeypatch):
-    monkeypatch.setattr(linux, "has_namespaces", lambda network: False)
-    return plain
-
-
-@pytest.fixture(params=["isolated", "landlock_only"])
-def machine(request):
-    return request.getfixturevalue(request.param)
 
 
 def test_writes_stay_in_the_directory_scratch_caches_and_named_paths(machine):

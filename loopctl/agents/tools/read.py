@@ -9,7 +9,7 @@ from typing import BinaryIO
 from loopctl.agents.tools.base import INTEGER, STRING, FunctionTool, ToolError
 from loopctl.agents.tools.files import resolve
 from loopctl.engine.context import Context
-from loopctl.process.secrets import follow_env_files, mask
+from loopctl.process.secrets import mask
 from loopctl.text import count
 
 MAX_READ_BYTES = 24_000
@@ -24,8 +24,6 @@ def read(context: Context, path: str, offset: int = 1, limit: int = 2000) -> str
     target = resolve(context, path, writing=False)
     if target.is_dir():
         return _listing(target)
-    if context.is_in_work_directory:
-        follow_env_files(context.workspace.directory, not context.run.writers.seen())
     first = max(offset, 1)
     lines: list[bytes] = []
     size, has_more = 0, False

@@ -58,13 +58,14 @@ class Sandbox:
             overlays=overlays,
             namespaces=namespaces,
         )
-        self._aside = state / "set-aside"
-        self._for_commands = self._enforcers(self.policy, network)
+        self._state = state
+        self._for_commands = self._enforcers(network, None)
         self._for_programs: dict[ProgramNeeds, _Enforcers] = {}
 
-    def _enforcers(self, policy: Policy, network: bool) -> _Enforcers:
+    def _enforcers(self, network: bool, program: ProgramNeeds | None) -> _Enforcers:
+        policy = self.policy.for_program(program) if program else self.policy
         kernel = (macos.Seatbelt if sys.platform == "darwin" else linux.Landlock)(policy, network)
-        return kernel, Restorer(policy, self._aside, kernel.locks)
+        return kernel, Restorer(policy, self._state, lambda path: kernel.locks(path, program))
 
     @contextmanager
     def confine(
@@ -80,11 +81,10 @@ class Sandbox:
         `refused` is then told why, if the command could not be confined and so did not run.
         """
         if program and program not in self._for_programs:
-            enforcers = self._enforcers(self.policy.for_program(program), network=True)
-            self._for_programs.setdefault(program, enforcers)
+            self._for_programs.setdefault(program, self._enforcers(network=True, program=program))
         kernel, restorer = self._for_programs[program] if program else self._for_commands
-        with restorer.watching(notice), linux.hearing_refusal(refused) as variables:
-            yield kernel.wrap(argv, env | variables, program)
+        with restorer.watching(notice), kernel.confine(argv, env, program, refused) as confined:
+            yield confined
 
     @property
     def lets_sandboxes_nest(self) -> bool:

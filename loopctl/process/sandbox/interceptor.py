@@ -1,40 +1,46 @@
-"""Shows a command other files in the place of some, where it cannot have mounts of its own.
+"""Asks loopctl before a command opens, renames or removes certain files.
 
-    python -c THIS PATH REPLACEMENT... -- ARGV
+    python -c THIS NAMES PATHS QUESTIONS ANSWERS ARGV...
 
-The kernel stops the command at each call that opens, renames or removes a file, and asks this
-process. Nearly all are let through. It runs by itself, so it imports nothing of loopctl.
+The kernel stops the command at each such call, and tells this process. Nearly all are let through
+at once. Those for a file whose name matches the pattern NAMES, and changes to a path that matches
+PATHS, are put to file_guard.py through two pipes.
+This runs by itself, so it imports nothing of loopctl.
 """
 
 import ctypes
 import errno
 import fcntl
+import marshal
 import os
+import re
 import signal
 import socket
 import struct
 import sys
 import threading
 from contextlib import suppress
-from typing import NamedTuple, NoReturn
+from typing import BinaryIO, NamedTuple, NoReturn
 
 
 class SystemCall(NamedTuple):
     """Which arguments hold what. A path may have an open folder before it, to start from."""
 
     paths: tuple[tuple[int | None, int], ...]
-    flags: int | None = None  # None if it renames or removes
+    flags: int | None = None  # None if it opens nothing
 
 
 OPEN, OPEN_AT = SystemCall(((None, 0),), flags=1), SystemCall(((0, 1),), flags=2)
 UNLINK, UNLINK_AT = SystemCall(((None, 0),)), SystemCall(((0, 1),))
 RENAME, RENAME_AT = SystemCall(((None, 0), (None, 1))), SystemCall(((0, 1), (2, 3)))
 OPEN_AT_2 = 437  # as openat, but its flags lie in memory
+IO_URING_SETUP = 425
 
 
 class Processor(NamedTuple):
     audit_id: int
     seccomp: int
+    prctl: int
     calls: dict[int, SystemCall]
 
 
@@ -42,21 +48,26 @@ PROCESSORS = {
     "x86_64": Processor(
         0xC000003E,
         317,
+        157,
         {2: OPEN, 257: OPEN_AT, OPEN_AT_2: OPEN_AT, 87: UNLINK, 263: UNLINK_AT}
-        | {82: RENAME, 264: RENAME_AT, 316: RENAME_AT},
+        | {82: RENAME, 264: RENAME_AT, 316: RENAME_AT}
+        | {86: RENAME, 265: RENAME_AT, 85: UNLINK, 76: UNLINK},  # link, linkat, creat, truncate
     ),
     "aarch64": Processor(
         0xC00000B7,
         277,
-        {56: OPEN_AT, OPEN_AT_2: OPEN_AT, 35: UNLINK_AT, 38: RENAME_AT, 276: RENAME_AT},
+        167,
+        {56: OPEN_AT, OPEN_AT_2: OPEN_AT, 35: UNLINK_AT, 38: RENAME_AT, 276: RENAME_AT}
+        | {37: RENAME_AT, 45: UNLINK},  # linkat, truncate
     ),
 }
 # From <linux/seccomp.h>, <linux/filter.h> and <linux/prctl.h>.
-RECEIVE, SEND, ADD_FILE = 0xC0502100, 0xC0182101, 0x40182103
+RECEIVE, SEND, ADD_FILE, SET_FLAGS = 0xC0502100, 0xC0182101, 0x40182103, 0x40082104
 NOTIFICATION = struct.Struct("QIIiIQ6Q")
 LOAD, JUMP_IF_EQUAL, RETURN, ALLOW, NOTIFY = 0x20, 0x15, 0x06, 0x7FFF0000, 0x7FC00000
-SET_FILTER, NEW_LISTENER, CONTINUE = 1, 8, 1
-SET_CHILD_SUBREAPER, SET_NO_NEW_PRIVILEGES = 36, 38
+RETURN_ERROR = 0x50000
+SET_FILTER, NEW_LISTENER, CONTINUE, WAKE_ON_SAME_CPU = 1, 8, 1, 1
+SET_DUMPABLE, SET_CHILD_SUBREAPER, SET_NO_NEW_PRIVILEGES = 4, 36, 38
 CURRENT_FOLDER, MAX_PATH_BYTES = -100, 4096
 
 
@@ -65,8 +76,18 @@ def install_filter(processor: Processor) -> int:
     count = len(processor.calls)
     steps = [
         (LOAD, 0, 0, 4),
-        (JUMP_IF_EQUAL, 0, count + 1, processor.audit_id),
+        (JUMP_IF_EQUAL, 1, 0, processor.audit_id),
+        (RETURN, 0, 0, ALLOW),
         (LOAD, 0, 0, 0),
+        # io_uring opens files unseen. Programs do without it, as on an older kernel.
+        (JUMP_IF_EQUAL, 0, 1, IO_URING_SETUP),
+        (RETURN, 0, 0, RETURN_ERROR | errno.ENOSYS),
+        # The paths of a process that is not dumpable cannot be read, so that request does nothing.
+        (JUMP_IF_EQUAL, 0, 4, processor.prctl),
+        (LOAD, 0, 0, 16),
+        (JUMP_IF_EQUAL, 0, 1, SET_DUMPABLE),
+        (RETURN, 0, 0, RETURN_ERROR | 0),
+        (RETURN, 0, 0, ALLOW),
         *((JUMP_IF_EQUAL, count - at, 0, number) for at, number in enumerate(processor.calls)),
         (RETURN, 0, 0, ALLOW),
         (RETURN, 0, 0, NOTIFY),
@@ -92,13 +113,30 @@ def read_memory(pid: int, address: int, size: int) -> bytes:
 def path_in(pid: int, folder: int, address: int) -> bytes:
     """A path that another process names, in a form that leads to the same file from here."""
     path = read_memory(pid, address, MAX_PATH_BYTES).partition(b"\0")[0]
+    if path.startswith(b"/"):
+        return path
     start = b"cwd" if folder == CURRENT_FOLDER else b"fd/%d" % folder
-    return os.path.join(b"/proc/%d/%b" % (pid, start), path)
+    return b"/proc/%d/%b/%b" % (pid, start, path)
+
+
+def real_folder(path: bytes) -> bytes:
+    """As `realpath`, in a fraction of the time."""
+    folder = os.open(path, os.O_PATH)
+    try:
+        return os.readlink(b"/proc/self/fd/%d" % folder)
+    finally:
+        os.close(folder)
 
 
 class Interceptor:
-    def __init__(self, listener: int, processor: Processor, replacements: dict[str, str]) -> None:
-        self._listener, self._calls, self._replacements = listener, processor.calls, replacements
+    def __init__(
+        self, listener: int, patterns: list[str], questions: BinaryIO, answers: BinaryIO
+    ) -> None:
+        self._listener, self._questions, self._answers = listener, questions, answers
+        self._calls = PROCESSORS[os.uname().machine].calls
+        self._names, self._paths = (re.compile(os.fsencode(x)) for x in patterns)
+        with suppress(OSError):  # several times faster, from Linux 6.6
+            fcntl.ioctl(listener, SET_FLAGS, WAKE_ON_SAME_CPU)
 
     def serve(self) -> None:
         while True:
@@ -112,42 +150,56 @@ class Interceptor:
     def _result(self, id: int, pid: int, number: int, arguments: list[int]) -> int | None:
         """What the call returns, with an error as a negative number. None lets it through."""
         call = self._calls[number]
-        if call.flags is None:
-            is_covered = self._replacement_for(pid, call, arguments, follows_links=False)
-            return -errno.EBUSY if is_covered else None  # as for a mount point
-        flags = arguments[call.flags]
-        if number == OPEN_AT_2:
-            with suppress(OSError, OverflowError):
-                flags = int.from_bytes(read_memory(pid, flags, 8), sys.byteorder)
-        if flags & (os.O_PATH | os.O_DIRECTORY):
-            return None
-        replacement = self._replacement_for(pid, call, arguments, not flags & os.O_NOFOLLOW)
-        return self._open(id, replacement, flags) if replacement else None
+        action, flags = "move", os.O_NOFOLLOW
+        if call.flags is not None:
+            flags = arguments[call.flags]
+            if number == OPEN_AT_2:
+                with suppress(OSError, OverflowError):
+                    flags = int.from_bytes(read_memory(pid, flags, 8), sys.byteorder)
+            if flags & (os.O_PATH | os.O_DIRECTORY):
+                return None
+            action = "write" if flags & (os.O_WRONLY | os.O_RDWR | os.O_TRUNC) else "read"
+        for folder_at, path_at in call.paths:
+            given = CURRENT_FOLDER if folder_at is None else arguments[folder_at]
+            try:
+                path = path_in(pid, ctypes.c_int(given).value, arguments[path_at])
+                real = self._if_guarded(action, path, follows_links=not flags & os.O_NOFOLLOW)
+            except (OSError, OverflowError):  # the kernel gives the caller its own error
+                continue
+            if answer := real and self._ask(action, real):
+                return -answer if isinstance(answer, int) else self._open(id, answer, flags)
+        return None
 
-    def _open(self, id: int, replacement: str, flags: int) -> int:
-        """Put the replacement among the caller's open files, and return its number there."""
-        if flags & (os.O_WRONLY | os.O_RDWR | os.O_TRUNC):
-            return -errno.EROFS
+    def _if_guarded(self, action: str, path: bytes, follows_links: bool) -> bytes | None:
+        """The real path, if loopctl must be asked about it."""
+        folder, _, name = path.rstrip(b"/").rpartition(b"/")
+        is_named = self._names.fullmatch(name)
+        if follows_links and os.path.islink(path):
+            real = os.path.realpath(path)
+            is_named = is_named or self._names.fullmatch(os.path.basename(real))
+        elif is_named or action != "read":
+            real = os.path.join(real_folder(folder or b"/"), name)
+        else:
+            return None
+        return real if is_named or (action != "read" and self._paths.fullmatch(real)) else None
+
+    def _ask(self, action: str, path: bytes) -> bytes | int | None:
         try:
-            with open(replacement, "rb") as file:
+            self._questions.write(marshal.dumps((action, path)))
+            answer: bytes | int | None = marshal.load(self._answers)
+        except (OSError, EOFError):  # loopctl has crashed
+            return errno.EACCES
+        return answer
+
+    def _open(self, id: int, replacement: bytes, flags: int) -> int:
+        """Put the replacement among the caller's open files, and return its number there."""
+        try:
+            # A command may have put a link to a hidden file in its place.
+            with open(os.open(replacement, os.O_RDONLY | os.O_NOFOLLOW), "rb") as file:
                 request = struct.pack("QIIII", id, 0, file.fileno(), 0, flags & os.O_CLOEXEC)
                 return int(fcntl.ioctl(self._listener, ADD_FILE, bytearray(request)))
         except OSError:
             return -errno.EACCES
-
-    def _replacement_for(
-        self, pid: int, call: SystemCall, arguments: list[int], follows_links: bool
-    ) -> str | None:
-        for folder_at, path_at in call.paths:
-            with suppress(OSError, OverflowError):  # the kernel gives the caller its own error
-                given = CURRENT_FOLDER if folder_at is None else arguments[folder_at]
-                path = path_in(pid, ctypes.c_int(given).value, arguments[path_at])
-                named = os.stat(path, follow_symlinks=follows_links)
-                for covered, replacement in self._replacements.items():
-                    with suppress(OSError):
-                        if os.path.samestat(named, os.stat(covered)):
-                            return replacement
-        return None
 
 
 def become(argv: list[str], parent: socket.socket) -> NoReturn:
@@ -158,26 +210,23 @@ def become(argv: list[str], parent: socket.socket) -> NoReturn:
         socket.send_fds(parent, [b"."], [listener])
         os.execve(argv[0], argv, env)
     except (OSError, KeyError) as error:
-        sys.stderr.write(
-            f"loopctl: not run, as the secrets in .env files cannot be hidden from it ({error}). "
-            "To show them, name those files under `sandbox.write`.\n"
-        )
+        sys.stderr.write(f"loopctl: not run, as its files cannot be guarded: {error}\n")
     os._exit(126)
 
 
 def main() -> None:
-    end = sys.argv.index("--")
-    replacements = dict(zip(sys.argv[1:end:2], sys.argv[2:end:2], strict=True))
+    names, paths, questions, answers, *argv = sys.argv[1:]
+    pipes = open(questions, "wb", buffering=0), open(answers, "rb")  # noqa: SIM115
     # Only an ancestor may read a process's memory, so orphans must stay descendants.
     ctypes.CDLL(None).prctl(SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     ours, theirs = socket.socketpair()
     if (command := os.fork()) == 0:
-        become(sys.argv[end + 1 :], theirs)
+        become(argv, theirs)
     theirs.close()
     for number in (signal.SIGINT, signal.SIGTERM):  # the command opens files until it has ended
         signal.signal(number, signal.SIG_IGN)
     for listener in socket.recv_fds(ours, 1, 1)[1]:
-        interceptor = Interceptor(listener, PROCESSORS[os.uname().machine], replacements)
+        interceptor = Interceptor(listener, [names, paths], *pipes)
         threading.Thread(target=interceptor.serve, daemon=True).start()
     while (ended := os.wait())[0] != command:
         pass

@@ -265,16 +265,19 @@ def main() -> None:
             env = dict(entry.partition(b"=")[::2] for entry in file.read().split(b"\0") if entry)
         if refusal := env.pop(b"LOOPCTL_REFUSAL", None):  # it is closed when the command starts
             outputs.append(posix.open(refusal, posix.O_WRONLY))
+        reports = [posix.open(path, posix.O_WRONLY) for path in paths_of(orders, "report")]
         if namespaces := paths_of(orders, "enter"):
             enter(namespaces)
         for what in paths_of(orders, "isolate"):
             isolate(what == "network")
             for layers in groups(orders, "overlay", "lower", "upper", "work"):
                 overlay(*layers)
-            mount([order for order in orders if order[0] in ("hide", "lock", "open")])
-            for path, replacement in groups(orders, "cover", "with"):
-                if posix.access(path, posix.F_OK):
-                    cover(path, replacement)
+        mount([order for order in orders if order[0] in ("hide", "lock", "open")])
+        for path, replacement in groups(orders, "cover", "with"):
+            if posix.access(path, posix.F_OK):
+                cover(path, replacement)
+        for report in reports:
+            posix.write(report, encode(posix.readlink("/proc/self")))
         for path in paths_of(orders, "hide-socket"):
             hide_socket(path)
         if paths_of(orders, "hide-terminals"):

@@ -4,22 +4,25 @@ Landlock only grants, and a grant covers all that lies below it. An exception in
 mount in a private namespace. Where those are not permitted, the grant goes around the exception.
 """
 
+import errno
 import marshal
 import os
 import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from functools import cache
+from contextlib import ExitStack, contextmanager
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import IO
 
-from loopctl.errors import UsageError
+from loopctl.errors import Halt, UsageError
 from loopctl.process.needs import ProgramNeeds
-from loopctl.process.sandbox.masked_files import replacements
+from loopctl.process.sandbox.file_guard import Answer, FileGuard, answering, can_guard
+from loopctl.process.sandbox.masked_files import MaskedCopies
 from loopctl.process.sandbox.overlay import overlays_on
 from loopctl.process.sandbox.policy import TURN_OFF, Access, Policy, inside, parents
+from loopctl.process.sandbox.remounts import Mounts, keeping_mounts
 
 _compiled_files: dict[str, IO[bytes]] = {}  # by their source
 
@@ -35,6 +38,23 @@ def has_namespaces(network: bool) -> bool:
     """Whether private mounts work. Ubuntu, for one, grants a namespace but not its mounts."""
     orders = ["isolate=" + ("" if network else "network"), "lock=/dev/null", "hide=/dev/pts"]
     return _can_follow([*orders, "hide-terminals="], "/")
+
+
+@cache
+def can_intercept() -> bool:
+    """Whether seccomp can ask us about files. It cannot where something else already listens."""
+    trial = ["/bin/sh", "-c", "true < /dev/zero && ! true < /dev/null"]
+    with _intercepting(trial, ("null", ""), lambda action, path: errno.EACCES) as argv:
+        return subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True).returncode == 0
+
+
+@contextmanager
+def _intercepting(
+    argv: list[str], patterns: tuple[str, str], answer: Callable[[str, str], Answer]
+) -> Iterator[list[str]]:
+    with answering(answer) as pipes:
+        interceptor = _python_running(_sources()["interceptor"])
+        yield [*interceptor, *patterns, *map(path_for_children, pipes), *argv]
 
 
 def overlays_work(folders: Sequence[str], directory: str, scratch: str) -> bool:
@@ -64,15 +84,12 @@ def path_for_children(file: int) -> str:
 
 
 @contextmanager
-def hearing_refusal(refused: Callable[[str], None]) -> Iterator[dict[str, str]]:
-    """Variables that have the launcher say why it ran nothing, where no command can write."""
-    if sys.platform != "linux":
-        yield {}
-        return
-    with open(os.memfd_create("refusal"), "rb") as file:
-        yield {"LOOPCTL_REFUSAL": path_for_children(file.fileno())}
-        if message := file.read():
-            refused(message.decode(errors="replace").strip())
+def _pipe_from_launcher() -> Iterator[tuple[str, Callable[[], bytes]]]:
+    """A path that the launcher can write to and no command can, and a way to read what came."""
+    ours, theirs = os.pipe()
+    os.set_blocking(ours, False)
+    with open(ours, "rb", buffering=0) as pipe, open(theirs, "wb", buffering=0):
+        yield path_for_children(theirs), lambda: pipe.read() or b""
 
 
 @cache
@@ -104,6 +121,10 @@ def _python() -> str:
     return os.path.realpath(sys.executable)
 
 
+def _cover(file: str, copy: str) -> list[str]:
+    return [f"cover={file}", f"with={copy}"]
+
+
 class Landlock:
     def __init__(self, policy: Policy, network: bool) -> None:
         self._policy = policy
@@ -124,42 +145,84 @@ class Landlock:
                     f"(LOOPCTL_HOME places loopctl's state), or {TURN_OFF}."
                 )
 
-    def locks(self, path: str) -> bool:
-        """Whether the kernel keeps commands from changing this locked path."""
+    def locks(self, path: str, program: ProgramNeeds | None) -> bool:
+        """Whether a command is kept from changing this locked path."""
+        return self._kernel_locks(path) or bool(program and can_guard(path) and can_intercept())
+
+    def _kernel_locks(self, path: str) -> bool:
         # Git makes lock files beside its config, so a grant cannot go around that. A linked
         # worktree has a folder of its own for them.
         return self._isolated or os.path.dirname(path) == self._policy.shared_git_folder
 
-    def wrap(
-        self, argv: list[str], env: dict[str, str], program: ProgramNeeds | None
-    ) -> tuple[list[str], dict[str, str]]:
+    @contextmanager
+    def confine(
+        self,
+        argv: list[str],
+        env: dict[str, str],
+        program: ProgramNeeds | None,
+        refused: Callable[[str], None],
+    ) -> Iterator[tuple[list[str], dict[str, str]]]:
         rules = self._existing_rules()
-        temporary = os.path.realpath(env.get("TMPDIR") or "/tmp")
-        usable = self._policy.access(temporary) is Access.WRITE
-        covers = replacements(self._policy, program.variables) if program else {}
-        if self._isolated:
-            orders = ["isolate=" + ("" if self._network else "network"), *self._mounts(rules)]
-            orders += [f"enter={namespace}" for namespace in self._policy.namespaces]
-            orders += [order for overlay in self._policy.overlays for order in overlay.orders()]
-            orders += [*(f"hide-socket={path}" for path in self._policy.sockets), "hide-terminals="]
-            for file, masked in covers.items():
-                orders += [f"cover={file}", f"with={masked}"]
-            if program and program.has_own_sandbox:  # Landlock would refuse its mounts
-                return launch([*orders, "mounts-only="], argv), env
-        else:
-            exceptions = self._exceptions(rules)
-            orders = [f"except-{rules[path].name.lower()}={path}" for path in exceptions]
-            orders += [f"except-socket={path}" for path in self._sockets(rules)]
-            # Nothing new can be made in a folder that a grant goes around.
-            usable = usable and not any(inside(path, temporary) for path in exceptions)
-        if not usable:
-            env = {**env, "TMPDIR": self._policy.scratch}
-        orders += [f"{access.name.lower()}={path}" for path, access in rules.items() if access]
-        argv = launch(orders, argv)
-        if covers and not self._isolated:
-            paths = [path for pair in covers.items() for path in pair]
-            argv = [*_python_running(_sources()["interceptor"]), *paths, "--", *argv]
-        return argv, env
+        copies = MaskedCopies(self._policy, program.variables) if program else None
+        covers = copies.current(everywhere=True) if copies else {}
+        if covers and not (self._isolated or can_intercept()):
+            message = (
+                "The secrets in .env files cannot be hidden from an agent program on this machine. "
+                "To show them, name those files under `sandbox.write`."
+            )
+            raise Halt("error", "sandbox", message)
+        with ExitStack() as stack:
+            to_us, read_refusal = stack.enter_context(_pipe_from_launcher())
+            env = {**env, "LOOPCTL_REFUSAL": to_us}
+            temporary = os.path.realpath(env.get("TMPDIR") or "/tmp")
+            usable = self._policy.access(temporary) is Access.WRITE
+            if self._isolated:
+                orders = self._isolation(rules, covers)
+                wanted = partial(self._read_only_mounts, rules, copies)
+                to_us, read_pid = stack.enter_context(_pipe_from_launcher())
+                stack.enter_context(keeping_mounts(read_pid, wanted, lambda x: _can_follow(x, "/")))
+                orders.append(f"report={to_us}")
+            else:
+                exceptions = self._exceptions(rules)
+                orders = [f"except-{rules[path].name.lower()}={path}" for path in exceptions]
+                orders += [f"except-socket={path}" for path in self._sockets(rules)]
+                # Nothing new can be made in a folder that a grant goes around.
+                usable = usable and not any(inside(path, temporary) for path in exceptions)
+            if self._isolated and program and program.has_own_sandbox:
+                orders.append("mounts-only=")  # Landlock would refuse its mounts
+            else:
+                orders += [f"{rule.name.lower()}={path}" for path, rule in rules.items() if rule]
+                env = env if usable else {**env, "TMPDIR": self._policy.scratch}
+            argv = launch(orders, argv)
+            if copies and can_intercept():
+                guard = FileGuard(self._policy, copies)
+                argv = stack.enter_context(_intercepting(argv, guard.patterns, guard.answer))
+            yield argv, env
+            if refusal := read_refusal():
+                refused(refusal.decode(errors="replace").strip())
+
+    def _isolation(self, rules: dict[str, Access], covers: dict[str, str]) -> list[str]:
+        policy = self._policy
+        orders = ["isolate=" + ("" if self._network else "network"), *self._mounts(rules)]
+        orders += [f"enter={namespace}" for namespace in policy.namespaces]
+        orders += [order for overlay in policy.overlays for order in overlay.orders()]
+        orders += [*(f"hide-socket={path}" for path in policy.sockets), "hide-terminals="]
+        return orders + [x for file, copy in covers.items() for x in _cover(file, copy)]
+
+    def _read_only_mounts(self, rules: dict[str, Access], copies: MaskedCopies | None) -> Mounts:
+        """Those for a running command. A locked path that is new may be its own, and is left."""
+        mounts = {path: [f"hide={path}"] for path in self._hidden}
+        mounts |= {path: [f"lock={path}"] for path in self._policy.locked if path in rules}
+        return mounts | {
+            x: _cover(x, copy) for x, copy in (copies.current() if copies else {}).items()
+        }
+
+    @cached_property
+    def _hidden(self) -> list[str]:
+        """Without those that a hidden folder already holds."""
+        policy = self._policy
+        hidden = (path for path, access in policy.rules.items() if access is Access.HIDDEN)
+        return [x for x in hidden if policy.access(os.path.dirname(x)) is not Access.HIDDEN]
 
     def _sockets(self, rules: dict[str, Access]) -> list[str]:
         hidden = [path for path, access in rules.items() if access is Access.HIDDEN]
@@ -196,5 +259,5 @@ class Landlock:
             if access < policy.access(os.path.dirname(path))
             and (os.path.isdir(path) or os.path.isfile(path))  # a socket is never opened
             and (access is Access.HIDDEN or not inside(path, policy.directory))
-            and (path not in policy.locked or self.locks(path))
+            and (path not in policy.locked or self._kernel_locks(path))
         ]

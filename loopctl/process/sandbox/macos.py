@@ -1,8 +1,12 @@
 """Turns a policy into a profile for sandbox-exec, in which the last matching rule wins."""
 
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+
 from loopctl.process.needs import ProgramNeeds
-from loopctl.process.sandbox.masked_files import files_with_secrets
+from loopctl.process.sandbox.masked_files import MaskedCopies
 from loopctl.process.sandbox.policy import Access, Policy
+from loopctl.process.secrets import follow_env_files
 
 PROGRAM = "/usr/bin/sandbox-exec"
 
@@ -41,14 +45,25 @@ class Seatbelt:
         self._policy = policy
         self._profile = "\n".join(lines)
 
-    def locks(self, path: str) -> bool:
+    def locks(self, path: str, program: ProgramNeeds | None) -> bool:
         return True
+
+    def confine(
+        self,
+        argv: list[str],
+        env: dict[str, str],
+        program: ProgramNeeds | None,
+        refused: Callable[[str], None],
+    ) -> AbstractContextManager[tuple[list[str], dict[str, str]]]:
+        return nullcontext(self.wrap(argv, env, program))
 
     def wrap(
         self, argv: list[str], env: dict[str, str], program: ProgramNeeds | None
     ) -> tuple[list[str], dict[str, str]]:
-        # No other file can be shown in a file's place here.
-        hidden = files_with_secrets(self._policy, program.variables) if program else []
+        hidden = []
+        if program:  # no other file can be shown in a file's place here
+            follow_env_files(everywhere=True)
+            hidden = MaskedCopies(self._policy, program.variables).files_with_secrets()
         rules = [_RULES[Access.HIDDEN].format(_quote(path)) for path in hidden]
         return [PROGRAM, "-p", "\n".join([self._profile, *rules]), "--", *argv], env
 

@@ -3,13 +3,14 @@
 import os
 import re
 import subprocess
+import threading
 from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
 from loopctl.process.command import create
 from loopctl.process.sandbox.policy import Policy
-from loopctl.process.secrets import MASK, envfiles, mask, unmask, variable_of
+from loopctl.process.secrets import MASK, envfiles, follow_env_files, mask, unmask, variable_of
 from loopctl.process.secrets.known import known
 
 # To git, a masked file holds what the real one does, so that no mask is ever staged.
@@ -21,39 +22,61 @@ required = true
 """
 
 
-def files_with_secrets(policy: Policy, keep: Collection[str]) -> list[str]:
-    """The .env files that hold a secret other than those of the variables in `keep`."""
-    files = [*known().env_files, *envfiles.survey(Path(policy.directory))[0]]
-    return [
-        file
-        for file in dict.fromkeys(map(os.path.realpath, files))
-        if policy.may_read(file) and file not in policy.opened
-        if _masked(text := envfiles.read(Path(file)), keep) != text
-    ]
+class MaskedCopies:
+    """They follow the files and the known secrets. The variables in `keep` are not masked."""
 
+    def __init__(self, policy: Policy, keep: Collection[str]) -> None:
+        self._policy, self._keep = policy, keep
+        self._found = envfiles.EnvFiles().add_project(Path(policy.directory))[0]
+        self._lock = threading.Lock()
+        self._made_for: object = None
+        self._current: dict[str, str] = {}
+        self._copies: dict[tuple[Path, bytes], str] = {}
 
-def replacements(policy: Policy, keep: Collection[str]) -> dict[str, str]:
-    """For each path, the file that a program is to see in its place."""
-    contents: dict[Path, bytes] = {}
-    for file in map(Path, files_with_secrets(policy, keep)):
-        text = envfiles.read(file)
-        if not _could_be_staged(file, policy):
-            contents[file] = _masked(text, keep).encode()
-            continue
-        # Git takes a file of another size for a changed one, without asking any filter.
-        size = file.stat().st_size
-        contents[file] = _starred(text, keep).encode().ljust(size, b"\n")[:size]
-        with suppress(OSError):  # where we cannot write to the repository, nor can the program
-            for settings, addition in _git_settings_for(file, policy).items():
-                contents[settings] = contents.get(settings, settings.read_bytes()) + addition
-    copies = {}
-    for path, content in contents.items():
-        copy = Path(policy.scratch, f"env-{os.urandom(4).hex()}")
-        with create(copy) as target:
-            target.write(content)
-        copy.chmod(path.stat().st_mode)
-        copies[str(path)] = str(copy)
-    return copies
+    def candidates(self) -> list[str]:
+        """The .env files that the program could read."""
+        files = dict.fromkeys(map(os.path.realpath, [*known().env_files.files, *self._found]))
+        return [x for x in files if self._policy.may_read(x) and x not in self._policy.opened]
+
+    def files_with_secrets(self) -> list[str]:
+        texts = {file: envfiles.read(Path(file)) for file in self.candidates()}
+        return [file for file, text in texts.items() if _masked(text, self._keep) != text]
+
+    def current(self, everywhere: bool = False) -> dict[str, str]:
+        """For each path, the file that a program is to see in its place."""
+        follow_env_files(everywhere)
+        with self._lock:
+            paths = [*known().env_files.files, *self._found, *map(Path, self._current)]
+            state = (known().finder, {path: envfiles.changed_at(path) for path in paths})
+            if state != self._made_for:
+                contents = self._contents().items()
+                self._current = {str(path): self._copy(path, data) for path, data in contents}
+                self._made_for = state
+            return self._current
+
+    def _contents(self) -> dict[Path, bytes]:
+        contents: dict[Path, bytes] = {}
+        for file in map(Path, self.files_with_secrets()):
+            text = envfiles.read(file)
+            if not _could_be_staged(file, self._policy):
+                contents[file] = _masked(text, self._keep).encode()
+                continue
+            # Git takes a file of another size for a changed one, without asking any filter.
+            size = file.stat().st_size
+            contents[file] = _starred(text, self._keep).encode().ljust(size, b"\n")[:size]
+            with suppress(OSError):  # where we cannot write to the repository, nor can the program
+                for settings, addition in _git_settings_for(file, self._policy).items():
+                    contents[settings] = contents.get(settings, settings.read_bytes()) + addition
+        return contents
+
+    def _copy(self, path: Path, content: bytes) -> str:
+        if (path, content) not in self._copies:
+            copy = Path(self._policy.scratch, f"env-{os.urandom(4).hex()}")
+            with create(copy) as target:
+                target.write(content)
+            copy.chmod(path.stat().st_mode)
+            self._copies[path, content] = str(copy)
+        return self._copies[path, content]
 
 
 def _masked(text: str, keep: Collection[str]) -> str:

@@ -1,154 +1,220 @@
-"""Puts locked files back after a command, where the kernel could not lock them."""
+"""Puts locked files back after a command, where the kernel could not lock them.
 
+While a command runs, what they held lies in a record in loopctl's state. Commands that start
+meanwhile, in any run, take their originals from it, and it outlasts a crash.
+"""
+
+import fcntl
+import math
 import os
-import shutil
 import stat
-import tempfile
-import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
+import msgspec
+
+from loopctl import aside
 from loopctl.errors import Halt
-from loopctl.process.sandbox.policy import Policy
+from loopctl.process.sandbox import saved
+from loopctl.process.sandbox.policy import Policy, inside
+from loopctl.process.sandbox.saved import SavedFile, as_path
+from loopctl.scope import TICK, repeating
 from loopctl.text import summarize_names
 
+RECORDS = "locked-files"  # a folder in loopctl's state
 
-class SavedFile(NamedTuple):
-    mode: int
-    content: "bytes | str | dict[str, SavedFile | None]"  # of a file, a link or a folder
+
+class LockedFiles(msgspec.Struct):
+    """How things stood before a command. Paths are bytes, since a name need not be text."""
+
+    directory: bytes
+    files: dict[bytes, SavedFile | None]
+    folders: list[bytes]  # those above the files, which the command could rename
+    git_folders: dict[bytes, tuple[int, int]]  # the inode and mode of those named .git
+
+
+class Restored(NamedTuple):
+    put_back: list[str]
+    left_alone: list[str]  # changed after a crash, so perhaps by the user
+
+    def notices(self, state: Path) -> Iterator[str]:
+        if self.put_back:
+            yield (
+                "Put back, as confined commands may not change it: "
+                f"{summarize_names(self.put_back)}. What was there is in {state / aside.FOLDER}."
+            )
+        if self.left_alone:
+            yield (
+                "Changed since a run crashed, by you or by its last command, and left alone: "
+                f"{summarize_names(self.left_alone)}. Look at it, as it is later run unconfined."
+            )
 
 
 class Restorer:
-    def __init__(self, policy: Policy, aside: Path, locks: Callable[[str], bool]) -> None:
-        self._files = [Path(path) for path in sorted(policy.restorable)]
+    def __init__(self, policy: Policy, state: Path, locks: Callable[[str], bool]) -> None:
+        self._directory = policy.directory
+        self._files = sorted(policy.restorable)
         folders = {folder for path in policy.restorable for folder in policy.movable_parents(path)}
-        self._folders = [Path(folder) for folder in sorted(folders)]
-        self._aside = aside
+        self._folders = [*map(os.fsencode, sorted(folders))]
+        self._state = state
         self._locks = locks
-        self._mutex = threading.Lock()
-        self._running = 0
-        self._saved: dict[Path, SavedFile | None] = {}
-        self._git_folders: dict[Path, os.stat_result] = {}
 
     @contextmanager
     def watching(self, notice: Callable[[str], None]) -> Iterator[None]:
-        """Run a command in this block. `notice` is told of what was put back after it."""
-        with self._exclusively():
-            # While another command runs, what is on disk may already be its doing.
-            if not self._running:
-                self._remember()
-            self._running += 1
-        try:
+        """Run a command in this block. `notice` is told of what was put back."""
+        if not self._files:
             yield
-        finally:
-            with self._exclusively():
-                self._running -= 1
-                restored = self._restore()
-            if restored:
-                notice(
-                    f"Put back, as confined commands may not change it: {summarize_names(restored)}"
-                    f". What was there is in {self._aside}."
-                )
-
-    @contextmanager
-    def _exclusively(self) -> Iterator[None]:
-        try:
-            with self._mutex:
-                yield
-        except OSError as error:
-            message = f"cannot keep git's hooks or another locked file as it was: {error}"
-            raise Halt("error", "sandbox", message) from error
-
-    def _remember(self) -> None:
-        # No lock can be put on a link, or on a file that does not exist.
-        self._saved = {
-            path: _save(path)
-            for path in self._files
-            if not self._locks(str(path)) or os.path.islink(path) or not os.path.exists(path)
-        }
-        self._git_folders = {
-            path: path.lstat() for path in self._folders if path.name == ".git" and path.is_dir()
-        }
-
-    def _restore(self) -> list[str]:
-        for folder in self._folders:
-            if os.path.islink(folder):  # writing through it would reach outside the sandbox
-                self._set_aside(folder)
-            if folder in self._git_folders:
-                self._move_back(folder, self._git_folders[folder])
-        changed = [path for path, saved in self._saved.items() if not _matches(path, saved)]
-        for path in changed:
-            self._set_aside(path)
-            if path.parent.is_dir():
-                _write(path, self._saved[path])
-        return list(map(str, changed))
-
-    def _move_back(self, folder: Path, before: os.stat_result) -> None:
-        """Give a .git folder that was renamed its name and its mode again."""
-        if not (os.path.lexists(folder) and os.path.samestat(folder.lstat(), before)):
-            moved = (p for p in folder.parent.glob("*") if os.path.samestat(p.lstat(), before))
-            if (original := next(moved, None)) is None:
-                return
-            self._set_aside(folder)
-            original.rename(folder)
-        if folder.lstat().st_mode != before.st_mode:
-            folder.chmod(stat.S_IMODE(before.st_mode))
-
-    def _set_aside(self, path: Path) -> None:
-        """Keep what is replaced: the change may have been the user's own."""
-        if not os.path.lexists(path):
             return
-        # Renamed first, so that nothing runs it even if the move fails, as on a full disk.
-        holder = Path(tempfile.mkdtemp(prefix="set-aside-", dir=path.parent))
-        if path.is_dir() and not path.is_symlink():
-            path.chmod(0o700)  # a folder changes parent only if it is writable
-        path.rename(holder / path.name)
-        self._aside.mkdir(parents=True, exist_ok=True)
-        shutil.move(holder, self._aside)
+        with ExitStack() as stack:
+            with _exclusively(self._state) as records:
+                before = self._remember(records, notice)
+                record = records / os.urandom(8).hex()
+                with suppress(OSError):  # a full disk must not keep the command from running
+                    file = stack.enter_context(record.open("xb", buffering=0))
+                    fcntl.flock(file, fcntl.LOCK_EX)
+                    file.write(msgspec.msgpack.encode(before))
+            try:
+                with repeating(lambda: _show_life(record), TICK):
+                    yield
+            finally:
+                with _exclusively(self._state):
+                    restored = _restore(before, self._state)
+                    record.unlink(missing_ok=True)
+                for text in restored.notices(self._state):
+                    notice(text)
+
+    def _remember(self, records: Path, notice: Callable[[str], None]) -> LockedFiles:
+        # No lock can be put on a link, or on a file that does not exist.
+        unlocked = (x for x in self._files if not self._locks(x) or not _is_lockable(x))
+        paths, all_paths = [*map(os.fsencode, unlocked)], set(map(os.fsencode, self._files))
+        files: dict[bytes, SavedFile | None] = {}
+        git_folders: dict[bytes, tuple[int, int]] = {}
+        for record, other in _read_records(records):
+            if all_paths.isdisjoint(other.files):
+                continue
+            if _is_in_use(record):  # what is on disk may already be that command's doing
+                files |= {path: other.files[path] for path in paths if path in other.files}
+                git_folders |= other.git_folders
+            else:
+                for text in _recover(record, other, self._state).notices(self._state):
+                    notice(text)
+        for folder in self._folders:
+            if folder.endswith(b"/.git") and folder not in git_folders and os.path.isdir(folder):
+                status = os.lstat(folder)
+                git_folders[folder] = (status.st_ino, status.st_mode)
+        files |= {path: saved.save(path) for path in paths if path not in files}
+        return LockedFiles(os.fsencode(self._directory), files, self._folders, git_folders)
 
 
-def _save(path: Path) -> SavedFile | None:
-    if not os.path.lexists(path):
-        return None
-    mode = path.lstat().st_mode
-    if stat.S_ISLNK(mode):
-        return SavedFile(mode, os.readlink(path))
-    if stat.S_ISDIR(mode):
-        return SavedFile(mode, {name: _save(path / name) for name in os.listdir(path)})
-    return SavedFile(mode, path.read_bytes()) if stat.S_ISREG(mode) else None
+def recover(state: Path, *directories: Path) -> Restored:
+    """Put back what commands changed in or around these directories before their run crashed."""
+    found = Restored([], [])
+    with _exclusively(state) as records:
+        for record, before in _read_records(records):
+            its = os.fsdecode(before.directory)
+            ours = map(os.path.realpath, directories)
+            if any(inside(its, x) or inside(x, its) for x in ours) and not _is_in_use(record):
+                restored = _recover(record, before, state)
+                found.put_back.extend(restored.put_back)
+                found.left_alone.extend(restored.left_alone)
+    return found
 
 
-def _matches(path: Path, saved: SavedFile | None) -> bool:
-    """Whether a path is as it was saved. However large it has grown, little is read."""
+@contextmanager
+def _exclusively(state: Path) -> Iterator[Path]:
+    """Keep all other threads and processes from the records, and give their folder."""
     try:
-        found = path.lstat()
-    except (FileNotFoundError, NotADirectoryError):
-        return saved is None
-    if saved is None or found.st_mode != saved.mode:
-        return False
-    if isinstance(saved.content, str):
-        return os.readlink(path) == saved.content
-    if isinstance(saved.content, bytes):
-        return found.st_size == len(saved.content) and path.read_bytes() == saved.content
-    return set(os.listdir(path)) == set(saved.content) and all(
-        _matches(path / name, inner) for name, inner in saved.content.items()
-    )
+        (records := state / RECORDS).mkdir(mode=0o700, parents=True, exist_ok=True)
+        descriptor = os.open(records, os.O_RDONLY)
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+            yield records
+        finally:
+            fcntl.flock(descriptor, fcntl.LOCK_UN)  # a child that is just starting may share it
+            os.close(descriptor)
+    except OSError as error:
+        message = f"cannot keep git's hooks or another locked file as it was: {error}"
+        raise Halt("error", "sandbox", message) from error
 
 
-def _write(path: Path, saved: SavedFile | None) -> None:
-    """Make a saved path anew. It only creates, so that no planted link is written through."""
-    if saved is None:
+def _read_records(records: Path) -> Iterator[tuple[Path, LockedFiles]]:
+    for record in list(records.iterdir()):
+        try:
+            yield record, msgspec.msgpack.decode(record.read_bytes(), type=LockedFiles)
+        except msgspec.DecodeError:  # a crash or a full disk cut it short
+            record.unlink()
+
+
+def _is_in_use(record: Path) -> bool:
+    with record.open("rb") as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return True
+    return False
+
+
+def _show_life(record: Path) -> None:
+    """After a crash, the record's time tells until when its command was being watched."""
+    with suppress(OSError):
+        os.utime(record)
+
+
+def _is_lockable(path: str) -> bool:
+    return os.path.exists(path) and not os.path.islink(path)
+
+
+def _recover(record: Path, before: LockedFiles, state: Path) -> Restored:
+    restored = _restore(before, state, until=record.stat().st_mtime + 2 * TICK)
+    record.unlink()
+    return restored
+
+
+def _restore(before: LockedFiles, state: Path, until: float = math.inf) -> Restored:
+    """Put back what has changed, except what did so after the time `until`."""
+    kept = state / aside.FOLDER
+    for folder in before.folders:
+        # Writing through a link would reach outside the sandbox.
+        if os.path.islink(folder) and os.lstat(folder).st_ctime < until:
+            aside.take_away(as_path(folder), kept)
+        if folder in before.git_folders:
+            _move_back(as_path(folder), *before.git_folders[folder], kept, until)
+    restored = Restored([], [])
+    for name, original in before.files.items():
+        if saved.matches(name, original):
+            continue
+        path = as_path(name)
+        if until != math.inf and (
+            _changed_at(path) > until or path.parent.resolve() != path.parent
+        ):
+            restored.left_alone.append(str(path))
+            continue
+        aside.take_away(path, kept)
+        if path.parent.is_dir():
+            saved.write(name, original)
+        restored.put_back.append(str(path))
+    return restored
+
+
+def _move_back(folder: Path, inode: int, mode: int, kept: Path, until: float) -> None:
+    """Give a .git folder that was renamed its name and its mode again."""
+    is_in_place = os.path.lexists(folder) and folder.lstat().st_ino == inode
+    moved = (path for path in folder.parent.glob("*") if path.lstat().st_ino == inode)
+    original = folder if is_in_place else next(moved, None)
+    if original is None or original.lstat().st_ctime > until:
         return
-    if isinstance(saved.content, str):
-        path.symlink_to(saved.content)
-    elif isinstance(saved.content, bytes):
-        with path.open("xb") as file:
-            file.write(saved.content)
-            os.fchmod(file.fileno(), stat.S_IMODE(saved.mode))
-    else:
-        path.mkdir()
-        for name, inner in saved.content.items():
-            _write(path / name, inner)
-        path.chmod(stat.S_IMODE(saved.mode))
+    if not is_in_place:
+        aside.take_away(folder, kept)
+        original.rename(folder)
+    if folder.lstat().st_mode != mode:
+        folder.chmod(stat.S_IMODE(mode))
+
+
+def _changed_at(path: Path) -> float:
+    """When a path, or anything in it, last changed. For one that is gone, when its folder did."""
+    if not os.path.lexists(path):
+        return next(filter(os.path.lexists, path.parents)).lstat().st_ctime
+    inner = path.rglob("*") if path.is_dir() and not path.is_symlink() else ()
+    return max(each.lstat().st_ctime for each in (path, *inner))

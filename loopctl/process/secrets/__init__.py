@@ -49,17 +49,18 @@ def learn_env_files(directory: Path, again: bool = False) -> None:
     known().add_project(directory, again)
 
 
-def follow_env_files(directory: Path, is_users_change: bool) -> None:
-    """Also mask what the user has saved in a .env file since the last call.
+def follow_env_files(everywhere: bool = False) -> None:
+    """Also mask what was saved in those .env files since. Call it when new text has come in.
 
-    What an agent wrote there is passed over, or it could blank out parts of the check's output.
+    A new file in an inner folder is found a moment later, or with `everywhere` at once.
     """
-    known().follow_project(directory, learns=is_users_change)
+    known().follow_projects(everywhere)
 
 
-def mask(text: str) -> str:
+def mask(text: str, for_verdict: bool = False) -> str:
+    """A verdict's text keeps late values, or an agent could blank it out by saving them."""
     parts = _split(text.encode(errors="surrogatepass"))
-    return text if len(parts) == 1 else _masked(parts).decode(errors="surrogatepass")
+    return text if len(parts) == 1 else _masked(parts, for_verdict).decode(errors="surrogatepass")
 
 
 def masked_line(text: str, limit: int = 120) -> str:
@@ -105,7 +106,9 @@ def _split(data: bytes) -> list[bytes | Secret]:
     return secrets.finder.split(data)
 
 
-def _masked(parts: list[bytes | Secret]) -> bytes:
+def _masked(parts: list[bytes | Secret], for_verdict: bool = False) -> bytes:
+    if for_verdict:
+        parts = [x.text if isinstance(x, Secret) and known().is_late(x) else x for x in parts]
     return b"".join([part.mask if isinstance(part, Secret) else part for part in parts])
 
 
@@ -114,6 +117,13 @@ class StreamMask:
 
     def __init__(self) -> None:
         self._held = b""
+        self._for_verdict = False
+
+    def for_verdict(self) -> "StreamMask":
+        """A second mask at the same place in the stream, which keeps late values."""
+        twin = StreamMask()
+        twin._held, twin._for_verdict = self._held, True
+        return twin
 
     def feed(self, chunk: bytes) -> bytes:
         data = self._held + chunk
@@ -129,12 +139,12 @@ class StreamMask:
             else:
                 held += len(last.text if isinstance(last, Secret) else last)
         self._held = data[len(data) - held :]
-        return _masked(parts)
+        return _masked(parts, self._for_verdict)
 
     @property
     def held(self) -> bytes:
         """What is held back, masked: the end of the stream, if nothing follows."""
-        return mask_bytes(self._held)
+        return _masked(_split(self._held), self._for_verdict)
 
 
 def overwritten_secrets(directory: Path, originals: Mapping[str, bytes]) -> dict[str, str]:
@@ -143,7 +153,7 @@ def overwritten_secrets(directory: Path, originals: Mapping[str, bytes]) -> dict
     `originals` holds what each changed file held before. The .env files are always looked at,
     as git usually ignores them. Where the secret never was, a mask counts only as a value.
     """
-    env_files = (x for x in known().env_files if x.is_relative_to(directory))
+    env_files = (x for x in known().env_files.files if x.is_relative_to(directory))
     candidates = {x.relative_to(directory).as_posix(): b"" for x in env_files} | dict(originals)
     found: dict[str, str] = {}
     for path, before in candidates.items():

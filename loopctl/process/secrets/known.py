@@ -4,14 +4,17 @@ import hashlib
 import os
 import re
 import threading
+import time
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
 from loopctl.process.secrets import envfiles, rules
 from loopctl.process.secrets.search import Secret, SecretFinder
+
+PROGRAM_WRITE_NS = 10**9  # how long after opening a file an agent program counts as its writer
 
 
 class Fingerprint(NamedTuple):
@@ -42,11 +45,15 @@ def _digest(text: bytes) -> bytes:
 class KnownSecrets:
     def __init__(self) -> None:
         self.finder = SecretFinder([])
-        self.env_files: list[Path] = []
+        self.env_files = envfiles.EnvFiles()
+        self.late: frozenset[bytes] = frozenset()  # saved after their project was first read
         self.variables: set[str] = set()  # those that the environment or a .env file gives
         self._lock = threading.Lock()
         self._projects: set[Path] = set()
-        self._change_times: dict[Path, int] = {}  # of the .env files and their project's folder
+        self._reading = threading.RLock()  # no thread goes on while another reads a new value
+        self._tool_calls: list[str] = []  # the text of those under way
+        self._program_writes: dict[str, int] = {}  # when each file was last opened for writing
+        self._agents_values: set[str] = set()
         self._by_text: dict[bytes, Secret] = {}
         self._folder_names: set[bytes] = set()
         self._fingerprints: frozenset[Fingerprint] = frozenset()  # of secrets not met yet
@@ -61,31 +68,53 @@ class KnownSecrets:
                 self.finder = SecretFinder(masked)
 
     def add_project(self, directory: Path, again: bool) -> None:
-        if directory in self._projects and not again:
-            return
-        self._projects.add(directory)
-        files, folder_names = envfiles.survey(directory)
-        self._add_env_files(files, [*directory.parts, *folder_names])
+        with self._reading:
+            if directory in self._projects and not again:
+                return
+            self._projects.add(directory)
+            self.late = frozenset() if again else self.late
+            files, folder_names = self.env_files.add_project(directory)
+            self.add_variables(_secret_values(files), [*directory.parts, *folder_names])
 
-    def follow_project(self, directory: Path, learns: bool) -> None:
-        """Look at which .env files changed since the last look. With `learns`, read those."""
-        new = envfiles.directly_in(directory) if self._has_changed(directory) else []
-        self.env_files = list(dict.fromkeys([*self.env_files, *new]))
-        changed = [file for file in self.env_files if self._has_changed(file)]
-        if learns and changed:
-            self._add_env_files([*changed, *filter(envfiles.is_template, self.env_files)], [])
+    def follow_projects(self, everywhere: bool) -> None:
+        """Learn the values that were saved since the last call, but for agents' own."""
+        with self._reading:
+            for file in self.env_files.changed(everywhere):
+                templates = filter(envfiles.is_template, self.env_files.files)
+                pairs = _secret_values([file, *templates])
+                pairs = [pair for pair in pairs if not self._is_agents(pair[1], file)]
+                texts = {form.text for pair in pairs for form in rules.forms_of(*pair)}
+                if new := texts - self._by_text.keys():
+                    self.late |= new
+                    self.add_variables(pairs, [])
 
-    def _has_changed(self, path: Path) -> bool:
-        before, now = self._change_times.get(path), 0
-        with suppress(OSError):
-            now = path.stat().st_ctime_ns
-        self._change_times[path] = now
-        return now != before
+    def _is_agents(self, value: str, file: Path) -> bool:
+        """Whether a model is known to have made the value up, so that it is no secret from it."""
+        opened_at = self._program_writes.get(os.path.realpath(file), 0)
+        is_programs = envfiles.changed_at(file) < opened_at + PROGRAM_WRITE_NS
+        if is_programs or any(value in text for text in self._tool_calls):
+            self._agents_values.add(value)
+        return value in self._agents_values
 
-    def _add_env_files(self, files: list[Path], folder_names: Iterable[str]) -> None:
-        self.env_files = list(dict.fromkeys([*self.env_files, *files]))
-        pairs = (pair for pair in envfiles.private_values(files) if rules.is_secret_in_file(*pair))
-        self.add_variables(pairs, folder_names)
+    @contextmanager
+    def during_tool_call(self, text: str) -> Iterator[None]:
+        """A value that is saved in this block is the agent's own if `text` spells it."""
+        with self._reading:
+            self.follow_projects(everywhere=False)
+            self._tool_calls.append(text)
+        try:
+            yield
+        finally:
+            with self._reading:
+                self.follow_projects(everywhere=True)
+                self._tool_calls.remove(text)
+
+    def note_program_write(self, file: str) -> None:
+        """What is saved in this file now is an agent program's own."""
+        self._program_writes[file] = time.time_ns()
+
+    def is_late(self, secret: Secret) -> bool:
+        return any(secret.text in text for text in self.late)
 
     def add_variables(self, pairs: Iterable[tuple[str, str]], folder_names: Iterable[str]) -> None:
         pairs = list(pairs)
@@ -116,6 +145,10 @@ class KnownSecrets:
 
     def is_label(self, label: str) -> bool:
         return any(self.labelled(label)) or any(x.label == label for x in self._fingerprints)
+
+
+def _secret_values(files: list[Path]) -> list[tuple[str, str]]:
+    return [pair for pair in envfiles.private_values(files) if rules.is_secret_in_file(*pair)]
 
 
 @cache

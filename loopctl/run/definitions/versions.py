@@ -1,9 +1,6 @@
 """The definitions that a loop has run with: finding, comparing and restoring them."""
 
 import difflib
-import shutil
-import tempfile
-import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -11,6 +8,7 @@ from typing import NamedTuple
 import msgspec
 import yaml
 
+from loopctl import aside
 from loopctl import events as e
 from loopctl.engine.state import State
 from loopctl.errors import UsageError
@@ -99,7 +97,9 @@ def restore(store: Store, definition: e.Definition, directory: Path) -> list[Res
             for path, content in contents.items()
             if not path.exists() or path.read_bytes() != content
         }
-        backups = _back_up(store, [path for path in changed if path.exists()])
+        if existing := [path for path in changed if path.exists()]:
+            folder = aside.dated_folder(store.home / "replaced")
+        backups = {path: aside.keep(path.resolve(), folder, path.name) for path in existing}
     except OSError as error:
         raise UsageError(f"Nothing was restored: {error}") from None
     for path, content in changed.items():
@@ -156,17 +156,6 @@ def _built_in_folder_of(path: Path) -> Path | None:
         if is_installed or folder == built_in_folder().resolve():
             return folder
     return None
-
-
-def _back_up(store: Store, paths: list[Path]) -> dict[Path, Path]:
-    if not paths:
-        return {}
-    (store.home / "replaced").mkdir(exist_ok=True)
-    folder = tempfile.mkdtemp(prefix=time.strftime("%Y%m%d-%H%M%S-"), dir=store.home / "replaced")
-    backups = {path: Path(folder, f"{n}-{path.name}") for n, path in enumerate(paths, 1)}
-    for path, backup in backups.items():
-        shutil.copy2(path, backup)
-    return backups
 
 
 def restore_warning(created: e.RunCreated, directory: Path) -> str | None:

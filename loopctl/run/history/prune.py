@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from pathlib import Path
 
+from loopctl import aside
 from loopctl import events as e
 from loopctl.engine.journal import append_from_outside
 from loopctl.engine.state import FINAL, State
@@ -26,7 +27,6 @@ from loopctl.workspace.copying import copies
 from loopctl.workspace.git import as_lines, summarize_paths, user_git
 from loopctl.workspace.paths import size_of
 from loopctl.workspace.repository import git_backup
-from loopctl.workspace.restoring import aside
 from loopctl.workspace.restoring.revert import Disk
 from loopctl.workspace.scan import Scan
 

@@ -12,6 +12,7 @@ from loopctl import events as e
 from loopctl.engine.journal import append_from_outside
 from loopctl.engine.state import FINAL, State
 from loopctl.errors import UsageError
+from loopctl.process.sandbox import restore
 from loopctl.run import recording, workspaces
 from loopctl.run.history.changes import AUTHOR_UNKNOWN, ModeHistory, Work, refuse_if_pruned, work_of
 from loopctl.run.history.undo_plan import UndoPlan, plan_redo, plan_undo
@@ -25,6 +26,8 @@ from loopctl.workspace.restoring import revert
 from loopctl.workspace.restoring.aside import SetAside
 from loopctl.workspace.restoring.revert import Disk, Reversal
 from loopctl.workspace.scan import default_mode
+
+LOCKED_FILE = "changed since the crash, and later run unconfined"
 
 
 class Outcome(NamedTuple):
@@ -75,6 +78,7 @@ def undo(
         return _outcome(store, state, _plan(store, state, work, round, force), round, force)
     with _lock_run_and_directory(store, state):
         state = State(state.run, store.events(state.run))
+        locked = restore.recover(store.home, Path(state.directory))
         if state.status == "running":  # no process holds it, so it crashed
             recording.settle_crash(store, state)
             backup.close(is_sure=False)
@@ -87,7 +91,13 @@ def undo(
             record = _save_record(store, state, plan, work)
             append_from_outside(store, state.run, e.Undone(record, round, force))
             _apply(store, state, plan)
+    outcome.reverted.extend(_relative(state, locked.put_back))
+    outcome.left_alone.update(dict.fromkeys(_relative(state, locked.left_alone), LOCKED_FILE))
     return outcome
+
+
+def _relative(state: State, paths: list[str]) -> list[str]:
+    return printable_paths(os.path.relpath(path, state.directory) for path in paths)
 
 
 def redo(store: Store, state: State, dry_run: bool = False) -> Outcome:
