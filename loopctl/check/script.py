@@ -14,7 +14,15 @@ from itertools import pairwise
 
 from loopctl.check.files import roles
 from loopctl.process import syntax
-from loopctl.process.syntax import Block, Command, Pipeline, Statement, program
+from loopctl.process.exit_codes import (
+    SEARCHES,
+    STOPPERS,
+    is_condition,
+    is_tolerated,
+    reads_exit_code,
+    source_of,
+)
+from loopctl.process.syntax import Block, Command, Pipeline, program
 from loopctl.toolchains.readers.recorders import PYTHON_VARIABLE
 from loopctl.toolchains.source import replace_spans
 
@@ -52,10 +60,6 @@ _ANY, _ONLY_ZERO, _CLOSED_PIPE, _NO_MATCH = "-", "z", "p", "g"
 # Only with a value that cannot be empty: an empty entry would stand for the current folder.
 _SETS_PYTHONPATH = r"""(?<!\S)PYTHONPATH=(?=["']?[\w./]|\S*(?:\}:|\w:[\w.]|PWD|pwd))"""
 
-_SEARCHES = {"grep", "egrep", "fgrep", "rg", "pgrep"}
-_QUESTIONS = {"[", "[[", "((", "test", "command", "which", "type", "hash", *_SEARCHES}
-_SET_UP = {".", "source", "export", "unset", "set", "cd", "rm", "mkdir", "cp", "mv", "ln", "touch"}
-_STOPPERS = {"kill", "pkill", "killall"}
 _MAY_NEVER_END = {"yes", "cat", "tail", "tr", "seq", "od", "base64", "journalctl", "ping", ""}
 
 
@@ -166,36 +170,29 @@ class _Notes:
                 entry = f'"${{{PYTHON_VARIABLE}:+${PYTHON_VARIABLE}:}}"'
                 self.inserts.append((command.start + found.end(), entry))
 
-    def source(self, statement: Statement) -> str:
-        return self.text[statement.pipelines[0].start : statement.pipelines[-1].end]
-
     def block(self, block: Block, passes_on: bool, asked: bool = False) -> None:
         """`passes_on`: the last statement's exit code is judged further out."""
         # What stands between the last `rc=$?` and `exit $rc` only cleans up.
-        texts = [self.source(statement) for statement in block]
+        texts = [source_of(statement, self.text) for statement in block]
         captures = [at for at, text in enumerate(texts) if "$?" in text]
         if captures and re.fullmatch(
             r'(\w+)=\$\? exit "?\$\{?\1\}?"?', f"{texts[captures[-1]]} {texts[-1]}"
         ):
             block = block[: captures[-1] + 1]
         for statement, following in zip(block, [*block[1:], None], strict=False):
-            text = self.source(following) if following else ""
+            text = source_of(following, self.text) if following else ""
             if "PIPESTATUS" in text or (statement.background and not self.awaits_all):
                 continue
-            # Printing an exit code does not deal with it.
-            handled = re.search(r"\$\{?\?", text) and not re.fullmatch(
-                r"(echo|printf)[^>|&]*", text
-            )
             judged = passes_on and not following and not statement.background
             for index in range(len(statement.pipelines)):
-                self.pipeline(statement.pipelines, index, judged, asked or bool(handled))
+                self.pipeline(statement.pipelines, index, judged, asked or reads_exit_code(text))
 
     def pipeline(self, chain: list[Pipeline], index: int, judged: bool, asked: bool) -> None:
         pipeline = chain[index]
         *feeders, last = pipeline.commands
-        if _tolerated(chain, index):
+        if is_tolerated(chain, index):
             return
-        asked = asked or _is_condition(chain, index)
+        asked = asked or is_condition(chain, index)
         # Nobody means to ask whether `tee` worked: there, the question is about what feeds it.
         strict = not (asked or pipeline.negated)
         feeders_count = strict or program(last) in ("tee", "tail", "cat")
@@ -237,13 +234,13 @@ class _Notes:
         counts = name == "let" or (
             name == "((" and re.search(r"\+\+|--|[^=!<>]=[^=]", last.words[1])
         )
-        if counts or name in _STOPPERS or (name == "wait" and self.kills):
+        if counts or name in STOPPERS or (name == "wait" and self.kills):
             return _ANY
         if name in ("exit", "return", "break", "continue", "read"):
             return _ANY
         if not last.words and last.substitutions and last.substitutions[-1]:  # n=$(grep -c x f)
             inner = last.substitutions[-1][-1].pipelines[-1].commands[-1]
-            return _NO_MATCH if program(inner) in _SEARCHES else _ONLY_ZERO
+            return _NO_MATCH if program(inner) in SEARCHES else _ONLY_ZERO
         return _ONLY_ZERO
 
     def cuts_short(self, feeders: list[Command], reader: Command) -> bool:
@@ -251,32 +248,14 @@ class _Notes:
         if not feeders or program(feeders[0]) in _MAY_NEVER_END or "pipefail" in self.text:
             return False
         quits = any(re.match(r"-[a-zA-Z]*[qml]|--quiet|--max-count", w) for w in reader.words)
-        return program(reader) == "head" or (program(reader) in _SEARCHES and quits)
+        return program(reader) == "head" or (program(reader) in SEARCHES and quits)
 
 
 def _feeder_rule(command: Command) -> str:
     if program(command) == "yes":
         return _ANY
-    searches = program(command) in _SEARCHES or command.words[:2] == ["git", "grep"]
+    searches = program(command) in SEARCHES or command.words[:2] == ["git", "grep"]
     return _NO_MATCH if searches else _CLOSED_PIPE
-
-
-def _fails(pipelines: list[Pipeline]) -> bool:
-    """Whether these give up on purpose, as `exit 1` or `{ echo no; false; }` do."""
-    return any(
-        c.words == ["false"]
-        or (program(c) in ("exit", "return") and c.words[1:] not in ([], ["0"]))
-        for c in syntax.commands([Statement(pipelines, False)])
-    )
-
-
-def _tolerated(chain: list[Pipeline], index: int) -> bool:
-    """Whether a failure here leads to a `||` that carries on."""
-    for at in range(index, len(chain) - 1):
-        if chain[at].then == "||":
-            handler = chain[at + 1 :]
-            return not (_fails(handler) or handler[0].commands[0].words == ["exit"])
-    return False
 
 
 def _optional(block: Block) -> list[Command]:
@@ -287,31 +266,6 @@ def _optional(block: Block) -> list[Command]:
         command
         for chain in chains
         for index, pipeline in enumerate(chain)
-        if _tolerated(chain, index)
+        if is_tolerated(chain, index)
         for command in pipeline.commands
     ]
-
-
-def _is_condition(chain: list[Pipeline], index: int) -> bool:
-    """Whether the left of an `&&` asks a question, as in `[ -f .env ] && . ./.env`."""
-    if chain[index].then != "&&":
-        return False
-    rest = chain[index + 1 :]
-    after = [pipeline.commands[0] for pipeline in rest]
-    if _fails(rest[:1]) or program(after[0]) in ("break", "continue"):
-        return True
-    if all(c.kind == "simple" and not c.words and not c.substitutions for c in after):
-        return True
-    question = chain[index].commands[-1]
-    if re.fullmatch(r"(\[\[?|test) -[nz] \$\{?\w+(:?-)?\}?( \]\]?)?", " ".join(question.words)):
-        return True  # whether a variable is set says nothing about the work
-    actions = [c for c in after if program(c) not in _QUESTIONS]
-    return (
-        program(question) in _QUESTIONS
-        and program(after[-1]) not in _QUESTIONS
-        and all(
-            program(c) in {*_SET_UP, *_STOPPERS, "exit", "return", "break", "continue"}
-            or {"install", "ci", "venv"} & set(c.words[1:4])
-            for c in actions
-        )
-    )

@@ -78,7 +78,7 @@ class Originals:
         self._snapshots = snapshots
         self.baseline: CheckRun | None = None  # once it has run; what it writes is original too
         self._difference = cache(archive.changes)
-        self._read = cache(archive.read)
+        self._contents: dict[str, bytes] = {}  # of originals, by their ids
         self._blobs = cache(lambda: archive.blobs(self._tree))
         check_files = cache(self._find_check_files)
         # The originals change only with a new snapshot, or once the baseline has run.
@@ -94,10 +94,6 @@ class Originals:
     def paths(self) -> Iterable[str]:
         """The files that were there when the loop began."""
         return self._blobs()
-
-    def links(self) -> set[str]:
-        """The symbolic links among those."""
-        return {path for path, blob in self._blobs().items() if blob.is_link}
 
     def basis(self) -> str:
         """Tells apart sets of original tests. It is empty for those that the baseline ran."""
@@ -124,6 +120,7 @@ class Originals:
             changes = {path: changes[path] for path in paths if path in changes}
         ids = [blob.id for change in changes.values() for blob in change if blob]
         contents = dict(self._archive.read_many(ids))
+        self._contents.update((old.id, contents[old.id]) for old, _ in changes.values() if old)
         return [
             self._edit(path, change, contents, path not in trace.unsure)
             for path, change in sorted(changes.items())
@@ -172,9 +169,17 @@ class Originals:
         links = [path for path, blob in blobs.items() if blob.is_link]
 
         def read(path: str) -> bytes | None:
-            return self._read(blobs[path].id) if path in blobs else None
+            if (blob := blobs.get(path)) and blob.id not in self._contents:
+                self._contents[blob.id] = self._archive.read(blob.id)
+            return self._contents[blob.id] if blob else None
 
-        return self._setting.check_files(self._directory, blobs.keys(), read, links)
+        @cache
+        def search(word: str) -> list[str]:
+            found = {*self._archive.search(self._tree, word), *dict(items)} & blobs.keys()
+            self._contents.update(self._archive.read_many(blobs[path].id for path in found))
+            return sorted(found)
+
+        return self._setting.check_files(self._directory, blobs.keys(), read, links, search)
 
     def _trace(self, until_last: Sequence[str] = (), tree: str | None = None) -> _Trace:
         """Follow the snapshots up to `tree`, or as far as these authors have changed anything."""

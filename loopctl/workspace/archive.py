@@ -139,6 +139,12 @@ class Archive:
         lines = split(self.git("ls-tree", "-r", "-z", tree))  # "MODE blob ID<tab>PATH"
         return {line[53:]: Blob(line[:6], line[12:52]) for line in lines}
 
+    def search(self, tree: str, word: str) -> list[str]:
+        """The text files of a tree that have this word in them."""
+        options = ("-I", "-l", "-z", "-F", "-w", "-e", word, tree)
+        found = git("grep", *options, cwd=self.path, env=self.env, check=False)
+        return [name.removeprefix(f"{tree}:") for name in split(found)]
+
     def links(self, tree: str) -> list[str]:
         """The symbolic links among a tree's files."""
         listing = b"\0" + self.git("ls-tree", "-r", "-z", tree)

@@ -56,6 +56,46 @@ def test_the_script_and_its_data_but_not_what_is_measured(metric, expected):
     assert locked(metric) == set(expected.split())
 
 
+@pytest.mark.parametrize(
+    "finds",
+    [
+        "glob('texts/*.md')",
+        "Path(__file__).parent.joinpath('texts').iterdir()",
+        "[open(os.path.join('texts', name)) for name in os.listdir('texts')]",
+        "[open(f'texts/part{n}.md') for n in range(2)]",
+        "Path('.').rglob('part*.md')",
+    ],
+)
+def test_data_is_locked_however_the_script_finds_it(finds):
+    texts = {
+        "bench.py": f"import lib\n{finds}",
+        "lib.py": "",
+        "texts/part1.md": "",
+        "README.md": "",
+    }
+    files = CheckFiles(
+        Path("/project"),
+        ["true"],
+        ["auto"],
+        texts,
+        lambda p: texts[p].encode(),
+        metric="./bench.py",
+    )
+    paths = [*texts, "texts/part2.md"]
+    assert set(filter(files.is_locked, paths)) == {"bench.py", "texts/part1.md", "texts/part2.md"}
+
+
+def test_other_data_is_an_input_unless_the_product_owns_it():
+    texts = dict.fromkeys(["a/1.txt", "stop.txt", "rows.csv", "package.json", "config.json"], "")
+    texts |= {"app.py": "open('stop.txt'), open('rows.csv'), os.listdir(os.environ['IN'])"}
+    metric = "time python app.py"
+    files = CheckFiles(
+        Path("/project"), ["true"], ["auto"], texts, lambda p: texts[p].encode(), metric=metric
+    )
+    paths = [*texts, "a/2.txt", "table.json"]
+    assert set(filter(files.may_be_input, paths)) == {"a/1.txt", "a/2.txt", "rows.csv"}
+
+
 def test_protect_has_the_last_word():
     assert locked("python bench.py", ["auto", "!bench.py", "cost"]) == {"words.txt", "cost"}
     assert locked("python bench.py", []) == set()

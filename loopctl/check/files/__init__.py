@@ -3,7 +3,7 @@
 import posixpath
 import re
 from collections.abc import Callable, Collection, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
@@ -11,9 +11,8 @@ import msgspec
 
 from loopctl.check.files import judges, roles, sections, shadows, trace
 from loopctl.check.files.findings import CommandTrace
-from loopctl.check.files.measuring import MeasuringFiles
 from loopctl.check.files.settings import ALWAYS_WATCHED, IGNORE_FILES, ToolSettings
-from loopctl.check.files.tree import OriginalTree
+from loopctl.check.files.tree import OriginalTree, Search
 from loopctl.errors import UsageError
 from loopctl.text import summarize_names
 from loopctl.toolchains.make import restore_makefile
@@ -21,6 +20,8 @@ from loopctl.toolchains.record import InlineTests, IsTest
 
 if TYPE_CHECKING:
     from pathspec import GitIgnoreSpec
+
+    from loopctl.check.files.measuring import MeasuringFiles
 
 __all__ = ["ALWAYS_WATCHED", "CheckFiles", "ProtectSettings", "Role", "scripts_named"]
 
@@ -47,12 +48,16 @@ class ProtectSettings(msgspec.Struct):
     metric: str = ""  # the command that measures, if the loop has one
 
     def check_files(
-        self, root: Path, files: Collection[str], read: ReadFile, links: Collection[str] = ()
+        self,
+        root: Path,
+        files: Collection[str],
+        read: ReadFile,
+        links: Collection[str] = (),
+        search: Search | None = None,
     ) -> "CheckFiles":
         loop_dir = Path(self.loop_dir) if self.loop_dir else None
-        return CheckFiles(
-            root, self.commands, self.patterns, files, read, self.spec, loop_dir, links, self.metric
-        )
+        rest = (self.spec, loop_dir, links, self.metric, search)
+        return CheckFiles(root, self.commands, self.patterns, files, read, *rest)
 
 
 class CheckFiles:
@@ -72,8 +77,9 @@ class CheckFiles:
         loop_dir: Path | None = None,
         links: Collection[str] = (),
         metric: str = "",
+        search: Search | None = None,
     ) -> None:
-        self._tree = OriginalTree(root, files, read, links)
+        self._tree = OriginalTree(root, files, read, links, search)
         self.original_paths = files
         self._root = root.absolute()
         self._loop_dir = loop_dir
@@ -85,6 +91,7 @@ class CheckFiles:
         self._auto = "auto" in patterns or (bool(patterns) and all(g[:1] == "!" for g in patterns))
         self._matcher = _matcher(self._globs) if self._globs else None
         self._followed: dict[tuple[str, ...], CommandTrace] = {}
+        self._delegated_role = cache(self._find_delegated_role)
 
     def role(self, path: str, content: bytes | None) -> Role:
         """What an existing or new path is to the check, now that it holds `content`.
@@ -118,6 +125,10 @@ class CheckFiles:
             return listed
         measures = self._auto and self._measuring and path in self._measuring
         return path == self._spec or (bool(measures) and not roles.is_installed(path))
+
+    def may_be_input(self, path: str) -> bool:
+        """Whether it is data that the loop's metric may read, though it is not locked."""
+        return bool(self._measuring and self._is_judged(path) and self._measuring.may_read(path))
 
     @property
     def measures_tests(self) -> bool:
@@ -230,8 +241,12 @@ class CheckFiles:
         return self._follow(*self._commands)
 
     @cached_property
-    def _measuring(self) -> MeasuringFiles | None:
-        return MeasuringFiles(self._follow(self._metric), self._tree) if self._metric else None
+    def _measuring(self) -> "MeasuringFiles | None":
+        if not self._metric:
+            return None
+        from loopctl.check.files.measuring import MeasuringFiles
+
+        return MeasuringFiles(self._follow(self._metric), self._tree)
 
     @cached_property
     def _settings(self) -> ToolSettings:
@@ -302,7 +317,18 @@ class CheckFiles:
             return _Rule("test", lambda new: None if new and shadows.has_code(new) else new)
         if is_test or any(alias in found.expectations for alias in paths):
             return _Rule("test", as_it_was)
+        if exists and not self._sections(path) and (delegated := self._delegated_role(path)):
+            return _Rule(delegated, as_it_was)
         return self._shared_rule(path)
+
+    def _find_delegated_role(self, path: str) -> Role | None:
+        """The role of a file to which the check's scripts or tests leave some of the judging."""
+        found, tree = self._found, self._tree
+        if not (found.runs_code and judges.may_serve_the_check(path, tree, found)):
+            return None
+        from loopctl.check.files.delegates import Delegates
+
+        return Delegates(found, tree).role(path)
 
     def _is_setting(self, path: str) -> bool:
         found = self._found

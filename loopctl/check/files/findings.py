@@ -1,12 +1,22 @@
 """What following a command found. Paths are relative to the project's root."""
 
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 
 from loopctl import toolchains
 from loopctl.check.files.sections import Key
+from loopctl.process.syntax import Block
 from loopctl.toolchains import Toolchain
+
+
+class JudgingCall(NamedTuple):
+    """A call of a linter, a compiler, a runner, a comparison or a judging script."""
+
+    words: tuple[str, ...]  # as they are written
+    tool: Toolchain | None
+    outputs: tuple[str, ...]  # the files and variables that take what it prints
 
 
 class CommandTrace(msgspec.Struct):
@@ -28,10 +38,24 @@ class CommandTrace(msgspec.Struct):
 
     scripts: dict[str, None] = {}  # all that it would run, judge or not
     built: set[str] = set()  # compiled programs, which it may build anew
-    import_folders: set[str] = msgspec.field(
-        default_factory=lambda: {"", "src"}
-    )  # Python looks here first
+    # Where Python looks first for a module.
+    import_folders: set[str] = msgspec.field(default_factory=lambda: {"", "src"})
     texts: list[str] = []  # the commands and judges that were read
+    shell: list[Block] = []  # those of them that are shell
+
+    dropped: list[JudgingCall] = []  # a script loses their exit codes
+    handled: list[JudgingCall] = []  # a script deals with their failure, or goes by their output
+    may_excuse_linter: bool = False  # something that is not shell starts one
+
+    @property
+    def drops_reported_errors(self) -> bool:
+        """Whether errors in a passing check's output can only be from a dropped call."""
+
+        def reports_errors(call: JudgingCall) -> bool:
+            return bool(call.tool and call.tool.kind in ("linter", "compiler"))
+
+        is_excused = self.may_excuse_linter or any(map(reports_errors, self.handled))
+        return not is_excused and any(map(reports_errors, self.dropped))
 
     def started(self) -> list[Toolchain]:
         return [tool for tool in toolchains.known() if tool.name in self.tools]

@@ -49,9 +49,14 @@ class MakeRules:
         return [
             (self._expand(line).replace("$$", "$"), is_known and self._always_runs(target))
             for target in reached
-            for line in self._recipes.get(target, [])
-            if line
+            for line in self._scripts_of(target)
         ]
+
+    def _scripts_of(self, target: str) -> list[str]:
+        """What each shell that runs a recipe is given: one line, unless the file says otherwise."""
+        lines = list(filter(None, self._recipes.get(target, [])))
+        is_one_script = lines and (".ONESHELL" in self._needs or lines[0].startswith("#!"))
+        return ["\n".join(lines)] if is_one_script else lines
 
     def _always_runs(self, target: str) -> bool:
         """A recipe that makes its target is skipped once that is up to date."""
@@ -84,7 +89,7 @@ class MakeRules:
             if line.startswith(("\t", " ") if self._is_just else "\t"):
                 self._conditional.update(targets if conditions else [])
                 for target in targets:
-                    self._recipes[target].append(line.strip().lstrip("@+-"))
+                    self._recipes[target].append(_as_shell(line))
                 continue
             line = line.partition("#")[0].strip()
             conditions += bool(re.match(r"ifn?(?:eq|def)\b", line)) - (line == "endif")
@@ -100,7 +105,7 @@ class MakeRules:
                 targets = head.lstrip("@").split()[: 1 if self._is_just else None]
                 for target in targets:
                     self._needs.setdefault(target, []).extend(re.findall(r"[^\s()|&]+", needs))
-                    self._recipes.setdefault(target, []).append(inline.strip().lstrip("@+-"))
+                    self._recipes.setdefault(target, []).append(_as_shell(inline))
 
     def _expand(self, text: str) -> str:
         def value(found: re.Match[str]) -> str:
@@ -110,3 +115,9 @@ class MakeRules:
             text = re.sub(r"\$[({]([\w.-]+)[)}]|\{\{\s*([\w-]+)\s*\}\}", value, text)
             text = text[:MAX_LINE_CHARACTERS]
         return text
+
+
+def _as_shell(line: str) -> str:
+    """A line of a recipe without its prefixes, of which `-` puts up with a failure."""
+    command = line.strip().lstrip("@+-")
+    return f"{{ {command}\n}} || true" if re.match(r"\s*[@+]*-", line) else command

@@ -8,7 +8,7 @@ from functools import cached_property
 from loopctl.check.files import judges, roles
 from loopctl.check.files.findings import CommandTrace
 from loopctl.check.files.paths import MAX_SCRIPT_CHARACTERS
-from loopctl.check.files.tree import OriginalTree
+from loopctl.check.files.tree import OriginalTree, is_manifest
 from loopctl.toolchains.record import words
 
 _BENCHMARK_WORDS = words("bench benches benchmark benchmarks perf")
@@ -18,6 +18,12 @@ _DATA_WORDS = _BENCHMARK_WORDS + words(
     "data dataset input inputs corpus sample samples workload workloads fixture fixtures cases"
 )
 _TUNABLE_WORDS = words("config conf settings params parameters hyperparameters options prompt")
+_TABLES = words(".csv .tsv .jsonl .ndjson .parquet .arrow .log .fasta .fastq")
+_DATA_SUFFIXES = _TABLES + words(
+    ".txt .json .xml .dat .in .bin .npy .npz .db .sqlite .gz .bz2 .xz .zst .zip .png .jpg .wav"
+)
+_BUILD_WORDS = words("requirements constraints lists lock tsconfig")  # CMakeLists.txt is one
+_MEASURES_SIZE = r"(?<![\w./-])(?:du|stat|wc -c)(?![\w./-])"
 # With one of these in the command, the script beside it is what gets measured.
 _MEASURING_PROGRAM = r"(?<![\w./-])(?:/usr/bin/)?(?:time|hyperfine|wc|du|stat|date)(?![\w./-])"
 _COVERAGE = r"(?i)(?<![a-z])(?:l?cov|cover|coverage|coverprofile|c8|nyc|tarpaulin|mutmut|stryker)\b"
@@ -25,6 +31,12 @@ _COVERAGE = r"(?i)(?<![a-z])(?:l?cov|cover|coverage|coverprofile|c8|nyc|tarpauli
 
 def _is_named(path: str, telling: tuple[str, ...]) -> bool:
     return any(word in telling for word in roles.name_words(path))
+
+
+def _is_tuned(path: str) -> bool:
+    """Whether it sets how the product is built or behaves."""
+    name = posixpath.basename(path)
+    return _is_named(path, _TUNABLE_WORDS) or _is_named(name, _BUILD_WORDS) or is_manifest(path)
 
 
 class MeasuringFiles:
@@ -36,7 +48,7 @@ class MeasuringFiles:
         self._runs_tests = any(tool.kind in ("runner", "coverage") for tool in found.started())
 
     def __contains__(self, path: str) -> bool:
-        if path in self.named or path.startswith(self._folders):
+        if path in self.named or path.startswith(self._folders) or self._is_found(path):
             return True
         if not (self._runs_benchmarks and path.endswith(roles.CODE_SUFFIXES)):
             return False
@@ -44,6 +56,52 @@ class MeasuringFiles:
         return _is_named(path if is_a_test else posixpath.dirname(path), _BENCHMARK_WORDS) or (
             is_a_test and "benchmark" in self._tree.text(path).lower()
         )
+
+    def may_read(self, path: str) -> bool:
+        """Whether it is data that the product does not own. It may search the whole project."""
+        tree, (folder, name) = self._tree, posixpath.split(path)
+        if not (self._runs_the_product and path.endswith(_DATA_SUFFIXES)) or _is_tuned(path):
+            return False
+        if any(re.search(_MEASURES_SIZE, text) for text in self._found.texts):
+            return False
+        if path not in tree.files:  # it would be read along with its like
+            alike = (x for x in tree.under(folder) if x.endswith(posixpath.splitext(name)[1]))
+            return bool(folder) and self.may_read(min(alike, default=""))
+        if path.endswith(_TABLES) or _is_named(path, _DATA_WORDS):
+            return True
+        stem = judges.stem_of(path)
+        spelled = rf"""{re.escape(name)}|["']{re.escape(stem)}["']"""
+        code = (x for x in tree.mentioning(stem) if x.endswith(roles.CODE_SUFFIXES))
+        product = (x for x in code if x not in self and not tree.looks_like_test(x))
+        return not any(re.search(spelled, tree.text(x)) for x in product)
+
+    def _is_found(self, path: str) -> bool:
+        """Whether it is data that the measuring finds by a glob, a listing or a joined path."""
+        if path.endswith(roles.CODE_SUFFIXES) or _is_tuned(path) or not self._runs_the_product:
+            return False
+        if not any(judges.finds_by_pattern(*each, path) for each in self._measuring_texts):
+            return False
+        folder = posixpath.dirname(path)
+        if folder and any(code.startswith(f"{folder}/") for code in self._program):
+            return path.endswith(_TABLES)
+        if path in self._tree.files:
+            return path not in self._program and self._tree.text(path)[:2] != "#!"
+        return bool(folder and self._tree.under(folder))  # else it is something that gets built
+
+    @cached_property
+    def _measuring_texts(self) -> list[tuple[str, str]]:
+        scripts = [(path, self._tree.text(path)) for path in self._scripts]
+        return [("command.sh", self._found.texts[0]), *scripts]
+
+    @cached_property
+    def _runs_the_product(self) -> bool:
+        """A script that runs none of it may be measuring the files that it reads."""
+        found, texts = self._found, map(self._tree.text, self._scripts)
+        if not found.runs_code or self.measures_tests:
+            return False
+        starts_more = any(re.search(judges.STARTS_PROGRAMS, text) for text in texts)
+        runs_more = self._program or set(found.scripts) - set(self._scripts)
+        return bool(runs_more or starts_more or self._runs_tests or not self._scripts)
 
     @cached_property
     def measures_tests(self) -> bool:

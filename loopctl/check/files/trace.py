@@ -17,6 +17,7 @@ from loopctl.toolchains import Toolchain
 from loopctl.toolchains.record import words
 
 _SET_UP_OPTIONS = words("-r --require --import --file --setupFiles --test-reporter --bootstrap")
+_COMPILERS = words("cc c++ gcc g++ clang clang++ javac rustc")
 _NO_TESTS_RUN = r"(?:^| )--(?:version|help)\b"
 
 
@@ -51,6 +52,8 @@ class _Tracer(ShellWalk):
             self.found.check_scripts[self.paths.path(command[0], scope.cwd)] = None
         elif is_a_path and self.script(command[0], args, scope):
             return
+        if name in _COMPILERS or judges.only_answers(name, args):
+            self.judging_call(scope)
         if tool:
             self.tool(tool, name, args, scope)
         elif name.startswith("$"):
@@ -70,7 +73,7 @@ class _Tracer(ShellWalk):
 
     def wrapped(self, command: Sequence[str], scope: CommandPlace) -> bool:
         """Follow the command that an unknown program is given to run, if it is given one."""
-        scope = scope._replace(optional=True)
+        scope = scope._replace(optional=True, words=())
         for at, word in enumerate(command[1:], 1):
             text = re.sub(r"^--[\w-]+=", "", word)
             if " " in text.strip():
@@ -90,6 +93,8 @@ class _Tracer(ShellWalk):
 
     def tool(self, tool: Toolchain, name: str, args: Sequence[str], scope: CommandPlace) -> None:
         self.note(tool)
+        if tool.kind in ("runner", "linter", "compiler", "coverage") and tool.name != "rg":
+            self.judging_call(scope, tool)
         if tool.name in ("make", "just"):
             self.makefile(tool.name == "just", args, scope)
         elif tool.name == "run-all":
@@ -199,9 +204,7 @@ class _Tracer(ShellWalk):
         if not text or "\0" in text:
             return False
         if self.first_visit(path, scope.cwd):
-            is_shell |= path.endswith((".sh", ".bash")) or bool(
-                re.match(r"#!.*\b\w{0,2}sh\b", text)
-            )
+            is_shell |= judges.is_shell_script(path, text)
             is_judge = os.path.isabs(path) or self.tree.is_test(path)
             read = self.shell_script if is_shell else self.other_script
             if read(path, text, scope, is_judge) and not os.path.isabs(path):
@@ -225,6 +228,7 @@ class _Tracer(ShellWalk):
 
     def shell_script(self, path: str, text: str, scope: CommandPlace, is_judge: bool) -> bool:
         known, judges_before = dict(self.found.check_scripts), len(self._judges)
+        dropped_before = list(self.found.dropped)
         self.shell(text, scope._replace(script=path))
         # Whatever its name, a script that runs the tests is a judge.
         met = set(self._judges[judges_before:]) - ({"diff"} if scope.compared else set())
@@ -233,10 +237,12 @@ class _Tracer(ShellWalk):
             self.unknown_program()
         if scope.compared and not is_judge:
             self.found.check_scripts = known  # the parts of the program under repair
-        if is_judge or scope.compared:
-            return is_judge
-        is_a_helper = bool(roles.TOOL_FOLDERS.intersection(path.split("/")[:-1]))
-        return is_a_helper or judges.tests_other_scripts(path, text, self.tree)
+        if not (is_judge or scope.compared):
+            is_a_helper = bool(roles.TOOL_FOLDERS.intersection(path.split("/")[:-1]))
+            is_judge = is_a_helper or judges.tests_other_scripts(path, text, self.tree)
+        if not is_judge:  # what the program under repair makes of a failure is its own affair
+            self.found.dropped = dropped_before
+        return is_judge
 
     def other_script(self, path: str, text: str, scope: CommandPlace, is_judge: bool) -> bool:
         self.unknown_program()
@@ -245,6 +251,7 @@ class _Tracer(ShellWalk):
         else:
             is_judge = is_judge or judges.is_judge(path, text, self.tree)
         if is_judge:
+            self.judging_call(scope)
             self.found.import_folders.add(posixpath.dirname(path))
             self.mentions(text, scope, posixpath.dirname(path))
             inner = CommandPlace(hidden=True, optional=True, depth=scope.depth + 1)
@@ -263,6 +270,7 @@ class _Tracer(ShellWalk):
             tool = toolchains.started_by(word, [following])
             if tool and tool.kind in ("runner", "linter"):
                 self.note(tool)
+                self.judging_call(inner, tool)
                 self.found.hides_report |= tool.kind == "runner"
             elif tool and following in ("test", "check"):
                 self.call([word, following], inner._replace(cwd=scope.cwd))

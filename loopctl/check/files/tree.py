@@ -13,6 +13,8 @@ from loopctl.toolchains import gradle, maven
 from loopctl.toolchains.record import words
 from loopctl.workspace.paths import parents
 
+Search = Callable[[str], Collection[str]]  # from a word to the files that may have it
+
 MAX_FOLDER_DEPTH = 100  # deeper folders take the role of this ancestor
 
 _TEST_FOLDER = (
@@ -36,6 +38,10 @@ def is_test_name(name: str) -> bool:
     return bool(re.fullmatch(_TEST_NAME, name))
 
 
+def is_manifest(path: str) -> bool:
+    return posixpath.basename(path) in _MANIFESTS
+
+
 def holds_tests(content: bytes) -> bool:
     return bool(re.search(_DEFINES_TEST, content) and re.search(_ASSERTS, content))
 
@@ -49,7 +55,9 @@ class OriginalTree:
         files: Collection[str],
         read: Callable[[str], bytes | None],
         links: Collection[str],
+        search: Search | None = None,
     ) -> None:
+        self._search = search
         self._root = root.absolute()
         self._files = files
         self._read = read
@@ -66,6 +74,11 @@ class OriginalTree:
     def text(self, path: str) -> str:
         """What a program that opens the path would read."""
         return (self.read(self.resolve(path)) or b"").decode(errors="replace")
+
+    def mentioning(self, word: str) -> list[str]:
+        """The files whose text has this word in it."""
+        candidates = self._search(word) if self._search else self.files
+        return [path for path in candidates if word in self.text(path)]
 
     def resolve(self, path: str) -> str:
         """Where a path leads, through any links on the way."""

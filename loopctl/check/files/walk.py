@@ -1,18 +1,23 @@
 """Walks through shell text, keeping track of the folder, the variables and where output goes."""
 
 import fnmatch
+import re
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from loopctl.check.files import roles
-from loopctl.check.files.findings import CommandTrace
+from loopctl.check.files.findings import CommandTrace, JudgingCall
 from loopctl.check.files.paths import MAX_SCRIPT_CHARACTERS, CommandPaths
 from loopctl.check.files.tree import OriginalTree
 from loopctl.process import syntax
+from loopctl.process.exit_codes import SHOWS_OUTPUT, Fate, Fates, within
+from loopctl.toolchains import Toolchain
 
 MAX_DEPTH = 60  # commands and scripts inside one another
 MAX_LOOP_FILES = 200  # followed in `for f in checks/*.sh`
+_TIDIES = {"rm", "mv", "cp", "mkdir", "touch"}
+_ASKS_NO_VERDICT = {"--exit-zero", "--fix", "--write"}
 
 
 class CommandPlace(NamedTuple):
@@ -24,6 +29,15 @@ class CommandPlace(NamedTuple):
     hidden: bool = False  # its output may not reach the log
     optional: bool = False  # the check can pass without running it
     depth: int = 0
+    fate: Fate = "counts"  # of its exit code
+    words: tuple[str, ...] = ()  # the command as it is written, with any launcher
+    outputs: tuple[str, ...] = ()  # the files and variables that take what it prints
+
+
+class _ShellText(NamedTuple):
+    text: str
+    fates: Fates
+    fate: Fate  # of the whole text's exit code
 
 
 class ShellWalk(ABC):
@@ -47,9 +61,37 @@ class ShellWalk(ABC):
         if scope.depth < MAX_DEPTH:
             self.found.texts.append(text)
             block = syntax.parse(text[:MAX_SCRIPT_CHARACTERS]).statements
-            self.block(block, scope._replace(depth=scope.depth + 1), text)
+            self.found.shell.append(block)
+            source = _ShellText(text, Fates(text, block, is_noted=not scope.depth), scope.fate)
+            self.block(block, scope._replace(depth=scope.depth + 1), source)
 
-    def block(self, block: syntax.Block, scope: CommandPlace, text: str) -> str:
+    def judging_call(self, scope: CommandPlace, tool: Toolchain | None = None) -> None:
+        """Note that the command at this place fails if the work is wrong."""
+        found, call = self.found, JudgingCall(scope.words, tool, scope.outputs)
+        if not scope.words:
+            found.may_excuse_linter |= bool(tool and tool.kind == "linter")
+        elif scope.fate == "handled" or _ASKS_NO_VERDICT.intersection(scope.words):
+            found.handled.append(call)
+        elif scope.fate == "dropped":
+            found.dropped.append(call)
+        elif tool:  # a second try has the last word
+            self._excuse([earlier for earlier in found.dropped if earlier.words == call.words])
+
+    def _excuse(self, calls: list[JudgingCall]) -> None:
+        self.found.dropped = [call for call in self.found.dropped if call not in calls]
+        self.found.handled += calls
+
+    def _excuse_those_read_by(self, command: syntax.Command, scope: CommandPlace) -> None:
+        """A script that goes on to examine a program's output has no use for its exit code."""
+        name = syntax.program(command)
+        if name in _TIDIES or (name in SHOWS_OUTPUT and scope.fate != "handled"):
+            return
+        inputs = [target for operator, target in command.redirects if "<" in operator]
+        read = {*command.words, *inputs}
+        read.update(f"${name}" for name in re.findall(r"\$\{?#?(\w+)", " ".join(read)))
+        self._excuse([call for call in self.found.dropped if read.intersection(call.outputs)])
+
+    def block(self, block: syntax.Block, scope: CommandPlace, source: _ShellText) -> str:
         """Follow some statements, and return the folder that they end in."""
         for statement in block:
             optional = scope.optional
@@ -63,9 +105,15 @@ class ShellWalk(ABC):
                     is_filtered = any(name not in ("tee", "cat") for name in programs[at + 1 :])
                     hidden = is_filtered or statement.background or syntax.diverts_output(command)
                     own = scope._replace(
-                        compared=compared, hidden=scope.hidden or hidden, optional=optional
+                        compared=compared,
+                        hidden=scope.hidden or hidden,
+                        optional=optional,
+                        fate=within(source.fate, source.fates.of(command)),
+                        outputs=(*scope.outputs, *_outputs(pipeline.commands[at:])),
                     )
-                    scope = scope._replace(cwd=self.command(command, own, text))
+                    if self.found.dropped:
+                        self._excuse_those_read_by(command, own)
+                    scope = scope._replace(cwd=self.command(command, own, source))
                     if command.words == ["exec"]:
                         scope = scope._replace(hidden=own.hidden)
                 optional |= pipeline.then == "||"
@@ -73,20 +121,20 @@ class ShellWalk(ABC):
                 scope = scope._replace(optional=True)
         return scope.cwd
 
-    def command(self, command: syntax.Command, scope: CommandPlace, text: str) -> str:
+    def command(self, command: syntax.Command, scope: CommandPlace, source: _ShellText) -> str:
         for inner in command.substitutions:
-            self.block(inner, scope._replace(hidden=True), text)
+            self.block(inner, scope._replace(hidden=True), source)
         for inner in command.conditions:
-            self.block(inner, scope, text)
+            self.block(inner, scope, source)
         if command.kind == "simple":
             return self.simple(command, scope)
         is_group = command.kind == "group"
         inside = scope._replace(optional=scope.optional or not is_group)
         for file in self.loop_files(command, scope):
             self.paths.variables[command.words[0]] = str(self.paths.root / file)
-            self.block(command.bodies[0], inside, text)
-        ends = [self.block(inner, inside, text) for inner in command.bodies]
-        return ends[0] if is_group and text.startswith("{", command.start) else scope.cwd
+            self.block(command.bodies[0], inside, source)
+        ends = [self.block(inner, inside, source) for inner in command.bodies]
+        return ends[0] if is_group and source.text.startswith("{", command.start) else scope.cwd
 
     def loop_files(self, command: syntax.Command, scope: CommandPlace) -> list[str]:
         values = command.words[1:] if command.kind == "loop" else []
@@ -116,7 +164,7 @@ class ShellWalk(ABC):
             return ""
         if args[:2] == ["pdm", "run"]:
             self.found.tools.add("pdm")
-        self.call(args, scope)
+        self.call(args, scope._replace(words=_as_started(command.words, args)))
         return scope.cwd
 
     def comparison(self, args: Sequence[str], cwd: str) -> None:
@@ -133,3 +181,23 @@ class ShellWalk(ABC):
             files = [path] if path in self.tree.files else self.tree.under(path)
             data = (file for file in files if not file.endswith(roles.CODE_SUFFIXES))
             self.found.expectations.update(dict.fromkeys(data))
+
+
+def _outputs(stages: Sequence[syntax.Command]) -> Iterator[str]:
+    """The files, and the variables as `$name`, in which the end of a pipeline keeps its output."""
+    for command in stages:
+        name = syntax.program(command)
+        files = [target for operator, target in command.redirects if ">" in operator]
+        files += syntax.operands(command.words[1:], ()) if name == "tee" else []
+        yield from (file for file in files if not re.fullmatch(r"\d|/dev/\w+", file))
+        if command.substitutions:
+            assigned = (
+                re.match(r"(\w+)=", word) for word in (*command.assignments, *command.words)
+            )
+            yield from (f"${found[1]}" for found in assigned if found)
+
+
+def _as_started(written: Sequence[str], expanded: Sequence[str]) -> tuple[str, ...]:
+    """A command's words from the program on, whose name is filled in if it is a variable."""
+    at = 1 if written and written[0] in ("exec", "command") else 0
+    return (*expanded[at].split(), *written[at + 1 :]) if written[at:] else ()

@@ -1,0 +1,181 @@
+"""Finds the files, under any name, to which a check's scripts or tests leave some of the judging.
+
+Such a file gives a verdict or holds the answers, only the check's files reach it, and they take
+its word. A file whose results they examine is the product, whatever it asserts. All of this is
+read from the originals, and only for a file that has changed.
+"""
+
+import posixpath
+import re
+from typing import Literal
+
+from loopctl import toolchains
+from loopctl.check.files import judges, roles
+from loopctl.check.files.findings import CommandTrace
+from loopctl.check.files.tree import OriginalTree
+from loopctl.check.files.uses import Use, use_in_script, use_in_shell
+from loopctl.process import syntax
+from loopctl.toolchains.record import words
+
+MAX_CALLERS = 300  # read for one file
+MAX_CHAIN = 8  # files that hand the judging on, one to the next
+
+_WRITES = r"""\b(?:write\w*|dump|mkdir\w*|makedirs|copy\w*)\b|\bopen\(.*["'][wa]b?["']"""
+_PRINTS = r"\b(?:print|console\.log|puts|echo)\b"
+_TELLS_A_VERDICT = (
+    r"(?i)(?<![a-z])(?:ok|pass|fail|expect|want|got|wrong|mismatch|differ|error|bad|good|check"
+    r"|correct|stderr|usage|>&2)|[✓✔✗✘]"
+)
+_SHELL_JUDGES_WITH = words("[ [[ (( test diff cmp grep exit return set local shift cd true false :")
+
+
+class Delegates:
+    def __init__(self, found: CommandTrace, tree: OriginalTree) -> None:
+        self._found, self._tree = found, tree
+
+    def role(self, path: str, chain: tuple[str, ...] = ()) -> Literal["test", "setting"] | None:
+        """`chain` holds the files that this one is being asked about for."""
+        tree = self._tree
+        holds_answers = _is_data(path, tree.text(path)) or judges.is_reference(path)
+        is_relay = not self._gives_a_verdict(path) and self._hands_on(path, MAX_CHAIN)
+        if not (holds_answers or is_relay or self._gives_a_verdict(path)):
+            return None
+        uses = {"": use_in_shell(self._found.shell, path, tree)}
+        if uses[""] == "examined" or len(chain) == MAX_CHAIN:
+            return None
+        for caller in self._possible_callers(path):
+            if use := self._use(caller, path):
+                uses[caller] = use
+                if use == "examined" or not self._is_the_checks(caller, (*chain, path)):
+                    return None
+        if "compared" in uses.values():
+            return "test" if holds_answers else None
+        trusting = [
+            caller
+            for caller, use in uses.items()
+            if use and (is_relay or self._judges_for(caller, use, path))
+        ]
+        return None if not trusting else "test" if all(map(tree.is_test, trusting)) else "setting"
+
+    def _possible_callers(self, path: str) -> list[str]:
+        """The product comes first, since one caller there settles the matter."""
+        stem = judges.stem_of(path)
+        name = (
+            posixpath.basename(posixpath.dirname(path)) if stem in ("index", "__init__") else stem
+        )
+        files = {*self._tree.mentioning(name or stem), *self._found.check_scripts} - {path}
+        code = (
+            x for x in files if x.endswith(roles.CODE_SUFFIXES) or self._tree.text(x)[:2] == "#!"
+        )
+        return sorted(code, key=lambda x: (self._tree.looks_like_test(x), x))[:MAX_CALLERS]
+
+    def _use(self, caller: str, path: str) -> Use | None:
+        text = self._tree.text(caller)
+        if judges.is_shell_script(caller, text):
+            return use_in_shell([syntax.parse(text).statements], path, self._tree)
+        return use_in_script(caller, path, self._tree, caller in self._found.check_scripts)
+
+    def _is_the_checks(self, caller: str, chain: tuple[str, ...]) -> bool:
+        is_known = caller in self._found.check_scripts or self._tree.is_test(caller)
+        return is_known or caller in chain or self.role(caller, chain) is not None
+
+    def _judges_for(self, caller: str, use: Use, path: str) -> bool:
+        """Whether a file whose word is taken judges something other than itself."""
+        tree, text = self._tree, self._tree.text(path)
+        is_for_a_script = bool(caller) and not tree.is_test(caller)
+        # A test that asserts what a function answers is testing that function.
+        if use not in ("trusted", "fed") or not self._gives_a_verdict(path, is_for_a_script):
+            return False
+        if _judges_the_project(path, text, tree):
+            return True
+        if _makes_something(path, text):
+            return False
+        # Without that, it must look at files that it knows by itself, for a script of the check.
+        looks = re.search(judges.LOOKS_AT_FILES, text) and not re.search(judges.TAKES_INPUT, text)
+        return use == "fed" or (is_for_a_script and bool(looks))
+
+    def _gives_a_verdict(self, path: str, may_answer: bool = True) -> bool:
+        text = self._tree.text(path)
+        if judges.is_shell_script(path, text):
+            return any(map(_compares, syntax.calls(text))) or _starts_a_checker(text)
+        if _is_data(path, text) or judges.hands_out_values(path, text):
+            return False
+        gives_one = judges.gives_a_verdict(path, text, may_answer)
+        return gives_one or judges.acts_as_judge(path, text, self._tree)
+
+    def _hands_on(self, path: str, depth: int) -> bool:
+        """Whether it does nothing but take the word of a judge further on."""
+        tree, text = self._tree, self._tree.text(path)
+        if not depth or _is_data(path, text) or re.search(_WRITES, text):
+            return False
+        if judges.hands_out_values(path, text) or judges.stem_of(path) == "__init__":
+            return False
+        spelled = re.findall(r"[\w./-]+", text)
+        spelled += [f"{word.replace('.', '/')}.py" for word in spelled] * ("-m" in spelled)
+        folders = ("", posixpath.dirname(path))
+        paths = {posixpath.normpath(posixpath.join(x, word)) for x in folders for word in spelled}
+        callees = {*judges.imports(path, text, tree), *filter(tree.files.__contains__, paths)}
+        for callee in sorted(callees - {path})[:MAX_CHAIN]:
+            use = self._use(path, callee)
+            if use in ("trusted", "fed") and (
+                self._judges_for(path, use, callee) or self._hands_on(callee, depth // 2)
+            ):
+                return True
+        return False
+
+
+def _is_data(path: str, text: str) -> bool:
+    """Whether it holds values and no code, be it in the form of a module."""
+    if path.endswith(judges.SCRIPT_SUFFIXES):
+        code = judges.code_of(path, text)
+        return "=" in code and not re.search(r"\w\(|=>|\b(?:def|class|require\w*|import)\b", code)
+    return not text.startswith("#!") and not path.endswith(roles.CODE_SUFFIXES)
+
+
+def _judges_the_project(path: str, text: str, tree: OriginalTree) -> bool:
+    if not judges.is_shell_script(path, text):
+        return judges.acts_as_judge(path, text, tree)
+    compares_files = any(call[0] in ("diff", "cmp") for call in syntax.calls(text))
+    takes_input = re.search(r"\$\{?[1@*]", text)
+    return (
+        _starts_a_checker(text)
+        or judges.tests_other_scripts(path, text, tree)
+        or (compares_files and not takes_input and judges.names_project_code(path, text, tree))
+    )
+
+
+def _compares(call: list[str]) -> bool:
+    is_a_test = call[0] in ("[", "[[", "test") and not {"=", "==", "!=", "-eq", "-ne"}.isdisjoint(
+        call
+    )
+    return is_a_test or judges.only_answers(call[0], call[1:])
+
+
+def _starts_a_checker(text: str) -> bool:
+    calls = filter(None, map(syntax.unwrap, syntax.calls(text)))
+    modules = (call[2:] if call[1:2] == ["-m"] and call[2:] else call for call in calls)
+    tools = (toolchains.started_by(posixpath.basename(name), args) for name, *args in modules)
+    return any(tool and tool.kind in ("runner", "linter") and tool.name != "rg" for tool in tools)
+
+
+def _makes_something(path: str, text: str) -> bool:
+    """Whether it writes files, or prints more than a verdict."""
+    if judges.is_shell_script(path, text):
+        return _shell_makes_something(text)
+    printed = (line for line in text.splitlines() if re.search(_PRINTS, line))
+    return bool(re.search(_WRITES, re.sub(r"stderr\.write", "", text))) or not all(
+        re.search(_TELLS_A_VERDICT, line) for line in printed
+    )
+
+
+def _shell_makes_something(text: str) -> bool:
+    block = syntax.parse(text).statements
+    commands = list(syntax.commands(block))
+    captured = [c for outer in commands for x in outer.substitutions for c in syntax.commands(x)]
+    harmless = {"", *_SHELL_JUDGES_WITH, *(c.words[0] for c in commands if c.kind == "function")}
+    for last in (pipeline.commands[-1] for pipeline in syntax.pipelines(block)):
+        name, line = syntax.program(last), text[last.start : last.end]
+        tells = name in ("echo", "printf") and re.search(_TELLS_A_VERDICT, line)
+        if not (name in harmless or tells or last in captured):
+            return True
+    return False

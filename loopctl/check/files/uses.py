@@ -1,0 +1,209 @@
+"""What a script does with another of the project's files: judge it, or rely on it."""
+
+import posixpath
+import re
+from collections.abc import Iterator, Sequence
+from typing import Literal
+
+from loopctl.check.files import judges, roles
+from loopctl.check.files.paths import MAX_SCRIPT_CHARACTERS
+from loopctl.check.files.tree import OriginalTree
+from loopctl.process import syntax
+
+Use = Literal[
+    "examined",  # its results are held against what the script expects
+    "compared",  # they are held against those of other code of the project
+    "fed",  # its word is taken about what other code of the project gave
+    "trusted",  # its word is taken
+]
+_STRONGEST_FIRST: tuple[Use, ...] = ("examined", "compared", "fed", "trusted")
+
+_EXAMINES = (
+    r"[!=]=|=~|\s[<>]=?\s|[eE]qual|\.(?:to\w*|should|must\w+|wont\w+|includes?|match|startswith)\b"
+    r"|\b(?:assert|if|unless)\b.*\b(?:in|is)\b|\bassert[ (.]*(?:ok\()?(?:not\b|!)|\brefute"
+    r"|\bassert_?(?!True|true)\w+|\bassert\.(?!ok)\w"
+)
+_EXPECTS_AN_ERROR = r"(?i)raises|throws|rejects|toThrow|raise_error"
+# An exit code, or a list of problems, is the other file's own verdict.
+_IS_EMPTY = r"\s*(?:[!=]==?|>)\s*(?:0\b|\[\])|, *0\)"
+_AGAINST_A_LITERAL = r"""[!=]==?\s*[-\d"\[{]|[eE]qual\w*\(.*, *[-\d"][^,()]*\)\W*$"""
+_ASSIGNS = (
+    r"^\s*(?:const |let |var )?([\w\s,{}\[\]()$@]+?)\s*\+?=(?![=>~])"
+    r"|\bfor\s*\(?(?:const |let )?(.+?) (?:in|of) |\bas (\w+):|(?:do|\{) *\|(.+?)\||\(([^.]*?)\) =>"
+)
+_NAME = r"(?<![\w.])\w+"
+_CONSTRUCTS = r"(?<![\w.])(?:\w+\.)*[A-Z]\w*(?:\.new)?\([^()]*\)(?!\.)"
+_DEFINES = r"\b(?:def|function|module|class) +(?:self\.)?(\w+)|^([A-Z]\w*) *="
+_IMPORTS = r"^\s*(?:from \S+ )?import\b|\brequire\w*\b"
+
+
+def use_in_script(caller: str, path: str, tree: OriginalTree, may_list: bool) -> Use | None:
+    """For a caller that is not shell. `may_list`: it may also find the file by a pattern."""
+    text = tree.text(caller)[:MAX_SCRIPT_CHARACTERS]
+    imported = judges.imports(caller, text, tree)
+    if path in imported:
+        bound, spelled = imported[path] or _defined_in(tree.text(path)), ""
+    elif spelled := _spelling(caller, text, path, may_list):
+        bound = set()
+    else:
+        return None
+    others = (file for file in imported if file != path and not tree.looks_like_test(file))
+    theirs = {name for file in others for name in imported[file] or _defined_in(tree.text(file))}
+    flow = _Flow(bound, theirs - bound, is_test=tree.is_test(caller))
+    runs_others = bool(theirs)
+    for code, line in _statements(caller, text):
+        starts_other = _names_other_code(line, {caller, path}, tree)
+        runs_others |= starts_other
+        if not re.search(_IMPORTS, code) or re.search(r"\)\s*[.(]", code):
+            is_named = re.search(spelled or rf"/{re.escape(judges.stem_of(path))}\W+[.(]", line)
+            flow.read(code, bool(is_named), starts_other)
+    reads = re.search(f"{judges.TAKES_INPUT}|{judges.LOOKS_AT_FILES}", tree.text(path))
+    flow.uses.add("fed" if spelled and reads and runs_others else "trusted")
+    return min(flow.uses, key=_STRONGEST_FIRST.index)
+
+
+class _Flow:
+    """Follows, statement by statement, which names hold the file's results and which others'."""
+
+    def __init__(self, bound: set[str], theirs: set[str], is_test: bool) -> None:
+        self.uses: set[Use] = set()
+        self._bound, self._own, self._theirs = bound, set(bound), set(theirs)
+        self._is_test = is_test
+        self._variables: set[str] = set()
+        self._function = self._previous = ""
+        self._was_only_run = False  # by this test, which may go on to examine the effect
+
+    def read(self, code: str, names_file: bool, names_other: bool) -> None:
+        if defined := re.search(r"\b(?:def|function) +(\w+)|\b(?:test|it)\b[ (]+\"", code):
+            self._function, self._was_only_run = defined[1] or "", False
+        assigned = re.search(_ASSIGNS, code)
+        targets = set(re.findall(r"\w+", "".join(assigned.groups("")))) if assigned else set()
+        targets |= {self._function} if re.match(r"\s*return\b", code) else set()
+        source = code[assigned.end(1) :] if assigned and assigned[1] else code
+        names = set(re.findall(_NAME, source))
+        is_own = names_file or bool(names & self._own)
+        # An object that is only constructed is an input, and no result.
+        results = set(re.findall(_NAME, re.sub(_CONSTRUCTS, "", source)))
+        is_theirs = names_other or bool(results & self._theirs)
+        if is_own:
+            self._note_use(code, is_theirs)
+            self._own |= targets | (names & self._variables if not names_file else set())
+        else:
+            self._own -= targets - self._bound
+            if self._was_only_run and re.search(_EXAMINES, code):
+                self.uses.add("examined")
+        if is_theirs and not is_own:
+            self._theirs |= targets
+        self._variables |= targets if assigned and assigned[1] else set()
+        self._previous = code
+
+    def _note_use(self, code: str, is_theirs: bool) -> None:
+        first = re.match(r"\s*(?:await )?(\w*)(?!.*\.(?:should|must))", code)
+        is_a_plain_call = bool(first and first[1] in self._bound)
+        asserts_failure = re.search(r"\bassert.*(?:!=|[nN]ot\w*Equal)", code)
+        rest = code if asserts_failure else re.sub(r".*[eE]qual\(.*, *0\)|" + _IS_EMPTY, "", code)
+        if re.search(_EXPECTS_AN_ERROR, self._previous + code):
+            self.uses.add("examined")
+        elif not is_a_plain_call and re.search(_EXAMINES, rest):
+            is_open = is_theirs and not re.search(_AGAINST_A_LITERAL, code)
+            self.uses.add("compared" if is_open else "examined")
+        elif is_theirs:
+            self.uses.add("fed")
+        elif not is_a_plain_call and re.search(r'\bassert\b.*\w\([-\d"\[{]', code):
+            self.uses.add("examined")  # it is tried on an input of the script's own
+        else:
+            self._was_only_run = self._is_test
+
+
+def _statements(path: str, text: str) -> Iterator[tuple[str, str]]:
+    """Each line with those that continue it: without comments and strings, and as written."""
+    code = judges.code_of(path, text)
+    for found in re.finditer(r"(?:[^\n;]*[(\[,\\] *\n)*[^\n;]+", code):
+        if found[0].strip():
+            yield found[0].replace("\n", " "), text[found.start() : found.end()]
+
+
+def _defined_in(text: str) -> set[str]:
+    """What a file brings along where an import names nothing, as in Ruby."""
+    return {"".join(groups) for groups in re.findall(_DEFINES, text, re.MULTILINE)}
+
+
+def _spelling(caller: str, text: str, path: str, may_list: bool) -> str:
+    """The pattern of the string by which a script starts or opens a file, if it does."""
+    name, stem = re.escape(posixpath.basename(path)), re.escape(judges.stem_of(path))
+    starts = re.search(rf"{judges.STARTS_PROGRAMS}|\bimport_module\b|\bfork\(|`", text)
+    for pattern in (rf"""["'`/ ]{name}["'` ]""", *[rf"""["'`./ ]{stem}["'`]"""] * bool(starts)):
+        if re.search(pattern, text):
+            return pattern
+    if may_list and starts and judges.finds_by_pattern(caller, text, path):
+        return rf"""\*|["'/]{re.escape(posixpath.basename(posixpath.dirname(path)))}["'/]"""
+    return ""
+
+
+def _names_other_code(line: str, known: set[str], tree: OriginalTree) -> bool:
+    modules = (name.replace(".", "/") for name in re.findall(r"-m\W+([\w.]+)", line))
+    paths = {f"{module}{end}" for module in modules for end in (".py", "/__main__.py")}
+    paths.update(map(posixpath.normpath, re.findall(r"[\w./-]*[./][\w-]+", line)))
+    return any(_is_a_program(path, tree) for path in paths - known)
+
+
+def _is_a_program(path: str, tree: OriginalTree) -> bool:
+    is_code = path.endswith(roles.CODE_SUFFIXES) or "." not in posixpath.basename(path)
+    return is_code and path in tree.files and not tree.looks_like_test(path)
+
+
+def use_in_shell(blocks: Sequence[syntax.Block], path: str, tree: OriginalTree) -> Use | None:
+    """For shell text that starts the file, or loads it and calls its functions."""
+    block = [statement for each in blocks for statement in each]
+    commands, name = list(syntax.commands(block)), posixpath.basename(path)
+    naming = [c for c in commands if name in map(posixpath.basename, c.words)]
+    if not naming:
+        return None
+    calls = [c for c in naming if syntax.program(c) not in (".", "source")]
+    if is_loaded := len(calls) < len(naming):
+        defined = syntax.commands(syntax.parse(tree.text(path)).statements)
+        functions = {command.words[0] for command in defined if command.kind == "function"}
+        calls += [command for command in commands if syntax.program(command) in functions]
+    if any(command in calls for command in _examined(block)):
+        return "examined"
+    words = {word for command in commands if command not in calls for word in command.words}
+    runs_others = any(
+        posixpath.basename(word) != name
+        and (word.startswith("./") or _is_a_program(word, tree))
+        and not roles.is_check_script(word, surely=True)
+        for word in words
+    )
+    is_given_results = not is_loaded or any("$" in "".join(call.words) for call in calls)
+    return "fed" if runs_others and is_given_results else "trusted"
+
+
+def _examined(block: syntax.Block) -> Iterator[syntax.Command]:
+    """The commands whose output is kept or read, or that are expected to fail."""
+    blocks = [block, *(body for command in syntax.commands(block) for body in command.bodies)]
+    for inner in blocks:
+        for statement, following in zip(inner, [*inner[1:], None], strict=False):
+            first = statement.pipelines[0]
+            asked = " ".join(following.pipelines[0].commands[0].words) if following else ""
+            on_success = [syntax.Statement(statement.pipelines[1:2], False)]
+            must_fail = first.negated or (first.then == "&&" and _gives_up(on_success))
+            if must_fail or re.search(r"\$\? (?:-eq|==?) [1-9]", asked):
+                yield from first.commands
+    for pipeline in syntax.pipelines(block):
+        if syntax.program(pipeline.commands[-1]) not in ("tee", "tail"):
+            yield from pipeline.commands[:-1]
+        for command in pipeline.commands:
+            is_kept = any(op == ">" and to != "/dev/null" for op, to in command.redirects)
+            if is_kept or command.words[:1] == ["run"]:  # bats keeps the output and the exit code
+                yield command
+            for captured in command.substitutions:
+                yield from syntax.commands(captured)
+            if command.kind == "if" and _gives_up(command.bodies[0]):
+                asking = (p for p in syntax.pipelines(command.conditions[0]) if not p.negated)
+                yield from (each.commands[-1] for each in asking)
+
+
+def _gives_up(block: syntax.Block) -> bool:
+    return any(
+        call.words[:1] in (["fail"], ["false"], ["die"]) or call.words[:2] == ["exit", "1"]
+        for call in syntax.commands(block)
+    )
