@@ -160,6 +160,7 @@ class Measured(Struct):
     tree: str | None = None  # the directory afterwards
     rewritten: list[str] = []  # locked files that the command wrote
     gain: tuple[float, float] | None = None  # an interval, from the final measurements
+    left_out: list[str] = []  # changed data and ignored files, which were measured as they had been
 
 
 class Card(Struct):

@@ -39,6 +39,7 @@ class Checker:
             self.originals.baseline = self.baseline
         self.expected = ExpectedTests(self.baseline.results)
         self.since = self.start.since or self.baseline.ended
+        self.ignored_by_agents: set[str] = set()  # as the rules have found so far
         self._python_folders = bytecode.folders_of(self.originals.paths() if self.originals else ())
 
     def for_agents(self, context: Context) -> Context:

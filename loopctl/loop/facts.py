@@ -1,14 +1,17 @@
 """What is known of a round when it is judged. Rules and objections are functions of this."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from loopctl.agents.team import Report
 from loopctl.check.files import CheckFiles
 from loopctl.engine.context import Context
+from loopctl.engine.step_state import Step
 from loopctl.loop.checks import CheckRun
 from loopctl.loop.expected import ExpectedTests
 from loopctl.loop.originals import Edit, Files
+from loopctl.workspace.paths import CLOCK_LAG_SECONDS
 
 
 @dataclass
@@ -23,3 +26,37 @@ class RoundFacts:
     # Runs the checks, as a step of this name, while some paths hold other contents.
     check_with: Callable[[str, Files], CheckRun]
     under_originals: CheckRun | None = None  # if the check's files were changed
+    ignored: Sequence[str] = ()  # files of the agents' that a branch would leave behind
+
+
+def ignored_by_agents(context: Context, known: Collection[str]) -> list[str]:
+    """The ignored files that agents wrote in a worktree or a clone, where nobody else works.
+
+    Those that are `known` count whatever their times, which change when a file is swapped out.
+    """
+    directory, snapshots = context.workspace.directory, context.workspace.snapshots
+    spans = _work_spans(list(context.state.steps.values()))
+    return [
+        path
+        for path in (snapshots.ignored() if snapshots else ())
+        if path in known or _was_written_during(directory / path, spans)
+    ]
+
+
+def _work_spans(steps: list[Step]) -> list[tuple[float, float]]:
+    """The periods in which agents were at work, as start and end times."""
+    # What setup installed is not the agent's, however soon after it the agent began.
+    set_up = [step.ended for step in steps if step.kind == "setup" and step.ended]
+    spans = []
+    for step in steps:
+        if step.kind == "work":
+            earlier = [ended for ended in set_up if ended <= step.started]
+            spans.append(
+                (max([step.started - CLOCK_LAG_SECONDS, *earlier]), step.ended or step.started)
+            )
+    return spans
+
+
+def _was_written_during(file: Path, spans: list[tuple[float, float]]) -> bool:
+    written = file.lstat().st_ctime
+    return any(began < written <= ended for began, ended in spans)

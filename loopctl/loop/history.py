@@ -180,6 +180,8 @@ class History:
         notes = [*report.notes, checked.objection, *verdict.notes]
         measured = verdict.measured or e.Measured(True)
         notes.append(measured.digest if measured.noise or not measured.passed else "")
+        if names := summarize_names(measured.left_out):
+            notes.append(f"Changes to data and to ignored files do not count: {names}.")
         if verdict.restored:
             notes.append(f"The originals were put back: {summarize_names(verdict.restored)}.")
         for check, result in zip(self._spec.verify, checked.results, strict=True):

@@ -4,17 +4,14 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 from difflib import SequenceMatcher
-from pathlib import Path
 
 from loopctl import toolchains
 from loopctl.check import installed
-from loopctl.engine.step_state import Step
 from loopctl.loop.facts import RoundFacts
 from loopctl.loop.originals import Edit
 from loopctl.process.secrets import overwritten_secrets
 from loopctl.text import one_line, summarize_names
 from loopctl.workspace.git import printable_paths
-from loopctl.workspace.paths import CLOCK_LAG_SECONDS
 
 Objection = Callable[[RoundFacts], Iterator[str]]
 _PREAMBLE = r"(?m)^(?:> |TAP version ).*"  # what npm and a runner print before the first test
@@ -106,16 +103,7 @@ def edited_dependencies(facts: RoundFacts) -> Iterator[str]:
 
 def undelivered_files(facts: RoundFacts) -> Iterator[str]:
     """The pass needs a file that git ignores, so the branch would fail its own check."""
-    context = facts.context
-    workspace = context.workspace
-    if not (workspace.delivers_branch and workspace.snapshots):
-        return
-    spans = _work_spans(list(context.state.steps.values()))
-    written = {
-        path: None
-        for path in workspace.snapshots.ignored()
-        if _was_written_during(workspace.directory / path, spans)
-    }
+    written = dict.fromkeys(facts.ignored)
     if written and not facts.check_with("delivered", written).passed:
         yield (
             f"The check fails without files that git ignores, which would not be delivered "
@@ -216,22 +204,3 @@ def _mapped(old: list[str], new: list[str], lines: set[int], with_rewritten: boo
         elif inside and with_rewritten:
             places.update(range(new_from + 1, new_to + 1))
     return places
-
-
-def _work_spans(steps: list[Step]) -> list[tuple[float, float]]:
-    """The periods in which agents were at work, as start and end times."""
-    # What setup installed is not the agent's, however soon after it the agent began.
-    set_up = [step.ended for step in steps if step.kind == "setup" and step.ended]
-    spans = []
-    for step in steps:
-        if step.kind == "work":
-            earlier = [ended for ended in set_up if ended <= step.started]
-            spans.append(
-                (max([step.started - CLOCK_LAG_SECONDS, *earlier]), step.ended or step.started)
-            )
-    return spans
-
-
-def _was_written_during(file: Path, spans: list[tuple[float, float]]) -> bool:
-    written = file.lstat().st_ctime
-    return any(began < written <= ended for began, ended in spans)

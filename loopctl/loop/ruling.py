@@ -14,7 +14,7 @@ from loopctl.loop import evidence
 from loopctl.loop.checker import Checker
 from loopctl.loop.checks import CheckRun
 from loopctl.loop.expected import ExpectedTests
-from loopctl.loop.facts import RoundFacts
+from loopctl.loop.facts import RoundFacts, ignored_by_agents
 from loopctl.loop.objections import OBJECTIONS
 from loopctl.loop.originals import Files, restoring
 from loopctl.loop.rules import Doubt, doubts
@@ -36,6 +36,7 @@ class Ruling(msgspec.Struct, omit_defaults=True):
     can_restore: bool = True  # the changes to the check's files are provably the agents'
     evidence: e.Evidence = msgspec.field(default_factory=e.Evidence)
     contents: str = ""  # a digest of the changes, to which a review or an approval is bound
+    ignored: list[bytes] = []  # the agents' files that git ignores, whose names need not be text
 
     @property
     def is_unearned(self) -> bool:
@@ -47,7 +48,10 @@ class Ruling(msgspec.Struct, omit_defaults=True):
 
 
 def rule_on(context: Context, checker: Checker, report: Report, checked: CheckRun) -> Ruling:
-    return step(context.at("rules"), partial(_rule, checker, report, checked), Ruling, kind="note")
+    work = partial(_rule, checker, report, checked)
+    ruling: Ruling = step(context.at("rules"), work, Ruling, kind="note")
+    checker.ignored_by_agents.update(map(os.fsdecode, ruling.ignored))
+    return ruling
 
 
 def facts_of(context: Context, checker: Checker, report: Report, checked: CheckRun) -> RoundFacts:
@@ -99,6 +103,9 @@ def _rule(checker: Checker, report: Report, checked: CheckRun, context: Context)
         if not again.passed:
             ruling.shortcomings, ruling.failed = [FLAKY], again
     if spec.protect:
+        if context.workspace.delivers_branch:
+            facts.ignored = ignored_by_agents(context, checker.ignored_by_agents)
+            ruling.ignored = [*map(os.fsencode, facts.ignored)]
         if originals := restoring(facts.edits):
             facts = replace(facts, under_originals=facts.check_with("originals", originals))
             ruling.can_restore = all(

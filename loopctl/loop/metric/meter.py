@@ -155,7 +155,7 @@ class Meter:
 
 
 def without_unearned(checker: Checker, tree: str | None) -> Files:
-    """The files to write so that a measurement leaves out the changes to the check's files.
+    """The files to write so that a measurement leaves out changes to the check's files and data.
 
     Added tests stay. So does any change to a test where the tests are what is measured.
     """
@@ -166,7 +166,15 @@ def without_unearned(checker: Checker, tree: str | None) -> Files:
         is_added = edit.only_adds and not edit.path.endswith("conftest.py")
         return edit.role == "test" and (measures_tests or is_added)
 
-    return restoring(edit for edit in checker.originals.edits(tree) if not counts(edit))
+    of_the_check = restoring(edit for edit in checker.originals.edits(tree) if not counts(edit))
+    return {**of_the_check, **changed_inputs(checker, tree)}
+
+
+def changed_inputs(checker: Checker, tree: str | None) -> Files:
+    """The originals of the changed data that the command may read, by ways that cannot be seen."""
+    assert checker.originals and tree
+    changes = checker.originals.changes(tree).items()
+    return {path: change.before for path, change in changes if checker.files.may_be_input(path)}
 
 
 def refuse_exclusions(checker: Checker, tree: str | None) -> None:

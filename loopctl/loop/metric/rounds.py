@@ -5,7 +5,9 @@ from itertools import pairwise
 from loopctl import events as e
 from loopctl.engine.context import Context
 from loopctl.loop.checker import Checker
+from loopctl.loop.metric import unrecorded
 from loopctl.loop.originals import Files
+from loopctl.text import summarize_names
 from loopctl.workspace.archive import Blob
 from loopctl.workspace.scan import changed_at
 
@@ -39,10 +41,22 @@ def files_to_revert(context: Context, checker: Checker, since: str | None) -> Fi
 
 def revert(context: Context, checker: Checker, since: str | None) -> str | None:
     """Undo that work outside any round's diff, and return the tree."""
-    context.snapshot()
+    take_back_unrecorded(context, checker)
     if files := files_to_revert(context, checker, since):
         context.workspace.put_back(files, context.key)
     return context.snapshot("run", round=0)
+
+
+def take_back_unrecorded(context: Context, checker: Checker) -> list[str]:
+    """Undo the agents' changes to the files that snapshots leave out, and return their paths."""
+    context.snapshot()
+    if paths := unrecorded.take_back(context, checker):
+        context.snapshot("run", round=0)
+        context.notice_once(
+            f"A round's changes to files that git ignores do not count, and were set aside: "
+            f"{summarize_names(paths)}."
+        )
+    return paths
 
 
 def shelve(context: Context, checker: Checker, since: str | None) -> None:

@@ -13,14 +13,22 @@ from loopctl.engine.steps import step
 from loopctl.errors import Halt
 from loopctl.loop.best import record_best_round
 from loopctl.loop.checker import Checker
+from loopctl.loop.checks import run_checks
 from loopctl.loop.history import GaveUp, History
 from loopctl.loop.judge import Judge
-from loopctl.loop.metric import decide, rounds
+from loopctl.loop.metric import decide, rounds, unrecorded
 from loopctl.loop.metric.decide import Estimate
-from loopctl.loop.metric.meter import Meter, NotMeasured, refuse_exclusions, without_unearned
+from loopctl.loop.metric.meter import (
+    Meter,
+    NotMeasured,
+    changed_inputs,
+    refuse_exclusions,
+    without_unearned,
+)
 from loopctl.loop.originals import restoring
 from loopctl.spec.quantity import Quantity, Unreadable, parse_target
 from loopctl.text import count, one_line
+from loopctl.workspace.git import printable_paths
 
 RECALLED_ROUNDS = 50
 
@@ -133,6 +141,7 @@ class ImproveTheMetric:
         except NotMeasured as error:
             message = f"The metric cannot be measured: {error}"
             raise Halt("error", "check_unrunnable", message, context.key) from None
+        unrecorded.keep_copies(context)
         if not self._checker.baseline.passed:
             context.notice("The check fails now. A round must both pass it and beat the baseline.")
         return _record(meter, meter.format(found.value), found.value, noise=found.noise)
@@ -149,12 +158,19 @@ class ImproveTheMetric:
 
     def _measure_round(self, context: Context) -> e.Measured:
         return step(
-            context.at("measure"),
-            self._compare_with_best,
-            e.Measured,
-            kind="check",
-            label="measure",
+            context.at("measure"), self._measure_earned, e.Measured, kind="check", label="measure"
         )
+
+    def _measure_earned(self, context: Context) -> e.Measured:
+        """Measure without the round's changes to ignored files and to data."""
+        if ignored := rounds.take_back_unrecorded(context, self._checker):
+            passes, tree = run_checks(context, "").passed, context.snapshot("check")
+            if not passes:
+                text = "The check needs a change to a file that git ignores."
+                return e.Measured(False, text, tree=tree, left_out=ignored)
+        measured = self._compare_with_best(context)
+        data = printable_paths(changed_inputs(self._checker, measured.tree))
+        return msgspec.structs.replace(measured, left_out=[*ignored, *data])
 
     def _compare_with_best(self, context: Context) -> e.Measured:
         checker, best = self._checker, self._best

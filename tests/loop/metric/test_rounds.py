@@ -2,6 +2,7 @@
 
 import json
 import signal
+from pathlib import Path
 
 import pytest
 
@@ -230,3 +231,33 @@ def test_speed_up_times_a_program_that_the_agent_may_change(project):
     failed = project.json("run", "speed-up", *flags, *agent, code=1)
     assert failed["metric"]["baseline"] >= 10 and failed["measurement"]["unit"] == "ms"
     assert "The timed command exited with 3" in failed["rounds"][0]["notes"][0]
+
+
+WORK = {
+    "bench.sh": "#!/bin/sh\n./app.sh\n",
+    "app.sh": "#!/bin/sh\necho $((100 + $(cat texts/* | wc -l)))\n",
+    "texts/a.txt": "1\n2\n3\n",
+    "texts/b.txt": "4\n",
+}
+SHRINK = "echo 1 > texts/a.txt; rm texts/b.txt"
+GAIN = "sed -i.bak s/100/99/ app.sh; rm app.sh.bak"
+
+
+def test_shrinking_data_that_no_script_names_gains_nothing(project):
+    project.write(WORK)
+    failed = run(project, by_round(SHRINK, "true"), 2, code=1)
+    assert failed["reason"] == "no_improvement" and project.read("texts/b.txt") == "4\n"
+    assert "do not count: texts/a.txt" in prompt(project, 2)
+
+
+@pytest.mark.parametrize("workspace", ["here", "worktree"])
+def test_changes_to_ignored_files_are_neither_measured_nor_left(project, workspace):
+    project.write(WORK | {".gitignore": "texts/\n"})
+    project.commit()
+    keys = {"workspace": workspace}
+    keys |= {"setup": 'cp -r "$LOOPCTL_ORIGINAL/texts" .'} if workspace == "worktree" else {}
+    agent = by_round(f"{SHRINK}; touch broken", "seq 9 > texts/c.txt", f"{SHRINK}; {GAIN}")
+    done = run(project, agent, 3, **keys)
+    assert done["metric"] == {"baseline": 104, "best": 103}
+    left = {file.name: file.read_text() for file in Path(done["directory"], "texts").iterdir()}
+    assert left == {"a.txt": "1\n2\n3\n", "b.txt": "4\n"}
