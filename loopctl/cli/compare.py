@@ -21,7 +21,6 @@ from loopctl.cli.driving import warn_on_failure
 from loopctl.run.compare import Comparison
 from loopctl.spec.units import parse_usd
 from loopctl.store import open_store
-from loopctl.views import comparison as view
 
 
 def compare(
@@ -36,6 +35,8 @@ def compare(
     json: Json = False,
 ) -> None:
     """Run loops in turn on fresh copies of a directory, and say whether they differ."""
+    from loopctl.views import comparison as view  # `--help` loads every command's module
+
     budget = parse_flag("--usd", usd, parse_usd)
     stdout = reserve_stdout() if json else None
     comparison = Comparison(open_store(), loops, directory, parse_inputs(inputs), trials, budget)

@@ -12,7 +12,6 @@ from typing import Literal, NamedTuple
 import typer
 
 from loopctl.agents.models import MODELS
-from loopctl.agents.programs import PROGRAMS
 from loopctl.cli.common import Json, print_json
 from loopctl.errors import UsageError
 from loopctl.process.sandbox import Sandbox, mechanism
@@ -148,6 +147,8 @@ def _clouds() -> Iterator[Diagnosis]:
 
 
 def _programs() -> Iterator[Diagnosis]:
+    from loopctl.agents.programs import PROGRAMS  # `--help` loads every command's module
+
     for name, program in PROGRAMS.items():
         if path := shutil.which(name):
             yield Diagnosis(name, "ok", f"{path}, login not tried")

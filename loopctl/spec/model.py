@@ -47,7 +47,8 @@ from loopctl.spec.section import Section, about
 ModelApi = Literal["anthropic", "bedrock", "vertex", "openai"]  # of the built-in agent
 BackendName = Literal[ModelApi, "claude", "codex", "gemini", "opencode", "command"]
 Effort = Literal["low", "medium", "high", "xhigh", "max"]
-ToolName = Literal["read", "edit", "write", "shell", "web_search", "web_fetch"]
+WebToolName = Literal["web_search", "web_fetch"]  # every other tool uses the work directory
+ToolName = Literal["read", "edit", "write", "shell", WebToolName]
 Outcome = Literal[
     "verified", "completed", "failed", "stopped", "waiting", "paused", "error", "cancelled",
     "missed",

@@ -4,9 +4,10 @@ They read the raw values, before conversion, so that they still report when a fi
 """
 
 from collections.abc import Iterator
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from loopctl.spec.inputs import input_variable, placeholders
+from loopctl.spec.model import BackendName, ModelApi, ToolName, WebToolName
 from loopctl.spec.problems import Place, did_you_mean, label
 
 Findings = Iterator[tuple[Place, str]]
@@ -26,8 +27,8 @@ _COMMANDS = {
     "review.command",
 }
 _PROSE = {"goal", "title", "agents.role"}
-_PROGRAMS = ("claude", "codex", "gemini", "opencode", "command")
-_WORKSPACE_TOOLS = ("read", "edit", "write", "shell")
+_PROGRAMS = set(get_args(BackendName)) - set(get_args(ModelApi))
+_WORKSPACE_TOOLS = [tool for tool in get_args(ToolName) if tool not in get_args(WebToolName)]
 
 
 def text_kind(place: Place) -> Literal["command", "prose", "input", "setting"]:

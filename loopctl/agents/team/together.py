@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from functools import partial
+from typing import get_args
 
 import msgspec
 
@@ -12,7 +13,7 @@ from loopctl.agents.team.own_copy import OwnCopy, discard, folder_for
 from loopctl.engine.context import Context
 from loopctl.engine.fanout import fan_out
 from loopctl.engine.steps import step
-from loopctl.spec.model import Agent
+from loopctl.spec.model import Agent, WebToolName
 from loopctl.text import clip
 
 MAX_REPORT_BYTES = 12_000
@@ -59,7 +60,7 @@ def _work(tasks: Sequence[Task], context: Context) -> list[MemberResult]:
 
 
 def _can_write(agent: Agent) -> bool:
-    return agent.tools is None or bool({"edit", "write", "shell"} & set(agent.tools))
+    return agent.tools is None or not {"read", *get_args(WebToolName)}.issuperset(agent.tools)
 
 
 def _step_names(tasks: Sequence[Task]) -> list[str]:

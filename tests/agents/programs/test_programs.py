@@ -24,7 +24,7 @@ from tests.support.model_server import call, calls, http_error, say, web_search
 from tests.support.project import need
 
 INSTALLED = os.environ.get("LOOPCTL_TEST_PROGRAMS") and Path(os.environ["LOOPCTL_TEST_PROGRAMS"])
-RECORDINGS = Path(__file__).parents[1] / "data/programs"
+RECORDINGS = Path(__file__).parents[2] / "data/programs"
 
 CHECK = f"{shlex.quote(sys.executable)} -SBc 'import calc; assert calc.add(2, 3) == 5'"
 FIX = "echo 'def add(a, b): return a + b' > calc.py"
