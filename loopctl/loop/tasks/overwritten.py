@@ -11,10 +11,10 @@ from loopctl.engine.tasks import PlannedTask
 from loopctl.workspace.archive import Archive, Blob, Change
 
 _NAME = re.compile(rb"[A-Za-z_\x80-\xff][\w\x80-\xff]*")
-# Any two pieces of code share these, so they do not show that one was built on the other.
-_KEYWORDS = frozenset(
+# Keywords, and the words of a stub. Whether these stay or go says nothing about a task's work.
+_COMMON_WORDS = (
     b"class const def else end export fn for from func function if import in let pub public "
-    b"return self static this var void".split()
+    b"return self static this var void pass raise todo TODO NotImplementedError unimplemented"
 )
 
 
@@ -53,10 +53,12 @@ def _is_lost_in_an_edit(
     if added and not _is_most(added - now, added):
         return False
     old_lines_are_back = _is_most(removed & now, removed)
-    # A line that was only edited further still has most of the names that the task brought in.
+    # Lines that were only edited further still have the names that the task brought in. A single
+    # line may lose one to an honest edit, as when a value changes.
     new_names = _names(added) - _names(before)
-    names_are_gone = len(added) > len(removed) and _is_most(new_names - _names(now), new_names)
-    if not (old_lines_are_back or names_are_gone):
+    lost_names = new_names - _names(now)
+    names_are_gone = _is_most(lost_names, new_names) or (lost_names and len(added - now) > 1)
+    if not (old_lines_are_back or (names_are_gone and len(added) > len(removed))):
         return False
     elsewhere = _lines_of(archive, [versions[0] for versions in written_later.values()])
     return not added or _is_most(added.difference(*elsewhere), added)
@@ -73,7 +75,7 @@ def _lines_of(archive: Archive, files: list[Blob | None]) -> list[set[bytes]]:
 
 
 def _names(lines: set[bytes]) -> set[bytes]:
-    return {name for line in lines for name in _NAME.findall(line)} - _KEYWORDS
+    return {name for line in lines for name in _NAME.findall(line)} - set(_COMMON_WORDS.split())
 
 
 def _is_most(part: set[bytes], whole: set[bytes]) -> bool:

@@ -184,7 +184,8 @@ def test_a_person_is_asked_if_a_later_task_wipes_an_earlier_ones_work(project):
 def test_a_wipe_is_told_from_an_edit_that_builds_on_the_earlier_task(project):
     # For each file: what one task adds, and what the last task makes of the file.
     files = {
-        "wiped": ("def tax():\n    return 20\n", "def base():\ndef ship():\n    return 5\n"),
+        "wiped": ("def tax(a, b):\n  a * b\n", "def base():\ndef ship(a, b):\n  a + b\n"),
+        "stub": ("def net():\n  # TODO\n  pass\n", "def base():\ndef net():\n  return 1\n"),
         "edited": ("RATE = 1\n", "def base():\nRATE = 2\n"),
         "renamed": ("def fee():\n  a = 1\n  return a\n", "def charge():\n  a = 1\n  return a\n"),
         "moved": ("def total(order):\n", "def base():\nimport helpers\n"),
