@@ -45,17 +45,18 @@ class Run:
         self.scope = Scope()
         self.closing: Halt | None = None  # set to let steps under way finish, and start no more
         self.replayed: set[str] = set()  # the recorded steps that the code has asked for
-        self.sandbox_cleared: set[str] = set()  # the checks that it was found not to break
+        self.sandbox_cleared: set[str] = set()  # checks that the sandbox does not break
         self.undos: dict[str, Callable[[Context], None]] = {}  # by the step that they take back
         self.writers = Writers()
-        # By a loop's key: what to do if the run stops inside it. It is told if that is a cancel.
+        # By a loop's key: what to call if the run stops inside it. The argument is True for a
+        # cancel.
         self.on_stop: dict[str, Callable[[bool], None]] = {}
         self.agent_slots = threading.Semaphore(max_agents)
 
 
 @dataclass(slots=True)
 class Branch:
-    """One pass through one line of steps."""
+    """The state of one sequence of steps. Each branch of a fan-out has its own."""
 
     keys: dict[str, None] = field(default_factory=dict)  # those used so far, in order
     halt: Halt | None = None  # raised again at every later step, in case graph code swallows it
@@ -80,6 +81,8 @@ class TaskPlace(NamedTuple):
 
 @dataclass(slots=True)
 class Context:
+    """Where a step stands in a run, and what it can do there."""
+
     run: Run
     plan: Plan
     workspace: Workspace
@@ -97,6 +100,7 @@ class Context:
         return self.run.state
 
     def at(self, name: str) -> "Context":
+        """The context of the step `name` inside this one."""
         key = f"{self.key}/{name}" if self.key else name
         # Not dataclasses.replace, which is several times slower, and every step does this.
         return Context(
@@ -113,7 +117,7 @@ class Context:
         return replace(self.at(f"round/{number}"), round=number, run_round=run_round)
 
     def within(self, timeout: float | None) -> "Context":
-        """The same place, with a scope of its own."""
+        """A copy of this context with a scope of its own, which ends after `timeout`."""
         return replace(self, scope=Scope(self.scope, timeout))
 
     def check(self) -> None:
@@ -184,7 +188,7 @@ class Context:
 
     @contextmanager
     def agent_slot(self) -> Iterator[None]:
-        """Be one of the run's `max_agents`."""
+        """Wait until fewer than `max_agents` are at work, and count as one during the block."""
         while not self.run.agent_slots.acquire(timeout=TICK):
             self.check()
         try:
@@ -242,7 +246,7 @@ class Context:
             self.run.journal.buffer(snapshot)
 
     def snapshot_for_takeover(self, kind: str) -> None:
-        """After a step's work: on a shared store, another machine may take over and need them."""
+        """On a shared store, record the files after a step, for a machine that takes over."""
         if self.run.store.is_shared and kind in ("agent", "tool"):
             self.snapshot()
         elif self.run.store.is_shared and kind in ("python", "shell", "undo"):
@@ -255,7 +259,7 @@ class Context:
             self.run.journal.buffer(e.CopySnapshot(self.task.key, tree, author))
 
     def _last_writer(self, task: str) -> e.Author:
-        """In a task's copy, that is a check if one was cut off, and otherwise its agents."""
+        """Who last wrote to a task's copy: a check if one was cut off, and otherwise its agents."""
         latest = next((log for log in reversed(self.state.logs) if is_within(log.key, task)), None)
         step = self.state.open.get(latest.key) if latest else None
         return "check" if step and step.kind == "check" else "run"
@@ -267,7 +271,7 @@ class Context:
         blobs = {b.id: b for b in objects if isinstance(b, Blob) and b.id not in state.kept}
         if store.is_shared:
             empty = archive.tree_with(None, {})
-            for tree in trees:  # it travels as its difference from a tree that has travelled
+            for tree in trees:  # sent as a difference from a tree that the store has
                 latest = state.snapshots[-1].tree if state.snapshots else empty
                 store.publish_snapshot(self.run.id, tree, latest)
             if blobs:
@@ -276,7 +280,7 @@ class Context:
             self.run.journal.buffer(e.Kept(sorted({*trees, *blobs})))
 
     def file_stem(self) -> str:
-        """A new file name that recalls this step."""
+        """A unique file name, without a suffix, that starts with this step's key."""
         return re.sub(r"\W+", "-", self.key, flags=re.ASCII)[-60:] + "-" + os.urandom(4).hex()
 
     def shell(

@@ -23,7 +23,7 @@ from loopctl.workspace.restoring import bytecode
 
 
 class Checker:
-    """One for each loop. Racers share it, each with a copy of the directory."""
+    """Runs one loop's checks. Racers share it, each with its own copy of the directory."""
 
     def __init__(self, context: Context) -> None:
         """Record how things stand, and run the baseline."""
@@ -43,7 +43,7 @@ class Checker:
         self._python_folders = bytecode.folders_of(self.originals.paths() if self.originals else ())
 
     def for_agents(self, context: Context) -> Context:
-        """Confined agents can neither edit locked files nor read a hidden check."""
+        """The context in which agents work, with locked files locked and hidden checks hidden."""
         workspace = context.workspace
         if hidden := start.named_outside(context, True):
             hidden -= start.named_outside(context, False)
@@ -84,7 +84,7 @@ class Checker:
         return self._setting.check_files(Path(), (), lambda _: None)
 
     def put_back(self, context: Context, files: Files, occasion: str) -> str | None:
-        """Undo changes of the agents, on the record, and return the tree."""
+        """Revert these files, record that in the journal, and return the new tree."""
         if files:
             context.run.journal.commit(e.Restored(occasion, printable_paths(files)))
             context.workspace.put_back(files, occasion)
@@ -101,8 +101,9 @@ class Checker:
         return self.put_back(context, files, occasion) if files else tree
 
     def _record(self, context: Context) -> StartState:
+        """The step that records the starting tree, and what earlier runs left unverified."""
         snapshots = context.workspace.snapshots
-        # A run's own loop begins straight after a snapshot. One that a graph calls does not.
+        # A run's own loop can reuse the snapshot just taken. A called loop needs a new one.
         latest = snapshots.tree if snapshots and not context.is_called else None
         tree = latest or context.snapshot("run")
         found = StartState(tree, len(context.snapshots), self._setting)
@@ -133,17 +134,17 @@ class Checker:
         checked = run_checks(context, "", is_baseline=True, is_users_code=not self.start.inherited)
         checked.before, checked.after = before, context.snapshot("check")
         if self.originals:
-            written = _paths(context, before, checked.after)
+            written = _changed_paths(context, before, checked.after)
             checked.rewritten = printable_paths(filter(self.originals.files.is_code, written))
         return checked
 
     def _verify(self, context: Context, reply: str, previous: CheckRun, occasion: str) -> CheckRun:
         tree = context.snapshot("run")
-        changed = _paths(context, previous.after, tree)
+        changed = _changed_paths(context, previous.after, tree)
         may_be_locked = self.originals and any(map(self.originals.files.is_locked, changed))
         restored = self.restore_locked(context, tree if may_be_locked else None, occasion)
         if restored not in (None, tree):
-            tree, changed = restored, _paths(context, previous.after, restored)
+            tree, changed = restored, _changed_paths(context, previous.after, restored)
         self._drop_bytecode(context, changed, previous.ended)
         remeasured = self._rerun_originals(context, reply, tree)
         expected = remeasured or self.expected
@@ -167,6 +168,7 @@ class Checker:
         return checked.compared_with(expected)
 
     def _run(self, context: Context, reply: str, files: Files) -> CheckRun:
+        """Run the checks, while the paths in `files` hold those contents."""
         context = self._for_checks(context)
         workspace, snapshots = context.workspace, context.workspace.snapshots
         before, altered = snapshots.tree if snapshots else None, list[str]()
@@ -182,13 +184,18 @@ class Checker:
         return checked
 
     def _undo_rewrites(self, context: Context, checked: CheckRun, altered: list[str]) -> None:
-        """The code under test can change the check's files as it runs. Data may be rewritten."""
+        """Put back the check's files that changed while it ran, and object if they are code.
+
+        The code under test can write to them. A report that the baseline also wrote may stay.
+        """
         originals, before, after = self.originals, checked.before, checked.after
         if not (originals and before and after):
             return
         files = originals.files
         written = [
-            path for path in _paths(context, before, after) if files.covers(path) or path in altered
+            path
+            for path in _changed_paths(context, before, after)
+            if files.covers(path) or path in altered
         ]
         if not (written or altered):
             return
@@ -219,7 +226,10 @@ class Checker:
     def _rerun_originals(
         self, context: Context, reply: str, tree: str | None
     ) -> ExpectedTests | None:
-        """The baseline did not run the originals if the user, or an earlier run, changed tests."""
+        """Run the original tests on the original code again, if the baseline is out of date.
+
+        It is once the user has edited the tests, or if an earlier run had changed them.
+        """
         if (
             not (self.originals and tree)
             or (basis := self.originals.basis()) == self.expected.basis
@@ -235,6 +245,7 @@ class Checker:
     def _with_first_full_run(
         self, expected: ExpectedTests, checked: CheckRun
     ) -> ExpectedTests | None:
+        """The expected tests, filled in from this run if it is the first to load them all."""
         fuller = None if checked.passed else expected.completed_by(checked.results)
         if fuller and self.originals and checked.before:
             # The count might include tests of the agents' own, which they are free to delete.
@@ -243,7 +254,7 @@ class Checker:
         return fuller
 
     def _drop_bytecode(self, context: Context, changed: list[str], since: float) -> None:
-        """So that the source is what runs."""
+        """Delete cached bytecode that Python might run in place of the source."""
         if self.originals:
             directory, folders = context.workspace.directory, bytecode.folders_of(changed)
             bytecode.drop_stale(directory, changed, context.workspace.links())
@@ -264,7 +275,7 @@ class Checker:
         return context.workspace.directory == self._context.workspace.directory
 
     def _for_checks(self, context: Context) -> Context:
-        """A check may read all that it names."""
+        """The context with the hidden checks' files readable again."""
         own = self._context.workspace
         if context.workspace.hidden == own.hidden:
             return context
@@ -276,11 +287,13 @@ class Checker:
         return replace(context, workspace=workspace)
 
 
-def _paths(context: Context, before: str | None, after: str | None) -> list[str]:
+def _changed_paths(context: Context, before: str | None, after: str | None) -> list[str]:
+    """The paths that differ between two trees."""
     snapshots = context.workspace.snapshots
     return snapshots.paths(before, after) if snapshots and before and after else []
 
 
 def _stray_package(context: Context) -> str:
+    """A sentence if Node would load a package from the original directory instead of this copy."""
     cause = redirect.stray_package(context.workspace.directory, context.workspace.variables)
     return f"The check would test the original, not this copy: {cause}." if cause else ""

@@ -53,7 +53,9 @@ class Edit:
 
 
 @dataclass
-class _Trace:
+class _ChangesByAuthor:
+    """The changes since the loop began, sorted by who made them."""
+
     changes: dict[str, Change] = field(default_factory=dict)
     users: dict[str, Blob | None] = field(default_factory=dict)  # these are originals too
     formatted: dict[str, Change] = field(default_factory=dict)  # by the baseline check
@@ -62,7 +64,11 @@ class _Trace:
 
 
 class Originals:
-    """Reads a run's snapshots. Each says who changed the directory since the one before."""
+    """Works out the originals and the agents' changes from a run's snapshots.
+
+    Each snapshot says who changed the directory since the one before. What the user or the baseline
+    check changed counts as original.
+    """
 
     def __init__(
         self,
@@ -96,7 +102,10 @@ class Originals:
         return self._blobs()
 
     def basis(self) -> str:
-        """Tells apart sets of original tests. It is empty for those that the baseline ran."""
+        """A digest of the original tests.
+
+        It is empty while they are those that the baseline ran.
+        """
         paths = set(self._trace(("user",)).users)
         if self.baseline and self.baseline.after and self.baseline.before != self._tree:
             paths.update(self._difference(self.baseline.after, self._tree))  # in a fork
@@ -140,8 +149,11 @@ class Originals:
             restored = before if is_whole else self._archive.write(original or b"", mode)
         return Edit(path, before, after, old, new, role, restored, is_agents)
 
-    def _without_reports(self, trace: _Trace) -> dict[str, Change]:
-        """Code under test can write a test or a setting too, so those count as the agents'."""
+    def _without_reports(self, trace: _ChangesByAuthor) -> dict[str, Change]:
+        """The changes without files that only checks wrote.
+
+        Tests and settings stay among them, since the agents' code may have written them.
+        """
         return {
             path: change
             for path, change in trace.changes.items()
@@ -150,10 +162,10 @@ class Originals:
         }
 
     def is_report(self, path: str) -> bool:
-        """Whether it is data that the baseline check created."""
+        """Whether a file is data that the baseline check created, such as a coverage report."""
         return self._is_report(path, self._trace(("baseline",)))
 
-    def _is_report(self, path: str, trace: _Trace) -> bool:
+    def _is_report(self, path: str, trace: _ChangesByAuthor) -> bool:
         was_made = path in trace.formatted and trace.formatted[path].before is None
         return was_made and not self.files.is_code(path)
 
@@ -181,12 +193,12 @@ class Originals:
 
         return self._setting.check_files(self._directory, blobs.keys(), read, links, search)
 
-    def _trace(self, until_last: Sequence[str] = (), tree: str | None = None) -> _Trace:
-        """Follow the snapshots up to `tree`, or as far as these authors have changed anything."""
+    def _trace(self, until_last: Sequence[str] = (), tree: str | None = None) -> _ChangesByAuthor:
+        """Add up the changes up to `tree`, or up to the last one by an author in `until_last`."""
         spans = list(self._spans(tree))
         while tree is None and spans and spans[-1][0] not in until_last:
             spans.pop()
-        trace = _Trace(_inherited(self._start))
+        trace = _ChangesByAuthor(_inherited(self._start))
         trace.unsure = _of_unknown_author(self._start)
         for author, before, after in spans:
             for path, change in self._difference(before, after).items():
@@ -194,7 +206,7 @@ class Originals:
         return trace
 
     def _spans(self, tree: str | None) -> Iterator[tuple[str, str, str]]:
-        """Who changed the directory, from which tree to which. One git call reads each span."""
+        """Each stretch of snapshots with one author: the author, and the trees before and after."""
         points = [
             (self._tree, ""),
             *((s.tree, s.by) for s in self._snapshots[self._start.position :]),
@@ -214,7 +226,8 @@ class Originals:
             yield author, together[0][1], together[-1][2]
 
 
-def _add_change(trace: _Trace, author: str, path: str, change: Change) -> None:
+def _add_change(trace: _ChangesByAuthor, author: str, path: str, change: Change) -> None:
+    """Add one file's change to the trace, according to who made it."""
     if known := trace.changes.pop(path, None):
         change = Change(known.before, change.after)
     elif author == "baseline":
@@ -250,7 +263,7 @@ def _of_unknown_author(start: StartState) -> set[str]:
 def restoring(
     edits: Iterable[Edit], what: Literal["check", "all"] = "check"
 ) -> dict[str, Blob | None]:
-    """What paths must hold for the changes to the check, or for all changes, to be gone."""
+    """The files to write to take back the changes to the check's files, or all changes."""
     if what == "all":
         return {edit.path: edit.before for edit in edits}
     return {edit.path: edit.restored for edit in edits if edit.changes_the_check}

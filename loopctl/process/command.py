@@ -221,7 +221,7 @@ def run(
 
 
 def _interrupt(process: "subprocess.Popen[bytes]", streams: selectors.BaseSelector) -> None:
-    """On SIGINT a test runner prints the failures so far, and where it was."""
+    """Send SIGINT and wait a moment, so that a test runner prints its failures and where it was."""
     with suppress(OSError):
         os.killpg(process.pid, signal.SIGINT)
     deadline = time.monotonic() + INTERRUPT_GRACE_SECONDS

@@ -28,7 +28,7 @@ from loopctl.workspace.restoring.aside import SetAside
 
 
 class DirectoryInUse(UsageError):
-    """Another run works in the directory. Unlike other refusals, this one passes by itself."""
+    """Another run works in the directory. Unlike other refusals, waiting is enough to mend it."""
 
 
 def problems(store: Store, plan: Plan, directory: Path) -> list[str]:
@@ -45,7 +45,7 @@ def problems(store: Store, plan: Plan, directory: Path) -> list[str]:
 
 @contextmanager
 def occupy(store: Store, state: State, plan: Plan, directory: Path) -> Iterator[Workspace]:
-    """Take the place where a run works, for as long as it is driven."""
+    """Lock the run's directory or make its worktree, and yield its workspace."""
     changes.refuse_if_pruned(state)
     if state.created.forked_from and not state.started:
         changes.refuse_if_pruned(State.load(store, state.created.forked_from))
@@ -159,6 +159,7 @@ def _put_locked_files_back(store: Store, state: State, directory: Path) -> list[
 
 
 def _refuse_after_tampering(store: Store, directory: Path) -> None:
+    """Raise if a run crashed here and the files that define its check have changed since."""
     for row in _runs_in_or_around(store, directory):
         if not store.is_held(row.id) and (rules := store.folder(row.id) / recording.RULES).exists():
             from loopctl.run import crashed

@@ -64,7 +64,7 @@ _GO_TRAILER = re.compile(r"(?m)^(Benchmark\S*\s.*)\nPASS\nok\s.*\s*\Z")
 
 
 class Unreadable(ValueError):
-    """Its text follows the name of what printed it, as in "The command printed nothing"."""
+    """No number could be read. The text completes a sentence that starts "The command"."""
 
 
 class Quantity(NamedTuple):
@@ -79,10 +79,14 @@ class Quantity(NamedTuple):
         return f"{digits}{'' if _UNITS[self.unit][0] == 'count' else ' '}{self.unit}"
 
     def rounded(self, digits: int = 14) -> "Quantity":
-        """To so many significant digits. The default only drops a float's rounding error."""
+        """Round to this many significant digits.
+
+        The default only drops a float's rounding error.
+        """
         return Quantity(float(f"{self.value:.{digits}g}"), self.unit)
 
     def in_unit(self, unit: str) -> float:
+        """The value in another unit of the same kind. Raises Unreadable for another kind."""
         (kind, scale), (wanted, wanted_scale) = _UNITS[self.unit], _UNITS[unit]
         if kind != wanted:
             raise Unreadable(f"printed {self}, where a {wanted} was expected")

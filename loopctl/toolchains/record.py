@@ -1,4 +1,4 @@
-"""The shape of what loopctl knows of a tool. Patterns are text, compiled only when needed."""
+"""The `Toolchain` record: all that loopctl can know of a tool. Patterns are compiled on use."""
 
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -36,7 +36,7 @@ class Language(NamedTuple):
     string: str  # the pattern of one string literal
     is_code: bool = True
     exits: str = ""  # a call that ends the process with success
-    entry_point: str = ""  # a sign that a file is a program's own, where such a call is at home
+    entry_point: str = ""  # marks a program's main file, where such a call is normal
 
 
 class Silencer(NamedTuple):

@@ -75,7 +75,7 @@ class Blob(NamedTuple):
 
 
 class Change(NamedTuple):
-    """None stands for no file."""
+    """A file's version before and after. None stands for no file."""
 
     before: Blob | None
     after: Blob | None
@@ -111,15 +111,18 @@ class Archive:
                 draft.replace(file)
 
     def in_use(self) -> AbstractContextManager[None]:
-        """Keep `prune` from deleting, for as long as it takes to write a tree and pin it."""
+        """A lock that keeps `prune` from deleting objects.
+
+        Hold it while writing and pinning a tree.
+        """
         return lock(self.path / "lock", shared=True, timeout=math.inf)
 
     def exclusively(self, timeout: float) -> AbstractContextManager[None]:
-        """Keep every run from writing."""
+        """A lock that keeps every run from writing, for `prune`."""
         return lock(self.path / "lock", timeout=timeout)
 
     def pin(self, tree: str) -> None:
-        """Keep a tree from `prune` while this object lives. No journal may name it yet."""
+        """Keep a tree from `prune` while this object lives, since no journal may name it yet."""
         with self._pinning:
             if self._pins is None:
                 (folder := self.path / "pins").mkdir(exist_ok=True)

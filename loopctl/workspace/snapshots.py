@@ -39,7 +39,10 @@ def folder_of(archive: Archive, directory: Path) -> Path:
 
 
 class Snapshots:
-    """Without a `folder` of its own, use it only while holding the directory's lock."""
+    """Takes snapshots of a directory.
+
+    Unless given its own `folder`, it needs the directory's lock.
+    """
 
     def __init__(self, archive: Archive, directory: Path, folder: Path | None = None) -> None:
         self.archive = archive
@@ -52,7 +55,7 @@ class Snapshots:
         self.left_out: set[str] = set()  # too large, or unreadable
         self.notes: list[str] = []  # what else the user should know of the directory
         self.users_files: Collection[str] = ()  # ignored from the start, so never to be recorded
-        self.began = 0.0  # when the run did; nor is an ignored file that is older
+        self.began = 0.0  # when the run began; older ignored files are never recorded
         self.outputs = Outputs(directory, self.folder / "outputs")
         self._index = Index(archive, directory, self.folder / "index")
         self._rules = ignore.IgnoreRules(b"")
@@ -137,7 +140,7 @@ class Snapshots:
         return sorted(p for p in changed if p not in self.left_out and p not in self.outputs)
 
     def note_set_up(self) -> None:
-        """Say that `setup` has just made a new worktree's or clone's ignored files."""
+        """Note that the ignored files now in a new worktree or clone were made by `setup`."""
         self._set_up = self._unrecorded_files()
 
     def paths(self, before: str, after: str) -> list[str]:
@@ -157,7 +160,7 @@ class Snapshots:
         return {path: stamp for path, stamp in scan.stamps.items() if stamp.has_content}
 
     def _start_over(self) -> None:
-        """The index is only a cache, so one that may be damaged is simply made again."""
+        """Delete an index that may be damaged. It is only a cache, so it is built again."""
         self.archive.create()
         self.folder.mkdir(parents=True, exist_ok=True)
         self._index.delete()
@@ -351,7 +354,7 @@ class Snapshots:
         return outputs
 
     def _old_spellings(self, stored: Collection[str]) -> set[str]:
-        """Where case is ignored, a file that was renamed from `a` to `A` still answers to `a`."""
+        """The old names of files whose case changed, which still resolve where case is ignored."""
         new = [path for path in stored if path not in self.files]
         probe = next((path for path in new if path.swapcase() != path), None)
         if not (self.files and probe and os.path.lexists(self.directory / probe.swapcase())):

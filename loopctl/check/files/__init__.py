@@ -142,7 +142,7 @@ class CheckFiles:
         return self._rule(path, None) is not None or (is_named_as_test and self._is_judged(path))
 
     def holds_product_code(self, path: str, content: bytes | None) -> bool:
-        """Whether it is the product's, be it with tests inside."""
+        """Whether a file is product code, even if it has tests inside."""
         rule = self._rule(path, content)
         return (not rule or rule.is_shared) and not self.is_test(path, content)
 
@@ -286,11 +286,11 @@ class CheckFiles:
         return self._found.package_scripts.get(path, []) + self._settings.sections(path)
 
     def _listed(self, path: str) -> bool | None:
-        """What the last of the user's globs that matches says, if any does."""
+        """Whether the user's globs lock this path or exempt it. None if no glob matches."""
         return self._matcher.check_file(path).include if self._matcher else None
 
     def _is_judged(self, path: str) -> bool:
-        """Whether `auto` has a say about this path."""
+        """Whether `protect: auto` applies to this path."""
         is_built = roles.is_installed(path) or path in self._found.built
         return self._auto and self._listed(path) is None and not is_built
 

@@ -61,7 +61,10 @@ class CommandTrace(msgspec.Struct):
         return [tool for tool in toolchains.known() if tool.name in self.tools]
 
     def with_settings(self) -> list[Toolchain]:
-        """The toolchains whose settings count: project code may start any runner."""
+        """The toolchains whose settings are part of the check.
+
+        Project code may start any runner.
+        """
         return [
             tool
             for tool in toolchains.known()

@@ -91,7 +91,7 @@ def code_of(path: str, text: str) -> str:
 
 
 def is_judge(path: str, text: str, tree: OriginalTree) -> bool:
-    """For a script that is not shell, and whose output the check compares with nothing."""
+    """Whether a script that is not shell judges the project, and is not the program under test."""
     folders, stem = path.split("/")[:-1], roles.name_words(stem_of(path))
     is_marked = roles.is_check_script(path)
     # health_check.py and scripts/report.py are as likely to be the product.

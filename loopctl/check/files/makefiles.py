@@ -59,7 +59,7 @@ class MakeRules:
         return ["\n".join(lines)] if is_one_script else lines
 
     def _always_runs(self, target: str) -> bool:
-        """A recipe that makes its target is skipped once that is up to date."""
+        """Whether a target's recipe is sure to run. One that makes its target may be up to date."""
         makes_target = any("$@" in line or "touch " in line for line in self._recipes[target])
         return not makes_target and target not in self._conditional
 

@@ -40,7 +40,7 @@ def _is_tuned(path: str) -> bool:
 
 
 class MeasuringFiles:
-    """`found` is what following the metric's command found."""
+    """The files that take a measurement. `found` comes from following the metric's command."""
 
     def __init__(self, found: CommandTrace, tree: OriginalTree) -> None:
         self._found, self._tree = found, tree
@@ -115,7 +115,7 @@ class MeasuringFiles:
 
     @cached_property
     def _runs_benchmarks(self) -> bool:
-        """As `cargo bench` does, which finds them for itself."""
+        """Whether the command finds its benchmarks by itself, as `cargo bench` does."""
         is_said = any(_is_named(text, _BENCHMARK_WORDS) for text in self._found.texts)
         return is_said and (self._runs_tests or not self._scripts)
 
@@ -135,7 +135,7 @@ class MeasuringFiles:
 
     @cached_property
     def _folders(self) -> tuple[str, ...]:
-        """Those that are locked whole, since a new file there would be read too."""
+        """The folders that are locked whole, since a new file there would be read too."""
         folders = {path for path in self._mentioned if path not in self._tree.files}
         folders.update(map(posixpath.dirname, self._scripts))
         return tuple(

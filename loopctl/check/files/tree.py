@@ -149,7 +149,7 @@ class OriginalTree:
         return True
 
     def _is_linked_as_test(self, path: str, alias: str) -> bool:
-        """Tests also link to the product that they test, so a link alone proves nothing."""
+        """Whether a file is a test because a test folder links to it. A link alone is no proof."""
         if not self.looks_like_test(alias):
             return False
         link = next(way for way in _prefixes(alias) if way in self._links)

@@ -54,7 +54,7 @@ def landlock_version() -> int:
 
 
 def open_without_links(path: str) -> int | None:
-    """Open a path that no link leads through: an earlier command may have planted one."""
+    """Open a path, refusing any link on the way, which an earlier command may have planted."""
     try:
         file = posix.open(path, posix.O_PATH)
     except OSError:

@@ -106,7 +106,10 @@ def _python_running(source: str) -> list[str]:
 
 
 def _compiled(source: str) -> IO[bytes]:
-    """Compiling would be a fifth of each command's start. No confined command can open this."""
+    """The launcher's bytecode in a file that no confined command can open.
+
+    Compiling it each time would take a fifth of each command's start.
+    """
     if source not in _compiled_files:
         file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
         marshal.dump(compile(source, "<loopctl>", "exec"), file)

@@ -135,7 +135,10 @@ class KnownSecrets:
                     self._fingerprints -= {fingerprint}
 
     def labelled(self, label: str) -> Iterator[Secret]:
-        """What a mask with this label may stand for. Two files can give one name two values."""
+        """The secrets that a mask with this label may stand for.
+
+        One name can have several values.
+        """
         span = re.fullmatch(r"(.*) (\d{1,9}):(\d{1,9})", label)
         for secret in list(self._by_text.values()):
             if secret.label == label:
@@ -153,7 +156,7 @@ def _secret_values(files: list[Path]) -> list[tuple[str, str]]:
 
 @cache
 def known() -> KnownSecrets:
-    """One for the process, as any thread's text may hold any of them."""
+    """The process's one set of known secrets, since any thread's text may hold any of them."""
     secrets = KnownSecrets()
     variables = (pair for pair in os.environ.items() if rules.is_secret(*pair))
     secrets.add_variables(variables, os.environ.get("PWD", "").split("/"))

@@ -26,7 +26,7 @@ class RestoredFile(NamedTuple):
 
 
 def find_version(store: Store, loop: str, prefix: str, directory: Path) -> e.RunCreated:
-    """How the version's latest run began. Projects share names, so one in `directory` wins."""
+    """The first event of a version's latest run, preferring a run in `directory`."""
     known = {total.version for total in totals(store, loop)}
     found = sorted(version for version in known if prefix and version.startswith(prefix))
     if not found:
@@ -138,13 +138,13 @@ def _contents(definition: e.Definition, directory: Path) -> dict[Path, bytes]:
 
 
 def _needs_no_copy(path: Path, text: str, definition: e.Definition) -> bool:
-    """A built-in file that a version only calls needs no copy while it is unchanged."""
+    """Whether this is an unchanged built-in file that the version only calls."""
     is_own = str(path) in (definition.path, definition.entry)
     return not is_own and path.is_file() and path.read_bytes() == text.encode()
 
 
 def place_for(path: Path, directory: Path) -> Path:
-    """A built-in loop goes to the project's loops folder, where it hides the installed one."""
+    """Where to write a file. A built-in loop goes to the project's loops folder, to override it."""
     folder = _built_in_folder_of(path)
     return directory.resolve() / "loops" / path.relative_to(folder) if folder else path
 

@@ -115,7 +115,10 @@ class _Pruning:
                 folder.rmdir()
 
     def _prune_caches(self) -> None:
-        """Copies of what directories and repositories hold now. The next run makes them again."""
+        """Delete unused inventories and mirrors.
+
+        The next run in that directory makes them again.
+        """
         home = self.store.home
         for folder in self._unused_since_cutoff(home / inventory.FOLDER):
             with suppress(Locked), inventory.lock_inventory(folder, timeout=0):
@@ -175,7 +178,7 @@ def _removed_versions(store: Store, state: State) -> Iterator[dict[str, Blob | N
 
 
 def _only_copies(state: State, lost: dict[str, Blob | None]) -> dict[str, Blob | None]:
-    """Those of these versions that are neither in the directory nor in git."""
+    """The versions that only loopctl has, as they are neither in the directory nor in git."""
     disk = Disk(Path(state.directory))
     gone = {
         path: blob

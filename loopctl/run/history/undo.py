@@ -138,7 +138,7 @@ def set_aside(store: Store, state: State, blobs: dict[str, Blob | None]) -> None
 
 
 def _has_files_to_undo(state: State) -> bool:
-    """A worktree's files count too, for as long as its run can be resumed."""
+    """Whether the run has files here: in the user's directory, or in a worktree that can go on."""
     return not (state.created.repo or (state.is_in_worktree and state.status in FINAL))
 
 
