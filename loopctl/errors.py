@@ -76,7 +76,7 @@ class Halt(BaseException):
 
 
 class NeedsNewRun(Halt):
-    """An error that `resume` would meet again, since a run keeps the spec that it began with."""
+    """An error that `resume` would meet again, since a run keeps its spec and its code."""
 
     def __init__(self, reason: str, advice: str, key: str | None = None) -> None:
         super().__init__("error", reason, f"{advice} Then start a new run.", key)

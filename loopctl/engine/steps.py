@@ -10,7 +10,7 @@ from loopctl import events as e
 from loopctl.engine import keys
 from loopctl.engine.context import Context
 from loopctl.engine.step_state import Step
-from loopctl.errors import Declined, Expired, Halt, StepFailed, UsageError
+from loopctl.errors import Declined, Expired, Halt, NeedsNewRun, StepFailed, UsageError
 from loopctl.scope import Interrupted
 
 T = TypeVar("T")
@@ -43,11 +43,11 @@ class Waiting(Halt):
         self.ready = ready
 
 
-class ReplayMismatch(Halt):
+class ReplayMismatch(NeedsNewRun):
     """The code asks for a step in a way that the journal contradicts."""
 
     def __init__(self, key: str, cause: str) -> None:
-        super().__init__("error", "internal", f"{key}: {cause}", key)
+        super().__init__("internal", f"{key}: {cause}", key)
 
 
 def step(

@@ -17,7 +17,7 @@ from loopctl.engine.state import State
 from loopctl.engine.step_state import Step
 from loopctl.process.secrets import mask, masked_line
 from loopctl.run.summaries import evidence
-from loopctl.spec.inputs import as_text, fill
+from loopctl.spec.inputs import as_texts, fill
 from loopctl.store import Summary
 from loopctl.text import money, one_line, plain, summarize_names, with_reason
 from loopctl.views import board, documents, metric_plot, story, transcript, words
@@ -147,8 +147,7 @@ def rounds(state: State, is_followed: bool = False) -> None:
 def whole_story(state: State) -> None:
     """Like `rounds`, with the goal, what was said, and why the check still fails."""
     _heading(state)
-    inputs = {name: as_text(value) for name, value in state.created.inputs.items()}
-    if goal := fill(state.definition.spec["goal"], inputs):
+    if goal := fill(state.definition.spec["goal"], as_texts(state.created.inputs)):
         labelled("Goal", masked_line(goal, 600))
     for line in story.lines(state):
         labelled(*line)

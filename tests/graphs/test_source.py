@@ -167,7 +167,8 @@ def test_mistakes_in_the_definition_make_no_run(flow, project):
 
 def test_a_step_replayed_with_other_arguments_is_an_error(flow):
     flow.run("g.step('s', str, time.time_ns()); g.approve('ask', '?')", code=4)
-    assert "other arguments" in flow.then("approve", code=5)["message"]
+    run = flow.then("approve", code=5)
+    assert "other arguments" in run["message"] and run["next"] is None
 
 
 def test_mypy_accepts_the_starters_and_sees_a_wrong_type(tmp_path):
