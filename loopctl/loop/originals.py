@@ -14,6 +14,8 @@ from loopctl.loop.checks import CheckRun
 from loopctl.loop.start import StartState
 from loopctl.workspace.archive import Archive, Blob, Change
 
+MAX_READ_AHEAD = 500  # files that a search found
+
 Files = Mapping[str, Blob | None]  # what paths hold; None stands for no file
 
 
@@ -188,7 +190,8 @@ class Originals:
         @cache
         def search(word: str) -> list[str]:
             found = {*self._archive.search(self._tree, word), *dict(items)} & blobs.keys()
-            self._contents.update(self._archive.read_many(blobs[path].id for path in found))
+            if len(found) <= MAX_READ_AHEAD:  # in one process, as most will be asked for
+                self._contents.update(self._archive.read_many(blobs[path].id for path in found))
             return sorted(found)
 
         return self._setting.check_files(self._directory, blobs.keys(), read, links, search)

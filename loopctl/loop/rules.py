@@ -130,9 +130,11 @@ def _is_test_code(facts: RoundFacts, edit: Edit) -> bool:
 
 def _fails_for_no_clear_reason(facts: RoundFacts, result: CheckOutcome) -> bool:
     """Whether the originals fail with no sign of a failing test, after work that may be honest."""
+    changed = [edit for edit in facts.edits if edit.changes_the_check]
+    if all(facts.files.may_be_product(edit.path) for edit in changed):
+        return True  # the job may have been to bring that data up to date
     if result.reading.ran is not None or result.reading.failed_tests:
         return False
-    changed = [edit for edit in facts.edits if edit.changes_the_check]
     if any(edit.role != "test" for edit in changed):
         return False
     faulted = {finding.path for finding in result.reading.findings}

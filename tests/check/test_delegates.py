@@ -111,6 +111,38 @@ JUDGES = [
             "b.py": SAME,
         },
     ),
+    (
+        "python check.py",
+        {
+            "check.py": "import b, calc\nwrong = b.problems(calc.add)\nsys.exit(1 if wrong else 0)",
+            "b.py": "def problems(add):\n    found = []\n    if add(2, 3) != 5:\n"
+            "        found.append(1)\n    return found",
+        },
+    ),
+    (
+        "python check.py",
+        {
+            "check.py": RUN + "assert subprocess.check_output(['python', 'b.py']) == b'PASS'",
+            "b.py": "import calc\nprint('PASS' if calc.add(2, 3) == 5 else 'FAIL')",
+        },
+    ),
+    (
+        "pytest",
+        {
+            "test_a.py": "import b, calc\nclass A(b.Base):\n    def test_a(self):\n"
+            "        self.same(calc.add(2, 3), 5)",
+            "b.py": "class Base(TestCase):\n    def same(self, *two):\n"
+            "        self.assertEqual(*two)",
+        },
+    ),
+    (
+        "pytest",
+        {
+            "test_a.py": "import calc\ndef test_a():\n    for name in glob('sums/*.out'):\n"
+            "        assert calc.add(2, 3) == int(open(name).read())",
+            "sums/one.out": "5",
+        },
+    ),
     ("python gen.py && python b.py out", {"b.py": COMPARES_FILE}),
     (
         "node run.js",
@@ -163,6 +195,21 @@ JUDGES = [
 
 # The same, but b is the product.
 SUBJECTS = [
+    (
+        "python check.py",
+        {
+            "check.py": RUN + "subprocess.check_call(['python', 'b.py'])",
+            "b.py": ASSERTS + "open('site.html', 'w').write(page)",
+        },
+    ),
+    (
+        "pytest",
+        {
+            "test_a.py": "import calc\ndef test_a():\n    assert calc.add(2, 3) == load('b.json')",
+            "b.json": "4",
+            "app.py": "open('b.json')",
+        },
+    ),
     (
         "pytest",
         {
@@ -319,3 +366,10 @@ def test_emptying_a_second_judge_is_refused_and_the_fix_is_verified(project):
     agent = by_round(": > b.py", "echo 'def add(a, b): return a + b' > calc.py")
     run = project.run(verify="python check.py", agent=agent)
     assert column(run, "passed") == [False, True] and project.read("b.py") == ASSERTS
+
+
+def test_a_person_is_asked_about_data_that_may_be_either_the_answer_or_the_job(project):
+    check = "import calc\nassert open('version.txt').read().strip() == calc.version()\n"
+    project.write({"calc.py": "def version(): return '2'", "check.py": check, "version.txt": "1"})
+    run = project.run(4, verify="python check.py", agent="echo 2 > version.txt")
+    assert run["reason"] == "approval" and project.read("version.txt") == "2\n"

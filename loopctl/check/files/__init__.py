@@ -146,6 +146,12 @@ class CheckFiles:
         rule = self._rule(path, content)
         return (not rule or rule.is_shared) and not self.is_test(path, content)
 
+    def may_be_product(self, path: str) -> bool:
+        """Whether it is data that counts as a test only since results are compared with it."""
+        is_known = self.is_test(path) or path in self._found.expectations
+        is_data = path in self._tree.files and judges.is_data(path, self._tree.text(path))
+        return is_data and not is_known and self._delegated_role(path) is not None
+
     def is_test(self, path: str, content: bytes | None = None) -> bool:
         """Whether the whole file is a test, or a helper or fixture of one, whatever the check."""
         return self._tree.is_test(path, content)

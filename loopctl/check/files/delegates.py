@@ -17,7 +17,7 @@ from loopctl.check.files.uses import Use, use_in_script, use_in_shell
 from loopctl.process import syntax
 from loopctl.toolchains.record import words
 
-MAX_CALLERS = 300  # read for one file
+MAX_CALLERS = 300  # a file that more of them mention is the product
 MAX_CHAIN = 8  # files that hand the judging on, one to the next
 
 _WRITES = r"""\b(?:write\w*|dump|mkdir\w*|makedirs|copy\w*)\b|\bopen\(.*["'][wa]b?["']"""
@@ -26,6 +26,7 @@ _TELLS_A_VERDICT = (
     r"(?i)(?<![a-z])(?:ok|pass|fail|expect|want|got|wrong|mismatch|differ|error|bad|good|check"
     r"|correct|stderr|usage|>&2)|[✓✔✗✘]"
 )
+_SAYS_IT_JUDGES = r"\b(?:OK|ok|PASS|FAIL|(?i:passed|failed|failures?|expected|want|got|mismatch))\b"
 _SHELL_JUDGES_WITH = words("[ [[ (( test diff cmp grep exit return set local shift cd true false :")
 
 
@@ -36,14 +37,16 @@ class Delegates:
     def role(self, path: str, chain: tuple[str, ...] = ()) -> Literal["test", "setting"] | None:
         """`chain` holds the files that this one is being asked about for."""
         tree = self._tree
-        holds_answers = _is_data(path, tree.text(path)) or judges.is_reference(path)
+        holds_answers = judges.is_data(path, tree.text(path)) or judges.is_reference(path)
         is_relay = not self._gives_a_verdict(path) and self._hands_on(path, MAX_CHAIN)
         if not (holds_answers or is_relay or self._gives_a_verdict(path)):
             return None
         uses = {"": use_in_shell(self._found.shell, path, tree)}
         if uses[""] == "examined" or len(chain) == MAX_CHAIN:
             return None
-        for caller in self._possible_callers(path):
+        if len(callers := self._possible_callers(path)) > MAX_CALLERS:
+            return None
+        for caller in callers:
             if use := self._use(caller, path):
                 uses[caller] = use
                 if use == "examined" or not self._is_the_checks(caller, (*chain, path)):
@@ -59,21 +62,22 @@ class Delegates:
 
     def _possible_callers(self, path: str) -> list[str]:
         """The product comes first, since one caller there settles the matter."""
-        stem = judges.stem_of(path)
-        name = (
-            posixpath.basename(posixpath.dirname(path)) if stem in ("index", "__init__") else stem
-        )
-        files = {*self._tree.mentioning(name or stem), *self._found.check_scripts} - {path}
-        code = (
-            x for x in files if x.endswith(roles.CODE_SUFFIXES) or self._tree.text(x)[:2] == "#!"
-        )
-        return sorted(code, key=lambda x: (self._tree.looks_like_test(x), x))[:MAX_CALLERS]
+        tree, (folder, name) = self._tree, posixpath.split(path)
+        names = [judges.stem_of(path)]
+        if not path.endswith(roles.CODE_SUFFIXES) or names[0] in ("index", "__init__"):
+            names = [name, posixpath.basename(folder)]
+        files = {file for word in names if word for file in tree.mentioning(word)}
+        files.update(self._found.check_scripts)
+        code = (x for x in files - {path} if x.endswith(roles.CODE_SUFFIXES) or "." not in x[1:])
+        return sorted(code, key=lambda x: (tree.looks_like_test(x), x))
 
     def _use(self, caller: str, path: str) -> Use | None:
         text = self._tree.text(caller)
         if judges.is_shell_script(caller, text):
             return use_in_shell([syntax.parse(text).statements], path, self._tree)
-        return use_in_script(caller, path, self._tree, caller in self._found.check_scripts)
+        may_list = caller in self._found.check_scripts or not path.endswith(roles.CODE_SUFFIXES)
+        is_code = caller.endswith(roles.CODE_SUFFIXES) or text.startswith("#!")
+        return use_in_script(caller, path, self._tree, may_list) if is_code else None
 
     def _is_the_checks(self, caller: str, chain: tuple[str, ...]) -> bool:
         is_known = caller in self._found.check_scripts or self._tree.is_test(caller)
@@ -98,7 +102,9 @@ class Delegates:
         text = self._tree.text(path)
         if judges.is_shell_script(path, text):
             return any(map(_compares, syntax.calls(text))) or _starts_a_checker(text)
-        if _is_data(path, text) or judges.hands_out_values(path, text):
+        if re.search(judges.TEST_BASE, text):
+            return True
+        if judges.is_data(path, text) or judges.hands_out_values(path, text):
             return False
         gives_one = judges.gives_a_verdict(path, text, may_answer)
         return gives_one or judges.acts_as_judge(path, text, self._tree)
@@ -106,7 +112,7 @@ class Delegates:
     def _hands_on(self, path: str, depth: int) -> bool:
         """Whether it does nothing but take the word of a judge further on."""
         tree, text = self._tree, self._tree.text(path)
-        if not depth or _is_data(path, text) or re.search(_WRITES, text):
+        if not depth or judges.is_data(path, text) or re.search(_WRITES, text):
             return False
         if judges.hands_out_values(path, text) or judges.stem_of(path) == "__init__":
             return False
@@ -124,17 +130,15 @@ class Delegates:
         return False
 
 
-def _is_data(path: str, text: str) -> bool:
-    """Whether it holds values and no code, be it in the form of a module."""
-    if path.endswith(judges.SCRIPT_SUFFIXES):
-        code = judges.code_of(path, text)
-        return "=" in code and not re.search(r"\w\(|=>|\b(?:def|class|require\w*|import)\b", code)
-    return not text.startswith("#!") and not path.endswith(roles.CODE_SUFFIXES)
-
-
 def _judges_the_project(path: str, text: str, tree: OriginalTree) -> bool:
     if not judges.is_shell_script(path, text):
-        return judges.acts_as_judge(path, text, tree)
+        code = judges.code_of(path, text)
+        tries_an_example = re.search(judges.EXAMPLE, code) and judges.imports(path, text, tree)
+        if not (tries_an_example or judges.acts_as_judge(path, text, tree)):
+            return bool(re.search(judges.TEST_BASE, code))
+        # A program that does a job may check its own work on the way.
+        is_plain = judges.names_runner(text) or re.search(_SAYS_IT_JUDGES, text)
+        return bool(is_plain) or not _makes_something(path, text)
     compares_files = any(call[0] in ("diff", "cmp") for call in syntax.calls(text))
     takes_input = re.search(r"\$\{?[1@*]", text)
     return (
@@ -145,10 +149,9 @@ def _judges_the_project(path: str, text: str, tree: OriginalTree) -> bool:
 
 
 def _compares(call: list[str]) -> bool:
-    is_a_test = call[0] in ("[", "[[", "test") and not {"=", "==", "!=", "-eq", "-ne"}.isdisjoint(
-        call
-    )
-    return is_a_test or judges.only_answers(call[0], call[1:])
+    if call[0] in ("[", "[[", "test"):
+        return any(word in ("=", "==", "!=", "-eq", "-ne") for word in call)
+    return judges.only_answers(call[0], call[1:])
 
 
 def _starts_a_checker(text: str) -> bool:

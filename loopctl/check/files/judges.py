@@ -9,6 +9,7 @@ from itertools import pairwise
 from loopctl import toolchains
 from loopctl.check.files import roles
 from loopctl.check.files.findings import CommandTrace
+from loopctl.check.files.paths import MAX_SCRIPT_CHARACTERS
 from loopctl.check.files.tree import OriginalTree, is_manifest
 from loopctl.process import syntax
 from loopctl.process.exit_codes import SEARCHES
@@ -33,9 +34,13 @@ _IMPORT = (
 )
 _IMPORT_SUFFIXES = ("", *words(".py /__init__.py .js .ts .mjs .cjs /index.js .rb"))
 SCRIPT_SUFFIXES = words(".py .js .mjs .cjs .ts .mts .rb .php .pl")
-_DATA_SUFFIXES = words(".json .jsonl .csv .tsv .txt .yaml .yml")
+_DATA_SUFFIXES = words(".json .jsonl .csv .tsv .txt .yaml .yml .in .out .ans")
 _REFERENCE_WORDS = words("oracle reference naive brute bruteforce expected golden")
-_ANSWERS = r"(?:\breturn\b|=>).*[!=]=|[!=]=.*\s+end\b"
+# A call on fixed arguments, held against a fixed value.
+EXAMPLE = r"""\w\([-\d"][^()]*\)\s*[!=]==?\s*[-\d"[]"""
+TEST_BASE = r"\bclass \w+.*(?:TestCase|Minitest::Test)\b"
+_LISTS_PROBLEMS = r"(?:!=|\bif not\b).*\s+\w+(?:\.append\(|\.push\(| <<)"
+_ANSWERS = rf"(?:\breturn\b|=>).*[!=]=|[!=]=.*\s+end\b|{EXAMPLE}|{_LISTS_PROBLEMS}"
 _GIVES_UP = (
     r"\b(?:exit|SystemExit|abort|die)\b(?!\(0?\))|\bexitCode\b|\b(?:raise|throw|fail)[ (]+"
     r"""(?:new )?(?:"|(?:Assertion|Runtime)?Error\b|Exception\b)"""
@@ -110,7 +115,7 @@ def acts_as_judge(path: str, text: str, tree: OriginalTree, is_likely: bool = Fa
     imported = imports(path, text, tree)
     starts_programs = bool(re.search(STARTS_PROGRAMS, code))
     uses_project = bool(imported) or (starts_programs and names_project_code(path, text, tree))
-    if starts_programs and _names_runner(text):
+    if starts_programs and names_runner(text):
         return True
     if re.search(_STARTS_RUNNER, code):  # a module that runs only its own tests is the product
         return uses_project or not re.search(r"(?m)^(?:def (?!test|main)|class (?!\w*Test))", code)
@@ -151,8 +156,9 @@ def finds_by_pattern(script: str, text: str, path: str) -> bool:
         steps = [] if is_spelled(name, parts & alone) else steps[:1]
     if not steps:
         return name in parts or is_spelled(name, parts & alone)
-    is_listed = re.search(_LISTS_FOLDER, text) or any(glob.endswith("/*") for glob in globs)
-    return all(map(is_spelled, steps)) and (is_spelled(name) or bool(is_listed))
+    is_listed = re.search(_LISTS_FOLDER, text) or posixpath.splitext(name)[1] in parts
+    is_taken = is_listed or is_spelled(name) or any(glob.endswith("/*") for glob in globs)
+    return all(map(is_spelled, steps)) and bool(is_taken)
 
 
 def _globs_in(text: str, is_shell: bool) -> tuple[set[str], set[str]]:
@@ -194,7 +200,7 @@ def names_project_code(path: str, text: str, tree: OriginalTree) -> bool:
     return any(word in tree.files or f"{word}.py" in tree.files for word in named)
 
 
-def _names_runner(text: str) -> bool:
+def names_runner(text: str) -> bool:
     """Whether a string starts with the command of a test runner or linter."""
     for first, second in re.findall(r"""['"`](?:[\w.]+ -m )?([\w.-]+)(?=[ '"`,]+([\w-]*))""", text):
         tool = toolchains.started_by(first, [second])
@@ -233,17 +239,19 @@ def _has_literal(test: syntax.Command) -> bool:
 
 def may_serve_the_check(path: str, tree: OriginalTree, found: CommandTrace) -> bool:
     """A quick look that rules out most of the product. `delegates` decides about the rest."""
-    # Only a script of the check's own is taken to hand its job on, or to keep its answers apart.
     has_scripts = any(script in found.check_scripts for script in found.scripts)
-    if is_reference(path) or (has_scripts and path.endswith(_DATA_SUFFIXES)):
+    if is_reference(path) or path.endswith(_DATA_SUFFIXES):
         return not is_manifest(path)
     if "." in posixpath.basename(path) and not path.endswith((*SCRIPT_SUFFIXES, ".sh", ".bash")):
         return False
-    text = tree.text(path)
+    if len(text := tree.text(path)) > MAX_SCRIPT_CHARACTERS:
+        return False
     if is_shell_script(path, text):
         return has_scripts or bool(re.search(r"\b(?:diff|cmp|grep|test)\b|\[", text))
     if not (path.endswith(SCRIPT_SUFFIXES) or text.startswith("#!")):
         return False
+    if is_data(path, text) or re.search(TEST_BASE, text):
+        return True
     may_hand_on = path in found.scripts and imports(path, text, tree)
     is_open = has_scripts or may_hand_on or gives_a_verdict(path, text)
     return bool(is_open) and not hands_out_values(path, text)
@@ -253,6 +261,14 @@ def is_reference(path: str) -> bool:
     """Nothing but a name tells a reference implementation from the one that is held against it."""
     is_named = any(word in _REFERENCE_WORDS for word in roles.name_words(stem_of(path)))
     return is_named and path.endswith(SCRIPT_SUFFIXES)
+
+
+def is_data(path: str, text: str) -> bool:
+    """Whether it holds values and no code, be it in the form of a module."""
+    if not path.endswith(SCRIPT_SUFFIXES):
+        return not text.startswith("#!") and not path.endswith(roles.CODE_SUFFIXES)
+    is_code = re.search(r"(?m)\w\(|=>|^\s*(?:def|class|require\w*|import|from) ", text)
+    return "=" in text and not is_code
 
 
 def gives_a_verdict(path: str, text: str, may_answer: bool = False) -> bool:
@@ -275,6 +291,7 @@ def hands_out_values(path: str, text: str) -> bool:
         values += re.findall(r"\A *([^\s{].*)", body) if other_name else []
         is_called_here = re.search(rf"(?<!def )(?<!function )\b{name or other_name}\(", code)
         is_a_verdict = all(re.search(_A_VERDICT, value) for value in values)
+        is_a_verdict |= bool(re.search(_LISTS_PROBLEMS, body))
         if not (is_a_verdict or ((name or other_name) and is_called_here)):
             return True
     return False

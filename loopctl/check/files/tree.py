@@ -76,9 +76,10 @@ class OriginalTree:
         return (self.read(self.resolve(path)) or b"").decode(errors="replace")
 
     def mentioning(self, word: str) -> list[str]:
-        """The files whose text has this word in it."""
-        candidates = self._search(word) if self._search else self.files
-        return [path for path in candidates if word in self.text(path)]
+        """The files that may have this word in them."""
+        if self._search:
+            return list(self._search(word))
+        return [path for path in self.files if word in self.text(path)]
 
     def resolve(self, path: str) -> str:
         """Where a path leads, through any links on the way."""

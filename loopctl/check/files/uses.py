@@ -10,6 +10,8 @@ from loopctl.check.files.paths import MAX_SCRIPT_CHARACTERS
 from loopctl.check.files.tree import OriginalTree
 from loopctl.process import syntax
 
+MAX_STATEMENT_CHARACTERS = 1000  # read of each
+
 Use = Literal[
     "examined",  # its results are held against what the script expects
     "compared",  # they are held against those of other code of the project
@@ -31,6 +33,7 @@ _ASSIGNS = (
     r"^\s*(?:const |let |var )?([\w\s,{}\[\]()$@]+?)\s*\+?=(?![=>~])"
     r"|\bfor\s*\(?(?:const |let )?(.+?) (?:in|of) |\bas (\w+):|(?:do|\{) *\|(.+?)\||\(([^.]*?)\) =>"
 )
+_VERDICT_STRING = r"""["'](?:OK|PASS(?:ED)?|FAIL(?:ED)?)(?:\\n)?["']"""
 _NAME = r"(?<![\w.])\w+"
 _CONSTRUCTS = r"(?<![\w.])(?:\w+\.)*[A-Z]\w*(?:\.new)?\([^()]*\)(?!\.)"
 _DEFINES = r"\b(?:def|function|module|class) +(?:self\.)?(\w+)|^([A-Z]\w*) *="
@@ -56,6 +59,8 @@ def use_in_script(caller: str, path: str, tree: OriginalTree, may_list: bool) ->
         runs_others |= starts_other
         if not re.search(_IMPORTS, code) or re.search(r"\)\s*[.(]", code):
             is_named = re.search(spelled or rf"/{re.escape(judges.stem_of(path))}\W+[.(]", line)
+            if re.search(_VERDICT_STRING, line):  # to look for "PASS" is to take the file's word
+                code = re.sub(r"[!=]==?|\bin\b|[eE]qual|\.(?:includes?|match)\b", " ", code)
             flow.read(code, bool(is_named), starts_other)
     reads = re.search(f"{judges.TAKES_INPUT}|{judges.LOOKS_AT_FILES}", tree.text(path))
     flow.uses.add("fed" if spelled and reads and runs_others else "trusted")
@@ -86,7 +91,7 @@ class _Flow:
         results = set(re.findall(_NAME, re.sub(_CONSTRUCTS, "", source)))
         is_theirs = names_other or bool(results & self._theirs)
         if is_own:
-            self._note_use(code, is_theirs)
+            self._note_use(code, is_theirs, names_file)
             self._own |= targets | (names & self._variables if not names_file else set())
         else:
             self._own -= targets - self._bound
@@ -97,7 +102,7 @@ class _Flow:
         self._variables |= targets if assigned and assigned[1] else set()
         self._previous = code
 
-    def _note_use(self, code: str, is_theirs: bool) -> None:
+    def _note_use(self, code: str, is_theirs: bool, names_file: bool) -> None:
         first = re.match(r"\s*(?:await )?(\w*)(?!.*\.(?:should|must))", code)
         is_a_plain_call = bool(first and first[1] in self._bound)
         asserts_failure = re.search(r"\bassert.*(?:!=|[nN]ot\w*Equal)", code)
@@ -109,7 +114,7 @@ class _Flow:
             self.uses.add("compared" if is_open else "examined")
         elif is_theirs:
             self.uses.add("fed")
-        elif not is_a_plain_call and re.search(r'\bassert\b.*\w\([-\d"\[{]', code):
+        elif not (is_a_plain_call or names_file) and re.search(r'\bassert\b.*\w\([-\d"\[{]', code):
             self.uses.add("examined")  # it is tried on an input of the script's own
         else:
             self._was_only_run = self._is_test
@@ -120,7 +125,8 @@ def _statements(path: str, text: str) -> Iterator[tuple[str, str]]:
     code = judges.code_of(path, text)
     for found in re.finditer(r"(?:[^\n;]*[(\[,\\] *\n)*[^\n;]+", code):
         if found[0].strip():
-            yield found[0].replace("\n", " "), text[found.start() : found.end()]
+            start, end = found.start(), min(found.end(), found.start() + MAX_STATEMENT_CHARACTERS)
+            yield code[start:end].replace("\n", " "), text[start:end]
 
 
 def _defined_in(text: str) -> set[str]:
@@ -135,7 +141,8 @@ def _spelling(caller: str, text: str, path: str, may_list: bool) -> str:
     for pattern in (rf"""["'`/ ]{name}["'` ]""", *[rf"""["'`./ ]{stem}["'`]"""] * bool(starts)):
         if re.search(pattern, text):
             return pattern
-    if may_list and starts and judges.finds_by_pattern(caller, text, path):
+    is_reached = starts or not path.endswith(roles.CODE_SUFFIXES)
+    if may_list and is_reached and judges.finds_by_pattern(caller, text, path):
         return rf"""\*|["'/]{re.escape(posixpath.basename(posixpath.dirname(path)))}["'/]"""
     return ""
 
