@@ -154,6 +154,13 @@ def metric(project, model):
     project.loopctl("run", project.spec("metric.yaml", agent, verify="true", **keys), code=4)
 
 
+def loud(project, model):
+    """Blocked in round 1, with logs and results that are large enough to be stored deflated."""
+    agent = 'seq 1000; grep -q "port 5" && touch fixed || echo "BLOCKED: which port?"'
+    spec = project.spec("loud.yaml", agent, verify="seq 2000; test -f fixed")
+    project.loopctl("run", spec, code=4)
+
+
 def execute(project, sql):
     if url := project.env.get("LOOPCTL_DATABASE_URL"):
         query(url, sql)
@@ -195,7 +202,8 @@ def submitted(project, model):
 CASES = {
     case.__name__: case
     for case in (
-        conversation, worktree, team, graph, failed, card, tasks, metric, schedule, submitted
+        conversation, worktree, team, graph, failed, card, tasks, metric, loud, schedule,
+        submitted,
     )
 }  # fmt: skip
 

@@ -125,9 +125,17 @@ class Store(ABC):
                 self.execute(_SAVE_SUMMARY, msgspec.structs.astuple(summary))
             self.lock_run(run, owner)
             last = self.length(run)
-            rows = [(run, seq, body) for seq, body in enumerate(stored, last + 1)]
-            self.execute_many("INSERT INTO events VALUES (?, ?, ?)", rows)
+            self.insert_records(run, last, stored)
         return last
+
+    def insert_records(self, run: str, after: int, records: Sequence[str]) -> None:
+        rows = [(run, seq, record) for seq, record in enumerate(records, after + 1)]
+        self.execute_many("INSERT INTO events VALUES (?, ?, ?)", rows)
+
+    def records(self, run: str, after: int, upto: int) -> list[str]:
+        """A stretch of a journal, still sealed."""
+        sql = "SELECT body FROM events WHERE run = ? AND seq > ? AND seq <= ? ORDER BY seq"
+        return [body for (body,) in self.execute(sql, [run, after, upto])]
 
     def try_append(self, run: str, body: bytes, seq: int, owner: str | None, sync: bool) -> bool:
         """A quicker `append` of one event, for an owner that expects it to be number `seq`.
@@ -168,8 +176,7 @@ class Store(ABC):
         return self.execute("SELECT max(seq) FROM events WHERE run = ?", [run])[0][0] or 0
 
     def events(self, run: str, after: int = 0, upto: int = 2**31 - 1) -> list[Event]:
-        sql = "SELECT body FROM events WHERE run = ? AND seq > ? AND seq <= ? ORDER BY seq"
-        bodies = [body for (body,) in self.execute(sql, [run, after, upto])]
+        bodies = self.records(run, after, upto)
         if not after or any(map(is_sealed, bodies)):
             self.keyring(run).load()
         return [decode(unseal(body)[0] if is_sealed(body) else body) for body in bodies]

@@ -3,6 +3,7 @@
 import hashlib
 import os
 import threading
+import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import partial
@@ -16,6 +17,7 @@ from loopctl.events import digest
 from loopctl.process.secrets import StreamMask
 from loopctl.store.base import Replaced, Store, Summary
 from loopctl.store.connection import Connection, ConnectionLost
+from loopctl.store.deflating import deflated, join_event, split_event
 from loopctl.store.migrations import MIGRATIONS
 
 T = TypeVar("T")
@@ -56,6 +58,10 @@ _OWN_MIGRATIONS = {
         """CREATE VIEW live_workers AS
             SELECT workers.* FROM workers JOIN procrastinate_workers USING (id)
             WHERE last_heartbeat > now() - make_interval(secs => stall)""",
+    ],
+    "deflating": [
+        "ALTER TABLE events ADD COLUMN deflated_result BYTEA",
+        "ALTER TABLE files ADD COLUMN inflated_size INTEGER",  # null where `data` is not deflated
     ],
 }
 
@@ -173,14 +179,22 @@ class PostgresStore(Store):
             # The answer to an earlier COMMIT was lost. Events carry their time, so equal ones
             # in the same place are ours.
             if before is not None:
-                sql = "SELECT body FROM events WHERE run = ? AND seq > ? ORDER BY seq LIMIT ?"
-                found = self.execute(sql, [run, before, len(bodies)])
-                if found == [(body,) for body in self.sealed(run, bodies)]:
+                found = self.records(run, before, before + len(bodies))
+                if found == self.sealed(run, bodies):
                     return before
             before = append()
             return before
 
         return self.atomically(once)
+
+    def insert_records(self, run: str, after: int, records: Sequence[str]) -> None:
+        rows = [(run, seq, *split_event(x)) for seq, x in enumerate(records, after + 1)]
+        self.execute_many("INSERT INTO events VALUES (?, ?, ?, ?)", rows)
+
+    def records(self, run: str, after: int, upto: int) -> list[str]:
+        sql = """SELECT body, deflated_result FROM events
+            WHERE run = ? AND seq > ? AND seq <= ? ORDER BY seq"""
+        return [join_event(*row) for row in self.execute(sql, [run, after, upto])]
 
     def delete(self, run: str) -> None:
         delete = partial(super().delete, run)
@@ -206,17 +220,20 @@ class PostgresStore(Store):
         if path in self._sent:
             return path  # it was written here
         size = path.stat().st_size if path.exists() else -1
-        sql = (
-            "SELECT start FROM files WHERE run = ? AND name = ? AND start + length(data) > ? "
-            "ORDER BY start"
-        )
+        sql = """SELECT start FROM files WHERE run = ? AND name = ?
+            AND start + coalesce(inflated_size, length(data)) > ? ORDER BY start"""
         for (start,) in self.execute(sql, [run, name, size]):
             # Readers that fetch at the same moment write the same bytes to the same places.
             with open(os.open(path, os.O_WRONLY | os.O_CREAT, 0o600), "wb") as copy:
                 copy.seek(start)
-                one = "SELECT data FROM files WHERE run = ? AND name = ? AND start = ?"
-                copy.writelines(data for (data,) in self.execute(one, [run, name, start]))
+                copy.write(self._piece(run, name, start))
         return path
+
+    def _piece(self, run: str, name: str, start: int) -> bytes:
+        """A piece of a file, or nothing if it has just been deleted."""
+        sql = "SELECT data, inflated_size FROM files WHERE run = ? AND name = ? AND start = ?"
+        found = self.execute(sql, [run, name, start])
+        return b"".join(zlib.decompress(data) if size else data for data, size in found)
 
     def fetch_files(self, run: str, prefix: str) -> None:
         for name in self._names(run, prefix):
@@ -257,11 +274,13 @@ class PostgresStore(Store):
             self.lock_run(run, owner)
         place = [run, name, start]
         self.execute("DELETE FROM files WHERE run = ? AND name = ? AND start >= ?", place)
-        self.execute("INSERT INTO files VALUES (?, ?, ?, ?)", [*place, data])
+        smaller = deflated(data)
+        stored = [smaller, len(data)] if smaller else [data, None]
+        self.execute("INSERT INTO files VALUES (?, ?, ?, ?, ?)", [*place, *stored])
 
     def copy_snapshots(self, source: str, run: str) -> None:
         self.execute(
-            "INSERT INTO files SELECT ?, name, start, data FROM files WHERE run = ? "
+            "INSERT INTO files SELECT ?, name, start, data, inflated_size FROM files WHERE run = ? "
             "AND (starts_with(name, 'packs/') OR name = 'ignore-rules') ON CONFLICT DO NOTHING",
             [run, source],
         )

@@ -8,7 +8,7 @@ from contextlib import closing
 import pytest
 
 from tests.support.model_server import call, calls, say
-from tests.support.postgres import fresh_database, query
+from tests.support.postgres import everything_stored, fresh_database
 from tests.support.project import PYTEST, wait_for
 
 KEY = "sk_test_FAKE4eC39HqLyjWDarjtT1zdp7dcQx8Lm2Vb6Nn0Kp5Fg0Hj"
@@ -33,8 +33,7 @@ def database(request, project):
         return
     with fresh_database() as url:
         project.env["LOOPCTL_DATABASE_URL"] = url
-        everything = "SELECT data FROM files UNION ALL SELECT convert_to(body, 'UTF8') FROM events"
-        yield lambda: b"".join(row for (row,) in query(url, everything))
+        yield lambda: everything_stored(url)
 
 
 def leaks(text):

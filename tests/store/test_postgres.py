@@ -3,8 +3,10 @@
 import random
 import socket
 
+import msgspec
 import pytest
 
+from loopctl import events as e
 from loopctl.errors import UsageError
 from loopctl.store import Replaced
 from loopctl.workspace.archive import Archive
@@ -38,6 +40,22 @@ def test_a_log_travels_in_pieces_as_it_grows(here, there, url):
         copy = there.file("a", "out.log")
         assert (copy.read_bytes() if size else b"") == content[:size]
     assert query(url, "SELECT count(*), max(length(data)) FROM files") == [(3, postgres.CHUNK)]
+
+
+def test_large_logs_and_results_are_stored_deflated_and_come_back_whole(here, there, url):
+    dice = random.Random(1)
+    text = "".join(f"{dice.getrandbits(64):x} é\n" for _ in range(1000))
+    log = here.folder("a") / "out.log"
+    for copies in (1, 2):
+        log.write_text(text * copies)
+        here.publish("a", "out.log", growing=copies == 1)
+        assert there.file("a", "out.log").read_text() == text * copies
+    events = [e.StepDone("k", msgspec.Raw(e.encode(text))), e.RunStopped("verified", result=text)]
+    before = here.append("a", [e.encode(event) for event in events])
+    assert there.events("a", after=before) == events
+    sizes = """SELECT pg_column_size(data) FROM files
+        UNION ALL SELECT length(body) + length(deflated_result) FROM events WHERE seq > %s"""
+    assert [size < 0.6 * len(text) for (size,) in query(url, sizes, before)] == [True] * 4
 
 
 def test_files_are_fetched_by_folder_and_stay_inside_it(here, there):

@@ -143,6 +143,12 @@ def test_a_metric_loop_goes_on_from_its_best_round(project, seen):
     assert [each["kept"] for each in run["rounds"][:2]] == [True, False]
 
 
+@holding("loud")
+def test_a_run_with_deflated_logs_and_results_goes_on(project, seen):
+    run = go_on(project, seen, "loud", "tell", "Use port 5.")
+    assert run["status"] == "verified"
+
+
 @holding("submitted")
 def test_a_submitted_run_goes_on_with_a_new_worker(project, seen):
     with Fleet(project, project.env["LOOPCTL_DATABASE_URL"]) as fleet:

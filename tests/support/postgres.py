@@ -8,6 +8,7 @@ import shutil
 import socket
 import subprocess
 import tempfile
+import zlib
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -94,6 +95,14 @@ def query(url, sql, *parameters):
     with psycopg.connect(url, autocommit=True) as connection:
         cursor = connection.execute(sql, parameters or None)
         return cursor.fetchall() if cursor.description else None
+
+
+def everything_stored(url):
+    """All the events and files of a store, inflated, so that a search for a secret can fail."""
+    sql = """SELECT data, inflated_size IS NOT NULL FROM files
+        UNION ALL SELECT convert_to(body, 'UTF8'), false FROM events
+        UNION ALL SELECT deflated_result, true FROM events WHERE deflated_result IS NOT NULL"""
+    return b"".join(zlib.decompress(x) if is_deflated else x for x, is_deflated in query(url, sql))
 
 
 @contextmanager

@@ -12,6 +12,7 @@ import sqlite3
 import subprocess
 import sysconfig
 import tarfile
+import zlib
 from contextlib import closing
 
 from tests.support import postgres
@@ -44,11 +45,21 @@ def localize(project, data: bytes) -> bytes:
     return data
 
 
+def _throughout(change, project, dump: bytes) -> bytes:
+    """Generalize or localize a database's dump, the deflated results of its events included."""
+
+    def changed(found):
+        result = zlib.decompress(bytes.fromhex(found[0].decode()))
+        return zlib.compress(change(project, result), level=1).hex().encode()
+
+    return re.sub(rb"(?m)(?<=}', '\\x)[0-9a-f]+(?='\);$)", changed, change(project, dump))
+
+
 def save(project, folder, seen):
     folder.mkdir()
     url = project.env.get("LOOPCTL_DATABASE_URL")
     dump = _dump_postgres(url) if url else _dump_sqlite(project.state / "loopctl.db")
-    (folder / "store.sql").write_bytes(generalize(project, dump.encode()))
+    (folder / "store.sql").write_bytes(_throughout(generalize, project, dump.encode()))
     (folder / "seen.json").write_bytes(generalize(project, json.dumps(seen).encode()) + b"\n")
     with tarfile.open(folder / "files.tar.gz", "w:gz") as archive:
         for path in sorted(project.root.rglob("*")):
@@ -71,7 +82,7 @@ def restore(project, folder):
                 saved = archive.extractfile(entry).read()
                 if (content := localize(project, saved)) != saved:
                     (project.root / entry.name).write_bytes(content)
-    dump = localize(project, (folder / "store.sql").read_bytes()).decode()
+    dump = _throughout(localize, project, (folder / "store.sql").read_bytes()).decode()
     if url := project.env.get("LOOPCTL_DATABASE_URL"):
         from procrastinate.schema import SchemaManager
 

@@ -9,7 +9,7 @@ import pytest
 from loopctl.errors import UsageError
 from loopctl.workers.delivery import push_once
 from loopctl.workspace.repository import clones
-from tests.support.postgres import PASSWORD, query
+from tests.support.postgres import PASSWORD, everything_stored, query
 from tests.support.project import wait_for
 
 FIX = {"agent": "echo fixed > value", "verify": "grep fixed value"}
@@ -42,9 +42,8 @@ def test_a_run_is_verified_on_a_worker_and_read_from_anywhere(fleet, project):
 
     logs = elsewhere.loopctl("logs", run).stdout
     assert "looking" in logs and "SERVICE_TOKEN=[secret" in logs and "DATABASE_URL" not in logs
-    everything = "SELECT data FROM files UNION ALL SELECT convert_to(body, 'UTF8') FROM events"
-    stored = query(fleet.url, everything)
-    assert not any(word.encode() in row for (row,) in stored for word in (secret, PASSWORD))
+    stored = everything_stored(fleet.url)
+    assert not any(word.encode() in stored for word in (secret, PASSWORD))
     (project.root / "patch").write_text(elsewhere.loopctl("diff", run).stdout)
     project.git("apply", project.root / "patch")
     assert project.read("value") == "fixed\n" and project.read("new.bin") == "a\0b"
