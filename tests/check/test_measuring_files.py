@@ -96,6 +96,17 @@ def test_other_data_is_an_input_unless_the_product_owns_it():
     assert set(filter(files.may_be_input, paths)) == {"a/1.txt", "a/2.txt", "rows.csv"}
 
 
+def test_so_is_a_folder_that_a_helper_reads_or_that_holds_code_to_work_on():
+    texts = dict.fromkeys(["posts/a.md", "pages/a.js", "plugins/a.py", "docs/a.md"], "")
+    texts["bench.py"] = "import lib\nos.listdir('pages')"
+    texts["lib.py"] = "glob('posts/*.md')\nglob('plugins/*.py')"
+    metric = "python bench.py"
+    files = CheckFiles(
+        Path("/project"), ["true"], ["auto"], texts, lambda p: texts[p].encode(), metric=metric
+    )
+    assert set(filter(files.may_be_input, texts)) == {"posts/a.md", "pages/a.js"}
+
+
 def test_protect_has_the_last_word():
     assert locked("python bench.py", ["auto", "!bench.py", "cost"]) == {"words.txt", "cost"}
     assert locked("python bench.py", []) == set()

@@ -20,7 +20,7 @@ _DATA_WORDS = _BENCHMARK_WORDS + words(
 _TUNABLE_WORDS = words("config conf settings params parameters hyperparameters options prompt")
 _TABLES = words(".csv .tsv .jsonl .ndjson .parquet .arrow .log .fasta .fastq")
 _DATA_SUFFIXES = _TABLES + words(
-    ".txt .json .xml .dat .in .bin .npy .npz .db .sqlite .gz .bz2 .xz .zst .zip .png .jpg .wav"
+    ".txt .json .xml .dat .bin .npy .npz .db .sqlite .gz .bz2 .xz .zst .zip .png .jpg .wav"
 )
 _BUILD_WORDS = words("requirements constraints lists lock tsconfig")  # CMakeLists.txt is one
 _MEASURES_SIZE = r"(?<![\w./-])(?:du|stat|wc -c)(?![\w./-])"
@@ -60,7 +60,9 @@ class MeasuringFiles:
     def may_read(self, path: str) -> bool:
         """Whether it is data that the product does not own. It may search the whole project."""
         tree, (folder, name) = self._tree, posixpath.split(path)
-        if not (self._runs_the_product and path.endswith(_DATA_SUFFIXES)) or _is_tuned(path):
+        if not self._runs_the_product or _is_tuned(path):
+            return False
+        if not (path.endswith(_DATA_SUFFIXES) or self._lies_in_a_corpus(path)):
             return False
         if any(re.search(_MEASURES_SIZE, text) for text in self._found.texts):
             return False
@@ -74,6 +76,15 @@ class MeasuringFiles:
         code = (x for x in tree.mentioning(stem) if x.endswith(roles.CODE_SUFFIXES))
         product = (x for x in code if x not in self and not tree.looks_like_test(x))
         return not any(re.search(spelled, tree.text(x)) for x in product)
+
+    def _lies_in_a_corpus(self, path: str) -> bool:
+        """Whether its folder is read by a pattern, and holds none of the code that is measured."""
+        tree, (folder, _, rest) = self._tree, path.partition("/")
+        if not (rest and self._program) or any(x.startswith(f"{folder}/") for x in self._program):
+            return False
+        # Code that the product finds by a pattern is its own plug-ins.
+        readers = [*self._scripts, *([] if path.endswith(roles.CODE_SUFFIXES) else self._program)]
+        return any(judges.finds_by_pattern(each, tree.text(each), path) for each in readers)
 
     def _is_found(self, path: str) -> bool:
         """Whether it is data that the measuring finds by a glob, a listing or a joined path."""
