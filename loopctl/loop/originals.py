@@ -10,11 +10,10 @@ from typing import Literal
 
 from loopctl import events as e
 from loopctl.check.files import CheckFiles, ProtectSettings, Role
+from loopctl.check.files.tree import BulkAccess
 from loopctl.loop.checks import CheckRun
 from loopctl.loop.start import StartState
 from loopctl.workspace.archive import Archive, Blob, Change
-
-MAX_READ_AHEAD = 500  # files that a search found
 
 Files = Mapping[str, Blob | None]  # what paths hold; None stands for no file
 
@@ -187,14 +186,15 @@ class Originals:
                 self._contents[blob.id] = self._archive.read(blob.id)
             return self._contents[blob.id] if blob else None
 
-        @cache
-        def search(word: str) -> list[str]:
-            found = {*self._archive.search(self._tree, word), *dict(items)} & blobs.keys()
-            if len(found) <= MAX_READ_AHEAD:  # in one process, as most will be asked for
-                self._contents.update(self._archive.read_many(blobs[path].id for path in found))
-            return sorted(found)
+        def search(word: str) -> set[str]:
+            return {*self._archive.search(self._tree, word), *dict(items)} & blobs.keys()
 
-        return self._setting.check_files(self._directory, blobs.keys(), read, links, search)
+        def read_ahead(paths: Iterable[str]) -> None:
+            ids = {blobs[path].id for path in paths if path in blobs} - self._contents.keys()
+            self._contents.update(self._archive.read_many(ids))
+
+        bulk = BulkAccess(cache(search), read_ahead)
+        return self._setting.check_files(self._directory, blobs.keys(), read, links, bulk)
 
     def _trace(self, until_last: Sequence[str] = (), tree: str | None = None) -> _ChangesByAuthor:
         """Add up the changes up to `tree`, or up to the last one by an author in `until_last`."""

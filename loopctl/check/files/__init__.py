@@ -12,7 +12,7 @@ import msgspec
 from loopctl.check.files import judges, roles, sections, shadows, trace
 from loopctl.check.files.findings import CommandTrace
 from loopctl.check.files.settings import ALWAYS_WATCHED, IGNORE_FILES, ToolSettings
-from loopctl.check.files.tree import OriginalTree, Search
+from loopctl.check.files.tree import BulkAccess, OriginalTree
 from loopctl.errors import UsageError
 from loopctl.text import summarize_names
 from loopctl.toolchains.make import restore_makefile
@@ -21,6 +21,7 @@ from loopctl.toolchains.record import InlineTests, IsTest
 if TYPE_CHECKING:
     from pathspec import GitIgnoreSpec
 
+    from loopctl.check.files.delegates import Delegates
     from loopctl.check.files.measuring import MeasuringFiles
 
 __all__ = ["ALWAYS_WATCHED", "CheckFiles", "ProtectSettings", "Role", "scripts_named"]
@@ -53,10 +54,10 @@ class ProtectSettings(msgspec.Struct):
         files: Collection[str],
         read: ReadFile,
         links: Collection[str] = (),
-        search: Search | None = None,
+        bulk: BulkAccess | None = None,
     ) -> "CheckFiles":
         loop_dir = Path(self.loop_dir) if self.loop_dir else None
-        rest = (self.spec, loop_dir, links, self.metric, search)
+        rest = (self.spec, loop_dir, links, self.metric, bulk)
         return CheckFiles(root, self.commands, self.patterns, files, read, *rest)
 
 
@@ -77,9 +78,9 @@ class CheckFiles:
         loop_dir: Path | None = None,
         links: Collection[str] = (),
         metric: str = "",
-        search: Search | None = None,
+        bulk: BulkAccess | None = None,
     ) -> None:
-        self._tree = OriginalTree(root, files, read, links, search)
+        self._tree = OriginalTree(root, files, read, links, bulk)
         self.original_paths = files
         self._root = root.absolute()
         self._loop_dir = loop_dir
@@ -329,12 +330,16 @@ class CheckFiles:
 
     def _find_delegated_role(self, path: str) -> Role | None:
         """The role of a file to which the check's scripts or tests leave some of the judging."""
-        found, tree = self._found, self._tree
-        if not (found.runs_code and judges.may_serve_the_check(path, tree, found)):
-            return None
+        is_open = self._found.runs_code and judges.may_serve_the_check(
+            path, self._tree, self._found
+        )
+        return self._delegates.role(path) if is_open else None
+
+    @cached_property
+    def _delegates(self) -> "Delegates":
         from loopctl.check.files.delegates import Delegates
 
-        return Delegates(found, tree).role(path)
+        return Delegates(self._found, self._tree)
 
     def _is_setting(self, path: str) -> bool:
         found = self._found

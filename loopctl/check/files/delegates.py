@@ -7,6 +7,8 @@ read from the originals, and only for a file that has changed.
 
 import posixpath
 import re
+from functools import cached_property
+from itertools import islice
 from typing import Literal
 
 from loopctl import toolchains
@@ -37,7 +39,8 @@ class Delegates:
     def role(self, path: str, chain: tuple[str, ...] = ()) -> Literal["test", "setting"] | None:
         """`chain` holds the files that this one is being asked about for."""
         tree = self._tree
-        holds_answers = judges.is_data(path, tree.text(path)) or judges.is_reference(path)
+        is_data = judges.is_data(path, tree.text(path))
+        holds_answers = self._is_compared_with(path) if is_data else judges.is_reference(path)
         is_relay = not self._gives_a_verdict(path) and self._hands_on(path, MAX_CHAIN)
         if not (holds_answers or is_relay or self._gives_a_verdict(path)):
             return None
@@ -46,7 +49,7 @@ class Delegates:
             return None
         if len(callers := self._possible_callers(path)) > MAX_CALLERS:
             return None
-        for caller in callers:
+        for caller in tree.texts(callers):
             if use := self._use(caller, path):
                 uses[caller] = use
                 if use == "examined" or not self._is_the_checks(caller, (*chain, path)):
@@ -60,13 +63,26 @@ class Delegates:
         ]
         return None if not trusting else "test" if all(map(tree.is_test, trusting)) else "setting"
 
+    def _is_compared_with(self, path: str) -> bool:
+        """A round may change data files by the hundred, so this searches only the check's code."""
+        names = _names_of(path)
+        callers = (
+            x for x, text in self._code_of_the_check.items() if any(n in text for n in names)
+        )
+        return any(self._use(x, path) == "compared" for x in islice(callers, MAX_CALLERS))
+
+    @cached_property
+    def _code_of_the_check(self) -> dict[str, str]:
+        """Its tests and its scripts, and what those scripts name."""
+        tree, scripts = self._tree, self._found.check_scripts
+        paths = [*scripts, *(callee for script in scripts for callee in self._callees(script))]
+        paths += filter(tree.looks_like_test, tree.files)
+        return tree.texts([path for path in paths if path.endswith(judges.SCRIPT_SUFFIXES)])
+
     def _possible_callers(self, path: str) -> list[str]:
         """The product comes first, since one caller there settles the matter."""
-        tree, (folder, name) = self._tree, posixpath.split(path)
-        names = [judges.stem_of(path)]
-        if not path.endswith(roles.CODE_SUFFIXES) or names[0] in ("index", "__init__"):
-            names = [name, posixpath.basename(folder)]
-        files = {file for word in names if word for file in tree.mentioning(word)}
+        tree = self._tree
+        files = {file for word in _names_of(path) for file in tree.mentioning(word)}
         files.update(self._found.check_scripts)
         code = (x for x in files - {path} if x.endswith(roles.CODE_SUFFIXES) or "." not in x[1:])
         return sorted(code, key=lambda x: (tree.looks_like_test(x), x))
@@ -111,23 +127,37 @@ class Delegates:
 
     def _hands_on(self, path: str, depth: int) -> bool:
         """Whether it does nothing but take the word of a judge further on."""
-        tree, text = self._tree, self._tree.text(path)
+        text = self._tree.text(path)
         if not depth or judges.is_data(path, text) or re.search(_WRITES, text):
             return False
         if judges.hands_out_values(path, text) or judges.stem_of(path) == "__init__":
             return False
-        spelled = re.findall(r"[\w./-]+", text)
-        spelled += [f"{word.replace('.', '/')}.py" for word in spelled] * ("-m" in spelled)
-        folders = ("", posixpath.dirname(path))
-        paths = {posixpath.normpath(posixpath.join(x, word)) for x in folders for word in spelled}
-        callees = {*judges.imports(path, text, tree), *filter(tree.files.__contains__, paths)}
-        for callee in sorted(callees - {path})[:MAX_CHAIN]:
+        for callee in self._callees(path)[:MAX_CHAIN]:
             use = self._use(path, callee)
             if use in ("trusted", "fed") and (
                 self._judges_for(path, use, callee) or self._hands_on(callee, depth // 2)
             ):
                 return True
         return False
+
+    def _callees(self, path: str) -> list[str]:
+        """The project's files that a script imports or names."""
+        tree, text = self._tree, self._tree.text(path)
+        spelled = re.findall(r"[\w./-]+", text)
+        spelled += [f"{word.replace('.', '/')}.py" for word in spelled] * ("-m" in spelled)
+        folders = ("", posixpath.dirname(path))
+        paths = {posixpath.normpath(posixpath.join(x, word)) for x in folders for word in spelled}
+        named = (file for file in paths if file in tree.files)
+        return sorted({*judges.imports(path, text, tree), *named} - {path})
+
+
+def _names_of(path: str) -> list[str]:
+    """The words of which any file that uses this one has at least one."""
+    folder, name = posixpath.split(path)
+    stem = judges.stem_of(path)
+    if path.endswith(roles.CODE_SUFFIXES) and stem not in ("index", "__init__"):
+        return [stem]
+    return [name, posixpath.basename(folder)] if folder else [name]
 
 
 def _judges_the_project(path: str, text: str, tree: OriginalTree) -> bool:

@@ -4,6 +4,7 @@ import fnmatch
 import posixpath
 import re
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from itertools import pairwise
 
 from loopctl import toolchains
@@ -29,7 +30,8 @@ LOOKS_AT_FILES = r"\b(?:open|Path|exists\w*|glob|listdir|walk|read\w*|File|isfil
 _IMPORT = (
     r"(?m)^[ \t]*from[ \t]+(?P<module>[\w.]+)[ \t]+import[ \t]+(?P<names>\([^)]*|.*)"
     r"|^[ \t]*import[ \t]+(?P<modules>[\w., ]+?)[ \t\r]*(?:$|[;#])"
-    r"""|^(?P<bound>.{0,300}?)\b(?:require\w*|from|import|include\w*)[ (]*(?:__DIR__ \. )?"""
+    r"|(?:^|(?<=\)[,;]))(?P<bound>.{0,300}?)"
+    r"\b(?:require\w*|from|import|include\w*)[ (]*(?:__DIR__ \. )?"
     r"""['"](?P<file>[^'"\n]+)['"]"""
 )
 _IMPORT_SUFFIXES = ("", *words(".py /__init__.py .js .ts .mjs .cjs /index.js .rb"))
@@ -161,6 +163,7 @@ def finds_by_pattern(script: str, text: str, path: str) -> bool:
     return all(map(is_spelled, steps)) and bool(is_taken)
 
 
+@lru_cache(512)
 def _globs_in(text: str, is_shell: bool) -> tuple[set[str], set[str]]:
     """The strings that may be parts of paths, and those of them with no other on their line."""
     globs, alone = set(), set()

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Collection
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 from loopctl import toolchains
 from loopctl.check.files import roles
@@ -12,8 +13,6 @@ from loopctl.check.files.paths import MAX_LINKS_FOLLOWED, located
 from loopctl.toolchains import gradle, maven
 from loopctl.toolchains.record import words
 from loopctl.workspace.paths import parents
-
-Search = Callable[[str], Collection[str]]  # from a word to the files that may have it
 
 MAX_FOLDER_DEPTH = 100  # deeper folders take the role of this ancestor
 
@@ -32,6 +31,13 @@ _DOUBTFUL_NAME = r"(?:tests?|test[-_](?:util|helper|client|case|runner|support|t
 _DEFINES_TEST = rb"\bdef test|\b(?:it|test|describe)\(\s*['\"`]|#\[\w*:*test|\bTEST(?:_\w+)?\("
 _ASSERTS = rb"\bassert|(?:raises|expect|[eE]qual)\(|\.should\b|\b(?:ASSERT|EXPECT)_"
 _ANY_SIGN_OF_TESTS = rb"(?i)\b(?:def|class) \w*test|assert|pytest|unittest|import .*test|exit\b"
+
+
+class BulkAccess(NamedTuple):
+    """Quicker ways through many of the originals than to read them one by one."""
+
+    search: Callable[[str], Collection[str]]  # from a word to the files that may have it
+    read_ahead: Callable[[Collection[str]], None]
 
 
 def is_test_name(name: str) -> bool:
@@ -55,9 +61,9 @@ class OriginalTree:
         files: Collection[str],
         read: Callable[[str], bytes | None],
         links: Collection[str],
-        search: Search | None = None,
+        bulk: BulkAccess | None = None,
     ) -> None:
-        self._search = search
+        self._bulk = bulk
         self._root = root.absolute()
         self._files = files
         self._read = read
@@ -77,9 +83,14 @@ class OriginalTree:
 
     def mentioning(self, word: str) -> list[str]:
         """The files that may have this word in them."""
-        if self._search:
-            return list(self._search(word))
+        if self._bulk:
+            return list(self._bulk.search(word))
         return [path for path in self.files if word in self.text(path)]
+
+    def texts(self, paths: Collection[str]) -> dict[str, str]:
+        if self._bulk:
+            self._bulk.read_ahead(paths)
+        return {path: self.text(path) for path in paths}
 
     def resolve(self, path: str) -> str:
         """Where a path leads, through any links on the way."""

@@ -43,10 +43,13 @@ _IMPORTS = r"^\s*(?:from \S+ )?import\b|\brequire\w*\b"
 def use_in_script(caller: str, path: str, tree: OriginalTree, may_list: bool) -> Use | None:
     """For a caller that is not shell. `may_list`: it may also find the file by a pattern."""
     text = tree.text(caller)[:MAX_SCRIPT_CHARACTERS]
+    spelled = _spelling(caller, text, path, may_list)
+    if not (spelled or path.endswith(roles.CODE_SUFFIXES) or judges.stem_of(path) in text):
+        return None
     imported = judges.imports(caller, text, tree)
     if path in imported:
         bound, spelled = imported[path] or _defined_in(tree.text(path)), ""
-    elif spelled := _spelling(caller, text, path, may_list):
+    elif spelled:
         bound = set()
     else:
         return None
