@@ -48,7 +48,7 @@ def launch_card(store: Store, state: State, is_starting: bool = False) -> dict[s
         "PATH": _path(spec, directory),
         "Directory": [f"{directory}{where[spec.workspace]}"],
         "Deliver": _delivery(spec, directory),
-        "Not kept": _not_kept(store, state),
+        "Not kept": _not_kept(store, state, is_starting),
         "Problem": plan.missing_here(planned),
     }
     return {heading: lines for heading, lines in card.items() if lines}
@@ -70,10 +70,10 @@ def _delivery(spec: Spec, directory: Path) -> list[str]:
     return worktree.describe(spec, directory)
 
 
-def _not_kept(store: Store, state: State) -> list[str]:
+def _not_kept(store: Store, state: State, is_starting: bool) -> list[str]:
     if not recording.is_in_place(state):
         return []
-    paths = inventory.beyond_limits(store.home, Path(state.created.directory))
+    paths = inventory.beyond_limits(store.home, Path(state.created.directory), is_starting)
     return [inventory.describe_unkept(paths)] if paths else []
 
 

@@ -6,6 +6,7 @@ They are gathered into one list and frozen, so that an agent cannot hide a file 
 import os
 import re
 import tempfile
+import time
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from functools import cache
@@ -21,9 +22,12 @@ TESTS = ("/tests/", "/test/", "test_*.py", "*.pyc")  # a stray .pyc can stand in
 _NOT_COLLECTED = ("build", "dist", "node_modules", "venv", "__pycache__")  # by pytest
 MAX_CONFTEST_DEPTH = 4  # folders below an ignored one
 MAX_FOLDER_BYTES = 1 << 18  # of names, so some thousands of files
+SETTLED_SECONDS = 2  # within that time, a second change may leave a folder's time as it is
 # Lines of the rules that git takes for comments, and that are frozen with the rest.
 _FORCED = "#keep "  # this file is recorded, though it is ignored
 _PYTEST = "#pytest"  # so is a conftest.py in an ignored folder
+
+_looked_into: dict[str, tuple[tuple[int, int], tuple[bool, list[str]]]] = {}
 
 
 class IgnoreRules:
@@ -110,14 +114,33 @@ def conftests(directory: Path, ignored: Iterable[str], home: Path) -> Iterator[s
         name, full = os.path.basename(folder), f"{directory}/{folder}"
         if name.startswith(".") or name in _NOT_COLLECTED or full == str(home):
             continue
-        if os.path.exists(f"{full}/pyvenv.cfg") or os.path.exists(f"{full}/conda-meta"):
-            continue
-        if os.path.lexists(f"{full}/conftest.py"):
-            yield f"{folder}/conftest.py"
         with suppress(OSError):
-            if depth < MAX_CONFTEST_DEPTH and os.stat(full).st_size <= MAX_FOLDER_BYTES:
-                inner = (x for x in list(os.scandir(full)) if x.is_dir(follow_symlinks=False))
-                folders += ((f"{folder}/{x.name}", depth + 1) for x in inner)
+            has_conftest, inner = _look_into(full)
+            if has_conftest:
+                yield f"{folder}/conftest.py"
+            if depth < MAX_CONFTEST_DEPTH:
+                folders += ((f"{folder}/{name}", depth + 1) for name in inner)
+
+
+def _look_into(folder: str) -> tuple[bool, list[str]]:
+    """Whether pytest would load a conftest.py there, and the folders in it.
+
+    Every snapshot asks, so the answer is kept for as long as the folder is unchanged.
+    """
+    status = os.stat(folder)
+    version = (status.st_ino, status.st_ctime_ns)
+    if folder in _looked_into and _looked_into[folder][0] == version:
+        return _looked_into[folder][1]
+    is_settled = status.st_ctime < time.time() - SETTLED_SECONDS
+    has_conftest, inner = False, []
+    if not (os.path.exists(f"{folder}/pyvenv.cfg") or os.path.exists(f"{folder}/conda-meta")):
+        has_conftest = os.path.lexists(f"{folder}/conftest.py")
+        with suppress(OSError):
+            entries = os.scandir(folder) if status.st_size <= MAX_FOLDER_BYTES else ()
+            inner = [entry.name for entry in entries if entry.is_dir(follow_symlinks=False)]
+    if is_settled:
+        _looked_into[folder] = (version, (has_conftest, inner))
+    return has_conftest, inner
 
 
 def escaped(path: str) -> str:

@@ -10,7 +10,7 @@ import shutil
 import stat
 import time
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import Literal
 
@@ -23,7 +23,7 @@ from loopctl.workspace.archive import git_mode
 from loopctl.workspace.git import summarize_paths, user_git
 from loopctl.workspace.heartbeat import Span
 from loopctl.workspace.ledger import Copies, Ledger, LedgerEntry, PathState, stamp_id
-from loopctl.workspace.paths import is_direct, write_whole
+from loopctl.workspace.paths import is_direct, parents, write_whole
 from loopctl.workspace.scan import Scan, Stamp, changed_at
 
 FOLDER = "inventories"  # in loopctl's state
@@ -35,6 +35,7 @@ MAX_RUN_FILE_BYTES = 1 << 20  # for a version that the run itself wrote
 _SMALL_SCAN_PATHS = 100
 _TOOL_SCAN_PATHS = 50_000  # around a tool call, which follows a slow call to a model
 _PAUSE_SECONDS_PER_PATH = 0.0002
+_LARGE_SCAN_PATHS = 20_000
 
 
 class KnownPath(msgspec.Struct, array_like=True, gc=False):
@@ -114,16 +115,13 @@ class Inventory:
         self._manifest.head = siblings.head_of(self.directory) if around else ""
         self._manifest.owner, self._manifest.position = os.fsencode(run_folder), position
         self.folder.mkdir(parents=True, exist_ok=True)
-        present, earlier = self.copies.ids(), self._known
-        self._known = {}
+        earlier, self._known = self._known, {}
         for path, stamp in self._scan(recorded).items():
             known = earlier.get(path)
-            if not (known and known.stamp == stamp):
-                known = _unread(stamp)
-            elif known.id and known.id not in present:
-                known = msgspec.structs.replace(_unread(stamp), check=known.check)
-            self._known[path] = known
-        self._drop_unused(present)
+            self._known[path] = known if known and known.stamp == stamp else _unread(stamp)
+        were_touched = changed_at(self.folder, "copies") >= changed_at(self.folder, "manifest")
+        if were_touched or self._known != earlier:
+            self._tidy_copies()
         unkept = self._copy([path for path, known in self._known.items() if known.lacks_copy])
         Ledger(run_folder).append([])
         self._save()
@@ -179,8 +177,8 @@ class Inventory:
 
     def _release(self) -> None:
         self._manifest.owner, self.is_open = b"", False
+        self._tidy_copies()
         self._save()
-        self._drop_unused(self.copies.ids())
 
     def _scan(self, recorded: Collection[str]) -> dict[str, Stamp]:
         scan = Scan(self.directory, self._home, recorded).add_all()
@@ -290,7 +288,12 @@ class Inventory:
                 unkept.add(path)
         return sorted(unkept)
 
-    def _drop_unused(self, present: set[str]) -> None:
+    def _tidy_copies(self) -> None:
+        """Delete the copies that are out of use, and note which files have lost theirs."""
+        present = self.copies.ids()
+        for known in self._known.values():
+            if known.id and known.id not in present:
+                known.id = _unread(known.stamp).id
         for name in present - {known.id for known in self._known.values()}:
             (self.copies.folder / name).unlink(missing_ok=True)
 
@@ -308,22 +311,40 @@ def read_manifest(folder: Path) -> Manifest:
         return Manifest()
 
 
-def beyond_limits(home: Path, directory: Path) -> list[str]:
-    """The files of which a run would keep no copy. This changes nothing."""
+def beyond_limits(home: Path, directory: Path, is_starting: bool) -> list[str]:
+    """The files of which a run would keep no copy. This changes nothing.
+
+    A run that `is_starting` is about to look at every file, and to say what it cannot keep. So
+    among very many files, those of quiet folders are not looked at twice.
+    """
     tracked = set(user_git(directory, "ls-files", "-z", check=False).split("\0"))
-    scan = Scan(directory, home, tracked, modes=False).add_all()
+    kept = read_manifest(folder := folder_of(home, directory)).paths
+    quiet = set()
+    if is_starting and len(kept) > _LARGE_SCAN_PATHS:
+        quiet = _quiet_folders(directory, kept, since_ns=changed_at(folder, "manifest"))
+    scan = Scan(directory, home, tracked, modes=False).add_all(but_for=quiet)
     for path in siblings.uncommitted_around(directory):
         scan.add(path)
     sizes = {p: stamp.size for p, stamp in scan.stamps.items() if stamp.size > MAX_RUN_FILE_BYTES}
     if not sizes:
         return []
-    kept = read_manifest(folder_of(home, directory)).paths
     used = 0
     for path in list(sizes):
         known = kept.get(os.fsencode(path))
         if known and known.stamp == scan.stamps[path] and not known.lacks_copy:
             used += sizes.pop(path)
     return sorted(_over_limits(sizes, used, home))
+
+
+def _quiet_folders(directory: Path, kept: Mapping[bytes, KnownPath], since_ns: int) -> set[str]:
+    """Those that held only small files at any depth, and have got no new entry since."""
+    folders = {os.fsdecode(path) for path, known in kept.items() if stat.S_ISDIR(known.stamp.mode)}
+    busy = [os.fsdecode(path) for path, x in kept.items() if x.stamp.size > MAX_RUN_FILE_BYTES]
+    for folder in folders:
+        with suppress(OSError):
+            if os.lstat(f"{directory}/{folder}").st_ctime_ns >= since_ns:
+                busy.append(folder)
+    return folders.difference(busy, *map(parents, busy))
 
 
 def describe_unkept(paths: Collection[str]) -> str:

@@ -6,7 +6,8 @@ from collections.abc import Collection
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple
+
+import msgspec
 
 from loopctl import toolchains
 from loopctl.workspace.ignore import generated, never_recorded
@@ -30,7 +31,7 @@ def default_mode(is_executable: bool) -> int:
     return stat.S_IFREG | (0o777 if is_executable else 0o666) & ~UMASK
 
 
-class Stamp(NamedTuple):
+class Stamp(msgspec.Struct, frozen=True, array_like=True, gc=False):
     """The metadata by which a change to a path is noticed.
 
     It is only a mode if content is not tracked.
@@ -78,7 +79,8 @@ class Scan:
         self._skipped_names, self._manifests = _rebuilt()
         self._plain_modes = {default_mode(False), default_mode(True)}
 
-    def add_all(self) -> "Scan":
+    def add_all(self, but_for: Collection[str] = ()) -> "Scan":
+        self._skipped_paths = self._skipped_paths.union(but_for)
         self._walk("", enters_repositories=True)
         return self
 
