@@ -6,7 +6,6 @@ from typing import Annotated
 from typer import Option
 
 from loopctl.cli.common import Directory, Json, RoundNumber, Run, print_json
-from loopctl.engine.state import State
 from loopctl.errors import UsageError
 from loopctl.run.find import find
 from loopctl.run.history import undo as undoing
@@ -57,7 +56,7 @@ def undo(
     for path, reason in done.left_alone.items():
         terminal.labelled("Left alone", f"{path} ({reason})", "waiting")
     command = f"{words.program()} undo {state.run}"
-    if done.reverted and not redo and not _has_only_built_in_agents(state):
+    if done.reverted and not redo and not state.plan.spec.has_only_built_in_agents:
         terminal.say(
             "Whatever you saved while an agent was at work counts as its change, and is among "
             "these. Those versions are kept, also by `prune`."
@@ -70,11 +69,6 @@ def undo(
     if not redo and FORCEABLE.intersection(done.left_alone.values()):
         only = f" --round {round}" if round else ""
         terminal.say(f"To revert what was left alone too: {command}{only} --all")
-
-
-def _has_only_built_in_agents(state: State) -> bool:
-    """Of their changes, all but a shell command's are known exactly."""
-    return all(agent.is_builtin for agent in state.plan.spec.agents)
 
 
 def _summary(done: undoing.Outcome, command: str, redo: bool, dry_run: bool) -> str:

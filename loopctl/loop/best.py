@@ -15,6 +15,7 @@ from loopctl.loop.objections import OBJECTIONS_TO_EDITS
 from loopctl.loop.originals import Edit, Files, restoring
 from loopctl.loop.ruling import facts_of
 from loopctl.workspace.archive import Blob
+from loopctl.workspace.git import summarize_paths
 
 
 class BestRound(msgspec.Struct):
@@ -49,9 +50,18 @@ def record_best_round(context: Context, number: int) -> None:
 
 def go_back_to(context: Context, checker: Checker, edits: list[Edit]) -> str | None:
     """Replace the agents' work by these edits, and return the tree. It is in no round's diff."""
-    files = _files_to_write(context, checker, edits)
+    return take_back(context, _files_to_write(context, checker, edits))
+
+
+def take_back(context: Context, files: Files) -> str | None:
+    """Put files back outside any round's diff, and return the tree."""
     if files:
-        context.workspace.put_back(files, context.key)
+        folder = context.workspace.put_back(files, context.key)
+        if context.workspace.inventory and not context.plan.spec.has_only_built_in_agents:
+            context.notice_once(
+                f"Taken back: {summarize_paths(files)}. If you saved any of that while an agent "
+                f"was at work, your version is in {folder.parent}."
+            )
     return context.snapshot("run", round=0)
 
 

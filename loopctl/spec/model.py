@@ -421,6 +421,11 @@ class Spec(Section, frozen=True, kw_only=True):
         return " and ".join(f"`{check.run.strip()}`" for check in self.verify if not check.hidden)
 
     @property
+    def has_only_built_in_agents(self) -> bool:
+        """What the user saves while any other agent is at work counts as that agent's change."""
+        return all(agent.is_builtin for agent in self.agents)
+
+    @property
     def has_hidden_check(self) -> bool:
         return any(check.hidden for check in self.verify)
 

@@ -4,6 +4,7 @@ from itertools import pairwise
 
 from loopctl import events as e
 from loopctl.engine.context import Context
+from loopctl.loop.best import take_back
 from loopctl.loop.checker import Checker
 from loopctl.loop.metric import unrecorded
 from loopctl.loop.originals import Files
@@ -42,9 +43,7 @@ def files_to_revert(context: Context, checker: Checker, since: str | None) -> Fi
 def revert(context: Context, checker: Checker, since: str | None) -> str | None:
     """Undo that work outside any round's diff, and return the tree."""
     take_back_unrecorded(context, checker)
-    if files := files_to_revert(context, checker, since):
-        context.workspace.put_back(files, context.key)
-    return context.snapshot("run", round=0)
+    return take_back(context, files_to_revert(context, checker, since))
 
 
 def take_back_unrecorded(context: Context, checker: Checker) -> list[str]:

@@ -35,7 +35,7 @@ class LockedFiles(msgspec.Struct):
     git_folders: dict[bytes, tuple[int, int]]  # the inode and mode of those named .git
 
 
-class Restored(NamedTuple):
+class PutBack(NamedTuple):
     put_back: list[str]
     left_alone: list[str]  # changed after a crash, so perhaps by the user
 
@@ -108,9 +108,9 @@ class Restorer:
         return LockedFiles(os.fsencode(self._directory), files, self._folders, git_folders)
 
 
-def recover(state: Path, *directories: Path) -> Restored:
+def recover(state: Path, *directories: Path) -> PutBack:
     """Put back what commands changed in or around these directories before their run crashed."""
-    found = Restored([], [])
+    found = PutBack([], [])
     with _exclusively(state) as records:
         for record, before in _read_records(records):
             its = os.fsdecode(before.directory)
@@ -166,13 +166,13 @@ def _is_lockable(path: str) -> bool:
     return os.path.exists(path) and not os.path.islink(path)
 
 
-def _recover(record: Path, before: LockedFiles, state: Path) -> Restored:
+def _recover(record: Path, before: LockedFiles, state: Path) -> PutBack:
     restored = _restore(before, state, until=record.stat().st_mtime + 2 * TICK)
     record.unlink()
     return restored
 
 
-def _restore(before: LockedFiles, state: Path, until: float = math.inf) -> Restored:
+def _restore(before: LockedFiles, state: Path, until: float = math.inf) -> PutBack:
     """Put back what has changed, except what did so after the time `until`."""
     kept = state / aside.FOLDER
     for folder in before.folders:
@@ -181,7 +181,7 @@ def _restore(before: LockedFiles, state: Path, until: float = math.inf) -> Resto
             aside.take_away(as_path(folder), kept)
         if folder in before.git_folders:
             _move_back(as_path(folder), *before.git_folders[folder], kept, until)
-    restored = Restored([], [])
+    restored = PutBack([], [])
     for name, original in before.files.items():
         if saved.matches(name, original):
             continue

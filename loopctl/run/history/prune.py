@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
-from itertools import pairwise
+from itertools import pairwise, zip_longest
 from pathlib import Path
 
 from loopctl import aside
@@ -16,7 +16,7 @@ from loopctl.engine.state import FINAL, State
 from loopctl.errors import UsageError
 from loopctl.run import recording, workspaces, worktree
 from loopctl.run.history import undo
-from loopctl.run.history.changes import PRUNED, is_pruned, work_of
+from loopctl.run.history.changes import PRUNED, Work, is_pruned, work_of
 from loopctl.store import Store
 from loopctl.store.base import RUN_LOCK
 from loopctl.store.locks import Locked, lock
@@ -29,6 +29,8 @@ from loopctl.workspace.paths import size_of
 from loopctl.workspace.repository import git_backup
 from loopctl.workspace.restoring.revert import Disk
 from loopctl.workspace.scan import Scan
+
+MAX_TYPED_BYTES = 100 << 10
 
 
 @dataclass
@@ -170,11 +172,32 @@ def _removed_versions(store: Store, state: State) -> Iterator[dict[str, Blob | N
     """
     if not (recording.is_in_place(state) and _has_files(store, state.run)):
         return
-    files = work_of(store, state).listed.items()
+    work = work_of(store, state)
+    files = work.listed.items()
     yield {path: x.first for path, x in files if x.last is None or x.is_private or x.doubt}
+    if not state.plan.spec.has_only_built_in_agents:
+        yield from _overwritten_versions(store, work)
     for undone in state.undone:
         reversals = undo.reversals_of(store, state, undone)
         yield {each.path: each.before.blob for each in reversals if each.before}
+
+
+def _overwritten_versions(store: Store, work: Work) -> Iterator[dict[str, Blob | None]]:
+    """Those that one round left and a later one replaced, if a person could have typed them."""
+    found = [
+        (path, blob)
+        for path, file in work.files.items()
+        for blob in file.versions - {file.first, file.last}
+        if blob and file.is_edited and not file.is_private
+    ]
+    ids = as_lines(blob.id for _, blob in found)
+    sizes = Archive(store.home).git("cat-file", "--batch-check=%(objectsize)", stdin=ids)
+    by_path: dict[str, list[Blob]] = {}
+    for (path, blob), size in zip(found, sizes.splitlines(), strict=True):
+        if size.isdigit() and int(size) <= MAX_TYPED_BYTES:
+            by_path.setdefault(path, []).append(blob)
+    for blobs in zip_longest(*by_path.values()):
+        yield dict(zip(by_path, blobs, strict=True))
 
 
 def _only_copies(state: State, lost: dict[str, Blob | None]) -> dict[str, Blob | None]:

@@ -148,6 +148,24 @@ def test_what_is_saved_while_a_command_agent_runs_is_named_and_outlasts_undo_and
     assert kept.read_text() == "typed meanwhile"
 
 
+def test_a_version_that_a_later_round_replaced_outlasts_a_prune_unless_it_is_large(project):
+    saved_meanwhile = f"echo mine > notes; echo mine too > draft; {NOISE}"
+    agent = by_round(saved_meanwhile, "echo its own > notes; rm draft noise; touch done")
+    project.run(verify="test -e done", agent=agent)
+    project.loopctl("prune", "--older-than", "0")
+    kept = {x.name: x.read_text() for x in project.state.glob("runs/*/set-aside/*/*")}
+    assert kept == {"notes": "mine\n", "draft": "mine too\n"}
+
+
+def test_what_a_failed_run_takes_back_from_a_command_agent_is_named(project):
+    saved_meanwhile = "echo exit 2 > check.sh"
+    project.write({"check.sh": "exit 1\n"})
+    run = project.run(verify="sh check.sh", agent=saved_meanwhile, max_rounds=1, code=1)
+    [notice] = run["notices"]
+    [kept] = project.state.glob("runs/*/set-aside/*/check.sh")
+    assert "check.sh" in notice and str(kept.parent.parent) in notice
+
+
 def test_a_worktree_with_the_users_files_and_lost_commits_are_spared(project):
     project.commit()
     edited = project.run(verify="true", agent="touch a", workspace="worktree")["run"]
