@@ -132,6 +132,7 @@ class Landlock:
     def __init__(self, policy: Policy, network: bool) -> None:
         self._policy = policy
         self._network = network
+        self._mounts_for: dict[tuple[str, ...], list[str]] = {}  # by the paths that exist
         self._isolated = self.lets_sandboxes_nest = has_namespaces(network)
         if self._isolated:
             return
@@ -206,7 +207,9 @@ class Landlock:
 
     def _isolation(self, rules: dict[str, Access], covers: dict[str, str]) -> list[str]:
         policy = self._policy
-        orders = ["isolate=" + ("" if self._network else "network"), *self._mounts(rules)]
+        if (paths := tuple(rules)) not in self._mounts_for:
+            self._mounts_for[paths] = self._mounts(rules)
+        orders = ["isolate=" + ("" if self._network else "network"), *self._mounts_for[paths]]
         orders += [f"enter={namespace}" for namespace in policy.namespaces]
         orders += [order for overlay in policy.overlays for order in overlay.orders()]
         orders += [*(f"hide-socket={path}" for path in policy.sockets), "hide-terminals="]

@@ -14,6 +14,7 @@ from loopctl.agents.programs import PROGRAMS
 from loopctl.spec.model import Agent
 from tests.support import programs, tiny_mcp_server
 from tests.support.model_server import call, calls, say, web_search
+from tests.support.project import wait_for
 
 KEY = "sk_test_FAKE4eC39HqLyjWDarjtT1zdp7dc"
 OWN = {  # a file that it may write, one of its settings, and the variable with its key
@@ -96,6 +97,20 @@ def test_a_real_program_works_confined(project, real, belongings, has_namespaces
             review="off", agents=[{"backend": name, "model": programs.MODELS[name]}], verify=CHECK
         )
     assert run["notices"] == []
+
+
+def test_a_running_program_gets_neither_a_new_key_nor_gits_config(project, has_namespaces):
+    project.commit()
+    wait = "touch waiting; until test -e saved; do sleep 0.02; done"
+    scripted(project, "claude", f"{wait}; cat .env > seen; git config alias.its log; touch done")
+    spec = project.spec(review="off", agents=[{"backend": "claude"}], verify="test -e done")
+    process = project.start("run", spec)
+    wait_for((project.dir / "waiting").exists)
+    project.git("config", "alias.mine", "log")
+    project.write({".env": f"PAYMENTS={KEY}\n", "saved": ""})
+    project.finish(process, code=0)
+    assert project.read("seen") == "PAYMENTS='[secret PAYMENTS]'\n"
+    assert project.git("config", "--get-regexp", "alias") == "alias.mine log\n"
 
 
 @pytest.mark.parametrize("name", OWN)
