@@ -2,7 +2,7 @@
 
 from loopctl.cli.common import Json, print_json
 from loopctl.engine.state import State
-from loopctl.run import control
+from loopctl.run.find import may_be_asking
 from loopctl.store import open_store
 from loopctl.views import documents, terminal, words
 
@@ -10,7 +10,7 @@ from loopctl.views import documents, terminal, words
 def approvals(json: Json = False) -> None:
     """Show every approval and question that waits for an answer."""
     store = open_store()
-    states = (State.load(store, row.id) for row in control.may_be_asking(store))
+    states = (State.load(store, row.id) for row in may_be_asking(store))
     waiting = [
         (state, step) for state in states for step in state.approvals() if not step.is_overdue
     ]

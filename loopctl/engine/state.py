@@ -258,5 +258,4 @@ class State:
             wake_at=min((wait.until for wait in waits if wait and wait.until), default=None),
         )
 
-    def apply(self, event: e.Event) -> None:
-        fold.apply(self, event)
+    apply = fold.apply

@@ -22,7 +22,7 @@ from loopctl.run.find import follow
 from loopctl.run.summaries import advice
 from loopctl.run.supervise import Watcher
 from loopctl.spec.problems import did_you_mean
-from loopctl.store import Store, Summary
+from loopctl.store import Store
 from loopctl.text import summarize_names, with_reason
 
 RETRIABLE = ("failed", "needs_review", "expired", "running")
@@ -79,12 +79,6 @@ def _wait_for_directory(store: Store, state: State) -> None:
             return
         time.sleep(DIRECTORY_POLL_SECONDS)
         state.refresh(store)
-
-
-def may_be_asking(store: Store) -> list[Summary]:
-    """The runs that may have an approval waiting, judged by their summaries alone."""
-    rows = store.runs(statuses=["waiting", "running", "paused", "stopped", "error"])
-    return [row for row in rows if row.stuck.strip() or row.status == "running"]
 
 
 def pause(store: Store, state: State) -> None:

@@ -66,6 +66,12 @@ def listing(
     return sorted(found, key=lambda row: row.created, reverse=True)[:limit]
 
 
+def may_be_asking(store: Store) -> list[Summary]:
+    """The runs that may have an approval waiting, judged by their summaries alone."""
+    rows = store.runs(statuses=["waiting", "running", "paused", "stopped", "error"])
+    return [row for row in rows if row.stuck.strip() or row.status == "running"]
+
+
 def _live(
     store: Store, loop: str | None, at: str | None, before: float | None
 ) -> Iterator[Summary]:

@@ -161,6 +161,8 @@ class Schedules:
         return self._select(where, [now, now + MAX_CLOCK_SKEW_SECONDS, self.machine])
 
     def with_waiting_items(self) -> list[Schedule]:
+        if not self.store.execute("SELECT 1 FROM items WHERE outcome = 'waiting' LIMIT 1"):
+            return []  # an idle scheduler asks every second, and would go through every schedule
         waiting = "SELECT 1 FROM items WHERE schedule = name AND outcome = 'waiting'"
         where = f"paused = 0 AND {_IS_OURS} AND EXISTS ({waiting}) ORDER BY started, name"
         return self._select(where, [self.machine])

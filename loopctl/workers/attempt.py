@@ -1,7 +1,7 @@
 """The process in which a worker drives one run, in a fresh clone.
 
-Started as `python -m loopctl.workers.attempt RUN JOB STALL`. Its stdin gives the database's URL,
-which so stays out of the environment, and then stays open for as long as the worker lives.
+Started as `python -m loopctl.workers RUN JOB STALL`. Its stdin gives the database's URL, which so
+stays out of the environment, and then stays open for as long as the worker lives.
 """
 
 import os
@@ -202,7 +202,3 @@ def main(run: str, job: str, stall: str) -> NoReturn:
         attempt.exit_as_replaced()
     sys.stdout.flush()
     os._exit(0)  # a graph's own threads must not keep the worker's seat
-
-
-if __name__ == "__main__":
-    main(*sys.argv[1:])

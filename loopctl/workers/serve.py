@@ -136,11 +136,10 @@ class Worker:
         if self.stopping.is_set():
             return 0
         env = {name: value for name, value in os.environ.items() if name != DATABASE_URL}
-        module = "loopctl.workers.attempt"
         with (
             folders.fresh(self.store.home) as variables,
             subprocess.Popen(
-                [sys.executable, "-P", "-m", module, run, str(job), str(self.stall)],
+                [sys.executable, "-P", "-m", "loopctl.workers", run, str(job), str(self.stall)],
                 stdin=subprocess.PIPE,
                 env=env | variables,
                 bufsize=0,

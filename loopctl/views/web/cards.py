@@ -18,14 +18,16 @@ from loopctl.views.diff_lines import with_kinds
 MAX_COMPARED_LINES = 2000
 MAX_CHANGED_LINES = 40
 
+_kind_of, _line_of = itemgetter(0), itemgetter(1)
+
 
 def plan_of(card: e.Card) -> Markup:
     """A card's plan, with each stretch of lines in a span of its kind."""
     # Here and not in the template, which would mask and escape thousands of pieces one by one.
     lines = with_kinds(html.escape(plain(mask(card.plan)).strip("\n")))
     spans = (
-        f'<span class="{kind}">' + "".join(f"{line}\n" for _, line in stretch) + "</span>"
-        for kind, stretch in groupby(lines, itemgetter(0))
+        f'<span class="{kind}">' + "\n".join(map(_line_of, stretch)) + "\n</span>"
+        for kind, stretch in groupby(lines, _kind_of)
     )
     return Markup("".join(spans))
 

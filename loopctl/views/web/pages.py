@@ -8,8 +8,7 @@ from loopctl import events as e
 from loopctl.engine.keys import is_within
 from loopctl.engine.state import INNER_KINDS, State
 from loopctl.errors import Status, UsageError
-from loopctl.run.control import may_be_asking
-from loopctl.run.find import listing
+from loopctl.run.find import listing, may_be_asking
 from loopctl.run.history.changes import is_pruned
 from loopctl.text import one_line
 from loopctl.views import morning, stats
