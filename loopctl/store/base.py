@@ -60,6 +60,7 @@ class Store(ABC):
 
     def __init__(self, home: Path) -> None:
         self.home = home
+        self.runs_folder = home / "runs"
         self._fingerprinted: dict[str, frozenset[bytes]] = {}  # each run's late secrets, so far
 
     @abstractmethod
@@ -231,7 +232,7 @@ class Store(ABC):
     # Files, for output that is too large for an event
 
     def folder(self, run: str) -> Path:
-        return self.home / "runs" / run
+        return self.runs_folder / run
 
     def worktree_folder(self, run: str) -> Path:
         """The top of the run's git worktree, if it has one."""

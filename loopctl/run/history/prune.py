@@ -82,11 +82,12 @@ class _Pruning:
 
     def _candidates(self, keep: int) -> Iterator[str]:
         store, newer = self.store, Counter[str]()
-        for row in store.runs(statuses=FINAL):
+        rows, with_folder = store.runs(statuses=FINAL), _runs_with_a_folder(store)
+        for row in rows:
             newer[row.loop] += 1
             if newer[row.loop] <= keep or row.created >= self.cutoff:
                 continue
-            has_files = store.folder(row.id).exists() if self.force else _has_files(store, row.id)
+            has_files = row.id in with_folder and (self.force or _has_files(store, row.id))
             if has_files or (store.is_shared and not is_pruned(State.load(store, row.id))):
                 yield row.id
 
@@ -141,6 +142,13 @@ class _Pruning:
             self.result.freed += size_of(path)
             if not self.dry_run:
                 copies.remove(path)
+
+
+def _runs_with_a_folder(store: Store) -> set[str]:
+    """Most runs of an old store have none, and one listing is quicker than a look for each."""
+    with suppress(FileNotFoundError):
+        return set(os.listdir(store.runs_folder))
+    return set()
 
 
 def _has_files(store: Store, run: str) -> bool:
@@ -228,9 +236,10 @@ class _NeededObjects:
 
     def __call__(self) -> set[str]:
         for store in self._stores:
-            for row in store.runs():
-                is_kept = row.status not in FINAL or _has_files(store, row.id)
-                if not is_kept or row.id in self._without:
+            rows, with_folder = store.runs(), _runs_with_a_folder(store)
+            for row in rows:
+                has_files = row.id in with_folder and _has_files(store, row.id)
+                if (row.status in FINAL and not has_files) or row.id in self._without:
                     continue
                 if row.id not in self._lengths or self._lengths[row.id] != store.length(row.id):
                     state = State(row.id, store.events(row.id))
