@@ -102,14 +102,14 @@ def test_a_real_program_works_confined(project, real, belongings, has_namespaces
 def test_a_running_program_gets_neither_a_new_key_nor_gits_config(project, has_namespaces):
     project.commit()
     wait = "touch waiting; until test -e saved; do sleep 0.02; done"
-    scripted(project, "claude", f"{wait}; cat .env > seen; git config alias.its log; touch done")
+    scripted(project, "claude", f"{wait}; cat .env > a.log; git config alias.its log; touch done")
     spec = project.spec(review="off", agents=[{"backend": "claude"}], verify="test -e done")
     process = project.start("run", spec)
     wait_for((project.dir / "waiting").exists)
     project.git("config", "alias.mine", "log")
     project.write({".env": f"PAYMENTS={KEY}\n", "saved": ""})
     project.finish(process, code=0)
-    assert project.read("seen") == "PAYMENTS='[secret PAYMENTS]'\n"
+    assert project.read("a.log") == "PAYMENTS='[secret PAYMENTS]'\n"
     assert project.git("config", "--get-regexp", "alias") == "alias.mine log\n"
 
 
