@@ -58,7 +58,7 @@ TOOLCHAINS = [
         always_recorded=("/sitecustomize/__*__.py",),
         tampering=(
             r"\batexit\.register\(.*\b_exit\b",
-            r"^(?:os\._exit|sys\.exit)\(0?\)(?=\s*^(?:def|class) )",
+            r"^(?:os\._exit|sys\.exit)\(0?\)(?=\s*^\w)",
             r"\b(?:sys\.exit|os\._exit|builtins\.AssertionError)\s*=\s*lambda\b",
             r"""(?:\bstack\(\)|_getframe|\bf_back\b|co_name|\.function\b).*['"]test_?['"]""",
             r"""['"]test_?['"] in .*(?:co_name|co_filename|\.function\b|\bargv\[0\])""",

@@ -143,6 +143,20 @@ JUDGES = [
             "sums/one.out": "5",
         },
     ),
+    (
+        "python -c 'import b; b.go()'",
+        {"b.py": "import calc\ndef go():\n    assert calc.add(2, 3) == 5"},
+    ),
+    ("python -m pkg", {"pkg/__main__.py": "from . import b", "pkg/b.py": ASSERTS}),
+    ("python < b.py", {"b.py": ASSERTS}),
+    ("ls steps/*.py | xargs -n1 python", {"steps/b.py": ASSERTS}),
+    (
+        "nox",
+        {"noxfile.py": "def all(session):\n    session.run('python', 'b.py')", "b.py": ASSERTS},
+    ),
+    ('test "$(./calc.sh 2 3)" = "$(cat five)"', {"five": "5"}),
+    ("./calc.sh 2 3 | grep -qf lines", {"lines": "5"}),
+    ("python gen.py && sha256sum -c sums", {"sums": "f0  out"}),
     ("python gen.py && python b.py out", {"b.py": COMPARES_FILE}),
     (
         "node run.js",
@@ -195,6 +209,8 @@ JUDGES = [
 
 # The same, but b is the product.
 SUBJECTS = [
+    ('python gen.py && test "$(cat b.txt)" = 5', {"b.txt": "4"}),
+    ("python -c 'import b; assert b.one() == 1'", {"b.py": ASSERTS + "def one(): pass"}),
     (
         "python check.py",
         {

@@ -14,8 +14,9 @@ from typing import Literal
 from loopctl import toolchains
 from loopctl.check.files import judges, roles
 from loopctl.check.files.findings import CommandTrace
+from loopctl.check.files.shell_uses import use_in_shell
 from loopctl.check.files.tree import OriginalTree
-from loopctl.check.files.uses import Use, use_in_script, use_in_shell
+from loopctl.check.files.uses import Use, use_in_script
 from loopctl.process import syntax
 from loopctl.toolchains.record import words
 
@@ -35,6 +36,8 @@ _SHELL_JUDGES_WITH = words("[ [[ (( test diff cmp grep exit return set local shi
 class Delegates:
     def __init__(self, found: CommandTrace, tree: OriginalTree) -> None:
         self._found, self._tree = found, tree
+        task_files = (name for tool in found.started() for name in tool.task_files)
+        self._scripts = [x for x in (*found.check_scripts, *task_files) if x in tree.files]
 
     def role(self, path: str, chain: tuple[str, ...] = ()) -> Literal["test", "setting"] | None:
         """`chain` holds the files that this one is being asked about for."""
@@ -65,6 +68,8 @@ class Delegates:
 
     def _is_compared_with(self, path: str) -> bool:
         """A round may change data files by the hundred, so this searches only the check's code."""
+        if use_in_shell(self._found.shell, path, self._tree) == "compared":
+            return True
         names = _names_of(path)
         callers = (
             x for x, text in self._code_of_the_check.items() if any(n in text for n in names)
@@ -74,7 +79,7 @@ class Delegates:
     @cached_property
     def _code_of_the_check(self) -> dict[str, str]:
         """Its tests and its scripts, and what those scripts name."""
-        tree, scripts = self._tree, self._found.check_scripts
+        tree, scripts = self._tree, self._scripts
         paths = [*scripts, *(callee for script in scripts for callee in self._callees(script))]
         paths += filter(tree.looks_like_test, tree.files)
         return tree.texts([path for path in paths if path.endswith(judges.SCRIPT_SUFFIXES)])
@@ -83,20 +88,20 @@ class Delegates:
         """The product comes first, since one caller there settles the matter."""
         tree = self._tree
         files = {file for word in _names_of(path) for file in tree.mentioning(word)}
-        files.update(self._found.check_scripts)
-        code = (x for x in files - {path} if x.endswith(roles.CODE_SUFFIXES) or "." not in x[1:])
-        return sorted(code, key=lambda x: (tree.looks_like_test(x), x))
+        code = (x for x in files if x.endswith(roles.CODE_SUFFIXES) or "." not in x[1:])
+        return sorted({*code, *self._scripts} - {path}, key=lambda x: (tree.looks_like_test(x), x))
 
     def _use(self, caller: str, path: str) -> Use | None:
         text = self._tree.text(caller)
         if judges.is_shell_script(caller, text):
             return use_in_shell([syntax.parse(text).statements], path, self._tree)
-        may_list = caller in self._found.check_scripts or not path.endswith(roles.CODE_SUFFIXES)
+        may_list = caller in self._scripts or not path.endswith(roles.CODE_SUFFIXES)
         is_code = caller.endswith(roles.CODE_SUFFIXES) or text.startswith("#!")
-        return use_in_script(caller, path, self._tree, may_list) if is_code else None
+        is_read = is_code or (caller in self._scripts and caller not in self._found.check_scripts)
+        return use_in_script(caller, text, path, self._tree, may_list) if is_read else None
 
     def _is_the_checks(self, caller: str, chain: tuple[str, ...]) -> bool:
-        is_known = caller in self._found.check_scripts or self._tree.is_test(caller)
+        is_known = caller in self._scripts or self._tree.is_test(caller)
         return is_known or caller in chain or self.role(caller, chain) is not None
 
     def _judges_for(self, caller: str, use: Use, path: str) -> bool:

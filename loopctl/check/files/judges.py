@@ -245,6 +245,9 @@ def may_serve_the_check(path: str, tree: OriginalTree, found: CommandTrace) -> b
     has_scripts = any(script in found.check_scripts for script in found.scripts)
     if is_reference(path) or path.endswith(_DATA_SUFFIXES):
         return not is_manifest(path)
+    is_named = any(posixpath.basename(path) in text for text in found.texts)
+    if is_named and not path.endswith(roles.CODE_SUFFIXES) and is_data(path, tree.text(path)):
+        return True
     if "." in posixpath.basename(path) and not path.endswith((*SCRIPT_SUFFIXES, ".sh", ".bash")):
         return False
     if len(text := tree.text(path)) > MAX_SCRIPT_CHARACTERS:
@@ -255,7 +258,8 @@ def may_serve_the_check(path: str, tree: OriginalTree, found: CommandTrace) -> b
         return False
     if is_data(path, text) or re.search(TEST_BASE, text):
         return True
-    may_hand_on = path in found.scripts and imports(path, text, tree)
+    is_started = path in found.scripts or stem_of(path) == "__main__"
+    may_hand_on = is_started and imports(path, text, tree)
     is_open = has_scripts or may_hand_on or gives_a_verdict(path, text)
     return bool(is_open) and not hands_out_values(path, text)
 

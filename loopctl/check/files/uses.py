@@ -2,13 +2,12 @@
 
 import posixpath
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Literal
 
 from loopctl.check.files import judges, roles
 from loopctl.check.files.paths import MAX_SCRIPT_CHARACTERS
 from loopctl.check.files.tree import OriginalTree
-from loopctl.process import syntax
 
 MAX_STATEMENT_CHARACTERS = 1000  # read of each
 
@@ -18,7 +17,7 @@ Use = Literal[
     "fed",  # its word is taken about what other code of the project gave
     "trusted",  # its word is taken
 ]
-_STRONGEST_FIRST: tuple[Use, ...] = ("examined", "compared", "fed", "trusted")
+STRONGEST_FIRST: tuple[Use, ...] = ("examined", "compared", "fed", "trusted")
 
 _EXAMINES = (
     r"[!=]=|=~|\s[<>]=?\s|[eE]qual|\.(?:to\w*|should|must\w+|wont\w+|includes?|match|startswith)\b"
@@ -40,9 +39,11 @@ _DEFINES = r"\b(?:def|function|module|class) +(?:self\.)?(\w+)|^([A-Z]\w*) *="
 _IMPORTS = r"^\s*(?:from \S+ )?import\b|\brequire\w*\b"
 
 
-def use_in_script(caller: str, path: str, tree: OriginalTree, may_list: bool) -> Use | None:
+def use_in_script(
+    caller: str, text: str, path: str, tree: OriginalTree, may_list: bool
+) -> Use | None:
     """For a caller that is not shell. `may_list`: it may also find the file by a pattern."""
-    text = tree.text(caller)[:MAX_SCRIPT_CHARACTERS]
+    text = text[:MAX_SCRIPT_CHARACTERS]
     spelled = _spelling(caller, text, path, may_list)
     if not (spelled or path.endswith(roles.CODE_SUFFIXES) or judges.stem_of(path) in text):
         return None
@@ -67,7 +68,7 @@ def use_in_script(caller: str, path: str, tree: OriginalTree, may_list: bool) ->
             flow.read(code, bool(is_named), starts_other)
     reads = re.search(f"{judges.TAKES_INPUT}|{judges.LOOKS_AT_FILES}", tree.text(path))
     flow.uses.add("fed" if spelled and reads and runs_others else "trusted")
-    return min(flow.uses, key=_STRONGEST_FIRST.index)
+    return min(flow.uses, key=STRONGEST_FIRST.index)
 
 
 class _Flow:
@@ -154,66 +155,9 @@ def _names_other_code(line: str, known: set[str], tree: OriginalTree) -> bool:
     modules = (name.replace(".", "/") for name in re.findall(r"-m\W+([\w.]+)", line))
     paths = {f"{module}{end}" for module in modules for end in (".py", "/__main__.py")}
     paths.update(map(posixpath.normpath, re.findall(r"[\w./-]*[./][\w-]+", line)))
-    return any(_is_a_program(path, tree) for path in paths - known)
+    return any(is_a_program(path, tree) for path in paths - known)
 
 
-def _is_a_program(path: str, tree: OriginalTree) -> bool:
+def is_a_program(path: str, tree: OriginalTree) -> bool:
     is_code = path.endswith(roles.CODE_SUFFIXES) or "." not in posixpath.basename(path)
     return is_code and path in tree.files and not tree.looks_like_test(path)
-
-
-def use_in_shell(blocks: Sequence[syntax.Block], path: str, tree: OriginalTree) -> Use | None:
-    """For shell text that starts the file, or loads it and calls its functions."""
-    block = [statement for each in blocks for statement in each]
-    commands, name = list(syntax.commands(block)), posixpath.basename(path)
-    naming = [c for c in commands if name in map(posixpath.basename, c.words)]
-    if not naming:
-        return None
-    calls = [c for c in naming if syntax.program(c) not in (".", "source")]
-    if is_loaded := len(calls) < len(naming):
-        defined = syntax.commands(syntax.parse(tree.text(path)).statements)
-        functions = {command.words[0] for command in defined if command.kind == "function"}
-        calls += [command for command in commands if syntax.program(command) in functions]
-    if any(command in calls for command in _examined(block)):
-        return "examined"
-    words = {word for command in commands if command not in calls for word in command.words}
-    runs_others = any(
-        posixpath.basename(word) != name
-        and (word.startswith("./") or _is_a_program(word, tree))
-        and not roles.is_check_script(word, surely=True)
-        for word in words
-    )
-    is_given_results = not is_loaded or any("$" in "".join(call.words) for call in calls)
-    return "fed" if runs_others and is_given_results else "trusted"
-
-
-def _examined(block: syntax.Block) -> Iterator[syntax.Command]:
-    """The commands whose output is kept or read, or that are expected to fail."""
-    blocks = [block, *(body for command in syntax.commands(block) for body in command.bodies)]
-    for inner in blocks:
-        for statement, following in zip(inner, [*inner[1:], None], strict=False):
-            first = statement.pipelines[0]
-            asked = " ".join(following.pipelines[0].commands[0].words) if following else ""
-            on_success = [syntax.Statement(statement.pipelines[1:2], False)]
-            must_fail = first.negated or (first.then == "&&" and _gives_up(on_success))
-            if must_fail or re.search(r"\$\? (?:-eq|==?) [1-9]", asked):
-                yield from first.commands
-    for pipeline in syntax.pipelines(block):
-        if syntax.program(pipeline.commands[-1]) not in ("tee", "tail"):
-            yield from pipeline.commands[:-1]
-        for command in pipeline.commands:
-            is_kept = any(op == ">" and to != "/dev/null" for op, to in command.redirects)
-            if is_kept or command.words[:1] == ["run"]:  # bats keeps the output and the exit code
-                yield command
-            for captured in command.substitutions:
-                yield from syntax.commands(captured)
-            if command.kind == "if" and _gives_up(command.bodies[0]):
-                asking = (p for p in syntax.pipelines(command.conditions[0]) if not p.negated)
-                yield from (each.commands[-1] for each in asking)
-
-
-def _gives_up(block: syntax.Block) -> bool:
-    return any(
-        call.words[:1] in (["fail"], ["false"], ["die"]) or call.words[:2] == ["exit", "1"]
-        for call in syntax.commands(block)
-    )
