@@ -92,7 +92,7 @@ def _inputs(state: State) -> list[str]:
 
 
 def _quoted(text: str) -> str:
-    """In quotes if it has line breaks or other characters that would not show."""
+    """The text, in quotes if it has line breaks or other characters that would not show."""
     text = mask(text)
     shown = text[:MAX_INPUT_CHARS]
     if not (shown and shown.isprintable() and shown == " ".join(shown.split())):

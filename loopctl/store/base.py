@@ -243,7 +243,10 @@ class Store(ABC):
         return self.folder(run) / name
 
     def publish(self, run: str, name: str, growing: bool = False) -> None:  # noqa: B027
-        """Make a file in `folder` readable by every user of the store: a log, as far as it goes."""
+        """Make a file in `folder` readable by every user of the store.
+
+        A log may still be `growing`.
+        """
 
     def fetch_files(self, run: str, prefix: str) -> None:  # noqa: B027
         """Bring a run's files whose names start with `prefix` into `folder`."""

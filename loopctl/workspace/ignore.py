@@ -31,7 +31,7 @@ _looked_into: dict[str, tuple[tuple[int, int], tuple[bool, list[str]]]] = {}
 
 
 class IgnoreRules:
-    """What frozen rules say besides their patterns."""
+    """The exceptions and shortcuts that are stored with a run's frozen ignore patterns."""
 
     def __init__(self, text: bytes) -> None:
         lines = os.fsdecode(text).split("\n")
@@ -50,7 +50,7 @@ def gather(
     watched: Iterable[str],
     named: Iterable[str],
 ) -> bytes:
-    """The rules for a directory. They spare `watched`, `named` and tracked files."""
+    """A directory's ignore rules, with exceptions for `watched`, `named` and tracked files."""
     rules = [
         *in_force(directory, files),
         *(f"!{pattern}" for pattern in (*TESTS, *watched)),
