@@ -1,5 +1,7 @@
 """Fixtures for driving the installed command, in a home of its own and with no real credentials."""
 
+import gc
+import zlib
 from pathlib import Path
 
 import pytest
@@ -7,24 +9,27 @@ import pytest
 from loopctl.process.sandbox import linux
 from tests.support import programs
 from tests.support.model_server import ModelServer
+from tests.support.preloaded import Preload
 from tests.support.project import Project
 
-PRELOADING_FOLDERS = (
-    "agents",
-    "cli",
-    "graphs",
-    "process",
-    "run",
-    "schedule",
-    "store",
-    "views",
-    "workers",
-    "workspace",
-)
+COLD_FOLDER = Path(__file__).with_name("cli")
+COLD_ONE_IN = 10  # of the other tests
 
 
 def pytest_addoption(parser):
     parser.addoption("--slow", action="store_true", help="also run the tests in tests/slow.txt")
+    parser.addoption("--cold", action="store_true", help="start every loopctl in a new Python")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """What is collected lives to the end, so searching it for garbage would only take time."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def pytest_collection_modifyitems(config, items):
@@ -41,9 +46,19 @@ def pytest_collection_modifyitems(config, items):
 def project(tmp_path, request):
     """An empty work directory, and loopctl to run in it."""
     with Project(tmp_path) as made:
-        folder = request.path.relative_to(Path(__file__).parent).parts[0]
-        made.preloads_libraries = folder in PRELOADING_FOLDERS
+        made.preload = _preload_for(request)
         yield made
+
+
+def _preload_for(request):
+    """A fixed share of the tests starts cold, where a fault of imports or of start-up shows."""
+    if request.config.getoption("cold"):
+        return Preload.NOTHING
+    is_sampled = zlib.adler32(request.node.nodeid.encode()) % COLD_ONE_IN == 0
+    if not is_sampled and not request.path.is_relative_to(COLD_FOLDER):
+        return Preload.EVERYTHING
+    # A model's SDK takes over a second to import.
+    return Preload.LIBRARIES if "model" in request.fixturenames else Preload.NOTHING
 
 
 @pytest.fixture
@@ -54,7 +69,6 @@ def model(project):
             "ANTHROPIC_BASE_URL": server.url,
             "ANTHROPIC_API_KEY": "dummy-key-for-tests",
         }
-        project.preloads_libraries = True
         yield server
     assert not server.violations
 

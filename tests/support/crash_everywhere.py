@@ -15,18 +15,22 @@ import signal
 import sys
 from pathlib import Path
 
-import anthropic.resources.messages  # noqa: F401
+sys.path.append(str(Path(__file__).parents[2]))
 
 from loopctl import cli, events
 from loopctl.agents import prices
-from loopctl.cli import driving  # noqa: F401
 from loopctl.engine.journal import Journal
 from loopctl.engine.state import State
 from loopctl.store import SqliteStore
+from tests.support.preloaded import import_ahead, reload_for_this_process
 
 template, scratch, loop = map(Path, sys.argv[1:4])
 sample = sys.argv[4:]
-prices.is_priced("claude-sonnet-5-6")
+if "ANTHROPIC_BASE_URL" in os.environ:
+    import_ahead(["anthropic", "httpcore2", "pathspec", "psutil"])
+    prices.is_priced("claude-sonnet-5-6")
+else:
+    import_ahead(["pathspec", "psutil"])
 
 
 def arm(fuse):
@@ -60,6 +64,7 @@ def loopctl(folder, *args, fuse=None):
             os.chdir(folder / "work")
             os.environ["LOOPCTL_HOME"] = str(folder / "state")
             sys.argv = ["loopctl", *map(str, args), "--json"]
+            reload_for_this_process()
             if fuse:
                 arm(fuse)
             cli.main()

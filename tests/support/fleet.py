@@ -55,7 +55,7 @@ class Fleet(ExitStack):
         machine = self.enter_context(Machine(self.project.root / name))
         machine.env |= {"LOOPCTL_DATABASE_URL": self.url, "MARKS": str(self.marks), "WHO": name}
         machine.env |= env
-        machine.preloads_libraries = self.project.preloads_libraries
+        machine.preload = self.project.preload
         self.machines.append(machine)
         return machine
 

@@ -1,5 +1,6 @@
 """A work directory and the real `loopctl` command, with a scrubbed environment."""
 
+import glob
 import json
 import os
 import shutil
@@ -15,7 +16,7 @@ import psutil
 import pytest
 import yaml
 
-from tests.support import preloaded
+from tests.support.preloaded import Fork, Preload, can_fork
 
 BIN = Path(sys.executable).parent
 HANG_TIMEOUT_SECONDS = 120  # only a hang takes this long
@@ -52,6 +53,15 @@ def system_path(*programs):
     return os.pathsep.join(dict.fromkeys(map(str, folders)))
 
 
+def _keep_bytecode_fresh(module, is_new):
+    """Python misses an edit of the same size in the same second, and tests are that quick."""
+    if is_new:
+        os.utime(module, (time.time() - 2,) * 2)
+    else:
+        for cached in module.parent.glob(f"__pycache__/{glob.escape(module.stem)}.*.pyc"):
+            cached.unlink(missing_ok=True)
+
+
 class Done(subprocess.CompletedProcess):
     @property
     def json(self):
@@ -78,7 +88,7 @@ class Project:
             "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
             "AWS_EC2_METADATA_DISABLED": "true",
         }
-        self.preloads_libraries = False  # see preloaded.py
+        self.preload = Preload.EVERYTHING
         self._started = []
 
     def __enter__(self):
@@ -102,7 +112,10 @@ class Project:
             path.parent.mkdir(parents=True, exist_ok=True)
             if isinstance(content, str):
                 content = textwrap.dedent(content).lstrip("\n").encode()
+            is_new = not path.exists()
             path.write_bytes(content)
+            if path.suffix == ".py":
+                _keep_bytecode_fresh(path, is_new)
             if content.startswith(b"#!"):
                 path.chmod(0o755)
 
@@ -121,11 +134,12 @@ class Project:
         """Start loopctl in the background. `finish` collects it."""
         files = [tempfile.TemporaryFile(dir=self.root) for _ in range(2)]  # noqa: SIM115
         argv, cwd, env = [BIN / "loopctl", *map(str, args)], cwd or self.dir, self.env | (env or {})
-        if self.preloads_libraries and not options and preloaded.can_fork(argv, env):
-            process = preloaded.Fork(argv, cwd, env, *files)
+        is_plain = options in ({}, {"stdout": subprocess.PIPE})
+        options = {"cwd": cwd, "env": env, "stdout": files[0], "stderr": files[1]} | options
+        if self.preload is not Preload.NOTHING and is_plain and can_fork(argv, env):
+            process = Fork(argv, self.preload, **options)
         else:
-            streams = {"stdin": subprocess.DEVNULL, "stdout": files[0], "stderr": files[1]}
-            process = subprocess.Popen(argv, cwd=cwd, env=env, **streams | options)
+            process = subprocess.Popen(argv, **{"stdin": subprocess.DEVNULL} | options)
         process.files = files
         self._started.append(process)
         return process
