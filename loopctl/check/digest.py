@@ -2,8 +2,8 @@
 
 import re
 import zlib
-from itertools import groupby
 
+from loopctl.text import without_repeats
 from loopctl.toolchains.readers.excerpt import first_error, shorten_line
 from loopctl.toolchains.readers.log import LogText, decode
 from loopctl.toolchains.readers.tally import Tally
@@ -40,7 +40,8 @@ def describe(log: LogText, tally: Tally, log_explains: bool) -> tuple[str, str]:
     `log_explains`: the failures were read from the log, so a short one says all that is known.
     """
     tail = decode(log.tail(TAIL_READ_BYTES))
-    lines = [shorten_line(line.rstrip()) for line in tail.split("\n") if line.strip()]
+    rows = [shorten_line(line.rstrip()) for line in tail.split("\n") if line.strip()]
+    lines = without_repeats("".join(f"{row}\n" for row in rows)).split("\n")[:-1]
     parts = _unfinished(tally, lines)
     if tally.failures:
         # Which failures were kept depends on their order, so past the limit only names count.
@@ -50,7 +51,7 @@ def describe(log: LogText, tally: Tally, log_explains: bool) -> tuple[str, str]:
         if tally.failures and not log_explains:
             parts.append(_failures(tally, MAX_BYTES - MAX_WHOLE_BYTES - _size(*parts)))
         parts.append(tail.strip("\n"))
-        facts = facts if tally.failures else lines
+        facts = facts if tally.failures else rows
     elif any(failure.error for failure in tally.failures) or (tally.failures and log_explains):
         end = _last([line for line in lines[-20:] if line[0] != " "][-2:], 300)
         closing = [*_coverage(tail), *(["The output ends:", *end] if end else [])]
@@ -63,11 +64,10 @@ def describe(log: LogText, tally: Tally, log_explains: bool) -> tuple[str, str]:
         suspects = _suspects(log, set(end))
         shown = _first([block for _, block in suspects], room - _size(*end))
         parts += ["Lines that look like errors:", *shown] if shown else []
-        # The room that is left goes to more of the end, with a repeated line shown once.
-        earlier = [line for line, _ in groupby(lines[: len(lines) - len(end)])]
+        earlier = lines[: len(lines) - len(end)]  # it gets the room that is left
         parts += ["The output ends:", *_last(earlier, room - _size(*shown, *end)), *end]
         if not tally.failures:
-            facts = lines if log.size <= TAIL_READ_BYTES else [line for line, _ in suspects] + end
+            facts = rows if log.size <= TAIL_READ_BYTES else [line for line, _ in suspects] + end
             if tally.ran:  # the order of passing tests decides which of them are in the tail
                 facts = [line for line in facts if _is_suspect(line)]
     digest = "\n".join(parts).translate(_CONTROLS).encode()[:MAX_BYTES].decode(errors="ignore")
@@ -132,7 +132,7 @@ def _suspects(log: LogText, known: set[str]) -> list[tuple[str, str]]:
     """Each distinct line that looks like an error, alone and with its neighbours."""
     found: dict[str, tuple[str, str]] = {}
     budget = MAX_SUSPECTS
-    for text, start, end in log:
+    for text, start, end, _ in log:
         lower = text.lower()
         shown_until = 0
         for at in sorted(at for word in _ERROR_WORDS for at in _places(lower, word, start, end)):

@@ -1,11 +1,14 @@
 """What a check's output says: a score, a digest for the next prompt, and a fingerprint."""
 
 from collections.abc import Sequence
+from itertools import chain
 from pathlib import Path
 
 import msgspec
 
 from loopctl.check.digest import describe
+from loopctl.check.files.findings import CommandTrace
+from loopctl.check.own_runs import may_interleave, unrecorded_limits, without_printed
 from loopctl.check.script import folders_entered, has_fallback
 from loopctl.events import Score
 from loopctl.toolchains import known_readers
@@ -39,6 +42,9 @@ class ParsedOutput(msgspec.Struct):
     # By names that stay the same from run to run and from directory to directory.
     tests: dict[str, Outcome] = {}
     names_all: bool = False  # whether every test that ran or was skipped is in `tests`
+    # A record names its run's every test, even where other runs of the check name none.
+    recorded_runs: int = 0
+    unrecorded_tests: list[str] = []  # those of `tests` that only the log gave, beside a record
     findings: list[Finding] = []  # from linters and compilers; the first MAX_FINDINGS
 
 
@@ -50,25 +56,35 @@ def read_output(
     reports: Sequence[tuple[type[Reader], Path]] = (),
     records: Sequence[Record] = (),
     command: str = "",
+    trace: CommandTrace | None = None,
+    exited_0: bool = False,
 ) -> ParsedOutput:
     """Read the merged stdout and stderr of `command`, which ran in `directory`.
 
     A program's `records` and `reports` replace its counts in the log. A usable `junit` file
-    replaces them all.
+    replaces them all. The command's `trace` tells which runs in the log can be its own.
     """
     directory = directory or log.parent
     with log.open("rb") as file:
         text = LogText(file)
-        readers = scan(text, known_readers(), directory)
-        runs: list[Tally] = []
+        is_mixed = trace is not None and may_interleave(trace)
+        readers = scan(text, known_readers(), directory, may_interleave=is_mixed)
+        kinds = known_readers() if readers or records or reports else ()
+        recorded = {kind: _recorded(kind, records, directory) for kind in kinds}
+        reporting = {*map(type, readers), *filter(recorded.get, kinds)}
+        limits = unrecorded_limits(trace, records, reporting) if trace and kinds else {}
         may_retry = has_fallback(command)
-        for kind in known_readers() if readers or records or reports else ():
+        runs: list[Tally] = []
+        for kind in kinds:
             own = [reader for reader in readers if type(reader) is kind]
-            found = [run for reader in own for run in reader.runs]
-            found = with_records(found, _recorded(kind, records, directory))
-            found = without_retries(found, may_retry)
+            logged = [run for reader in own for run in reader.runs]
+            found, others = with_records(logged, recorded[kind])
+            others = without_printed(kind, others, limits.get(kind), exited_0 and not may_retry)
+            found = without_retries(found + others, may_retry)
             paths = [path for owner, path in reports if owner is kind]
             paths += [path for reader in own for path in reader.current_reports]
+            if kind.prefers_output and any(run.ran is not None for run in found):
+                paths = []
             runs += with_reports(found, _reported(kind, paths, directory))
         report = read_junit(junit) if junit else None
         for run in runs:
@@ -79,6 +95,7 @@ def read_output(
         tally = add_up(runs)
         is_logged = any(run.failures for reader in readers for run in reader.runs)
         digest, fingerprint = describe(text, tally, is_logged and not (report or reports))
+    listed = [run for run in chain(*recorded.values()) if run.names_all]
     return ParsedOutput(
         score=_score(tally),
         ran=tally.ran,
@@ -92,6 +109,8 @@ def read_output(
         fingerprint=fingerprint,
         tests=dict(tally.tests),
         names_all=tally.ran is not None and tally.names_all,
+        recorded_runs=len(listed),
+        unrecorded_tests=sorted(tally.names() - add_up(listed).names()) if listed else [],
         findings=list(dict.fromkeys(tally.findings)),
     )
 
@@ -99,18 +118,19 @@ def read_output(
 def _recorded(kind: type[Reader], records: Sequence[Record], directory: Path) -> list[Tally]:
     runs = []
     for runner, run, output in records:
-        if runner != kind.__name__.lower():
+        if runner != kind.name():
             continue
         if output is None:
             runs.append(run)
             continue
         with output.open("rb") as file:
             readers = scan(LogText(file), [kind], directory, prefixes=0)
-        # The last summary is the runner's own. With a reporter that we cannot read there is none.
-        for last in [r for reader in readers for r in reader.runs if r.ran is not None][-1:]:
-            last.scope, last.place, last.settings = run.scope, run.place, run.settings
-            last.tests = run.tests or last.tests
-            runs.append(last)
+        # With a reporter that we cannot read there is no summary. The last is the runner's own.
+        summaries = [each for reader in readers for each in reader.runs if each.ran is not None]
+        for own in summaries[-1:] if kind.has_one_summary else summaries:
+            own.scope, own.place, own.settings = own.scope or run.scope, run.place, run.settings
+            own.tests = run.tests or own.tests
+            runs.append(own)
     return runs
 
 
@@ -118,6 +138,7 @@ def _reported(kind: type[Reader], paths: list[Path], directory: Path) -> list[Ta
     reader = kind(directory)
     for path in dict.fromkeys(paths):
         reader.read_report(path)
+    reader.finish()
     return reader.runs
 
 

@@ -26,29 +26,32 @@ _USUAL_SCRIPTS = ("Makefile", "makefile", "GNUmakefile", "justfile", "package.js
 class RecordFolder:
     """A folder for the records of one run of a check, which lasts until the `with` block ends."""
 
-    def __init__(self, scratch: Path, directory: Path, command: str) -> None:
+    def __init__(
+        self, scratch: Path, directory: Path, command: str, loop_dir: str | None = None
+    ) -> None:
         scratch.mkdir(mode=0o700, exist_ok=True)
-        self._folder = Path(tempfile.mkdtemp(prefix="records-", dir=scratch))
+        self.folder = Path(tempfile.mkdtemp(prefix="records-", dir=scratch))
         self._directory = directory
         self._command = command
+        self._loop_dir = Path(loop_dir) if loop_dir else None
         self._texts: dict[str, str] = {}
 
     def __enter__(self) -> "RecordFolder":
         return self
 
     def __exit__(self, *_: object) -> None:
-        shutil.rmtree(self._folder, ignore_errors=True)
+        shutil.rmtree(self.folder, ignore_errors=True)
 
     def variables(self, environ: Mapping[str, str]) -> dict[str, str]:
         """What to set, over `environ`, for the check."""
-        variables = {FOLDER_VARIABLE: str(self._folder)}
+        variables = {FOLDER_VARIABLE: str(self.folder)}
         for kind in known_readers():
-            variables |= kind.recorder_env(self._folder, environ, self)
+            variables |= kind.recorder_env(self.folder, environ, self)
         return variables
 
     def read(self) -> list[Record]:
         records = []
-        for path in sorted(self._folder.glob("*.record"))[:MAX_RECORDS]:
+        for path in sorted(self.folder.glob("*.record"))[:MAX_RECORDS]:
             output = path.with_suffix(".output")
             text = mask(_text(path, MAX_RECORD_BYTES)) if _is_plain_file(path) else ""
             if has_output := _is_plain_file(output):
@@ -56,9 +59,6 @@ class RecordFolder:
                 with create(output) as file:
                     file.write(masked.encode())
             records.append(read_record(text, self._directory, output if has_output else None))
-        if records and not self._trace.runs_unknown and self._trace.runner_starts <= len(records):
-            for record in records:
-                record.run.are_all_recorded = True
         return records
 
     def text_of(self, path: str) -> str:
@@ -67,9 +67,15 @@ class RecordFolder:
             self._texts[path] = _text(os.path.join(self._directory, path), MAX_SCRIPT_BYTES)
         return self._texts[path]
 
+    def starts(self, toolchain: str) -> bool:
+        return toolchain in self.trace.tools
+
+    def runs_unknown_tests(self) -> bool:
+        return self.trace.runs_unknown and all(t.kind != "runner" for t in self.trace.started())
+
     def shows_output_of(self, toolchain: str) -> bool:
         """Whether the check starts this runner, and sends what it prints straight to the log."""
-        return toolchain in self._trace.tools and not self._trace.hides_report
+        return self.starts(toolchain) and not self.trace.hides_report
 
     def mentions(self, name: str) -> bool:
         """Whether the check may act differently once this variable is set: `${NAME:-src}`, say."""
@@ -79,10 +85,10 @@ class RecordFolder:
         return name in self.text_of(".env") or any(re.search(reads, text) for text in scripts)
 
     @cached_property
-    def _trace(self) -> CommandTrace:
+    def trace(self) -> CommandTrace:
         root = self._directory
         tree = OriginalTree(root, _FilesOnDisk(root), lambda path: self.text_of(path).encode(), ())
-        return trace.follow([self._command], root, tree, None)
+        return trace.follow([self._command], root, tree, self._loop_dir)
 
     @cached_property
     def _scripts(self) -> list[str]:

@@ -42,9 +42,10 @@ def run_check(
     env = dict(env or {})
     if check.hidden:  # Python would leave a readable copy of it, compiled
         env["PYTHONDONTWRITEBYTECODE"] = "1"
+    loop_dir = workspace.variables.get("LOOPCTL_LOOP_DIR")
     for_verdict = context.run.store.folder(context.run.id) / f"{context.file_stem()}.verdict.log"
     with (
-        RecordFolder(workspace.scratch, workspace.directory, check.run) as records,
+        RecordFolder(workspace.scratch, workspace.directory, check.run, loop_dir) as records,
         ExitStack() as stack,
     ):
         stack.callback(for_verdict.unlink, missing_ok=True)
@@ -67,6 +68,8 @@ def run_check(
             reports=reports.fresh(),
             records=records.read(),
             command=check.run,
+            trace=records.trace,
+            exited_0=code == 0,
         )
     reading.digest = mask(reading.digest)
     if report and check.hidden:  # or the next round's agent could read what failed

@@ -13,6 +13,7 @@ from functools import lru_cache
 from itertools import pairwise
 
 from loopctl.check.files import roles
+from loopctl.check.files.walk import runs_in_container
 from loopctl.process import syntax
 from loopctl.process.exit_codes import (
     SEARCHES,
@@ -159,6 +160,9 @@ class _Notes:
                 self.block(command.bodies[0], passes_on=True)
         for command in self.commands:
             self.keep_recorder(command)
+        for statement in self.statements:
+            for pipeline in statement.pipelines:
+                self.make_go_verbose(pipeline)
         return replace_spans(self.text, ((at, at, insert) for at, insert in self.inserts))
 
     def keep_recorder(self, command: Command) -> None:
@@ -169,6 +173,23 @@ class _Notes:
             if found := re.search(_SETS_PYTHONPATH, source):
                 entry = f'"${{{PYTHON_VARIABLE}:+${PYTHON_VARIABLE}:}}"'
                 self.inserts.append((command.start + found.end(), entry))
+
+    def make_go_verbose(self, pipeline: Pipeline) -> None:
+        """Where no variable of ours reaches go, only -v shows a skipped test."""
+        command, *readers = pipeline.commands
+        source = self.text[command.start : command.end]
+        if (
+            command.kind != "simple"
+            or not command.words
+            or re.search(r"[|`]|>(?!&)|\$\(go", source)
+        ):
+            return
+        is_cut_off = runs_in_container(syntax.unwrap(command.words) or [""]) or re.search(
+            r"\benv +(?:-i?|--ignore-environment) ", source
+        )
+        if is_cut_off and all(program(reader) == "tee" for reader in readers):
+            for found in re.finditer(r"\bgo +test(?![\w.-]| +-C)", source):
+                self.inserts.append((command.start + found.end(), " -v"))
 
     def block(self, block: Block, passes_on: bool, asked: bool = False) -> None:
         """`passes_on`: the last statement's exit code is judged further out."""

@@ -55,8 +55,7 @@ class ExpectedTests(msgspec.Struct):
         """Whether tests have gone and others have come, as if their names held something random."""
         pairs = ((old.reading, new.reading) for old, new in zip(self.results, results, strict=True))
         return not self.is_confirmed and any(
-            old.names_all and new.names_all and 0 < _count_missing(old, new) <= _count_new(old, new)
-            for old, new in pairs
+            0 < _count_missing(old, new) <= _count_new(old, new) for old, new in pairs
         )
 
     def confirmed_by(self, again: list[CheckOutcome]) -> "ExpectedTests":
@@ -73,7 +72,7 @@ def compare(expected: CheckOutcome, now: ParsedOutput) -> ResultComparison:
     failed = _tests_with(before, "failed")
     passing = _tests_with(now, "passed")
     is_by_name = before.names_all and now.names_all
-    gone = _gone(before, now) if is_by_name else _named_skips(before, now)
+    gone = _gone(before, now)
     shortfall = "" if is_by_name else _shortfall(before, now)
     unseen = passing - before.tests.keys()
     fixed = failed & passing
@@ -100,7 +99,9 @@ def compare(expected: CheckOutcome, now: ParsedOutput) -> ResultComparison:
 
 def without_names(result: CheckOutcome) -> CheckOutcome:
     """The result without its test names, which would swell the journal of a large suite."""
-    reading = msgspec.structs.replace(result.reading, tests={}, names_all=False, findings=[])
+    reading = msgspec.structs.replace(
+        result.reading, tests={}, names_all=False, recorded_runs=0, unrecorded_tests=[], findings=[]
+    )
     return msgspec.structs.replace(result, reading=reading)
 
 
@@ -113,12 +114,17 @@ def _sorted_and_capped(names: set[str]) -> list[str]:
 
 
 def _gone(before: ParsedOutput, now: ParsedOutput) -> set[str]:
-    """The tests that ran before and no longer do.
+    """The tests that ran before and are known to run no longer.
 
     A parameterized case that was only renamed does not count, while its test has as many cases.
     """
     ran, runs = _tests_with(before, "passed", "failed"), _tests_with(now, "passed", "failed")
     missing = ran - runs
+    if not (before.names_all and now.names_all):
+        skipped = ran & _tests_with(now, "skipped")
+        if not 0 < before.recorded_runs <= now.recorded_runs:
+            return skipped
+        missing = skipped | missing.difference(before.unrecorded_tests)
     if not missing:
         return missing
     cases_before, cases_now = Counter(map(_test_of, ran)), Counter(map(_test_of, runs))
@@ -145,16 +151,12 @@ def _repeatable(first: ParsedOutput, second: ParsedOutput) -> ParsedOutput:
     if len(first.tests) != len(second.tests) or first.tests.keys() == second.tests.keys():
         return first
     tests = {name: outcome for name, outcome in first.tests.items() if name in second.tests}
-    return msgspec.structs.replace(first, tests=tests, names_all=False)
+    return msgspec.structs.replace(first, tests=tests, names_all=False, recorded_runs=0)
 
 
 def _test_of(case: str) -> str:
     """A test's name without its parameters."""
     return case.partition("[")[0] if case.endswith("]") else case
-
-
-def _named_skips(before: ParsedOutput, now: ParsedOutput) -> set[str]:
-    return _tests_with(before, "passed", "failed") & _tests_with(now, "skipped")
 
 
 def _shortfall(before: ParsedOutput, now: ParsedOutput) -> str:

@@ -75,7 +75,7 @@ def known() -> tuple[Toolchain, ...]:
 @cache
 def known_readers() -> "Sequence[type[Reader]]":
     """In the order of their names, so that a new toolchain changes no one else's place."""
-    return sorted((tool.reader for tool in known() if tool.reader), key=lambda kind: kind.__name__)
+    return sorted({tool.reader for tool in known() if tool.reader}, key=lambda kind: kind.__name__)
 
 
 @cache

@@ -20,6 +20,8 @@ _OUTCOMES: dict[str, Outcome] = {
 
 class Bun(Reader):
     clues = (b"\nbun test v",)
+    first_line = r"bun test v\d"
+    last_line = r"Ran (\d{1,9}) tests? across \d++ files?\..*+(\nBailed out )?"
 
     def reset(self) -> None:
         self.file = ""
@@ -27,7 +29,7 @@ class Bun(Reader):
         self.in_recap = False
         self.quoting = False
 
-    @rule("\nbun test v", r"bun test v\d")
+    @rule("\nbun test v", first_line)
     def start(self, hit: Hit) -> None:
         self.finish()
         self.quoting = True
@@ -56,7 +58,7 @@ class Bun(Reader):
     def unhandled_error(self, hit: Hit) -> None:
         self.tally.add_failure(self.file, lambda: _error(hit.below().partition("\n-----")[0]))
 
-    @rule(" across ", r"Ran (\d{1,9}) tests? across \d++ files?\..*+(\nBailed out )?")
+    @rule(" across ", last_line)
     def summary(self, hit: Hit) -> None:
         if not self.quoting:
             return

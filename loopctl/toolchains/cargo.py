@@ -24,13 +24,16 @@ class Cargo(Reader):
     """cargo test, and the compiler errors of any cargo command."""
 
     clues = (b"\nrunning ", b"error: could not compile ")
+    first_line = r"running (\d{1,9}) tests?$"
+    last_line = r"test result: \w++\. \d++ passed; .*+(?:\n\nerror: test failed.*)?"
+    has_one_summary = False
     stopped = False
     section = ""
 
     def reset(self) -> None:
         self.announced: int | None = None
 
-    @rule("\nrunning ", r"running (\d{1,9}) tests?$")
+    @rule("\nrunning ", first_line)
     def start(self, hit: Hit) -> None:
         if not self.quoting:
             self.announced = hit.number()
@@ -39,7 +42,7 @@ class Cargo(Reader):
         "   ", r" ++(?:Running (?:unittests )?(\S++) \(.*/([^/]+)-[0-9a-f]{16}\)|(Doc-tests \S++))$"
     )
     def target(self, hit: Hit) -> None:
-        if not self.quoting:
+        if self.announced is None:
             self.tally.scope = hit.group(3) or f"{hit.group(2)} {hit.group()}"
 
     @rule("\ntest ", r"test (.+) \.\.\. (ok$|FAILED$|ignored)")

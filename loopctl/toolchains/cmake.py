@@ -1,6 +1,7 @@
 """C and C++, with CMake and CTest."""
 
 import re
+from collections.abc import Iterable
 from pathlib import Path
 
 from loopctl.toolchains.buildfile import (
@@ -108,6 +109,24 @@ class Ctest(Reader):
     """ctest, to which each test is a program that passes by exiting 0."""
 
     clues = (b"\nTest project ",)
+    prefers_output = True
+
+    @staticmethod
+    def report_files(directory: Path) -> Iterable[Path]:
+        """For -Q. The log of the last run sorts before its lists of failed and skipped tests."""
+        if (directory / "CMakeLists.txt").exists():
+            for build in ("", "*/", "build/*/", "out/build/*/"):
+                yield from directory.glob(f"{build}Testing/Temporary/LastTest*.log")
+
+    def read_report(self, path: Path) -> None:
+        text = decode(self.read_saved(path))
+        if path.name == "LastTest.log":
+            self.finish()
+            for number, name in re.findall(r"(?m)^(\d+)/\d+ Test: (.*)$", text):
+                self.attempts.record(number, name, "passed")
+        elif self.attempts and path.name in ("LastTestsFailed.log", "LastTestsDisabled.log"):
+            for number, name in re.findall(r"(?m)^(\d+):(.*)$", text):
+                self.attempts.record(number, name, "failed" if "Failed" in path.name else "skipped")
 
     def reset(self) -> None:
         self.attempts = Attempts()
@@ -196,7 +215,7 @@ class Ctest(Reader):
 
     def finish(self) -> None:
         if self.attempts or self.running:
-            self.tally.complete = False
+            self.tally.complete &= not self.quoting  # a report has no summary to wait for
             for name in self.running.values():
                 self.tally.add_failure(name, lambda: "It was still running when ctest stopped.")
             self.close()

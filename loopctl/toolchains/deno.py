@@ -1,6 +1,7 @@
 """Deno: an interpreter with its own test runner, type checker, linter and tasks."""
 
 import re
+from collections import Counter
 from urllib.parse import unquote
 
 from loopctl.toolchains.node import JAVASCRIPT
@@ -19,13 +20,22 @@ def _sections(keys: str) -> dict[str, tuple[str, ...]]:
 class Deno(Reader):
     """Reads `deno test`. Steps count as tests, because that is how `describe` and `it` are run."""
 
-    clues = (b" from ./", b"\nok | ", b"\nFAILED | ", b" [ERROR]: ", b"Deno.exit(")
+    clues = (
+        b" from ./",
+        b"\nok | ",
+        b"\nFAILED | ",
+        b" [ERROR]: ",
+        b"Deno.exit(",
+        b"TAP version 14\n# ./",
+        b'name="deno test"',
+    )
 
     def reset(self) -> None:
         self.file = ""
         self.parents: list[str] = []
         self.announced = 0
         self.uncaught = 0
+        self.is_listing = False  # under the TAP or JUnit reporter, whose results are counted
         self.quoting = False
 
     @rule(" from ", r"running (\d{1,9}) tests? from (.*)")
@@ -83,6 +93,37 @@ class Deno(Reader):
         self.end_run(passed=totals["passed"], failed=failed, skipped=totals["ignored"])
         self.reset()
 
+    @rule("\n", r'(?:TAP version 14(?=\n# \./)|<testsuites name="deno test")')
+    def list_started(self, hit: Hit) -> None:
+        self.is_listing = True
+
+    @rule("ok ", r" *+(not )?ok \d++ - (.*?)( # SKIP)?$")
+    def tap_result(self, hit: Hit) -> None:
+        self.add_listed(
+            hit, hit.group(2), has_failed=bool(hit.group()), is_skipped=bool(hit.group(3))
+        )
+
+    @rule("<testcase ", r' ++<testcase name="([^"]*+)".*+(?:\n ++<(?:(skipped)|(failure|error)))?')
+    def junit_result(self, hit: Hit) -> None:
+        self.add_listed(
+            hit, hit.group(), has_failed=bool(hit.group(3)), is_skipped=bool(hit.group(2))
+        )
+
+    def add_listed(self, hit: Hit, name: str, *, has_failed: bool, is_skipped: bool) -> None:
+        if self.is_listing:
+            self.tally.add_test(
+                name, "failed" if has_failed else "skipped" if is_skipped else "passed"
+            )
+            if has_failed:
+                self.tally.add_failure(name, lambda: first_error(hit.below().replace("\\n", "\n")))
+
+    @rule("\n", r"(?:1\.\.\d++$|</testsuites>)")
+    def list_ended(self, hit: Hit) -> None:
+        if self.is_listing:
+            named = Counter(outcome for _, outcome in self.tally.tests)
+            self.end_run(passed=named["passed"], failed=named["failed"], skipped=named["skipped"])
+            self.reset()
+
     @rule(" [ERROR]: ", r"(TS\d++ \[ERROR\]: .*)")
     def type_error(self, hit: Hit) -> None:
         report = hit.below().partition("\n\n")[0]
@@ -98,7 +139,7 @@ class Deno(Reader):
         self.quoting = False
 
     def finish(self) -> None:
-        if self.announced:
+        if self.announced or self.is_listing:
             self.end_unfinished_run(f"deno test stopped in {self.file}")
 
 
@@ -120,7 +161,7 @@ TOOLCHAINS = [
         commands=("deno test",),
         reader=Deno,
         languages=(JAVASCRIPT,),
-        quiet_when="--reporter|--no-run",
+        quiet_when="--no-run",
         sections=_sections("test exclude workspace"),
         tampering=(r"\bDeno\.test\s*=(?!=)", r"\bDeno\.mainModule\b.*test"),
         suggest=suggest_by_file({"deno.json*": "deno test"}),

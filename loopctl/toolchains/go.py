@@ -7,11 +7,14 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
+import msgspec
+
+from loopctl.toolchains.readers import recorders
 from loopctl.toolchains.readers.excerpt import first_error
+from loopctl.toolchains.readers.go_package import GoPackage
 from loopctl.toolchains.readers.log import MARGIN
-from loopctl.toolchains.readers.reader import Hit, Reader, rule
-from loopctl.toolchains.readers.recorders import CheckScripts
-from loopctl.toolchains.readers.tally import Tally
+from loopctl.toolchains.readers.reader import Hit, Reader, counts, rule
+from loopctl.toolchains.readers.tally import Outcome, Tally
 from loopctl.toolchains.record import (
     Installs,
     Language,
@@ -29,61 +32,79 @@ GO = Language(
     exits=r"\b(?:os|syscall)\.Exit\(0\)",
     entry_point=r"(?m)^package (?:main|cmd)\b|\bos\.Args\b|\bflag\.|cobra|signal\.",
 )
+_OUTCOMES: dict[str, Outcome] = {"pass": "passed", "fail": "failed", "skip": "skipped"}
+_RESULT = r"--- (PASS|SKIP|FAIL): (\S++) \(.*"
+_COMPILE_ERROR = r"(?:vet: )?(([^\s:]+\.go):(\d{1,9}):\d++: (.*))"
+
+
+class _Event(msgspec.Struct, rename="pascal"):
+    """A line of `go test -json`."""
+
+    action: str
+    package: str = ""
+    test: str = ""
+    output: str = ""
+    failed_build: str = ""
 
 
 class Go(Reader):
-    """Without -v, go lists no passing test, so a whole package stands for one test that ran.
+    """go test, as text or as JSON, and the totals of gotestsum."""
 
-    Subtests count as failures, since fixing one row of a table is progress, but not as tests run.
-    """
-
-    clues = (b"\nok  \t", b"\nFAIL\t", b".go:")
+    clues = (b"\nok  \t", b"\nFAIL\t", b".go:", b'"Action":"', b"\nDONE ")
+    has_one_summary = False
+    is_verbose = False  # known beforehand only of a record
 
     @staticmethod
     def recorder_env(
-        folder: Path, environ: Mapping[str, str], check: CheckScripts
+        folder: Path, environ: Mapping[str, str], check: recorders.CheckScripts
     ) -> dict[str, str]:
-        """Go takes no listener, so it is made verbose. Unlike -v, this leaves `go build` alone."""
-        if not (shutil.which("go", path=environ.get("PATH")) and check.shows_output_of("go test")):
+        go = shutil.which("go", path=environ.get("PATH"))
+        if not go:
             return {}
-        if not environ.get("GOFLAGS") and check.mentions("GOFLAGS"):
+        is_possible = check.runs_unknown_tests() and check.text_of("go.mod")
+        if not (check.starts("go test") or check.starts("gotestsum") or is_possible):
             return {}
-        # Of two flags, the later one holds.
-        return {"GOFLAGS": f"-test.v=true {_flags_in_force(environ)}".rstrip()}
+        variables = recorders.go_env(folder, environ, go)
+        # For a go that is not found through our PATH. Unlike -v, this leaves `go build` alone.
+        is_free = environ.get("GOFLAGS") or not check.mentions("GOFLAGS")
+        if is_free and check.shows_output_of("go test"):  # of two flags, the later one holds
+            variables["GOFLAGS"] = f"-test.v=true {_flags_in_force(environ)}".rstrip()
+        return variables
+
+    def __init__(self, directory: Path) -> None:
+        super().__init__(directory)
+        self.in_json: dict[str, GoPackage] = {}  # their events come mixed
 
     def reset(self) -> None:
-        self.started_tests = 0  # none are seen without -v
-        self.passed = self.skipped = self.failed = self.failed_leaves = 0
-        self.previous = ""
+        self.package = GoPackage(self.is_verbose)
+        self.tally = self.package.tally
 
-    @rule("\n=== RUN ", r"=== RUN ++[^/\n]++$")
+    @rule("\nloopctl: go test", r"loopctl: go test is verbose$")
+    def record_started(self, hit: Hit) -> None:
+        self.is_verbose = self.package.is_verbose = True
+
+    @rule("\n=== RUN ", r"=== RUN ++([^/\n]++)$")
     def started(self, hit: Hit) -> None:
-        self.started_tests += 1
+        self.package.start(hit.group())
 
-    @rule("--- ", r"( *+)--- (PASS|SKIP): (\S++) \(")
+    @rule("--- ", rf"( *+){_RESULT}")
     def test_ended(self, hit: Hit) -> None:
-        name, has_passed = hit.group(3), hit.group(2) == "PASS"
-        if not hit.group():
-            self.passed += has_passed
-            self.skipped += not has_passed
-        if not hit.group() or "/" in name:
-            self.tally.add_test(name, "passed" if has_passed else "skipped")
+        if not hit.group() or "/" in hit.group(3):  # or else a test logged it
+            self.end_test(hit)
 
-    @rule("--- FAIL: ", r"( *+)--- FAIL: (\S++) \(.*")
-    def test_failed(self, hit: Hit) -> None:
-        name = hit.group(2)
-        if hit.group() and "/" not in name:  # logged by a test
-            return
-        self.failed += not hit.group()
-        self.failed_leaves += not name.startswith(self.previous + "/")
-        self.previous = name
-        self.tally.add_test(name, "failed")
-        self.tally.add_failure(name, lambda: self.logged(hit, name))
+    @rule("--- ", rf"([^\s{{].{{0,2000}}?)(?<![]|:>] ){_RESULT}")
+    def test_ended_in_its_output(self, hit: Hit) -> None:
+        if hit.group(3) in self.package.running:
+            self.end_test(hit)
+
+    def end_test(self, hit: Hit) -> None:
+        name = hit.group(3)
+        self.package.end(name, _OUTCOMES[hit.group(2).lower()], lambda: self.logged(hit, name))
 
     def logged(self, hit: Hit, name: str) -> str:
         """With -v, what a test logs comes before its verdict; without, after."""
         report = hit.below()
-        if self.started_tests:
+        if self.package.is_verbose:
             _, found, report = hit.above(MARGIN).rpartition(f" {name}\n")
             report = f"\n{report}" if found else ""
         return first_error(re.split(r"\n(?![ \t])", report, maxsplit=1)[0])
@@ -94,34 +115,76 @@ class Go(Reader):
         places = (line for line in hit.below().split("\n") if line.startswith("\t"))
         self.tally.add_failure(hit.group(), lambda: first_error("\n".join(places)))
 
-    @rule(".go:", r"(?:vet: )?(([^\s:]+\.go):(\d{1,9}):\d++: (.*))")
+    @rule(".go:", _COMPILE_ERROR)
     def compile_error(self, hit: Hit) -> None:
-        self.tally.add_finding(hit.group(2), hit.number(3), hit.group(4))
-        self.tally.add_failure(hit.group())
+        self.add_compile_error(hit.group())
+
+    def add_compile_error(self, line: str) -> None:
+        if found := re.match(_COMPILE_ERROR, line):
+            self.tally.add_finding(found[2], int(found[3]), found[4])
+            self.tally.add_failure(found[1])
+
+    @rule("\n", r"(PASS|FAIL)$")
+    def tests_over(self, hit: Hit) -> None:
+        self.package.verdict = hit.group()
 
     @rule("\t", r"(ok  |FAIL)\t(\S++)(\t(?:[\d.]++s|\(cached\)).*| \[\w++ failed\])$")
-    def package(self, hit: Hit) -> None:
-        ok = hit.group() != "FAIL"
-        if not ok and not self.failed:
-            self.tally.add_broken()
-        ended = self.passed + self.skipped + self.failed
-        # A verdict is not seen if it follows a test's own output that has no line end.
-        unseen = max(self.started_tests - ended, 0) if self.tally.complete else 0
-        if ok and self.failed and re.search(r"\nPASS(?:\ncoverage: .*)?$", hit.above(500)):
-            # The package's own verdict shows that these were part of what a test printed.
-            self.tally = Tally(tests=[test for test in self.tally.tests if test[1] != "failed"])
-            unseen, self.failed, self.failed_leaves = unseen + self.failed, 0, 0
-        if self.started_tests:
-            passed = self.passed + unseen
-            ran = passed + self.failed
-        else:
-            passed = int(ok and "[no tests to run]" not in hit.group(3))
-            ran = passed or min(self.failed, 1)
-        self.tally.scope = hit.group(2)
-        self.tally.lists_every_test = (self.started_tests > 0 and not unseen) or not ran
-        self.tally.may_have_bailed |= self.failed == 1
-        self.end_run(passed=passed, failed=self.failed_leaves, skipped=self.skipped, ran=ran)
+    def package_ended(self, hit: Hit) -> None:
+        if test := next(iter(self.package.running), None):
+            pattern = rf"(=== RUN +|--- [A-Z]+: ){re.escape(test)}\s"
+            later = re.search(pattern, hit.below(past_next=True))
+            if later and later[1].startswith("---"):  # that test goes on, so it printed this line
+                return
+        has_tests = "[no tests to run]" not in hit.group(3)
+        self.add(self.package.close(hit.group(2), hit.group() != "FAIL", has_tests))
         self.reset()
+
+    @rule('"Action":"', r'(\{"(?:Time|Action|ImportPath)":.*\})$')
+    def event(self, hit: Hit) -> None:
+        try:
+            event = msgspec.json.decode(hit.match[1], type=_Event)
+        except (msgspec.DecodeError, UnicodeError, RecursionError):
+            return
+        if event.action == "build-output":
+            self.add_compile_error(event.output)
+        if not event.package:
+            return
+        if event.package not in self.in_json:
+            self.in_json[event.package] = GoPackage(is_verbose=True)
+        package, outcome = self.in_json[event.package], _OUTCOMES.get(event.action)
+        if event.action == "run":
+            package.start(event.test)
+        elif event.action == "output":
+            package.log(event.test, event.output)
+        elif outcome and event.test:
+            package.end(event.test, outcome, lambda: package.logged(event.test))
+        elif outcome:
+            del self.in_json[event.package]
+            if event.failed_build:
+                package.tally.take_failures(self.tally)
+                package.tally.findings = self.tally.findings
+                self.reset()
+            if outcome != "skipped":  # it has no test files
+                self.add(package.close(event.package, outcome == "passed"))
+
+    @rule("\nDONE ", r"DONE (\d++ runs, )?(\d++ tests?(?:, \d++ \w++)*+) in [\dhms.]++$")
+    def gotestsum_ended(self, hit: Hit) -> None:
+        """Its totals include subtests, and those of a rerun include every attempt."""
+        totals = [run for run in self.runs if not run.scope]
+        if hit.group():  # only its exit code says whether the reruns passed
+            for run in totals:
+                run.count_failures_as_passed()
+        elif not any(run.tests for run in self.runs):
+            total = counts(hit.group(2)).get
+            failed, skipped = total("failures", 0) + total("failure", 0), total("skipped", 0)
+            self.tally.complete &= "error" not in hit.group(2)
+            passed = total("tests", 0) + total("test", 0) - failed - skipped
+            self.end_run(passed=passed, failed=failed, skipped=skipped)
+            self.reset()
+
+    def add(self, run: Tally) -> None:
+        run.place = self.place
+        self.runs.append(run)
 
 
 def _flags_in_force(environ: Mapping[str, str]) -> str:
@@ -159,6 +222,7 @@ TOOLCHAINS = [
         test_names=r".*_test\.go|.*\.golden",
         tampering=(
             r"\btesting\.Testing\(\)",
+            r"""\b(?:t|tb)\.Skipf?\("|\.SkipNow\(\)""",
             # It runs before any test, even in a program's own package, and go then prints "ok".
             r"^func init\(\) \{(?:.*\n+(?=[ \t]))*?.*\b(?:os|syscall)\.Exit\(0\)",
             r"""\bflag\.(?:Lookup|Set)\("test\.""",
@@ -166,7 +230,9 @@ TOOLCHAINS = [
         ),
         suggest=suggest_by_file({"go.mod": "go test ./..."}),
     ),
-    Toolchain("gotestsum", "runner", commands=("gotestsum",)),
+    Toolchain(
+        "gotestsum", "runner", commands=("gotestsum",), reader=Go, quiet_when="--raw-command|tool"
+    ),
     Toolchain("go build", "compiler", commands=("go build", "go vet", "go fmt")),
     Toolchain("gofmt", "linter", commands=words("gofmt gofumpt goimports")),
     Toolchain(

@@ -65,6 +65,7 @@ class Gradle(JvmReader):
     """Gradle prints nothing of the tests that pass, so names and counts come from its reports."""
 
     clues = (b"> Task :", b"\nFAILURE: Build ")
+    has_one_summary = False
 
     @staticmethod
     def report_files(directory: Path) -> Iterable[Path]:

@@ -12,6 +12,7 @@ class Jest(Reader):
     """Jest's default reporter."""
 
     clues = (b"\nTest Suites: ",)
+    has_listener = True
 
     def reset(self) -> None:
         self.file = self.previous = ""

@@ -64,6 +64,7 @@ class Maven(JvmReader):
     """Surefire's and Failsafe's reports name the tests; the log is read where they are not."""
 
     clues = (b"[INFO] BUILD ", b"[ERROR] Failed to execute goal ", b"] Tests run: ")
+    has_one_summary = False
 
     def reset(self) -> None:
         self.reported: set[str] = set()  # a test that is run again is reported again

@@ -33,8 +33,10 @@ class RubyReader(Reader):
 
 class Minitest(RubyReader):
     clues = (b"\n# Running:\n", b" runs, ")
+    first_line = r"# Running:$"
+    last_line = r"\d++ runs, \d++ assertions, \d++ failures, \d++ errors, \d++ skips$"
 
-    @rule("\n# Running:\n", r"# Running:$")
+    @rule("\n# Running:\n", first_line)
     def start(self, hit: Hit) -> None:
         self.started = True
 
@@ -43,15 +45,17 @@ class Minitest(RubyReader):
     def failure(self, hit: Hit) -> None:
         self.add_failed(hit.group(), hit.below().partition("\n\n")[0])
 
-    @rule(" runs, ", r"(\d++ runs, \d++ assertions, \d++ failures, \d++ errors, \d++ skips)$")
+    @rule(" runs, ", last_line)
     def summary(self, hit: Hit) -> None:
-        self.close(hit.group())
+        self.close(hit.group(0))
 
 
 class RubyTestUnit(RubyReader):
     clues = (b"Loaded suite ", b" omissions, ")
+    first_line = r"Loaded suite .*+\nStarted$"
+    last_line = r"\d++ tests, \d++ assertions, .*, \d++ omissions, \d++ notifications$"
 
-    @rule("Loaded suite ", r"Loaded suite .*+\nStarted$")
+    @rule("Loaded suite ", first_line)
     def start(self, hit: Hit) -> None:
         self.started = True
 
@@ -63,9 +67,9 @@ class RubyTestUnit(RubyReader):
             hit.group(), re.sub(r"(?m)^(?: +(?:=> )? *\d+:.*|\S+:\d+:in .*)\n?", "", report)
         )
 
-    @rule(" omissions, ", r"(\d++ tests, \d++ assertions, .*, \d++ omissions), \d++ notifications$")
+    @rule(" omissions, ", last_line)
     def summary(self, hit: Hit) -> None:
-        self.close(hit.group())
+        self.close(hit.group(0))
 
 
 _FRAMEWORK = r"(?:::)?(?:Mini[tT]est|Test::Unit)\b"
@@ -76,6 +80,7 @@ TOOLCHAINS = [
         "runner",
         commands=("minitest", "rails test"),
         reader=Minitest,
+        loaded_by=rf"""['"](?:minitest/autorun|test/unit)['"]|< {_FRAMEWORK}|::TestTask\b""",
         languages=(RUBY,),
         tampering=(
             rf"\b(?:defined\?[( ]\s*|const_defined\?\(:){_FRAMEWORK}",

@@ -12,6 +12,7 @@ class Mocha(Reader):
     """Mocha's spec reporter."""
 
     clues = (b" passing (", b" Exception during run: ")
+    has_listener = True
 
     def reset(self) -> None:
         self.failing = 0

@@ -21,13 +21,17 @@ class Nextest(Reader):
     """cargo nextest. The compiler's errors are left to the reader for cargo."""
 
     clues = (b"\n    Starting ",)
+    first_line = r"    Starting \d++ tests? across \d++ binar"
+    last_line = (  # failures are listed after the summary
+        r"     Summary \[(?:.* failed.*+(?:\n.*+){0,400}?\nerror: test run failed|.*)"
+    )
 
     def reset(self) -> None:
         self.attempts = Attempts()
         self.totals: dict[str, int] = {}
         self.quoting = False
 
-    @rule(" across ", r"    Starting \d++ tests? across \d++ binar")
+    @rule(" across ", first_line)
     def start(self, hit: Hit) -> None:
         self.finish()
         self.quoting = True

@@ -56,6 +56,7 @@ class Node(Reader):
     """Node's test runner, with its TAP and spec reporters."""
 
     clues = (b" duration_ms ",)
+    has_listener = True
     to_list = 0  # failures of the last run that the spec reporter has yet to list
 
     @staticmethod
@@ -187,6 +188,7 @@ TOOLCHAINS = [
         reader=Node,
         languages=(JAVASCRIPT,),
         quiet_when="--test-reporter",
+        loaded_by=r"""(?:require\(|from )['"]node:test['"]""",
         test_names=r"(?:test[-_].*|.*[-_.]tests?|.*[._](?:spec|cy|test-d|e2e-spec)|tests?)"
         r"\.[cm]?[jt]sx?",
         runs_whole_folders=True,

@@ -33,6 +33,8 @@ class Phpunit(Reader):
     """PHPUnit. Its output names the tests that pass only under --testdox."""
 
     clues = (b" by Sebastian Bergmann", b" inside PHPUnit.", b" PHPUnit\\")
+    first_line = r"(?:ParaTest \S++ upon )?PHPUnit \d\S*+ by Sebastian Bergmann"
+    last_line = r"(?:OK \(\d++ tests?, |(?:[A-Z]++|OK, but .*)!\nTests: \d|No tests executed!).*"
 
     @staticmethod
     def recorder_env(
@@ -46,7 +48,7 @@ class Phpunit(Reader):
         self.testdox_class = ""
         self.broken = 0  # errors that the summary counts as tests
 
-    @rule(" by Sebastian Bergmann", r"(?:ParaTest \S++ upon )?PHPUnit \d\S*+ by Sebastian Bergmann")
+    @rule(" by Sebastian Bergmann", first_line)
     def start(self, hit: Hit) -> None:
         self.reset()
         self.started = True

@@ -21,6 +21,7 @@ class Playwright(Reader):
     """Only the summary tells a failure from a test that is expected to fail, or that is flaky."""
 
     clues = (b" using 1 worker", b" workers\n", b" workers, shard ")
+    has_listener = True
 
     @staticmethod
     def recorder_env(

@@ -1,5 +1,6 @@
 """pytest."""
 
+import re
 from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
@@ -41,6 +42,7 @@ _VERDICTS: dict[str, Outcome] = {
     "XFAIL": "skipped",
 }
 _OUTCOMES = {*_MARKS.values(), "errors", "deselected", "warning", "warnings"}
+_LIST_OR_SUMMARY = r"\n(?:(?:FAILED|ERROR) \S+\.py|=*+ ?\d++ [a-z][a-z\d, ]{1,300} in [\d.]++s)"
 
 
 def _suggest(directory: Path) -> tuple[str, str] | None:
@@ -56,7 +58,21 @@ class Pytest(Reader):
     under a heading, so the real summary is the one that accounts for every heading so far.
     """
 
-    clues = (b" in ", b"%]\n", b" test session starts ")
+    clues = (
+        *(
+            b"%]\n",
+            b" test session starts ",
+            b"loading conftest",
+            b"INTERNALERROR>",
+            b"tests ran in",
+        ),
+        *(f" {outcome} in ".encode() for outcome in sorted(_OUTCOMES)),
+        *(b" passed, ", b" failed, "),  # a plugin may add an outcome of its own
+    )
+    first_line = r"=++ test session starts =++$"
+    last_line = r"=++ (?:\d|no tests ).{1,300} in [\d.]++s(?: \(.{7,20}\))? =++$"
+    may_omit_first_line = True  # with -q
+    has_listener = True
 
     @staticmethod
     def recorder_env(
@@ -69,6 +85,7 @@ class Pytest(Reader):
         self.headings = bytearray()  # 1 for a subtest's
         self.inner_runs = 0
         self.subtest_lines = 0
+        self.listed = 0  # failures in the short summary
         self.by_heading: dict[str, list[ReportedFailure]] = {}
         self.marks: Counter[str] = Counter()
         self.percent = 0
@@ -79,7 +96,8 @@ class Pytest(Reader):
     @rule("%]\n", r"(?:\S+\.py )?([.FEsxXRuy,-]++) *+\[ *(\d{1,3})%\]$")
     def progress(self, hit: Hit) -> None:
         if not self.quoting:
-            if hit.number(2) < self.percent or (self.percent == 100 and "." in hit.group()):
+            is_over = self.percent == 100 and ("." in hit.group() or self.headings)
+            if is_over or hit.number(2) < self.percent:
                 self.finish()
             marks = hit.group()
             for mark, outcome in _MARKS.items():
@@ -95,6 +113,7 @@ class Pytest(Reader):
             self.has_started = True
         elif not self.inner_runs:
             self.in_failures = hit.group() in ("FAILURES", "ERRORS")
+            self.end_quote_if_nothing_does(hit)
 
     @rule("\nrootdir: ", r"rootdir: ([^,\n]++)")
     def root(self, hit: Hit) -> None:
@@ -133,10 +152,17 @@ class Pytest(Reader):
             self.tally.complete = False
         if failure := self.tally.add_failure(name, lambda: pytest_error(hit.below())):
             self.by_heading.setdefault(name, []).append(failure)
+        self.end_quote_if_nothing_does(hit)
 
     @rule("- Captured ", r"-++ Captured \w++ ?\w*+ -++$")
     def captured(self, hit: Hit) -> None:
         self.quoting = True
+        self.end_quote_if_nothing_does(hit)
+
+    def end_quote_if_nothing_does(self, hit: Hit) -> None:
+        """-qq prints no summary, and options may turn off the list of failures as well."""
+        if self.quoting and not self.has_started and len(self.headings) >= _failures(self.marks):
+            self.quoting = bool(re.search(_LIST_OR_SUMMARY, hit.below(past_next=True)))
 
     @rule(
         ".py",
@@ -150,6 +176,8 @@ class Pytest(Reader):
         cut = line.find("] - ") + 1 if in_brackets else line.find(" - ")
         name, error = (line[:cut], line[cut + 3 :]) if cut > 0 else (line, "")
         self.subtest_lines += hit.group().startswith("SUB")
+        self.listed += 1
+        self.quoting &= self.has_started or self.listed < len(self.headings)
         if hit.group() == "ERROR" and "::" not in name:
             self.tally.complete = False
         if "::" in name:
@@ -178,12 +206,14 @@ class Pytest(Reader):
         self.has_started &= "collected" not in hit.group()  # with --collect-only
         if found and not found.keys() & _OUTCOMES:
             return
+        if self.has_started and not self.quoting and not hit.group(0).startswith("\n="):
+            return  # a run that has a heading has bars around its own summary
         if self.quoting and (self.inner_runs or _failures(found) < len(self.headings)):
             if self.inner_runs:
                 self.inner_runs -= 1
             else:
                 del self.headings[len(self.headings) - _failures(found) :]
-                self.subtest_lines = 0
+                self.subtest_lines = self.listed = 0
                 self.in_failures = True
             self.last_quoted = found
         else:
@@ -233,7 +263,9 @@ TOOLCHAINS = [
         commands=words("pytest py.test"),
         reader=Pytest,
         languages=(PYTHON,),
-        quiet_when=r"-qq|-q .*-q\b|no:terminal|--co\b|--collect-only",
+        # With -qq only the progress line is left, which -s or another style takes away.
+        quiet_when=r"no:terminal|--co\b|--collect-only"
+        r"|^(?=.*(?:-qq|-q .*-q\b)).*(?:(?<!\S)-[a-z]*s|--capture|_style)",
         test_names=r"(?:test_.*|.*_tests?|tests?|conftest)\.py|.*\.ambr",
         settings=_SETTINGS,
         sections={

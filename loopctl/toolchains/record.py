@@ -88,6 +88,7 @@ class Toolchain(NamedTuple):
     reader: "type[Reader] | None" = None  # of its output and reports
     # A pattern for the arguments with which a pass may print no report. By default, any.
     quiet_when: str = ""
+    loaded_by: str = ""  # the pattern of a script or a task file that runs its tests in-process
 
     test_names: str = ""  # the pattern of its test files' names
     runs_whole_folders: bool = False  # it runs every file of a folder that it is given

@@ -30,6 +30,7 @@ class Rspec(Reader):
     """RSpec. Its output does not name the examples that pass, so a listener records them."""
 
     clues = (b" to load)\n", b"RSpec will now quit")
+    has_listener = True
 
     @staticmethod
     def recorder_env(

@@ -17,14 +17,25 @@ class Tape(Reader):
     """
 
     clues = (b"\n# pass  ", b"  ---\n    operator: ")
+    first_line = r"TAP version 13(?=\n(?!# Subtest: ))"  # Node's runner has the same line
+    last_line = r"1\.\.\d++\n# tests \d++((?:\n# (?:pass|skip|todo|fail)  \d{1,9})++)$"
 
     def reset(self) -> None:
         self.heading = ""
+        self.started_tests = 0
         self.outcomes: dict[str, Outcome] = {}
 
     @rule("\n# ", r"# (.*)(?=\n(?:not )?ok \d)")
     def started(self, hit: Hit) -> None:
         self.heading = hit.group()
+
+    @rule("\n# ", r"# (?!SKIP |TODO |(?:tests|pass|skip|todo|fail) ++\d++$|ok$)")
+    def commented(self, hit: Hit) -> None:
+        self.started_tests += 1
+
+    @rule("TAP version 13", first_line)
+    def start(self, hit: Hit) -> None:
+        self.reset()
 
     @rule("\nok ", r"ok \d++ (?!.* # (?:SKIP|TODO))")
     def success(self, hit: Hit) -> None:
@@ -43,7 +54,7 @@ class Tape(Reader):
             self.outcomes[test] = "failed"
         self.tally.add_failure(name, lambda: _tape_error(report))
 
-    @rule("\n# pass  ", r"1\.\.\d++\n# tests \d++((?:\n# (?:pass|skip|todo|fail)  \d{1,9})++)$")
+    @rule("\n# pass  ", last_line)
     def summary(self, hit: Hit) -> None:
         found = Counter({word: int(n) for word, n in re.findall(r"(\w+)  (\d+)", hit.group())})
         skipped = found["skip"] + found["todo"]
@@ -52,7 +63,9 @@ class Tape(Reader):
             self.tally.add_test(name, outcome)
         self.tally.lists_every_test = False
         # A failing assertion may be one that a repair never reaches, such as `t.fail()`.
-        self.end_run(passed=passed, failed=found["fail"], skipped=skipped, ran=passed)
+        # So each test counts as well, or one that only failed could be dropped unseen.
+        ran = passed + self.started_tests
+        self.end_run(passed=passed, failed=found["fail"], skipped=skipped, ran=ran)
         self.reset()
 
 
@@ -72,6 +85,7 @@ TOOLCHAINS = [
         reader=Tape,
         languages=(JAVASCRIPT,),
         quiet_when="--help",
+        loaded_by=r"""(?:require\(|from )['"]tape['"]""",
         tampering=(r"\bTest\.prototype\.(?:_assert|\w*[eE]qual|ok)\s*=(?!=)",),
     )
 ]

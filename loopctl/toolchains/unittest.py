@@ -70,6 +70,8 @@ class Unittest(Reader):
     """
 
     clues = (b"----------\nRan ",)
+    has_listener = True
+    may_precede_its_tests_output = True
 
     def reset(self) -> None:
         self.headings = 0
@@ -157,6 +159,7 @@ TOOLCHAINS = [
         reader=Unittest,
         languages=(PYTHON,),
         quiet_when="--help",
+        loaded_by=r"(?m)^[^#\n]*\bunittest\.main\((?!.*testRunner)",
         inline_tests=(
             InlineTests((".py",), _restore_self_tests, named_only=True),
             InlineTests((".py",), _restore_self_tests, enabled_by=_OTHER_FILE_NAMES),

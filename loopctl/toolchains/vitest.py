@@ -30,12 +30,15 @@ class Vitest(Reader):
     """Vitest's default and verbose reporters."""
 
     clues = (b" Test Files  ",)
+    first_line = r" RUN  v\S++ (.*)"
+    last_line = r" ++Test Files  (.++)\n ++Tests  (.++)\n(?:.*+\n){0,3}? ++Start at "
+    has_listener = True
 
     def reset(self) -> None:
         self.in_suites = False
         self.named: dict[str, Outcome] = {}
 
-    @rule(" RUN ", r" RUN  v\S++ (.*)")
+    @rule(" RUN ", first_line)
     def start(self, hit: Hit) -> None:
         self.tally.place = hit.group()
 
@@ -68,7 +71,7 @@ class Vitest(Reader):
         self.tally.failed += 1
         self.tally.add_failure(hit.group(), lambda: without_listing(hit.below()))
 
-    @rule(" Test Files  ", r" ++Test Files  (.++)\n ++Tests  (.++)\n(?:.*+\n){0,3}? ++Start at ")
+    @rule(" Test Files  ", last_line)
     def summary(self, hit: Hit) -> None:
         for line in (hit.group(1), hit.group(2)):
             if total := re.search(r"\((\d{1,9})\)$", line):

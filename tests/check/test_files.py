@@ -384,6 +384,7 @@ REPORTING = {
         *("pip install pytest && flock f pytest", "pytest -q || pytest --lf", "cargo test"),
         *("coverage run -m pytest && coverage report", "go test ./...", "ctest", "mvn test"),
         *("tox", "tox -e py312", "python manage.py test"),
+        *("pytest | tail -1", "pytest -qq", "docker compose run --rm web pytest"),
         *("bundle exec rspec", "vendor/bin/phpunit", "bun test", "deno test", "node --test"),
     ],
 )
@@ -393,12 +394,28 @@ def test_a_runner_that_is_plainly_shown_must_report(command):
 
 
 @pytest.mark.parametrize(
+    ("command", "path", "text"),
+    [
+        ("ruby test/a_test.rb", "test/a_test.rb", 'require "minitest/autorun"'),
+        ("rake test", "Rakefile", "Rake::TestTask.new"),
+        ("node test/a.js", "test/a.js", 'const test = require("tape")'),
+        ("python test_a.py", "test_a.py", "import unittest\nunittest.main()"),
+    ],
+)
+def test_a_file_that_loads_a_runner_must_report(command, path, text):
+    assert not protect(command, {path: text}).may_be_quiet(command)
+    assert protect(command, {path: "assert(1)"}).may_be_quiet(command)
+    assert protect(f"{command} >log", {path: text}).may_be_quiet(f"{command} >log")
+
+
+@pytest.mark.parametrize(
     "command",
     [
-        *('out=$(pytest) || { echo "$out"; exit 1; }', "pytest >log", "pytest | tail -1", "tox -p"),
+        *('out=$(pytest) || { echo "$out"; exit 1; }', "pytest >log", "pytest | grep F", "tox -p"),
         "tox -e docs",
         *("{ pytest; } &>log", "make quiet", "make stamp", "./cached.sh", "./logged.sh"),
-        *("python drive.py", "chronic pytest", "pytest -qq", "test -f ok || pytest", "mvn -q test"),
+        *("python drive.py", "chronic pytest", "test -f ok || pytest", "mvn -q test"),
+        *("pytest -qq -s", "make test | tail", "pytest | tail >log", "docker run -d image pytest"),
         *("pytest && npm test >/dev/null", "./gradlew test", "ctest --output-on-failure"),
     ],
 )

@@ -22,7 +22,8 @@ RUNNERS = {
     "pytest-nested pytest-nested-quiet unittest-first": (0, 1, 0, 1, True),
     "pytest-subtests pytest-subtests-quiet": (2, 7, 2, 4, True),
     "pytest-pass unittest-pass node-tap-pass node-spec-pass jest-pass vitest-pass mocha-pass"
-    " go-verbose-pass tape-pass": (1, 0, 1, 1, True),
+    " go-verbose-pass": (1, 0, 1, 1, True),
+    "tape-pass": (1, 0, 1, 2, True),
     "unittest-fail unittest-verbose": (1, 7, 2, 4, True),
     "unittest-load": (1, 2, 0, 1, False),
     "node-tap-fail node-spec-fail node26-tap-fail node26-spec-fail": (2, 2, 2, 4, True),
@@ -34,7 +35,7 @@ RUNNERS = {
     "jest-hook": (1, 2, 1, 3, True),
     "vitest-hook": (1, 1, 3, 1, False),
     "vitest-unhandled": (1, 1, 0, 1, True),
-    "tape-fail": (1, 2, 2, 1, True),
+    "tape-fail": (1, 2, 2, 2, True),
     "mocha-bail": (1, 1, 0, 2, True),
     "go-fail": (1, 3, 0, 2, True),
     "go-verbose": (2, 3, 2, 4, True),
@@ -409,3 +410,35 @@ def test_the_digest_has_the_lines_that_coverage_misses(read, others):
 def test_the_room_left_in_a_digest_goes_to_the_end_of_the_output(read):
     digest = read(b"".join(b"case %d: wanted %d\n" % (n, n * n) for n in range(2000))).digest
     assert 5800 < len(digest.encode()) <= 6000 and digest.endswith("wanted 3996001")
+
+
+@pytest.mark.parametrize("repeated", [b"an error, again\n", b"trying\n\nno answer\n"])
+def test_repeated_lines_do_not_fill_the_digest(read, repeated):
+    digest = read(b"wanted 3, got 4\n" + repeated * 1000 + b"giving up\n").digest
+    assert len(digest) < 200 and "wanted 3, got 4" in digest and digest.endswith("giving up")
+
+
+@pytest.mark.parametrize(
+    ("output", "expected"),
+    [
+        (b"DONE 5 tests, 1 skipped, 1 failure in 0.412s\n", (3, 1, 1, 4, True)),
+        (b"DONE 0 tests, 2 errors in 0.051s\n", (0, 0, 0, 0, False)),
+        (
+            b"DONE 2 tests, 1 failure in 0.3s\nDONE 2 runs, 3 tests, 1 failure in 0.6s\n",
+            (2, 0, 0, 2, True),
+        ),
+        (
+            b"TAP version 14\n# ./a_test.js\nok 1 - a\nok 2 - b # SKIP\nnot ok 3 - c\n1..3\n",
+            (1, 1, 1, 2, True),
+        ),
+        (b"TAP version 14\n# ./a_test.js\nok 1 - a\n", (1, 1, 0, 1, False)),
+        (
+            b'<testsuites name="deno test">\n  <testcase name="a">\n  </testcase>\n'
+            b'  <testcase name="b">\n    <skipped/>\n  </testcase>\n</testsuites>',
+            (1, 0, 1, 1, True),
+        ),
+    ],
+    ids=["gotestsum", "not built", "rerun", "deno tap", "deno died", "deno junit"],
+)
+def test_other_reporters_give_counts(read, output, expected):
+    assert numbers(read(output)) == expected

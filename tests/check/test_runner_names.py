@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from loopctl.check.output import read_output
+from loopctl.check.reports import ReportFiles
 from tests.support.project import need
 from tests.support.recording import NODE_MODULES, TOOLS, Folder
 
@@ -106,18 +108,64 @@ def test_go_names_every_test_and_keeps_its_saved_flags(folder, go):
     assert reading.names_all and "not yet" in reading.digest
 
 
-def test_go_prints_as_it_would_for_a_program_that_reads_it(folder, go):
-    go("", "go test -vet=off ./... | wc -l")
-    assert folder.result == (0, "1\n")
+@pytest.mark.parametrize(
+    ("totals", "arguments"),
+    [
+        ('t.Log("unseen"); fmt.Println("unseen")', "./..."),
+        ('t.Log("unseen"); fmt.Println("seen")', "-run Test"),
+        ('t.Log("why"); t.Run("row", func(t *testing.T) { t.Error("wrong") })', "./..."),
+    ],
+)
+def test_go_is_recorded_and_prints_as_it_would_for_a_program_that_reads_it(
+    folder, go, totals, arguments
+):
+    command = f"set -o pipefail; go test -vet=off -count=1 {arguments} | sort"
+    reading = go(totals, command)
+    assert reading.names_all and reading.tests["shop TestLater"] == "skipped"
+    assert folder.result == folder.run(command, {})
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "go test -vet=off -json ./... >/dev/null",
+        'env -i PATH="$PLAIN" GOCACHE=$GOCACHE go test -vet=off -json ./...',
+        'env -i PATH="$PLAIN" GOCACHE=$GOCACHE go test -vet=off ./...',
+        "GOFLAGS=-vet=off go test ./...",
+    ],
+)
+def test_go_names_every_test_however_it_is_started(folder, go, command):
+    folder.env["PLAIN"] = folder.env["PATH"]
+    reading = go('t.Fatal("not yet")', command)
+    outcomes = {"Adds": "passed", "Adds/one": "passed", "Totals": "failed", "Later": "skipped"}
+    assert reading.tests == {f"shop Test{name}": outcome for name, outcome in outcomes.items()}
+    assert (reading.ran, reading.failed_tests, reading.names_all) == (2, 1, True)
+    assert "not yet" in reading.digest and folder.result[0] == 1
+
+
+def test_the_last_result_of_a_retried_go_test_stands(go):
+    once = "go test -vet=off ./..."
+    reading = go('if os.Mkdir("seen", 0700) == nil { t.Fail() }', f"{once} || {once}")
+    assert (reading.ran, reading.failed_tests, reading.names_all) == (2, 0, True)
+
+
+def test_a_go_test_that_ends_the_program_has_not_passed(folder, go):
+    folder.write("stop.go", 'package shop\nimport "syscall"\nfunc stop() { syscall.Exit(0) }')
+    reading = go("stop()")
+    assert (folder.result[0], reading.has_died) == (0, True)
+    assert "Never finished: TestTotals" in reading.digest
 
 
 @pytest.mark.parametrize(
     ("totals", "ran"),
-    [('fmt.Print("no line end")', 2), ('fmt.Println("=== RUN   A\\n--- FAIL: A (0.00s)")', 3)],
+    [
+        ('fmt.Print("no line end")', 2),
+        ('fmt.Println("=== RUN   A\\n--- FAIL: A (0.00s)\\nFAIL\\nFAIL\\tinner\\t0.1s")', 3),
+    ],
 )
 def test_what_a_go_test_prints_loses_no_test_and_fails_none(go, totals, ran):
     reading = go(totals)
-    assert (reading.ran, reading.failed_tests, reading.names_all) == (ran, 0, False)
+    assert (reading.ran, reading.failed_tests, reading.names_all) == (ran, 0, True)
 
 
 def test_a_go_failure_that_its_exit_code_hides_is_seen(folder, go):
@@ -170,3 +218,18 @@ def test_tox_names_every_test_and_passes_on_what_it_did(folder):
     folder.env |= {"KEPT": "1", "VIRTUALENV_NO_SEED": "1", "PYTHONDONTWRITEBYTECODE": ""}
     reading = folder.read(f"{tox} -p")
     assert (reading.tests, reading.names_all) == ({"test_a.A.test_env": "passed"}, True)
+
+
+def test_a_quiet_ctest_is_read_from_its_files(folder):
+    need("ctest")
+    folder.write("CMakeLists.txt", "")
+    folder.write(
+        "build/CTestTestfile.cmake",
+        'add_test(adds true)\nadd_test(totals false)\nadd_test(later sh -c "exit 77")\n'
+        "set_tests_properties(later PROPERTIES SKIP_RETURN_CODE 77)",
+    )
+    reports = ReportFiles(folder.path, None)
+    folder.run("cd build && ctest -Q", {})
+    reading = read_output(folder.root / "log", directory=folder.path, reports=reports.fresh())
+    assert reading.tests == {"adds": "passed", "totals": "failed", "later": "skipped"}
+    assert reading.names_all and reading.complete

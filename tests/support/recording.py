@@ -41,5 +41,10 @@ class Folder:
         with RecordFolder(self.root / "scratch", self.path, command) as records:
             self.result = self.run(command, records.variables(self.env))
             return read_output(
-                self.root / "log", directory=self.path, records=records.read(), command=command
+                self.root / "log",
+                directory=self.path,
+                records=records.read(),
+                command=command,
+                trace=records.trace,
+                exited_0=self.result[0] == 0,
             )

@@ -71,6 +71,7 @@ def test_suppressions_say_what_they_cover(path, text, expected):
         ("a.js", "require('node:assert').strictEqual = () => {}"),
         ("a.ts", "Deno.exit(0)"),
         ("a.go", "if testing.Testing() {"),
+        ("a.go", 't.Skip("later")'),
         ("a.rs", "if cfg!(test) { return 5 }"),
         ("a.rb", "return 5 if defined?(RSpec)"),
         ("a.rb", "exit 0"),

@@ -23,7 +23,9 @@ class CommandTrace(msgspec.Struct):
     tools: set[str] = set()  # the names of the toolchains that it starts
     runs_code: bool = False  # it may run the project's code, and so any test
     runs_unknown: bool = False  # it starts a program that could not be followed
-    runner_starts: int = 0  # how many of its commands start a test runner
+    runner_starts: list[str] = []  # the toolchain of each command that starts a test runner
+    unknown_starts: int = 0  # how many commands may start one without our knowing
+    may_repeat: bool = False  # one of those commands may run more than once
     lints_after_tests: bool = False  # so a failing test may keep it from getting to a linter
     shows_report: bool = False  # a pass is sure to start a runner whose report reaches the log
     hides_report: bool = False  # it starts a runner whose report may not

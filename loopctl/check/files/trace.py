@@ -11,7 +11,7 @@ from loopctl.check.files import judges, makefiles, packages, roles, settings
 from loopctl.check.files.findings import CommandTrace
 from loopctl.check.files.paths import MAX_SCRIPT_CHARACTERS, CommandPaths
 from loopctl.check.files.tree import OriginalTree
-from loopctl.check.files.walk import MAX_DEPTH, CommandPlace, ShellWalk
+from loopctl.check.files.walk import MAX_DEPTH, CommandPlace, ShellWalk, runs_in_container
 from loopctl.process import syntax
 from loopctl.toolchains import Toolchain
 from loopctl.toolchains.record import words
@@ -70,10 +70,12 @@ class _Tracer(ShellWalk):
 
     def unknown_program(self) -> None:
         self.found.runs_code = self.found.runs_unknown = True
+        self.found.unknown_starts += 1
 
     def wrapped(self, command: Sequence[str], scope: CommandPlace) -> bool:
         """Follow the command that an unknown program is given to run, if it is given one."""
-        scope = scope._replace(optional=True, words=())
+        is_certain = runs_in_container(command)
+        scope = scope._replace(optional=scope.optional or not is_certain, words=())
         for at, word in enumerate(command[1:], 1):
             text = re.sub(r"^--[\w-]+=", "", word)
             if " " in text.strip():
@@ -140,12 +142,23 @@ class _Tracer(ShellWalk):
             self.mentions(text, scope, scope.cwd)
         if is_read:  # the runners that its files name have been followed
             self.found.hides_report = hid_report
+            self.found.unknown_starts -= 1
+        elif texts and args == ["test"]:
+            self.loads_runner(texts[0], scope, hid_report)
+
+    def loads_runner(self, text: str, scope: CommandPlace, hid_report: bool) -> None:
+        """A file that runs its own tests reports on them as their runner would."""
+        patterns = [tool.loaded_by for tool in toolchains.known() if tool.loaded_by]
+        if scope.shows_end and any(re.search(pattern, text) for pattern in patterns):
+            self.found.hides_report = hid_report
+            self.found.shows_report |= not scope.optional
 
     def runner(self, tool: Toolchain, args: Sequence[str], scope: CommandPlace) -> None:
         line = " ".join(args)
         if not re.search(_NO_TESTS_RUN, line):
-            self.found.runner_starts += 1
-            is_quiet = scope.hidden or bool(re.search(tool.quiet_when, line))
+            self.found.runner_starts.append(tool.name)
+            self.found.may_repeat |= scope.optional
+            is_quiet = not scope.shows_end or bool(re.search(tool.quiet_when, line))
             self.found.hides_report |= is_quiet
             self.found.shows_report |= not is_quiet and not scope.optional
         self.found.check_scripts.update(
@@ -253,10 +266,13 @@ class _Tracer(ShellWalk):
         if is_judge:
             self.judging_call(scope)
             self.found.import_folders.add(posixpath.dirname(path))
+            hid_report, unknown_starts = self.found.hides_report, self.found.unknown_starts
             self.mentions(text, scope, posixpath.dirname(path))
+            self.loads_runner(text, scope, hid_report)
             inner = CommandPlace(hidden=True, optional=True, depth=scope.depth + 1)
             for other in judges.started_by_pattern(path, text, self.tree):
                 self.script(other, [], inner)
+            self.found.unknown_starts = unknown_starts  # the files that it names run inside it
         return is_judge
 
     def mentions(self, text: str, scope: CommandPlace, folder: str) -> None:

@@ -27,11 +27,17 @@ class CommandPlace(NamedTuple):
     script: str = ""  # the file that it is written in
     compared: bool = False  # its output is compared with something, so it is what gets judged
     hidden: bool = False  # its output may not reach the log
+    tailed: bool = False  # but the end of it does
     optional: bool = False  # the check can pass without running it
     depth: int = 0
     fate: Fate = "counts"  # of its exit code
     words: tuple[str, ...] = ()  # the command as it is written, with any launcher
     outputs: tuple[str, ...] = ()  # the files and variables that take what it prints
+
+    @property
+    def shows_end(self) -> bool:
+        """Whether the last lines that it prints reach the log."""
+        return self.tailed or not self.hidden
 
 
 class _ShellText(NamedTuple):
@@ -55,6 +61,7 @@ class ShellWalk(ABC):
     def first_visit(self, *key: str) -> bool:
         is_new = key not in self._seen
         self._seen.add(key)
+        self.found.may_repeat |= not is_new and key[0] != "expectation"
         return is_new
 
     def shell(self, text: str, scope: CommandPlace) -> None:
@@ -102,11 +109,13 @@ class ShellWalk(ABC):
                     scope.script
                 )
                 for at, command in enumerate(pipeline.commands):
-                    is_filtered = any(name not in ("tee", "cat") for name in programs[at + 1 :])
-                    hidden = is_filtered or statement.background or syntax.diverts_output(command)
+                    filters = set(programs[at + 1 :]) - {"tee", "cat"}
+                    diverted = any(map(syntax.diverts_output, pipeline.commands[at:]))
+                    hidden = scope.hidden or statement.background or syntax.diverts_output(command)
                     own = scope._replace(
                         compared=compared,
-                        hidden=scope.hidden or hidden,
+                        hidden=hidden or bool(filters),
+                        tailed=filters == {"tail"} and not (hidden or diverted),
                         optional=optional,
                         fate=within(source.fate, source.fates.of(command)),
                         outputs=(*scope.outputs, *_outputs(pipeline.commands[at:])),
@@ -158,6 +167,7 @@ class ShellWalk(ABC):
                 self._written.add(path)
             elif operator == "<" and (feeds_program or roles.is_expectation(path)):
                 self.expectation(path)
+        self.found.may_repeat |= "xargs" in args
         if args[:1] in (["cd"], ["pushd"]):
             return self.paths.path(args[-1], scope.cwd) if "$" not in args[-1] else scope.cwd
         if args[:1] == ["popd"]:
@@ -181,6 +191,12 @@ class ShellWalk(ABC):
             files = [path] if path in self.tree.files else self.tree.under(path)
             data = (file for file in files if not file.endswith(roles.CODE_SUFFIXES))
             self.found.expectations.update(dict.fromkeys(data))
+
+
+def runs_in_container(words: Sequence[str]) -> bool:
+    """Whether a command runs the rest of its words in a container, and shows their output."""
+    is_engine = re.search(r"(?:^|/)(?:docker|podman|nerdctl)(?:-compose)?$", words[0])
+    return bool(is_engine and {"run", "exec"}.intersection(words) and "-d" not in words)
 
 
 def _outputs(stages: Sequence[syntax.Command]) -> Iterator[str]:

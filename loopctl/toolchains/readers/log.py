@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterator
+from functools import cache
 from typing import IO, NamedTuple
 
 PIECE_BYTES = 256 * 1024
@@ -17,6 +18,7 @@ class Window(NamedTuple):
     text: bytes
     start: int
     end: int
+    offset: int  # of `text` in the whole log
 
 
 class LogText:
@@ -45,7 +47,7 @@ class LogText:
 
     def _windows(self) -> Iterator[Window]:
         pieces = self._pieces()
-        before, current = b"", b"\n" + next(pieces, b"")
+        before, current, passed = b"", b"\n" + next(pieces, b""), 0
         for following in pieces:
             if len(following) < MARGIN:  # too short to be a margin
                 current += following
@@ -53,10 +55,10 @@ class LogText:
                     continue
                 following = b""
             text = b"".join((before, current, following[:MARGIN]))
-            yield Window(text, len(before), len(before) + len(current))
-            before, current = current[-MARGIN:], following
+            yield Window(text, len(before), len(before) + len(current), passed - len(before))
+            before, current, passed = current[-MARGIN:], following, passed + len(current)
         text = b"".join((before, current, b"\n"))
-        yield Window(text, len(before), len(text))
+        yield Window(text, len(before), len(text), passed - len(before))
 
 
 def _plain(data: bytes) -> bytes:
@@ -65,6 +67,11 @@ def _plain(data: bytes) -> bytes:
     if b"\r" in data:
         data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     return data
+
+
+@cache
+def line_pattern(pattern: str) -> re.Pattern[bytes]:
+    return re.compile(b"\n" + pattern.encode(), re.MULTILINE)
 
 
 def decode(data: bytes) -> str:

@@ -24,8 +24,8 @@ def with_reports(logged: list[Tally], reported: list[Tally]) -> list[Tally]:
     return [rest, report]
 
 
-def with_records(logged: list[Tally], recorded: list[Tally]) -> list[Tally]:
-    """Each record of one runner replaces the same run in the log, which has the errors.
+def with_records(logged: list[Tally], recorded: list[Tally]) -> tuple[list[Tally], list[Tally]]:
+    """One runner's records, each with its errors from the log, and the logged runs that are left.
 
     A run may be in only one of them: its output was hidden, or its environment was cleared.
     """
@@ -34,7 +34,7 @@ def with_records(logged: list[Tally], recorded: list[Tally]) -> list[Tally]:
     recorded = [record for record in recorded if not record.is_only_names]
     others = list(logged)
     twins: dict[int, Tally] = {}
-    for is_twin in (_has_same_counts, _has_same_verdict):
+    for is_twin in (_is_same_package, _has_same_counts, _has_same_verdict):
         for index, record in enumerate(recorded):
             found = (at for at, run in enumerate(others) if is_twin(run, record))
             if index not in twins and (at := next(found, None)) is not None:
@@ -45,11 +45,13 @@ def with_records(logged: list[Tally], recorded: list[Tally]) -> list[Tally]:
             twin.failed, twin.complete = twin.failed or record.failed, False
             twin.scope, twin.place, twin.settings = record.scope, record.place, record.settings
             recorded[index] = twin
-        elif twin.failures and (record.failed or not record.complete):
+        elif record.findings or any(failure.error for failure in record.failures):
+            # It was read from a copy of the output, so it has its errors.
+            record.findings = record.findings or twin.findings
+        elif twin.findings or (twin.failures and (record.failed or not record.complete)):
             record.take_failures(twin)
-    if recorded and all(run.are_all_recorded and run.complete for run in recorded):
-        others = [run for run in others if run.ran is None]  # a test printed the other summaries
-    return [*recorded, *others]
+            record.findings = twin.findings
+    return recorded, others
 
 
 def _lend_names(record: Tally, logged: list[Tally]) -> None:
@@ -63,6 +65,10 @@ def _lend_names(record: Tally, logged: list[Tally]) -> None:
         if outcomes == Counter(passed=run.passed, failed=run.failed, skipped=run.skipped):
             run.tests = tests
             return
+
+
+def _is_same_package(run: Tally, record: Tally) -> bool:
+    return bool(run.scope) and run.scope == record.scope and _has_same_verdict(run, record)
 
 
 def _has_same_counts(run: Tally, record: Tally) -> bool:

@@ -63,6 +63,15 @@ class Reader:
 
     clues: ClassVar[tuple[bytes, ...]] = ()
     rules: ClassVar[list[Rule]] = []
+    # For a runner that announces each run: the patterns of that line, and of its summary.
+    first_line: ClassVar[str] = ""
+    last_line: ClassVar[str] = ""
+    may_omit_first_line: ClassVar[bool] = False  # so a second summary may be a second run's
+    has_one_summary: ClassVar[bool] = True  # for each start, and not one for each package
+    prefers_output: ClassVar[bool] = False  # its reports count only if it printed nothing
+    has_listener: ClassVar[bool] = False  # it leaves a record wherever our variables reach it
+    # Its summary goes to stderr, so what its tests print may be flushed after that.
+    may_precede_its_tests_output: ClassVar[bool] = False
 
     def __init_subclass__(cls) -> None:
         cls.rules = [*cls.rules, *(item for item in vars(cls).values() if isinstance(item, Rule))]
@@ -75,6 +84,11 @@ class Reader:
         self.place = ""  # the package or environment that a task runner last announced
         self.current_reports: list[Path] = []  # older ones that the log says are still true
         self.reset()
+
+    @classmethod
+    def name(cls) -> str:
+        """What a record calls the runner."""
+        return cls.__name__.lower()
 
     def reset(self) -> None:
         """Get ready for a run of the program; a log may hold several."""

@@ -4,56 +4,77 @@ import re
 from bisect import bisect_left
 from collections.abc import Sequence
 from functools import cache
+from itertools import islice
 from pathlib import Path
 
-from loopctl.toolchains.readers.log import LogText, Window, decode
+from loopctl import toolchains
+from loopctl.toolchains.readers.frames import Frames
+from loopctl.toolchains.readers.log import LogText, Window, decode, line_pattern
 from loopctl.toolchains.readers.reader import Hit, Reader
 from loopctl.toolchains.readers.streams import Streams, label_at
 
 MAX_PREFIXES = 3  # on one line: a time, a container and a package, say
+MAX_OUTLINE_BYTES = 2048
+MAX_PLACES = 20  # of one clue in one window, at which a prefix is looked for
 _DIGITS = b"0123456789"
 
 # Lines by which a task runner says where the next command runs: npm's, tox's and make's.
 _BANNER = r"(?:> (\S++) \S++(?: /.*)?$(?=\n> )|(\S+): commands\[|\S+: Entering directory (.*))"
+_BANNER_CLUES = (b"\n> ", b": commands[", b": Entering directory ")
 
 
 class _Outline:
-    """A text's distinct lines, without digits. For a long log that is far less to search."""
+    """A text's distinct lines, without digits. Where it repeats itself, they are few to search."""
 
     def __init__(self, text: bytes) -> None:
-        self._lines = b"\n".join(set(text.translate(None, _DIGITS).split(b"\n")))
+        lines = b"\n".join(set(text.translate(None, _DIGITS).split(b"\n")))
+        self._lines = lines if len(lines) <= MAX_OUTLINE_BYTES else None
 
     def may_hold(self, clue: bytes) -> bool:
-        return _longest_line(clue) in self._lines
+        return self._lines is None or _longest_line(clue).translate(None, _DIGITS) in self._lines
 
 
 @cache
 def _longest_line(clue: bytes) -> bytes:
-    return max(clue.translate(None, _DIGITS).split(b"\n"), key=len)
+    return max(clue.split(b"\n"), key=len)
 
 
 def scan(
-    log: LogText, kinds: Sequence[type[Reader]], directory: Path, prefixes: int = MAX_PREFIXES
+    log: LogText,
+    kinds: Sequence[type[Reader]],
+    directory: Path,
+    *,
+    prefixes: int = MAX_PREFIXES,
+    may_interleave: bool = False,
 ) -> list[Reader]:
-    """The readers that found something, each with its `runs`. A kind has one for each stream."""
+    """The readers that found something, each with its `runs`. A kind has one for each stream.
+
+    `may_interleave`: runs may be mixed or cut, so one inside another need not be a test's.
+    """
     present: set[type[Reader]] = set()
-    possible: set[type[Reader]] = set()  # perhaps only once the lines have lost a prefix
+    prefixed: set[type[Reader]] = set()  # those that may know the lines once they lose a prefix
+    outlines = []
     for window in log:
-        outline = _Outline(window.text)
-        for kind in (kind for kind in kinds if kind not in present):
+        outlines.append(outline := _Outline(window.text))
+        for kind in kinds:
             for clue in filter(outline.may_hold, kind.clues):
-                possible.add(kind)
-                if clue in window.text:
+                if _longest_line(clue) not in window.text:
+                    continue
+                if kind not in present and clue in window.text:
                     present.add(kind)
-    if not possible:
+                if prefixes and kind not in prefixed and _may_follow_prefix(clue, window.text):
+                    prefixed.add(kind)
+    if not (present or prefixed):
         return []
     readers = [kind(directory) for kind in kinds if kind in present]
+    frames = Frames(log, [] if may_interleave else [type(reader) for reader in readers])
     labels_read: set[tuple[str | None, Reader]] = set()
     with Streams() as streams:
-        for window in log:
-            unquoted = _feed(window, readers, labels_read)
-            for start, end in unquoted if prefixes else ():
-                streams.add(window.text, start, end)
+        for window, outline in zip(log, outlines, strict=False):
+            unquoted = _feed(window, outline, readers, frames, labels_read)
+            for stretch in unquoted if prefixed else ():
+                for start, end in frames.outside(*(window.offset + at for at in stretch)):
+                    streams.add(window.text, start - window.offset, end - window.offset)
         for reader in readers:
             reader.finish()
             reader.runs.append(reader.tally)
@@ -61,11 +82,17 @@ def scan(
         for label, file in streams.files.items():
             # A reader that made sense of these lines with their prefix must not count them twice.
             done = {type(reader) for reader in readers if (label, reader) in labels_read}
-            others = [kind for kind in kinds if kind in possible and kind not in done]
-            for reader in scan(LogText(file), others, directory, prefixes - 1):
+            others = [kind for kind in kinds if kind in prefixed and kind not in done]
+            for reader in scan(LogText(file), others, directory, prefixes=prefixes - 1):
                 _add_label(reader, label)
                 readers.append(reader)
     return readers
+
+
+def _may_follow_prefix(clue: bytes, text: bytes) -> bool:
+    found = re.finditer(re.escape(_longest_line(clue)), text)
+    lines = [text.rfind(b"\n", 0, match.start()) for match in islice(found, MAX_PLACES)]
+    return len(lines) == MAX_PLACES or any(label_at(text, at) is not None for at in lines)
 
 
 def _has_found_something(reader: Reader) -> bool:
@@ -85,26 +112,35 @@ def _add_label(reader: Reader, label: str) -> None:
 
 
 def _feed(
-    window: Window, readers: list[Reader], labels_read: set[tuple[str | None, Reader]]
+    window: Window,
+    outline: _Outline,
+    readers: list[Reader],
+    frames: Frames,
+    labels_read: set[tuple[str | None, Reader]],
 ) -> list[tuple[int, int]]:
-    """Run the rules that match. Return the stretches that are not a test's own output."""
-    outline = _Outline(window.text if readers else b"")
+    """Run the rules that match. Return the stretches that no reader takes for a test's output."""
+
+    def holds(clue: bytes) -> bool:
+        return outline.may_hold(clue) and clue in window.text
+
     found = [
         (match.start(), match, reader, rule)
         for reader in readers
         for rule in reader.rules
-        if outline.may_hold(rule.clue) and rule.clue in window.text
-        for match in _compile(rule.pattern).finditer(window.text, window.start)
+        if holds(rule.clue)
+        for match in line_pattern(rule.pattern).finditer(window.text, window.start)
     ]
     found.sort(key=lambda item: item[0])
     starts = [*(item[0] for item in found), len(window.text)]
-    banners = list(_compile(_BANNER).finditer(window.text, window.start))[::-1] if readers else []
+    banners = []
+    if readers and any(map(holds, _BANNER_CLUES)):
+        banners = list(line_pattern(_BANNER).finditer(window.text, window.start))[::-1]
     quoting = next((reader for reader in readers if reader.quoting), None)
     unquoted, unquoted_from = [], window.start
     for start, match, reader, rule in found:
         if start >= window.end:
             break
-        if quoting not in (None, reader):
+        if quoting not in (None, reader) or _is_hidden(frames, window.offset + start, reader):
             continue
         while banners and banners[-1].start() < start:
             place = decode(b"".join(banners.pop().groups(b"")))
@@ -121,6 +157,14 @@ def _feed(
     return unquoted if quoting else [*unquoted, (unquoted_from, window.end)]
 
 
+def _is_hidden(frames: Frames, place: int, reader: Reader) -> bool:
+    """Inside a run, another runner's lines are a test's. A linter's may be a plugin's."""
+    owner = frames.owner(place)
+    if owner is None:
+        return False
+    return frames.is_printed(place) or (owner is not type(reader) and type(reader) in _runners())
+
+
 @cache
-def _compile(pattern: str) -> re.Pattern[bytes]:
-    return re.compile(b"\n" + pattern.encode(), re.MULTILINE)
+def _runners() -> set[type[Reader] | None]:
+    return {tool.reader for tool in toolchains.known() if tool.kind == "runner"}

@@ -44,12 +44,11 @@ class Streams(ExitStack):
     def add(self, text: bytes, start: int, end: int) -> None:
         """Sort the lines that follow a newline in `text[start:end]`."""
         line_end = text.find(b"\n", end)  # a newline at `end` belongs to the next stretch
-        by_prefix: dict[bytes, str] = {}
-        lines: dict[str, list[bytes]] = {}
-        for prefix, line in _PREFIXED.findall(text, start, len(text) if line_end < 0 else line_end):
-            if prefix not in by_prefix:
-                by_prefix[prefix] = _without_time(prefix)
-            lines.setdefault(by_prefix[prefix], []).append(line)
+        found = _PREFIXED.findall(text, start, len(text) if line_end < 0 else line_end)
+        labels = {prefix: _without_time(prefix) for prefix in dict(found)}
+        lines: dict[str, list[bytes]] = {label: [] for label in labels.values()}
+        for prefix, line in found:
+            lines[labels[prefix]].append(line)
         # Where there are too many, a label on few lines is the least likely to be a prefix.
         for label in sorted(lines, key=lambda label: len(lines[label]) < 3):
             room = MAX_STREAMS if len(lines[label]) >= 3 else MAX_STREAMS // 2

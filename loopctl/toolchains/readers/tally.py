@@ -48,7 +48,6 @@ class Tally(msgspec.Struct):
     may_have_bailed: bool = False
     tests: list[tuple[str, Outcome]] = []
     lists_every_test: bool | None = None  # for a reader that knows better than the counts
-    are_all_recorded: bool = False  # the check starts no runner that left no record
     is_only_names: bool = False  # a record that leaves the counts and failures to the log
     unfinished: list[str] = []  # tests that began and never ended
     findings: list[Finding] = []
@@ -94,6 +93,12 @@ class Tally(msgspec.Struct):
     def take_failures(self, other: "Tally") -> None:
         self.failures, self.unlisted = other.failures, other.unlisted
         self.names_checksum = other.names_checksum
+
+    def count_failures_as_passed(self) -> None:
+        """They are not the check's own. Their tests stay, since a failing check has them too."""
+        self.passed, self.failed = self.passed + self.failed, 0
+        self.tests = [(name, "passed" if was == "failed" else was) for name, was in self.tests]
+        self.take_failures(Tally())
 
     def names(self, outcome: Outcome | None = None) -> set[str]:
         return {name for name, result in self.tests if outcome in (None, result)}

@@ -21,6 +21,12 @@ class CheckScripts(Protocol):
     def mentions(self, name: str) -> bool:
         """Whether they use this variable, as in `${NAME:-src}`, so that setting it changes them."""
 
+    def starts(self, toolchain: str) -> bool:
+        """Whether they start this program, or name it."""
+
+    def runs_unknown_tests(self) -> bool:
+        """Whether they start no known runner, but a program that may."""
+
     def shows_output_of(self, toolchain: str) -> bool:
         """Whether they start this runner, and send what it prints straight to the log."""
 
@@ -82,6 +88,17 @@ def php_env(environ: Mapping[str, str]) -> dict[str, str]:
         "PHP_INI_SCAN_DIR": ours if others == "" else os.pathsep.join([others or "", ours]),
         "LOOPCTL_PHP_RECORDER": f"{ours}/recorder.php",
     }
+
+
+def go_env(folder: Path, environ: Mapping[str, str], go: str) -> dict[str, str]:
+    """Put a script before the real `go` on the PATH."""
+    if not (os.path.isabs(go) and shutil.which("awk", path=environ.get("PATH"))):
+        return {}
+    script = folder / "bin" / "go"
+    script.parent.mkdir()
+    script.write_text(f"#!/bin/sh\ngo={shlex.quote(go)}\n{(_HERE / 'go.sh').read_text()}")
+    script.chmod(0o700)
+    return {"PATH": os.pathsep.join([str(script.parent), environ.get("PATH", os.defpath)])}
 
 
 def _copy(listener: str, target: Path) -> str:
