@@ -101,7 +101,7 @@ def _fingerprint(tally: Tally, facts: list[str]) -> str:
 
 
 def _failures(tally: Tally, room: int) -> str:
-    """Failures with their errors while there is room, then names alone, then a count."""
+    """List failures with their errors while there is room, then by name, then as a count."""
     room -= 100  # for the headings
     explained: list[str] = []
     named: list[str] = []

@@ -74,7 +74,7 @@ def known() -> tuple[Toolchain, ...]:
 
 @cache
 def known_readers() -> "Sequence[type[Reader]]":
-    """In the order of their names, so that a new toolchain changes no one else's place."""
+    """Every reader, sorted by name, so that adding a toolchain does not reorder the others."""
     return sorted({tool.reader for tool in known() if tool.reader}, key=lambda kind: kind.__name__)
 
 
@@ -112,7 +112,7 @@ def runner_tampering(path: str, text: str) -> list[str]:
         return []
     patterns = [sign for tool in known() if language in tool.languages for sign in tool.tampering]
     source = SourceText(text, language)
-    # A word in a comment makes no file a program, but for a first line of `#!`.
+    # Signs of an entry point count only in code, or in a `#!` first line.
     signs = re.finditer(language.entry_point, text)
     is_program = any(sign[0] == "#!" or source.part_at(sign.start()) != "comment" for sign in signs)
     if language.exits and not is_program:

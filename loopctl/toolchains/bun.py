@@ -87,7 +87,7 @@ class Bun(Reader):
 
 
 def _printed_by_test(hit: Hit) -> str:
-    """An error comes before its test's result, and after the result of the test before."""
+    """The output of one test, which lies between the previous result line and its own."""
     return re.split(rf"\n(?:{_MARK}) .*|\n\S.*\.[cm]?[jt]sx?:(?=\n|$)", hit.above(MARGIN))[-1]
 
 

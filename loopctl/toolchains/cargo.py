@@ -109,7 +109,7 @@ class Cargo(Reader):
 
 
 def _panic(output: str) -> str:
-    """What a test printed comes first, and may be long: start at its panic."""
+    """A test's output from its panic on, without what it printed before."""
     output = re.split(r"\n(?:---- |failures:\n|stack backtrace:)", output, maxsplit=1)[0]
     return first_error(output[max(output.find("\nthread '"), 0) :])
 

@@ -188,7 +188,7 @@ class Go(Reader):
 
 
 def _flags_in_force(environ: Mapping[str, str]) -> str:
-    """Once the variable is set, go no longer looks at what `go env -w` has saved."""
+    """The user's GOFLAGS: the variable, or else what `go env -w` has saved."""
     if environ.get("GOFLAGS"):
         return environ["GOFLAGS"]
     home = environ.get("HOME", "")

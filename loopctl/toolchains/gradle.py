@@ -41,7 +41,7 @@ def _split(text: str) -> list[BuildStatement]:
             opening = re.match(_CONTAINER, own)
             is_container = opening and own.endswith("}")
             body = (opening.end(), len(own) - 1) if opening and is_container else None
-            # A dependency is the same one in another version.
+            # A dependency is identified without its version.
             head = written[len(own) - len(own.lstrip()) :].partition("{")[0].partition("=")[0]
             statements.append(BuildStatement(re.sub(r"[\d.\s]+", "", head), written, body))
             start = mark.end()
@@ -62,7 +62,7 @@ def _restore(original: str, current: str, _: IsTest) -> str:
 
 
 class Gradle(JvmReader):
-    """Gradle prints nothing of the tests that pass, so names and counts come from its reports."""
+    """Reads Gradle. It prints no passing tests, so names and counts come from its reports."""
 
     clues = (b"> Task :", b"\nFAILURE: Build ")
     has_one_summary = False

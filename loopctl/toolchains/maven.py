@@ -61,7 +61,7 @@ def _restore(original: str, current: str, _: IsTest) -> str:
 
 
 class Maven(JvmReader):
-    """Surefire's and Failsafe's reports name the tests; the log is read where they are not."""
+    """Reads Surefire's and Failsafe's reports, or Maven's log where there are none."""
 
     clues = (b"[INFO] BUILD ", b"[ERROR] Failed to execute goal ", b"] Tests run: ")
     has_one_summary = False

@@ -9,7 +9,7 @@ from loopctl.toolchains.rspec import RUBY
 
 
 class RubyReader(Reader):
-    """Both frameworks announce a run, name the tests that fail, and end with a line of counts."""
+    """The base of both readers: a run is announced, names its failures, and ends with counts."""
 
     def reset(self) -> None:
         self.started = False

@@ -73,7 +73,7 @@ class Nextest(Reader):
 
 
 def _error(hit: Hit) -> str:
-    """Start at the panic, which is below the result, or above it under --no-capture."""
+    """A failed test's output from its panic on. With --no-capture that is above the result."""
     output = re.split(_END_OF_OUTPUT, hit.below(past_next=True), maxsplit=1)[0]
     if not output.strip():
         _, started, since = hit.above().rpartition("\n       START [")

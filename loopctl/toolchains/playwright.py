@@ -18,7 +18,7 @@ _GROUPS = "failed|interrupted|flaky|skipped|did not run|passed"
 
 
 class Playwright(Reader):
-    """Only the summary tells a failure from a test that is expected to fail, or that is flaky."""
+    """Reads Playwright. Only its summary tells real failures from expected and flaky ones."""
 
     clues = (b" using 1 worker", b" workers\n", b" workers, shard ")
     has_listener = True
@@ -100,7 +100,7 @@ def _title(text: str) -> str:
 
 
 def _name(title: str) -> str:
-    """Without the line and column, which move when the file is edited."""
+    """A test's name without the line and column, which move when the file is edited."""
     return re.sub(r":\d+:\d+ › ", " › ", title, count=1)
 
 

@@ -220,7 +220,7 @@ class Pytest(Reader):
             self.add(found)
 
     def finish(self) -> None:
-        """A run has ended with no summary accepted: -qq prints none, and a run may die."""
+        """Close a run that has no summary: -qq prints none, and a run may die."""
         if self.marks:
             self.tally.complete &= self.percent == 100
             self.add(self.marks)

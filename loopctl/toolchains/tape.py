@@ -11,7 +11,9 @@ from loopctl.toolchains.record import Toolchain
 
 
 class Tape(Reader):
-    """It counts assertions, not tests.
+    """Reads tape, which counts assertions and not tests.
+
+    A test's heading looks like any comment, so the names found are not trusted to be complete.
 
     A test's heading looks like any comment, so the names are not taken for a full list.
     """

@@ -87,7 +87,7 @@ class Unittest(Reader):
             self.name_test(hit.group(), "passed" if hit.group(2) == "ok" else "skipped")
 
     def name_test(self, title: str, outcome: Outcome) -> None:
-        """The title is "method (module.Class.method)", or "method (module.Class)" before 3.11."""
+        """Record a test from its title: "method (module.Class.method)", shorter before 3.11."""
         found = re.match(r"(\w+) \(([\w.]+)\)", title)
         if found and "unittest.loader" not in title and len(self.named) < MAX_TESTS:
             method, owner = found.groups()
@@ -141,7 +141,7 @@ class Unittest(Reader):
 
     @staticmethod
     def outcomes(hit: Hit) -> tuple[int, int, int]:
-        """Failed, passed though expected to fail, and skipped."""
+        """The summary's counts of failed, unexpectedly passed and skipped tests."""
         pairs = re.findall(r"([a-z][a-z ]*+)=(\d{1,9})", hit.group(2)[:200])
         found = Counter({word: int(number) for word, number in pairs})
         return (

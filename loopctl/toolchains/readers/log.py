@@ -13,7 +13,7 @@ _ESCAPE = rb"\x1b(?:\[[0-?]*+[ -/]*+[@-~]|\][^\x07\x1b\n]*+(?:\x07|\x1b\\)|[()][
 
 
 class Window(NamedTuple):
-    """One piece, `text[start:end]`, with some of its neighbours for what straddles an edge."""
+    """One piece of a log, `text[start:end]`, with a margin for matches that cross its edges."""
 
     text: bytes
     start: int

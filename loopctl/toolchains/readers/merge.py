@@ -129,7 +129,10 @@ def _repeats(new: Tally, old: Tally, is_retrying: bool) -> bool:
 
 
 def _overlay(old: Tally, new: Tally) -> Tally:
-    """Distinct tests, each with its last result. To skip a test does not change its result."""
+    """Merge a retry into the run that it repeats.
+
+    A test keeps its last result other than a skip.
+    """
     tests = dict(_numbered(old.tests))
     if not new.names_all:  # it lists its failures, so the earlier ones have passed
         tests = {name: "passed" if was == "failed" else was for name, was in tests.items()}

@@ -80,7 +80,7 @@ class Reader:
         self.directory = directory  # where the check ran
         self.tally = Tally()  # the run that is being read
         self.runs: list[Tally] = []  # those that have ended
-        self.quoting = False  # while it shows a test's output, other readers see nothing
+        self.quoting = False  # set inside a test's own output, which other readers must not see
         self.place = ""  # the package or environment that a task runner last announced
         self.current_reports: list[Path] = []  # older ones that the log says are still true
         self.reset()
@@ -94,7 +94,7 @@ class Reader:
         """Get ready for a run of the program; a log may hold several."""
 
     def finish(self) -> None:
-        """The log has ended."""
+        """Called once the log has ended."""
 
     def end_run(
         self, *, passed: int = 0, failed: int = 0, skipped: int = 0, ran: int | None = None

@@ -27,7 +27,7 @@ _PREFIXED = re.compile(rb"\n(?:%s(?: \||:)?|(%s))(?:[ \t]|$)(.*)" % (_TIME, _LAB
 
 
 def label_at(text: bytes, start: int) -> str | None:
-    """The label of the line after the newline at `start`. That of a time alone is empty."""
+    """The label of the line after the newline at `start`. It is empty if that is only a time."""
     found = _PREFIXED.match(text, start)
     return _without_time(found[1] or b"") if found else None
 

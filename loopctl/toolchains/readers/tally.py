@@ -71,12 +71,12 @@ class Tally(msgspec.Struct):
         self.errors = (self.errors or 0) + count
 
     def add_broken(self, count: int = 1) -> None:
-        """Failures that are not tests and that hide tests: a file that did not load, say."""
+        """Count failures that hide tests and are none themselves, such as a file's load error."""
         self.failed += count
         self.complete = False
 
     def add_unfinished(self, what: str) -> None:
-        """The runner ended before its summary, perhaps with exit code 0."""
+        """Note that the runner ended before its summary, perhaps with exit code 0."""
         self.has_died = True
         self.add_broken()
         self.add_failure(what, lambda: UNFINISHED)
