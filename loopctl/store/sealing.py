@@ -39,6 +39,7 @@ class SealList(msgspec.Struct):
 class KeyringLine(msgspec.Struct, omit_defaults=True):
     secrets: list[Secret] = []
     fingerprints: list[Fingerprint] = []
+    late: list[Fingerprint] = []  # those of them that were saved during the run
 
 
 class Keyring:
@@ -54,6 +55,7 @@ class Keyring:
                     part = msgspec.json.decode(line, type=KeyringLine)
                     whole.secrets += part.secrets
                     whole.fingerprints += part.fingerprints
+                    whole.late += part.late
         if whole.secrets:
             known().add(whole.secrets)
         known().add_fingerprints(whole.fingerprints)
@@ -64,10 +66,16 @@ class Keyring:
             self._append(KeyringLine(secrets=sorted(new)), sync=True)
 
     def keep_fingerprints(self) -> None:
-        """Let later readers mask this process's secrets in files that agents wrote."""
-        fingerprints = set(map(Fingerprint.of, known().finder.secrets))
-        if new := fingerprints - set(self.load().fingerprints):
-            self._append(KeyringLine(fingerprints=sorted(new)), sync=False)
+        """Let later readers mask this process's secrets in files that agents wrote.
+
+        What an earlier driver found late stays so, though this one read it at its start.
+        """
+        earlier, secrets = self.load(), known()
+        texts = {Fingerprint.of(secret): secret.text for secret in secrets.finder.secrets}
+        secrets.add_late(texts[each] for each in earlier.late if each in texts)
+        if new := sorted(texts.keys() - earlier.fingerprints):
+            late = [each for each in new if texts[each] in secrets.late]
+            self._append(KeyringLine(fingerprints=new, late=late), sync=False)
 
     def _append(self, line: KeyringLine, sync: bool) -> None:
         self._file.parent.mkdir(parents=True, exist_ok=True)

@@ -190,7 +190,8 @@ def test_an_agent_cannot_blank_out_a_checks_failures_by_saving_them_as_a_secret(
     check = f"printf '%s\\n' {'-' * 70} '{lines[0]}' '' '{lines[1]}'"
     (project.root / "values").write_text(saved)
     run = project.run(agent="cp ../values .env", verify=check, max_rounds=1, code=1)
-    assert run["rounds"][0]["score"]["failed"] == 1
+    resumed = project.json("resume", run["run"], "--max-rounds", 2, code=1)
+    assert [each["score"]["failed"] for each in resumed["rounds"]] == [1, 1]
     assert "[secret SECRET_1]" in project.loopctl("logs").stdout
     assert not list(project.state.glob("runs/*/*.verdict.log"))
 

@@ -72,7 +72,6 @@ class KnownSecrets:
             if directory in self._projects and not again:
                 return
             self._projects.add(directory)
-            self.late = frozenset() if again else self.late
             files, folder_names = self.env_files.add_project(directory)
             self.add_variables(_secret_values(files), [*directory.parts, *folder_names])
 
@@ -85,7 +84,7 @@ class KnownSecrets:
                 pairs = [pair for pair in pairs if not self._is_agents(pair[1], file)]
                 texts = {form.text for pair in pairs for form in rules.forms_of(*pair)}
                 if new := texts - self._by_text.keys():
-                    self.late |= new
+                    self.add_late(new)
                     self.add_variables(pairs, [])
 
     def _is_agents(self, value: str, file: Path) -> bool:
@@ -112,6 +111,11 @@ class KnownSecrets:
     def note_program_write(self, file: str) -> None:
         """What is saved in this file now is an agent program's own."""
         self._program_writes[file] = time.time_ns()
+
+    def add_late(self, texts: Iterable[bytes]) -> None:
+        with self._reading:
+            if new := set(texts) - self.late:
+                self.late |= new
 
     def is_late(self, secret: Secret) -> bool:
         return any(secret.text in text for text in self.late)
