@@ -12,7 +12,7 @@ from loopctl.check.files import trace
 from loopctl.check.files.findings import CommandTrace
 from loopctl.check.files.tree import OriginalTree
 from loopctl.process.command import create
-from loopctl.process.secrets import mask
+from loopctl.process.secrets import follow_env_files, mask
 from loopctl.toolchains import known_readers
 from loopctl.toolchains.readers.record import Record, read_record
 from loopctl.toolchains.readers.recorders import FOLDER_VARIABLE
@@ -51,11 +51,14 @@ class RecordFolder:
 
     def read(self) -> list[Record]:
         records = []
-        for path in sorted(self.folder.glob("*.record"))[:MAX_RECORDS]:
+        if paths := sorted(self.folder.glob("*.record"))[:MAX_RECORDS]:
+            follow_env_files(everywhere=True)  # a check that printed nothing has not done so
+        for path in paths:
             output = path.with_suffix(".output")
-            text = mask(_text(path, MAX_RECORD_BYTES)) if _is_plain_file(path) else ""
+            text = _text(path, MAX_RECORD_BYTES) if _is_plain_file(path) else ""
+            text = mask(text, for_verdict=True)
             if has_output := _is_plain_file(output):
-                masked = mask(_text(output, MAX_RECORD_BYTES))
+                masked = mask(_text(output, MAX_RECORD_BYTES), for_verdict=True)
                 with create(output) as file:
                     file.write(masked.encode())
             records.append(read_record(text, self._directory, output if has_output else None))

@@ -196,6 +196,19 @@ def test_an_agent_cannot_blank_out_a_checks_failures_by_saving_them_as_a_secret(
     assert not list(project.state.glob("runs/*/*.verdict.log"))
 
 
+def test_a_saved_value_that_is_part_of_a_tests_name_does_not_lose_that_test(project):
+    test = """
+        import os, pytest
+
+        @pytest.mark.parametrize("site", ["site_Zq81LmPx7Tr42VbN"])
+        def test_site(site):
+            assert os.path.exists(".env")
+    """
+    project.write({"test_site.py": test})
+    run = project.run(agent="echo SITE=site_Zq81LmPx7Tr42VbN > .env", verify=PYTEST, max_rounds=1)
+    assert run["evidence"]["fixed"] == ["test_site.py::test_site[[secret SITE]]"]
+
+
 def test_a_copy_of_an_ignored_file_stays_on_the_machine(project, database):
     project.write({"notes.private": "Nobody else's diary", ".gitignore": "*.private\n"})
     project.run(verify="true", agent="rm notes.private; touch other")
