@@ -26,6 +26,7 @@ from loopctl.cli.common import (
     reserve_stdout,
 )
 from loopctl.errors import EXIT_INTERRUPTED, UsageError
+from loopctl.spec.cron import fire_times, zone
 from loopctl.store import home, open_store
 from loopctl.store.schedules import Schedule, Schedules
 from loopctl.text import count, summarize_names
@@ -177,7 +178,6 @@ def next_(
     from loopctl.run import plan
     from loopctl.schedule import manage
     from loopctl.spec import model
-    from loopctl.spec.cron import fire_times, zone
     from loopctl.spec.plan import Plan
 
     declared = None

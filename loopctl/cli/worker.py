@@ -12,9 +12,11 @@ from loopctl.cli.common import (
     print_json,
 )
 from loopctl.errors import UsageError
+from loopctl.run.remote import fleet_of
 from loopctl.spec import units
 from loopctl.store import open_store
 from loopctl.views import documents, terminal, words
+from loopctl.workers.submit import checked_queue
 
 
 def worker(
@@ -29,9 +31,6 @@ def worker(
     json: Json = False,
 ) -> None:
     """Run submitted runs, each in a clone and a process of its own."""
-    from loopctl.run.remote import fleet_of
-    from loopctl.workers.submit import checked_queue
-
     if json and not list_:
         raise UsageError("--json needs --list.")
     stall = parse_flag("--stall-after", stall_after, units.parse_duration) or 0

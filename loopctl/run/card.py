@@ -8,6 +8,7 @@ from loopctl import events as e
 from loopctl.agents.tools import allowed
 from loopctl.agents.tools.shell import SHELL, virtual_environment
 from loopctl.engine.state import State
+from loopctl.process.sandbox import mechanism
 from loopctl.process.secrets import mask, masked_line
 from loopctl.run import plan, recording, workspaces
 from loopctl.spec.inputs import fill
@@ -189,8 +190,6 @@ def _confined(planned: Plan) -> list[str]:
     if all(agent.command for agent in spec.agents):
         unconfined += ["the check"] if spec.verify else []
         return [f"nothing (not confined: {', '.join(unconfined)})"]
-    from loopctl.process.sandbox import mechanism
-
     network = "" if spec.sandbox.network else ", with no network"
     checks = "the check" if planned.confines_checks else "every check that follows them"
     confined = dict.fromkeys(

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from loopctl import events as e
+from loopctl.agents.models import warm_up
 from loopctl.engine.context import Branch, Context, Run
 from loopctl.engine.journal import Journal, stamp_and_encode
 from loopctl.engine.state import FINAL, State
@@ -238,8 +239,6 @@ def _heartbeat(run: Run, owner: str) -> AbstractContextManager[None]:
 def _warm_up(planned: Plan) -> None:
     backends = {agent.backend for agent in planned.required_agents() if agent.is_builtin}
     for backend in backends:
-        from loopctl.agents.models import warm_up
-
         warm_up(backend)
 
 

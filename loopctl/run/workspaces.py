@@ -13,6 +13,7 @@ from loopctl.engine.context import Context
 from loopctl.engine.state import State
 from loopctl.errors import Halt, UsageError
 from loopctl.process import children
+from loopctl.process.sandbox import restore
 from loopctl.run import recording
 from loopctl.run.history import changes
 from loopctl.spec.plan import Plan
@@ -149,8 +150,6 @@ def directory_lock(store: Store, directory: Path) -> Iterator[None]:
 
 def _put_locked_files_back(store: Store, state: State, directory: Path) -> list[str]:
     """Do what a crash skipped at a command's end, and return what the user should know of it."""
-    from loopctl.process.sandbox import restore
-
     restored = restore.recover(store.home, directory, store.worktree_folder(state.run))
     notes = list(restored.notices(store.home))
     if not state.started and state.definition.path in restored.put_back:

@@ -1,6 +1,7 @@
 """What is wrong with a spec, and where."""
 
 from collections.abc import Iterable
+from difflib import get_close_matches
 from typing import NamedTuple
 
 from loopctl.errors import UsageError
@@ -33,8 +34,6 @@ class SpecError(UsageError):
 
 def did_you_mean(word: str, known: Iterable[str]) -> str:
     """`; did you mean X?` for the closest known word, or nothing if none is close."""
-    from difflib import get_close_matches
-
     spellings = {name.lower(): name for name in known}
     close = get_close_matches(word[:100].lower(), spellings, n=1, cutoff=0.7)
     return f"; did you mean {spellings[close[0]]}?" if close else ""

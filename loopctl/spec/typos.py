@@ -2,6 +2,7 @@
 
 import re
 from itertools import pairwise
+from unicodedata import name
 
 from loopctl.spec.model import SECTIONS, Spec
 from loopctl.spec.units import quoted
@@ -84,8 +85,6 @@ def word_processed(value: str, kind: str) -> str | None:
         found = re.match(rf"[{_CURLY_QUOTES}](?=.*[{_CURLY_QUOTES}]$)", value)
     if not found or kind == "prose":
         return None
-    from unicodedata import name
-
     return (
         f"has a typographic character ({name(found[0]).lower()}): "
         "use a straight quote, plain space or hyphen, or put it inside straight quotes"

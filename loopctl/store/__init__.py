@@ -1,6 +1,7 @@
 """Where runs are kept. All SQL lives in this package."""
 
 import os
+from importlib.util import find_spec
 from pathlib import Path
 
 from loopctl.errors import UsageError
@@ -23,8 +24,6 @@ def home() -> Path:
 def open_store() -> Store:
     if not (url := os.environ.get(DATABASE_URL)):
         return SqliteStore(home())
-    from importlib.util import find_spec
-
     if not (find_spec("psycopg") and find_spec("procrastinate")):
         raise UsageError(f"${DATABASE_URL} is set, which needs loopctl's `fleet` extra installed.")
     from loopctl.store.postgres import PostgresStore

@@ -6,6 +6,8 @@ from contextlib import suppress
 
 from loopctl.engine.state import State
 from loopctl.errors import UsageError
+from loopctl.run import recording
+from loopctl.run.history import changes
 from loopctl.store import Store
 from loopctl.workspace.git import printable_paths
 
@@ -35,9 +37,6 @@ class ChangedFiles:
             self._thread.join(FINISH_TIMEOUT_SECONDS)
 
     def _look(self, state: State) -> None:
-        from loopctl.run import recording  # too slow to import for a run that ends at once
-        from loopctl.run.history import changes  # too slow to import for a run that ends at once
-
         began = time.monotonic()
         with suppress(UsageError, OSError):  # files come and go while the agents work
             recorded = changes.work_of(self._store, state).listed

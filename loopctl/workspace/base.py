@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from loopctl.process.command import create
+from loopctl.process.sandbox import Sandbox
 from loopctl.process.secrets import without_secrets
 from loopctl.spec.inputs import input_variables
 from loopctl.spec.plan import Plan, unconfined_commands
@@ -100,7 +101,6 @@ class Workspace:
         settings = self.confinement
         if not settings.enabled:
             return None
-        from loopctl.process.sandbox import Sandbox
         from loopctl.workspace.locked import locked_files
 
         loop_folder = Path(self.variables.get("LOOPCTL_LOOP_DIR", self.directory))
