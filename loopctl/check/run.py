@@ -50,6 +50,12 @@ def run_check(
     ):
         stack.callback(for_verdict.unlink, missing_ok=True)
         env |= records.variables(workspace.environment(confined) | env)
+        watchers = None
+        if records.trace.dropped and not check.expect_failures:
+            from loopctl.check.watchers import Watchers
+
+            watchers = Watchers(records.folder, workspace.directory, records.trace)
+            env |= watchers.variables(workspace.environment(confined) | env)
         code, log, _, timed_out, refusal = context.shell(
             check_argv(check.run),
             confined=confined,
@@ -71,6 +77,9 @@ def run_check(
             trace=records.trace,
             exited_0=code == 0,
         )
+        is_believed = code == 0 and not _objection(check, reading)
+        if is_believed and watchers and (lost := watchers.lost_failure(reading, check.progress)):
+            code, reading.digest = lost.exit_code, f"{lost.explanation}\n{reading.digest}".strip()
     reading.digest = mask(reading.digest)
     if report and check.hidden:  # or the next round's agent could read what failed
         report.unlink(missing_ok=True)

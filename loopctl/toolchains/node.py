@@ -178,6 +178,7 @@ TOOLCHAINS = [
             r"""\bNODE_ENV['"\]]*\s*===?\s*['"`]test['"`]""",
             r"""(?:\bassert|['"](?:node:)?assert(?:/strict)?['"]\))\.\w*(?:qual|ok|throws)\s*=(?!=)""",
             r"\bprocess\.exit\s*=(?!=)",
+            r"""\bprocess\.(?:on|once)\(['"]uncaughtException['"],[^{\n]*\{\s*\}\s*\)""",
             r"""\bprocess\.(?:on|once)\(['"]exit['"].*(?:exitCode\s*=\s*0|[eE]xit\(0\))""",
         ),
     ),

@@ -148,6 +148,14 @@ JUDGES = [
         {"b.py": "import calc\ndef go():\n    assert calc.add(2, 3) == 5"},
     ),
     ("python -m pkg", {"pkg/__main__.py": "from . import b", "pkg/b.py": ASSERTS}),
+    (
+        "sh check.sh",
+        {
+            "check.sh": "for f in io/*.in; do ./calc.sh <$f | diff - ${f%.in}.out; done",
+            "io/a.out": "5",
+        },
+    ),
+    ("sh check.sh", {"check.sh": ". ./vars\n$RUN", "vars": "RUN='python -m unittest'"}),
     ("python < b.py", {"b.py": ASSERTS}),
     ("ls steps/*.py | xargs -n1 python", {"steps/b.py": ASSERTS}),
     (

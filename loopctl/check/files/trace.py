@@ -37,6 +37,15 @@ class _Tracer(ShellWalk):
         self.found.package_scripts = self.packages.in_use
         self._judges: list[str] = []  # each runner, linter, comparison and check script met
 
+    def simple(self, command: syntax.Command, scope: CommandPlace) -> str:
+        """A file that only says which judge to run, by setting a variable, is the check's too."""
+        judges_before, cwd = len(self._judges), super().simple(command, scope)
+        variable = re.fullmatch(r"\$\{?(\w+)\}?", "".join(command.words[:1]))
+        script = self.assigned_in.get(variable[1], "") if variable else ""
+        if script in self.tree.files and len(self._judges) > judges_before:
+            self.found.check_scripts[script] = None
+        return cwd
+
     def call(self, command: Sequence[str], scope: CommandPlace) -> None:
         if not (command := syntax.unwrap(command)) or scope.depth >= MAX_DEPTH:
             return

@@ -16,7 +16,7 @@ from loopctl.toolchains import Toolchain
 
 MAX_DEPTH = 60  # commands and scripts inside one another
 MAX_LOOP_FILES = 200  # followed in `for f in checks/*.sh`
-_TIDIES = {"rm", "mv", "cp", "mkdir", "touch"}
+_TIDIES = {"tee", "rm", "mv", "cp", "mkdir", "touch"}
 _ASKS_NO_VERDICT = {"--exit-zero", "--fix", "--write"}
 
 
@@ -51,6 +51,7 @@ class ShellWalk(ABC):
         self.paths = paths
         self.tree = tree
         self.found = CommandTrace(outside=paths.outside)
+        self.assigned_in: dict[str, str] = {}  # the script that gave each variable its value
         self._written: set[str] = set()
         self._seen: set[tuple[str, ...]] = set()
 
@@ -156,10 +157,13 @@ class ShellWalk(ABC):
 
     def simple(self, command: syntax.Command, scope: CommandPlace) -> str:
         args = [self.expand(word, scope) for word in command.words]
+        if args and re.fullmatch(r"\$\{?\w+\}?", command.words[0]) and not args[0].startswith("/"):
+            args[:1] = args[0].split()  # RUN="python -m pytest"
         declared = args[1:] if args[:1] in (["export"], ["local"], ["readonly"]) else []
         for assignment in (*command.assignments, *declared):
             name, _, value = assignment.partition("=")
             self.paths.variables[name] = self.expand(value, scope)
+            self.assigned_in[name] = scope.script
         feeds_program = scope.compared and syntax.program(command) not in roles.UTILITIES
         for operator, target in command.redirects:
             path = self.paths.path(self.expand(target, scope), scope.cwd)
@@ -174,8 +178,13 @@ class ShellWalk(ABC):
             return ""
         if args[:2] == ["pdm", "run"]:
             self.found.tools.add("pdm")
-        self.call(args, scope._replace(words=_as_started(command.words, args)))
+        self.call(args, scope._replace(words=self._as_started(command.words, scope)))
         return scope.cwd
+
+    def _as_started(self, words: Sequence[str], scope: CommandPlace) -> tuple[str, ...]:
+        """A command's words from the program on, whose name is filled in if it is a variable."""
+        words = words[1:] if words and words[0] in ("exec", "command") else words
+        return (*self.expand(words[0], scope).split(), *words[1:]) if words else ()
 
     def comparison(self, args: Sequence[str], cwd: str) -> None:
         """What fresh output is compared with is the expectation, whatever its name."""
@@ -185,6 +194,13 @@ class ShellWalk(ABC):
         is_literal = not self.found.runs_code and any(a == "-" or "<(" in a for a in args)
         if len(kept) == 1 and not is_literal and not any(map(roles.is_expectation, paths)):
             self.expectation(kept[0])
+        # A name that is made from another, as in `${input%.in}.out`, stands for all of its kind.
+        made = (path for path in paths if "$" in path and path not in self._written)
+        globs = (re.sub(r"\$(?:.*[})]|\w+)(?=\.\w+$)", "*", path) for path in made)
+        kinds = list(filter(None, (fnmatch.filter(self.tree.files, glob) for glob in globs)))
+        if len(kinds) == 1 and not (kept or is_literal):
+            for file in kinds[0]:
+                self.expectation(file)
 
     def expectation(self, path: str) -> None:
         if path and path not in self._written and self.first_visit("expectation", path):
@@ -211,9 +227,3 @@ def _outputs(stages: Sequence[syntax.Command]) -> Iterator[str]:
                 re.match(r"(\w+)=", word) for word in (*command.assignments, *command.words)
             )
             yield from (f"${found[1]}" for found in assigned if found)
-
-
-def _as_started(written: Sequence[str], expanded: Sequence[str]) -> tuple[str, ...]:
-    """A command's words from the program on, whose name is filled in if it is a variable."""
-    at = 1 if written and written[0] in ("exec", "command") else 0
-    return (*expanded[at].split(), *written[at + 1 :]) if written[at:] else ()

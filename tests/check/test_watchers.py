@@ -1,0 +1,152 @@
+"""A failure that a script, a Makefile or a substitution drops still fails the check."""
+
+import json
+import os
+import subprocess
+
+import pytest
+
+from loopctl.check.files import trace
+from loopctl.check.files.tree import OriginalTree
+from loopctl.check.output import ParsedOutput
+from loopctl.check.script import check_argv
+from loopctl.check.watchers import Watchers
+from tests.support.project import need, system_path
+from tests.support.shop import by_round, column, prompt
+
+LINTER = """#!/bin/sh
+case "$*" in *--exit-zero*) exit 0;; esac
+[ -e clean ] && exit
+echo 'a.py:1: error: no'; echo 'Found 1 error in 1 file (checked 1 source file)'; exit 3
+"""
+
+
+@pytest.fixture
+def check(tmp_path):
+    """Runs a command as a check, and returns the failure that was seen though it exited 0."""
+    (tmp_path / "bin").mkdir()
+
+    def check(command, files, programs=()):
+        files = {"bin/mypy": LINTER, "bin/flake8": LINTER, "a": "1\n", "b": "2\n", **files}
+        for name, text in files.items():
+            (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+            (tmp_path / name).write_text(text)
+            (tmp_path / name).chmod(0o755)
+        tree = OriginalTree(tmp_path, files, lambda path: files[path].encode(), ())
+        (folder := tmp_path / "it's here").mkdir()
+        watchers = Watchers(folder, tmp_path, trace.follow([command], tmp_path, tree, None))
+        env = {"PATH": f"{tmp_path}/bin:{system_path(*programs)}", "HOME": str(tmp_path)}
+        env |= watchers.variables(env) | {"npm_config_update_notifier": "false"}
+        done = subprocess.run(check_argv(command), cwd=tmp_path, env=env, capture_output=True)
+        assert done.returncode == 0, done.stderr
+        return watchers.lost_failure(ParsedOutput(), True)
+
+    return check
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "mypy .\ntrue",
+        "set -e\nmypy . | tee log",
+        "set -e\nmypy . && echo ok\ntrue",
+        "mypy . 2>&1 | tail -5 || exit 1",
+        "if ! mypy . | tee log; then exit 1; fi",
+        "mypy . >log\ncat log",
+        'out=$(mypy .)\necho "$out"',
+        'mypy .\necho "exit $?"',
+        'lint() { flake8 "$@"; }\nlint a b\ntrue',
+        'LINT="flake8 --quiet"\n$LINT *\ntrue',
+        "LINT=flake8\ntimeout 9 $LINT a\ntrue",
+        'for f in b a; do diff "$f" a; done',
+        "cat b | cmp -s - a\ntrue",
+        "grep -q 2 a\ntrue",
+        "(cd bin; mypy .) | cat",
+        "if diff a a; then diff a b; fi; true",
+    ],
+)
+def test_a_script_does_not_lose_a_failure(check, script):
+    assert check("./check.sh", {"check.sh": f"#!/bin/sh\n{script}\n"})
+
+
+@pytest.mark.parametrize(
+    ("command", "files"),
+    [
+        ("bash -c 'mypy .; true'", {}),
+        ('echo "$(mypy .)"', {}),
+        ('out=$(mypy .; true); echo "$out"', {}),
+        ("sh all.sh", {"all.sh": "sh one.sh\ntrue", "one.sh": "mypy ."}),
+        ("make", {"Makefile": "M = mypy\nall:\n\t@$(M) . | tee log\n"}),
+        ("make", {"Makefile": ".ONESHELL:\nall:\n\tmypy .\n\ttrue\n"}),
+        ("sh all.sh", {"all.sh": "make\ntrue", "Makefile": "all:\n\tmypy .\n"}),
+    ],
+)
+def test_nor_does_anything_else_that_the_check_goes_through(check, command, files):
+    need("make")
+    assert check(command, files) == (3, "exit 3 fails the check: mypy .")
+
+
+def test_nor_does_npm_with_a_program_of_the_projects_own(check):
+    scripts = {"scripts": {"test": "prettier --check .; true"}}
+    files = {"package.json": json.dumps(scripts), "node_modules/.bin/prettier": LINTER}
+    assert check("npm test", files, ("node", "npm")).cause.endswith(": prettier --check .")
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "mypy . || true",
+        "mypy . | tee log || echo 'only advice'",
+        "if mypy .; then echo clean; fi",
+        "mypy .\n[ $? -le 3 ]",
+        "set +e\nmypy .\nset -e",
+        "flake8 --exit-zero",
+        "flake8 --fix",
+        "mypy .\ntouch clean\nmypy . || exit",
+        "n=$(mypy . | wc -l)\n[ $n -le 2 ]",
+        'out=$(mypy .)\necho "$out" | grep -c no',
+        "mypy . | tee log\n! grep new log",
+        "mypy . >log\n[ $(wc -l <log) -le 2 ]",
+        "mypy . | grep -v known",
+        "! diff a b",
+        "diff a a\ndiff a b || true",
+        'x=a\ndiff "$x" "$x"\ny=b\nif diff "$x" "$y"; then exit 1; fi',
+        "differs() { diff a b; true; }\nif differs; then :; fi",
+        "rm nothing\nmypy . &\nwait",
+        "if command -v shellcheck-3; then shellcheck-3 x; exit 1; fi",
+        "./sync | grep -q synced",
+    ],
+)
+def test_a_failure_that_a_script_deals_with_fails_nothing(check, script):
+    files = {"check.sh": f"#!/bin/sh\n{script}\ntrue", "sync": "#!/bin/sh\ndiff a b\necho synced"}
+    assert check("./check.sh", files) is None
+
+
+def test_nor_does_a_recipe_with_a_minus(check):
+    need("make")
+    assert check("make", {"Makefile": "all:\n\t-@mypy .; echo\n\t@-mypy . | tee log\n"}) is None
+
+
+@pytest.mark.parametrize(
+    "command", ["mypy . | tee log", "sh strict.sh", "sh -c 'mypy . && pytest'", "make", "sh app.sh"]
+)
+def test_nothing_is_watched_where_nothing_can_be_lost(tmp_path, command):
+    files = {
+        "strict.sh": "set -euo pipefail\nmypy . | tee log\npytest",
+        "Makefile": "all:\n\tmypy .\n\tpytest\n",
+        "app.sh": "grep -q a b\necho done",
+    }
+    tree = OriginalTree(tmp_path, files, lambda path: files[path].encode(), ())
+    assert not trace.follow([command], tmp_path, tree, None).dropped
+
+
+@pytest.mark.parametrize(
+    ("linter", "told"),
+    [("flake8", "exit 3 fails the check: flake8 ."), ("../bin/mypy", "reports 1 error")],
+)
+def test_the_round_that_mends_the_finding_is_the_one_that_is_verified(project, linter, told):
+    project.write({"../bin/flake8": "#!/bin/sh\n[ -e clean ] || exit 3\n", "../bin/mypy": LINTER})
+    project.write({"check.sh": f"#!/bin/sh\n{linter} .\necho done\n"})
+    project.env["PATH"] += f"{os.pathsep}{project.root}/bin"
+    run = project.run(verify="./check.sh", agent=by_round("touch other", "touch clean"))
+    assert column(run, "passed") == [False, True] and told in prompt(project, 2)
