@@ -43,7 +43,7 @@ class RecordFolder:
         shutil.rmtree(self.folder, ignore_errors=True)
 
     def variables(self, environ: Mapping[str, str]) -> dict[str, str]:
-        """What to set, over `environ`, for the check."""
+        """The variables to add to `environ` so that the check's runners record their runs."""
         variables = {FOLDER_VARIABLE: str(self.folder)}
         for kind in known_readers():
             variables |= kind.recorder_env(self.folder, environ, self)
@@ -101,7 +101,7 @@ class RecordFolder:
 
 
 class _FilesOnDisk(Collection[str]):
-    """Answers for any path that is asked about. A listing would cost too much, so it is empty."""
+    """A set of files that looks each path up on disk. It lists none, as that would be too slow."""
 
     def __init__(self, root: Path) -> None:
         self._root = root
