@@ -96,7 +96,7 @@ def run_check(
 
 
 def _objection(check: Check, reading: ParsedOutput) -> str:
-    """Why exit 0 is not to be believed."""
+    """Why a check fails although it exited 0. Empty if it passes."""
     if not reading.failed_tests or check.expect_failures or not check.progress:
         return ""
     if reading.has_died:

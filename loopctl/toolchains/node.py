@@ -1,4 +1,4 @@
-"""JavaScript, Node with its own test runner, and their lesser tools."""
+"""JavaScript, Node with its own test runner, and some smaller JavaScript tools."""
 
 import re
 from collections.abc import Mapping
@@ -43,7 +43,7 @@ def disable_comments(prefix: str) -> tuple[Silencer, ...]:
 
 
 def _restore_suite(original: str, current: str) -> str:
-    """A file that declares tests as it loads is all test, whatever its name."""
+    """The original, if the file declares tests as it loads: all of such a file is a test."""
     declares = r"(?m)^(?:Deno\.)?(?:describe|it|test|suite)(?:\.\w+)?\(\s*['\"`]"
     return original if re.search(declares, original) else current
 
@@ -107,7 +107,7 @@ class Node(Reader):
 
     @rule("ms)", r"( *+)(✔|✖|﹣|⚠) (.+) \([\d.]++ms\)( # .*)?$")
     def spec_result(self, hit: Hit) -> None:
-        """This reporter does not tell a suite from a test, so suites are named too."""
+        """Read a result of the spec reporter, which does not tell suites from tests."""
         if hit.above(1000).rpartition("\n")[2].startswith("test at "):  # listed again at the end
             return
         depth, title, failed = len(hit.group()) // 2, hit.group(3), hit.group(2) == "✖"
@@ -150,7 +150,7 @@ class Node(Reader):
 
 
 def _crash(printed: str) -> str:
-    """Skip what a file printed before it threw. Node shows the place just above the error."""
+    """A file's output from the place where it threw, which Node shows just above the error."""
     error = re.search(r"\n ?\w*Error\b", printed)
     if not error:
         return printed
