@@ -43,7 +43,7 @@ class EnvFiles:
         around = chain.from_iterable(map(_entries, _up_to_the_repository(directory)))
         above = [Path(entry.path) for entry in around if _is_env_file(entry)]
         found, folder_names = self._search(directory)
-        files = list(dict.fromkeys([directory / ".env", *sorted([*above, *found])]))
+        files = list(dict.fromkeys([*_main_file(directory), *sorted([*above, *found])]))
         self._add(files)
         return files, folder_names
 
@@ -53,6 +53,7 @@ class EnvFiles:
             self._next_search = time.monotonic() + len(self._folders) * PAUSE_SECONDS_PER_FOLDER
         for folder in list(self._folders) if everywhere else self._projects:
             if self._has_changed(folder):
+                self._add(_main_file(Path(folder)))
                 for entry in _entries(folder):
                     if _is_env_file(entry):
                         self._add([Path(entry.path)])
@@ -91,6 +92,11 @@ def changed_at(path: Path | str) -> int:
         return os.stat(path).st_ctime_ns
     except OSError:
         return 0
+
+
+def _main_file(folder: Path) -> list[Path]:
+    """A folder's .env, if it has one. It is asked for by name, as a long listing is cut short."""
+    return [folder / ".env"] if os.path.lexists(folder / ".env") else []
 
 
 def _is_env_file(entry: os.DirEntry[str]) -> bool:
