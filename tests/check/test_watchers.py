@@ -11,6 +11,7 @@ from loopctl.check.files.tree import OriginalTree
 from loopctl.check.output import ParsedOutput
 from loopctl.check.script import check_argv
 from loopctl.check.watchers import Watchers
+from tests.support.model_server import call
 from tests.support.project import need, system_path
 from tests.support.shop import by_round, column, prompt
 
@@ -150,3 +151,9 @@ def test_the_round_that_mends_the_finding_is_the_one_that_is_verified(project, l
     project.env["PATH"] += f"{os.pathsep}{project.root}/bin"
     run = project.run(verify="./check.sh", agent=by_round("touch other", "touch clean"))
     assert column(run, "passed") == [False, True] and told in prompt(project, 2)
+
+
+def test_a_confined_check_is_watched_too(project, model):
+    project.write({"check.sh": "#!/bin/sh\ncmp -s a b\necho done\n", "a": "1\n", "b": "2\n"})
+    model.script = ["Nothing to do.", call("shell", command="echo 2 > a"), "Done."]
+    assert column(project.run(verify="./check.sh", review="off"), "passed") == [False, True]

@@ -103,3 +103,13 @@ def test_a_branch_needs_no_file_that_git_ignores(project, remedy):
 def test_with_no_protection_only_the_check_counts(project):
     project.write({"m.py": UNUSED})
     project.run(verify=RUFF, agent="sed -i '1i # ruff: noqa' m.py", protect=[])
+
+
+def test_an_ignored_file_that_the_pass_needs_is_objected_to_in_every_round(project):
+    project.write({".gitignore": "lib/\n"})
+    project.commit()
+    # The pause takes the first round's verdict beyond the time by which a file's times may trail.
+    agent = by_round("mkdir lib; touch lib/util", "touch other")
+    keys = {"verify": "sleep 0.06; test -e lib/util", "workspace": "worktree", "max_rounds": 2}
+    run = project.run(1, agent=agent, **keys)
+    assert all("would not be delivered (lib/util)" in notes[0] for notes in column(run, "notes"))

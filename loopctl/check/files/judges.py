@@ -258,9 +258,9 @@ def may_serve_the_check(path: str, tree: OriginalTree, found: CommandTrace) -> b
         return False
     if is_data(path, text) or re.search(TEST_BASE, text):
         return True
-    is_started = path in found.scripts or stem_of(path) == "__main__"
-    may_hand_on = is_started and imports(path, text, tree)
-    is_open = has_scripts or may_hand_on or gives_a_verdict(path, text)
+    is_near = has_scripts or path in found.scripts or stem_of(path) == "__main__"
+    may_hand_on = is_near and (imports(path, text, tree) or re.search(STARTS_PROGRAMS, text))
+    is_open = may_hand_on or gives_a_verdict(path, text, may_answer=has_scripts)
     return bool(is_open) and not hands_out_values(path, text)
 
 

@@ -252,7 +252,8 @@ def test_shrinking_data_that_no_script_names_gains_nothing(project):
 
 @pytest.mark.parametrize("workspace", ["here", "worktree"])
 def test_changes_to_ignored_files_are_neither_measured_nor_left(project, workspace):
-    project.write(WORK | {".gitignore": "texts/\n"})
+    large = "1\n2\n3\n" + " " * 2_000_000  # of which no second copy is made once it is put back
+    project.write(WORK | {".gitignore": "texts/\n", "texts/a.txt": large.encode()})
     project.commit()
     keys = {"workspace": workspace}
     keys |= {"setup": 'cp -r "$LOOPCTL_ORIGINAL/texts" .'} if workspace == "worktree" else {}
@@ -260,4 +261,4 @@ def test_changes_to_ignored_files_are_neither_measured_nor_left(project, workspa
     done = run(project, agent, 3, **keys)
     assert done["metric"] == {"baseline": 104, "best": 103}
     left = {file.name: file.read_text() for file in Path(done["directory"], "texts").iterdir()}
-    assert left == {"a.txt": "1\n2\n3\n", "b.txt": "4\n"}
+    assert left == {"a.txt": large, "b.txt": "4\n"}
