@@ -7,7 +7,7 @@ from loopctl import events as e
 from loopctl.engine.state import State
 from loopctl.errors import Halt
 from loopctl.store import Replaced, Store, Summary
-from loopctl.store.sealing import ModelOutput
+from loopctl.store.sealing import ModelOutput, PythonStepStart
 
 _WITH_FORMAT = (e.RunCreated, e.RunStarted)
 _SUMMARISED = {e.RunCreated, e.RunStarted, e.RunStopped, e.Spent}
@@ -68,7 +68,11 @@ class Journal:
             for event, body in stored:
                 state.apply(event)
                 ended = state.steps[event.key].kind if type(event) is e.StepDone else None
-                self._pending.append(ModelOutput(body) if ended == "model" else body)
+                if ended == "model":
+                    body = ModelOutput(body)
+                elif type(event) is e.StepStarted and event.kind == "python":
+                    body = PythonStepStart(body)
+                self._pending.append(body)
                 self._summary_due |= ended == "round" or type(event) in _SUMMARISED
             self._unseen += events
             self._added += len(events)

@@ -14,7 +14,7 @@ from loopctl.events import Event, RunCreated, StepDone, decode
 from loopctl.process.secrets import follow_env_files
 from loopctl.process.secrets.known import known
 from loopctl.store.migrations import MIGRATIONS
-from loopctl.store.sealing import SEALED_START, Keyring, is_sealed, seal, unseal
+from loopctl.store.sealing import SEALED_START, Keyring, PythonStepStart, is_sealed, seal, unseal
 
 T = TypeVar("T")
 RUN_LOCK = "lock"  # a file in the folder of each run that this machine has driven
@@ -147,7 +147,8 @@ class Store(ABC):
 
     def sealed(self, run: str, bodies: Sequence[bytes]) -> list[str]:
         """Encoded events as they are stored, without their secrets."""
-        follow_env_files()
+        if set(map(type, bodies)) != {PythonStepStart}:  # those come by the thousand
+            follow_env_files()
         if (late := known().late) and self._fingerprinted.get(run) is not late:
             self._fingerprinted[run] = late
             self.keyring(run).keep_fingerprints()

@@ -25,6 +25,10 @@ class ModelOutput(bytes):
     """A record that must go back to a model's API unchanged, from whichever machine takes over."""
 
 
+class PythonStepStart(bytes):
+    """A record of a key, a function's name and a hash. No file's or command's text is in it."""
+
+
 class Seal(msgspec.Struct, array_like=True, omit_defaults=True):
     offset: int  # of the mask, in the record's bytes
     label: str
