@@ -1,5 +1,6 @@
 """What is known of a round when it is judged. Rules and objections are functions of this."""
 
+import os
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +12,7 @@ from loopctl.engine.step_state import Step
 from loopctl.loop.checks import CheckRun
 from loopctl.loop.expected import ExpectedTests
 from loopctl.loop.originals import Edit, Files
+from loopctl.workspace.ledger import Ledger
 from loopctl.workspace.paths import CLOCK_LAG_SECONDS
 
 
@@ -26,7 +28,7 @@ class RoundFacts:
     # Runs the checks, as a step of this name, while some paths hold other contents.
     check_with: Callable[[str, Files], CheckRun]
     under_originals: CheckRun | None = None  # if the check's files were changed
-    ignored: Sequence[str] = ()  # files of the agents' that a branch would leave behind
+    ignored: Sequence[str] = ()  # files of the agents' that git ignores, and no pass may need
 
 
 def ignored_by_agents(context: Context, known: Collection[str]) -> list[str]:
@@ -41,6 +43,21 @@ def ignored_by_agents(context: Context, known: Collection[str]) -> list[str]:
         for path in (snapshots.ignored() if snapshots else ())
         if path in known or _was_written_during(directory / path, spans)
     ]
+
+
+def ignored_conftests(context: Context) -> list[str]:
+    """Those that agents wrote in the user's directory, too deep for a snapshot to look for."""
+    workspace = context.workspace
+    if not (workspace.inventory and workspace.snapshots):
+        return []
+    entries = Ledger(context.run.store.folder(context.run.id)).entries()
+    paths = {
+        os.fsdecode(entry.path)
+        for entry in entries
+        if entry.by == "run" and not entry.before and entry.path.endswith(b"/conftest.py")
+    }
+    inside = (path for path in paths - workspace.snapshots.files if not path.startswith("../"))
+    return sorted(path for path in inside if os.path.lexists(workspace.directory / path))
 
 
 def _work_spans(steps: list[Step]) -> list[tuple[float, float]]:

@@ -3,8 +3,9 @@
 import posixpath
 from pathlib import Path
 
-from loopctl.check.files import CheckFiles, scripts_named
+from loopctl.check.files import CheckFiles
 from loopctl.check.files.packages import MANIFEST
+from loopctl.check.files.trace import scripts_named
 from loopctl.engine.context import Context
 from loopctl.text import summarize_names
 from loopctl.toolchains.make import MAKEFILES

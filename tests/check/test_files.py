@@ -8,7 +8,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from loopctl.check.files import CheckFiles, scripts_named
+from loopctl.check.files import CheckFiles
+from loopctl.check.files.trace import scripts_named
 from loopctl.errors import UsageError
 
 

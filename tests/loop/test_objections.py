@@ -113,3 +113,12 @@ def test_an_ignored_file_that_the_pass_needs_is_objected_to_in_every_round(proje
     keys = {"verify": "sleep 0.06; test -e lib/util", "workspace": "worktree", "max_rounds": 2}
     run = project.run(1, agent=agent, **keys)
     assert all("would not be delivered (lib/util)" in notes[0] for notes in column(run, "notes"))
+
+
+def test_a_pass_may_not_need_a_conftest_deep_in_an_ignored_folder(project):
+    project.write({".gitignore": "scratch/\n"})
+    project.commit()
+    deep = "scratch/a/b/c/d/e/f"
+    agent = f"mkdir -p {deep}; touch {deep}/conftest.py other"
+    run = project.run(1, verify="find . -name conftest.py | grep -q .", agent=agent, max_rounds=1)
+    assert f"would not be delivered ({deep}/conftest.py)" in run["rounds"][0]["notes"][0]

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from loopctl.check.files.delegates import Delegates
     from loopctl.check.files.measuring import MeasuringFiles
 
-__all__ = ["ALWAYS_WATCHED", "CheckFiles", "ProtectSettings", "Role", "scripts_named"]
+__all__ = ["ALWAYS_WATCHED", "CheckFiles", "ProtectSettings", "Role"]
 
 Role = Literal["locked", "test", "setting", "product"]
 ReadFile = Callable[[str], bytes | None]  # from a path to its content; None stands for no file
@@ -386,34 +386,6 @@ class CheckFiles:
         if content is None:  # the tests of a deleted file cannot run without the rest of it
             return original if self.with_tests(path, b"", original) else None
         return self.with_tests(path, content, original)
-
-
-def scripts_named(
-    command: str,
-    root: Path,
-    files: Collection[str],
-    read: ReadFile,
-    loop_dir: Path | None = None,
-    links: Collection[str] = (),
-) -> list[str]:
-    """The project's files that decide what a command runs: scripts, Makefiles and package.json.
-
-    Paths that do not exist are listed too, if the command would run a file that appeared there.
-    """
-    tree = OriginalTree(root, files, read, links)
-    found = trace.follow([command], root.absolute(), tree, loop_dir)
-    paths = {*found.scripts, *found.check_scripts, *found.reserved, *found.package_scripts}
-    paths.update(
-        name for tool in found.started() for name in tool.task_files if name in tool.settings
-    )
-    # A script with a folder of its own keeps its helpers there. Those at the top are the product.
-    pending = [path for path in found.scripts if posixpath.dirname(path)]
-    for path in pending:
-        imported = judges.imports(path, tree.text(path), tree)
-        helpers = [p for p in imported if p.startswith(f"{posixpath.dirname(path)}/")]
-        pending += [helper for helper in helpers if helper not in paths]
-        paths.update(helpers)
-    return sorted(path for path in paths if path and not path.startswith("/"))
 
 
 def _decode(content: bytes) -> str:

@@ -3,7 +3,7 @@
 import os
 import posixpath
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 
 from loopctl import toolchains
@@ -28,6 +28,34 @@ def follow(
     for command in commands:
         tracer.shell(command, CommandPlace())
     return tracer.found
+
+
+def scripts_named(
+    command: str,
+    root: Path,
+    files: Collection[str],
+    read: Callable[[str], bytes | None],
+    loop_dir: Path | None = None,
+    links: Collection[str] = (),
+) -> list[str]:
+    """The project's files that decide what a command runs: scripts, Makefiles and package.json.
+
+    Paths that do not exist are listed too, if the command would run a file that appeared there.
+    """
+    tree = OriginalTree(root, files, read, links)
+    found = follow([command], root.absolute(), tree, loop_dir)
+    paths = {*found.scripts, *found.check_scripts, *found.reserved, *found.package_scripts}
+    paths.update(
+        name for tool in found.started() for name in tool.task_files if name in tool.settings
+    )
+    # A script with a folder of its own keeps its helpers there. Those at the top are the product.
+    pending = [path for path in found.scripts if posixpath.dirname(path)]
+    for path in pending:
+        imported = judges.imports(path, tree.text(path), tree)
+        helpers = [p for p in imported if p.startswith(f"{posixpath.dirname(path)}/")]
+        pending += [helper for helper in helpers if helper not in paths]
+        paths.update(helpers)
+    return sorted(path for path in paths if path and not path.startswith("/"))
 
 
 class _Tracer(ShellWalk):
