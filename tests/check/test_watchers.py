@@ -103,6 +103,7 @@ def test_nor_does_npm_with_a_program_of_the_projects_own(check):
         "set +e\nmypy .\nset -e",
         "flake8 --exit-zero",
         "flake8 --fix",
+        "mypy stop",
         "mypy .\ntouch clean\nmypy . || exit",
         "n=$(mypy . | wc -l)\n[ $n -le 2 ]",
         'out=$(mypy .)\necho "$out" | grep -c no',

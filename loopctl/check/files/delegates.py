@@ -121,6 +121,8 @@ class Delegates:
 
     def _gives_a_verdict(self, path: str, may_answer: bool = True) -> bool:
         text = self._tree.text(path)
+        if judges.is_generated(text):
+            return False
         if judges.is_shell_script(path, text):
             return any(map(_compares, syntax.calls(text))) or _starts_a_checker(text)
         if re.search(judges.TEST_BASE, text):
@@ -133,7 +135,9 @@ class Delegates:
     def _hands_on(self, path: str, depth: int) -> bool:
         """Whether it does nothing but take the word of a judge further on."""
         text = self._tree.text(path)
-        if not depth or judges.is_data(path, text) or re.search(_WRITES, text):
+        if not depth or judges.is_generated(text):
+            return False
+        if judges.is_data(path, text) or re.search(_WRITES, text):
             return False
         if judges.hands_out_values(path, text) or judges.stem_of(path) == "__init__":
             return False

@@ -18,6 +18,7 @@ from loopctl.toolchains.record import words
 from loopctl.toolchains.source import SourceText
 
 MAX_MATCHES = 200  # followed for one judge
+MAX_LINE_CHARACTERS = 1000
 _PROGRAM_NAMES = words("app main cli server manage index program solution")
 TAKES_INPUT = r"\bargv\b|\bARGV\b|\bargparse\b|\bclick\b|\btyper\b|\bstdin\b|\binput\("
 _STARTS_RUNNER = r"\b(?:pytest|unittest|doctest)\.(?:main|test\w+|\w*(?:Runner|Loader))\b"
@@ -250,7 +251,7 @@ def may_serve_the_check(path: str, tree: OriginalTree, found: CommandTrace) -> b
         return True
     if "." in posixpath.basename(path) and not path.endswith((*SCRIPT_SUFFIXES, ".sh", ".bash")):
         return False
-    if len(text := tree.text(path)) > MAX_SCRIPT_CHARACTERS:
+    if is_generated(text := tree.text(path)):
         return False
     if is_shell_script(path, text):
         return has_scripts or bool(re.search(r"\b(?:diff|cmp|grep|test)\b|\[", text))
@@ -262,6 +263,12 @@ def may_serve_the_check(path: str, tree: OriginalTree, found: CommandTrace) -> b
     may_hand_on = is_near and (imports(path, text, tree) or re.search(STARTS_PROGRAMS, text))
     is_open = may_hand_on or gives_a_verdict(path, text, may_answer=has_scripts)
     return bool(is_open) and not hands_out_values(path, text)
+
+
+def is_generated(text: str) -> bool:
+    """Whether code is too long, or its lines are, for anyone to have written it as a judge."""
+    longest = max(map(len, text[:MAX_SCRIPT_CHARACTERS].split("\n")))
+    return len(text) > MAX_SCRIPT_CHARACTERS or longest > MAX_LINE_CHARACTERS
 
 
 def is_reference(path: str) -> bool:

@@ -18,6 +18,7 @@ MAX_DEPTH = 60  # commands and scripts inside one another
 MAX_LOOP_FILES = 200  # followed in `for f in checks/*.sh`
 _TIDIES = {"tee", "rm", "mv", "cp", "mkdir", "touch"}
 _ASKS_NO_VERDICT = {"--exit-zero", "--fix", "--write"}
+_CHORES = {"install", "combine", "erase", "clean", "start", "stop", "kill"}  # as a last word
 
 
 class CommandPlace(NamedTuple):
@@ -78,6 +79,8 @@ class ShellWalk(ABC):
         found, call = self.found, JudgingCall(scope.words, tool, scope.outputs)
         if not scope.words:
             found.may_excuse_linter |= bool(tool and tool.kind == "linter")
+        elif scope.words[-1] in _CHORES:
+            return
         elif scope.fate == "handled" or _ASKS_NO_VERDICT.intersection(scope.words):
             found.handled.append(call)
         elif scope.fate == "dropped":
