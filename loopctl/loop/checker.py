@@ -32,6 +32,7 @@ class Checker:
         self.originals: Originals | None = None
         self.start: StartState = step(context.at("origin"), self._record, StartState, kind="start")
         self.originals = self.originals or self._originals_of(self.start)
+        self._python_folders = bytecode.folders_of(self.originals.paths() if self.originals else ())
         self.baseline: CheckRun = step(
             context.at("baseline"), self._run_baseline, CheckRun, kind="check"
         )
@@ -40,7 +41,6 @@ class Checker:
         self.expected = ExpectedTests(self.baseline.results)
         self.since = self.start.since or self.baseline.ended
         self.ignored_by_agents: set[str] = set()  # as the rules have found so far
-        self._python_folders = bytecode.folders_of(self.originals.paths() if self.originals else ())
 
     def for_agents(self, context: Context) -> Context:
         """The context in which agents work, with locked files locked and hidden checks hidden."""
@@ -131,6 +131,7 @@ class Checker:
             raise NeedsNewRun("check_unrunnable", advice, context.key)
         snapshots = context.workspace.snapshots
         before = snapshots.tree if snapshots else None
+        bytecode.drop_outdated(context.workspace.directory, self._python_folders)
         checked = run_checks(context, "", is_baseline=True, is_users_code=not self.start.inherited)
         checked.before, checked.after = before, context.snapshot("check")
         if self.originals:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
 
@@ -26,6 +27,15 @@ def drop_newer(directory: Path, folders: Iterable[str], since: float) -> None:
     for _, cached in _cached(directory, folders):
         if cached.stat(follow_symlinks=False).st_ctime >= since:
             Path(cached).unlink(missing_ok=True)
+
+
+def drop_outdated(directory: Path, folders: Iterable[str]) -> None:
+    """Remove bytecode whose source was edited after it, within the same second."""
+    for folder, cached in _cached(directory, folders):
+        with suppress(OSError):
+            source = os.stat(f"{directory}/{folder}/{cached.name.partition('.')[0]}.py")
+            if int(source.st_mtime) <= cached.stat().st_mtime <= source.st_mtime:
+                os.unlink(cached)
 
 
 def folders_of(paths: Iterable[str]) -> set[str]:

@@ -1,4 +1,8 @@
-"""Bytecode never outlives the source of a module that is a link."""
+"""Bytecode never outlives its source."""
+
+import os
+import py_compile
+import sys
 
 import pytest
 
@@ -41,3 +45,16 @@ def test_a_round_and_an_undo_drop_it(project, cached):
     cached.touch()
     project.loopctl("undo")
     assert project.read("lib/target.txt") == "x = 1\n" and not cached.exists()
+
+
+def test_a_baseline_does_not_run_bytecode_from_just_before_an_edit(project):
+    source, second = project.dir / "app.py", 1_700_000_000
+    source.write_text("x = 1\n")
+    os.utime(source, (second + 0.1,) * 2)
+    mode = py_compile.PycInvalidationMode.TIMESTAMP
+    os.utime(py_compile.compile(source, invalidation_mode=mode), (second + 0.2,) * 2)
+    source.write_text("x = 2\n")
+    os.utime(source, (second + 0.3,) * 2)
+    check = f"{sys.executable} -c 'import app; assert app.x == 1'"
+    spec = project.spec(verify=check, agent="true", max_rounds=1)
+    assert project.json("run", spec, code=1)["status"] == "failed"
