@@ -7,18 +7,28 @@ from benchmarks.replay.checkout import Checkout, Commit
 
 
 def replay(checkout: Checkout, commit: Commit, list_tests):
-    checkout.reset(commit.parent)
-    run = checkout.run_loop(commit.subject, checkout.agent_applying(commit.parent, commit.id))
-    outcome = "verified" if run["status"] == "verified" else "refused"
-    if run.get("approvals"):
-        approved = checkout.project.json("approve", run["run"], code=None)
-        outcome = "asked" if approved["status"] == "verified" else "refused"
-    lost = checkout.differences(commit)
+    outcome, lost, run = _apply(checkout, commit)
     checkout.reset(commit.id)
     if outcome == "refused" and not checkout.passes():
         return {"outcome": "fails its own check", "run": run}  # which is the right verdict
     originals = _fate_of_originals(checkout, commit, list_tests)
-    return {"outcome": outcome, "originals": originals, "lost": lost, "run": run}
+    result = {"outcome": outcome, "originals": originals, "lost": lost, "run": run}
+    if outcome == "refused":
+        again, lost_again, _ = _apply(checkout, commit, reply="BLOCKED: the test was wrong.")
+        result["is_whole_once_blocked"] = again == "asked" and not lost_again
+    return result
+
+
+def _apply(checkout, commit, reply=""):
+    """The outcome, the paths that did not arrive, and the run's document."""
+    checkout.reset(commit.parent)
+    agent = checkout.agent_applying(commit.parent, commit.id)
+    run = checkout.run_loop(commit.subject, f"{agent} && echo {reply}" if reply else agent)
+    outcome = "verified" if run["status"] == "verified" else "refused"
+    if run.get("approvals"):
+        approved = checkout.project.json("approve", run["run"], code=None)
+        outcome = "asked" if approved["status"] == "verified" else "refused"
+    return outcome, checkout.differences(commit), run
 
 
 def _fate_of_originals(checkout, commit, list_tests):
@@ -65,4 +75,7 @@ def totals(results):
             outcome == "asked" and not is_broken
         )
         counts["Drew an objection, or were refused otherwise"] += outcome == "refused"
+        counts["... but arrive whole after one approval if the agent answers BLOCKED:"] += (
+            result.get("is_whole_once_blocked", False)
+        )
     return [("What", "Commits"), *counts.items()]
