@@ -18,7 +18,7 @@ from loopctl.process.needs import ProgramNeeds
 from loopctl.process.sandbox import launcher, linux, macos
 from loopctl.process.sandbox.policy import Policy
 from loopctl.process.secrets import learn_env_files
-from tests.process.machine import LOGINS, put
+from tests.process.sandbox.machine import LOGINS, put
 
 pytestmark = pytest.mark.skipif(sandbox.mechanism() != "Landlock", reason="needs Landlock")
 

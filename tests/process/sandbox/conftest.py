@@ -5,7 +5,7 @@ import os
 import pytest
 
 from loopctl.process.sandbox import linux
-from tests.process.machine import Machine
+from tests.process.sandbox.machine import Machine
 
 
 @pytest.fixture

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.check.test_files import covered
+from tests.check.files.test_files import covered
 from tests.support.shop import by_round, column
 
 RUN = "import subprocess, sys\n"

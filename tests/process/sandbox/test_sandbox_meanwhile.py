@@ -9,7 +9,7 @@ from loopctl.process import sandbox
 from loopctl.process.needs import ProgramNeeds
 from loopctl.process.sandbox import linux
 from loopctl.process.secrets import learn_env_files
-from tests.process.machine import put
+from tests.process.sandbox.machine import put
 from tests.support.project import wait_for
 
 pytestmark = pytest.mark.skipif(sandbox.mechanism() != "Landlock", reason="needs Landlock")
