@@ -28,11 +28,13 @@ class SystemCall(NamedTuple):
 
     paths: tuple[tuple[int | None, int], ...]
     flags: int | None = None  # None if it opens nothing
+    link_flags: int | None = None
 
 
 OPEN, OPEN_AT = SystemCall(((None, 0),), flags=1), SystemCall(((0, 1),), flags=2)
 UNLINK, UNLINK_AT = SystemCall(((None, 0),)), SystemCall(((0, 1),))
 RENAME, RENAME_AT = SystemCall(((None, 0), (None, 1))), SystemCall(((0, 1), (2, 3)))
+LINK_AT, AT_SYMLINK_FOLLOW = RENAME_AT._replace(link_flags=4), 0x400
 OPEN_AT_2 = 437  # as openat, but its flags lie in memory
 IO_URING_SETUP = 425
 
@@ -51,14 +53,14 @@ PROCESSORS = {
         157,
         {2: OPEN, 257: OPEN_AT, OPEN_AT_2: OPEN_AT, 87: UNLINK, 263: UNLINK_AT}
         | {82: RENAME, 264: RENAME_AT, 316: RENAME_AT}
-        | {86: RENAME, 265: RENAME_AT, 85: UNLINK, 76: UNLINK},  # link, linkat, creat, truncate
+        | {86: RENAME, 265: LINK_AT, 85: UNLINK, 76: UNLINK},  # link, linkat, creat, truncate
     ),
     "aarch64": Processor(
         0xC00000B7,
         277,
         167,
         {56: OPEN_AT, OPEN_AT_2: OPEN_AT, 35: UNLINK_AT, 38: RENAME_AT, 276: RENAME_AT}
-        | {37: RENAME_AT, 45: UNLINK},  # linkat, truncate
+        | {37: LINK_AT, 45: UNLINK},  # the last is truncate
     ),
 }
 # From <linux/seccomp.h>, <linux/filter.h> and <linux/prctl.h>.
@@ -135,6 +137,7 @@ class Interceptor:
         self._listener, self._questions, self._answers = listener, questions, answers
         self._calls = PROCESSORS[os.uname().machine].calls
         self._names, self._paths = (re.compile(os.fsencode(x)) for x in patterns)
+        self._masked_names: set[bytes] = set()  # of the files that .env links turn out to lead to
         with suppress(OSError):  # several times faster, from Linux 6.6
             fcntl.ioctl(listener, SET_FLAGS, WAKE_ON_SAME_CPU)
 
@@ -151,6 +154,8 @@ class Interceptor:
         """What the call returns, with an error as a negative number. None lets it through."""
         call = self._calls[number]
         action, flags = "move", os.O_NOFOLLOW
+        if call.link_flags is not None and arguments[call.link_flags] & AT_SYMLINK_FOLLOW:
+            flags = 0
         if call.flags is not None:
             flags = arguments[call.flags]
             if number == OPEN_AT_2:
@@ -173,7 +178,7 @@ class Interceptor:
     def _if_guarded(self, action: str, path: bytes, follows_links: bool) -> bytes | None:
         """The real path, if loopctl must be asked about it."""
         folder, _, name = path.rstrip(b"/").rpartition(b"/")
-        is_named = self._names.fullmatch(name)
+        is_named = self._names.fullmatch(name) or name in self._masked_names
         if follows_links and os.path.islink(path):
             real = os.path.realpath(path)
             is_named = is_named or self._names.fullmatch(os.path.basename(real))
@@ -189,6 +194,8 @@ class Interceptor:
             answer: bytes | int | None = marshal.load(self._answers)
         except (OSError, EOFError):  # loopctl has crashed
             return errno.EACCES
+        if isinstance(answer, bytes):
+            self._masked_names.add(os.path.basename(path))
         return answer
 
     def _open(self, id: int, replacement: bytes, flags: int) -> int:

@@ -22,7 +22,7 @@ from loopctl.process.sandbox.file_guard import Answer, FileGuard, answering, can
 from loopctl.process.sandbox.masked_files import MaskedCopies
 from loopctl.process.sandbox.overlay import overlays_on
 from loopctl.process.sandbox.policy import TURN_OFF, Access, Policy, inside, parents
-from loopctl.process.sandbox.remounts import Mounts, keeping_mounts
+from loopctl.process.sandbox.remounts import Mount, keeping_mounts
 
 _compiled_files: dict[str, IO[bytes]] = {}  # by their source
 
@@ -182,7 +182,7 @@ class Landlock:
             usable = self._policy.access(temporary) is Access.WRITE
             if self._isolated:
                 orders = self._isolation(rules, covers)
-                wanted = partial(self._read_only_mounts, rules, copies)
+                wanted = partial(self._lasting_mounts, rules, copies)
                 to_us, read_pid = stack.enter_context(_pipe_from_launcher())
                 stack.enter_context(keeping_mounts(read_pid, wanted, lambda x: _can_follow(x, "/")))
                 orders.append(f"report={to_us}")
@@ -215,12 +215,16 @@ class Landlock:
         orders += [*(f"hide-socket={path}" for path in policy.sockets), "hide-terminals="]
         return orders + [x for file, copy in covers.items() for x in _cover(file, copy)]
 
-    def _read_only_mounts(self, rules: dict[str, Access], copies: MaskedCopies | None) -> Mounts:
+    def _lasting_mounts(
+        self, rules: dict[str, Access], copies: MaskedCopies | None
+    ) -> dict[str, Mount]:
         """Those for a running command. A locked path that is new may be its own, and is left."""
-        mounts = {path: [f"hide={path}"] for path in self._hidden}
-        mounts |= {path: [f"lock={path}"] for path in self._policy.locked if path in rules}
-        return mounts | {
-            x: _cover(x, copy) for x, copy in (copies.current() if copies else {}).items()
+        locked = (path for path in self._policy.locked if path in rules)
+        covers = copies.current() if copies else {}
+        return {
+            **{path: Mount([f"hide={path}"], hides=True) for path in self._hidden},
+            **{path: Mount([f"lock={path}"], hides=False) for path in locked},
+            **{path: Mount(_cover(path, copy), hides=True) for path, copy in covers.items()},
         }
 
     @cached_property
