@@ -12,6 +12,7 @@ from loopctl.engine.step_state import Step
 from loopctl.loop.checks import CheckRun
 from loopctl.loop.expected import ExpectedTests
 from loopctl.loop.originals import Edit, Files
+from loopctl.toolchains import is_folder_hook
 from loopctl.workspace.ledger import Ledger
 from loopctl.workspace.paths import CLOCK_LAG_SECONDS
 
@@ -45,17 +46,14 @@ def ignored_by_agents(context: Context, known: Collection[str]) -> list[str]:
     ]
 
 
-def ignored_conftests(context: Context) -> list[str]:
-    """Those that agents wrote in the user's directory, too deep for a snapshot to look for."""
+def ignored_hooks(context: Context) -> list[str]:
+    """Hook files that agents wrote in the user's directory, too deep for a snapshot to find."""
     workspace = context.workspace
     if not (workspace.inventory and workspace.snapshots):
         return []
     entries = Ledger(context.run.store.folder(context.run.id)).entries()
-    paths = {
-        os.fsdecode(entry.path)
-        for entry in entries
-        if entry.by == "run" and not entry.before and entry.path.endswith(b"/conftest.py")
-    }
+    created = (os.fsdecode(x.path) for x in entries if x.by == "run" and not x.before)
+    paths = set(filter(is_folder_hook, created))
     inside = (path for path in paths - workspace.snapshots.files if not path.startswith("../"))
     return sorted(path for path in inside if os.path.lexists(workspace.directory / path))
 

@@ -9,6 +9,7 @@ from difflib import SequenceMatcher
 from loopctl.check.files.roles import CODE_SUFFIXES
 from loopctl.loop.facts import RoundFacts
 from loopctl.loop.originals import Edit
+from loopctl.toolchains import is_folder_hook
 
 # More than "test" or "tests", which any command may hold.
 _OWN_NAME = r"(?:[Tt]est_|Test(?=[A-Z0-9])|test(?=[A-Z]))\w+|\w+(?:_test|Test)"
@@ -42,7 +43,7 @@ def only_adds_tests(edit: Edit) -> bool:
 
 
 def _is_named(edit: Edit, words: set[str], names: set[str]) -> bool:
-    is_test_code = edit.path.endswith(CODE_SUFFIXES) and not edit.path.endswith("conftest.py")
+    is_test_code = edit.path.endswith(CODE_SUFFIXES) and not is_folder_hook(edit.path)
     if edit.old is not None or not is_test_code:
         return False
     paths = (word.removeprefix("./") for word in words if "." in word)

@@ -14,7 +14,7 @@ from loopctl.loop import evidence
 from loopctl.loop.checker import Checker
 from loopctl.loop.checks import CheckRun
 from loopctl.loop.expected import ExpectedTests
-from loopctl.loop.facts import RoundFacts, ignored_by_agents, ignored_conftests
+from loopctl.loop.facts import RoundFacts, ignored_by_agents, ignored_hooks
 from loopctl.loop.objections import OBJECTIONS
 from loopctl.loop.originals import Files, restoring
 from loopctl.loop.rules import Doubt, doubts
@@ -107,7 +107,7 @@ def _rule(checker: Checker, report: Report, checked: CheckRun, context: Context)
             facts.ignored = ignored_by_agents(context, checker.ignored_by_agents)
             ruling.ignored = [*map(os.fsencode, facts.ignored)]
         else:
-            facts.ignored = ignored_conftests(context)
+            facts.ignored = ignored_hooks(context)
         if originals := restoring(facts.edits):
             facts = replace(facts, under_originals=facts.check_with("originals", originals))
             ruling.can_restore = all(

@@ -10,7 +10,7 @@ from functools import cache
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from loopctl.toolchains.record import Language, Toolchain
+from loopctl.toolchains.record import FolderHook, Language, Toolchain
 from loopctl.toolchains.source import SourceText, Suppression
 
 if TYPE_CHECKING:
@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 __all__ = [
     "Suppression",
     "Toolchain",
+    "folder_hooks",
+    "is_folder_hook",
     "known",
     "known_readers",
     "language_of",
@@ -90,6 +92,17 @@ def started_by(program: str, args: Sequence[str] = ()) -> Toolchain | None:
     without_version = re.sub(r"-?[\d.]+$", "", program)
     names = [*(f"{program} {word}" for word in (*subcommand, *options)), program, without_version]
     return next(filter(None, map(_by_command().get, names)), None)
+
+
+@cache
+def folder_hooks() -> dict[str, FolderHook]:
+    """By the name of the runner that loads each."""
+    return {tool.name: tool.folder_hook for tool in known() if tool.folder_hook}
+
+
+def is_folder_hook(path: str) -> bool:
+    """Whether a runner loads this file unasked, for the tests around it, as with conftest.py."""
+    return any(path.rpartition("/")[2] == hook.name for hook in folder_hooks().values())
 
 
 def language_of(path: str) -> Language | None:

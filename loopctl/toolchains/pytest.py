@@ -11,7 +11,7 @@ from loopctl.toolchains.readers.excerpt import first_error, pytest_error
 from loopctl.toolchains.readers.log import decode
 from loopctl.toolchains.readers.reader import Hit, Reader, counts, rule
 from loopctl.toolchains.readers.tally import MAX_TESTS, Outcome, ReportedFailure
-from loopctl.toolchains.record import Toolchain, has, words
+from loopctl.toolchains.record import FolderHook, Toolchain, has, words
 
 PROJECT_SIGNS = words(
     "pytest.ini conftest.py test_*.py test*/test_*.py test*/*/test_*.py "
@@ -256,6 +256,11 @@ def _failures(found: dict[str, int]) -> int:
     return sum(found.get(word, 0) for word in ("failed", "error", "errors"))
 
 
+def _is_test_module(path: str) -> bool:
+    name = path.rpartition("/")[2] if path.endswith(".py") else ""
+    return name.startswith("test_") or name.endswith("_test.py")
+
+
 TOOLCHAINS = [
     Toolchain(
         "pytest",
@@ -267,6 +272,12 @@ TOOLCHAINS = [
         quiet_when=r"no:terminal|--co\b|--collect-only"
         r"|^(?=.*(?:-qq|-q .*-q\b)).*(?:(?<!\S)-[a-z]*s|--capture|_style)",
         test_names=r"(?:test_.*|.*_tests?|tests?|conftest)\.py|.*\.ambr",
+        folder_hook=FolderHook(
+            "conftest.py",
+            _is_test_module,
+            skipped_folders=words("build dist node_modules venv __pycache__"),
+            skipped_beside=words("pyvenv.cfg conda-meta"),
+        ),
         settings=_SETTINGS,
         sections={
             "pyproject.toml": words("tool.pytest project.entry-points.pytest11"),

@@ -77,6 +77,15 @@ class Installs(NamedTuple):
     may_be_committed: bool = False
 
 
+class FolderHook(NamedTuple):
+    """A file of hooks that a runner loads from every folder in which it looks for tests."""
+
+    name: str
+    finds_test: IsTest  # whether a path shows that a project has tests for this runner
+    skipped_folders: tuple[str, ...]  # and those whose names start with a dot
+    skipped_beside: tuple[str, ...]  # it does not enter a folder that holds one of these
+
+
 class Toolchain(NamedTuple):
     name: str
     kind: Kind
@@ -93,6 +102,7 @@ class Toolchain(NamedTuple):
     test_names: str = ""  # the pattern of its test files' names
     runs_whole_folders: bool = False  # it runs every file of a folder that it is given
     inline_tests: tuple[InlineTests, ...] = ()
+    folder_hook: FolderHook | None = None
 
     # A runner's settings count for any check that runs the project's code, as that may start it.
     settings: tuple[str, ...] = ()  # globs for the ends of paths

@@ -6,9 +6,7 @@ They are gathered into one list and frozen, so that an agent cannot hide a file 
 import os
 import re
 import tempfile
-import time
 from collections.abc import Collection, Iterable, Iterator
-from contextlib import suppress
 from functools import cache
 from itertools import takewhile
 from pathlib import Path
@@ -19,15 +17,9 @@ from loopctl.workspace.git import as_lines, git, user_git
 from loopctl.workspace.paths import parents
 
 TESTS = ("/tests/", "/test/", "test_*.py", "*.pyc")  # a stray .pyc can stand in for a module
-_NOT_COLLECTED = ("build", "dist", "node_modules", "venv", "__pycache__")  # by pytest
-MAX_CONFTEST_DEPTH = 4  # folders below an ignored one
-MAX_FOLDER_BYTES = 1 << 18  # of names, so some thousands of files
-SETTLED_SECONDS = 2  # within that time, a second change may leave a folder's time as it is
 # Lines of the rules that git takes for comments, and that are frozen with the rest.
 _FORCED = "#keep "  # this file is recorded, though it is ignored
-_PYTEST = "#pytest"  # so is a conftest.py in an ignored folder
-
-_looked_into: dict[str, tuple[tuple[int, int], tuple[bool, list[str]]]] = {}
+_HOOKS = "#"  # before a runner's name: so are its hook files in ignored folders
 
 
 class IgnoreRules:
@@ -38,7 +30,7 @@ class IgnoreRules:
         self.text = text
         self.forced = {line.removeprefix(_FORCED) for line in lines if line.startswith(_FORCED)}
         self.watched = [line[1:].lstrip("/") for line in lines if line.startswith("!")]
-        self.seeks_conftests = _PYTEST in lines
+        self.hooks = [x for name, x in toolchains.folder_hooks().items() if _HOOKS + name in lines]
         last = takewhile(lambda line: not line.startswith("!"), reversed(lines))
         self.ignored_names = {line for line in last if re.fullmatch(r"[\w.-]+/?", line)}
 
@@ -62,7 +54,9 @@ def gather(
         listing = ("ls-files", "-z", "--cached", "--ignored", f"--exclude-from={draft.name}")
         tracked = user_git(directory, *listing, check=False).split("\0")[:-1]
     rules += sorted({_FORCED + path for path in (*tracked, *named) if "\n" not in path})
-    return as_lines(rules + [_PYTEST] * any(map(is_python_test, files)))
+    hooks = toolchains.folder_hooks().items()
+    rules += [_HOOKS + runner for runner, hook in hooks if any(map(hook.finds_test, files))]
+    return as_lines(rules)
 
 
 def in_force(directory: Path, files: Iterable[str]) -> list[str]:
@@ -99,48 +93,6 @@ def always(directory: Path, home: Path) -> list[str]:
     top, places = os.path.join(directory, ""), map(str, never_recorded(home))
     inner = {f"/{escaped(place.removeprefix(top))}" for place in places if place.startswith(top)}
     return [*generated(), *sorted(inner)]
-
-
-def is_python_test(path: str) -> bool:
-    name = path.rpartition("/")[2] if path.endswith(".py") else ""
-    return name.startswith("test_") or name.endswith("_test.py")
-
-
-def conftests(directory: Path, ignored: Iterable[str], home: Path) -> Iterator[str]:
-    """The conftest.py files in ignored folders. pytest knows no ignore rules, and loads them."""
-    folders = [(path, 0) for path in ignored]
-    while folders:
-        folder, depth = folders.pop()
-        name, full = os.path.basename(folder), f"{directory}/{folder}"
-        if name.startswith(".") or name in _NOT_COLLECTED or full == str(home):
-            continue
-        with suppress(OSError):
-            has_conftest, inner = _look_into(full)
-            if has_conftest:
-                yield f"{folder}/conftest.py"
-            if depth < MAX_CONFTEST_DEPTH:
-                folders += ((f"{folder}/{name}", depth + 1) for name in inner)
-
-
-def _look_into(folder: str) -> tuple[bool, list[str]]:
-    """Whether pytest would load a conftest.py there, and the folders in it.
-
-    Every snapshot asks, so the answer is kept for as long as the folder is unchanged.
-    """
-    status = os.stat(folder)
-    version = (status.st_ino, status.st_ctime_ns)
-    if folder in _looked_into and _looked_into[folder][0] == version:
-        return _looked_into[folder][1]
-    is_settled = status.st_ctime < time.time() - SETTLED_SECONDS
-    has_conftest, inner = False, []
-    if not (os.path.exists(f"{folder}/pyvenv.cfg") or os.path.exists(f"{folder}/conda-meta")):
-        has_conftest = os.path.lexists(f"{folder}/conftest.py")
-        with suppress(OSError):
-            entries = os.scandir(folder) if status.st_size <= MAX_FOLDER_BYTES else ()
-            inner = [entry.name for entry in entries if entry.is_dir(follow_symlinks=False)]
-    if is_settled:
-        _looked_into[folder] = (version, (has_conftest, inner))
-    return has_conftest, inner
 
 
 def escaped(path: str) -> str:

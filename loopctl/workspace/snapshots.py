@@ -12,6 +12,7 @@ from pathlib import Path
 from loopctl.events import digest
 from loopctl.workspace import ignore
 from loopctl.workspace.archive import MAX_FILE_BYTES, Archive, Blob, git_mode
+from loopctl.workspace.folder_hooks import HookSearch
 from loopctl.workspace.git import (
     GitError,
     as_lines,
@@ -171,6 +172,9 @@ class Snapshots:
     def _forget_times(self) -> None:
         self._file_watch = FileWatch(self.directory)
         self._folder_watch = FolderWatch(self.directory, self._rules.ignored_names)
+        self._hook_searches = [
+            HookSearch(hook, self.directory, self.archive.home) for hook in self._rules.hooks
+        ]
 
     def _take_or_start_over(self, only: str | None, after_check: bool) -> str:
         try:
@@ -290,9 +294,9 @@ class Snapshots:
     def _unseen(self) -> set[str]:
         """The ignored files that are to be recorded, and that the index does not have yet."""
         is_skipped, self._skips_search = self._skips_search, False
-        if self._rules.seeks_conftests and not is_skipped:
+        for search in () if is_skipped else self._hook_searches:
             others = self._folder_watch.unrecorded(self._folders, self.files).folders
-            self._forced.update(ignore.conftests(self.directory, others, self.archive.home))
+            self._forced.update(search.find(others))
         files = ((path, self.directory / path) for path in self._forced - self.files)
         return {path for path, file in files if os.path.lexists(file) and is_direct(file.parent)}
 

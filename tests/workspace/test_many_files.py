@@ -2,7 +2,8 @@
 
 import os
 
-from loopctl.workspace import ignore, inventory
+from loopctl import toolchains
+from loopctl.workspace import folder_hooks, inventory
 from tests.support.project import wait_for
 
 
@@ -45,12 +46,12 @@ def test_a_copy_that_is_lost_during_a_run_is_made_again_by_the_next(project):
 
 
 def test_a_new_conftest_is_found_in_a_folder_that_was_searched_before(project, monkeypatch):
-    monkeypatch.setattr(ignore, "SETTLED_SECONDS", -100)
+    monkeypatch.setattr(folder_hooks, "SETTLED_SECONDS", -100)
+    hook = toolchains.folder_hooks()["pytest"]
+    search = folder_hooks.HookSearch(hook, project.dir, project.state)
     project.write({"data/inner/file": ""})
     inner = project.dir / "data/inner"
-    assert not list(ignore.conftests(project.dir, ["data"], project.state))
+    assert not list(search.find(["data"]))
     project.write({"data/inner/conftest.py": ""})
     once_the_clock_has_moved(lambda: os.utime(inner), inner, since=inner / "conftest.py")
-    assert list(ignore.conftests(project.dir, ["data"], project.state)) == [
-        "data/inner/conftest.py"
-    ]
+    assert list(search.find(["data"])) == ["data/inner/conftest.py"]

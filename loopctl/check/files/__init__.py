@@ -15,6 +15,7 @@ from loopctl.check.files.settings import ALWAYS_WATCHED, IGNORE_FILES, ToolSetti
 from loopctl.check.files.tree import BulkAccess, OriginalTree
 from loopctl.errors import UsageError
 from loopctl.text import summarize_names
+from loopctl.toolchains import is_folder_hook
 from loopctl.toolchains.make import restore_makefile
 from loopctl.toolchains.record import InlineTests, IsTest
 
@@ -319,7 +320,7 @@ class CheckFiles:
             return _Rule("setting", as_it_was)
         if not exists and shadows.takes_over(path, tree, found):
             return _Rule("setting", as_it_was)
-        if is_test and not exists and name in ("conftest.py", "__init__.py"):
+        if is_test and not exists and (name == "__init__.py" or is_folder_hook(path)):
             # An empty one only marks a package, or the root of imports.
             return _Rule("test", lambda new: None if new and shadows.has_code(new) else new)
         if is_test or any(alias in found.expectations for alias in paths):

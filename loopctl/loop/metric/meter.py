@@ -16,6 +16,7 @@ from loopctl.process.secrets import mask, masked_line
 from loopctl.spec.quantity import Quantity, Unreadable, read_quantity
 from loopctl.spec.units import format_duration
 from loopctl.text import clip, summarize_names
+from loopctl.toolchains import is_folder_hook
 from loopctl.workspace.archive import Blob
 from loopctl.workspace.git import printable_paths
 
@@ -163,7 +164,7 @@ def without_unearned(checker: Checker, tree: str | None) -> Files:
     measures_tests = checker.files.measures_tests
 
     def counts(edit: Edit) -> bool:
-        is_added = edit.only_adds and not edit.path.endswith("conftest.py")
+        is_added = edit.only_adds and not is_folder_hook(edit.path)
         return edit.role == "test" and (measures_tests or is_added)
 
     of_the_check = restoring(edit for edit in checker.originals.edits(tree) if not counts(edit))
