@@ -178,10 +178,10 @@ class Interceptor:
     def _if_guarded(self, action: str, path: bytes, follows_links: bool) -> bytes | None:
         """The real path, if loopctl must be asked about it."""
         folder, _, name = path.rstrip(b"/").rpartition(b"/")
-        is_named = self._names.fullmatch(name) or name in self._masked_names
+        is_named = bool(self._names.fullmatch(name)) or name in self._masked_names
         if follows_links and os.path.islink(path):
             real = os.path.realpath(path)
-            is_named = is_named or self._names.fullmatch(os.path.basename(real))
+            is_named = is_named or bool(self._names.fullmatch(os.path.basename(real)))
         elif is_named or action != "read":
             real = os.path.join(real_folder(folder or b"/"), name)
         else:
