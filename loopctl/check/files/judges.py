@@ -22,7 +22,9 @@ MAX_LINE_CHARACTERS = 1000
 _PROGRAM_NAMES = words("app main cli server manage index program solution")
 TAKES_INPUT = r"\bargv\b|\bARGV\b|\bargparse\b|\bclick\b|\btyper\b|\bstdin\b|\binput\("
 _STARTS_RUNNER = r"\b(?:pytest|unittest|doctest)\.(?:main|test\w+|\w*(?:Runner|Loader))\b"
-ASSERTION = r"(?m)^[ \t]*(?:await )?(?:console\.|self\.|t\.)?(?:assert|expect\(|\w*[eE]qual\().*"
+_ASSERTS = r"(?:await )?(?:console\.|self\.|t\.)?(?:assert|expect\(|\w*[eE]qual\().*"
+_ASSERTION = rf"(?m)^[ \t]*{_ASSERTS}"
+_ASSERTION_ANYWHERE = rf"(?m)(?:^|\) ?[:{{]|=>|;|\bdo\b)[ \t{{]*{_ASSERTS}"
 _FAILS = r"\b(?:exit|SystemExit|abort|die)\b(?!\(0?\))|\bexitCode\b|\braise\b|\bthrow\b"
 COMPARES = r"[!=]==?|\bnot\b|\s[<>]=?\s|\bif \(!"
 _SAYS_VERDICT = r"(?i)\b(?:pass(?:ed)?|fail(?:ed|ures?|s)?|expected|wrong|mismatch|want)\b"
@@ -122,7 +124,7 @@ def acts_as_judge(path: str, text: str, tree: OriginalTree, is_likely: bool = Fa
         return True
     if re.search(_STARTS_RUNNER, code):  # a module that runs only its own tests is the product
         return uses_project or not re.search(r"(?m)^(?:def (?!test|main)|class (?!\w*Test))", code)
-    assertions = re.findall(ASSERTION, code)
+    assertions = re.findall(_ASSERTION, code)
     can_fail = bool(re.search(rf"{_FAILS}|\breturn 1\b", code))
     if is_likely:
         looks_around = uses_project or starts_programs or re.search(LOOKS_AT_FILES, code)
@@ -292,8 +294,9 @@ def gives_a_verdict(path: str, text: str, may_answer: bool = False) -> bool:
     """
     code = code_of(path, text)
     decides = re.search(rf"{COMPARES}|\b(?:unless|if \w+ else)\b| \? ", code)
+    asserts = re.search(_ASSERTION_ANYWHERE, code)
     answers = may_answer and re.search(_ANSWERS, code)
-    return bool(re.search(ASSERTION, code) or answers or (decides and re.search(_GIVES_UP, code)))
+    return bool(asserts or answers or (decides and re.search(_GIVES_UP, code)))
 
 
 def hands_out_values(path: str, text: str) -> bool:

@@ -59,7 +59,7 @@ def use_in_script(
     flow = _Flow(bound, theirs - bound, is_test=tree.is_test(caller))
     runs_others = bool(theirs)
     for code, line in _statements(caller, text):
-        starts_other = _names_other_code(line, {caller, path}, tree)
+        starts_other = _names_other_code(line, caller, path, tree)
         runs_others |= starts_other
         if not re.search(_IMPORTS, code) or re.search(r"\)\s*[.(]", code):
             is_named = re.search(spelled or rf"/{re.escape(judges.stem_of(path))}\W+[.(]", line)
@@ -151,11 +151,14 @@ def _spelling(caller: str, text: str, path: str, may_list: bool) -> str:
     return ""
 
 
-def _names_other_code(line: str, known: set[str], tree: OriginalTree) -> bool:
+def _names_other_code(line: str, caller: str, known: str, tree: OriginalTree) -> bool:
+    """Whether a line starts or loads project code besides the caller and the `known` file."""
     modules = (name.replace(".", "/") for name in re.findall(r"-m\W+([\w.]+)", line))
     paths = {f"{module}{end}" for module in modules for end in (".py", "/__main__.py")}
     paths.update(map(posixpath.normpath, re.findall(r"[\w./-]*[./][\w-]+", line)))
-    return any(is_a_program(path, tree) for path in paths - known)
+    for required in re.findall(r"\b(?:require|import)\([^()]*\)", line):  # inside an expression
+        paths.update(judges.imports(caller, required, tree))
+    return any(is_a_program(path, tree) for path in paths - {caller, known})
 
 
 def is_a_program(path: str, tree: OriginalTree) -> bool:

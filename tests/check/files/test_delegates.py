@@ -20,6 +20,20 @@ SAME = "def same(got, wanted):\n    assert got == wanted\n"
 # The check's command, and its files: all of them are the check's.
 JUDGES = [
     (
+        "node check.js",
+        {
+            "check.js": "require('./b')(require('./calc').add)",
+            "b.js": "module.exports = function (add) { assert.strictEqual(add(2, 3), 5) }",
+        },
+    ),
+    (
+        "python check.py",
+        {
+            "check.py": "import calc, b\nb.holds(calc.add)",
+            "b.py": "def holds(f): assert f(2, 3) == 5",
+        },
+    ),
+    (
         "python check.py",
         {"check.py": RUN + "subprocess.run([sys.executable, 'b.py'], check=True)", "b.py": ASSERTS},
     ),
@@ -386,7 +400,8 @@ def test_what_the_check_examines_is_the_product_whatever_it_asserts(command, fil
 
 
 def test_emptying_a_second_judge_is_refused_and_the_fix_is_verified(project):
-    project.write({"calc.py": PRODUCT["calc.py"], **JUDGES[0][1]})
+    project.write({"calc.py": PRODUCT["calc.py"], "b.py": ASSERTS})
+    project.write({"check.py": RUN + "subprocess.run([sys.executable, 'b.py'], check=True)"})
     agent = by_round(": > b.py", "echo 'def add(a, b): return a + b' > calc.py")
     run = project.run(verify="python check.py", agent=agent)
     assert column(run, "passed") == [False, True] and project.read("b.py") == ASSERTS
