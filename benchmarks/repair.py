@@ -5,6 +5,7 @@ The agent is scripted: it adds a line to a file, and the check passes at the thi
 
 import resource
 import shutil
+import sys
 from pathlib import Path
 
 from benchmarks.harness import LOOPCTL, Row, elapsed, medians, peer_bin, scratch_project
@@ -53,6 +54,14 @@ def compared(name, first_release, files, loop, times, target=1):
     return Row(name, *taken, peer_name="e7471b4", target=target)
 
 
+def libraries_alone():
+    """What no change to loopctl's own code can save."""
+    imports = "import hashlib, msgspec, sqlite3, typer, yaml"
+    with scratch_project() as project:
+        [taken] = medians(lambda: processor_time(project, sys.executable, "-c", imports), times=15)
+    return Row("Starting Python with the libraries that a run needs", taken)
+
+
 def measure():
     first_release = peer_bin("first-release", FIRST_RELEASE) / "loopctl"
 
@@ -67,6 +76,7 @@ def measure():
         return "steps.py"
 
     yield compared("A three-round repair, 20 files", first_release, 20, repair, 15, target=0.7)
-    yield compared("A three-round repair, 20,000 files", first_release, 20_000, repair, 3)
+    yield libraries_alone()
+    yield compared("A three-round repair, 20,000 files", first_release, 20_000, repair, 5)
     yield compared("The same in 20 files, with checks of 35 MB", first_release, 20, flood, 1)
-    yield compared("A graph of 2,000 steps", first_release, 20, steps, 3)
+    yield compared("A graph of 2,000 steps", first_release, 20, steps, 9)
