@@ -80,6 +80,12 @@ class RecordFolder:
         """Whether the check starts this runner, and sends what it prints straight to the log."""
         return self.starts(toolchain) and not self.trace.hides_report
 
+    def looks_beside(self, program: str) -> bool:
+        texts = [*self._scripts, *self.trace.texts]
+        locates = rf"(?i)\b(?:which|command -v|type -p) \W*{program}\b"
+        goes_on = r"\b(?:dirname|readlink|realpath)\b|\$\(dir |%/|\)fmt\b"
+        return any(re.search(locates, text) and re.search(goes_on, text) for text in texts)
+
     def mentions(self, name: str) -> bool:
         """Whether the check may act differently once this variable is set: `${NAME:-src}`, say."""
         scripts = [text for text in self._scripts if name in text or "permission" in text]

@@ -24,6 +24,7 @@ MAX_COMMAND_CHARS = 200
 _STAND_IN = """\
 #!/bin/sh
 while [ "${{PATH#*{folder}:}}" != "$PATH" ]; do PATH=${{PATH%%{folder}:*}}${{PATH#*{folder}:}}; done
+{is_from_script}
 case "$*" in
 {cases}
 esac
@@ -31,7 +32,22 @@ exec {name} "$@"
 """
 # 141 is no failure: it means that `head` had seen enough.
 _WATCH = """{name} "$@" && exit
-  code=$?; [ $code = 141 ] || printf '%s\\0' "$code "{name}" $*" >>{failures}; exit $code"""
+  code=$?
+  [ $code != 141 ] && is_from_script && printf '%s\\0' "$code "{name}" $*" >>{failures}
+  exit $code"""
+# A test or the product may start the same program, directly or through `sh -c`, and expect it to
+# fail. Without /proc, every caller is taken for the script.
+_IS_FROM_SCRIPT = r"""is_from_script() {
+  caller=$(tr '\0' ' ' </proc/$PPID/cmdline)
+  case $caller in "sh -c "* | "/bin/sh -c "*)
+    above=/proc/$(sed -n 's/^PPid:[[:space:]]*//p' /proc/$PPID/status)
+    grep -qF "${0%/*}" $above/environ || return 0
+    case $(readlink $above/exe) in */python* | */*awk | */ruby* | */perl* | */php*) return 1; esac
+  esac
+  case ${caller%% *} in "" | *sh | *make | *just | npm) ;; *) return 1; esac
+} 2>/dev/null"""
+# As in `$(which gcc)`.
+_LOCATES = r"""(?:[(`]|\bshell ) *(?:command -v|which|type -[pP]) ["']?([^\s"')`]+)"""
 # npm puts node_modules/.bin before all else.
 _NPM_SHELL = '#!/bin/sh\nPATH={folder}:$PATH exec /bin/sh "$@"\n'
 
@@ -58,9 +74,11 @@ class Watchers:
         path = environ.get("PATH", os.defpath)
         is_npm = bool(self._found.package_scripts)
         searched = f"{path}:{self._directory}/node_modules/.bin" if is_npm else path
+        # A script may ask where a program is, or whether it is there, and must get the same answer.
+        located = re.findall(_LOCATES, "\n".join(self._found.texts))
         for name in {call.words[0] for call in self._found.dropped}:
-            # A script may ask whether the program is installed, and must get the same answer.
-            if "/" not in name and shutil.which(name, path=searched):
+            is_located = any(word == name or "$" in word for word in located)
+            if "/" not in name and not is_located and shutil.which(name, path=searched):
                 self._write(name, self._stand_in(name))
         variables = {"PATH": f"{self._folder}:{path}"}
         if is_npm and not self._has_own_npm_shell(environ):
@@ -94,7 +112,12 @@ class Watchers:
         watch = _WATCH.format(name=quoted, failures=shlex.quote(str(self._failures)))
         cases = [f"{pattern}) ;;" for pattern in _patterns(name, self._found.handled)]
         cases += [f"{pattern}) {watch} ;;" for pattern in _patterns(name, self._found.dropped)]
-        return _STAND_IN.format(folder=self._quoted_folder, name=quoted, cases="\n".join(cases))
+        return _STAND_IN.format(
+            folder=self._quoted_folder,
+            name=quoted,
+            is_from_script=_IS_FROM_SCRIPT,
+            cases="\n".join(cases),
+        )
 
     def _write(self, name: str, text: str) -> Path:
         (file := self._folder / name).write_text(text, errors="replace")

@@ -16,6 +16,15 @@ _QUESTIONS = {"[", "[[", "((", "test", "command", "which", "type", "hash", *SEAR
 _SET_UP = {".", "source", "export", "unset", "set", "cd", "rm", "mkdir", "cp", "mv", "ln", "touch"}
 _DECLARES = {"export", "local", "readonly"}
 _ERREXIT = r" ([-+])(?:\w*e|o errexit)"
+_COMPARISONS = {"diff", "cmp", "git", *SEARCHES}
+_LEAVES = {"exit", "return", "break", "continue", "false"}
+_GIVES_UP = (
+    r"(?i)fail|die|error|^err$|abort|fatal|bail|warn|skip"  # in the name of a script's function
+)
+_JUDGES_LAST_EXIT_CODE = r"(?i)assert|expect|status|result"  # likewise
+_SAYS_SUCCESS = r"(?i)(?<!not )\b(?:ok(?:ay)?|pass(?:e[sd])?|succe\w+|good|fine|correct)\b|[✓✔✅]"
+_INTRODUCES_DIFFERENCES = r"(?i)(?:echo|printf) .*\b(?:change[sd]|differences|information)\b"
+_TESTS_FILE = r"(?:if )?(?:! )?(?:\[\[?|test) (?:! )?-[efsx] (\S+)"
 
 
 def within(outer: Fate, inner: Fate) -> Fate:
@@ -68,7 +77,35 @@ def _fails(pipelines: list[Pipeline]) -> bool:
     return any(
         c.words == ["false"]
         or (program(c) in ("exit", "return") and c.words[1:] not in ([], ["0"]))
-        for c in syntax.commands([Statement(pipelines, False)])
+        for c in _commands(pipelines)
+    )
+
+
+def _commands(pipelines: list[Pipeline]) -> list[Command]:
+    return list(syntax.commands([Statement(pipelines, False)]))
+
+
+def _acts_on_answer(command: Command) -> bool:
+    """Whether a command after `&&` leaves, complains, or keeps the answer for later."""
+    name = program(command)
+    return (
+        name in {*_LEAVES, *_DECLARES, "((", "let"}
+        or bool(command.assignments and not command.words)
+        or (name in ("echo", "printf") and syntax.diverts_output(command))
+        or command.words == ["echo", "yes"]
+        or bool(re.search(_GIVES_UP, name))
+    )
+
+
+def _only_shows(chain: list[Pipeline], before: str, after: str) -> bool:
+    """Whether this is a `diff` that is there to be read, and is no test."""
+    first, last = chain[0].commands[0], chain[0].commands[-1]
+    is_diff = program(first) == "diff" and len(chain) == 1
+    return is_diff and bool(
+        re.match(_INTRODUCES_DIFFERENCES, before)
+        or (after and program(last) == "head")
+        or {"-y", "--side-by-side"}.intersection(first.words)
+        or any(">" in op and file.endswith((".diff", ".patch")) for op, file in first.redirects)
     )
 
 
@@ -81,9 +118,11 @@ class Fates:
         self._fates: dict[int, Fate] = {}
         # Of a statement that others follow: `set -e` makes it count, and `set +e` excuses it.
         self._followed: Fate = "counts" if re.match(r"#!.* -\w*e", text) else "dropped"
-        self._block(statements, "counts")
         commands = list(syntax.commands(statements))
-        for function in (c for c in reversed(commands) if c.kind == "function"):
+        functions = [c for c in reversed(commands) if c.kind == "function"]
+        self._functions = {function.words[0]: function for function in functions}
+        self._block(statements, "counts")
+        for function in functions:
             calls = [self.of(c) for c in commands if program(c) == function.words[0]]
             if calls and "handled" not in calls:  # else it may fail on purpose
                 self._block(function.bodies[0], "dropped" if "dropped" in calls else "counts")
@@ -97,25 +136,61 @@ class Fates:
     def _block(
         self, block: Block, fate: Fate, repeats: bool = False, is_asked: bool = False
     ) -> None:
-        for statement, following in zip(block, [*block[1:], None], strict=False):
+        texts = ["", *(source_of(statement, self._text) for statement in block), ""]
+        for at, statement in enumerate(block):
             chain = statement.pipelines
-            after = source_of(following, self._text) if following else ""
-            if statement.background or "PIPESTATUS" in after:
+            before, written, after = texts[at : at + 3]
+            if statement.background or "PIPESTATUS" in after or _only_shows(chain, before, after):
                 continue
-            is_heard = reads_exit_code(after) or not (following or repeats)
+            is_passed_on = bool(re.fullmatch(r'(?:exit|return) "?\$\?"?', after))
+            is_passed_on |= not (after or repeats)
+            is_meant = is_asked
+            if after and not is_passed_on:
+                is_meant |= self._is_examined(written, block[at + 1])
             for index, pipeline in enumerate(chain):
                 if is_tolerated(chain, index):
                     continue
-                own = self._followed
-                if is_asked or pipeline.negated or is_condition(chain, index):
+                own, around = self._followed, fate
+                if is_meant or pipeline.negated or self._is_question(chain, index):
                     own = "handled"
-                elif is_heard or any(each.then == "||" for each in chain[index:]):
+                elif any(each.then == "||" for each in chain[index:]):
                     own = "counts"
-                elif own == "dropped" or (
-                    own == "counts" and pipeline.then
-                ):  # `set -e` spares `a &&`
-                    own = self._lost()
-                self._pipeline(pipeline, fate, within(fate, own))
+                    if fate == "dropped" and "exit" in map(program, _commands(chain[index:])):
+                        around = "counts"
+                elif is_passed_on:
+                    own = "counts"
+                elif own == "dropped" or (own == "counts" and pipeline.then):
+                    own = self._lost()  # `set -e` spares `a &&`
+                self._pipeline(pipeline, fate, within(around, own))
+
+    def _is_examined(self, written: str, following: Statement) -> bool:
+        """Whether the next statement looks at the exit code, or for a file that was to be made."""
+        after, name = source_of(following, self._text), program(following.pipelines[0].commands[0])
+        if function := self._functions.get(name):
+            if reads_exit_code(self._text[function.start : function.end]):
+                return True
+        elif re.search(_JUDGES_LAST_EXIT_CODE, name) and "." not in name:  # from a sourced file
+            return True
+        file = re.match(_TESTS_FILE, after)
+        stem = re.sub(r'.*/|\.\w+\W*$|[";]', "", file[1]) if file else ""
+        is_made = stem and re.search(rf"(?<!\w){re.escape(stem)}(?!\w)", written)
+        return bool(is_made) or reads_exit_code(after)
+
+    def _is_question(self, chain: list[Pipeline], index: int) -> bool:
+        """Whether the left of an `&&` may well fail: in a retry, a probe or a negative test."""
+        if chain[index].then != "&&":
+            return False
+        rest = _commands(chain[index + 1 :])
+        if is_condition(chain, index) or any(map(_acts_on_answer, rest)):
+            return True
+        asked = chain[index].commands[-1]
+        function = self._functions.get(program(asked))
+        parts = syntax.commands(function.bodies[0]) if function else [asked]
+        names = {program(part) for part in parts if part.kind == "simple"}
+        consequence = self._text[chain[index + 1].start : chain[-1].end]
+        # `grep -q x a && echo found` asks, and `diff a b && echo ok` demands.
+        is_demand = program(rest[-1]) in _COMPARISONS or re.search(_SAYS_SUCCESS, consequence)
+        return names <= _COMPARISONS and not is_demand
 
     def _pipeline(self, pipeline: Pipeline, of_block: Fate, fate: Fate) -> None:
         *feeders, last = pipeline.commands
@@ -131,6 +206,8 @@ class Fates:
         name = program(command)
         if name == "set" and (flag := re.search(_ERREXIT, " ".join(command.words))):
             self._followed = "counts" if flag[1] == "-" else "handled"
+        if name == "trap" and "ERR" in command.words and self._followed == "dropped":
+            self._followed = "handled"
         if command.kind != "function":
             for condition in command.conditions:
                 self._block(condition, fate, is_asked=True)

@@ -64,7 +64,7 @@ class Go(Reader):
         is_possible = check.runs_unknown_tests() and check.text_of("go.mod")
         if not (check.starts("go test") or check.starts("gotestsum") or is_possible):
             return {}
-        variables = recorders.go_env(folder, environ, go)
+        variables = {} if check.looks_beside("go") else recorders.go_env(folder, environ, go)
         # For a go that is not found through our PATH. Unlike -v, this leaves `go build` alone.
         is_free = environ.get("GOFLAGS") or not check.mentions("GOFLAGS")
         if is_free and check.shows_output_of("go test"):  # of two flags, the later one holds

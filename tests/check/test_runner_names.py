@@ -114,6 +114,7 @@ def test_go_names_every_test_and_keeps_its_saved_flags(folder, go):
         ('t.Log("unseen"); fmt.Println("unseen")', "./..."),
         ('t.Log("unseen"); fmt.Println("seen")', "-run Test"),
         ('t.Log("why"); t.Run("row", func(t *testing.T) { t.Error("wrong") })', "./..."),
+        ('fmt.Println("    seen"); fmt.Print("unended ")', "-args -test.timeout 1m"),
     ],
 )
 def test_go_is_recorded_and_prints_as_it_would_for_a_program_that_reads_it(
@@ -141,6 +142,11 @@ def test_go_names_every_test_however_it_is_started(folder, go, command):
     assert reading.tests == {f"shop Test{name}": outcome for name, outcome in outcomes.items()}
     assert (reading.ran, reading.failed_tests, reading.names_all) == (2, 1, True)
     assert "not yet" in reading.digest and folder.result[0] == 1
+
+
+def test_a_script_finds_what_lies_beside_go(folder, go):
+    reading = go("", '"$(dirname "$(command -v go)")/gofmt" -l . && go test -vet=off ./...')
+    assert folder.result[0] == 0 and reading.names_all
 
 
 def test_the_last_result_of_a_retried_go_test_stands(go):

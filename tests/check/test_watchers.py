@@ -64,6 +64,12 @@ def check(tmp_path):
         "grep -q 2 a\ntrue",
         "(cd bin; mypy .) | cat",
         "if diff a a; then diff a b; fi; true",
+        "diff a b && echo PASS\ntrue",
+        "grep -q 2 a && echo ok\ntrue",
+        "mypy . && flake8 .\ntrue",
+        "mypy .\nif [ -f other ]; then echo; fi",
+        "main() { mypy .; true; }\nmain\nexit $?",
+        "command -v mypy >/dev/null || exit 1\nmypy .\ntrue",
     ],
 )
 def test_a_script_does_not_lose_a_failure(check, script):
@@ -117,16 +123,51 @@ def test_nor_does_npm_with_a_program_of_the_projects_own(check):
         "rm nothing\nmypy . &\nwait",
         "if command -v shellcheck-3; then shellcheck-3 x; exit 1; fi",
         "./sync | grep -q synced",
+        # Questions, probes and negative tests.
+        "grep -q TODO a && echo 'work is left'",
+        'die() { exit 1; }\ncmp -s a b && die "they are the same"',
+        'has() { grep -q "$1" a; }\nhas 9 && echo nine',
+        "cc -fnosuch x.c 2>/dev/null",
+        "cc -o probe x.c\nif [ -x probe ]; then echo have; fi",
+        "cc x.c && echo '#define HAVE' >>config.h",
+        "cc --version",
+        'try() { "$@" || true; }\ntry diff a b\nf=a\ndiff $f $f',
+        # Differences that are only shown.
+        "if ! cmp -s a b; then diff -u a b; cp a b; fi",
+        "diff -u a b >report.diff",
+        "echo 'Changes since the release:'\ndiff a b",
+        # Exit codes that are read, and retries.
+        "for f in b; do diff a $f; if [ $? = 0 ]; then exit 1; fi; done",
+        "expect() { [ $? = $1 ] || exit 1; }\ndiff a b\nexpect 1",
+        "for i in 1 2; do mypy . && { echo ok; break; }; touch clean; done",
+        "mypy . || { touch clean; mypy . || exit 1; }",
+        # Output that is read.
+        'd=.\nmypy . >"$d/log"\ngrep -c error "${d}/log"',
+        "mypy . >x.log\ngrep -c error *.log",
+        "out=$(mypy .)\ncase $out in *error*) ;; *) exit 1;; esac",
+        # Other callers, and other uses of PATH.
+        "f=a\ncmp $f $f\nfind . -name b -exec cmp a {} ';'",
+        "f=a\ncmp $f $f\nawk 'BEGIN { system(\"cmp a b\") }'",
+        'touch clean\nmypy .\n"$(dirname "$(command -v mypy)")/flake8" || exit 1',
     ],
 )
 def test_a_failure_that_a_script_deals_with_fails_nothing(check, script):
     files = {"check.sh": f"#!/bin/sh\n{script}\ntrue", "sync": "#!/bin/sh\ndiff a b\necho synced"}
+    files["bin/cc"] = "#!/bin/sh\nexit 1"
     assert check("./check.sh", files) is None
 
 
-def test_nor_does_a_recipe_with_a_minus(check):
+@pytest.mark.parametrize(
+    "makefile",
+    [
+        "all:\n\t-@mypy .; echo\n\t@-mypy . | tee log\n",
+        ".IGNORE:\nall:\n\tmypy . | tee log\n",
+        "all: log\n\tgrep -c error $<\nlog:\n\tmypy . | tee $@\n",
+    ],
+)
+def test_nor_does_one_that_a_makefile_deals_with(check, makefile):
     need("make")
-    assert check("make", {"Makefile": "all:\n\t-@mypy .; echo\n\t@-mypy . | tee log\n"}) is None
+    assert check("make", {"Makefile": makefile}) is None
 
 
 @pytest.mark.parametrize(

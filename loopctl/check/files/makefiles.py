@@ -52,6 +52,10 @@ class MakeRules:
             for line in self._scripts_of(target)
         ]
 
+    @property
+    def ignores_errors(self) -> bool:
+        return ".IGNORE" in self._needs
+
     def _scripts_of(self, target: str) -> list[str]:
         """What each shell that runs a recipe is given: one line, unless the file says otherwise."""
         lines = list(filter(None, self._recipes.get(target, [])))

@@ -89,6 +89,8 @@ class _Tracer(ShellWalk):
             self.found.check_scripts[self.paths.path(command[0], scope.cwd)] = None
         elif is_a_path and self.script(command[0], args, scope):
             return
+        if name in _COMPILERS and scope.silenced:  # a probe, or a test of what must not compile
+            scope = scope._replace(fate="handled")
         if name in _COMPILERS or judges.only_answers(name, args):
             self.judging_call(scope)
         if tool:
@@ -121,11 +123,15 @@ class _Tracer(ShellWalk):
                 if len(self._judges) > judges_before:
                     return True
                 continue
+            # What becomes of the exit code is up to the unknown program.
+            inner = scope._replace(words=tuple(command[at:]), fate="handled")
+            if word in _COMPILERS or judges.only_answers(word, command[at + 1 :]):
+                self.judging_call(inner)
             tool = toolchains.started_by(posixpath.basename(word), command[at + 1 :])
             path = self.paths.path(word, scope.cwd)
             is_script = "/" in word and self.tree.text(path).startswith("#!")
             if (tool and word != ".") or is_script or syntax.unwrap(command[at:]) != command[at:]:
-                self.call(command[at:], scope)
+                self.call(command[at:], inner)
                 if not re.match(r"-.*\w", command[at - 1]):  # else it may be an option's value
                     return True
         return False
@@ -351,6 +357,8 @@ class _Tracer(ShellWalk):
         self.found.check_scripts.update(dict.fromkeys(rules.files))
         self.found.makefiles.update([] if is_just else rules.files)
         self.found.reserved.update(rules.reserved)
+        if rules.ignores_errors or {"-i", "--ignore-errors"}.intersection(args):
+            scope = scope._replace(fate="handled")
         for line, is_certain in lines:
             self.shell(line, scope._replace(optional=scope.optional or not is_certain))
         return None

@@ -16,8 +16,8 @@ from loopctl.toolchains import Toolchain
 
 MAX_DEPTH = 60  # commands and scripts inside one another
 MAX_LOOP_FILES = 200  # followed in `for f in checks/*.sh`
-_TIDIES = {"tee", "rm", "mv", "cp", "mkdir", "touch"}
-_ASKS_NO_VERDICT = {"--exit-zero", "--fix", "--write"}
+_TIDIES = {"tee", "rm", "mkdir", "touch"}
+_ASKS_NO_VERDICT = {"--exit-zero", "--fix", "--write", "--help", "--version", "-version", "-V"}
 _CHORES = {"install", "combine", "erase", "clean", "start", "stop", "kill"}  # as a last word
 
 
@@ -34,6 +34,7 @@ class CommandPlace(NamedTuple):
     fate: Fate = "counts"  # of its exit code
     words: tuple[str, ...] = ()  # the command as it is written, with any launcher
     outputs: tuple[str, ...] = ()  # the files and variables that take what it prints
+    silenced: bool = False  # its errors go to /dev/null
 
     @property
     def shows_end(self) -> bool:
@@ -81,26 +82,49 @@ class ShellWalk(ABC):
             found.may_excuse_linter |= bool(tool and tool.kind == "linter")
         elif scope.words[-1] in _CHORES:
             return
-        elif scope.fate == "handled" or _ASKS_NO_VERDICT.intersection(scope.words):
+        elif scope.fate == "handled" or self._asks_no_verdict(call):
             found.handled.append(call)
         elif scope.fate == "dropped":
             found.dropped.append(call)
         elif tool:  # a second try has the last word
             self._excuse([earlier for earlier in found.dropped if earlier.words == call.words])
 
+    def _asks_no_verdict(self, call: JudgingCall) -> bool:
+        """An option may say so. And a `diff` may only show what the script has already learnt."""
+        files = syntax.operands(call.words[1:], ())
+        is_known = call.words[0] == "diff" and any(
+            earlier.words[0] in ("diff", "cmp") and syntax.operands(earlier.words[1:], ()) == files
+            for earlier in self.found.handled
+        )
+        # `$@` is a target of make's, for another rule to read.
+        return is_known or "$@" in call.outputs or bool(_ASKS_NO_VERDICT.intersection(call.words))
+
     def _excuse(self, calls: list[JudgingCall]) -> None:
         self.found.dropped = [call for call in self.found.dropped if call not in calls]
         self.found.handled += calls
 
-    def _excuse_those_read_by(self, command: syntax.Command, scope: CommandPlace) -> None:
+    def _excuse_those_read_by(
+        self, command: syntax.Command, scope: CommandPlace, text: str
+    ) -> None:
         """A script that goes on to examine a program's output has no use for its exit code."""
         name = syntax.program(command)
         if name in _TIDIES or (name in SHOWS_OUTPUT and scope.fate != "handled"):
             return
         inputs = [target for operator, target in command.redirects if "<" in operator]
-        read = {*command.words, *inputs}
-        read.update(f"${name}" for name in re.findall(r"\$\{?#?(\w+)", " ".join(read)))
-        self._excuse([call for call in self.found.dropped if read.intersection(call.outputs)])
+        if command.kind == "case":
+            inputs.append(text[command.start : command.end].partition(" in")[0])
+        for operator, delimiter in command.redirects:
+            if operator in ("<<", "<<-"):
+                inputs.append(text[command.end :].partition(f"{delimiter}\n")[0])
+        read = re.sub(r"\$\{#?(\w+)\}?", r"$\1", " ".join([*command.words, *inputs]))
+        names = {*re.findall(r"[\w.*$-]+", read), *re.findall(r"\$\w+", read)}
+        globs = [name for name in names if "*" in name and name.strip("*$")]
+
+        def is_read(output: str) -> bool:
+            name = re.sub(r".*/|[{}]", "", output)
+            return name in names or any(fnmatch.fnmatchcase(name, glob) for glob in globs)
+
+        self._excuse([call for call in self.found.dropped if any(map(is_read, call.outputs))])
 
     def block(self, block: syntax.Block, scope: CommandPlace, source: _ShellText) -> str:
         """Follow some statements, and return the folder that they end in."""
@@ -123,12 +147,13 @@ class ShellWalk(ABC):
                         optional=optional,
                         fate=within(source.fate, source.fates.of(command)),
                         outputs=(*scope.outputs, *_outputs(pipeline.commands[at:])),
+                        silenced=_silences_errors(command),
                     )
                     if self.found.dropped:
-                        self._excuse_those_read_by(command, own)
+                        self._excuse_those_read_by(command, own, source.text)
                     scope = scope._replace(cwd=self.command(command, own, source))
                     if command.words == ["exec"]:
-                        scope = scope._replace(hidden=own.hidden)
+                        scope = scope._replace(hidden=own.hidden, outputs=own.outputs)
                 optional |= pipeline.then == "||"
             if any(call.words == ["exit", "0"] for call in syntax.commands([statement])):
                 scope = scope._replace(optional=True)
@@ -218,12 +243,18 @@ def runs_in_container(words: Sequence[str]) -> bool:
     return bool(is_engine and {"run", "exec"}.intersection(words) and "-d" not in words)
 
 
+def _silences_errors(command: syntax.Command) -> bool:
+    discarded = {operator for operator, target in command.redirects if target == "/dev/null"}
+    return bool(discarded & {"2>", "&>"} or (discarded and ("2>&", "1") in command.redirects))
+
+
 def _outputs(stages: Sequence[syntax.Command]) -> Iterator[str]:
     """The files, and the variables as `$name`, in which the end of a pipeline keeps its output."""
     for command in stages:
         name = syntax.program(command)
         files = [target for operator, target in command.redirects if ">" in operator]
         files += syntax.operands(command.words[1:], ()) if name == "tee" else []
+        files += syntax.option_values(command.words, ("--output", "--output-file"))
         yield from (file for file in files if not re.fullmatch(r"\d|/dev/\w+", file))
         if command.substitutions:
             assigned = (

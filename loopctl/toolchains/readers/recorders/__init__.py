@@ -21,6 +21,9 @@ class CheckScripts(Protocol):
     def mentions(self, name: str) -> bool:
         """Whether they use this variable, as in `${NAME:-src}`, so that setting it changes them."""
 
+    def looks_beside(self, program: str) -> bool:
+        """Whether they work out a folder from where PATH has this program."""
+
     def starts(self, toolchain: str) -> bool:
         """Whether they start this program, or name it."""
 

@@ -10,20 +10,27 @@ esac
 [ "$1" = test ] || exec "$go" "$@"
 shift
 
-is_verbose= names_packages= previous= options=
-for word in $GOFLAGS "$@"; do
+for tool in awk cat cksum env grep ls tee wc; do
+  command -v $tool >/dev/null || exec "$go" test "$@"
+done
+
+own_flags=${GOFLAGS#-test.v=true}  # without the one that is for a go which we do not stand in for
+is_verbose= names_packages= previous= options= is_for_tests=
+for word in $own_flags "$@"; do
+  case $word in --?*) word=${word#-} ;; esac
   case $word in
     -C | -C=* | -c | -n | -h | -*help | -*list | -*list=* | -*bench | -*bench=* | -*fuzz | -*fuzz=*)
       exec "$go" test "$@" ;;
-    -v | -v=true | --v | -test.v | -json | -json=true | --json) is_verbose=1 ;;
+    -v | -v=true | -test.v | -test.v=true | -json | -json=true) is_verbose=1 ;;
     -run | -run=* | -test.run=*) ;;  # what a retry may change, as are the packages
+    -args) is_for_tests=1 ;;
     -*) options="$options $word" ;;
     *) case $previous in
-         -*=*) names_packages=1 ;;
          -run) ;;
-         -args | -count | -cpu | -exec | -mod | -o | -p | -parallel | -shuffle | -skip | -tags \
-           | -timeout | -vet | -cover?* | -*flags | -*profile) options="$options $word" ;;
-         *) names_packages=1 ;;
+         -*=* | -a | -asan | -benchmem | -buildvcs | -cover | -failfast | -fullpath | -json \
+           | -modcacherw | -msan | -race | -short | -trimpath | -v | -work | -x) names_packages=1 ;;
+         -*) options="$options $word" ;;  # the option's value
+         *) if [ "$is_for_tests" ]; then options="$options $word"; else names_packages=1; fi ;;
        esac ;;
   esac
   previous=$word
@@ -42,19 +49,42 @@ settings=$({ echo "$options"; env | grep -Ev '^(_|SHLVL|OLDPWD)='; } | cksum)
 without_verbosity() {
   awk -v names_packages="$names_packages" '
     function show(i) { for (i = 0; i < size; i++) print held[i]; size = 0; fflush() }
-    function keep_log(name, indent, i) {
-      for (i = 0; i < lines[name]; i++) held[size++] = indent logs[name, i]
+    function keep(line) { held[size++] = unended line; unended = "" }
+    # A failed test has its log and the reports of its subtests in the order of their times.
+    function keep_log(until, name) {
+      name = reported[depth]
+      while (kept[name] < lines[name] && times[name, kept[name]] < until)
+        keep(indents[depth] logs[name, kept[name]++])
     }
-    /^=== (RUN|PAUSE|CONT|NAME) / { test = $3; if ($2 == "RUN") lines[test] = 0; next }
+    function end_reports(level) { for (; depth > level; depth--) keep_log(NR) }
+    # The last output of a test may have no line end.
+    /^ *[^ -]/ && match($0, /--- (PASS|SKIP|FAIL): [^ ]+ \([0-9.]+s\)$/) && index($0, ": " test " (") {
+      unended = substr($0, 1, RSTART - 1); $0 = substr($0, RSTART)
+    }
     /^ *--- (PASS|SKIP): / { test = ""; next }
-    /^ *--- FAIL: / { held[size++] = $0; keep_log($3, substr($0, 1, index($0, "-") - 1)); next }
-    /^    / && test != "" { logs[test, lines[test]++] = $0; next }
+    /^ *--- FAIL: / {
+      test = ""; indent = substr($0, 1, index($0, "-") - 1)
+      end_reports(length(indent) / 4)
+      if (depth) keep_log(started[$3])
+      keep($0); reported[++depth] = $3; indents[depth] = indent; next
+    }
+    { end_reports(0) }
+    /^=== (RUN|PAUSE|CONT|NAME) / {
+      test = $3
+      if ($2 == "RUN") lines[test] = kept[test] = 0
+      if ($2 == "RUN" || is_paused[test]) started[test] = NR
+      is_paused[test] = $2 == "PAUSE"; next
+    }
+    test != "" && (/^    [^ ]+:[0-9]+: / || (/^        / && logged == NR - 1)) {
+      times[test, lines[test]] = logged = NR; logs[test, lines[test]++] = $0; next
+    }
     /^ok  \t/ && names_packages { size = 0 }
-    { held[size++] = $0 }
+    { keep($0) }
     /^(ok  |FAIL|\?   )\t/ { show() }
-    END { show() }'
+    END { end_reports(0); show() }'
 }
 
+[ -z "$GOFLAGS" ] || GOFLAGS=${own_flags# }
 trap : INT  # after a timeout, what go has printed must still arrive
 {
   if [ "$is_verbose" ]; then "$go" test "$@"; else "$go" test -v "$@"; fi
