@@ -149,10 +149,11 @@ class CheckFiles:
         return (not rule or rule.is_shared) and not self.is_test(path, content)
 
     def may_be_product(self, path: str) -> bool:
-        """Whether it is data that counts as a test only since results are compared with it."""
-        is_known = self.is_test(path) or path in self._found.expectations
-        is_data = path in self._tree.files and judges.is_data(path, self._tree.text(path))
-        return is_data and not is_known and self._delegated_role(path) is not None
+        """Whether it counts as the check's only by how it is used, which leaves room for doubt."""
+        is_known = self.is_test(path) or path in self._found.expectations or self._is_setting(path)
+        if is_known or path not in self._tree.files or not self._delegated_role(path):
+            return False
+        return self._delegates.is_in_doubt(path)
 
     def is_test(self, path: str, content: bytes | None = None) -> bool:
         """Whether the whole file is a test, or a helper or fixture of one, whatever the check."""

@@ -12,7 +12,7 @@ from itertools import islice
 from typing import Literal
 
 from loopctl import toolchains
-from loopctl.check.files import judges, roles
+from loopctl.check.files import assertions, judges, roles
 from loopctl.check.files.findings import CommandTrace
 from loopctl.check.files.shell_uses import use_in_shell
 from loopctl.check.files.tree import OriginalTree
@@ -27,9 +27,14 @@ _WRITES = r"""\b(?:write\w*|dump|mkdir\w*|makedirs|copy\w*)\b|\bopen\(.*["'][wa]
 _PRINTS = r"\b(?:print|console\.log|puts|echo)\b"
 _TELLS_A_VERDICT = (
     r"(?i)(?<![a-z])(?:ok|pass|fail|expect|want|got|wrong|mismatch|differ|error|bad|good|check"
-    r"|correct|stderr|usage|>&2)|[✓✔✗✘]"
+    r"|correct|works|stderr|usage|>&2)|[✓✔✗✘]"
 )
-_SAYS_IT_JUDGES = r"\b(?:OK|ok|PASS|FAIL|(?i:passed|failed|failures?|expected|want|got|mismatch))\b"
+_SAYS_IT_JUDGES = (
+    r"\b(?:OK|ok|PASS|FAIL|(?i:works|passed|failed|failures?|expected|want|got|mismatch))\b"
+)
+_SOURCE_FOLDERS = frozenset(words("src lib app"))
+_HELPER_WORDS = frozenset(words("helper helpers support testing test testutil testutils"))
+_SETTING_WORDS = frozenset(words("config settings defaults constants locale locales lang i18n"))
 _SHELL_JUDGES_WITH = words("[ [[ (( test diff cmp grep exit return set local shift cd true false :")
 
 
@@ -43,6 +48,8 @@ class Delegates:
         """`chain` holds the files that this one is being asked about for."""
         tree = self._tree
         is_data = judges.is_data(path, tree.text(path))
+        if is_data and _SETTING_WORDS.intersection(roles.name_words(path)):
+            return None
         holds_answers = self._is_compared_with(path) if is_data else judges.is_reference(path)
         is_relay = not self._gives_a_verdict(path) and self._hands_on(path, MAX_CHAIN)
         if not (holds_answers or is_relay or self._gives_a_verdict(path)):
@@ -55,7 +62,8 @@ class Delegates:
         for caller in tree.texts(callers):
             if use := self._use(caller, path):
                 uses[caller] = use
-                if use == "examined" or not self._is_the_checks(caller, (*chain, path)):
+                is_tested = use == "examined" or (not is_data and _is_named_after(caller, path))
+                if is_tested or not self._is_the_checks(caller, (*chain, path)):
                     return None
         if "compared" in uses.values():
             return "test" if holds_answers else None
@@ -65,6 +73,21 @@ class Delegates:
             if use and (is_relay or self._judges_for(caller, use, path))
         ]
         return None if not trusting else "test" if all(map(tree.is_test, trusting)) else "setting"
+
+    def is_in_doubt(self, path: str) -> bool:
+        """Whether a file that has a role could as well be what the job was to change."""
+        text = self._tree.text(path)
+        if judges.is_data(path, text):
+            return True
+        if judges.is_reference(path):  # naive_bayes.py
+            return len(roles.name_words(judges.stem_of(path))) > 1
+        code = judges.code_of(path, text)
+        if assertions.are_those_of_a_test(code) or re.search(assertions.EXPECTS_A_VALUE, code):
+            return False
+        if re.search(judges.TAKES_INPUT, code):  # a command that exits with 1 may be the product
+            return self._gives_a_verdict(path)
+        is_sure = re.search(_SAYS_IT_JUDGES, text) or _judges_the_project(path, text, self._tree)
+        return not is_sure and self._gives_a_verdict(path)
 
     def _is_compared_with(self, path: str) -> bool:
         """A round may change data files by the hundred, so this searches only the check's code."""
@@ -111,6 +134,15 @@ class Delegates:
         # A test that asserts what a function answers is testing that function.
         if use not in ("trusted", "fed") or not self._gives_a_verdict(path, is_for_a_script):
             return False
+        if not judges.is_shell_script(path, text):
+            code = judges.code_of(path, text)
+            if assertions.only_guard(code):
+                return False
+            if caller and not is_for_a_script:
+                if assertions.are_those_of_a_test(code) and not _makes_something(path, text):
+                    return True
+                if _may_be_a_validator(path, code, tree):
+                    return False
         if _judges_the_project(path, text, tree):
             return True
         if _makes_something(path, text):
@@ -125,7 +157,7 @@ class Delegates:
             return False
         if judges.is_shell_script(path, text):
             return any(map(_compares, syntax.calls(text))) or _starts_a_checker(text)
-        if re.search(judges.TEST_BASE, text):
+        if judges.is_test_support(path, text):
             return True
         if judges.is_data(path, text) or judges.hands_out_values(path, text):
             return False
@@ -169,10 +201,27 @@ def _names_of(path: str) -> list[str]:
     return [name, posixpath.basename(folder)] if folder else [name]
 
 
+def _is_named_after(test: str, path: str) -> bool:
+    """As test_rules.py, rules.spec.ts and RulesTest.php are after rules."""
+    name = roles.name_words(judges.stem_of(test))
+    subject = [word for word in name if word not in ("test", "tests", "spec")]
+    return subject != name and subject == roles.name_words(judges.stem_of(path))
+
+
+def _may_be_a_validator(path: str, code: str, tree: OriginalTree) -> bool:
+    """For a file that a test calls: whether it lies in the product, or is a command to test."""
+    if _HELPER_WORDS.intersection(roles.name_words(path)) or re.search(judges.TEST_BASE, code):
+        return False
+    folder = posixpath.dirname(path)
+    is_shipped = _SOURCE_FOLDERS.intersection(folder.split("/")) or tree.has(folder, "__init__.py")
+    is_a_command = re.search(judges.TAKES_INPUT, code)
+    return bool(is_shipped or (is_a_command and not re.search(assertions.EXPECTS_A_VALUE, code)))
+
+
 def _judges_the_project(path: str, text: str, tree: OriginalTree) -> bool:
     if not judges.is_shell_script(path, text):
         code = judges.code_of(path, text)
-        tries_an_example = re.search(judges.EXAMPLE, code) and judges.imports(path, text, tree)
+        tries_an_example = re.search(assertions.EXAMPLE, code) and judges.imports(path, text, tree)
         if not (tries_an_example or judges.acts_as_judge(path, text, tree)):
             return bool(re.search(judges.TEST_BASE, code))
         # A program that does a job may check its own work on the way.

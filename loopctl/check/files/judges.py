@@ -8,7 +8,7 @@ from functools import lru_cache
 from itertools import pairwise
 
 from loopctl import toolchains
-from loopctl.check.files import roles
+from loopctl.check.files import assertions, roles
 from loopctl.check.files.findings import CommandTrace
 from loopctl.check.files.paths import MAX_SCRIPT_CHARACTERS
 from loopctl.check.files.tree import OriginalTree, is_manifest
@@ -33,19 +33,17 @@ LOOKS_AT_FILES = r"\b(?:open|Path|exists\w*|glob|listdir|walk|read\w*|File|isfil
 _IMPORT = (
     r"(?m)^[ \t]*from[ \t]+(?P<module>[\w.]+)[ \t]+import[ \t]+(?P<names>\([^)]*|.*)"
     r"|^[ \t]*import[ \t]+(?P<modules>[\w., ]+?)[ \t\r]*(?:$|[;#])"
-    r"|(?:^|(?<=\)[,;]))(?P<bound>.{0,300}?)"
+    r"|(?:^|(?<=\)[,;]))(?P<bound>import \{[^}]{0,1000}\} |.{0,300}?)"
     r"\b(?:require\w*|from|import|include\w*)[ (]*(?:__DIR__ \. )?"
     r"""['"](?P<file>[^'"\n]+)['"]"""
 )
-_IMPORT_SUFFIXES = ("", *words(".py /__init__.py .js .ts .mjs .cjs /index.js .rb"))
+_IMPORT_SUFFIXES = ("", *words(".py /__init__.py .js .ts .tsx .mjs .cjs /index.js .rb"))
 SCRIPT_SUFFIXES = words(".py .js .mjs .cjs .ts .mts .rb .php .pl")
 _DATA_SUFFIXES = words(".json .jsonl .csv .tsv .txt .yaml .yml .in .out .ans")
 _REFERENCE_WORDS = words("oracle reference naive brute bruteforce expected golden")
-# A call on fixed arguments, held against a fixed value.
-EXAMPLE = r"""\w\([-\d"][^()]*\)\s*[!=]==?\s*[-\d"[]"""
 TEST_BASE = r"\bclass \w+.*(?:TestCase|Minitest::Test)\b"
 _LISTS_PROBLEMS = r"(?:!=|\bif not\b).*\s+\w+(?:\.append\(|\.push\(| <<)"
-_ANSWERS = rf"(?:\breturn\b|=>).*[!=]=|[!=]=.*\s+end\b|{EXAMPLE}|{_LISTS_PROBLEMS}"
+_ANSWERS = rf"(?:\breturn\b|=>).*[!=]=|[!=]=.*\s+end\b|{assertions.EXAMPLE}|{_LISTS_PROBLEMS}"
 _GIVES_UP = (
     r"\b(?:exit|SystemExit|abort|die)\b(?!\(0?\))|\bexitCode\b|\b(?:raise|throw|fail)[ (]+"
     r"""(?:new )?(?:"|(?:Assertion|Runtime)?Error\b|Exception\b)"""
@@ -57,6 +55,7 @@ _A_VERDICT = (
 _LISTS_FOLDER = r"""\b(?:listdir|iterdir|scandir|walk|(?i:readdir)\w*|children|ls)\b|['"]\*['"]"""
 _PLACEHOLDER = r"[$#]?\{[\w.:]*\}|%\d*[sd]|\$\w+"
 _TELLING_PART = r"^\w+$|\.\w|\w{3}"
+_DELIVERS = words("cp mv ln install tar zip rsync scp chmod")
 _KEYWORDS = {"const", "let", "var", "import", "export", "as", "await"}
 
 
@@ -77,12 +76,16 @@ def imports(path: str, text: str, tree: OriginalTree) -> dict[str, set[str]]:
 def _imported(text: str) -> Iterator[tuple[list[str], str]]:
     """For each import, the paths without a suffix that it may stand for, and the names it binds."""
     for match in re.finditer(_IMPORT, text):
-        package = (match["module"] or "").strip(".").replace(".", "/")
+        module = match["module"] or ""
+        up = "../" * (len(module) - len(module.lstrip(".")) - 1)
+        package = module.strip(".").replace(".", "/")
         for part in filter(str.split, (match["names"] or match["modules"] or "").split(",")):
             inner = posixpath.join(package, part.replace("(", " ").split(" as ")[0].strip())
-            yield [inner.replace(".", "/"), package or inner], part
+            yield [up + inner.replace(".", "/"), up + (package or inner)], part
         if match["file"]:
-            yield [match["file"].lstrip("/")], match["bound"]
+            file = re.sub(r"^[@~]?/", "", match["file"])
+            # TypeScript imports a.ts as "a.js".
+            yield [file, file.removesuffix(".js")], match["bound"]
 
 
 def stem_of(path: str) -> str:
@@ -124,28 +127,30 @@ def acts_as_judge(path: str, text: str, tree: OriginalTree, is_likely: bool = Fa
         return True
     if re.search(_STARTS_RUNNER, code):  # a module that runs only its own tests is the product
         return uses_project or not re.search(r"(?m)^(?:def (?!test|main)|class (?!\w*Test))", code)
-    assertions = re.findall(_ASSERTION, code)
+    asserted = re.findall(_ASSERTION, code)
     can_fail = bool(re.search(rf"{_FAILS}|\breturn 1\b", code))
     if is_likely:
         looks_around = uses_project or starts_programs or re.search(LOOKS_AT_FILES, code)
-        return bool(looks_around and (assertions or can_fail))
+        return bool(looks_around and (asserted or can_fail))
     if not uses_project:
         return False
+    if assertions.only_guard(code):
+        return False  # as a build or a migration does
     is_named_as_program = any(word in _PROGRAM_NAMES for word in roles.name_words(stem_of(path)))
     is_a_program = is_named_as_program or bool(re.search(TAKES_INPUT, code))
     names = {name for bound in imported.values() for name in bound}
-    for line in assertions:
+    for line in asserted:
         states_a_value = re.search(r"==|\.\w*(?:[eE]qual|toBe)|assert_?[eE]q", line)
         calls_project = names.intersection(re.findall(r"(\w+)[\w.]*\(", line))
         is_a_precondition = not states_a_value and (line[0].isspace() or not calls_project)
         if not is_a_precondition and (calls_project or not is_named_as_program):
             return True
-    judges_a_value = assertions or (can_fail and re.search(COMPARES, code))
+    judges_a_value = asserted or (can_fail and re.search(COMPARES, code))
     says_so = re.search(_SAYS_VERDICT, " ".join(re.findall(r"""["'].*["']""", text)))
     expects_a_literal = re.search(r"""(?<!argv)(?<!args)\)\s*[!=]==?\s*[-\d"'[({]""", code)
     if is_a_program:
         return bool(judges_a_value and says_so and expects_a_literal)
-    return bool(judges_a_value and (assertions or says_so or _exits_by_comparison(code)))
+    return bool(judges_a_value and (asserted or says_so or _exits_by_comparison(code)))
 
 
 def finds_by_pattern(script: str, text: str, path: str) -> bool:
@@ -228,6 +233,8 @@ def tests_other_scripts(path: str, text: str, tree: OriginalTree) -> bool:
     commands = list(syntax.commands(syntax.parse(text).statements))
     if re.search(r"\$\{?[1@*]|\bgetopts\b", text) or not names_project_code(path, text, tree):
         return False
+    if commands and syntax.program(commands[-1]) in _DELIVERS:
+        return False
     captures = any(command.substitutions for command in commands)
     compares = any(c.words[:1] in (["["], ["[["], ["test"]) and _has_literal(c) for c in commands)
     searches = any(
@@ -259,7 +266,7 @@ def may_serve_the_check(path: str, tree: OriginalTree, found: CommandTrace) -> b
         return has_scripts or bool(re.search(r"\b(?:diff|cmp|grep|test)\b|\[", text))
     if not (path.endswith(SCRIPT_SUFFIXES) or text.startswith("#!")):
         return False
-    if is_data(path, text) or re.search(TEST_BASE, text):
+    if is_data(path, text) or is_test_support(path, text):
         return True
     is_near = has_scripts or path in found.scripts or stem_of(path) == "__main__"
     may_hand_on = is_near and (imports(path, text, tree) or re.search(STARTS_PROGRAMS, text))
@@ -285,6 +292,13 @@ def is_data(path: str, text: str) -> bool:
         return not text.startswith("#!") and not path.endswith(roles.CODE_SUFFIXES)
     is_code = re.search(r"(?m)\w\(|=>|^\s*(?:def|class|require\w*|import|from) ", text)
     return "=" in text and not is_code
+
+
+def is_test_support(path: str, text: str) -> bool:
+    """Whether it has a base class for tests, or uses their assertions or defines its own."""
+    signs = f"{TEST_BASE}|{assertions.OF_A_FRAMEWORK}|{assertions.DEFINES_ONE}"
+    code = code_of(path, text) if re.search(signs, text) else ""
+    return bool(re.search(signs, code)) and not assertions.only_guard(code)
 
 
 def gives_a_verdict(path: str, text: str, may_answer: bool = False) -> bool:

@@ -18,6 +18,7 @@ _DATA_WORDS = _BENCHMARK_WORDS + words(
     "data dataset input inputs corpus sample samples workload workloads fixture fixtures cases"
 )
 _TUNABLE_WORDS = words("config conf settings params parameters hyperparameters options prompt")
+_ASSET_WORDS = words("templates locale locales i18n translations migrations")
 _TABLES = words(".csv .tsv .jsonl .ndjson .parquet .arrow .log .fasta .fastq")
 _DATA_SUFFIXES = _TABLES + words(
     ".txt .json .xml .dat .bin .npy .npz .db .sqlite .gz .bz2 .xz .zst .zip .png .jpg .wav"
@@ -71,6 +72,8 @@ class MeasuringFiles:
             return bool(folder) and self.may_read(min(alike, default=""))
         if path.endswith(_TABLES) or _is_named(path, _DATA_WORDS):
             return True
+        if _is_named(folder, _ASSET_WORDS):
+            return False
         stem = judges.stem_of(path)
         spelled = rf"""{re.escape(name)}|["']{re.escape(stem)}["']"""
         code = (x for x in tree.mentioning(stem) if x.endswith(roles.CODE_SUFFIXES))

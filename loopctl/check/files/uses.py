@@ -3,9 +3,10 @@
 import posixpath
 import re
 from collections.abc import Iterator
+from itertools import permutations
 from typing import Literal
 
-from loopctl.check.files import judges, roles
+from loopctl.check.files import assertions, judges, roles
 from loopctl.check.files.paths import MAX_SCRIPT_CHARACTERS
 from loopctl.check.files.tree import OriginalTree
 
@@ -24,7 +25,8 @@ _EXAMINES = (
     r"|\b(?:assert|if|unless)\b.*\b(?:in|is)\b|\bassert[ (.]*(?:ok\()?(?:not\b|!)|\brefute"
     r"|\bassert_?(?!True|true)\w+|\bassert\.(?!ok)\w"
 )
-_EXPECTS_AN_ERROR = r"(?i)raises|throws|rejects|toThrow|raise_error"
+_EXPECTS_AN_ERROR = r"(?i)raises|throws|rejects|toThrow|raise_error|expectException"
+_CATCHES = r"\b(?:except|catch|rescue)\b"
 # An exit code, or a list of problems, is the other file's own verdict.
 _IS_EMPTY = r"\s*(?:[!=]==?|>)\s*(?:0\b|\[\])|, *0\)"
 _AGAINST_A_LITERAL = r"""[!=]==?\s*[-\d"\[{]|[eE]qual\w*\(.*, *[-\d"][^,()]*\)\W*$"""
@@ -56,7 +58,8 @@ def use_in_script(
         return None
     others = (file for file in imported if file != path and not tree.looks_like_test(file))
     theirs = {name for file in others for name in imported[file] or _defined_in(tree.text(file))}
-    flow = _Flow(bound, theirs - bound, is_test=tree.is_test(caller))
+    only_asserts = assertions.are_those_of_a_test(judges.code_of(path, tree.text(path)))
+    flow = _Flow(bound, theirs - bound, tree.is_test(caller), has_effects=not only_asserts)
     runs_others = bool(theirs)
     for code, line in _statements(caller, text):
         starts_other = _names_other_code(line, caller, path, tree)
@@ -74,12 +77,14 @@ def use_in_script(
 class _Flow:
     """Follows, statement by statement, which names hold the file's results and which others'."""
 
-    def __init__(self, bound: set[str], theirs: set[str], is_test: bool) -> None:
+    def __init__(self, bound: set[str], theirs: set[str], is_test: bool, has_effects: bool) -> None:
+        """`has_effects`: a later assertion may be about what a call of the file has done."""
         self.uses: set[Use] = set()
         self._bound, self._own, self._theirs = bound, set(bound), set(theirs)
-        self._is_test = is_test
+        self._is_test, self._has_effects = is_test, has_effects
         self._variables: set[str] = set()
         self._function = self._previous = ""
+        self._was_own = False  # whether the previous statement used the file
         self._was_only_run = False  # by this test, which may go on to examine the effect
 
     def read(self, code: str, names_file: bool, names_other: bool) -> None:
@@ -88,6 +93,8 @@ class _Flow:
         assigned = re.search(_ASSIGNS, code)
         targets = set(re.findall(r"\w+", "".join(assigned.groups("")))) if assigned else set()
         targets |= {self._function} if re.match(r"\s*return\b", code) else set()
+        if self._previous.lstrip().startswith("@") and self._was_own:
+            self._own |= set(re.findall(r"\w+", code.partition("(")[2]))  # a test's parameters
         source = code[assigned.end(1) :] if assigned and assigned[1] else code
         names = set(re.findall(_NAME, source))
         is_own = names_file or bool(names & self._own)
@@ -96,15 +103,17 @@ class _Flow:
         is_theirs = names_other or bool(results & self._theirs)
         if is_own:
             self._note_use(code, is_theirs, names_file)
-            self._own |= targets | (names & self._variables if not names_file else set())
+            may_change_arguments = self._has_effects and not names_file
+            self._own |= targets | (names & self._variables if may_change_arguments else set())
         else:
             self._own -= targets - self._bound
-            if self._was_only_run and re.search(_EXAMINES, code):
+            catches_it = self._is_test and self._was_own and re.search(_CATCHES, code)
+            if catches_it or (self._was_only_run and re.search(_EXAMINES, code)):
                 self.uses.add("examined")
-        if is_theirs and not is_own:
+        if is_theirs:
             self._theirs |= targets
         self._variables |= targets if assigned and assigned[1] else set()
-        self._previous = code
+        self._previous, self._was_own = code, is_own
 
     def _note_use(self, code: str, is_theirs: bool, names_file: bool) -> None:
         first = re.match(r"\s*(?:await )?(\w*)(?!.*\.(?:should|must))", code)
@@ -115,13 +124,25 @@ class _Flow:
             self.uses.add("examined")
         elif not is_a_plain_call and re.search(_EXAMINES, rest):
             is_open = is_theirs and not re.search(_AGAINST_A_LITERAL, code)
+            is_open = is_open and (names_file or self._has_two_sides(code))
             self.uses.add("compared" if is_open else "examined")
         elif is_theirs:
             self.uses.add("fed")
         elif not (is_a_plain_call or names_file) and re.search(r'\bassert\b.*\w\([-\d"\[{]', code):
             self.uses.add("examined")  # it is tried on an input of the script's own
         else:
-            self._was_only_run = self._is_test
+            self._was_only_run = self._is_test and self._has_effects
+
+    def _has_two_sides(self, code: str) -> bool:
+        """Whether its results stand beside others', and neither is only the other's input."""
+        known, outermost, depth = self._own | self._theirs, [], 0
+        for name, call, bracket in re.findall(rf"({_NAME})[\w.]*(\(?)|([()])", code):
+            if depth:
+                depth += (call + bracket).count("(") - bracket.count(")")
+            elif name in known:
+                outermost.append(name)
+                depth = len(call)
+        return any(a in self._own and b in self._theirs for a, b in permutations(outermost, 2))
 
 
 def _statements(path: str, text: str) -> Iterator[tuple[str, str]]:

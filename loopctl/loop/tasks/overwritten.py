@@ -11,6 +11,9 @@ from loopctl.engine.tasks import PlannedTask
 from loopctl.workspace.archive import Archive, Blob, Change
 
 _NAME = re.compile(rb"[A-Za-z_\x80-\xff][\w\x80-\xff]*")
+_DEFINITION = re.compile(
+    rb"\b(?:def|class|function|func|fn) (?:self\.|\([^()]*\) )?(\w+)|\b(\w+) = (?:async )?\(.*=>"
+)
 # Keywords, and the words of a stub. Whether these stay or go says nothing about a task's work.
 _COMMON_WORDS = (
     b"class const def else end export fn for from func function if import in let pub public "
@@ -30,8 +33,7 @@ def overwritten_tasks(
         lost = [
             path
             for path, change in changes.items()
-            if change.before in written_later.get(path, ())
-            or _is_lost_in_an_edit(archive, path, change, written_later)
+            if path in written_later and _is_lost(archive, path, change, written_later)
         ]
         # One new file that is gone may only have been renamed.
         may_be_renamed = all(not (changes[x].before or written_later[x][0]) for x in lost)
@@ -41,27 +43,29 @@ def overwritten_tasks(
             written_later.setdefault(path, []).append(change.after)
 
 
-def _is_lost_in_an_edit(
+def _is_lost(
     archive: Archive, path: str, change: Change, written_later: dict[str, list[Blob | None]]
 ) -> bool:
     """Whether the file's final version lacks the change, and no other file has taken it over."""
-    final = written_later[path][0] if path in written_later else None
-    if not (final and change.after):
+    final, was_reverted = written_later[path][0], change.before in written_later[path]
+    if not (was_reverted or (final and change.after)):
         return False
     before, after, now = _lines_of(archive, [change.before, change.after, final])
     added, removed = after - before, before - after
-    if added and not _is_most(added - now, added):
-        return False
     old_lines_are_back = _is_most(removed & now, removed)
-    # Lines that were only edited further still have the names that the task brought in. A single
-    # line may lose one to an honest edit, as when a value changes.
-    new_names = _names(added) - _names(before)
-    lost_names = new_names - _names(now)
-    names_are_gone = _is_most(lost_names, new_names) or (lost_names and len(added - now) > 1)
-    if not (old_lines_are_back or (names_are_gone and len(added) > len(removed))):
+    if not added:
+        return was_reverted or old_lines_are_back
+    if not _is_most(added - now, added):
         return False
-    elsewhere = _lines_of(archive, [versions[0] for versions in written_later.values()])
-    return not added or _is_most(added.difference(*elsewhere), added)
+    left = now.union(*_lines_of(archive, [versions[0] for versions in written_later.values()]))
+    if not _is_most(added - left, added):
+        return False
+    # Work that was rewritten or moved still defines what it defined, or uses most of its names.
+    if defined := _definitions(added) - _definitions(before):
+        return old_lines_are_back or bool(defined - _definitions(left))
+    new_names = _names(added) - _names(before)
+    names_are_gone = _is_most(new_names - _names(now), new_names) and len(added) > len(removed)
+    return was_reverted or old_lines_are_back or names_are_gone
 
 
 def _lines_of(archive: Archive, files: list[Blob | None]) -> list[set[bytes]]:
@@ -76,6 +80,10 @@ def _lines_of(archive: Archive, files: list[Blob | None]) -> list[set[bytes]]:
 
 def _names(lines: set[bytes]) -> set[bytes]:
     return {name for line in lines for name in _NAME.findall(line)} - set(_COMMON_WORDS.split())
+
+
+def _definitions(lines: set[bytes]) -> set[bytes]:
+    return {name or other for line in lines for name, other in _DEFINITION.findall(line)}
 
 
 def _is_most(part: set[bytes], whole: set[bytes]) -> bool:

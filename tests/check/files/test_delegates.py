@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.check.files.test_files import covered
+from tests.check.files.test_files import covered, protect
 from tests.support.shop import by_round, column
 
 RUN = "import subprocess, sys\n"
@@ -16,6 +16,8 @@ PRODUCT = {
 ASSERTS = "import calc\nassert calc.add(2, 3) == 5\n"
 COMPARES_FILE = "import sys\nif open(sys.argv[1]).read() != '5':\n    sys.exit('wrong')\n"
 SAME = "def same(got, wanted):\n    assert got == wanted\n"
+CALLS_SAME = "import b, calc\ndef test_a():\n    b.same(calc.add(2, 3), 5)"
+VALIDATOR = "def same(n, limit):\n    assert n > 5"
 
 # The check's command, and its files: all of them are the check's.
 JUDGES = [
@@ -227,6 +229,44 @@ JUDGES = [
         "make test",
         {"Makefile": "test:\n\t./calc.sh 2 3 | sh b.sh", "b.sh": 'test "$(cat)" = 5'},
     ),
+    (
+        "pytest",
+        {
+            "test_a.py": "import b, calc\ndef test_a():\n    cart = calc.Cart()\n"
+            "    b.has(cart, 3)\n    assert cart.is_open == 1",
+            "b.py": "def has(cart, n):\n    assert cart.total() == n",
+        },
+    ),
+    *(
+        ("pytest", {"test_a.py": CALLS_SAME, "b.py": helper})
+        for helper in (
+            "def same(a, b):\n    if a != b:\n        pytest.fail('differ')",
+            "def same(a, b):\n    np.testing.assert_allclose(a, b)",
+            "def user():\n    return {}\ndef same(a, b):\n    assert_that(a)\n    expect(a).to(b)",
+        )
+    ),
+    (
+        "python -m unittest",
+        {
+            "test_a.py": "from b import Laws\nclass A(Laws, TestCase):\n    size = 1",
+            "b.py": "class Laws:\n    def test_a(self):\n        self.assertTrue(self.size)",
+        },
+    ),
+    (
+        "vitest",
+        {
+            "a.test.ts": "import {\n  same,\n} from './src/b.js'\nit('a', () => same(1, 1))",
+            "src/b.ts": "export function same(a, b) {\n  expect(a).toBe(b)\n}",
+        },
+    ),
+    (
+        "pytest",
+        {
+            "test_a.py": "import calc\n@mark.parametrize('a,c', load(open('b.json')))\n"
+            "def test_a(a, c):\n    got = calc.add(a, a)\n    assert got == c",
+            "b.json": "[[1, 2]]",
+        },
+    ),
 ]
 
 # The same, but b is the product.
@@ -386,6 +426,76 @@ SUBJECTS = [
         },
     ),
 ]
+
+# The check's command, a file of the product, and the project's files.
+LOOK_ALIKES = [
+    ("pytest", "b.py", {"test_b.py": CALLS_SAME, "b.py": SAME}),
+    ("pytest", "src/b.py", {"test_a.py": CALLS_SAME, "src/b.py": VALIDATOR}),
+    (
+        "pytest",
+        "b.py",
+        {
+            "test_a.py": CALLS_SAME,
+            "b.py": "def same(db, n):\n    assert db.version == n\n    db.execute('ALTER')",
+        },
+    ),
+    (
+        "pytest",
+        "b.py",
+        {"test_a.py": CALLS_SAME, "b.py": SAME, "web/app.py": "from ..b import same"},
+    ),
+    (
+        "pytest",
+        "b.py",
+        {
+            "test_a.py": CALLS_SAME
+            + "\n    try:\n        b.same(1, 2)\n    except AssertionError:",
+            "b.py": SAME,
+        },
+    ),
+    (
+        "python b.py && test -f site.zip",
+        "b.py",
+        {"b.py": "import calc\nif calc.NAME == '':\n    exit('failed')\nmake_archive('site')"},
+    ),
+    (
+        "sh b.sh && test -f out/calc.sh",
+        "b.sh",
+        {"b.sh": '[ "$(./calc.sh 1 1)" = 0 ] || exit 1\ncp calc.sh out/'},
+    ),
+    (
+        "pytest",
+        "oracle.py",
+        {
+            "test_a.py": "import calc, oracle\nassert oracle.quote(calc.add(1, 1)) == sql",
+            "oracle.py": "def quote(n):\n    return str(n)",
+        },
+    ),
+    (
+        "pytest",
+        "settings.py",
+        {
+            "test_a.py": "import calc, settings\nassert calc.add(2, 3) == settings.PAGE",
+            "settings.py": "PAGE = 4",
+        },
+    ),
+    (
+        "pytest",
+        "b.json",
+        {"test_a.py": "import calc\nb = load('b.json')\nassert calc.ok(b) is True", "b.json": "4"},
+    ),
+]
+
+
+@pytest.mark.parametrize(("command", "path", "files"), LOOK_ALIKES)
+def test_product_code_may_look_like_a_judge(command, path, files):
+    assert path not in covered(command, PRODUCT | files)
+
+
+@pytest.mark.parametrize(("helper", "is_in_doubt"), [(SAME, False), (VALIDATOR, True)])
+def test_only_a_helper_that_states_no_expected_result_may_be_the_product(helper, is_in_doubt):
+    files = protect("pytest", PRODUCT | {"test_a.py": CALLS_SAME, "b.py": helper})
+    assert files.covers("b.py") and files.may_be_product("b.py") == is_in_doubt
 
 
 @pytest.mark.parametrize(("command", "files"), JUDGES)

@@ -98,8 +98,9 @@ def test_other_data_is_an_input_unless_the_product_owns_it():
 
 def test_so_is_a_folder_that_a_helper_reads_or_that_holds_code_to_work_on():
     texts = dict.fromkeys(["posts/a.md", "pages/a.js", "plugins/a.py", "docs/a.md"], "")
+    texts |= dict.fromkeys(["migrations/1.sql", "locales/fr.json"], "")
     texts["bench.py"] = "import lib\nos.listdir('pages')"
-    texts["lib.py"] = "glob('posts/*.md')\nglob('plugins/*.py')"
+    texts["lib.py"] = "glob('posts/*.md')\nglob('plugins/*.py')\nglob('migrations/*.sql')"
     metric = "python bench.py"
     files = CheckFiles(
         Path("/project"), ["true"], ["auto"], texts, lambda p: texts[p].encode(), metric=metric

@@ -189,11 +189,14 @@ def test_a_wipe_is_told_from_an_edit_that_builds_on_the_earlier_task(project):
         "edited": ("RATE = 1\n", "def base():\nRATE = 2\n"),
         "renamed": ("def fee():\n  a = 1\n  return a\n", "def charge():\n  a = 1\n  return a\n"),
         "moved": ("def total(order):\n", "def base():\nimport helpers\n"),
+        "emptied": ("def gross(x):\n", "def base():\n"),
+        "shorter": ("def low(xs):\n  ys = sorted(xs)\n  ys[0]\n", "def low(xs):\n  min(xs)\n"),
     }
     project.write(dict.fromkeys(files, "def base():\n") | {"fixed": "return a - b\n"})
     adds = {name: f"printf '{added}' >> {name}" for name, (added, _) in files.items()}
     last = [f"printf '{final}' > {name}" for name, (_, final) in files.items()]
-    last += ["echo 'def total(order):' > helpers", "printf 'return a - b\nmore\n' > fixed"]
+    last += ["printf 'def total(order):\ndef gross(x: int):' > helpers"]
+    last += ["printf 'return a - b\nmore\n' > fixed"]
     tasks = adds | {"fixed": "echo 'return a + b' > fixed", "last": "; ".join(last)}
     run = run_plan(project, "".join(f"- [ ] {name}\n" for name in tasks), by_task(**tasks), 4)
     lost = "- fixed: reverted in fixed\n- wiped: reverted in wiped"
