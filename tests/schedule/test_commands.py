@@ -67,7 +67,8 @@ def test_add_refuses_with_the_cause(project, flags, cause):
 def test_a_tick_runs_todays_spec_with_the_inputs_from_any_directory(project):
     keys = {"verify": "true", "inputs": {"word": {"help": "A word"}}}
     project.spec(agent="echo old > out", **keys)
-    project.loopctl("schedule", "add", "../job.yaml", "-i", "word=a $b;", *daily(3))
+    timetable = daily(3)  # a second call could fall in the next minute
+    project.loopctl("schedule", "add", "../job.yaml", "-i", "word=a $b;", *timetable)
     project.spec(agent='echo "$LOOPCTL_INPUT_WORD" > out', **keys)
     ticked = project.json("schedule", "tick", cwd=project.home)
     assert [(run["status"], run["schedule"]) for run in ticked["runs"]] == [("verified", "job")]
@@ -77,7 +78,7 @@ def test_a_tick_runs_todays_spec_with_the_inputs_from_any_directory(project):
         ("missed", None),
         ("started", ticked["runs"][0]["run"]),
     ]
-    project.loopctl("schedule", "add", "../job.yaml", "-i", "word=c", "--replace", *daily(3))
+    project.loopctl("schedule", "add", "../job.yaml", "-i", "word=c", "--replace", *timetable)
     assert project.json("schedule", "tick") == {"slots": [], "runs": []}
 
 

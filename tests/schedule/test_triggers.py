@@ -244,10 +244,11 @@ def test_kill_9_before_any_statement_neither_doubles_nor_loses_an_item(project):
 def test_racing_ticks_run_each_item_once_and_history_accounts_for_it(project):
     offer(project, "old")
     spec = ticket_spec(project)
-    added = project.loopctl("schedule", "add", spec, *daily(), "--skip-existing")
+    timetable = daily()
+    added = project.loopctl("schedule", "add", spec, *timetable, "--skip-existing")
     assert "1 item, 1 new, skipped: old" in added.stdout
     offer(project, "old", 1, {"id": 2, "title": "$(touch hacked)"})
-    found = project.json("schedule", "add", spec, *daily(), "--replace")["found"]
+    found = project.json("schedule", "add", spec, *timetable, "--replace")["found"]
     assert (found["listed"], found["new"]) == (3, ["1", "2"])
     for tick in [project.start("schedule", "tick") for _ in range(3)]:
         project.finish(tick, 0)
