@@ -163,6 +163,7 @@ def _budget(planned: Plan, limits: e.Limits) -> list[str]:
 
 
 def _protected(store: Store, state: State, workspace: Workspace, is_starting: bool) -> str:
+    from loopctl.check.files.description import describe
     from loopctl.loop.start import protect_settings
 
     def read(path: str) -> bytes | None:
@@ -175,11 +176,8 @@ def _protected(store: Store, state: State, workspace: Workspace, is_starting: bo
     keeps_rules = is_starting and recording.is_in_place(state) and not store.is_shared
     run = state.run if keeps_rules else None
     files = recording.preview_files(store, planned.spec, workspace.directory, run)
-    return ", ".join(
-        protect_settings(planned.spec, workspace)
-        .check_files(workspace.directory, files, read)
-        .describe()
-    )
+    settings = protect_settings(planned.spec, workspace)
+    return ", ".join(describe(settings.check_files(workspace.directory, files, read)))
 
 
 def _confined(planned: Plan) -> list[str]:

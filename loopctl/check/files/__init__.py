@@ -14,7 +14,6 @@ from loopctl.check.files.findings import CommandTrace
 from loopctl.check.files.settings import ALWAYS_WATCHED, IGNORE_FILES, ToolSettings
 from loopctl.check.files.tree import BulkAccess, OriginalTree
 from loopctl.errors import UsageError
-from loopctl.text import summarize_names
 from loopctl.toolchains import is_folder_hook
 from loopctl.toolchains.make import restore_makefile
 from loopctl.toolchains.record import InlineTests, IsTest
@@ -30,7 +29,6 @@ __all__ = ["ALWAYS_WATCHED", "CheckFiles", "ProtectSettings", "Role"]
 Role = Literal["locked", "test", "setting", "product"]
 ReadFile = Callable[[str], bytes | None]  # from a path to its content; None stands for no file
 
-MAX_NAMED_ON_CARD = 6
 MAX_DOC_TESTS_READ = 10  # test files named like "test_docs", which may load the doctests
 
 
@@ -81,17 +79,17 @@ class CheckFiles:
         metric: str = "",
         bulk: BulkAccess | None = None,
     ) -> None:
-        self._tree = OriginalTree(root, files, read, links, bulk)
+        self.tree = OriginalTree(root, files, read, links, bulk)
         self.original_paths = files
         self._root = root.absolute()
         self._loop_dir = loop_dir
         self._commands = (*commands, metric) if metric else tuple(commands)
         self._metric = metric
-        self._spec = spec if patterns else None
-        self._globs = [glob for glob in patterns if glob != "auto"]
+        self.spec = spec if patterns else None
+        self.globs = [glob for glob in patterns if glob != "auto"]
         # Exemptions alone can only mean "auto, except these".
-        self._auto = "auto" in patterns or (bool(patterns) and all(g[:1] == "!" for g in patterns))
-        self._matcher = _matcher(self._globs) if self._globs else None
+        self.is_auto = "auto" in patterns or {glob[:1] for glob in patterns} == {"!"}
+        self._matcher = _matcher(self.globs) if self.globs else None
         self._followed: dict[tuple[str, ...], CommandTrace] = {}
         self._delegated_role = cache(self._find_delegated_role)
 
@@ -125,23 +123,23 @@ class CheckFiles:
         listed = self._listed(path)
         if listed is not None:
             return listed
-        measures = self._auto and self._measuring and path in self._measuring
-        return path == self._spec or (bool(measures) and not roles.is_installed(path))
+        measures = self.is_auto and self.measuring and path in self.measuring
+        return path == self.spec or (bool(measures) and not roles.is_installed(path))
 
     def may_be_input(self, path: str) -> bool:
         """Whether it is data that the loop's metric may read, though it is not locked."""
-        return bool(self._measuring and self._is_judged(path) and self._measuring.may_read(path))
+        return bool(self.measuring and self.is_judged(path) and self.measuring.may_read(path))
 
     @property
     def measures_tests(self) -> bool:
         """Whether the loop's metric is about the tests, as coverage is."""
-        return bool(self._measuring and self._measuring.measures_tests)
+        return bool(self.measuring and self.measuring.measures_tests)
 
     def covers(self, path: str) -> bool:
         """Whether any content could give this path a role other than "product"."""
-        is_new = path not in self._tree.files
-        is_named_as_test = is_new and self._found.runs_code and self._tree.looks_like_test(path)
-        return self._rule(path, None) is not None or (is_named_as_test and self._is_judged(path))
+        is_new = path not in self.tree.files
+        is_named_as_test = is_new and self.found.runs_code and self.tree.looks_like_test(path)
+        return self._rule(path, None) is not None or (is_named_as_test and self.is_judged(path))
 
     def holds_product_code(self, path: str, content: bytes | None) -> bool:
         """Whether a file is product code, even if it has tests inside."""
@@ -150,14 +148,14 @@ class CheckFiles:
 
     def may_be_product(self, path: str) -> bool:
         """Whether it counts as the check's only by how it is used, which leaves room for doubt."""
-        is_known = self.is_test(path) or path in self._found.expectations or self._is_setting(path)
-        if is_known or path not in self._tree.files or not self._delegated_role(path):
+        is_known = self.is_test(path) or path in self.found.expectations or self._is_setting(path)
+        if is_known or path not in self.tree.files or not self._delegated_role(path):
             return False
         return self._delegates.is_in_doubt(path)
 
     def is_test(self, path: str, content: bytes | None = None) -> bool:
         """Whether the whole file is a test, or a helper or fixture of one, whatever the check."""
-        return self._tree.is_test(path, content)
+        return self.tree.is_test(path, content)
 
     def words_of(self, command: str) -> set[str]:
         """The names and paths in a command, and in the scripts that it goes through."""
@@ -179,97 +177,59 @@ class CheckFiles:
     @property
     def outside(self) -> list[Path]:
         """The check scripts that the commands name outside the root."""
-        return self._found.outside if self._auto else []
+        return self.found.outside if self.is_auto else []
 
     def settings_above(self) -> list[Path]:
         """Where the check's runners look for settings in the rest of the repository."""
         folders = [self._root, *self._root.parents]
         top = next((i for i, folder in enumerate(folders) if (folder / ".git").exists()), 0)
-        names = [name for tool in self._found.started() for name in tool.inherited_settings]
-        return [folder / name for folder in folders[1 : top + 1] for name in names if self._auto]
+        names = [name for tool in self.found.started() for name in tool.inherited_settings]
+        return [folder / name for folder in folders[1 : top + 1] for name in names if self.is_auto]
 
     def is_code(self, path: str) -> bool:
         """Whether it is the check's code or settings, and not data that a test run may rewrite."""
-        rule = self._rule(path, None) if path in self._tree.files else None
+        rule = self._rule(path, None) if path in self.tree.files else None
         if not rule or (rule.is_shared and rule.role == "test"):
             return False
-        if path == self._spec or (self._auto and path in self._found.check_scripts):
+        if path == self.spec or (self.is_auto and path in self.found.check_scripts):
             # CMake and configure write their Makefiles anew.
-            return not re.search(r"(?i)generated (?:file|by|from)", self._tree.text(path)[:300])
+            return not re.search(r"(?i)generated (?:file|by|from)", self.tree.text(path)[:300])
         if re.search(r"(?:^|/)(?:_*(?:fixture|snapshot)s?_*|testdata|data|output|tmp)/", path):
             return False
-        configures = self._auto and (self._settings.is_whole_file(path) or self._sections(path))
+        configures = self.is_auto and (self.settings.is_whole_file(path) or self.own_sections(path))
         return bool(configures) or path.endswith(roles.CODE_SUFFIXES)
-
-    def describe(self) -> list[str]:
-        """A few short phrases for the launch card."""
-        phrases = self._describe_auto() if self._auto else []
-        if self._measuring and (locked := list(filter(self.is_locked, self._measuring.named))):
-            phrases.append(f"the measurement ({summarize_names(locked, MAX_NAMED_ON_CARD)})")
-        if self._spec and self.is_locked(self._spec):
-            phrases.append(self._spec)
-        return phrases + [f"not {g[1:]}" if g.startswith("!") else g for g in self._globs]
-
-    def _describe_auto(self) -> list[str]:
-        found, tree, tests = self._found, self._tree, 0
-        named = [*found.check_scripts, *found.expectations]
-        named = [path for path in named if path in tree.files and not tree.is_test(path)]
-        for path in tree.files:
-            if found.runs_code and tree.looks_like_test(path):
-                tests += self._is_judged(path) and (path.endswith("_test.py") or tree.is_test(path))
-            elif self._settings.is_whole_file(path) or self._sections(path):
-                named.append(path)
-        named = [path for path in dict.fromkeys(named) if self.covers(path)]
-        named.sort(key=lambda path: (path not in found.check_scripts, path.count("/"), path))
-        phrases = [f"{tests:,} test file{'s' * (tests != 1)}"] if tests else []
-        # A phrase may take a read, and a large repository has hundreds of manifests.
-        shown = [
-            phrase for path in named[: 3 * MAX_NAMED_ON_CARD] if (phrase := self._phrase(path))
-        ]
-        if len(shown) > MAX_NAMED_ON_CARD:
-            shown[MAX_NAMED_ON_CARD:] = ["other scripts and configuration"]
-        return [*phrases, *shown, *map(str, found.outside), "any runner settings added later"]
-
-    def _phrase(self, path: str) -> str:
-        is_whole = path in self._found.check_scripts or self._settings.is_whole_file(path)
-        if is_whole or not self._sections(path):
-            return path
-        keys = sections.present(path, self._tree.read(path) or b"", self._sections(path))
-        parts = dict.fromkeys("scripts" if key[0] == "scripts" else ".".join(key) for key in keys)
-        return f"{path} ({', '.join(parts)})" if parts else ""
 
     def _follow(self, *commands: str) -> CommandTrace:
         if commands not in self._followed:
-            self._followed[commands] = trace.follow(
-                commands, self._root, self._tree, self._loop_dir
-            )
+            self._followed[commands] = trace.follow(commands, self._root, self.tree, self._loop_dir)
         return self._followed[commands]
 
     @cached_property
-    def _found(self) -> CommandTrace:
+    def found(self) -> CommandTrace:
+        """What following all of the commands has found."""
         return self._follow(*self._commands)
 
     @cached_property
-    def _measuring(self) -> "MeasuringFiles | None":
+    def measuring(self) -> "MeasuringFiles | None":
         if not self._metric:
             return None
         from loopctl.check.files.measuring import MeasuringFiles
 
-        return MeasuringFiles(self._follow(self._metric), self._tree)
+        return MeasuringFiles(self._follow(self._metric), self.tree)
 
     @cached_property
-    def _settings(self) -> ToolSettings:
-        return ToolSettings(self._found.with_settings())
+    def settings(self) -> ToolSettings:
+        return ToolSettings(self.found.with_settings())
 
     @cached_property
     def _build_files(self) -> dict[str, Callable[[str, str, IsTest], str]]:
-        kinds = [tool.build_files for tool in self._found.likely() if tool.build_files]
+        kinds = [tool.build_files for tool in self.found.likely() if tool.build_files]
         return {name: kind.restore for kind in kinds for name in kind.names}
 
     @cached_property
     def _inline_tests(self) -> list[InlineTests]:
         """The kinds of tests inside source files that the check runs."""
-        found = self._found
+        found = self.found
         likely = found.likely()
         kinds = [
             kind
@@ -281,7 +241,7 @@ class CheckFiles:
 
     def _says(self, pattern: str) -> bool:
         """Whether the check's commands, its scripts or its runners' settings have this pattern."""
-        found, tree = self._found, self._tree
+        found, tree = self.found, self.tree
         runners = [tool for tool in found.with_settings() if tool.kind == "runner"]
         names = {name for tool in runners for name in (*tool.inherited_settings, *tool.sections)}
         paths = [posixpath.join(folder, name) for folder in found.import_folders for name in names]
@@ -291,27 +251,28 @@ class CheckFiles:
         paths += [*found.scripts, *sorted(loaders)[:MAX_DOC_TESTS_READ]]
         return any(re.search(pattern, text) for text in (*found.texts, *map(tree.text, paths)))
 
-    def _sections(self, path: str) -> list[sections.Key]:
-        return self._found.package_scripts.get(path, []) + self._settings.sections(path)
+    def own_sections(self, path: str) -> list[sections.Key]:
+        """The parts of a shared file, such as pyproject.toml, that are the check's."""
+        return self.found.package_scripts.get(path, []) + self.settings.sections(path)
 
     def _listed(self, path: str) -> bool | None:
         """Whether the user's globs lock this path or exempt it. None if no glob matches."""
         return self._matcher.check_file(path).include if self._matcher else None
 
-    def _is_judged(self, path: str) -> bool:
+    def is_judged(self, path: str) -> bool:
         """Whether `protect: auto` applies to this path."""
-        is_built = roles.is_installed(path) or path in self._found.built
-        return self._auto and self._listed(path) is None and not is_built
+        is_built = roles.is_installed(path) or path in self.found.built
+        return self.is_auto and self._listed(path) is None and not is_built
 
     def _rule(self, path: str, content: bytes | None) -> _Rule | None:
         def as_it_was(_: bytes | None) -> bytes | None:
-            return self._tree.read(path)
+            return self.tree.read(path)
 
         if self.is_locked(path):
             return _Rule("locked", as_it_was)
-        if not self._auto or not self._is_judged(path):
+        if not self.is_auto or not self.is_judged(path):
             return None
-        tree, found, name = self._tree, self._found, posixpath.basename(path)
+        tree, found, name = self.tree, self.found, posixpath.basename(path)
         exists, is_test = path in tree.files, found.runs_code and tree.is_test(path, content)
         role: Role = "test" if is_test else "setting"
         paths = [path, *tree.aliases(path)]
@@ -326,33 +287,31 @@ class CheckFiles:
             return _Rule("test", lambda new: None if new and shadows.has_code(new) else new)
         if is_test or any(alias in found.expectations for alias in paths):
             return _Rule("test", as_it_was)
-        if exists and not self._sections(path) and (delegated := self._delegated_role(path)):
+        if exists and not self.own_sections(path) and (delegated := self._delegated_role(path)):
             return _Rule(delegated, as_it_was)
         return self._shared_rule(path)
 
     def _find_delegated_role(self, path: str) -> Role | None:
         """The role of a file to which the check's scripts or tests leave some of the judging."""
-        is_open = self._found.runs_code and judges.may_serve_the_check(
-            path, self._tree, self._found
-        )
+        is_open = self.found.runs_code and judges.may_serve_the_check(path, self.tree, self.found)
         return self._delegates.role(path) if is_open else None
 
     @cached_property
     def _delegates(self) -> "Delegates":
         from loopctl.check.files.delegates import Delegates
 
-        return Delegates(self._found, self._tree)
+        return Delegates(self.found, self.tree)
 
     def _is_setting(self, path: str) -> bool:
-        found = self._found
+        found = self.found
         if path in found.check_scripts:
-            return not (found.runs_code and self._tree.is_test(path))
-        return path in found.reserved or self._settings.is_whole_file(path)
+            return not (found.runs_code and self.tree.is_test(path))
+        return path in found.reserved or self.settings.is_whole_file(path)
 
     def _shared_rule(self, path: str) -> _Rule | None:
         """The rule for a file of which only a part, or only some content, is the check's."""
-        tree, found, name = self._tree, self._found, posixpath.basename(path)
-        if keys := self._sections(path):
+        tree, found, name = self.tree, self.found, posixpath.basename(path)
+        if keys := self.own_sections(path):
             return _Rule(
                 "setting", lambda new: sections.restore(name, tree.read(path), new, keys), True
             )
@@ -367,24 +326,24 @@ class CheckFiles:
         return None
 
     def _inline_tests_of(self, path: str) -> list[InlineTests]:
-        is_named = path in self._found.scripts
+        is_named = path in self.found.scripts
         kinds = (kind for kind in self._inline_tests if is_named or not kind.named_only)
         return [kind for kind in kinds if path.endswith(kind.suffixes)]
 
     def _with_build_changes(self, path: str, content: bytes | None) -> bytes | None:
-        original = self._tree.read(path)
+        original = self.tree.read(path)
         if content is None or original is None or content == original:
             return original
         restore = self._build_files.get(posixpath.basename(path), restore_makefile)
 
         def is_test(named: str) -> bool:
             relative = posixpath.normpath(posixpath.join(posixpath.dirname(path), named))
-            return self._tree.looks_like_test(relative)
+            return self.tree.looks_like_test(relative)
 
         return _encode(restore(_decode(original), _decode(content), is_test))
 
     def _with_original_tests(self, path: str, content: bytes | None) -> bytes | None:
-        original = self._tree.read(path) or b""
+        original = self.tree.read(path) or b""
         if content is None:  # the tests of a deleted file cannot run without the rest of it
             return original if self.with_tests(path, b"", original) else None
         return self.with_tests(path, content, original)

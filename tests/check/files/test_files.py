@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from loopctl.check.files import CheckFiles
+from loopctl.check.files.description import describe
 from loopctl.check.files.trace import scripts_named
 from loopctl.errors import UsageError
 
@@ -480,7 +481,7 @@ def test_package_json_keeps_its_scripts_and_takes_new_dependencies(command):
         assert protection.original("web/package.json", broken) == files["web/package.json"].encode()
     assert all(refuses(protection, p) for p in ("web/check.js", "web/.npmrc", "web/.eslintignore"))
     assert not refuses(protection, "web/a.js")
-    assert "web/package.json (scripts, jest)" in protection.describe()
+    assert "web/package.json (scripts, jest)" in describe(protection)
 
 
 PYPROJECT = """\
@@ -589,13 +590,13 @@ def test_code_is_told_from_data():
 
 def test_the_card_names_what_is_covered():
     files = {"Makefile": "test:\n\tpytest", "pyproject.toml": PYPROJECT, "setup.cfg": "[a]"}
-    assert protect("make test", {**files, "tests/a.py": "", "tests/b.py": ""}).describe() == [
+    assert describe(protect("make test", {**files, "tests/a.py": "", "tests/b.py": ""})) == [
         "2 test files",
         "Makefile",
         "pyproject.toml (tool.pytest)",
         "any runner settings added later",
     ]
-    assert protect("pytest", files, patterns=[]).describe() == []
+    assert describe(protect("pytest", files, patterns=[])) == []
 
 
 def test_only_the_files_that_the_check_goes_through_are_read():
@@ -605,7 +606,7 @@ def test_only_the_files_that_the_check_goes_through_are_read():
         Path("/project"), ["make"], ["auto"], files, lambda p: read.append(p) or b"a:\n\tpytest"
     )
     assert read == []
-    assert protection.describe()[0] == "100 test files"
+    assert describe(protection)[0] == "100 test files"
     assert read == ["Makefile"]
 
 
@@ -623,7 +624,7 @@ def test_odd_commands_never_raise_and_an_unchanged_file_is_always_allowed(comman
         "web/package.json": '{"scripts": [1]}',
     }
     protection = protect(f"{command}\nmake; npm test", files)
-    assert protection.describe()
+    assert describe(protection)
     assert not any(refuses(protection, path, text.encode()) for path, text in files.items())
 
 
