@@ -23,7 +23,7 @@ from loopctl.workspace.archive import Change
 from loopctl.workspace.base import Workspace
 from loopctl.workspace.copying import borrowing, copies
 from loopctl.workspace.copying.merge import merge
-from loopctl.workspace.copying.moves import Move
+from loopctl.workspace.copying.side_copy import SideCopy
 from loopctl.workspace.git import printable_paths, summarize_paths
 from loopctl.workspace.paths import write_whole
 
@@ -67,20 +67,18 @@ class OwnCopy:
         self.context = context
         self.races = races
         self.name = name
-        self.folder = team_folder / keys.name(context.key)
-        self.original = context.workspace.directory
-        self.directory = self.folder / "work" / (self.original.name or "root")
-        self.move = Move(self.original, self.directory)
         self.edits = Edits()
-        self._stamp = self.folder / "stamp"  # as old as the copy
-        self._base = self.folder / "base"  # written last, so it marks a copy that is whole
-        self._draft = EditedFiles(context.workspace, self.folder / "draft")
+        folder = team_folder / keys.name(context.key)
+        self._copy = SideCopy(context.workspace, folder)
+        self._move = self._copy.move
+        self._base = folder / "base"  # its first tree; written last, so it marks a usable copy
+        self._draft = EditedFiles(context.workspace, folder / "draft")
         self._workspace: Workspace | None = None
 
     def ask(self, task: Task) -> Reply:
         context = self.context
         self._start_over_if_lost(task.agent.is_builtin)
-        prompt = f"{self.move.text(task.prompt)}\n\n{context.plan.prompts['copy']}"
+        prompt = f"{self._move.text(task.prompt)}\n\n{context.plan.prompts['copy']}"
         if task.agent.is_builtin:
             # Its tools make the copy, if they need one.
             tools = [replace(tool, run=partial(self._use, tool)) for tool in allowed(task.agent)]
@@ -89,7 +87,7 @@ class OwnCopy:
             inside = context if self._is_done("edits") else self.inside(context)
             reply = ask(inside, replace(task, prompt=prompt))
         self.edits = step(context.at("edits"), self._record, Edits, kind="note")
-        reply.text = self.move.back.text(reply.text)
+        reply.text = self._move.back.text(reply.text)
         return reply
 
     def inside(self, context: Context) -> Context:
@@ -103,10 +101,10 @@ class OwnCopy:
 
     def _use(self, tool: FunctionTool, context: Context, /, **given: Any) -> str:
         if "path" in given and not (self.races or self._base.exists()):
-            path = self.move.back.text(given["path"])
+            path = self._move.back.text(given["path"])
             if (said := self._draft.use(tool, context, **given | {"path": path})) is not None:
                 return said
-        moved = {name: self.move.text(given[name]) for name in given.keys() & {"path", "command"}}
+        moved = {name: self._move.text(given[name]) for name in given.keys() & {"path", "command"}}
         try:
             inside = self.inside(context)
         except OSError as error:  # not for the model to mend
@@ -129,27 +127,19 @@ class OwnCopy:
             context.notice(f"The copy in which {self.name} worked is gone, so it starts again.")
 
     def _open(self, context: Context) -> Workspace:
-        workspace = self.context.workspace
-        assert workspace.snapshots
+        copy = self._copy
         if is_new := not self._base.exists():
             context.show_activity("copying the work directory")
-            copies.remove(self.directory)  # what a crash left
-            copies.remove(self.folder / "index")
-            may_borrow = borrowing.is_safe_for(context.plan.spec)
-            borrowing.make_copy(
-                workspace, self.directory, self.folder, may_borrow, context.scope.check
-            )
-            self._stamp.touch()
-        snapshots = workspace.snapshots.for_copy(self.directory, self.folder / "index")
+            copy.make(borrowing.is_safe_for(context.plan.spec), context.scope.check)
+        snapshots = copy.snapshots()
         if is_new:
             base = snapshots.take()
             if self.edits.tree:  # the first copy is gone, but its snapshots are not
-                merge(snapshots.archive, self.directory, base, self._changes())
-            self._draft.lay_over(self.directory)
+                merge(snapshots.archive, copy.directory, base, self._changes())
+            self._draft.lay_over(copy.directory)
             write_whole(self._base, base.encode())
             context.show_activity("working")
-        borrowed = borrowing.mount_borrowed(self.move, self.folder)
-        return replace(workspace.moved(self.move, snapshots), borrowed=borrowed)
+        return copy.open(snapshots)
 
     def _record(self, context: Context) -> Edits:
         if self._base.exists():
@@ -182,7 +172,7 @@ class OwnCopy:
         if not (changes or self._base.exists() or self._draft.base.exists()):
             return Reply("Changed: no file")
         current = context.snapshot() or ""
-        clashes = merge(archive, self.original, current, changes) if changes else {}
+        clashes = merge(archive, self._move.original, current, changes) if changes else {}
         # A racer's win must hold without the ignored files of its copy.
         left = {} if self.races else self._carry_back_ignored()
         context.snapshot("run")
@@ -206,7 +196,7 @@ class OwnCopy:
 
     def _carry_back_ignored(self) -> dict[str, Path]:
         """Move over what snapshots do not hold. Return the files that clashed, by their paths."""
-        source, base, stamp = self.directory, self._base, self._stamp
+        source, base, stamp = self._copy.directory, self._base, self._copy.stamp
         if not base.exists():
             source, base, stamp = self._draft.directory, self._draft.base, self._draft.base
         if not base.exists():
@@ -214,5 +204,5 @@ class OwnCopy:
         recorded = set(self.context.workspace.archive.files(self.edits.tree or base.read_text()))
         if self._workspace and self._workspace.snapshots:
             recorded -= self._workspace.snapshots.left_out
-        clashed = copies.carry_back(source, self.original, stamp, recorded)
+        clashed = copies.carry_back(source, self._move.original, stamp, recorded)
         return {path: source / path for path in clashed}

@@ -3,13 +3,12 @@
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 
 from loopctl.agents.team.own_copy import discard, folder_for
 from loopctl.engine.context import Context
 from loopctl.workspace.base import Workspace
 from loopctl.workspace.copying import borrowing, copies
-from loopctl.workspace.copying.moves import Move
+from loopctl.workspace.copying.side_copy import SideCopy
 
 
 class Borrowers:
@@ -48,13 +47,11 @@ class TaskCopy:
         self._borrowers = borrowers
         self._changed_borrowed_files = False
         self._folder = folder_for(context)
-        self._own_files = self._folder / "copy"
-        self._directory = self._own_files / "work" / (self._original.name or "root")
-        self._stamp = self._own_files / "stamp"  # written last, so it marks a copy that is whole
+        self._copy = SideCopy(context.workspace, self._folder / "copy")
 
     @property
     def exists(self) -> bool:
-        return self._stamp.exists()
+        return self._copy.stamp.exists()
 
     def make(self) -> None:
         """Make the copy.
@@ -64,11 +61,7 @@ class TaskCopy:
         context, spec = self._context, self._context.plan.spec
         copies.remove(self._folder)
         is_copied_again = len(spec.agents) > 1 and spec.team != "sequence"
-        may_borrow = borrowing.is_safe_for(spec) and not is_copied_again
-        borrowing.make_copy(
-            context.workspace, self._directory, self._own_files, may_borrow, context.scope.check
-        )
-        self._stamp.touch()
+        self._copy.make(borrowing.is_safe_for(spec) and not is_copied_again, context.scope.check)
 
     @contextmanager
     def opened(self) -> Iterator[Workspace]:
@@ -76,15 +69,12 @@ class TaskCopy:
 
         The work directory need be held only while this is entered.
         """
-        workspace, move = self._context.workspace, Move(self._original, self._directory)
-        assert workspace.snapshots
-        snapshots = workspace.snapshots.for_copy(self._directory, self._own_files / "index")
-        inside = workspace.moved(move, snapshots)
-        if not (borrowed := borrowing.mount_borrowed(move, self._own_files)):
+        inside = self._copy.open(self._copy.snapshots())
+        if not (borrowed := inside.borrowed):
             yield inside
             return
         with self._borrowers.one_more():
-            yield replace(inside, borrowed=borrowed)
+            yield inside
         self._changed_borrowed_files = borrowed.has_writes()
         borrowed.close()  # not if the run stops, as its clean-up still looks into the copy
 
@@ -94,9 +84,9 @@ class TaskCopy:
             self._borrowers.wait_for_none()
         recorded = set(self._context.workspace.archive.files(tree))
         self._context.snapshot()
-        copies.carry_back(self._directory, self._original, self._stamp, recorded)
+        copies.carry_back(self._copy.directory, self._original, self._copy.stamp, recorded)
         self._context.snapshot("run")
 
     def discard(self) -> None:
-        self._stamp.unlink(missing_ok=True)
+        self._copy.stamp.unlink(missing_ok=True)
         discard(self._folder)
