@@ -26,8 +26,9 @@ EXIT_INTERRUPTED = 130
 class UsageError(Exception):
     """The request cannot be carried out, and nothing was started. The message says what to do."""
 
-    def __init__(self, message: str, *, without_flags: str = "") -> None:
-        super().__init__(message)
+    def __init__(self, *problems: str, without_flags: str = "") -> None:
+        super().__init__(message := "\n".join(problems))
+        self.messages = problems
         self.without_flags = without_flags or message  # for the page, which has no command line
 
 

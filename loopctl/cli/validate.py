@@ -30,7 +30,7 @@ def validate(
             plan.validate(store, plan.Request(loop, directory))
             problems = []
         except UsageError as error:
-            problems = str(error).splitlines()
+            problems = list(error.messages)
         results.append({"loop": loop, "valid": not problems, "problems": problems})
         if problems:
             terminal.say("\n".join(problems), "error", err=True)

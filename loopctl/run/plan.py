@@ -95,7 +95,7 @@ def _checked_plan(store: Store, request: Request) -> Plan:
     require_directory(request.directory)
     planned = Plan.of(freeze(request))
     if problems := workspaces.problems(store, planned, request.directory.resolve()):
-        raise UsageError("\n".join(problems))
+        raise UsageError(*problems)
     if planned.spec.tasks:
         from loopctl.run.tasks import require_readable
 

@@ -93,14 +93,14 @@ def bad_inputs(
     `missing` has the help of each input that was not given. `advice` says how to give one.
     """
 
-    def message(how: str) -> str:
+    def messages(how: str) -> list[str]:
         needs = (
             f"{loop} needs the input {name}{f' ({help})' if help else ''}: {how.format(name=name)}"
             for name, help in missing.items()
         )
-        return "\n".join([*problems, *needs])
+        return [*problems, *needs]
 
-    return UsageError(message(advice), without_flags=message("fill it in"))
+    return UsageError(*messages(advice), without_flags="\n".join(messages("fill it in")))
 
 
 def inputs_from_item(spec: "Spec", item: Mapping[str, object]) -> dict[str, str]:

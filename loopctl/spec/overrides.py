@@ -33,7 +33,7 @@ def parse_setting(setting: str) -> tuple[str, object]:
         return key, text
     document = Document(f"value: {text}".encode(), f"--set {key}")
     if document.problems:
-        raise UsageError("\n".join(map(str, document.problems)))
+        raise UsageError(*map(str, document.problems))
     return key, document.values["value"]
 
 

@@ -29,7 +29,7 @@ class SpecError(UsageError):
         lines = [str(problem) for problem in self.problems[:MAX_SHOWN]]
         if len(self.problems) > MAX_SHOWN:
             lines.append(f"and {len(self.problems) - MAX_SHOWN} more")
-        super().__init__("\n".join(lines))
+        super().__init__(*lines)
 
 
 def did_you_mean(word: str, known: Iterable[str]) -> str:
