@@ -1,14 +1,13 @@
 """Telling the run's changes from the user's."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
-from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
 from loopctl.engine.context import Context
 from loopctl.errors import Halt, UsageError
-from loopctl.events import Author
+from loopctl.events import Author, Snapshot
 from loopctl.workspace.archive import Change
 
 
@@ -24,11 +23,10 @@ def authorship(context: Context, since: str) -> Authorship:
     If no snapshot of the run is that tree, every change of the run is taken into account.
     """
     archive, snapshots = context.workspace.archive, list(context.state.snapshots)
-    start = max((n for n, snapshot in enumerate(snapshots) if snapshot.tree == since), default=0)
     authors: dict[str, set[Author]] = {}
-    for earlier, later in pairwise(snapshots[start:]):
-        for path in archive.changes(earlier.tree, later.tree):
-            authors.setdefault(path, set()).add(later.by)
+    for snapshot, changes in archive.changes_along(from_tree(snapshots, since)):
+        for path in changes:
+            authors.setdefault(path, set()).add(snapshot.by)
     result = Authorship({}, {}, {})
     for path, change in archive.changes(since, snapshots[-1].tree if snapshots else since).items():
         if (who := authors.get(path)) == {"user"}:
@@ -38,6 +36,12 @@ def authorship(context: Context, since: str) -> Authorship:
         else:
             result.unsure[path] = change
     return result
+
+
+def from_tree(snapshots: Sequence[Snapshot], tree: str | None) -> Sequence[Snapshot]:
+    """The last snapshot of this tree, and the later ones. All of them if none is of that tree."""
+    first = max((n for n, snapshot in enumerate(snapshots) if snapshot.tree == tree), default=0)
+    return snapshots[first:]
 
 
 def take_back(context: Context, changes: Mapping[str, Change], by: Author = "run") -> None:

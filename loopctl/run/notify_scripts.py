@@ -50,9 +50,7 @@ def _changes(context: Context) -> tuple[Blobs, Blobs]:
     """For each path that changed during the run: the user's last version, and today's."""
     users: Blobs = {}
     now: Blobs = {}
-    snapshots = context.state.snapshots
-    steps = context.workspace.archive.changes_along([snapshot.tree for snapshot in snapshots])
-    for later, changes in zip(snapshots[1:], steps, strict=True):
+    for later, changes in context.workspace.archive.changes_along(context.state.snapshots):
         for path, (before, after) in changes.items():
             now[path] = after
             users[path] = after if later.by == "user" else users.get(path, before)

@@ -16,6 +16,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import IO, NamedTuple
 
+from loopctl.events import Snapshot
 from loopctl.store.locks import lock
 from loopctl.workspace.git import GitError, as_lines, git, split
 from loopctl.workspace.objects import is_loose, object_id, read_loose_object, write_object
@@ -209,9 +210,12 @@ class Archive:
             return {}
         return _read_changes(self.git("diff-tree", "-r", "-z", "--no-renames", before, after))
 
-    def changes_along(self, trees: Sequence[str]) -> list[dict[str, Change]]:
-        """The changes from each tree to the next, through one process however many there are."""
-        asked = [pair for pair in pairwise(trees) if pair[0] != pair[1]]
+    def changes_along(
+        self, snapshots: Sequence[Snapshot]
+    ) -> list[tuple[Snapshot, dict[str, Change]]]:
+        """Each snapshot but the first, with what its author changed. It takes one process."""
+        pairs = list(pairwise(snapshot.tree for snapshot in snapshots))
+        asked = [pair for pair in pairs if pair[0] != pair[1]]
         command = ("diff-tree", "-r", "-z", "--no-renames", "--stdin")
         output = self.git(*command, stdin=as_lines(map(" ".join, asked))) if asked else b""
         answers = {
@@ -221,7 +225,7 @@ class Archive:
         for pair in asked:
             if pair not in answers:  # git passes over a tree that it lacks
                 raise GitError(f"git diff-tree failed: cannot read {' or '.join(pair)}")
-        return [answers.get(pair, {}) for pair in pairwise(trees)]
+        return list(zip(snapshots[1:], (answers.get(pair, {}) for pair in pairs), strict=True))
 
     def patch(
         self, changes: Mapping[str, Change], *options: str, first: Iterable[str] = ()

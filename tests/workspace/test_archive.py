@@ -4,6 +4,7 @@ from itertools import pairwise
 
 import pytest
 
+from loopctl.events import Snapshot
 from loopctl.workspace.archive import Archive, Change
 from loopctl.workspace.git import GitError
 
@@ -15,11 +16,13 @@ def test_changes_along_trees_are_those_of_each_pair(tmp_path):
     awkward = f"{first} {first}\n:x"  # a name that looks like git's own output
     second = archive.tree_with(first, {"a": two, awkward: one})
     trees = [first, second, second, archive.tree_with(None, {}), first, second]
-    steps = archive.changes_along(trees)
+    snapshots = [Snapshot(tree, "run", number) for number, tree in enumerate(trees)]
+    later, steps = map(list, zip(*archive.changes_along(snapshots), strict=True))
+    assert later == snapshots[1:]
     assert steps == [archive.changes(*pair) for pair in pairwise(trees)]
     assert steps[0] == {"a": Change(one, two), awkward: Change(None, one)}
     with pytest.raises(GitError):
-        archive.changes_along([first, "1" * 40, second])
+        archive.changes_along([Snapshot(tree, "run") for tree in (first, "1" * 40, second)])
 
 
 def test_lines_are_counted_for_new_removed_edited_and_binary_files(tmp_path):

@@ -1,8 +1,7 @@
 """Taking a round's changes out of the directory, for good or until a stopped run goes on."""
 
-from itertools import pairwise
-
 from loopctl import events as e
+from loopctl.engine.authorship import from_tree
 from loopctl.engine.context import Context
 from loopctl.loop.best import take_back
 from loopctl.loop.checker import Checker
@@ -17,12 +16,10 @@ def files_to_revert(context: Context, checker: Checker, since: str | None) -> Fi
     """What to write to take back the agents' work since that tree. The user's edits stay."""
     workspace, snapshots, started = context.workspace, context.snapshots, context.state.started
     assert checker.originals and started
-    trees = [snapshot.tree for snapshot in snapshots]
-    first = max((index for index, tree in enumerate(trees) if tree == since), default=0)
-    edited = checker.originals.changes(trees[-1])
+    edited = checker.originals.changes(snapshots[-1].tree)
     files: dict[str, Blob | None] = {}
-    for earlier, later in pairwise(snapshots[first:]):
-        for path, change in workspace.archive.changes(earlier.tree, later.tree).items():
+    for later, changes in workspace.archive.changes_along(from_tree(snapshots, since)):
+        for path, change in changes.items():
             if later.by == "user":
                 files.pop(path, None)
             elif (

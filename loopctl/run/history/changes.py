@@ -169,8 +169,7 @@ def _edits(
     stand_ins = store.fetch_snapshots(state.run)  # for files that came here with secrets masked
     archive = Archive(store.home)
     placed: list[tuple[float, RecordedEdit]] = []
-    steps = archive.changes_along([snapshot.tree for snapshot in snapshots])
-    for position, (later, changes) in enumerate(zip(snapshots[1:], steps, strict=True), 1):
+    for position, (later, changes) in enumerate(archive.changes_along(snapshots), 1):
         for path, change in changes.items():
             before, after = (b and b._replace(id=stand_ins.get(b.id, b.id)) for b in change)
             placed.append(
