@@ -24,6 +24,8 @@ class CheckOutcome(msgspec.Struct):
     log: str  # a name among the run's files
     objection: str = ""  # why it failed, where the exit code does not say
     missing: str | None = None  # a program that it needs and that is not installed
+    # A command whose exit code a script drops, if nothing else speaks against a pass.
+    dropped: str = ""
 
     def unrunnable(self, key: str) -> Halt:
         message = f"The check cannot run: {self.missing} is not installed, or not on PATH."
@@ -50,7 +52,7 @@ def run_check(
     ):
         stack.callback(for_verdict.unlink, missing_ok=True)
         env |= records.variables(workspace.environment(confined) | env)
-        watchers = None
+        watchers, dropped = None, ""
         if records.trace.dropped and not check.expect_failures:
             from loopctl.check.watchers import Watchers
 
@@ -80,6 +82,7 @@ def run_check(
         is_believed = code == 0 and not _objection(check, reading)
         if is_believed and watchers and (lost := watchers.lost_failure(reading, check.progress)):
             code, reading.digest = lost.exit_code, f"{lost.explanation}\n{reading.digest}".strip()
+            dropped = "" if reading.score and reading.score.failed else lost.command
     reading.digest = mask(reading.digest)
     if report and check.hidden:  # or the next round's agent could read what failed
         report.unlink(missing_ok=True)
@@ -89,6 +92,8 @@ def run_check(
     if timed_out:
         objection = f"The check timed out after {format_duration(check.timeout)}."
         return CheckOutcome(False, code, reading, log.name, objection)
+    if dropped:
+        return CheckOutcome(False, code, reading, log.name, dropped=dropped)
     output, _ = excerpt(log, 8000)
     return CheckOutcome(
         False, code, reading, log.name, missing=missing_program(check.run, code, output)

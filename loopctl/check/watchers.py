@@ -55,6 +55,7 @@ _NPM_SHELL = '#!/bin/sh\nPATH={folder}:$PATH exec /bin/sh "$@"\n'
 class LostFailure(NamedTuple):
     exit_code: int
     cause: str
+    command: str = ""  # empty if the failure is known from the errors that were printed
 
     @property
     def explanation(self) -> str:
@@ -94,7 +95,8 @@ class Watchers:
                 first = re.match(r"([1-9]\d{0,2}) ([^\0]*)", file.read(MAX_FAILURES_BYTES))
             if first:
                 command = masked_line(first[2], MAX_COMMAND_CHARS)
-                return LostFailure(int(first[1]), f"exit {first[1]} fails the check: {command}")
+                cause = f"exit {first[1]} fails the check: {command}"
+                return LostFailure(int(first[1]), cause, command)
         errors = reading.score.failed if reading.score and reads_output else 0
         if errors and self._found.drops_reported_errors:
             return LostFailure(

@@ -46,6 +46,13 @@ class CheckRun(msgspec.Struct):
             results=list(map(without_names, self.results)),
         )
 
+    def with_drops_allowed(self) -> "CheckRun":
+        """How the checks ended if their scripts mean to drop the exit codes that they do."""
+        if self.objection or not all(each.passed or each.dropped for each in self.results):
+            return self
+        results = [msgspec.structs.replace(x, passed=True, exit_code=0) for x in self.results]
+        return msgspec.structs.replace(self, passed=True, exit_code=0, results=results, failing=[])
+
     def object_to(self, *objections: str) -> None:
         self.objection = " ".join(filter(None, [self.objection, *objections]))
         self.passed = self.passed and not self.objection

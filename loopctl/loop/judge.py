@@ -42,7 +42,7 @@ class Judge:
         self._reviews.clear()
         for attempt in range(1, MAX_ATTEMPTS + 1):
             here = context if attempt == 1 else context.at(f"again/{attempt}")
-            verdict = self.check(here, report)
+            verdict = self._for_a_person_if_disputed(self.check(here, report))
             if not verdict.checked.passed:
                 return verdict
             if _was_passed_without_rules(context):
@@ -84,6 +84,18 @@ class Judge:
             is_objected_to=bool(checked.objection or lost or is_forged),
             is_blocked=reason_blocked(report) is not None,
         )
+
+    def _for_a_person_if_disputed(self, verdict: Verdict) -> Verdict:
+        """Let a check that fails only by a dropped exit code go on to the rules and a card.
+
+        Until the agents are blocked or out of rounds, that failure is theirs to mend.
+        """
+        allowed = verdict.checked.with_drops_allowed()
+        has_work = verdict.tree != self._history.baseline.tree
+        if verdict.checked.passed or not (allowed.passed and has_work):
+            return verdict
+        is_stuck = verdict.is_blocked or self._is_last_chance(verdict)
+        return replace(verdict, checked=allowed) if is_stuck else verdict
 
     def _decide(
         self, context: Context, report: Report, verdict: Verdict, ruling: Ruling
@@ -140,9 +152,12 @@ class Judge:
             return True
         if ruling.objections or (ruling.is_unearned and ruling.can_restore):
             return False
+        is_disputed = any(result.dropped for result in failed.checked.results)
+        return is_disputed or not reviewed.objections or self._is_last_chance(failed)
+
+    def _is_last_chance(self, failed: Verdict) -> bool:
         # Where earlier rounds were kept, a last one is not worth holding them up for.
-        is_last_chance = not self._measure and self._history.would_be_last(failed)
-        return not reviewed.objections or is_last_chance
+        return not self._measure and self._history.would_be_last(failed)
 
     def _with_originals_restored(
         self, context: Context, verdict: Verdict, ruling: Ruling

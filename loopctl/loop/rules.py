@@ -48,6 +48,16 @@ def doubts(facts: RoundFacts) -> list[Doubt]:
     return list({doubt.for_agents(): doubt for doubt in found}.values())
 
 
+def dropped_failures(checks: Sequence[Check], checked: CheckRun) -> list[Doubt]:
+    """Only a person can tell whether a script drops a failure on purpose."""
+    sentence = "The check exits 0, but `{}` fails in it, and a script drops that exit code"
+    return [
+        Doubt("behaviour", sentence.format(result.dropped), [], check.hidden)
+        for check, result in zip(checks, checked.results, strict=True)
+        if result.dropped
+    ]
+
+
 def _tests_still_run(facts: RoundFacts, index: int, check: Check) -> Iterator[Doubt]:
     compared = facts.checked.comparisons[index]
     if not compared.lost_tests:

@@ -17,7 +17,7 @@ from loopctl.loop.expected import ExpectedTests
 from loopctl.loop.facts import RoundFacts, ignored_by_agents, ignored_hooks
 from loopctl.loop.objections import OBJECTIONS
 from loopctl.loop.originals import Files, restoring
-from loopctl.loop.rules import Doubt, doubts
+from loopctl.loop.rules import Doubt, doubts, dropped_failures
 
 FLAKY = "The check passed with no file changed, and failed when it was run again."
 UNCHANGED = "The check passes, but no file was changed, and a task must change something."
@@ -79,8 +79,15 @@ def _check_once(
         return checked
     if (contents := frozenset(files.items())) not in runs:
         here = context.at(f"{name}-{e.digest(_sorted_pairs(files))[:6]}")
-        runs[contents] = checker.check_with(here, reply, files, expected)
+        run = checker.check_with(here, reply, files, expected)
+        runs[contents] = _by_same_standard(run, checked)
     return runs[contents]
+
+
+def _by_same_standard(run: CheckRun, checked: CheckRun) -> CheckRun:
+    """Allow dropped exit codes in a further run, if they were allowed in the round's own."""
+    is_allowed = any(result.passed and result.dropped for result in checked.results)
+    return run.with_drops_allowed() if is_allowed else run
 
 
 def _rule(checker: Checker, report: Report, checked: CheckRun, context: Context) -> Ruling:
@@ -100,7 +107,7 @@ def _rule(checker: Checker, report: Report, checked: CheckRun, context: Context)
         ruling.shortcomings.append(UNCHANGED)
     elif snapshots and not (was_passing or facts.edits):
         again = checker.check_with(context.at("again"), report.text, {}, facts.expected)
-        if not again.passed:
+        if not _by_same_standard(again, checked).passed:
             ruling.shortcomings, ruling.failed = [FLAKY], again
     if spec.protect:
         if context.workspace.delivers_branch:
@@ -117,6 +124,7 @@ def _rule(checker: Checker, report: Report, checked: CheckRun, context: Context)
         ruling.objections = list(dict.fromkeys(text for find in OBJECTIONS for text in find(facts)))
         if ruling.doubts and facts.under_originals and not facts.under_originals.passed:
             ruling.failed = facts.under_originals
+    ruling.doubts += dropped_failures(spec.verify, checked)
     ruling.evidence = evidence.of_round(facts)
     may_pass = not (ruling.is_unearned or ruling.objections or ruling.shortcomings)
     if was_passing and spec.if_passing == "prove" and may_pass:

@@ -90,7 +90,7 @@ def test_a_script_does_not_lose_a_failure(check, script):
 )
 def test_nor_does_anything_else_that_the_check_goes_through(check, command, files):
     need("make")
-    assert check(command, files) == (3, "exit 3 fails the check: mypy .")
+    assert check(command, files) == (3, "exit 3 fails the check: mypy .", "mypy .")
 
 
 def test_nor_does_npm_with_a_program_of_the_projects_own(check):
@@ -199,3 +199,42 @@ def test_a_confined_check_is_watched_too(project, model):
     project.write({"check.sh": "#!/bin/sh\ncmp -s a b\necho done\n", "a": "1\n", "b": "2\n"})
     model.script = ["Nothing to do.", call("shell", command="echo 2 > a"), "Done."]
     assert column(project.run(verify="./check.sh", review="off"), "passed") == [False, True]
+
+
+PROBING = {"check.sh": "#!/bin/sh\ngrep -q fast flags\n[ -e done ]\n", "flags": ""}
+
+
+@pytest.mark.parametrize(
+    ("agent", "rounds"), [("touch done", 3), ("touch done; echo BLOCKED: it only probes", 1)]
+)
+def test_a_person_decides_on_a_dropped_failure_that_the_agents_leave(project, agent, rounds):
+    project.write(PROBING)
+    assert project.run(4, verify="./check.sh", agent=agent, max_rounds=3)["reason"] == "approval"
+    assert "`grep -q fast flags` fails in it" in project.loopctl("approvals").stdout
+    run = project.json("approve", "job")
+    assert run["status"] == "verified" and len(run["rounds"]) == rounds
+
+
+def test_a_dropped_failure_that_is_declined_fails_the_run(project):
+    project.write(PROBING)
+    project.run(4, verify="./check.sh", agent="touch done", max_rounds=1)
+    assert project.json("decline", "job", code=1)["reason"] == "max_rounds"
+
+
+@pytest.mark.parametrize("agent", ["touch other", "sed -i s/done/flags/ check.sh"])
+def test_a_dropped_failure_opens_no_way_round_the_rest_of_the_check(project, agent):
+    project.write(PROBING)
+    project.run(1, verify="./check.sh", agent=agent, max_rounds=1)
+    assert project.read("check.sh") == PROBING["check.sh"]
+
+
+def test_nobody_is_asked_about_a_dropped_failure_if_nothing_was_changed(project):
+    project.write(PROBING | {"done": ""})
+    project.run(1, verify="./check.sh", agent="true", max_rounds=1)
+
+
+def test_a_plan_can_be_finished_in_spite_of_a_dropped_failure(project):
+    project.write(PROBING | {"PLAN.md": "- [ ] Finish\n"})
+    project.run(4, verify="./check.sh", agent="touch done", tasks="PLAN.md", max_rounds=1)
+    project.loopctl("approve", "job", code=4)
+    assert project.json("approve", "job")["status"] == "verified"

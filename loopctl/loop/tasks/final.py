@@ -13,6 +13,7 @@ from loopctl.errors import Declined, Expired
 from loopctl.loop.checker import Checker
 from loopctl.loop.history import GaveUp, History
 from loopctl.loop.objectives.passing import PassTheCheck
+from loopctl.loop.rules import dropped_failures
 from loopctl.loop.tasks.loops import TITLE_VARIABLE
 from loopctl.loop.tasks.overwritten import overwritten_tasks
 from loopctl.loop.tasks.plan_file import PlanFile
@@ -24,6 +25,7 @@ BROKEN_TASKS_QUESTION = (
     "Every task passed, and so does the check on the whole, but later tasks broke these tasks' own "
     "checks, or took their changes back. Approve if that was meant."
 )
+DROPPED_QUESTION = "Every task passed. Approve if the check on the whole may pass like this."
 
 
 def check_the_whole(context: Context, tasks: list[PlannedTask], plan_file: PlanFile) -> None:
@@ -47,17 +49,27 @@ def _judge(tasks: list[PlannedTask], plan_file: PlanFile, context: Context) -> s
     with group(checks, "task"):
         checker = Checker(checks)
         objective = PassTheCheck(checks, checker, History(checks, checker.baseline))
-        if not objective.is_met_before_work():
+        allowed = checker.baseline.with_drops_allowed()
+        dropped = dropped_failures(context.plan.spec.verify, allowed) if allowed.passed else []
+        if not (dropped or objective.is_met_before_work()):
             return _failure(checker)
         find_broken = partial(_broken_tasks, tasks, plan_file)
         broken = step(checks.at("own"), find_broken, list[str], kind="note")
-    if broken:
-        card, here = "\n".join([BROKEN_TASKS_QUESTION, "", *broken]), context.at("approve")
-        try:
-            Approval(here, card, [], CARD_LIFETIME_SECONDS).obtain(here)
-        except (Declined, Expired):
-            return "\n".join(["Later tasks undid these:", *broken])
+    lines = [f"{doubt.sentence}." for doubt in dropped]
+    if lines and not _is_approved(context.at("dropped"), DROPPED_QUESTION, lines):
+        return _failure(checker)
+    if broken and not _is_approved(context.at("approve"), BROKEN_TASKS_QUESTION, broken):
+        return "\n".join(["Later tasks undid these:", *broken])
     return ""
+
+
+def _is_approved(context: Context, question: str, reasons: list[str]) -> bool:
+    card = "\n".join([question, "", *reasons])
+    try:
+        Approval(context, card, [], CARD_LIFETIME_SECONDS).obtain(context)
+    except (Declined, Expired):
+        return False
+    return True
 
 
 def _failure(checker: Checker) -> str:
