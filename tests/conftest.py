@@ -17,7 +17,6 @@ COLD_ONE_IN = 10  # of the other tests
 
 
 def pytest_addoption(parser):
-    parser.addoption("--slow", action="store_true", help="also run the tests in tests/slow.txt")
     parser.addoption("--cold", action="store_true", help="start every loopctl in a new Python")
 
 
@@ -30,16 +29,6 @@ def pytest_collection():
     finally:
         gc.freeze()
         gc.enable()
-
-
-def pytest_collection_modifyitems(config, items):
-    """Skip the slowest tests unless asked, since all together outlast CI's time on two cores."""
-    if config.getoption("slow"):
-        return
-    slow = set(Path(__file__).with_name("slow.txt").read_text().splitlines())
-    for item in items:
-        if item.nodeid in slow:
-            item.add_marker(pytest.mark.skip(reason="slow: add --slow"))
 
 
 @pytest.fixture
