@@ -108,15 +108,20 @@ class Restorer:
         return LockedFiles(os.fsencode(self._directory), files, self._folders, git_folders)
 
 
-def recover(state: Path, *directories: Path) -> PutBack:
+def recover(state: Path, *directories: Path, dry_run: bool = False) -> PutBack:
     """Put back what commands changed in or around these directories before their run crashed."""
     found = PutBack([], [])
+    if not (state / RECORDS).exists():
+        return found
     with _exclusively(state) as records:
         for record, before in _read_records(records):
             its = os.fsdecode(before.directory)
             ours = map(os.path.realpath, directories)
             if any(inside(its, x) or inside(x, its) for x in ours) and not _is_in_use(record):
-                restored = _recover(record, before, state)
+                if dry_run:
+                    restored = _sort_changes(before, _watched_until(record))
+                else:
+                    restored = _recover(record, before, state)
                 found.put_back.extend(restored.put_back)
                 found.left_alone.extend(restored.left_alone)
     return found
@@ -166,8 +171,12 @@ def _is_lockable(path: str) -> bool:
     return os.path.exists(path) and not os.path.islink(path)
 
 
+def _watched_until(record: Path) -> float:
+    return record.stat().st_mtime + 2 * TICK
+
+
 def _recover(record: Path, before: LockedFiles, state: Path) -> PutBack:
-    restored = _restore(before, state, until=record.stat().st_mtime + 2 * TICK)
+    restored = _restore(before, state, _watched_until(record))
     record.unlink()
     return restored
 
@@ -181,21 +190,25 @@ def _restore(before: LockedFiles, state: Path, until: float = math.inf) -> PutBa
             aside.take_away(as_path(folder), kept)
         if folder in before.git_folders:
             _move_back(as_path(folder), *before.git_folders[folder], kept, until)
-    restored = PutBack([], [])
-    for name, original in before.files.items():
-        if saved.matches(name, original):
-            continue
-        path = as_path(name)
-        if until != math.inf and (
-            _changed_at(path) > until or path.parent.resolve() != path.parent
-        ):
-            restored.left_alone.append(str(path))
-            continue
-        aside.take_away(path, kept)
-        if path.parent.is_dir():
-            saved.write(name, original)
-        restored.put_back.append(str(path))
+    restored = _sort_changes(before, until)
+    for name in map(os.fsencode, restored.put_back):
+        aside.take_away(as_path(name), kept)
+        if as_path(name).parent.is_dir():
+            saved.write(name, before.files[name])
     return restored
+
+
+def _sort_changes(before: LockedFiles, until: float) -> PutBack:
+    """The files that differ from `before`: those to put back, and those that changed too late."""
+    found = PutBack([], [])
+    for name, original in before.files.items():
+        if not saved.matches(name, original):
+            path = as_path(name)
+            is_late = until != math.inf and (
+                _changed_at(path) > until or path.parent.resolve() != path.parent
+            )
+            (found.left_alone if is_late else found.put_back).append(os.fsdecode(name))
+    return found
 
 
 def _move_back(folder: Path, inode: int, mode: int, kept: Path, until: float) -> None:

@@ -54,6 +54,7 @@ def diff(store: Store, state: State, archive: Archive, round: int | None = None)
         return Diff(work.changes, [], {}, _git_outcome(store, state, round, force=False)[0])
     shown = {p: Change(x.first, x.last) for p, x in work.listed.items() if not x.is_private}
     outcome = _outcome(store, state, _plan(store, state, work, round, force=False), round, False)
+    outcome = _with_locked(state, outcome, _locked_to_recover(store, state))
     others = sorted(set(outcome.reverted) - set(printable_paths(shown)))
     return Diff(shown, others, outcome.left_alone, outcome.git)
 
@@ -75,7 +76,8 @@ def undo(
     if dry_run:
         archive = Archive(store.home)
         work = work_of(store, state, round, recording.unrecorded(store, state, archive))
-        return _outcome(store, state, _plan(store, state, work, round, force), round, force)
+        outcome = _outcome(store, state, _plan(store, state, work, round, force), round, force)
+        return _with_locked(state, outcome, _locked_to_recover(store, state))
     with _lock_run_and_directory(store, state):
         state = State(state.run, store.events(state.run))
         locked = restore.recover(store.home, Path(state.directory))
@@ -91,9 +93,20 @@ def undo(
             record = _save_record(store, state, plan, work)
             append_from_outside(store, state.run, e.Undone(record, round, force))
             _apply(store, state, plan)
-    outcome.reverted.extend(_relative(state, locked.put_back))
-    outcome.left_alone.update(dict.fromkeys(_relative(state, locked.left_alone), LOCKED_FILE))
-    return outcome
+    return _with_locked(state, outcome, locked)
+
+
+def _locked_to_recover(store: Store, state: State) -> restore.PutBack:
+    return restore.recover(store.home, Path(state.directory), dry_run=True)
+
+
+def _with_locked(state: State, outcome: Outcome, locked: restore.PutBack) -> Outcome:
+    """Add the locked files, such as git's hooks, that a command changed before a crash."""
+    return outcome._replace(
+        reverted=sorted({*outcome.reverted, *_relative(state, locked.put_back)}),
+        left_alone=dict.fromkeys(_relative(state, locked.left_alone), LOCKED_FILE)
+        | outcome.left_alone,
+    )
 
 
 def _relative(state: State, paths: list[str]) -> list[str]:

@@ -150,6 +150,9 @@ def test_locked_files_are_put_back_after_a_crash(project, model, has_namespaces,
         return config.stat().st_ctime > record.stat().st_mtime + 0.2
 
     wait_for(edit_after_the_crash)
+    planned = project.json("undo", "--dry-run")
+    assert ".git/hooks" in planned["reverted"] and ".git/config" in planned["left_alone"]
+    assert hook.exists() and ".git/hooks" in project.loopctl("diff").stderr
     said = project.loopctl(command).text + project.loopctl("show", "--json").text
     assert not hook.exists() and project.git("config", "alias.mine") == "log\n"
     assert ".git/hooks" in said and ".git/config" in said
