@@ -1,6 +1,7 @@
 """What shell text does with the exit code of each of its commands."""
 
 import re
+from collections import defaultdict
 from typing import Literal
 
 from loopctl.process import syntax
@@ -18,10 +19,9 @@ _DECLARES = {"export", "local", "readonly"}
 _ERREXIT = r" ([-+])(?:\w*e|o errexit)"
 _COMPARISONS = {"diff", "cmp", "git", *SEARCHES}
 _LEAVES = {"exit", "return", "break", "continue", "false"}
-_GIVES_UP = (
-    r"(?i)fail|die|error|^err$|abort|fatal|bail|warn|skip"  # in the name of a script's function
-)
-_JUDGES_LAST_EXIT_CODE = r"(?i)assert|expect|status|result"  # likewise
+# These two are looked for in the names of a script's functions.
+_GIVES_UP = r"(?i)fail|die|error|^err$|abort|fatal|bail|warn|skip"
+_JUDGES_LAST_EXIT_CODE = r"(?i)assert|expect|status|result"
 _SAYS_SUCCESS = r"(?i)(?<!not )\b(?:ok(?:ay)?|pass(?:e[sd])?|succe\w+|good|fine|correct)\b|[✓✔✅]"
 _INTRODUCES_DIFFERENCES = r"(?i)(?:echo|printf) .*\b(?:change[sd]|differences|information)\b"
 _TESTS_FILE = r"(?:if )?(?:! )?(?:\[\[?|test) (?:! )?-[efsx] (\S+)"
@@ -122,8 +122,11 @@ class Fates:
         functions = [c for c in reversed(commands) if c.kind == "function"]
         self._functions = {function.words[0]: function for function in functions}
         self._block(statements, "counts")
+        by_program: defaultdict[str, list[Command]] = defaultdict(list)
+        for command in commands:
+            by_program[program(command)].append(command)
         for function in functions:
-            calls = [self.of(c) for c in commands if program(c) == function.words[0]]
+            calls = [self.of(call) for call in by_program[function.words[0]]]
             if calls and "handled" not in calls:  # else it may fail on purpose
                 self._block(function.bodies[0], "dropped" if "dropped" in calls else "counts")
 

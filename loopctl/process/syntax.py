@@ -169,10 +169,10 @@ def _compiled(pattern: str) -> re.Pattern[str]:
 
 
 class _Parser:
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, start: int = 0) -> None:
         self.text = text
-        self.at = 0
-        self.end = 0  # of the last token, so before any blank or comment
+        self.at = start
+        self.end = start  # of the last token, so before any blank or comment
         self.depth = 0
         self.complete = True
         self.heredocs: list[tuple[str, bool]] = []  # delimiter, and whether tabs may indent it
@@ -299,7 +299,9 @@ class _Parser:
             node.words.append(head.partition("(")[0].split()[-1])
             self.newlines()
             self.descend()
-            node.bodies.append([Statement([self.pipeline()], False)])
+            body = self.command()
+            alone = Pipeline([body], negated=False, start=body.start, end=body.end, then="")
+            node.bodies.append([Statement([alone], background=False)])
             self.depth -= 1
             return "function"
         return "simple"
@@ -363,8 +365,8 @@ class _Parser:
             node.substitutions.append(self.block())
             self.heredocs = waiting
             self.expect(r"\)")
-        elif quoted := self.take(r"`(?:[^`\\]|\\.)*`"):
-            node.substitutions.append(parse(quoted[1:-1].replace("`", "")).statements)
+        elif self.take(r"`(?:[^`\\]|\\.)*`"):
+            node.substitutions.append(_Parser(self.text[: self.at - 1], start + 1).block())
         elif self.take(r"\$\$|.") in ("'", "`"):
             self.complete = False
         return self.text[start : self.at]

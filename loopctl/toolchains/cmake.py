@@ -90,7 +90,8 @@ def _restore(original: str, current: str, is_test: IsTest) -> str:
         if is_for_tests and removed and not keeps_a_test and command != "target_link_libraries":
             return False  # what was removed may be the test itself, whatever it is called
         if command in ("set", "list"):
-            files = [word for word in changed if command == "set" or word != (olds or news)[2]]
+            variable = (olds or news)[2:3] if command == "list" else []
+            files = [word for word in changed if word not in variable]
             is_added_to = command == "set" or subject == "APPEND"
             lists_sources = all(re.fullmatch(COMPILED_FILE, word) for word in files)
             is_standard = re.fullmatch(r"CMAKE_(?:C|CXX)_STANDARD\w*", subject)

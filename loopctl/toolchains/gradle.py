@@ -95,7 +95,7 @@ class Gradle(JvmReader):
     def failure(self, hit: Hit) -> None:
         self.tally.add_failure(hit.group(), lambda: first_error(hit.group(2)))
 
-    @rule(" completed, ", r"(\d{1,9}) tests? completed, (\d++ failed.*)")
+    @rule(" completed, ", r"(\d{1,9}) tests? completed, (\d{1,9} failed(?:, .*)?)$")
     def summary(self, hit: Hit) -> None:
         found = counts(hit.group(2))
         failed, skipped = found["failed"], found.get("skipped", 0)

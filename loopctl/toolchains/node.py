@@ -28,9 +28,10 @@ _NODE_COUNTS = ("tests", "suites", "pass", "fail", "cancelled", "skipped", "todo
 
 def reads_variable(names: str) -> str:
     """The pattern of code that reads one of these environment variables."""
-    return (
-        rf"""\benv(?:\??\.|\[['"`]|\.get\(['"`])(?:{names})\b|\{{.*\b(?:{names})\b.*= .*\benv\b"""
-    )
+    looked_up = rf"""\benv(?:\??\.|\[['"`]|\.get\(['"`])(?:{names})\b"""
+    # It stops at the next brace, or each brace of a minified file would search the whole line.
+    destructured = rf"\{{[^{{\n]*\b(?:{names})\b.*= .*\benv\b"
+    return f"{looked_up}|{destructured}"
 
 
 def disable_comments(prefix: str) -> tuple[Silencer, ...]:

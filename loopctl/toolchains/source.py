@@ -58,13 +58,14 @@ class SourceText:
 
     def suppressions(self, silencer: Silencer) -> Iterator[Suppression]:
         wanted = "code" if silencer.in_code else "comment"
+        code_start = len(self.code) - len(self.code.lstrip())
         for match in re.finditer(silencer.pattern, self.text):
             if self.part_at(match.start()) != wanted:
                 continue
             line = self.line_at(match.start())
             is_alone = silencer.in_code or not self._code_lines[line - 1].strip()
             reach = silencer.alone if is_alone else silencer.after_code or silencer.alone
-            if silencer.whole_file_at_top and not self.code[: match.start()].strip():
+            if silencer.whole_file_at_top and match.start() <= code_start:
                 reach = "file"
             yield Suppression(line, *self._covered(reach, match, silencer.until))
 

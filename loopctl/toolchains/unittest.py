@@ -2,6 +2,7 @@
 
 import ast
 import re
+import warnings
 from collections import Counter
 
 from loopctl.toolchains.python import PYTHON, detection
@@ -14,8 +15,10 @@ _OTHER_FILE_NAMES = r"\bpython_files\b|\bunittest\b.* (?:-p|--pattern)\b"
 
 
 def parse(source: str) -> ast.Module | None:
+    """The syntax tree of a project's Python file, or None if it has none."""
     try:
-        return ast.parse(source.removeprefix("\ufeff"))
+        with warnings.catch_warnings(action="ignore"):  # such as for a bad escape in a string
+            return ast.parse(source.removeprefix("\ufeff"))
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return None
 
