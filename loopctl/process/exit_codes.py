@@ -33,7 +33,7 @@ def within(outer: Fate, inner: Fate) -> Fate:
 
 
 def reads_exit_code(statement: str) -> bool:
-    """Printing an exit code does not deal with it."""
+    """Whether a statement uses `$?` for more than printing it."""
     is_printed = re.fullmatch(r"(echo|printf)[^>|&]*", statement)
     return bool(re.search(r"\$\{?\?", statement)) and not is_printed
 
@@ -113,7 +113,10 @@ class Fates:
     """The fate of every command of some shell text, when a plain shell runs it."""
 
     def __init__(self, text: str, statements: Block, is_noted: bool = False) -> None:
-        """`is_noted`: it is a check's own text, where only a substitution can lose a failure."""
+        """`is_noted`: the text is the check itself, to which check/script.py adds notes.
+
+        There, only a substitution can lose a failure.
+        """
         self._text, self._is_noted = text, is_noted
         self._fates: dict[int, Fate] = {}
         # Of a statement that others follow: `set -e` makes it count, and `set +e` excuses it.
@@ -139,6 +142,7 @@ class Fates:
     def _block(
         self, block: Block, fate: Fate, repeats: bool = False, is_asked: bool = False
     ) -> None:
+        """`repeats`: it is a loop's body. `is_asked`: it is the condition of an if or a loop."""
         texts = ["", *(source_of(statement, self._text) for statement in block), ""]
         for at, statement in enumerate(block):
             chain = statement.pipelines

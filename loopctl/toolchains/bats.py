@@ -20,7 +20,6 @@ class Bats(Reader):
 
     def reset(self) -> None:
         self.planned = 0
-        self.outcomes: list[Outcome] = []
 
     @rule("\n1..", r"1\.\.(\d{1,9})(?=\n(?!# tests )(?:#.*+\n){0,50}+(?:not )?ok 1 (?!- ))")
     def plan(self, hit: Hit) -> None:
@@ -49,8 +48,7 @@ class Bats(Reader):
         name = re.sub(_NOTES, "", title, count=1)
         if self.planned and outcome == "failed" and re.fullmatch(_NOT_A_TEST, name):
             self.tally.add_broken()
-        elif len(self.outcomes) < self.planned:
-            self.outcomes.append(outcome)
+        elif len(self.tally.tests) < self.planned:
             self.tally.add_test(name, outcome)
         else:  # another program's line
             return
@@ -59,9 +57,8 @@ class Bats(Reader):
 
     def finish(self) -> None:
         if self.planned:
-            count = self.outcomes.count
-            self.tally.complete &= len(self.outcomes) == self.planned
-            self.end_run(passed=count("passed"), failed=count("failed"), skipped=count("skipped"))
+            self.tally.complete &= len(self.tally.tests) == self.planned
+            self.end_listed_run()
             self.reset()
 
 

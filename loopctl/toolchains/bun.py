@@ -63,14 +63,14 @@ class Bun(Reader):
         if not self.quoting:
             return
         if hit.group(2):  # then bun gives no other number
-            skipped = sum(outcome == "skipped" for _, outcome in self.tally.tests)
+            skipped = self.tally.outcomes()["skipped"]
             passed = hit.number() - self.failed - skipped
             self.tally.complete = False
         else:
             found = counts(hit.above(500).rpartition("\n\n")[2])
-            passed, skipped = found.get("pass", 0), found.get("skip", 0) + found.get("todo", 0)
-            errors = found.get("error", 0) + found.get("errors", 0)
-            if broken := max(found.get("fail", 0) - self.failed, errors):
+            passed, skipped = found["pass"], found["skip"] + found["todo"]
+            errors = found["error"] + found["errors"]
+            if broken := max(found["fail"] - self.failed, errors):
                 self.tally.add_broken(broken)
         self.end_run(passed=passed, failed=self.failed, skipped=skipped)
         self.reset()

@@ -77,7 +77,7 @@ class Cargo(Reader):
     def summary(self, hit: Hit) -> None:
         passed, failed, ignored, measured = (hit.number(group) for group in range(1, 5))
         if passed + failed + ignored + measured == self.announced:
-            self.end_run(passed=passed, failed=failed, skipped=ignored, ran=passed + failed)
+            self.end_run(passed=passed, failed=failed, skipped=ignored)
             self.quoting = False
             self.reset()
 

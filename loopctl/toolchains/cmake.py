@@ -71,6 +71,7 @@ def _words(command: str) -> list[str]:
 
 
 def _restore(original: str, current: str, is_test: IsTest) -> str:
+    """The original CMakeLists.txt, with only those changes that are about building the product."""
     tested = " ".join(re.findall(r"(?i)\b(?:add_test|\w+_discover_tests)\s*\(([^)]*)", original))
 
     def only_builds(old: str, new: str) -> bool:
@@ -223,8 +224,7 @@ class Ctest(Reader):
 
     def close(self) -> None:
         self.attempts.add_to(self.tally)
-        count = self.attempts.count
-        self.end_run(passed=count("passed"), failed=count("failed"), skipped=count("skipped"))
+        self.end_listed_run()
         self.reset()
 
 

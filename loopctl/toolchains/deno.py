@@ -1,7 +1,6 @@
 """Deno: an interpreter with its own test runner, type checker, linter and tasks."""
 
 import re
-from collections import Counter
 from urllib.parse import unquote
 
 from loopctl.toolchains.node import JAVASCRIPT
@@ -120,8 +119,7 @@ class Deno(Reader):
     @rule("\n", r"(?:1\.\.\d++$|</testsuites>)")
     def list_ended(self, hit: Hit) -> None:
         if self.is_listing:
-            named = Counter(outcome for _, outcome in self.tally.tests)
-            self.end_run(passed=named["passed"], failed=named["failed"], skipped=named["skipped"])
+            self.end_listed_run()
             self.reset()
 
     @rule(" [ERROR]: ", r"(TS\d++ \[ERROR\]: .*)")

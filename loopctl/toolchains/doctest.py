@@ -58,11 +58,12 @@ def _with_docstring(source: str, node: Documented, literal: str) -> tuple[int, i
 
 
 def _restore_docstrings(original: str, current: str) -> str:
-    mark = "\ufeff" * current.startswith("\ufeff")
+    """The new source with the original's examples, also those whose definition is gone."""
+    bom = "\ufeff" * current.startswith("\ufeff")
     original, source = original.removeprefix("\ufeff"), current.removeprefix("\ufeff")
     if ">>>" not in original or not (after := parse(source)):
         return current
-    news, edits, homeless = _by_name(after), [], []
+    news, edits, orphaned = _by_name(after), [], []
     if before := parse(original):
         for name, old in _by_name(before).items():
             examples = _examples(_docstring(old))
@@ -72,16 +73,16 @@ def _restore_docstrings(original: str, current: str) -> str:
             if name in news:
                 edits.append(_with_docstring(source, news[name], literal))
             else:
-                homeless.append(literal)
+                orphaned.append(literal)
     else:  # a syntax error may be the very thing to repair
         kept = [_examples(text) for text in re.findall(TRIPLE_QUOTED, source)]
         texts = re.findall(TRIPLE_QUOTED, original)
-        homeless = [text for text in texts if _examples(text) not in ([], *kept) and parse(text)]
-    if homeless:  # doctest also runs the strings of a module's __test__
-        entries = ", ".join(f'"original_{n}": {literal}' for n, literal in enumerate(homeless))
+        orphaned = [text for text in texts if _examples(text) not in ([], *kept) and parse(text)]
+    if orphaned:  # doctest also runs the strings of a module's __test__
+        entries = ", ".join(f'"original_{n}": {literal}' for n, literal in enumerate(orphaned))
         at = guard.start() if (guard := re.search(r"(?m)^if __name__", source)) else len(source)
         edits.append((at, at, f"\n__test__ = {{{entries}}}\n"))
-    return mark + replace_spans(source, edits)
+    return bom + replace_spans(source, edits)
 
 
 def _restore_text(original: str, current: str) -> str:

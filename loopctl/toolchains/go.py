@@ -1,6 +1,8 @@
 """Go, its test runner and its linters."""
 
+import os
 import re
+import shlex
 import shutil
 import sys
 from collections.abc import Mapping
@@ -64,7 +66,7 @@ class Go(Reader):
         is_possible = check.runs_unknown_tests() and check.text_of("go.mod")
         if not (check.starts("go test") or check.starts("gotestsum") or is_possible):
             return {}
-        variables = {} if check.looks_beside("go") else recorders.go_env(folder, environ, go)
+        variables = {} if check.looks_beside("go") else _shadow_go(folder, environ, go)
         # For a go that is not found through our PATH. Unlike -v, this leaves `go build` alone.
         is_free = environ.get("GOFLAGS") or not check.mentions("GOFLAGS")
         if is_free and check.shows_output_of("go test"):  # of two flags, the later one holds
@@ -175,16 +177,27 @@ class Go(Reader):
             for run in totals:
                 run.count_failures_as_passed()
         elif not any(run.tests for run in self.runs):
-            total = counts(hit.group(2)).get
-            failed, skipped = total("failures", 0) + total("failure", 0), total("skipped", 0)
+            total = counts(hit.group(2))
+            failed, skipped = total["failures"] + total["failure"], total["skipped"]
             self.tally.complete &= "error" not in hit.group(2)
-            passed = total("tests", 0) + total("test", 0) - failed - skipped
+            passed = total["tests"] + total["test"] - failed - skipped
             self.end_run(passed=passed, failed=failed, skipped=skipped)
             self.reset()
 
     def add(self, run: Tally) -> None:
         run.place = self.place
         self.runs.append(run)
+
+
+def _shadow_go(folder: Path, environ: Mapping[str, str], go: str) -> dict[str, str]:
+    """Write the recorder as a script named go, and return a PATH that has it before the real go."""
+    if not (os.path.isabs(go) and shutil.which("awk", path=environ.get("PATH"))):
+        return {}
+    script, body = folder / "bin" / "go", (recorders.SOURCES / "go.sh").read_text()
+    script.parent.mkdir()
+    script.write_text(f"#!/bin/sh\ngo={shlex.quote(go)}\n{body}")
+    script.chmod(0o700)
+    return {"PATH": os.pathsep.join([str(script.parent), environ.get("PATH", os.defpath)])}
 
 
 def _flags_in_force(environ: Mapping[str, str]) -> str:

@@ -39,8 +39,7 @@ def _split(text: str) -> list[BuildStatement]:
         if depth == 0 and mark[0] in ("", ";") and code[start : mark.end()].strip():
             own, written = code[start : mark.end()], text[start : mark.end()]
             opening = re.match(_CONTAINER, own)
-            is_container = opening and own.endswith("}")
-            body = (opening.end(), len(own) - 1) if opening and is_container else None
+            body = (opening.end(), len(own) - 1) if opening and own.endswith("}") else None
             # A dependency is identified without its version.
             head = written[len(own) - len(own.lstrip()) :].partition("{")[0].partition("=")[0]
             statements.append(BuildStatement(re.sub(r"[\d.\s]+", "", head), written, body))
@@ -98,7 +97,7 @@ class Gradle(JvmReader):
     @rule(" completed, ", r"(\d{1,9}) tests? completed, (\d{1,9} failed(?:, .*)?)$")
     def summary(self, hit: Hit) -> None:
         found = counts(hit.group(2))
-        failed, skipped = found["failed"], found.get("skipped", 0)
+        failed, skipped = found["failed"], found["skipped"]
         self.tally.may_have_bailed = True  # a task that fails stops those after it
         self.end_run(passed=hit.number() - failed - skipped, failed=failed, skipped=skipped)
 

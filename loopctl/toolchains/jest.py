@@ -40,12 +40,11 @@ class Jest(Reader):
     @rule("\nTest Suites: ", r"Test Suites: (.++)\nTests: ++(.++)\nSnapshots: ")
     def summary(self, hit: Hit) -> None:
         suites = counts(hit.group())
-        finished = sum(suites.get(word, 0) for word in ("passed", "failed", "skipped"))
-        self.tally.complete &= finished >= suites.get("total", 0)
+        finished = suites["passed"] + suites["failed"] + suites["skipped"]
+        self.tally.complete &= finished >= suites["total"]
         found = counts(hit.group(2))
-        passed, failed = found.get("passed", 0), found.get("failed", 0)
-        skipped = sum(found.get(word, 0) for word in ("skipped", "todo", "expected fail"))
-        self.end_run(passed=passed, failed=failed, skipped=skipped)
+        skipped = found["skipped"] + found["todo"] + found["expected fail"]
+        self.end_run(passed=found["passed"], failed=found["failed"], skipped=skipped)
         self.reset()
 
 

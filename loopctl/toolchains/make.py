@@ -40,6 +40,8 @@ def _lines(statement: str) -> list[str]:
 
 
 def restore_makefile(original: str, current: str, is_test: IsTest) -> str:
+    """The original Makefile, with only those changes that are about building the product."""
+
     def is_build_word(word: str) -> bool:
         return bool(re.fullmatch(_BUILD_WORD, word)) and not names_test(word, is_test)
 
@@ -56,12 +58,11 @@ def restore_makefile(original: str, current: str, is_test: IsTest) -> str:
     def only_builds(old: str, new: str) -> bool:
         olds, news = _lines(old), _lines(new)
         if olds and news:
-            return len(olds) == len(news) and all(
-                before == after
-                or (
-                    changes_files_only(before, after) and (n == 0 or re.fullmatch(_COMPILES, after))
-                )
-                for n, (before, after) in enumerate(zip(olds, news, strict=True))
+            if len(olds) != len(news) or not all(map(changes_files_only, olds, news)):
+                return False
+            recipe = zip(olds[1:], news[1:], strict=True)
+            return all(
+                re.fullmatch(_COMPILES, after) for before, after in recipe if before != after
             )
         if not (lines := olds or news):
             return True

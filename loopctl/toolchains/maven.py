@@ -32,12 +32,12 @@ def _split(text: str) -> list[BuildStatement]:
         depth += -1 if tag[1] else 0 if tag[0].endswith("/>") else 1
         if depth == 0:
             element = text[start : tag.end()]
-            inside = (body - start, tag.start() - start) if tag[1] else None
-            holds_statements = tag[2] in _CONTAINERS
+            holds_statements = tag[1] and tag[2] in _CONTAINERS
+            inside = (body - start, tag.start() - start) if holds_statements else None
             name = re.search(r"<(?:artifactId|module)>([^<]*)", element)
             is_named = name and tag[2] in ("dependency", "plugin", "module")
             key = f"{tag[2]} {name[1]}" if name and is_named else tag[2]
-            statements.append(BuildStatement(key, element, inside if holds_statements else None))
+            statements.append(BuildStatement(key, element, inside))
             start = tag.end()
     return [*statements, BuildStatement("", text[start:])]
 
@@ -86,7 +86,7 @@ class Maven(JvmReader):
     def summary(self, hit: Hit) -> None:
         failed, skipped = hit.number(2) + hit.number(3), hit.number(4)
         if not failed:  # they passed when run again
-            self.tally.failures.clear()
+            self.tally.clear_failures()
         self.end_run(passed=hit.number() - failed - skipped, failed=failed, skipped=skipped)
         self.reset()
 

@@ -19,10 +19,10 @@ class RubyReader(Reader):
         self.tally.add_failure(name, lambda: first_error(report))
 
     def close(self, summary: str) -> None:
-        total = counts(summary).get
-        failed = total("failures", 0) + total("errors", 0)
-        skipped = total("skips", 0) + total("pendings", 0) + total("omissions", 0)
-        passed = total("runs", 0) + total("tests", 0) - failed - skipped
+        total = counts(summary)
+        failed = total["failures"] + total["errors"]
+        skipped = total["skips"] + total["pendings"] + total["omissions"]
+        passed = total["runs"] + total["tests"] - failed - skipped
         self.end_run(passed=passed, failed=failed, skipped=skipped)
         self.reset()
 

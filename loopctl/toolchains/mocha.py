@@ -28,9 +28,7 @@ class Mocha(Reader):
         if not before.endswith("\n") and "\n\n" in before:
             return
         passed, self.failing, self.listed = hit.number(1), hit.number(3), 0
-        self.end_run(
-            passed=passed, failed=self.failing, skipped=hit.number(2), ran=passed + self.failing
-        )
+        self.end_run(passed=passed, failed=self.failing, skipped=hit.number(2))
         self.runs[-1].may_have_bailed |= self.failing == 1
 
     @rule(") ", r"  (\d{1,9})\) ((?:.*+\n {5,}+){0,12}?.*):$")

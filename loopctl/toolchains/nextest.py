@@ -1,6 +1,7 @@
 """cargo-nextest."""
 
 import re
+from collections import Counter
 
 from loopctl.toolchains.cargo import RUST_TESTS
 from loopctl.toolchains.readers.attempts import Attempts
@@ -28,7 +29,7 @@ class Nextest(Reader):
 
     def reset(self) -> None:
         self.attempts = Attempts()
-        self.totals: dict[str, int] = {}
+        self.totals: Counter[str] = Counter()
         self.quoting = False
 
     @rule(" across ", first_line)
@@ -51,9 +52,10 @@ class Nextest(Reader):
 
     @rule(" Summary [", r"     Summary \[.*?\] (\d{1,9})(/\d++)? tests? run: (.*)")
     def summary(self, hit: Hit) -> None:
-        self.totals = {**counts(hit.group(3)), "run": hit.number()}
+        self.totals = counts(hit.group(3))
+        self.totals["run"] = hit.number()
         self.tally.complete = not hit.group(2)
-        self.quoting = self.totals.get("passed", 0) < hit.number()  # failures are listed next
+        self.quoting = self.totals["passed"] < hit.number()  # failures are listed next
 
     @rule("\nerror: test run failed", r"error: test run failed")
     def ended(self, hit: Hit) -> None:
@@ -62,7 +64,7 @@ class Nextest(Reader):
     def finish(self) -> None:
         if self.totals:
             self.attempts.add_to(self.tally)
-            passed, skipped = self.totals.get("passed", 0), self.totals.get("skipped", 0)
+            passed, skipped = self.totals["passed"], self.totals["skipped"]
             # It counts skipped tests without naming them, and never runs them.
             self.tally.lists_every_test = self.attempts.count("passed") >= passed
             self.end_run(passed=passed, failed=self.totals["run"] - passed, skipped=skipped)

@@ -64,7 +64,12 @@ class Node(Reader):
     def recorder_env(
         folder: Path, environ: Mapping[str, str], check: recorders.CheckScripts
     ) -> dict[str, str]:
-        return recorders.node_env(folder, environ, check)  # it serves jest, vitest and mocha too
+        """Make every Node of a check load the recorder, which serves jest, vitest and mocha too."""
+        others = environ.get("NODE_OPTIONS")
+        if (not others and check.mentions("NODE_OPTIONS")) or set(str(folder)) & set('"\\'):
+            return {}
+        copy = recorders.copy("node.cjs", folder / "loopctl-recorder.cjs")
+        return {"NODE_OPTIONS": " ".join(filter(None, [others, f'--require "{copy}"']))}
 
     def reset(self) -> None:
         self.files = 0

@@ -1,6 +1,8 @@
 """PHP, with PHPUnit, Composer and its linters."""
 
+import os
 import re
+from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -40,7 +42,11 @@ class Phpunit(Reader):
     def recorder_env(
         folder: Path, environ: Mapping[str, str], check: recorders.CheckScripts
     ) -> dict[str, str]:
-        return recorders.php_env(environ)
+        """Make every PHP of a check load the recorder."""
+        ours, others = str(recorders.SOURCES / "php"), environ.get("PHP_INI_SCAN_DIR")
+        # An empty entry stands for PHP's own folder of settings, and an empty value for no folder.
+        folders = ours if others == "" else os.pathsep.join([others or "", ours])
+        return {"PHP_INI_SCAN_DIR": folders, "LOOPCTL_PHP_RECORDER": f"{ours}/recorder.php"}
 
     def reset(self) -> None:
         self.started = False
@@ -97,16 +103,16 @@ class Phpunit(Reader):
 
     @rule("\nOK (", r"OK \((\d{1,9}) tests?, \d++ assertions?\)$")
     def all_passed(self, hit: Hit) -> None:
-        self.close({"Tests": hit.number()})
+        self.close(Counter(Tests=hit.number()))
 
     @rule(", Assertions: ", r"(?:[A-Z]++|OK, but .*)!\n(Tests: \d++, Assertions: .*)")
     def summary(self, hit: Hit) -> None:
         found = re.findall(r"(?:^|, )([\w ]+): (\d{1,9})", hit.group())
-        self.close({word: int(number) for word, number in found})
+        self.close(Counter({word: int(number) for word, number in found}))
 
     @rule("\nNo tests executed!", r"No tests executed!")
     def none_ran(self, hit: Hit) -> None:
-        self.close({})
+        self.close(Counter())
 
     @rule("ParseError", r"(?:PHP )?Fatal error: ++(Uncaught ParseError: .*)")
     def not_parsed(self, hit: Hit) -> None:
@@ -121,11 +127,10 @@ class Phpunit(Reader):
         self.tally.add_failure("PHPUnit could not load the tests", lambda: first_error(error))
         self.reset()
 
-    def close(self, totals: dict[str, int]) -> None:
-        total = totals.get
-        failed = total("Errors", 0) + total("Failures", 0)
-        skipped = total("Skipped", 0) + total("Incomplete", 0)
-        passed = total("Tests", 0) - failed - skipped
+    def close(self, total: Counter[str]) -> None:
+        failed = total["Errors"] + total["Failures"]
+        skipped = total["Skipped"] + total["Incomplete"]
+        passed = total["Tests"] - failed - skipped
         if self.broken:
             self.tally.add_broken(self.broken)
         self.tally.may_have_bailed = failed == 1 and bool(self.testdox_class)

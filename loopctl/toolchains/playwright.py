@@ -1,6 +1,7 @@
 """Playwright's test runner, with its list, line and dot reporters."""
 
 import re
+from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -27,13 +28,17 @@ class Playwright(Reader):
     def recorder_env(
         folder: Path, environ: Mapping[str, str], check: recorders.CheckScripts
     ) -> dict[str, str]:
-        return recorders.playwright_env(folder, environ, check)
+        """Add the recorder to the project's own reporters."""
+        if "PW_TEST_REPORTER" in environ or check.mentions("PW_TEST_REPORTER"):
+            return {}
+        copy = recorders.copy("playwright.cjs", folder / "loopctl-reporter.cjs")
+        return {"PW_TEST_REPORTER": copy}
 
     def reset(self) -> None:
         self.planned = 0
         self.attempts = Attempts()
         self.errors: dict[str, str] = {}  # by heading: a title, and then perhaps a step
-        self.totals: dict[str, int] = {}
+        self.totals: Counter[str] = Counter()
         self.group = ""
         self.quoting = False
 
@@ -61,7 +66,7 @@ class Playwright(Reader):
         if hit.number() <= self.planned:
             self.group = hit.group(2)
             self.totals[self.group] = hit.number()
-            self.quoting = sum(self.totals.values()) < self.planned
+            self.quoting = self.totals.total() < self.planned
 
     @rule(" › ", rf"    {_TITLE}")
     def in_summary(self, hit: Hit) -> None:
@@ -82,9 +87,9 @@ class Playwright(Reader):
         if self.planned and not self.totals:
             self.end_unfinished_run("playwright test stopped")
         elif self.planned:
-            total = self.totals.get
-            passed, skipped = total("passed", 0) + total("flaky", 0), total("skipped", 0)
-            failed = total("failed", 0) + total("interrupted", 0)
+            total = self.totals
+            passed, skipped = total["passed"] + total["flaky"], total["skipped"]
+            failed = total["failed"] + total["interrupted"]
             self.tally.complete &= passed + failed + skipped >= self.planned
             # The line reporter does not mark skipped tests, and the list reporter gives the
             # same mark to those that it did not get to.

@@ -1,16 +1,18 @@
 """pytest."""
 
+import os
 import re
 from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
 
+from loopctl.toolchains import tox
 from loopctl.toolchains.python import PYTHON, detection
 from loopctl.toolchains.readers import recorders
 from loopctl.toolchains.readers.excerpt import first_error, pytest_error
 from loopctl.toolchains.readers.log import decode
 from loopctl.toolchains.readers.reader import Hit, Reader, counts, rule
-from loopctl.toolchains.readers.tally import MAX_TESTS, Outcome, ReportedFailure
+from loopctl.toolchains.readers.tally import MAX_NAME_CHARS, MAX_TESTS, Outcome, ReportedFailure
 from loopctl.toolchains.record import FolderHook, Toolchain, has, words
 
 PROJECT_SIGNS = words(
@@ -32,8 +34,6 @@ _MARKS = {
     "s": "skipped",
     "x": "xfailed",
 }
-
-
 _VERDICT = "PASSED|FAILED|ERROR|SKIPPED|XFAIL|XPASS"
 _VERDICTS: dict[str, Outcome] = {
     "PASSED": "passed",
@@ -59,15 +59,14 @@ class Pytest(Reader):
     """
 
     clues = (
-        *(
-            b"%]\n",
-            b" test session starts ",
-            b"loading conftest",
-            b"INTERNALERROR>",
-            b"tests ran in",
-        ),
+        b"%]\n",
+        b" test session starts ",
+        b"loading conftest",
+        b"INTERNALERROR>",
+        b"tests ran in",
         *(f" {outcome} in ".encode() for outcome in sorted(_OUTCOMES)),
-        *(b" passed, ", b" failed, "),  # a plugin may add an outcome of its own
+        b" passed, ",  # a plugin may add an outcome of its own at the end
+        b" failed, ",
     )
     first_line = r"=++ test session starts =++$"
     last_line = r"=++ (?:\d|no tests ).{1,300} in [\d.]++s(?: \(.{7,20}\))? =++$"
@@ -78,11 +77,17 @@ class Pytest(Reader):
     def recorder_env(
         folder: Path, environ: Mapping[str, str], check: recorders.CheckScripts
     ) -> dict[str, str]:
-        return recorders.python_env(environ, check)  # it serves unittest too
+        """Make every Python of a check load the recorder, which serves unittest too."""
+        ours, others = str(recorders.SOURCES / "python"), environ.get("PYTHONPATH")
+        variables = {recorders.PYTHON_VARIABLE: ours}
+        if others or not check.mentions("PYTHONPATH"):
+            variables["PYTHONPATH"] = os.pathsep.join(filter(None, [ours, others]))
+        # tox withholds the user's own PYTHONPATH, and must go on doing so.
+        return variables if others else variables | tox.pass_recorder_on(environ, check)
 
     def reset(self) -> None:
         self.in_failures = False
-        self.headings = bytearray()  # 1 for a subtest's
+        self.headings: list[bool] = []  # for each failure's heading, whether it is a subtest's
         self.inner_runs = 0
         self.subtest_lines = 0
         self.listed = 0  # failures in the short summary
@@ -91,7 +96,7 @@ class Pytest(Reader):
         self.percent = 0
         self.has_started = False
         self.named: dict[str, Outcome] = {}
-        self.last_quoted: dict[str, int] = {}
+        self.last_quoted: Counter[str] = Counter()  # the last summary taken for a test's output
 
     @rule("%]\n", r"(?:\S+\.py )?([.FEsxXRuy,-]++) *+\[ *(\d{1,3})%\]$")
     def progress(self, hit: Hit) -> None:
@@ -185,7 +190,8 @@ class Pytest(Reader):
         if not self.headings:
             self.tally.add_failure(name, lambda: pytest_error(f"E {error}") if error else "")
         elif same := self.by_heading.get(name.partition("::")[2].replace("::", ".")):
-            same.pop(0).name = name[:300]  # the full id, with which the test can be run alone
+            # The full id, with which the test can be run alone.
+            same.pop(0).name = name[:MAX_NAME_CHARS]
 
     @rule("!!! ", r"!++ (?:Interrupted|stopping after|KeyboardInterrupt|_pytest\.outcomes\.Exit)")
     def interrupted(self, hit: Hit) -> None:
@@ -228,18 +234,17 @@ class Pytest(Reader):
             self.add(self.last_quoted)
         elif self.has_started:
             self.tally.complete = False
-            self.add({})
+            self.add(Counter())
 
-    def add(self, found: dict[str, int]) -> None:
-        passed = found.get("passed", 0) + found.get("xpassed", 0)
+    def add(self, found: Counter[str]) -> None:
+        passed = found["passed"] + found["xpassed"]
         subtests = max(sum(self.headings), self.subtest_lines)
-        for name, outcome in self.named.items():
-            self.tally.add_test(name, outcome)
+        self.tally.add_tests(self.named)
         self.end_run(
             passed=passed,
             failed=_failures(found),
-            skipped=found.get("skipped", 0) + found.get("xfailed", 0),
-            ran=passed + max(found.get("failed", 0) - subtests, 0),
+            skipped=found["skipped"] + found["xfailed"],
+            ran=passed + max(found["failed"] - subtests, 0),
         )
         self.quoting = False
         self.reset()
@@ -252,8 +257,8 @@ def _cause(traceback: str) -> str:
     return "\n".join([line for line in lines if line not in frames] + frames)
 
 
-def _failures(found: dict[str, int]) -> int:
-    return sum(found.get(word, 0) for word in ("failed", "error", "errors"))
+def _failures(found: Counter[str]) -> int:
+    return found["failed"] + found["error"] + found["errors"]
 
 
 def _is_test_module(path: str) -> bool:

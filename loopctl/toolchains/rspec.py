@@ -1,6 +1,7 @@
 """Ruby, with RSpec, Rake and RuboCop."""
 
 import re
+import shlex
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -36,7 +37,11 @@ class Rspec(Reader):
     def recorder_env(
         folder: Path, environ: Mapping[str, str], check: recorders.CheckScripts
     ) -> dict[str, str]:
-        return recorders.rspec_env(folder, environ, check)
+        others = environ.get("SPEC_OPTS")
+        if not others and check.mentions("SPEC_OPTS"):
+            return {}
+        copy = recorders.copy("rspec.rb", folder / "loopctl-recorder.rb")
+        return {"SPEC_OPTS": " ".join(filter(None, [others, f"--require {shlex.quote(copy)}"]))}
 
     def reset(self) -> None:
         self.section = ""
@@ -61,7 +66,7 @@ class Rspec(Reader):
 
     @rule(" to load)\n", r"Finished in .* to load\)\n(\d{1,9}) examples?, (\d{1,9}) failures?(.*)")
     def summary(self, hit: Hit) -> None:
-        failed, pending = hit.number(2), counts(hit.group(3)).get("pending", 0)
+        failed, pending = hit.number(2), counts(hit.group(3))["pending"]
         if outside := re.search(r"(\d{1,9}) errors? occurred outside", hit.group(3)):
             self.tally.add_broken(int(outside[1]))
         self.tally.may_have_bailed = failed == 1

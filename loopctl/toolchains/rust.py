@@ -80,6 +80,7 @@ def _edits(
     new_span: tuple[int, int],
     depth: int,
 ) -> Iterator[Edit]:
+    """The edits to `after` that put back the tests of one file, module, impl or trait."""
     news = _items(after, *new_span)
     for key, old in _items(before, *old_span).items():
         # What precedes an item's first attribute, such as the file's own header, is not the item's.
@@ -113,6 +114,7 @@ def _first_attribute(source: SourceText, item: _Item) -> int:
 
 
 def restore_tests(original: str, current: str) -> str:
+    """The new source with the original's tests and documentation examples."""
     if "test" not in original and "```" not in original:
         return current
     before, after = SourceText(original, RUST), SourceText(current, RUST)

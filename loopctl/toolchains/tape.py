@@ -14,8 +14,6 @@ class Tape(Reader):
     """Reads tape, which counts assertions and not tests.
 
     A test's heading looks like any comment, so the names found are not trusted to be complete.
-
-    A test's heading looks like any comment, so the names are not taken for a full list.
     """
 
     clues = (b"\n# pass  ", b"  ---\n    operator: ")
@@ -61,8 +59,7 @@ class Tape(Reader):
         found = Counter({word: int(n) for word, n in re.findall(r"(\w+)  (\d+)", hit.group())})
         skipped = found["skip"] + found["todo"]
         passed = max(found["pass"] - skipped, 0)
-        for name, outcome in self.outcomes.items():
-            self.tally.add_test(name, outcome)
+        self.tally.add_tests(self.outcomes)
         self.tally.lists_every_test = False
         # A failing assertion may be one that a repair never reaches, such as `t.fail()`.
         # So each test counts as well, or one that only failed could be dropped unseen.

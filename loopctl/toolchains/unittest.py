@@ -45,6 +45,7 @@ def _line_range(node: ast.stmt) -> slice:
 
 
 def _restore_self_tests(original: str, current: str) -> str:
+    """The new source with the original's tests and assertions."""
     before, after = parse(original), parse(current)
     if not (before and after):
         return current
@@ -116,7 +117,7 @@ class Unittest(Reader):
 
     @rule("\nRan ", r"-{70}\nRan (\d{1,9}) tests? in \S++\n\n?(?:OK|FAILED|NO TESTS RAN)(.*)")
     def summary(self, hit: Hit) -> None:
-        failed = self.outcomes(hit)[0]
+        failed, _, _ = self.outcomes(hit)
         if failed < self.headings:
             self.headings -= failed
             self.last_quoted = hit
@@ -131,8 +132,7 @@ class Unittest(Reader):
         failed, surprises, skipped = self.outcomes(hit)
         run = max(hit.number() - skipped, 0)
         self.tally.may_have_bailed |= failed == 1
-        for name, outcome in self.named.items():
-            self.tally.add_test(name, outcome)
+        self.tally.add_tests(self.named)
         self.end_run(
             passed=run - self.failing_tests - surprises,
             failed=failed + surprises,

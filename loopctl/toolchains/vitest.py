@@ -75,13 +75,11 @@ class Vitest(Reader):
     def summary(self, hit: Hit) -> None:
         for line in (hit.group(1), hit.group(2)):
             if total := re.search(r"\((\d{1,9})\)$", line):
-                self.tally.complete &= sum(counts(line).values()) >= int(total[1])
+                self.tally.complete &= counts(line).total() >= int(total[1])
         found = counts(hit.group(2))
-        passed, failed = found.get("passed", 0), found.get("failed", 0)
-        skipped = sum(found.get(word, 0) for word in ("skipped", "todo", "expected fail"))
-        for name, outcome in self.named.items():
-            self.tally.add_test(name, outcome)
-        self.end_run(passed=passed, failed=failed, skipped=skipped)
+        skipped = found["skipped"] + found["todo"] + found["expected fail"]
+        self.tally.add_tests(self.named)
+        self.end_run(passed=found["passed"], failed=found["failed"], skipped=skipped)
         self.quoting = False
         self.reset()
 

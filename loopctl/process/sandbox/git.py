@@ -88,18 +88,21 @@ def _follow(pointer: Path) -> Path | None:
 
 def _settings(top: Path, pattern: str, *options: str) -> Iterator[tuple[Path, str, str]]:
     """The file, key and value of each matching setting."""
-    git = shutil.which("git")
-    if git is None:
-        return
     query = ["config", *options, "--null", "--show-origin", "--get-regexp", pattern]
-    output = subprocess.run(
-        [git, "-c", "safe.directory=*", *query],
-        cwd=top,
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-    ).stdout
-    fields = os.fsdecode(output).split("\0")
+    fields = output_of(top, *query).split("\0")
     for origin, setting in zip(fields[::2], fields[1::2], strict=False):
         key, _, value = setting.partition("\n")
         if value:
             yield top / origin.removeprefix("file:"), key, value
+
+
+def output_of(folder: Path, *arguments: str) -> str:
+    """What git prints in a folder. It is empty if the command fails, or if there is no git."""
+    git = shutil.which("git")
+    if git is None:
+        return ""
+    options = ["-c", "safe.directory=*", "-c", "core.fsmonitor=false", "--literal-pathspecs"]
+    done = subprocess.run(
+        [git, *options, *arguments], cwd=folder, stdin=subprocess.DEVNULL, capture_output=True
+    )
+    return os.fsdecode(done.stdout).removesuffix("\n")

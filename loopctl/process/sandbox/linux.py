@@ -218,7 +218,10 @@ class Landlock:
     def _lasting_mounts(
         self, rules: dict[str, Access], copies: MaskedCopies | None
     ) -> dict[str, Mount]:
-        """Those for a running command. A locked path that is new may be its own, and is left."""
+        """The mounts that a running command must keep.
+
+        A locked path that did not exist at its start is left out, as it may be the command's own.
+        """
         locked = (path for path in self._policy.locked if path in rules)
         covers = copies.current() if copies else {}
         return {
@@ -229,7 +232,7 @@ class Landlock:
 
     @cached_property
     def _hidden(self) -> list[str]:
-        """Without those that a hidden folder already holds."""
+        """The hidden paths that do not lie in a hidden folder."""
         policy = self._policy
         hidden = (path for path, access in policy.rules.items() if access is Access.HIDDEN)
         return [x for x in hidden if policy.access(os.path.dirname(x)) is not Access.HIDDEN]

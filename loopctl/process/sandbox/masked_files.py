@@ -2,13 +2,13 @@
 
 import os
 import re
-import subprocess
 import threading
 from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
 from loopctl.process.command import create
+from loopctl.process.sandbox import git
 from loopctl.process.sandbox.policy import Policy
 from loopctl.process.secrets import MASK, envfiles, follow_env_files, mask, unmask, variable_of
 from loopctl.process.secrets.known import known
@@ -23,7 +23,7 @@ required = true
 
 
 class MaskedCopies:
-    """They follow the files and the known secrets. The variables in `keep` are not masked."""
+    """Copies that are made anew when a file or a secret changes. `keep` names variables to show."""
 
     def __init__(self, policy: Policy, keep: Collection[str]) -> None:
         self._policy, self._keep = policy, keep
@@ -96,20 +96,25 @@ def _starred(text: str, keep: Collection[str]) -> str:
 
 def _could_be_staged(file: Path, policy: Policy) -> bool:
     """Whether git tracks it in the program's own checkout, and not in the one that was copied."""
-    if not _git(file.parent, "ls-files", "--", file.name):
+    if not git.output_of(file.parent, "ls-files", "--", file.name):
         return False
-    tops = (_git(x, "rev-parse", "--show-toplevel") for x in (file.parent, Path(policy.directory)))
-    return file.is_relative_to(policy.directory) or len(set(tops)) == 1
+    directory = Path(policy.directory)
+    return file.is_relative_to(directory) or _top(file.parent) == _top(directory)
+
+
+def _top(folder: Path) -> str:
+    return git.output_of(folder, "rev-parse", "--show-toplevel")
 
 
 def _git_settings_for(file: Path, policy: Policy) -> dict[Path, bytes]:
     """What to add to a repository's own files, for git to get a tracked file's real content."""
     folder = file.parent
-    common = Path(os.path.realpath(folder / _git(folder, "rev-parse", "--git-common-dir")))
-    name = _git(folder, "rev-parse", "--show-prefix") + file.name
+    common = Path(os.path.realpath(folder / git.output_of(folder, "rev-parse", "--git-common-dir")))
+    name = git.output_of(folder, "rev-parse", "--show-prefix") + file.name
     # A nested repository's config is not locked, so a filter that it names must not run here.
     is_own = str(common / "config") in policy.locked
-    blob = _git(folder, "hash-object", "-w", *["--no-filters"] * (not is_own), "--", file.name)
+    options = [] if is_own else ["--no-filters"]
+    blob = git.output_of(folder, "hash-object", "-w", *options, "--", file.name)
     attributes, config = common / "info/attributes", common / "config"
     if not all(
         os.path.realpath(x) == str(x) and policy.may_read(str(x)) for x in (attributes, config)
@@ -123,11 +128,3 @@ def _git_settings_for(file: Path, policy: Policy) -> dict[Path, bytes]:
         attributes: os.fsencode(f"\n/{pattern} filter=loopctl-{blob} -text -diff\n"),
         config: _FILTER.format(blob=blob).encode(),
     }
-
-
-def _git(folder: Path, *arguments: str) -> str:
-    options = ["-c", "safe.directory=*", "-c", "core.fsmonitor=false", "--literal-pathspecs"]
-    done = subprocess.run(
-        ["git", *options, *arguments], cwd=folder, stdin=subprocess.DEVNULL, capture_output=True
-    )
-    return os.fsdecode(done.stdout).removesuffix("\n")

@@ -76,7 +76,7 @@ class Restorer:
                     fcntl.flock(file, fcntl.LOCK_EX)
                     file.write(msgspec.msgpack.encode(before))
             try:
-                with repeating(lambda: _show_life(record), TICK):
+                with repeating(lambda: _heartbeat(record), TICK):
                     yield
             finally:
                 with _exclusively(self._state):
@@ -161,8 +161,8 @@ def _is_in_use(record: Path) -> bool:
     return False
 
 
-def _show_life(record: Path) -> None:
-    """After a crash, the record's time tells until when its command was being watched."""
+def _heartbeat(record: Path) -> None:
+    """Touch the record, so that after a crash its time tells until when its command was watched."""
     with suppress(OSError):
         os.utime(record)
 

@@ -58,7 +58,11 @@ def follow_env_files(everywhere: bool = False) -> None:
 
 
 def mask(text: str, for_verdict: bool = False) -> str:
-    """A verdict's text keeps late values, or an agent could blank it out by saving them."""
+    """Text with a mask in place of each secret.
+
+    `for_verdict` leaves the values that were saved in a .env file during the run. Otherwise an
+    agent could blank out a failure's text by saving it there.
+    """
     parts = _split(text.encode(errors="surrogatepass"))
     return text if len(parts) == 1 else _masked(parts, for_verdict).decode(errors="surrogatepass")
 

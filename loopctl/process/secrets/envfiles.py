@@ -58,8 +58,12 @@ class EnvFiles:
                     if _is_env_file(entry):
                         self._add([Path(entry.path)])
                     elif entry.path not in self._folders and _is_entered(entry):
-                        self._add(self._search(entry.path)[0] if self._watch(entry.path) else [])
+                        self._add_new_folder(entry.path)
         return [file for file in self.files if self._has_changed(file)]
+
+    def _add_new_folder(self, folder: str) -> None:
+        if self._watch(folder):
+            self._add(self._search(folder)[0])
 
     def _search(self, directory: Path | str) -> tuple[list[Path], set[str]]:
         files, folder_names = [], set()

@@ -114,8 +114,7 @@ class KnownSecrets:
 
     def add_late(self, texts: Iterable[bytes]) -> None:
         with self._reading:
-            if new := set(texts) - self.late:
-                self.late |= new
+            self.late = self.late.union(texts)
 
     def is_late(self, secret: Secret) -> bool:
         return any(secret.text in text for text in self.late)

@@ -6,7 +6,6 @@ from pathlib import Path
 from loopctl.toolchains.readers.excerpt import pytest_error
 from loopctl.toolchains.readers.log import MARGIN, PIECE_BYTES
 from loopctl.toolchains.readers.names import is_script
-from loopctl.toolchains.readers.reader import Reader
 from loopctl.toolchains.readers.tally import Tally
 
 MAX_DEPTH = 100
@@ -17,14 +16,6 @@ _NOT_A_TEST = (
     r"collection failure|_FailedTest|initializationError|Test suite failed to run"
     r'|\[(?:build|setup) failed\]|\bTestMain\b|setUp(?:Class|Module)|"(?:before|after) \w++" hook'
 )
-
-
-class JUnitReader(Reader):
-    """The base for a program whose `report_files` are JUnit XML."""
-
-    def read_report(self, path: Path) -> None:
-        if report := read_junit(path):
-            self.runs.append(report)
 
 
 def read_junit(path: Path) -> Tally | None:

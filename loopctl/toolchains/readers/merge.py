@@ -6,6 +6,8 @@ import msgspec
 
 from loopctl.toolchains.readers.tally import MAX_FAILURES, MAX_FINDINGS, MAX_TESTS, Outcome, Tally
 
+MAX_RUNS_BEFORE_RETRY = 10  # how far back the run that a retry repeats is looked for
+
 
 def with_reports(logged: list[Tally], reported: list[Tally]) -> list[Tally]:
     """Reports replace the log's tests. Only the log knows of linters, and of what never ran."""
@@ -17,7 +19,7 @@ def with_reports(logged: list[Tally], reported: list[Tally]) -> list[Tally]:
     if log.errors or not report.failures:
         rest.take_failures(log)
         if log.failed:  # the log explains those too
-            report.take_failures(Tally())
+            report.clear_failures()
     if not log.complete and log.ran is not None:
         report.ran = min(report.ran or 0, log.ran)  # the log knows which failures were no tests
     report.lists_every_test = all(run.names_all for run in reported)
@@ -99,7 +101,7 @@ def _fold(runs: list[Tally], is_retrying: bool) -> list[Tally]:
     alike: dict[tuple[str, str], list[int]] = {}
     for run in runs:
         earlier = alike.setdefault((run.scope, run.place), []) if run.ran is not None else []
-        for at in reversed(earlier[-10:]):
+        for at in reversed(earlier[-MAX_RUNS_BEFORE_RETRY:]):
             if _repeats(run, kept[at], is_retrying):
                 kept[at] = _overlay(kept[at], run)
                 break
@@ -110,6 +112,7 @@ def _fold(runs: list[Tally], is_retrying: bool) -> list[Tally]:
 
 
 def _repeats(new: Tally, old: Tally, is_retrying: bool) -> bool:
+    """Whether `new` runs the tests of `old` again, so that the two must not be added up."""
     if new.settings and new.settings == old.settings:
         return True
     if not old.failed:
@@ -146,7 +149,7 @@ def _overlay(old: Tally, new: Tally) -> Tally:
     both.complete = new.complete and (old.complete or new.size > old.size)
     both.lists_every_test = old.names_all and (new.names_all or new.size <= old.size)
     if old.names_all and new.names_all and both.tests != _numbered(new.tests):
-        outcomes = Counter(outcome for _, outcome in both.tests)
+        outcomes = both.outcomes()
         unnamed_skips = max(run.skipped - len(run.names("skipped")) for run in (old, new))
         both.passed, both.skipped = outcomes["passed"], outcomes["skipped"] + unnamed_skips
         both.ran = outcomes["passed"] + outcomes["failed"]

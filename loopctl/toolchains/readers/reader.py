@@ -13,7 +13,7 @@ from loopctl.toolchains.readers.tally import Tally
 
 
 class Hit(NamedTuple):
-    """A rule's match, and where the next one starts."""
+    """A rule's match, and where the next match of any rule starts."""
 
     match: re.Match[bytes]
     until: int
@@ -25,6 +25,7 @@ class Hit(NamedTuple):
         return int(self.match[group] or 0)
 
     def below(self, *, past_next: bool = False) -> str:
+        """The text after the match, up to the next match or, with `past_next`, beyond it."""
         start = self.match.end()
         end = start + MARGIN if past_next else min(self.until, start + MARGIN)
         return decode(self.match.string[start:end])
@@ -111,11 +112,15 @@ class Reader:
         self.runs.append(self.tally)
         self.tally = Tally()
 
-    def end_unfinished_run(self, what: str) -> None:
-        """Close a run that printed no summary, counting the tests that it had named."""
-        named = Counter(outcome for _, outcome in self.tally.tests)
-        self.tally.add_unfinished(what)
+    def end_listed_run(self) -> None:
+        """Close a run by counting the tests that it has named."""
+        named = self.tally.outcomes()
         self.end_run(passed=named["passed"], failed=named["failed"], skipped=named["skipped"])
+
+    def end_unfinished_run(self, what: str) -> None:
+        """Close a run that stopped before its summary."""
+        self.tally.add_unfinished(what)
+        self.end_listed_run()
 
     @staticmethod
     def report_files(directory: Path) -> Iterable[Path]:
@@ -139,7 +144,7 @@ class Reader:
         """Add one report's runs to `runs`."""
 
 
-def counts(text: str) -> dict[str, int]:
+def counts(text: str) -> Counter[str]:
     """Turn "2 failed, 1 passed" into numbers by word."""
     found = re.findall(r"(?<!\d)(\d{1,9}) ([a-z]++(?: [a-z]++)?)", text[:500])
-    return {word: int(number) for number, word in found}
+    return Counter({word: int(number) for number, word in found})

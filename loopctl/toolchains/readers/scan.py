@@ -24,7 +24,7 @@ _BANNER_CLUES = (b"\n> ", b": commands[", b": Entering directory ")
 
 
 class _Outline:
-    """A text's distinct lines, without digits. Where it repeats itself, they are few to search."""
+    """A text's distinct lines without their digits, to rule out clues fast in a repetitive log."""
 
     def __init__(self, text: bytes) -> None:
         lines = b"\n".join(set(text.translate(None, _DIGITS).split(b"\n")))
@@ -158,7 +158,10 @@ def _feed(
 
 
 def _is_hidden(frames: Frames, place: int, reader: Reader) -> bool:
-    """Inside a run, another runner's lines are a test's. A linter's may be a plugin's."""
+    """Whether a line inside a run was printed by one of its tests.
+
+    Another runner's lines always were. A linter's still count, since a plugin may have run it.
+    """
     owner = frames.owner(place)
     if owner is None:
         return False

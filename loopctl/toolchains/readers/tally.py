@@ -2,7 +2,7 @@
 
 import zlib
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Literal
 
 import msgspec
@@ -45,7 +45,7 @@ class Tally(msgspec.Struct):
     errors: int | None = None  # from linters and compilers
     complete: bool = True
     has_died: bool = False  # the runner never got to its summary
-    may_have_bailed: bool = False
+    may_have_bailed: bool = False  # it may have stopped at its first failure without saying so
     tests: list[tuple[str, Outcome]] = []
     lists_every_test: bool | None = None  # for a reader that knows better than the counts
     is_only_names: bool = False  # a record that leaves the counts and failures to the log
@@ -62,6 +62,10 @@ class Tally(msgspec.Struct):
         """
         if len(self.tests) < MAX_TESTS:
             self.tests.append((short_name(name), outcome))
+
+    def add_tests(self, outcomes: Mapping[str, Outcome]) -> None:
+        for name, outcome in outcomes.items():
+            self.add_test(name, outcome)
 
     def add_finding(self, path: str, line: int, text: str) -> None:
         if len(self.findings) < MAX_FINDINGS:
@@ -94,11 +98,18 @@ class Tally(msgspec.Struct):
         self.failures, self.unlisted = other.failures, other.unlisted
         self.names_checksum = other.names_checksum
 
+    def clear_failures(self) -> None:
+        self.take_failures(Tally())
+
     def count_failures_as_passed(self) -> None:
         """They are not the check's own. Their tests stay, since a failing check has them too."""
         self.passed, self.failed = self.passed + self.failed, 0
         self.tests = [(name, "passed" if was == "failed" else was) for name, was in self.tests]
-        self.take_failures(Tally())
+        self.clear_failures()
+
+    def outcomes(self) -> Counter[Outcome]:
+        """How many of the named tests have each outcome."""
+        return Counter(outcome for _, outcome in self.tests)
 
     def names(self, outcome: Outcome | None = None) -> set[str]:
         return {name for name, result in self.tests if outcome in (None, result)}
@@ -112,7 +123,7 @@ class Tally(msgspec.Struct):
         """Whether every test that the summary counts has been named."""
         if self.lists_every_test is not None:
             return self.lists_every_test and len(self.tests) < MAX_TESTS
-        named, ran = Counter(outcome for _, outcome in self.tests), self.ran or 0
+        named, ran = self.outcomes(), self.ran or 0
         return (
             named["passed"] + named["failed"] >= ran
             and named["passed"] >= min(self.passed, ran)
