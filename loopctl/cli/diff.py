@@ -7,6 +7,7 @@ from typing import Annotated
 from typer import Option
 
 from loopctl.cli.common import Directory, Json, RoundNumber, Run, print_json
+from loopctl.errors import UsageError
 from loopctl.process.secrets import StreamMask
 from loopctl.run.find import find
 from loopctl.run.history import undo
@@ -31,6 +32,8 @@ def diff(
     json: Json = False,
 ) -> None:
     """Show what a run changed, as a patch that `git apply` takes."""
+    if task is not None and round is not None:
+        raise UsageError("Choose one of --task and --round.")
     store = open_store()
     state = find(store, run, directory)
     archive = Archive(store.home)

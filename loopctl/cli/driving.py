@@ -91,8 +91,7 @@ class Driver:
                     terminal.card(card)
                     terminal.say()
                 card = None
-            with suppress(OSError):  # a closed pipe is no reason to lose the run
-                watcher(state, events)
+            watcher(state, events)
 
         return self.watch(lambda w: drive.start(self.store, new, partial(watch_after_card, w)))
 
@@ -126,12 +125,11 @@ class Driver:
 
     def _emit(self, stdout: BinaryIO, state: State, events: Sequence[e.Event]) -> None:
         if self._events_to_backfill:
-            events, self._events_to_backfill = (
-                [*self.store.events(state.run, upto=self._events_to_backfill), *events],
-                0,
-            )
-        stdout.writelines(documents.event(state.run, event) + b"\n" for event in events)
-        stdout.flush()
+            events = [*self.store.events(state.run, upto=self._events_to_backfill), *events]
+            self._events_to_backfill = 0
+        with suppress(OSError):  # a closed pipe must change neither the run nor its exit code
+            stdout.writelines(documents.event(state.run, event) + b"\n" for event in events)
+            stdout.flush()
 
     def _ask_in_terminal(self, state: State) -> bool:
         if (

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 from pathlib import Path
 from typing import Annotated
 
@@ -35,8 +36,11 @@ def new(
     for other in catalog.entries(directory):
         if other.origin == "project" and other.name == name:
             raise UsageError(f"{other.path} is called {name} already. Choose another name.")
-    text, check = (None, None) if entry else starter(name, directory)
-    files = copy_of(entry, name) if entry else {f"{name}.yaml": (text or "").encode()}
+    if entry:
+        files, check = copy_of(entry, name), None
+    else:
+        text, check = starter(name, directory)
+        files = {f"{name}.yaml": text.encode()}
     written = _write(directory / "loops", files, entry.path.parent if entry else None)
     if json:
         paths = [str(path.absolute()) for path in written]
@@ -45,7 +49,8 @@ def new(
     terminal.labelled("Wrote", "\n".join(map(str, written)), width=7)
     if not entry:
         terminal.labelled("Check", check or "none found: set `verify` before you run it", width=7)
-    terminal.labelled("Next", f"{words.program()} run {name} --dry-run", width=7)
+    place = [] if directory == Path() else ["-C", str(directory)]
+    terminal.say(f"Next   {words.program()} {shlex.join(['run', name, *place, '--dry-run'])}")
 
 
 def _write(folder: Path, files: Files, origin: Path | None) -> list[Path]:

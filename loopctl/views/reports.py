@@ -1,8 +1,7 @@
 """What the CI reports say about a run, as plain text with no secrets and of bounded size."""
 
 from loopctl.engine.state import State
-from loopctl.process.secrets import mask
-from loopctl.text import clip, plain
+from loopctl.text import clip
 from loopctl.views import board, documents, transcript, words
 
 MAX_TEXT_BYTES = 16_000
@@ -10,7 +9,7 @@ MAX_LINES = 100
 
 
 def bounded(text: str) -> str:
-    return clip(plain(mask(text)), MAX_TEXT_BYTES).strip("\n")
+    return clip(words.for_display(text), MAX_TEXT_BYTES).strip("\n")
 
 
 def history(state: State) -> str:

@@ -19,7 +19,7 @@ from loopctl.process.secrets import mask, masked_line
 from loopctl.run.summaries import evidence
 from loopctl.spec.inputs import as_texts, fill
 from loopctl.store import Summary
-from loopctl.text import money, one_line, plain, summarize_names, with_reason
+from loopctl.text import money, one_line, summarize_names, with_reason
 from loopctl.views import board, documents, metric_plot, story, transcript, words
 from loopctl.views.diff_lines import KINDS, with_kinds
 
@@ -32,8 +32,9 @@ def say(
     text: str = "", status: str | None = None, *, bold: bool = False, err: bool = False
 ) -> None:
     """Print text, in the colour of a status."""
+    text = words.for_display(text)
     # A CI runner would take a line that starts with ::, or holds ##[, for a command.
-    text = re.sub(r"(?m)^([^\S\n]*):(?=:)", r"\1: ", plain(mask(text))).replace("##[", "## [")
+    text = re.sub(r"(?m)^([^\S\n]*):(?=:)", r"\1: ", text).replace("##[", "## [")
     try:
         typer.secho(text, fg=words.COLOURS.get(status or ""), bold=bold or None, err=err)
     except OSError:  # nobody reads any more, which must change neither the run nor its exit code
@@ -58,7 +59,7 @@ def with_label(label: str, text: str, width: int = LABEL_WIDTH) -> str:
         room = max(shutil.get_terminal_size().columns - width, 20)
         lines = [
             part
-            for line in lines
+            for line in words.for_display(text).split("\n")  # a wrapped secret could not be found
             for part in textwrap.wrap(line, room, break_on_hyphens=False) or [""]
         ]
     return f"{label:<{width - 1}} " + ("\n" + " " * width).join(lines)
@@ -91,7 +92,8 @@ def file(path: Path) -> None:
 
 
 def patch(text: str) -> None:
-    say_lines((line, _DIFF_COLOURS.get(KINDS.get(line[:1], ""))) for line in text.splitlines())
+    lines = text.removesuffix("\n").split("\n") if text else []  # a form feed ends no line here
+    say_lines((line, _DIFF_COLOURS.get(KINDS.get(line[:1], ""))) for line in lines)
 
 
 def card(sections: Mapping[str, Sequence[str]]) -> None:
@@ -249,7 +251,7 @@ def result(state: State) -> None:
         from rich.console import Console
         from rich.markdown import Markdown
 
-        Console().print(Markdown(plain(mask(value)), hyperlinks=False))
+        Console().print(Markdown(words.for_display(value), hyperlinks=False))
     else:
         say(value.rstrip())
 

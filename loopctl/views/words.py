@@ -9,9 +9,9 @@ from shlex import quote
 from loopctl import events as e
 from loopctl.engine.state import FINAL, INNER_KINDS, Baseline, State
 from loopctl.engine.step_state import Step
-from loopctl.process.secrets import masked_line
+from loopctl.process.secrets import mask, masked_line
 from loopctl.run.summaries import advice, metric
-from loopctl.text import count, money, one_line, summarize_names, with_reason
+from loopctl.text import count, money, one_line, plain, summarize_names, with_reason
 from loopctl.views import board
 
 COLOURS = {
@@ -32,6 +32,14 @@ def program() -> str:
     """How the user can call loopctl again."""
     is_script = sys.argv[0].endswith("/loopctl")
     return quote(sys.argv[0]) if is_script and not shutil.which("loopctl") else "loopctl"
+
+
+def for_display(text: str) -> str:
+    """Text without secrets, terminal escapes or control characters."""
+    masked = mask(text)
+    cleaned = plain(masked)
+    # An escape may have stood inside a secret, as when grep colours a match.
+    return cleaned if cleaned == masked else mask(cleaned)
 
 
 def duration(seconds: float) -> str:

@@ -5,6 +5,7 @@ import shlex
 import subprocess
 import sys
 
+from loopctl.text import plain
 from tests.support.model_server import call, http_error, say
 from tests.support.project import BIN, wait_for
 
@@ -164,3 +165,63 @@ def test_a_rate_limit_shows_from_another_terminal(project, model):
     assert "agent: waiting 10m: rate limit" in project.loopctl("rounds").stdout
     project.loopctl("cancel")
     project.finish(process, 130)
+
+
+def one_line_graph(line):
+    return f"from loopctl import graph\n@graph(id='g')\ndef g(g): {line}\n"
+
+
+def on_a_terminal(project, *arguments):
+    """What a command that prints little shows on a terminal of 80 columns."""
+    ours, theirs = pty.openpty()
+    project.loopctl(*arguments, stdout=theirs, env={"COLUMNS": "80"})
+    os.write(theirs, b"\0")
+    screen = b""
+    while not screen.endswith(b"\0"):
+        screen += os.read(ours, 4096)
+    os.close(ours)
+    os.close(theirs)
+    return plain(screen.decode())
+
+
+def test_a_secret_is_masked_where_a_terminal_wraps_it(project):
+    project.env["DB_PASSWORD"] = "dummy7pass9word3"
+    address = f"postgres://{'x' * 44}:dummy7pass9word3@host"  # the line ends inside the password
+    schedule = {"cron": "daily", "for_each": f"true {address}"}
+    job = project.spec(verify=CHECK, agent="true", schedule=schedule)
+    screen = "".join(on_a_terminal(project, "schedule", "add", job).split())
+    assert "dummy7pass9word3" not in screen and "[secretDB_PASSWORD]@host" in screen
+
+
+def test_a_secret_is_masked_where_a_colour_splits_it(project):
+    project.env["DB_PASSWORD"] = "dummy7pass9word3"
+    highlighted = r"printf 'dummy7\033[31mpass\033[m9word3'"
+    project.write({"g.py": one_line_graph(f"return g.sh('look', {highlighted!r}).stdout")})
+    shown = project.loopctl("run", "g.py").stdout
+    project.loopctl("show", "--html", "report.html")
+    for text in (shown, project.loopctl("logs").stdout, project.read("report.html")):
+        assert "dummy7pass9word3" not in text and "[secret DB_PASSWORD]" in text
+
+
+def test_a_diff_on_a_terminal_breaks_lines_only_where_the_file_does(project):
+    project.run(verify=CHECK, agent=r"printf 'one\f-two\n' > done")
+    assert "+one-two\n" in on_a_terminal(project, "diff")
+
+
+def test_a_task_has_no_diff_by_round(project):
+    project.write({"PLAN.md": "- [ ] one\n"})
+    project.run(verify="true", agent="touch done", tasks="PLAN.md")
+    assert "Choose one" in project.loopctl("diff", "--task", 1, "--round", 9, code=2).stderr
+
+
+def test_a_closed_pipe_does_not_end_the_following_of_a_live_run(project):
+    ask = "ask=lambda g: (g.approve('ok', 'Go on?'), g.sh('open', 'touch gate'))[0]"
+    wait = "wait=lambda g: g.sh('gate', 'until test -e gate; do sleep 0.02; done').stdout"
+    project.write({"g.py": one_line_graph(f"g.parallel('both', {ask}, {wait})")})
+    process = project.start("run", "g.py")
+    [card] = wait_for(lambda: project.json("approvals"))
+    reader, writer = os.pipe()
+    os.close(reader)
+    project.loopctl("approve", card["run"], "--events", stdout=writer)
+    os.close(writer)
+    project.finish(process, 0)

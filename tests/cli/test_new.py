@@ -1,5 +1,7 @@
 """`loopctl new`."""
 
+import shlex
+
 import pytest
 
 from loopctl.spec.reader import parse_spec
@@ -82,3 +84,9 @@ def test_a_copied_graph_is_renamed_and_brings_its_modules(project):
     project.loopctl("new", "second", "--from", "elsewhere/g.py")
     run = project.json("run", "second")
     assert (run["loop"], run["result"]) == ("second", ["first", 42])
+
+
+def test_the_next_command_works_for_another_directory(project):
+    project.write({"my app/go.mod": ""})
+    said = project.loopctl("new", "-C", "my app").stdout
+    assert "go test" in project.loopctl(*shlex.split(said.splitlines()[-1])[2:]).stdout

@@ -3,31 +3,27 @@
 import difflib
 import html
 from itertools import groupby
-from operator import itemgetter
 
 from markupsafe import Markup
 
 from loopctl import events as e
 from loopctl.engine.state import State
 from loopctl.engine.step_state import Step
-from loopctl.process.secrets import mask
 from loopctl.spec.inputs import as_text
-from loopctl.text import plain
 from loopctl.views.diff_lines import with_kinds
+from loopctl.views.words import for_display
 
 MAX_COMPARED_LINES = 2000
 MAX_CHANGED_LINES = 40
-
-_kind_of, _line_of = itemgetter(0), itemgetter(1)
 
 
 def plan_of(card: e.Card) -> Markup:
     """A card's plan, with each stretch of lines in a span of its kind."""
     # Here and not in the template, which would mask and escape thousands of pieces one by one.
-    lines = with_kinds(html.escape(plain(mask(card.plan)).strip("\n")))
+    lines = with_kinds(html.escape(for_display(card.plan).strip("\n")))
     spans = (
-        f'<span class="{kind}">' + "\n".join(map(_line_of, stretch)) + "\n</span>"
-        for kind, stretch in groupby(lines, _kind_of)
+        f'<span class="{kind}">' + "\n".join(line for _, line in stretch) + "\n</span>"
+        for kind, stretch in groupby(lines, lambda pair: pair[0])
     )
     return Markup("".join(spans))
 
@@ -47,6 +43,7 @@ def changes_since_last_asked(state: State, step: Step) -> list[str]:
     lines = [line for line in diff if not line.startswith("@@")]
     if len(lines) > MAX_CHANGED_LINES or (old.plan != new.plan and not lines):
         lines = [*lines[:MAX_CHANGED_LINES], "The plan differs further down."]
-    lines += [f"Now covers {path}" for path in new.files if path not in old.files]
-    lines += [f"No longer covers {path}" for path in old.files if path not in new.files]
+    in_both = set(old.files) & set(new.files)
+    lines += [f"Now covers {path}" for path in new.files if path not in in_both]
+    lines += [f"No longer covers {path}" for path in old.files if path not in in_both]
     return lines or ["The plan is the same, but the content of its files has changed."]

@@ -11,9 +11,7 @@ from markupsafe import Markup
 
 from loopctl import events as e
 from loopctl import text
-from loopctl.process.secrets import mask
 from loopctl.run.summaries import advice
-from loopctl.text import money
 from loopctl.views import board, documents, transcript, words
 from loopctl.views.web import cards
 
@@ -41,17 +39,18 @@ def _environment() -> jinja2.Environment:
     )
     environment.globals.update(
         url=_url,
+        advice=advice,
         board=board,
+        cards=cards,
         words=words,
         documents=documents,
         transcript=transcript,
         count=text.count,
     )
-    environment.globals.update(advice=advice, cards=cards)
     environment.filters.update(
         duration=words.duration,
         moment=words.moment,
-        money=money,
+        money=text.money,
         one_line=text.one_line,
         clip=text.clip,
         summarize_names=text.summarize_names,
@@ -63,7 +62,7 @@ def _environment() -> jinja2.Environment:
 
 def _as_text(value: object) -> object:
     is_raw = isinstance(value, str) and not isinstance(value, Markup)
-    return text.plain(mask(str(value))) if is_raw else value
+    return words.for_display(str(value)) if is_raw else value
 
 
 @jinja2.pass_context

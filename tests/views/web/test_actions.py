@@ -166,6 +166,7 @@ def test_a_question_is_answered(project, ui):
     ui.post(f"runs/{run}/answer", **form)
     reach(project, run, "completed")
     assert state_of(project, run).result == "Me"
+    assert "Answered" in ui.get(f"runs/{run}/step", key="name").text
 
 
 def test_a_refusal_is_in_the_pages_words_and_leaves_out_what_a_graph_printed(project, ui):
