@@ -73,6 +73,14 @@ def parse_settings(settings: Sequence[str] | None) -> dict[str, object]:
     return dict(map(parse_setting, settings))
 
 
+def forge_keys(issue: str | None, from_pr: str | None, pr: bool) -> dict[str, str]:
+    """The spec's keys for those of --issue, --from-pr and --pr that were given."""
+    if "" in (issue, from_pr):
+        raise UsageError("--issue and --from-pr take a number or a URL.")
+    keys = {"issue": issue, "from_pr": from_pr, "deliver": "pr" if pr else None}
+    return {key: value for key, value in keys.items() if value}
+
+
 def parse_budget(usd: str | None, tokens: str | None, time: str | None) -> dict[str, float]:
     """Those of --usd, --tokens and --time that were given, by name."""
     budget = {

@@ -14,7 +14,7 @@ from loopctl.run.history import undo
 from loopctl.run.history.task_changes import changes_of_task
 from loopctl.store import open_store
 from loopctl.text import summarize_names
-from loopctl.views import terminal
+from loopctl.views import terminal, words
 from loopctl.workspace.archive import Archive
 from loopctl.workspace.git import printable_paths
 
@@ -61,11 +61,10 @@ def diff(
     else:
         sys.stdout.buffer.write(patch)
         sys.stdout.flush()
-    spared = [f"{path} ({reason})" for path, reason in found.left_alone.items()]
     for heading, names in (
         ("Not in the patch, but `undo` also reverts", found.other_files),
         ("`undo` brings back in git", found.git),
-        ("`undo` leaves alone", spared),
+        ("`undo` leaves alone", words.with_reasons(found.left_alone)),
     ):
         if names:
             terminal.say(f"{heading}: {summarize_names(names, MAX_NAMES)}.", err=True)

@@ -49,7 +49,6 @@ def doctor(json: Json = False) -> None:
 
 
 def _git() -> Diagnosis:
-
     try:
         return Diagnosis("git", "ok", git("--version", cwd=Path("/")).decode().strip())
     except (UsageError, OSError) as error:
@@ -85,7 +84,6 @@ def _confinement() -> Diagnosis:
 
 
 def _store() -> Diagnosis:
-
     try:
         store = SqliteStore(home())
         with store.transaction():

@@ -1,12 +1,11 @@
 """What the commands that drive a run share: showing it, asking in place, and the exit code."""
 
 import os
-import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
-from typing import BinaryIO, NoReturn, Self
+from typing import NoReturn, Self
 
 import typer
 
@@ -73,9 +72,7 @@ class Driver:
         """Show a run until it ends, or waits for something that cannot be asked here."""
         while True:
             with Progress(self.store) as progress:
-                state = advance(
-                    partial(self._emit, self.stdout) if self.stdout and self.events else progress
-                )
+                state = advance(self._print_events if self.events else progress)
             if not self._ask_in_terminal(state):
                 return state
             advance = partial(control.resume_if_answered, self.store, state)
@@ -123,28 +120,24 @@ class Driver:
         flush_streams(self.stdout)
         raise typer.Exit(state.exit_code or (EXIT_CODES["error"] if problem else 0))
 
-    def _emit(self, stdout: BinaryIO, state: State, events: Sequence[e.Event]) -> None:
+    def _print_events(self, state: State, events: Sequence[e.Event]) -> None:
+        assert self.stdout
         if self._events_to_backfill:
             events = [*self.store.events(state.run, upto=self._events_to_backfill), *events]
             self._events_to_backfill = 0
         with suppress(OSError):  # a closed pipe must change neither the run nor its exit code
-            stdout.writelines(documents.event(state.run, event) + b"\n" for event in events)
-            stdout.flush()
+            self.stdout.writelines(documents.event(state.run, event) + b"\n" for event in events)
+            self.stdout.flush()
 
     def _ask_in_terminal(self, state: State) -> bool:
-        if (
-            self.stdout
-            or state.status != "waiting"
-            or not (sys.stdin.isatty() and sys.stdout.isatty())
-        ):
+        """Put the run's cards to the user, if there is a terminal. True once one is answered."""
+        if self.stdout or state.status != "waiting" or not terminal.can_ask():
             return False
         for step in state.approvals():
             terminal.approval(state, step)
             is_question = step.kind == "question"
             prompt = "Your answer" if is_question else "Approve? [y]es, [n]o"
-            try:
-                reply = input(f"{prompt}, or Enter to leave it waiting: ").strip()
-            except (EOFError, KeyboardInterrupt):
+            if (reply := terminal.ask(f"{prompt}, or Enter to leave it waiting: ")) is None:
                 return False
             if is_question and reply:
                 return control.tell(self.store, state, reply, step.key)
@@ -155,10 +148,11 @@ class Driver:
 
 
 def _error_from(write: Callable[[], None]) -> str:
+    """Call `write`. Print and return its error, if it raises one."""
     try:
         write()
     except Exception as error:
-        _warn(str(error))
+        terminal.say(str(error), "error", err=True)
         return str(error) or type(error).__name__
     return ""
 
@@ -171,9 +165,4 @@ def warn_on_failure(what: str) -> Iterator[None]:
     except BrokenPipeError:
         pass  # the reader has all that it wanted
     except (Exception, SystemExit) as error:  # rich exits on a closed pipe
-        _warn(f"Could not {what}: {error}")
-
-
-def _warn(text: str) -> None:
-    with suppress(OSError):
-        terminal.say(text, "error", err=True)
+        terminal.say(f"Could not {what}: {error}", "error", err=True)

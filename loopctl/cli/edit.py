@@ -1,7 +1,6 @@
 """Having an agent rewrite a spec or a graph."""
 
 import shlex
-import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -61,10 +60,7 @@ def edit(
 
 
 def _confirm_saving() -> bool:
-    if not (sys.stdin.isatty() and sys.stdout.isatty()):
+    if not terminal.can_ask():
         terminal.say("There is no terminal to ask on: --yes saves without asking.")
         return False
-    try:
-        return input("Save? [y/N] ").strip().lower() in ("y", "yes")
-    except (EOFError, KeyboardInterrupt):
-        return False
+    return (terminal.ask("Save? [y/N] ") or "").lower() in ("y", "yes")

@@ -34,7 +34,10 @@ def report(error: Exception) -> None:
 
 
 def _current_directory_error() -> UsageError | None:
-    """An error if the current directory is gone. Many commands never need it, so ask last."""
+    """An error if the current directory is gone, or its name is not text.
+
+    It is asked only after a failure, as many commands never need the directory.
+    """
     try:
         require_text(os.getcwd(), "The directory")
     except FileNotFoundError:

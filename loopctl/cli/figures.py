@@ -26,6 +26,7 @@ def stored_name(store: Store, loop: str, directory: Path) -> str:
 def latest_versions(
     store: Store, loop: str | None, limit: int
 ) -> tuple[list[figures.Figures], bool]:
+    """The figures of up to `limit` versions, or all for 0, and whether there are older ones."""
     found = figures.by_version(store, loop, limit + 1 if limit else None)
     return found[: limit or None], 0 < limit < len(found)
 

@@ -4,12 +4,7 @@ from typing import Annotated
 
 from typer import Option
 
-from loopctl.cli.common import (
-    RUN,
-    Events,
-    Json,
-    Junit,
-)
+from loopctl.cli.common import RUN, Events, Json, Junit
 from loopctl.cli.driving import Driver
 from loopctl.run.drive import NewRun
 from loopctl.run.find import find

@@ -5,11 +5,7 @@ from typing import Annotated
 
 import typer
 
-from loopctl.cli.common import (
-    Directory,
-    Json,
-    print_json,
-)
+from loopctl.cli.common import Directory, Json, print_json
 from loopctl.spec import catalog
 from loopctl.views import terminal
 from loopctl.workspace.paths import require_directory

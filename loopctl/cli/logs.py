@@ -5,14 +5,7 @@ from typing import Annotated
 
 from typer import Option
 
-from loopctl.cli.common import (
-    Directory,
-    Json,
-    RoundNumber,
-    Run,
-    print_json,
-    require_round,
-)
+from loopctl.cli.common import Directory, Json, RoundNumber, Run, print_json, require_round
 from loopctl.engine.keys import is_within
 from loopctl.errors import UsageError
 from loopctl.process.command import excerpt
@@ -20,7 +13,7 @@ from loopctl.run.find import find
 from loopctl.store import open_store
 from loopctl.views import terminal, transcript
 
-MAX_LOG_BYTES_IN_JSON = 64 << 10  # bytes of each log; its `file` has the rest
+MAX_LOG_BYTES_IN_JSON = 64 << 10  # of each log; its `file` has the rest
 
 
 def logs(
@@ -33,7 +26,7 @@ def logs(
     """Print what agents were told and did, and what commands and checks printed."""
     store = open_store()
     state = find(store, run, directory)
-    require_round(state, round or None)
+    require_round(state, round or None)  # 0 is what came before the first
     steps = [
         step
         for step in state.steps.values()
@@ -46,7 +39,8 @@ def logs(
     found = []
     for entry in transcript.entries(state, steps):
         file = store.file(state.run, entry.file) if entry.file else None
-        if not (file.exists() and file.stat().st_size if file else entry.text):
+        has_content = (file.exists() and file.stat().st_size) if file else entry.text
+        if not has_content:
             continue
         if json:
             text = excerpt(file, MAX_LOG_BYTES_IN_JSON)[0] if file else entry.text

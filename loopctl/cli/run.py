@@ -22,6 +22,7 @@ from loopctl.cli.common import (
     Time,
     Tokens,
     Usd,
+    forge_keys,
     parse_budget,
     parse_inputs,
     parse_settings,
@@ -86,23 +87,15 @@ def run(
 ) -> None:
     """Run a loop or a graph, or just a --goal and a --verify command."""
     with Driver(json, events, output=output, junit=None if dry_run else junit) as driver:
-        if (
-            loop is None
-            and goal is None
-            and verify is None
-            and not (settings or tasks or issue or from_pr)
-        ):
+        has_job = any(each is not None for each in (loop, goal, verify))
+        if not (has_job or settings or tasks or issue or from_pr):
             raise UsageError(
                 "Name a loop (see `loopctl list`), or give --goal, --issue or --tasks."
             )
-        if "" in (issue, from_pr):
-            raise UsageError("--issue and --from-pr take a number or a URL.")
         keys = {
             "goal": goal,
             "verify": verify,
-            "issue": issue,
-            "from_pr": from_pr,
-            "deliver": "pr" if pr else None,
+            **forge_keys(issue, from_pr, pr),
             "tasks.file": tasks,
             "minimize": None if minimize is None else {"run": minimize},
             "maximize": None if maximize is None else {"run": maximize},

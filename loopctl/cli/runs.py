@@ -5,10 +5,7 @@ from typing import Annotated, get_args
 
 from typer import Option
 
-from loopctl.cli.common import (
-    Json,
-    print_json,
-)
+from loopctl.cli.common import Json, print_json
 from loopctl.errors import Status, UsageError
 from loopctl.run.find import listing
 from loopctl.store import open_store
@@ -34,7 +31,9 @@ def runs(
     """List runs, newest first."""
     if status and status.lower() not in get_args(Status):
         raise UsageError(f"--status is one of {', '.join(get_args(Status))}.")
-    limit = (None if at else 20) if limit is None else min(limit, sys.maxsize) or None
+    if limit is None:
+        limit = 0 if at else 20
+    limit = min(limit, sys.maxsize) or None  # a database takes no larger number
     rows = listing(open_store(), loop=loop, status=status and status.lower(), at=at, limit=limit)
     if json:
         print_json([documents.summary(row) for row in rows])

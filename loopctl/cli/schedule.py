@@ -129,6 +129,7 @@ def add(
     keys = parse_settings(settings) | ({"workspace": "worktree"} if worktree else {})
     flags = e.Flags(keys, backend, model, agent_command)
     place = "" if repo else str(directory.resolve())
+    # Its name and times may come from the spec, so they are filled in once that has been read.
     new = Schedule("", loop, place, "", None, inputs=parse_inputs(inputs), flags=flags)
     new.repo, new.ref, new.queue, new.push = repo, ref, queue, push
     new.loop = manage.stable_reference(loop, directory, repo)
@@ -262,9 +263,8 @@ def history(
         view.slot_document(table.store, found, row) for row in view.history(table, name, number)
     ]
     print_json(rows) if json else view.show_history(rows)
-    if not found.paused and found.due <= time.time():
-        since = view.when(view.document(table, found, time.time())["due_since"])
-        say(f"No scheduler has seen the slots from {since} on.", "waiting", err=True)
+    if since := view.due_since(found, time.time()):
+        say(f"No scheduler has seen the slots from {view.when(since)} on.", "waiting", err=True)
 
 
 @schedule.command()

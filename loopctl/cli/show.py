@@ -5,15 +5,7 @@ from typing import Annotated
 
 from typer import Option
 
-from loopctl.cli.common import (
-    Directory,
-    Json,
-    Run,
-    print_json,
-    save,
-    save_result,
-    writable,
-)
+from loopctl.cli.common import Directory, Json, Run, print_json, save, save_result, writable
 from loopctl.errors import UsageError
 from loopctl.run.find import find
 from loopctl.store import open_store

@@ -3,12 +3,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from loopctl.cli.common import (
-    STORED_LOOP,
-    Directory,
-    Json,
-    print_json,
-)
+from loopctl.cli.common import STORED_LOOP, Directory, Json, print_json
 from loopctl.cli.figures import Limit, latest_versions, mention_older, stored_name
 from loopctl.store import open_store
 from loopctl.views import stats as figures

@@ -17,6 +17,7 @@ from loopctl.cli.common import (
     Json,
     Model,
     Settings,
+    forge_keys,
     parse_inputs,
     parse_settings,
     print_json,
@@ -51,12 +52,9 @@ def submit(
     """Queue a run for a worker."""
     if events and not wait:
         raise UsageError("--events needs --wait.")
-    if "" in (issue, from_pr):
-        raise UsageError("--issue and --from-pr take a number or a URL.")
+    keys = forge_keys(issue, from_pr, pr)
     driver = Driver(json, events)
-    keys = {"issue": issue, "from_pr": from_pr, "deliver": "pr" if pr else None}
-    given = {key: value for key, value in keys.items() if value is not None}
-    flags = e.Flags(given | parse_settings(settings), backend, model)
+    flags = e.Flags(keys | parse_settings(settings), backend, model)
     request = plan.Request(loop, Path(), parse_inputs(inputs), flags)
     created = plan_submission(driver.store, request, repo, ref, queue, push)
     assert created.repo

@@ -48,13 +48,13 @@ def undo(
             }
         )
         return
-    labels = ("To put back", "To revert") if dry_run else ("Put back", "Reverted")
+    put_back, reverted = ("To put back", "To revert") if dry_run else ("Put back", "Reverted")
     for path in done.reverted:
-        terminal.labelled(labels[0] if redo else labels[1], path)
+        terminal.labelled(put_back if redo else reverted, path)
     for name in done.git:
-        terminal.labelled(labels[0], name)
-    for path, reason in done.left_alone.items():
-        terminal.labelled("Left alone", f"{path} ({reason})", "waiting")
+        terminal.labelled(put_back, name)
+    for spared in words.with_reasons(done.left_alone):
+        terminal.labelled("Left alone", spared, "waiting")
     command = f"{words.program()} undo {state.run}"
     if done.reverted and not redo and not state.plan.spec.has_only_built_in_agents:
         terminal.say(

@@ -5,13 +5,7 @@ from typing import Annotated
 
 import typer
 
-from loopctl.cli.common import (
-    LOOP,
-    Directory,
-    Json,
-    print_json,
-    reserve_stdout,
-)
+from loopctl.cli.common import LOOP, Directory, Json, print_json, reserve_stdout
 from loopctl.errors import EXIT_USAGE, UsageError
 from loopctl.run import plan
 from loopctl.spec import catalog

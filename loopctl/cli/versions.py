@@ -5,12 +5,7 @@ from typing import Annotated
 
 from typer import Option
 
-from loopctl.cli.common import (
-    STORED_LOOP,
-    Directory,
-    Json,
-    print_json,
-)
+from loopctl.cli.common import STORED_LOOP, Directory, Json, print_json
 from loopctl.cli.figures import Limit, latest_versions, mention_older, stored_name
 from loopctl.errors import UsageError
 from loopctl.run import plan

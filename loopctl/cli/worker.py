@@ -6,11 +6,7 @@ from typing import Annotated
 from msgspec.structs import asdict
 from typer import Option
 
-from loopctl.cli.common import (
-    Json,
-    parse_flag,
-    print_json,
-)
+from loopctl.cli.common import Json, parse_flag, print_json
 from loopctl.errors import UsageError
 from loopctl.run.remote import fleet_of
 from loopctl.spec import units

@@ -57,13 +57,13 @@ class ActiveRuns:
 
     def occupant(self, schedule: Schedule) -> Summary | None:
         """Another job's run that is working in the schedule's directory."""
-        users = self.users(schedule.directory) if schedule.known.takes_directory else []
-        return next((row for row in self._going if row.id in users), None)
+        rows = self.occupants(schedule.directory) if schedule.known.takes_directory else []
+        return next(iter(rows), None)
 
-    def users(self, directory: str) -> list[str]:
+    def occupants(self, directory: str) -> list[Summary]:
         """The runs that keep others out of a directory."""
         return [
-            row.id
+            row
             for row in self._going
             if overlap(Path(directory), Path(row.directory))
             if self.takes_directory(row.id)
@@ -103,8 +103,7 @@ def hold_back(
     if obstacle:
         if may_skip:
             return replace(slot, outcome="skipped", why=obstacle)
-        # Keep the first reason for waiting, or every waiting row would be rewritten whenever a run
-        # ends.
+        # The first reason stays, or every waiting row would be rewritten whenever a run ends.
         return replace(slot, why=slot.why or obstacle)
     if not schedule.repo and active.load >= max_runs:
         why = f"--max-runs allowed only {count(max_runs, 'run')} at once"

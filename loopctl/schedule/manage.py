@@ -4,8 +4,6 @@ from contextlib import chdir
 from datetime import datetime
 from pathlib import Path
 
-from msgspec.structs import replace
-
 from loopctl import events as e
 from loopctl.errors import UsageError
 from loopctl.process.secrets import learn_env_files
@@ -98,7 +96,7 @@ def request(schedule: Schedule, item: Fields | None = None) -> plan.Request:
     )
 
 
-def add(table: Schedules, schedule: Schedule, now: float, overwrite: bool = False) -> Schedule:
+def add(table: Schedules, schedule: Schedule, now: float, overwrite: bool = False) -> None:
     """Store a schedule whose slots after its `since`, or else after `now`, are due."""
     name = schedule.name
     if not (name.strip() and name.isprintable() and len(name) <= MAX_NAME_LENGTH):
@@ -114,12 +112,11 @@ def add(table: Schedules, schedule: Schedule, now: float, overwrite: bool = Fals
             since = max(since, last.until or last.slot)  # no slot comes twice
         # A clock that was set back must be noticed in spite of the replacement.
         schedule.accounted = max(now, replaced.accounted if replaced else 0.0)
-        schedule.due = slots.upcoming(schedule, since, 1)[0].timestamp()
+        schedule.due = slots.next_after(schedule, since)
         if not table.save(schedule, overwrite):
             raise UsageError(
                 f"A schedule named {name} exists. Change it with --replace, or pick another --name."
             )
-    return schedule
 
 
 def find(table: Schedules, name: str) -> Schedule:
@@ -136,6 +133,6 @@ def set_paused(table: Schedules, name: str, paused: bool, now: float) -> Schedul
         if schedule.paused != paused:
             slots.account(table, schedule, now)
             if waiting := table.waiting_slot(name):
-                table.settle(replace(waiting, outcome="skipped", why="the schedule was paused"))
+                table.settle(slots.skipped_by_pause(waiting))
             table.set_paused(name, paused)
     return find(table, name)

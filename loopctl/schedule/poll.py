@@ -25,6 +25,7 @@ from loopctl.text import one_line
 POLL_TIMEOUT_SECONDS = 300
 MAX_OUTPUT_BYTES = 64 << 20
 MAX_ID_LENGTH = 500
+_BASH = ("bash", "-o", "pipefail", "-c")
 _decode_values = msgspec.json.Decoder().decode_lines  # it takes any white space between them
 
 
@@ -46,7 +47,7 @@ class Poll:
             else:
                 folder = Path(schedule.known.path or "").parent
                 self._process = subprocess.Popen(
-                    ["bash", "-o", "pipefail", "-c", schedule.for_each],
+                    [*_BASH, schedule.for_each],
                     cwd=schedule.directory,
                     env=os.environ | _variables(schedule) | {"LOOPCTL_LOOP_DIR": str(folder)},
                     stdin=subprocess.DEVNULL,
@@ -107,10 +108,9 @@ def run_in_clone(url: str, ref: str, loop: str, command: str) -> int:
         clone = Path(folder).resolve()
         clones.pin(url, ref, clone)
         os.chdir(clone)
-        env = os.environ | {
-            "LOOPCTL_LOOP_DIR": str(catalog.find(loop, clone).path.resolve().parent)
-        }
-        return subprocess.call(["bash", "-o", "pipefail", "-c", command], env=env)
+        loop_folder = catalog.find(loop, clone).path.resolve().parent
+        env = os.environ | {"LOOPCTL_LOOP_DIR": str(loop_folder)}
+        return subprocess.call([*_BASH, command], env=env)
 
 
 def read_items(output: bytes) -> dict[str, Fields]:

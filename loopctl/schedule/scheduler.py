@@ -20,6 +20,7 @@ from loopctl.store.items import Items
 from loopctl.store.schedules import Schedule, Schedules, Slot
 
 MAX_POLLS = 16  # at once
+MAX_REPORTERS = 2
 MAX_ITEMS_A_PASS = 20  # of one schedule, so that a flood which cannot start delays no slot
 RETRY_SECONDS = 5  # before a process that achieved nothing is started again
 
@@ -41,7 +42,8 @@ class Scheduler:
         self._polls: dict[str, tuple[Poll, Slot]] = {}  # both by the schedule's name
         self._lengths: dict[str, int] = {}  # of each run's journal when its driver was started
         self._false_starts: Counter[str] = Counter()
-        self._retry_after: dict[str, float] = {}  # by run; "" stands for the reports
+        self._retry_after: dict[str, float] = {}  # by run
+        self._next_report = 0.0  # both on the monotonic clock
 
     def account(self) -> None:
         """Record the slots that have come."""
@@ -57,9 +59,7 @@ class Scheduler:
     def work(self) -> None:
         """Start whatever can start."""
         moment = time.monotonic()
-        self._retry_after = {
-            key: until for key, until in self._retry_after.items() if until > moment
-        }
+        self._retry_after = {run: at for run, at in self._retry_after.items() if at > moment}
         self.reporters = [process for process in self.reporters if process.poll() is None]
         self._reap_polls()
         self._reap_submitters()
@@ -78,7 +78,7 @@ class Scheduler:
             elif schedule.repo:
                 self._submit(schedule, slot)
             else:
-                self._launch_and_report(
+                self._launch_and_log(
                     schedule, dispatch.start(self.table, schedule, slot, self.max_runs, now)
                 )
                 active = None
@@ -90,7 +90,7 @@ class Scheduler:
     def is_busy(self) -> bool:
         return bool(self.drivers or self.reporters or self._submitters or self._polls)
 
-    def _launch_and_report(self, schedule: Schedule, decided: Slot | None) -> None:
+    def _launch_and_log(self, schedule: Schedule, decided: Slot | None) -> None:
         if decided:
             if decided.run:
                 self.launch(decided.run)
@@ -115,7 +115,7 @@ class Scheduler:
         for name, (poll, slot) in list(self._polls.items()):
             if poll.is_over():
                 del self._polls[name]
-                self._launch_and_report(
+                self._launch_and_log(
                     poll.schedule, triggers.record_poll(self.table, poll, slot, self.clock())
                 )
 
@@ -129,7 +129,7 @@ class Scheduler:
             if schedule.repo:
                 self._submit(schedule, item)
                 return
-            self._launch_and_report(
+            self._launch_and_log(
                 schedule, triggers.start(self.table, schedule, item, self.max_runs, now)
             )
 
@@ -144,17 +144,14 @@ class Scheduler:
         self.drivers[run] = self._spawn("drive", run)
 
     def report(self) -> None:
-        if (
-            len(self.reporters) < 2
-            and "" not in self._retry_after
-            and self.table.to_report(self.clock())
-        ):
-            self._retry_after[""] = time.monotonic() + RETRY_SECONDS
+        may_start = len(self.reporters) < MAX_REPORTERS and time.monotonic() >= self._next_report
+        if may_start and self.table.to_report(self.clock()):
+            self._next_report = time.monotonic() + RETRY_SECONDS
             self.reporters.append(self._spawn("report"))
 
     def finish_reports(self) -> None:
         """Send what came up after the last reporter had looked, and wait for that."""
-        self._retry_after.pop("", None)
+        self._next_report = 0.0
         self.report()
         for process in self.reporters:
             process.wait()
@@ -173,8 +170,8 @@ class Scheduler:
             live = {*self.drivers, *(x.id for x in active.scheduled if active.is_held(x.id))}
             if len(live) >= self.max_runs:
                 return
-            users = active.users(row.directory) if active.takes_directory(row.id) else []
-            if any(user in live or active.is_held(user) for user in users):
+            others = active.occupants(row.directory) if active.takes_directory(row.id) else []
+            if any(other.id in live or active.is_held(other.id) for other in others):
                 continue
             if need_of(State.load(self.store, row.id), now) is not Need.DRIVER:
                 self._retry_after[row.id] = time.monotonic() + RETRY_SECONDS

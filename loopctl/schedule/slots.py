@@ -1,5 +1,6 @@
 """Turning time that has passed into rows of history. Nothing here starts a run."""
 
+from collections.abc import Iterator
 from datetime import UTC, datetime
 from itertools import islice, takewhile
 
@@ -27,9 +28,12 @@ def in_words(schedule: Schedule, moment: float) -> str:
     return f"{local(schedule, moment):%Y-%m-%d %H:%M %Z}"
 
 
-def upcoming(schedule: Schedule, after: float, number: int = 3) -> list[datetime]:
-    times = fire_times(schedule.cron, zone(schedule.timezone), datetime.fromtimestamp(after, UTC))
-    return list(islice(times, number))
+def times_after(schedule: Schedule, moment: float) -> Iterator[datetime]:
+    return fire_times(schedule.cron, zone(schedule.timezone), datetime.fromtimestamp(moment, UTC))
+
+
+def next_after(schedule: Schedule, moment: float) -> float:
+    return next(times_after(schedule, moment)).timestamp()
 
 
 def is_late(schedule: Schedule, slot: Slot, now: float) -> bool:
@@ -38,6 +42,10 @@ def is_late(schedule: Schedule, slot: Slot, now: float) -> bool:
 
 def missed(slot: Slot, why: str, now: float, report: str = "missed") -> Slot:
     return replace(slot, outcome="missed", why=why, report=report, report_at=now)
+
+
+def skipped_by_pause(slot: Slot) -> Slot:
+    return replace(slot, outcome="skipped", why="the schedule was paused")
 
 
 def expired(slot: Slot, now: float) -> Slot:
@@ -57,7 +65,7 @@ def account(table: Schedules, schedule: Schedule, now: float) -> list[Slot]:
 
 def _rewind(table: Schedules, schedule: Schedule, now: float) -> list[Slot]:
     """After the clock was set back, make the slots due again that were recorded with no run."""
-    name, due = schedule.name, upcoming(schedule, max(now, schedule.since), 1)[0].timestamp()
+    name, due = schedule.name, next_after(schedule, max(now, schedule.since))
     current = _latest(schedule, now)
     for row in table.history(name, 1, upto=current):
         if row.why == NO_SCHEDULER and (row.until or row.slot) >= current:
@@ -82,15 +90,15 @@ def _rewind(table: Schedules, schedule: Schedule, now: float) -> list[Slot]:
 
 def _record_passed(table: Schedules, schedule: Schedule, now: float) -> list[Slot]:
     rows, first = [], schedule.due
-    if not table.advance(schedule, upcoming(schedule, now, 1)[0].timestamp(), now):
+    if not table.advance(schedule, next_after(schedule, now), now):
         return []
     # Some may have run already, before the clock was set back.
     for started in table.started_between(schedule.name, first, now):
         rows += _rows_between(schedule, first, started - 1)
-        first = upcoming(schedule, started, 1)[0].timestamp()
+        first = next_after(schedule, started)
     rows += _rows_between(schedule, first, now)
     if schedule.paused:
-        rows = [replace(row, outcome="skipped", why="the schedule was paused") for row in rows]
+        rows = [skipped_by_pause(row) for row in rows]
     else:
         rows = [missed(row, NO_SCHEDULER, now) for row in rows]
         if first <= now:
@@ -106,8 +114,8 @@ def _rows_between(schedule: Schedule, first: float, end: float) -> list[Slot]:
     """A row for each slot from `first` to `end`, in a time that does not grow with their number."""
     if first > end:
         return []
-    later = fire_times(schedule.cron, zone(schedule.timezone), datetime.fromtimestamp(first, UTC))
-    stamps = takewhile(lambda stamp: stamp <= end, (fire.timestamp() for fire in later))
+    later = (fire.timestamp() for fire in times_after(schedule, first))
+    stamps = takewhile(lambda stamp: stamp <= end, later)
     times = [first, *islice(stamps, MAX_LISTED_SLOTS)]
     if len(times) <= MAX_LISTED_SLOTS:
         return [Slot(schedule.name, stamp, "missed") for stamp in times]

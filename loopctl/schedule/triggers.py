@@ -86,8 +86,7 @@ def obstacle(
         return f"--max-runs allows {count(max_runs, 'run')} at a time"
     if schedule.daily_usd is not None:
         left = _usd_left(table, schedule, active, now)
-        # Runs under way will release most of their reservation, so wait rather than start with
-        # less.
+        # Runs under way will free most of what they reserve, so wait and do not start with less.
         least = schedule.daily_usd * (1 if going else MIN_SHARE_OF_DAILY_BUDGET)
         if left < min(schedule.known.usd, least):
             return f"${max(left, 0):,.2f} is left of the daily budget of ${schedule.daily_usd:,.2f}"

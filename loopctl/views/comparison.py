@@ -47,10 +47,11 @@ def _result(comparison: Comparison, entrant: Entrant) -> Result:
     rows = []
     for trial in comparison.trials:
         if trial.entrant is entrant:
-            before = figures.counted
+            counted_before = figures.counted
             figures.add(Total.of(trial.row))
             figures.read(trial.row.id, comparison.store.events(trial.row.id))
-            rows += [trial.row] * (figures.counted - before)
+            if figures.counted > counted_before:
+                rows.append(trial.row)
     found = {
         "verified_rate": intervals.of_rate(figures.verified, figures.counted),
         "mean_seconds": intervals.of_mean([row.seconds for row in rows]),
@@ -118,12 +119,15 @@ class Bar:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self._clear()
+
+    def _clear(self) -> None:
         if self._bar:
             self._bar.stop()
             self._bar = None
 
     def __call__(self, comparison: Comparison, now: Entrant | Trial) -> None:
-        self.__exit__()
+        self._clear()
         if isinstance(now, Trial):
             row = now.row
             outcome = now.cut or with_reason(row.status, row.reason)

@@ -9,6 +9,8 @@ from loopctl.views import metric_plot, reports, words
 
 def summary(state: State) -> str:
     result = state.result
+    if not isinstance(result, str | None):
+        result = e.encode(result).decode()
     history_heading = "Steps" if state.definition.graph else "Tasks" if state.tasks else "Rounds"
     sections = {
         "": words.explanation(state),
@@ -16,7 +18,7 @@ def summary(state: State) -> str:
         "Evidence": "\n".join(evidence.as_lines(state)),
         history_heading: reports.history(state),
         "Waiting for approval" if state.approvals() else "Last check": reports.evidence(state),
-        "Result": result or "" if isinstance(result, str | None) else e.encode(result).decode(),
+        "Result": result or "",
         "Branch": state.branch or "",
         "Pull request": state.pull_request or "",
     }

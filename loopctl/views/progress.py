@@ -15,7 +15,7 @@ from loopctl.run.summaries import advice
 from loopctl.spec.units import format_duration
 from loopctl.store import Store
 from loopctl.text import one_line
-from loopctl.views import board, live, terminal
+from loopctl.views import board, live, story, terminal
 from loopctl.views.changed_files import ChangedFiles
 from loopctl.views.words import QUIET_KINDS
 
@@ -100,15 +100,13 @@ class Progress:
             self._line("Starting", f"Task {listed.number}: {masked_line(listed.title, 100)}")
         elif progress.status != "running" and not progress.place:
             # The state may be further on than this event.
-            row = board.row(
-                state, msgspec.structs.replace(state.tasks[event.key], progress=progress)
-            )
-            self._line(f"Task {row.number}", board.sentence(row), row.status)
+            task = msgspec.structs.replace(state.tasks[event.key], progress=progress)
+            self._line(*story.task_line(board.row(state, task)))
 
     def _step_done(self, state: State, event: e.StepDone) -> None:
         step = state.steps[event.key]
-        may_be_baseline = step.key in ("metric", "baseline") and state.baseline
-        if may_be_baseline and step.key == ("metric" if state.has_metric else "baseline"):
+        last_of_baseline = "metric" if state.has_metric else "baseline"
+        if step.key == last_of_baseline and state.baseline:
             self._clear()
             terminal.baseline(state)
         elif step.kind == "round" and step.round:

@@ -5,7 +5,7 @@ from loopctl.text import clip
 from loopctl.views import board, documents, transcript, words
 
 MAX_TEXT_BYTES = 16_000
-MAX_LINES = 100
+MAX_STEPS = 100
 
 
 def bounded(text: str) -> str:
@@ -22,11 +22,11 @@ def history(state: State) -> str:
         lines.append(f"Round {ended.round}: {words.round_line(state, ended)}")
         lines += (f"  {note}" for note in ended.notes)
     steps = state.listed_steps() if state.definition.graph else []
-    shown = steps if len(steps) <= MAX_LINES else [x for x in steps if x.status != "done"]
-    for step in shown[:MAX_LINES]:
+    shown = words.steps_that_fit(steps, MAX_STEPS)
+    for step in shown:
         error = f": {step.error}" if step.error else ""
         lines.append(f"{step.key}: {documents.step_status(state, step)}{error}")
-    if rest := len(steps) - len(shown[:MAX_LINES]):
+    if rest := len(steps) - len(shown):
         lines.append(f"and {rest:,} more steps")
     lines += (f"Note: {notice.text}" for notice in state.notices)
     return bounded("\n".join(clip(line.replace("\n", " "), 600) for line in lines))

@@ -1,7 +1,6 @@
 """What `schedule serve` and `schedule tick` print as they work."""
 
 import time
-from contextlib import suppress
 
 from loopctl.schedule.listener import Listener
 from loopctl.store import Store, Summary
@@ -18,8 +17,7 @@ class SchedulerLog(Listener):
         self.store, self.to_stderr = store, to_stderr
 
     def line(self, text: str, status: str | None = None) -> None:
-        with suppress(OSError):  # a closed terminal is no reason to stop keeping time
-            say(f"{time.strftime('%Y-%m-%d %H:%M:%S')}  {text}", status, err=self.to_stderr)
+        say(f"{time.strftime('%Y-%m-%d %H:%M:%S')}  {text}", status, err=self.to_stderr)
 
     def serving(self) -> None:
         self.line("Keeping time. Ctrl-C or SIGTERM stops the scheduler, and leaves runs going.")

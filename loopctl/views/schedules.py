@@ -4,6 +4,7 @@ import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime
+from itertools import islice
 
 from loopctl.errors import UsageError
 from loopctl.schedule import presence, slots
@@ -35,7 +36,8 @@ def slot_document(store: Store, schedule: Schedule, slot: Slot) -> Document:
 def history(schedules: Schedules, name: str, limit: int | None = None) -> list[Slot]:
     """The latest slots, oldest first, each followed by the items that it found."""
     rows = [*schedules.history(name, limit), *Items(schedules, name).history(limit)]
-    return sorted(rows, key=lambda row: row.slot)[-(limit or 0) :]
+    rows.sort(key=lambda row: row.slot)
+    return rows[-limit:] if limit else rows
 
 
 def _status(store: Store, run: str) -> str | None:
@@ -55,14 +57,14 @@ def document(schedules: Schedules, schedule: Schedule, now: float) -> Document:
     upcoming, is_ahead = [], schedule.is_ahead_of(now)
     if not schedule.paused:
         with suppress(UsageError):  # a scheduler records why, and pauses it
-            upcoming = slots.upcoming(schedule, now if is_ahead else max(now, schedule.due - 1))
-    is_due = not schedule.paused and schedule.due <= now
+            after = now if is_ahead else max(now, schedule.due - 1)
+            upcoming = list(islice(slots.times_after(schedule, after), 3))
     settings = ("name", "loop", "cron", "timezone", "overlap", "late", "inputs", "paused")
     return {
         **{key: getattr(schedule, key) for key in (*settings, "repo", "ref", "queue", "push")},
         "directory": schedule.directory or None,
         "machine": schedule.machine or None,
-        "due_since": slots.local(schedule, schedule.due).isoformat() if is_due else None,
+        "due_since": due_since(schedule, now),
         "clock_was": slots.local(schedule, schedule.accounted).isoformat() if is_ahead else None,
         "for_each": schedule.for_each or None,
         "at_once": schedule.at_once if schedule.for_each else None,
@@ -71,6 +73,12 @@ def document(schedules: Schedules, schedule: Schedule, now: float) -> Document:
         "last": last[0] if last else None,
         "next": [fire.isoformat() for fire in upcoming],
     }
+
+
+def due_since(schedule: Schedule, now: float) -> str | None:
+    """The first slot that has come and that no scheduler has seen, if there is one."""
+    is_due = not schedule.paused and schedule.due <= now
+    return slots.local(schedule, schedule.due).isoformat() if is_due else None
 
 
 def _backlog(schedules: Schedules, schedule: Schedule, now: float) -> Document:

@@ -15,6 +15,7 @@ from loopctl.store import Store, Summary
 from loopctl.store.figures import Total, totals
 from loopctl.text import count, money
 from loopctl.views import documents, terminal, words
+from loopctl.views.transcript import result_field, setback
 
 COUNTED = (*SUCCEEDED, "failed", "stopped", "error")  # the runs that reached an outcome
 MAX_JOURNALS = 100  # of each version
@@ -39,7 +40,6 @@ class Figures:
     verified: int = 0
     rounds: int = 0
     seconds: float = 0.0
-    tokens: int = 0
     usd: float = 0.0
     reasons: Counter[str] = field(default_factory=Counter)
     # Sums over the journals that were read.
@@ -83,20 +83,17 @@ class Figures:
         if total.tokens and not total.usd:
             self.cost_known = False
         if total.status not in COUNTED:
-            self.left_out["cancelled" if total.status == "cancelled" else "unfinished"] += (
-                total.runs
-            )
+            why = "cancelled" if total.status == "cancelled" else "unfinished"
+            self.left_out[why] += total.runs
             return
         runs, seconds = total.runs, total.seconds
-        if (
-            total.status == "verified" and total.roundless and not self.has_tasks
-        ):  # if_passing: skip
+        # Verified without a round, by `if_passing: skip`.
+        if total.status == "verified" and total.roundless and not self.has_tasks:
             self.left_out["skipped"] += total.roundless
             runs, seconds = runs - total.roundless, seconds - total.roundless_seconds
         self.counted += runs
         self.rounds += total.rounds
         self.seconds += seconds
-        self.tokens += total.tokens
         self.usd += total.usd
         if total.status in SUCCEEDED:
             self.verified += runs
@@ -113,7 +110,7 @@ class Figures:
         steps = [step for step in state.steps.values() if not step.inherited]
         tools = [step for step in steps if step.kind == "tool" and step.status == "done"]
         self.tool_calls += len(tools)
-        self.tool_errors += sum(bool(_field(step, "is_error")) for step in tools)
+        self.tool_errors += sum(bool(result_field(step, "is_error")) for step in tools)
         rounds = {parent(step.key) for step in state.steps.values() if step.kind == "work"}
         failing = {_pattern(state, step, rounds) for step in _failing(steps, rounds)}
         self.failing.update(sorted(failing))
@@ -133,16 +130,11 @@ def _is_intervention(event: e.Event) -> bool:
     )
 
 
-def _field(step: Step, name: str) -> object:
-    value = step.value(object)
-    return value.get(name) if isinstance(value, dict) else None
-
-
 def _failing(steps: Sequence[Step], rounds: set[str]) -> list[Step]:
     """The steps that went wrong, without those that only hold one that did."""
 
     def is_baseline(step: Step) -> bool:  # a loop's check outside its rounds, meant to fail
-        is_of_a_loop = step.kind == "check" and _field(step, "results") is not None
+        is_of_a_loop = step.kind == "check" and result_field(step, "results") is not None
         return is_of_a_loop and rounds.isdisjoint(parents(step.key))
 
     failed = [
@@ -150,12 +142,7 @@ def _failing(steps: Sequence[Step], rounds: set[str]) -> list[Step]:
         for step in steps
         if step.kind not in INNER_KINDS
         and not is_baseline(step)
-        and (
-            step.error
-            or step.failures
-            or (step.kind == "check" and _field(step, "passed") is False)
-            or (step.kind == "agent" and _field(step, "ending") not in (None, "done"))
-        )
+        and (step.error or step.failures or setback(step))
     ]
     around = {key for step in failed for key in parents(step.key)}
     return [step for step in failed if step.key not in around]

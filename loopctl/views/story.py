@@ -33,7 +33,7 @@ def lines(state: State) -> Iterator[StoryLine]:
             agents.setdefault(step.round, []).append(step)
     usage = state.usage_by_agent()
     for number in range(1, state.round + 1):
-        ended = state.rounds[number - 1] if number <= len(state.rounds) else None
+        ended = ended_round(state, number)
         yield round_heading(state, number)
         if number > state.round - MAX_DETAILED_ROUNDS:
             for step in agents.get(number, [])[-MAX_AGENTS_OF_A_ROUND:]:
@@ -50,18 +50,25 @@ def _tasks(state: State) -> Iterator[StoryLine]:
         if (step.kind, step.status) == ("round", "done") and (task := state.tasks.around(step.key))
     }
     for row in board.rows(state):
-        yield StoryLine(f"Task {row.number}", board.sentence(row), row.status)
+        yield task_line(row)
         if row.status == "failed" and row.key in last_rounds:
             ended = last_rounds[row.key].value(e.Round)
             yield StoryLine("", f"Round {ended.round}: {words.round_line(state, ended)}")
             yield from (StoryLine("", note, "waiting") for note in ended.notes)
 
 
+def task_line(row: board.BoardRow) -> StoryLine:
+    return StoryLine(f"Task {row.number}", board.sentence(row), row.status)
+
+
+def ended_round(state: State, number: int) -> e.Round | None:
+    return state.rounds[number - 1] if number <= len(state.rounds) else None
+
+
 def round_heading(state: State, number: int) -> StoryLine:
-    if number > len(state.rounds):
+    if not (ended := ended_round(state, number)):
         standing = "under way" if state.status == "running" else "unfinished"
         return StoryLine(f"Round {number}", standing)
-    ended = state.rounds[number - 1]
     status = "passed" if ended.passed and ended.kept is not False else None
     return StoryLine(f"Round {number}", words.round_line(state, ended), status)
 

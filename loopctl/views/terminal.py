@@ -9,7 +9,6 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import groupby
 from pathlib import Path
 
-import msgspec
 import typer
 
 from loopctl import events as e
@@ -39,6 +38,18 @@ def say(
         typer.secho(text, fg=words.COLOURS.get(status or ""), bold=bold or None, err=err)
     except OSError:  # nobody reads any more, which must change neither the run nor its exit code
         os.dup2(os.open(os.devnull, os.O_WRONLY), 2 if err else 1)
+
+
+def can_ask() -> bool:
+    return sys.stdin.isatty() and sys.stdout.isatty()
+
+
+def ask(prompt: str) -> str | None:
+    """A line that the user types. None after Ctrl-C or Ctrl-D."""
+    try:
+        return input(prompt).strip()
+    except (EOFError, KeyboardInterrupt):
+        return None
 
 
 def say_lines(coloured: Iterable[tuple[str, str | None]]) -> None:
@@ -72,15 +83,11 @@ def table(
     cells = [[one_line(cell, 1000) for cell in row] for row in (header, *rows)]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     room = shutil.get_terminal_size().columns if sys.stdout.isatty() else sys.maxsize
+    do_others_fit = sum(widths[:-1]) + 2 * len(widths) <= room
     for index, row in enumerate(cells):
-        line = "  ".join(
-            cell.ljust(width) for cell, width in zip(row, widths, strict=True)
-        ).rstrip()
-        line = (
-            line
-            if len(line) <= room or sum(widths[:-1]) + 2 * len(widths) > room
-            else line[: room - 1] + "…"
-        )
+        line = "  ".join(map(str.ljust, row, widths)).rstrip()
+        if len(line) > room and do_others_fit:
+            line = line[: room - 1] + "…"
         say(line, statuses[index - 1] if index and statuses else None, bold=not index)
 
 
@@ -136,7 +143,7 @@ def rounds(state: State, is_followed: bool = False) -> None:
     _heading(state)
     baseline(state)
     for row in board.rows(state):
-        labelled(f"Task {row.number}", board.sentence(row), row.status)
+        labelled(*story.task_line(row))
     for ended in state.rounds:
         ended_round(state, ended)
     if state.round > len(state.rounds) and not is_live:
@@ -177,8 +184,7 @@ def _notes(state: State) -> None:
 
 
 def one_round(state: State, number: int, folder: str) -> None:
-    ended = state.rounds[number - 1] if number <= len(state.rounds) else None
-    if ended:
+    if ended := story.ended_round(state, number):
         ended_round(state, ended)
         labelled("Changed", summarize_names(ended.changed, 50) or "nothing")
         if ended.restored:
@@ -196,11 +202,7 @@ def one_round(state: State, number: int, folder: str) -> None:
 
 def steps(state: State) -> None:
     listed = state.listed_steps()
-    shown = (
-        listed
-        if len(listed) <= MAX_STEPS
-        else [s for s in listed if s.status != "done"][:MAX_STEPS]
-    )
+    shown = words.steps_that_fit(listed, MAX_STEPS)
     statuses = [documents.step_status(state, step) for step in shown]
     rows = [
         [
@@ -241,19 +243,16 @@ def approval(state: State, step: Step) -> None:
 
 
 def result(state: State) -> None:
-    value = state.result
-    if value is None or value == "":
+    if not (text := words.result_text(state)):
         return
     say("\nResult", bold=True)
-    if not isinstance(value, str):
-        say(msgspec.json.format(e.encode(value)).decode())
-    elif sys.stdout.isatty():
+    if isinstance(state.result, str) and sys.stdout.isatty():
         from rich.console import Console
         from rich.markdown import Markdown
 
-        Console().print(Markdown(words.for_display(value), hyperlinks=False))
+        Console().print(Markdown(words.for_display(text), hyperlinks=False))
     else:
-        say(value.rstrip())
+        say(text.rstrip())
 
 
 def verdict(state: State) -> None:
@@ -277,5 +276,6 @@ def verdict(state: State) -> None:
 
 def next_steps(state: State) -> None:
     """Commands are never wrapped, so that they can be pasted."""
-    for index, command in enumerate(words.next_commands(state)):
-        say(f"{['Next:', 'Also:', ''][min(index, 2)]:<6}{command}")
+    labels = iter(["Next:", "Also:"])
+    for command in words.next_commands(state):
+        say(f"{next(labels, ''):<6}{command}")

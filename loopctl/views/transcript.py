@@ -83,10 +83,24 @@ def outcome(step: Step) -> str:
     return value if isinstance(value, str) else msgspec.json.format(step.result).decode()
 
 
+def result_field(step: Step, name: str) -> Any:
+    value = step.value(object)
+    return value.get(name) if isinstance(value, dict) else None
+
+
 def passed(step: Step) -> bool:
     """Whether a check passed. Its step is "done" either way."""
-    value = step.value(object)
-    return isinstance(value, dict) and bool(value.get("passed"))
+    return bool(result_field(step, "passed"))
+
+
+def setback(step: Step) -> str | None:
+    """What went wrong in a step that is done: a check that failed, or an agent cut short."""
+    if step.status != "done":
+        return None
+    if step.kind == "check":
+        return None if passed(step) else "failed"
+    ending = result_field(step, "ending") if step.kind == "agent" else None
+    return ending if ending != "done" else None
 
 
 def _part(part: "Part") -> str:

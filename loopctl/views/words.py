@@ -4,7 +4,10 @@ import os
 import shutil
 import sys
 import time
+from collections.abc import Mapping
 from shlex import quote
+
+import msgspec
 
 from loopctl import events as e
 from loopctl.engine.state import FINAL, INNER_KINDS, Baseline, State
@@ -20,6 +23,7 @@ COLOURS = {
     "stopped": "yellow", "waiting": "yellow", "paused": "yellow", "needs_review": "yellow",
     "running": "cyan",
 }  # fmt: skip
+# Steps that get no line of their own as a run goes.
 QUIET_KINDS = {*INNER_KINDS, "work", "map", "parallel", "call", "round", "undo", "blocked", "task"}
 MAX_ACTIVITIES = 10
 try:
@@ -45,12 +49,8 @@ def for_display(text: str) -> str:
 def duration(seconds: float) -> str:
     if seconds < 60:
         return f"{seconds:.1f}s"
-    minutes = round(seconds) // 60
-    return (
-        f"{minutes}m{round(seconds) % 60:02}s"
-        if minutes < 60
-        else f"{minutes // 60}h{minutes % 60:02}m"
-    )
+    minutes, rest = divmod(round(seconds), 60)
+    return f"{minutes}m{rest:02}s" if minutes < 60 else f"{minutes // 60}h{minutes % 60:02}m"
 
 
 def moment(at: float) -> str:
@@ -59,6 +59,22 @@ def moment(at: float) -> str:
 
 def spend(usage: e.Usage) -> str:
     return f"{usage.tokens:,} tokens, {money(usage.usd)}"
+
+
+def with_reasons(paths: Mapping[str, str]) -> list[str]:
+    return [with_reason(path, reason) for path, reason in paths.items()]
+
+
+def result_text(state: State) -> str:
+    """The run's result: text as it is, and any other value as indented JSON."""
+    if state.result is None or isinstance(state.result, str):
+        return state.result or ""
+    return msgspec.json.format(e.encode(state.result)).decode()
+
+
+def steps_that_fit(steps: list[Step], limit: int) -> list[Step]:
+    """All the steps if there is room, and else the first of those that are not done."""
+    return steps if len(steps) <= limit else [x for x in steps if x.status != "done"][:limit]
 
 
 def outcome(state: State, result: e.Round | Baseline) -> str:
@@ -76,7 +92,7 @@ def _check_outcome(state: State, result: e.Round | Baseline) -> str:
     word, score = "passed" if result.passed else "failed", result.score
     has_score = bool(score and (score.tests or score.failed))
     text = f"{word}, {score}" if has_score else word
-    is_hidden_by_score = has_score and not (score and score.failed)
+    is_hidden_by_score = score and score.tests and not score.failed
     if result.failing and (is_hidden_by_score or len(state.definition.spec["verify"]) > 1):
         return f"{text}; {summarize_names([*map(failed_check, result.failing)], 3)}"
     return text if has_score or result.passed else f"{word}, exit {result.exit_code}"

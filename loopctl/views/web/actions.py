@@ -16,7 +16,7 @@ from loopctl.spec import units
 from loopctl.store import Store
 from loopctl.text import count, one_line, summarize_names
 from loopctl.views import words
-from loopctl.views.web import commands
+from loopctl.views.web import commands, offers
 from loopctl.views.web.visit import Redirect, Visit
 
 CANCEL_TIMEOUT_SECONDS = 5.0  # undoing steps can take longer, and the page shows that live
@@ -122,7 +122,7 @@ def skip_task(visit: Visit, state: State) -> str:
 
 @_returning_to("")
 def tell(visit: Visit, state: State) -> str:
-    if any(step.kind == "question" for step in state.approvals()):
+    if offers.has_question(state):
         raise UsageError("The run has asked a question meanwhile. Answer that first.")
     control.tell(visit.store, state, _typed(visit, "text"))
     if not lifecycle.is_unblocked(state):
@@ -168,6 +168,6 @@ def revert(visit: Visit, state: State) -> str:
     said += f": {summarize_names(done.reverted, 20)}." if done.reverted else "."
     if done.git:
         said += f" Brought back in git: {summarize_names(done.git, 20)}."
-    if spared := [f"{path} ({reason})" for path, reason in done.left_alone.items()]:
+    if spared := words.with_reasons(done.left_alone):
         said += f" Left alone: {summarize_names(spared, 20)}."
     return said

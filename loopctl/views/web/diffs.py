@@ -10,6 +10,7 @@ from loopctl.run.history import undo
 from loopctl.store import Store
 from loopctl.text import clip
 from loopctl.views.diff_lines import KINDS
+from loopctl.views.words import with_reasons
 from loopctl.workspace.archive import Archive
 from loopctl.workspace.git import printable_path
 
@@ -37,7 +38,7 @@ class ShownDiff(NamedTuple):
 def diff(store: Store, state: State, round: int | None = None) -> ShownDiff:
     archive = Archive(store.home)
     changes, other_files, left_alone, git = undo.diff(store, state, archive, round)
-    notes = ([*other_files, *git], [f"{path} ({why})" for path, why in left_alone.items()])
+    notes = ([*other_files, *git], with_reasons(left_alone))
     paths = sorted(changes, key=os.fsencode)[:MAX_FILES]  # git's order
     if not paths:
         return ShownDiff([], 0, *notes)

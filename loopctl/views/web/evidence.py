@@ -3,8 +3,6 @@
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
-import msgspec
-
 from loopctl import events as e
 from loopctl.engine.keys import parent
 from loopctl.engine.state import State
@@ -14,13 +12,13 @@ from loopctl.run.summaries import evidence
 from loopctl.spec.inputs import as_texts, fill
 from loopctl.store import Store
 from loopctl.text import clip
-from loopctl.views import stats, story, transcript
+from loopctl.views import stats, story, transcript, words
 from loopctl.views.web.plot import cost_by_round, plot
 from loopctl.views.web.timeline import timeline
 
 ROUNDS_A_PAGE = 50
 MAX_STEPS_OF_A_ROUND = 24
-MAX_TEXT_BYTES = 64 << 10  # bytes of one message or log
+MAX_TEXT_BYTES = 64 << 10  # of one message or log
 
 
 class ShownRound(NamedTuple):
@@ -49,9 +47,7 @@ def overview(state: State, page: int = 0) -> dict[str, Any]:
     for step in state.steps.values() if shown else ():
         if step.kind in ("agent", "check") and step.round in steps:
             steps[step.round].append(step)
-    costs, result = cost_by_round(state), state.result
-    if result is not None and not isinstance(result, str):
-        result = msgspec.json.format(e.encode(result)).decode()
+    costs = cost_by_round(state)
     return heading(state) | {
         "rounds": [_round(ended, costs[ended.round], steps[ended.round]) for ended in shown],
         "has_uncounted_cost": stats.has_command_agent(state.definition),
@@ -61,7 +57,7 @@ def overview(state: State, page: int = 0) -> dict[str, Any]:
         "has_earlier_rounds": end > ROUNDS_A_PAGE,
         "plot": plot(state),
         "timeline": timeline(state),
-        "result": clip(result or "", 4 * MAX_TEXT_BYTES),
+        "result": clip(words.result_text(state), 4 * MAX_TEXT_BYTES),
     }
 
 

@@ -13,7 +13,7 @@ from loopctl import events as e
 from loopctl import text
 from loopctl.run.summaries import advice
 from loopctl.views import board, documents, transcript, words
-from loopctl.views.web import cards
+from loopctl.views.web import cards, offers
 
 STATIC = Path(__file__).parent / "static"
 
@@ -42,6 +42,7 @@ def _environment() -> jinja2.Environment:
         advice=advice,
         board=board,
         cards=cards,
+        offers=offers,
         words=words,
         documents=documents,
         transcript=transcript,

@@ -14,7 +14,7 @@ from loopctl.views.web import evidence
 from loopctl.views.web.diffs import ShownDiff, diff
 from loopctl.views.web.render import STATIC, render
 
-MAX_TRANSCRIPT_CHARS = 8 << 20  # characters in all
+MAX_TRANSCRIPT_CHARS = 8 << 20  # in all
 MAX_ENTRIES = 5000
 
 

@@ -142,22 +142,11 @@ class _Builder:
 def status_of(state: State, step: Step) -> str:
     if step.skipped:
         return "skipped"
-    return _what_went_wrong(step) or documents.step_status(state, step)
-
-
-def _what_went_wrong(step: Step) -> str | None:
-    """What went wrong in a step that is done: a check that failed, or an agent cut short."""
-    if step.status != "done":
-        return None
-    if step.kind == "check":
-        return None if transcript.passed(step) else "failed"
-    reply = step.value(object) if step.kind == "agent" else None
-    ending = reply.get("ending") if isinstance(reply, dict) else None
-    return ending if ending != "done" else None
+    return transcript.setback(step) or documents.step_status(state, step)
 
 
 def _rank(step: Step) -> int:
     """Lower for a step that needs the reader more. Rounds list their own setbacks."""
     if step.status != "done":
         return 0
-    return 1 if not step.round and _what_went_wrong(step) else 2
+    return 1 if not step.round and transcript.setback(step) else 2

@@ -4,7 +4,7 @@ import math
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -85,11 +85,9 @@ class Visit:
     def number(self, name: str) -> float | None:
         if not self.get(name):
             return None
-        try:
+        with suppress(ValueError):
             if 0 <= (number := float(self.get(name))) < math.inf:
                 return number
-        except ValueError:
-            pass
         raise UsageError(f"{name} must be a number, not {one_line(self.get(name))!r}.")
 
     def whole(self, name: str) -> int:
