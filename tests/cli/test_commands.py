@@ -5,6 +5,8 @@ import shlex
 import subprocess
 import sys
 
+import pytest
+
 from loopctl.text import plain
 from tests.support.model_server import call, http_error, say
 from tests.support.project import BIN, wait_for
@@ -225,3 +227,15 @@ def test_a_closed_pipe_does_not_end_the_following_of_a_live_run(project):
     project.loopctl("approve", card["run"], "--events", stdout=writer)
     os.close(writer)
     project.finish(process, 0)
+
+
+@pytest.mark.parametrize(
+    ("typed", "code"), [(b" Yes \n", 0), (b"n\n", 1), (b"\n", 4), (b"\x04", 4)]
+)
+def test_an_approval_is_asked_for_on_a_terminal(project, typed, code):
+    project.write({"g.py": one_line_graph("g.approve('ok', 'Go on?')")})
+    ours, theirs = pty.openpty()
+    os.write(ours, typed)
+    project.loopctl("run", "g.py", stdin=theirs, stdout=theirs, code=code)
+    os.close(ours)
+    os.close(theirs)
