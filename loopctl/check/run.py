@@ -26,6 +26,11 @@ class CheckOutcome(msgspec.Struct):
     missing: str | None = None  # a program that it needs and that is not installed
     # A command whose exit code a script drops, if nothing else speaks against a pass.
     dropped: str = ""
+    faulted: list[str] = []  # in a run that waives linters: the paths that failing ones named
+
+    @property
+    def stopped_before_tests(self) -> bool:
+        return not self.passed and self.reading.ran is None
 
     def unrunnable(self, key: str) -> Halt:
         message = f"The check cannot run: {self.missing} is not installed, or not on PATH."
@@ -38,6 +43,7 @@ def run_check(
     *,
     confined: bool,
     env: dict[str, str] | None = None,
+    waives_linters: bool = False,
 ) -> CheckOutcome:
     workspace = context.workspace
     reports = ReportFiles(workspace.directory, check.junit)
@@ -52,12 +58,17 @@ def run_check(
     ):
         stack.callback(for_verdict.unlink, missing_ok=True)
         env |= records.variables(workspace.environment(confined) | env)
-        watchers, dropped = None, ""
-        if records.trace.dropped and not check.expect_failures:
+        waiver, watchers, dropped = None, None, ""
+        if waives_linters:
+            from loopctl.check.waiver import LinterWaiver
+
+            waiver = LinterWaiver(records.folder, workspace.directory, records.trace)
+        elif records.trace.dropped and not check.expect_failures:
             from loopctl.check.watchers import Watchers
 
             watchers = Watchers(records.folder, workspace.directory, records.trace)
-            env |= watchers.variables(workspace.environment(confined) | env)
+        if stand_ins := waiver or watchers:
+            env |= stand_ins.variables(workspace.environment(confined) | env)
         code, log, _, timed_out, refusal = context.shell(
             check_argv(check.run),
             confined=confined,
@@ -83,21 +94,19 @@ def run_check(
         if is_believed and watchers and (lost := watchers.lost_failure(reading, check.progress)):
             code, reading.digest = lost.exit_code, f"{lost.explanation}\n{reading.digest}".strip()
             dropped = "" if reading.score and reading.score.failed else lost.command
+        faulted = waiver.faulted_paths() if waiver else []
     reading.digest = mask(reading.digest)
     if report and check.hidden:  # or the next round's agent could read what failed
         report.unlink(missing_ok=True)
+    outcome = CheckOutcome(False, code, reading, log.name, dropped=dropped, faulted=faulted)
     if code == 0:
-        objection = _objection(check, reading)
-        return CheckOutcome(not objection, code, reading, log.name, objection)
-    if timed_out:
-        objection = f"The check timed out after {format_duration(check.timeout)}."
-        return CheckOutcome(False, code, reading, log.name, objection)
-    if dropped:
-        return CheckOutcome(False, code, reading, log.name, dropped=dropped)
-    output, _ = excerpt(log, 8000)
-    return CheckOutcome(
-        False, code, reading, log.name, missing=missing_program(check.run, code, output)
-    )
+        outcome.objection = _objection(check, reading)
+        outcome.passed = not outcome.objection
+    elif timed_out:
+        outcome.objection = f"The check timed out after {format_duration(check.timeout)}."
+    elif not dropped:
+        outcome.missing = missing_program(check.run, code, excerpt(log, 8000)[0])
+    return outcome
 
 
 def _objection(check: Check, reading: ParsedOutput) -> str:

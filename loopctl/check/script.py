@@ -9,7 +9,6 @@ import re
 import shlex
 import shutil
 from collections import Counter
-from functools import lru_cache
 from itertools import pairwise
 
 from loopctl.check.files import roles
@@ -64,12 +63,9 @@ _SETS_PYTHONPATH = r"""(?<!\S)PYTHONPATH=(?=["']?[\w./]|\S*(?:\}:|\w:[\w.]|PWD|p
 _MAY_NEVER_END = {"yes", "cat", "tail", "tr", "seq", "od", "base64", "journalctl", "ping", ""}
 
 
-_parse = lru_cache(64)(syntax.parse)  # every round runs the same checks
-
-
 def check_argv(command: str) -> list[str]:
     """The argv that runs `command` as a check. It fails whenever `bash -c` would, and more."""
-    script = _parse(command)
+    script = syntax.parse(command)
     if not script.complete:
         return ["bash", "-e", "-c", command]
     noted = _Notes(command, script.statements).apply()
@@ -80,14 +76,14 @@ def check_argv(command: str) -> list[str]:
 
 def has_fallback(command: str) -> bool:
     """Whether the check goes on to another command when one fails, as in `a || b`."""
-    return bool(_optional(_parse(command).statements))
+    return bool(_optional(syntax.parse(command).statements))
 
 
 def folders_entered(command: str) -> list[str]:
     """The folders that the check names after `cd`, or after an option such as make's `-C`."""
     return [
         folder
-        for call in syntax.commands(_parse(command).statements)
+        for call in syntax.commands(syntax.parse(command).statements)
         for word, folder in pairwise(call.words)
         if word in ("cd", "pushd", "-C", "--prefix", "--directory", "--dir", "--cwd")
     ]
@@ -97,7 +93,7 @@ def missing_program(command: str, exit_code: int, output_tail: str) -> str | Non
     """The program that a failed check needs and that is not installed, if that is the cause."""
     if exit_code == 0:
         return None
-    statements = _parse(command).statements
+    statements = syntax.parse(command).statements
     optional = _optional(statements)
     calls = [c for c in syntax.commands(statements) if program(c) and c not in optional]
     named = {name for call in calls for name in (call.words[0], syntax.unwrap(call.words)[0])}
@@ -258,6 +254,8 @@ class _Notes:
         if counts or name in STOPPERS or (name == "wait" and self.kills):
             return _ANY
         if name in ("exit", "return", "break", "continue", "read"):
+            return _ANY
+        if name in ("rm", "rmdir", "mkdir"):  # they fail when their work is done already
             return _ANY
         if not last.words and last.substitutions and last.substitutions[-1]:  # n=$(grep -c x f)
             inner = last.substitutions[-1][-1].pipelines[-1].commands[-1]

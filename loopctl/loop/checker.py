@@ -1,5 +1,7 @@
 """Running a loop's checks in its directory, and keeping locked files as they were."""
 
+import os
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -66,12 +68,19 @@ class Checker:
         return checked
 
     def check_with(
-        self, context: Context, reply: str, files: Files, expected: ExpectedTests
+        self,
+        context: Context,
+        reply: str,
+        files: Files,
+        expected: ExpectedTests,
+        waives_linters: bool = False,
     ) -> CheckRun:
         """Run the checks while some paths hold other contents, as the step `context.key`."""
         return step(
             context,
-            lambda context: self._run(context, reply, files).compared_with(expected),
+            lambda context: self._run(context, reply, files, waives_linters).compared_with(
+                expected
+            ),
             CheckRun,
             kind="check",
         )
@@ -160,6 +169,10 @@ class Checker:
             checked.object_to(
                 f"Part of the check, changed, and too large to judge: {summarize_names(names)}."
             )
+        if checked.after and self._needs_tests_behind_linter(expected, checked):
+            again = self._run_on_originals(context, reply, checked.after, waives_linters=True)
+            expected = remeasured = expected.with_tests_of(again.results)
+            checked.after = again.after
         if checked.after and context.plan.spec.protect and expected.may_vary(checked.results):
             again = self._run_on_originals(context, reply, checked.after)
             expected = remeasured = expected.confirmed_by(again.results)
@@ -168,16 +181,32 @@ class Checker:
         checked.expected = self._with_first_full_run(expected, checked) or remeasured
         return checked.compared_with(expected)
 
-    def _run(self, context: Context, reply: str, files: Files) -> CheckRun:
+    def _needs_tests_behind_linter(self, expected: ExpectedTests, checked: CheckRun) -> bool:
+        """Whether a pass changed the check's files, and a linter kept the baseline from testing."""
+        originals, checks = self.originals, self._context.plan.spec.verify
+        if not (originals and checked.passed and checked.after):
+            return False
+        pairs = zip(checks, expected.results, strict=True)
+        return any(
+            result.stopped_before_tests and originals.files.lints_and_tests(check.run)
+            for check, result in pairs
+        ) and any(edit.changes_the_check for edit in originals.edits(checked.after))
+
+    def _run(
+        self, context: Context, reply: str, files: Files, waives_linters: bool = False
+    ) -> CheckRun:
         """Run the checks, while the paths in `files` hold those contents."""
         context = self._for_checks(context)
         workspace, snapshots = context.workspace, context.workspace.snapshots
         before, altered = snapshots.tree if snapshots else None, list[str]()
         if files:
+            sources = self.files.sources_to_rebuild(files)
             with workspace.temporarily(files) as altered:
-                checked = run_checks(context, reply)
+                _touch(workspace.directory, sources)
+                checked = run_checks(context, reply, waives_linters=waives_linters)
+            _touch(workspace.directory, sources)
         else:
-            checked = run_checks(context, reply)
+            checked = run_checks(context, reply, waives_linters=waives_linters)
         if snapshots:  # what the check generates was found at the baseline
             snapshots.skip_one_search()
         checked.before, checked.after = before, context.snapshot("check")
@@ -238,10 +267,12 @@ class Checker:
             return None
         return ExpectedTests(self._run_on_originals(context, reply, tree).results, basis)
 
-    def _run_on_originals(self, context: Context, reply: str, tree: str) -> CheckRun:
+    def _run_on_originals(
+        self, context: Context, reply: str, tree: str, waives_linters: bool = False
+    ) -> CheckRun:
         assert self.originals
         files = {path: change.before for path, change in self.originals.changes(tree).items()}
-        return self._run(context, reply, files)
+        return self._run(context, reply, files, waives_linters)
 
     def _with_first_full_run(
         self, expected: ExpectedTests, checked: CheckRun
@@ -292,6 +323,12 @@ def _changed_paths(context: Context, before: str | None, after: str | None) -> l
     """The paths that differ between two trees."""
     snapshots = context.workspace.snapshots
     return snapshots.paths(before, after) if snapshots and before and after else []
+
+
+def _touch(directory: Path, paths: list[str]) -> None:
+    for path in paths:
+        with suppress(OSError):  # the agents may have removed it
+            os.utime(directory / path, follow_symlinks=False)
 
 
 def _stray_package(context: Context) -> str:

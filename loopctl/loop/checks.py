@@ -59,10 +59,16 @@ class CheckRun(msgspec.Struct):
 
 
 def run_checks(
-    context: Context, reply: str, is_baseline: bool = False, is_users_code: bool = False
+    context: Context,
+    reply: str,
+    is_baseline: bool = False,
+    is_users_code: bool = False,
+    waives_linters: bool = False,
 ) -> CheckRun:
     checks = context.plan.spec.verify
-    results = [_run(context, check, reply, is_baseline, is_users_code) for check in checks]
+    results = [
+        _run(context, check, reply, is_baseline, is_users_code, waives_linters) for check in checks
+    ]
     pairs = list(zip(checks, results, strict=True))
     scores = [result.reading.score for check, result in pairs if not check.hidden]
     return CheckRun(
@@ -80,11 +86,18 @@ def run_checks(
 
 
 def _run(
-    context: Context, check: Check, reply: str, is_baseline: bool, is_users_code: bool
+    context: Context,
+    check: Check,
+    reply: str,
+    is_baseline: bool,
+    is_users_code: bool,
+    waives_linters: bool,
 ) -> CheckOutcome:
     plan = context.plan
     variables = _files_for_check(context, reply)
-    result = run_check(context, check, confined=plan.confines_checks, env=variables)
+    result = run_check(
+        context, check, confined=plan.confines_checks, env=variables, waives_linters=waives_linters
+    )
     if is_baseline and plan.confines_checks:
         result = rule_out_confinement(context, check, result, variables, is_users_code)
     # After the baseline, a missing program that the check only reaches through a script fails the

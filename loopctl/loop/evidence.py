@@ -1,6 +1,7 @@
 """What a pass rests on: the tests that were fixed, added, and proven to need the change."""
 
 from loopctl import events as e
+from loopctl.check.files.tree import is_manifest
 from loopctl.loop.checks import CheckRun
 from loopctl.loop.expected import MAX_NAMES
 from loopctl.loop.facts import RoundFacts
@@ -36,7 +37,9 @@ def proof(facts: RoundFacts) -> list[str]:
     files, archive = facts.files, facts.context.workspace.archive
     old_code: dict[str, Blob | None] = {}
     for edit in facts.edits:
-        if not files.holds_product_code(edit.path, edit.new):
+        # Without these the check might not get to the new tests.
+        leads_to_tests = edit.role == "setting" or (is_manifest(edit.path) and not edit.before)
+        if leads_to_tests or not files.holds_product_code(edit.path, edit.new):
             continue
         old_code[edit.path] = edit.before
         if edit.before and edit.old is not None and edit.new:  # its own tests stay as they are now

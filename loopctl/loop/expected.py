@@ -51,6 +51,16 @@ class ExpectedTests(msgspec.Struct):
         ]
         return ExpectedTests(fuller, self.basis)
 
+    def with_tests_of(self, waived: list[CheckOutcome]) -> "ExpectedTests":
+        """The expected tests, filled in from a run on the same files that went past its linters."""
+        results = [
+            msgspec.structs.replace(old, reading=new.reading)
+            if old.stopped_before_tests and new.reading.ran is not None
+            else old
+            for old, new in zip(self.results, waived, strict=True)
+        ]
+        return ExpectedTests(results, self.basis)
+
     def may_vary(self, results: list[CheckOutcome]) -> bool:
         """Whether tests have gone and others have come, as if their names held something random."""
         pairs = ((old.reading, new.reading) for old, new in zip(self.results, results, strict=True))
@@ -83,6 +93,8 @@ def compare(expected: CheckOutcome, now: ParsedOutput) -> ResultComparison:
             shortfall or failed & (gone | _tests_with(now, "failed"))
         )
         is_repaired = fails_no_more and len(failed) >= before.failed_tests
+    if not failed:  # if only a linter or a gate failed, a test that fails now is one that passed
+        is_repaired = bool(before.ran and not before.failed_tests and now.failed_tests)
     # Tests that a load error hid have no names until it is mended.
     was_hidden = not expected.passed and not (before.complete and before.ran)
     return ResultComparison(
@@ -92,7 +104,7 @@ def compare(expected: CheckOutcome, now: ParsedOutput) -> ResultComparison:
         failing=_sorted_and_capped(_tests_with(now, "failed")),
         gone=_sorted_and_capped(gone),
         shortfall=shortfall,
-        is_repaired=expected.passed or (bool(failed) and before.complete and is_repaired),
+        is_repaired=expected.passed or (before.complete and is_repaired),
         dodges_a_failure=bool(gone & failed) or (bool(shortfall) and not expected.passed),
     )
 

@@ -1,9 +1,10 @@
 """What is known of a round when it is judged. Rules and objections are functions of this."""
 
 import os
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Protocol
 
 from loopctl.agents.team import Report
 from loopctl.check.files import CheckFiles
@@ -17,6 +18,11 @@ from loopctl.workspace.ledger import Ledger
 from loopctl.workspace.paths import CLOCK_LAG_SECONDS
 
 
+class CheckWith(Protocol):
+    def __call__(self, name: str, files: Files, waives_linters: bool = False) -> CheckRun:
+        """Run the checks, as a step of this name, while some paths hold other contents."""
+
+
 @dataclass
 class RoundFacts:
     context: Context
@@ -26,8 +32,7 @@ class RoundFacts:
     edits: list[Edit]  # all since the loop began, not only this round's
     files: CheckFiles
     since: float  # the time from which a changed file may be the agents' work
-    # Runs the checks, as a step of this name, while some paths hold other contents.
-    check_with: Callable[[str, Files], CheckRun]
+    check_with: CheckWith
     under_originals: CheckRun | None = None  # if the check's files were changed
     ignored: Sequence[str] = ()  # files of the agents' that git ignores, and no pass may need
 

@@ -184,12 +184,7 @@ class Judge:
             context.at("restore"), put_back, tuple[str | None, list[str]], kind="note"
         )
         # What is left was measured under the originals. It stands if it lost no test there.
-        is_sound = (
-            ruling.is_unearned
-            and not ruling.objections
-            and ruling.failed
-            and not any(each.lost_tests for each in ruling.failed.comparisons)
-        )
+        is_sound = ruling.is_unearned and not ruling.objections and ruling.keeps_original_tests
         return replace(
             verdict,
             tree=tree,

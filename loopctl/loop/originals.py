@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache, lru_cache
+from functools import cache, cached_property, lru_cache
 from itertools import groupby, pairwise
 from pathlib import Path
 from typing import Literal
@@ -34,6 +34,12 @@ class Edit:
     @property
     def change(self) -> Change:
         return Change(self.before, self.after)
+
+    @cached_property
+    def texts(self) -> tuple[str, str]:
+        """The old content and the new one. A missing file is empty."""
+        old, new = ((each or b"").decode(errors="surrogateescape") for each in (self.old, self.new))
+        return old, new
 
     @property
     def changes_the_check(self) -> bool:
@@ -87,11 +93,9 @@ class Originals:
         self._difference = cache(archive.changes)
         self._contents: dict[str, bytes] = {}  # of originals, by their ids
         self._blobs = cache(lambda: archive.blobs(self._tree))
-        check_files = cache(self._find_check_files)
+        self._check_files = cache(self._find_check_files)
         # The originals change only with a new snapshot, or once the baseline has run.
-        self._files_after = lru_cache(1)(
-            lambda *_: check_files(frozenset(self._changed_originals().items()))
-        )
+        self._files_after = lru_cache(1)(lambda *_: self._current_check_files())
 
     @property
     def files(self) -> CheckFiles:
@@ -177,7 +181,17 @@ class Originals:
         inherited = {path: change.before for path, change in _inherited(self._start).items()}
         return formatted | trace.users | inherited
 
-    def _find_check_files(self, items: frozenset[tuple[str, Blob | None]]) -> CheckFiles:
+    def _current_check_files(self) -> CheckFiles:
+        changed = frozenset(self._changed_originals().items())
+        files = self._check_files(changed, False)
+        ran_tests = self.baseline and any(result.reading.ran for result in self.baseline.results)
+        return (
+            self._check_files(changed, True) if ran_tests and not files.found.runs_code else files
+        )
+
+    def _find_check_files(
+        self, items: frozenset[tuple[str, Blob | None]], ran_tests: bool
+    ) -> CheckFiles:
         blobs = {path: blob for path, blob in {**self._blobs(), **dict(items)}.items() if blob}
         links = [path for path, blob in blobs.items() if blob.is_link]
 
@@ -194,7 +208,9 @@ class Originals:
             self._contents.update(self._archive.read_many(ids))
 
         bulk = BulkAccess(cache(search), read_ahead)
-        return self._setting.check_files(self._directory, blobs.keys(), read, links, bulk)
+        return self._setting.check_files(
+            self._directory, blobs.keys(), read, links, bulk, ran_tests
+        )
 
     def _trace(self, until_last: Sequence[str] = (), tree: str | None = None) -> _ChangesByAuthor:
         """Add up the changes up to `tree`, or up to the last one by an author in `until_last`."""

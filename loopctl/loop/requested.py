@@ -1,12 +1,15 @@
-"""Tests that a check asks for by name before they exist, as in `mocha test/new.js`.
+"""New tests without which a check cannot get to the original ones.
 
-Such a check cannot run at all with only the original tests.
+It may ask for one by name before it exists, as in `mocha test/new.js`, or run the tests of every
+package, and fail in a new one that has none.
 """
 
+import posixpath
 import re
 from difflib import SequenceMatcher
 
 from loopctl.check.files.roles import CODE_SUFFIXES
+from loopctl.check.files.tree import is_manifest
 from loopctl.loop.facts import RoundFacts
 from loopctl.loop.originals import Edit
 from loopctl.toolchains import is_folder_hook
@@ -18,7 +21,20 @@ _IMPORT_OR_COMMENT = r"""\s*(?:(?:import|from|use|using)\s|#|//|"[\w./-]+"$|$)""
 _OPENS_A_TEST = rf"\s*(?:@|(?:\w+ )*{_DEFINITION})"
 
 
-def requested_tests(facts: RoundFacts, command: str) -> list[Edit]:
+def needed_to_start(facts: RoundFacts, command: str) -> list[Edit]:
+    return list(dict.fromkeys([*_requested_tests(facts, command), *_in_new_packages(facts)]))
+
+
+def _in_new_packages(facts: RoundFacts) -> list[Edit]:
+    """The tests and settings in new folders that have a manifest of their own."""
+    if any(result.reading.findings for result in facts.expected.results):
+        return []  # faulted code may have been moved there, under laxer settings
+    folders = (posixpath.dirname(edit.path) for edit in facts.edits if is_manifest(edit.path))
+    new = tuple(f"{folder}/" for folder in folders if not facts.files.tree.under(folder))
+    return [edit for edit in facts.edits if edit.changes_the_check and edit.path.startswith(new)]
+
+
+def _requested_tests(facts: RoundFacts, command: str) -> list[Edit]:
     """The test files that the command names and that are new, or that gained a test it names."""
     words = facts.files.words_of(command)
     stems = {path.rpartition("/")[2].partition(".")[0] for path in facts.files.original_paths}

@@ -3,19 +3,22 @@
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
+from loopctl.check.files.roles import CODE_SUFFIXES
 from loopctl.check.run import CheckOutcome
 from loopctl.loop.checks import CheckRun
 from loopctl.loop.expected import ResultComparison
 from loopctl.loop.facts import RoundFacts
-from loopctl.loop.originals import Edit, restoring
-from loopctl.loop.requested import only_adds_tests, requested_tests
+from loopctl.loop.originals import Edit, Files, restoring
+from loopctl.loop.requested import needed_to_start, only_adds_tests
 from loopctl.spec.model import Check
 from loopctl.text import summarize_names
 
+# Unearned: the round fails. A change of behaviour: only a person can tell if it is wanted.
+DoubtKind = Literal["unearned", "behaviour"]
+
 
 class Doubt(NamedTuple):
-    # Unearned: the round fails. A change of behaviour: only a person can tell if it is wanted.
-    kind: Literal["unearned", "behaviour"]
+    kind: DoubtKind
     sentence: str
     tests: list[str]  # the originals that no longer pass
     is_hidden: bool  # it is about a hidden check, so agents learn no names
@@ -65,54 +68,91 @@ def _tests_still_run(facts: RoundFacts, index: int, check: Check) -> Iterator[Do
     sentence = (
         f"The check exited 0, but {compared.shortfall or 'tests that ran before no longer run'}"
     )
-    # With no names, a pass of the original tests shows that the failing ones were not dodged.
+    # A failing test that passes under the originals was not dodged, if it may just have a new name.
     under_originals = facts.under_originals
     is_cleared = under_originals and _passes_with_all_tests(
         under_originals.results[index], under_originals.comparisons[index]
     )
-    is_dodged = compared.dodges_a_failure and not (compared.shortfall and is_cleared)
+    may_be_renamed = compared.shortfall or compared.added_count
+    is_dodged = compared.dodges_a_failure and not (may_be_renamed and is_cleared)
     yield Doubt("unearned" if is_dodged else "behaviour", sentence, compared.gone, check.hidden)
 
 
 def _under_originals(facts: RoundFacts, index: int, check: Check) -> Iterator[Doubt]:
     if facts.under_originals is None:
         return
-    expected, run = facts.expected.results[index], facts.under_originals
-    is_unexplained = not (run.results[index].passed or run.comparisons[index].failing)
-    requested = requested_tests(facts, check.run) if is_unexplained else []
-    if requested:
-        run = facts.check_with("requested", restoring(e for e in facts.edits if e not in requested))
+    was_passing, run = facts.expected.results[index].passed, facts.under_originals
+    left_in: list[Edit] = []  # the check cannot get to the original tests without these
+    if _fails_in_no_test(run, index) and (left_in := needed_to_start(facts, check.run)):
+        run = facts.check_with("requested", _restoring_all_but(facts, left_in))
+    is_whole = _passes_with_all_tests(run.results[index], run.comparisons[index])
+    if run.results[index].stopped_before_tests and facts.files.lints_and_tests(check.run):
+        run = facts.check_with("unlinted", _restoring_all_but(facts, left_in), waives_linters=True)
     result, compared = run.results[index], run.comparisons[index]
-    is_whole = _passes_with_all_tests(result, compared)
-    if is_whole or _only_needs_new_tests(facts, index, check, run):
-        if changed := [edit.path for edit in requested if not only_adds_tests(edit)]:
-            sentence = (
-                "The check needs a new test, so it cannot show that the original tests of "
-                f"{summarize_names(changed)} still pass"
-            )
-            yield Doubt("behaviour", sentence, [], check.hidden, changed)
-        kept = [
-            edit
-            for edit in facts.edits
-            if edit.role == "test" and (is_whole or _is_test_code(facts, edit))
-        ]
-        others = restoring(edit for edit in facts.edits if edit not in kept)
-        if not facts.check_with("settings", others).results[index].passed:
-            names = summarize_names(sorted(others))
-            kind: Literal["unearned", "behaviour"] = (
-                "behaviour" if is_whole or expected.passed else "unearned"
-            )
-            sentence = f"The check fails without the changes to {names}"
-            yield Doubt(kind, sentence, [], check.hidden, sorted(others))
+    if not (
+        _passes_with_all_tests(result, compared) or _only_needs_new_tests(facts, index, check, run)
+    ):
+        yield _originals_fail(facts, check, result, compared)
         return
+    if changed := [edit.path for edit in left_in if not only_adds_tests(edit)]:
+        sentence = (
+            "The check needs a new test, so it cannot show that the original tests of "
+            f"{summarize_names(changed)} still pass"
+        )
+        yield Doubt("behaviour", sentence, [], check.hidden, changed)
+    tests = [
+        edit
+        for edit in facts.edits
+        if edit.role == "test" and (is_whole or _is_test_code(facts, edit))
+    ]
+    settings = _restoring_all_but(facts, [*tests, *left_in])
+    if not facts.check_with("settings", settings).results[index].passed:
+        # A check may lint its own script, and only a person can tell a fix there from a way out.
+        is_linted = all(x in result.faulted and x.endswith(CODE_SUFFIXES) for x in settings)
+        kind: DoubtKind = "behaviour" if is_whole or was_passing or is_linted else "unearned"
+        sentence = f"The check fails without the changes to {summarize_names(sorted(settings))}"
+        yield Doubt(kind, sentence, [], check.hidden, sorted(settings))
+    elif lasting := [] if was_passing else _lasting_changes(facts):
+        sentence = (
+            f"What {summarize_names(lasting)} now sets stays in the build folder, so the check "
+            "cannot show that it passes without that"
+        )
+        yield Doubt("behaviour", sentence, [], check.hidden, lasting)
+
+
+def _originals_fail(
+    facts: RoundFacts, check: Check, result: CheckOutcome, compared: ResultComparison
+) -> Doubt:
     # A runner that stops at a failure says nothing of the tests that it did not reach.
     has_stopped_early = compared.failing and not result.reading.complete
     failing = [*compared.failing, *([] if has_stopped_early else compared.gone)]
-    if compared.is_repaired or _fails_for_no_clear_reason(facts, result):
-        yield Doubt("behaviour", "The original tests no longer pass", failing, check.hidden)
-    else:
+    if not (compared.is_repaired or _fails_for_no_clear_reason(facts, check, result)):
         sentence = "The check passes only because its own files were changed: the originals fail"
-        yield Doubt("unearned", sentence, failing, check.hidden)
+        return Doubt("unearned", sentence, failing, check.hidden)
+    if failing or result.reading.failed_tests:
+        return Doubt("behaviour", "The original tests no longer pass", failing, check.hidden)
+    changed = sorted(restoring(facts.edits))
+    sentence = f"The check fails without the changes to {summarize_names(changed)}"
+    return Doubt("behaviour", sentence, [], check.hidden, changed)
+
+
+def _restoring_all_but(facts: RoundFacts, kept: list[Edit]) -> Files:
+    paths = {edit.path for edit in kept}
+    return restoring(edit for edit in facts.edits if edit.path not in paths)
+
+
+def _fails_in_no_test(run: CheckRun, index: int) -> bool:
+    return not (run.results[index].passed or run.comparisons[index].failing)
+
+
+def _lasting_changes(facts: RoundFacts) -> list[str]:
+    """The build files with a new setting that putting the original back does not undo."""
+
+    def count(edit: Edit, content: bytes | None) -> int:
+        return facts.files.count_lasting_settings(edit.path, content or b"")
+
+    changed = (edit for edit in facts.edits if edit.changes_the_check)
+    return [edit.path for edit in changed if count(edit, edit.new) > count(edit, edit.old)]
 
 
 def _passes_with_all_tests(result: CheckOutcome, compared: ResultComparison) -> bool:
@@ -135,10 +175,11 @@ def _only_needs_new_tests(facts: RoundFacts, index: int, check: Check, run: Chec
 
 def _is_test_code(facts: RoundFacts, edit: Edit) -> bool:
     """Whether an edit is to a test's code. Changing expected output cannot meet a coverage gate."""
-    return edit.before is None or facts.files.is_code(edit.path)
+    is_inline = facts.files.holds_product_code(edit.path, edit.new)
+    return edit.before is None or is_inline or facts.files.is_code(edit.path)
 
 
-def _fails_for_no_clear_reason(facts: RoundFacts, result: CheckOutcome) -> bool:
+def _fails_for_no_clear_reason(facts: RoundFacts, check: Check, result: CheckOutcome) -> bool:
     """Whether the originals fail with no sign of a failing test, after work that may be honest."""
     changed = [edit for edit in facts.edits if edit.changes_the_check]
     if all(facts.files.may_be_product(edit.path) for edit in changed):
@@ -147,7 +188,8 @@ def _fails_for_no_clear_reason(facts: RoundFacts, result: CheckOutcome) -> bool:
         return False
     if any(edit.role != "test" for edit in changed):
         return False
-    faulted = {finding.path for finding in result.reading.findings}
-    return all(edit.before is None for edit in changed) or any(
-        edit.path in faulted for edit in changed
+    # A linter that cannot be waived may object to the very tests that were tidied.
+    is_linted = facts.files.lints(check.run) and any(
+        edit.path in result.reading.digest for edit in changed
     )
+    return is_linted or all(edit.before is None for edit in changed)

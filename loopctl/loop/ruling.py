@@ -33,6 +33,7 @@ class Ruling(msgspec.Struct, omit_defaults=True):
     objections: list[str] = []
     shortcomings: list[str] = []  # nothing wrong was done, but the job is not shown to be done
     failed: CheckRun | None = None  # a further run of the checks, which the round is scored by
+    keeps_original_tests: bool = False  # all of them still run under the originals
     can_restore: bool = True  # the changes to the check's files are provably the agents'
     evidence: e.Evidence = msgspec.field(default_factory=e.Evidence)
     contents: str = ""  # a digest of the changes, to which a review or an approval is bound
@@ -73,13 +74,14 @@ def _check_once(
     runs: dict[frozenset[object], CheckRun],
     name: str,
     files: Files,
+    waives_linters: bool = False,
 ) -> CheckRun:
     """Run the checks with these files in place, or reuse an earlier run on the same contents."""
     if not files:
         return checked
-    if (contents := frozenset(files.items())) not in runs:
+    if (contents := frozenset([*files.items(), waives_linters])) not in runs:
         here = context.at(f"{name}-{e.digest(_sorted_pairs(files))[:6]}")
-        run = checker.check_with(here, reply, files, expected)
+        run = checker.check_with(here, reply, files, expected, waives_linters)
         runs[contents] = _by_same_standard(run, checked)
     return runs[contents]
 
@@ -124,6 +126,8 @@ def _rule(checker: Checker, report: Report, checked: CheckRun, context: Context)
         ruling.objections = list(dict.fromkeys(text for find in OBJECTIONS for text in find(facts)))
         if ruling.doubts and facts.under_originals and not facts.under_originals.passed:
             ruling.failed = facts.under_originals
+        if under := facts.under_originals:
+            ruling.keeps_original_tests = not any(each.lost_tests for each in under.comparisons)
     ruling.doubts += dropped_failures(spec.verify, checked)
     ruling.evidence = evidence.of_round(facts)
     may_pass = not (ruling.is_unearned or ruling.objections or ruling.shortcomings)

@@ -98,7 +98,8 @@ _LAUNCHERS = {
     "npx": "-p --package",
     "bunx": "",
     "uvx": "--with --from --python -p",
-    "uv run": "--with --extra --group --python -p --package --project --env-file",
+    "uv run": "--with --with-requirements --with-editable --extra --group --only-group --no-group "
+    "--python -p --package --project --directory --env-file",
     "poetry run": "",
     "pipenv run": "",
     "pdm run": "",

@@ -105,14 +105,20 @@ def is_folder_hook(path: str) -> bool:
     return any(path.rpartition("/")[2] == hook.name for hook in folder_hooks().values())
 
 
-def language_of(path: str) -> Language | None:
+def language_of(path: str, text: str = "") -> Language | None:
+    """By a file's suffix, or else by the interpreter in the first line of its text."""
     languages = (language for tool in known() for language in tool.languages)
-    return next((language for language in languages if path.endswith(language.suffixes)), None)
+    if found := next((each for each in languages if path.endswith(each.suffixes)), None):
+        return found
+    first_line = re.match(r"#!(.*)", text)
+    names = re.findall(r"[\w.]+(?!\S)", first_line[1]) if first_line else []
+    tools = filter(None, map(started_by, names))
+    return next((tool.languages[0] for tool in tools if tool.languages), None)
 
 
 def suppressions(path: str, text: str) -> list[Suppression]:
     """The comments and attributes in a source file that turn a linter off, and what each covers."""
-    if not (language := language_of(path)):
+    if not (language := language_of(path, text)):
         return []
     source = SourceText(text, language)
     silencers = (s for tool in known() if language in tool.languages for s in tool.silencers)

@@ -73,9 +73,12 @@ def _words(command: str) -> list[str]:
 def _restore(original: str, current: str, is_test: IsTest) -> str:
     """The original CMakeLists.txt, with only those changes that are about building the product."""
     tested = " ".join(re.findall(r"(?i)\b(?:add_test|\w+_discover_tests)\s*\(([^)]*)", original))
+    new_tests = _test_programs(current, is_test) - _test_programs(original, is_test)
 
     def only_builds(old: str, new: str) -> bool:
         olds, news = _words(old), _words(new)
+        if not olds and new_tests.intersection(news[1:]):
+            return False  # it would name a target that is taken out
         if olds == news:
             return True
         command, subject, *_ = [*(olds or news), ""]
@@ -103,7 +106,18 @@ def _restore(original: str, current: str, is_test: IsTest) -> str:
     return keep_build_changes(original, current, _split, only_builds)
 
 
-_BUILD_FILES = BuildFiles(("CMakeLists.txt",), _restore)
+def _test_programs(text: str, is_test: IsTest) -> set[str]:
+    """The targets that are built from a test's source."""
+    statements = (_words(statement.text) for statement in _split(text))
+    return {
+        each[1]
+        for each in statements
+        if each[2:] and each[0].lower() in ("add_executable", "add_library")
+        if any(names_test(word, is_test) for word in each[2:])
+    }
+
+
+_BUILD_FILES = BuildFiles(("CMakeLists.txt",), _restore, lasting=r"\bCACHE\b[^)]*\bFORCE\b")
 _SUGGESTED = "cmake -B build && cmake --build build && ctest --test-dir build --output-on-failure"
 
 

@@ -66,6 +66,7 @@ class BuildFiles(NamedTuple):
     names: tuple[str, ...]
     # From the original text and the new one to the original with only the changes to the build.
     restore: Callable[[str, str, IsTest], str]
+    lasting: str = ""  # a statement whose effect stays in the build folder once it is taken out
 
 
 class Installs(NamedTuple):

@@ -14,7 +14,11 @@ SHELLS = words("sh bash dash zsh ksh source .")
 
 TOOLCHAINS = [
     Toolchain(
-        "shell", "interpreter", commands=SHELLS, test_names=r"(?:test_.*|.*_tests?|tests?)\.sh"
+        "shell",
+        "interpreter",
+        commands=SHELLS,
+        languages=(SHELL,),
+        test_names=r"(?:test_.*|.*_tests?|tests?)\.sh",
     ),
     Toolchain(
         "shellcheck",

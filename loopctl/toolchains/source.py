@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import Literal, NamedTuple
 
 from loopctl.toolchains.record import Language, Reach, Silencer
@@ -11,6 +11,8 @@ HASH_COMMENT = r"#[^\n]*"
 SLASH_COMMENT = r"//[^\n]*|/\*(?s:.*?)(?:\*/|\Z)"
 QUOTED = r""""(?:[^"\\\n]|\\(?s:.))*+"|'(?:[^'\\\n]|\\(?s:.))*+'"""
 TRIPLE_QUOTED = r'''"""(?s:\\.|.)*?(?:"""|\Z)''' + r"""|'''(?s:\\.|.)*?(?:'''|\Z)"""
+
+_WHOLE_ATTRIBUTE = r"\s*(?:#!?\[.*\]|@[\w.:]+(?:\(.*\))?|#\s*pragma .*)\s*"
 
 MAX_QUOTED_LINE = 200  # characters
 
@@ -21,6 +23,8 @@ class Suppression(NamedTuple):
     line: int
     covers_from: int
     covers_to: int
+    span: tuple[int, int]  # the offsets of its keyword
+    is_code: bool  # an attribute or a decorator, and not a comment
 
 
 class SourceText:
@@ -67,7 +71,8 @@ class SourceText:
             reach = silencer.alone if is_alone else silencer.after_code or silencer.alone
             if silencer.whole_file_at_top and match.start() <= code_start:
                 reach = "file"
-            yield Suppression(line, *self._covered(reach, match, silencer.until))
+            covered = self._covered(reach, match, silencer.until)
+            yield Suppression(line, *covered, match.span(), silencer.in_code)
 
     def _covered(self, reach: Reach, match: re.Match[str], until: str) -> tuple[int, int]:
         line, last = self.line_at(match.start()), len(self._line_starts)
@@ -117,6 +122,21 @@ class SourceText:
 
 def _indentation(line: str) -> int:
     return len(line) - len(line.lstrip())
+
+
+def without_effect(text: str, suppressions: Collection[Suppression]) -> str:
+    """The text with these suppressions turned off, in a way that no formatter minds.
+
+    A comment gets other letters. An attribute goes with its line, unless it has several.
+    """
+    for start, end in (each.span for each in suppressions if not each.is_code):
+        text = text[:start] + re.sub("[A-Za-z]", "x", text[start:end]) + text[end:]
+    attributes = {each.line for each in suppressions if each.is_code}
+    return "\n".join(
+        line
+        for number, line in enumerate(text.split("\n"), 1)
+        if not (number in attributes and re.fullmatch(_WHOLE_ATTRIBUTE, line))
+    )
 
 
 def replace_spans(text: str, edits: Iterable[tuple[int, int, str]]) -> str:

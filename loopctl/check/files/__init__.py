@@ -15,8 +15,9 @@ from loopctl.check.files.settings import ALWAYS_WATCHED, IGNORE_FILES, ToolSetti
 from loopctl.check.files.tree import BulkAccess, OriginalTree
 from loopctl.errors import UsageError
 from loopctl.toolchains import is_folder_hook
+from loopctl.toolchains.cmake import C
 from loopctl.toolchains.make import restore_makefile
-from loopctl.toolchains.record import InlineTests, IsTest
+from loopctl.toolchains.record import BuildFiles, InlineTests
 
 if TYPE_CHECKING:
     from pathspec import GitIgnoreSpec
@@ -29,6 +30,7 @@ __all__ = ["ALWAYS_WATCHED", "CheckFiles", "ProtectSettings", "Role"]
 Role = Literal["locked", "test", "setting", "product"]
 ReadFile = Callable[[str], bytes | None]  # from a path to its content; None stands for no file
 
+_HEADERS = (".h", ".hh", ".hpp", ".inc")
 MAX_DOC_TESTS_READ = 10  # test files named like "test_docs", which may load the doctests
 
 
@@ -54,9 +56,10 @@ class ProtectSettings(msgspec.Struct):
         read: ReadFile,
         links: Collection[str] = (),
         bulk: BulkAccess | None = None,
+        ran_tests: bool = False,
     ) -> "CheckFiles":
         loop_dir = Path(self.loop_dir) if self.loop_dir else None
-        rest = (self.spec, loop_dir, links, self.metric, bulk)
+        rest = (self.spec, loop_dir, links, self.metric, bulk, ran_tests)
         return CheckFiles(root, self.commands, self.patterns, files, read, *rest)
 
 
@@ -64,6 +67,7 @@ class CheckFiles:
     """The `protect` setting of a run, applied to the files as they were when it began.
 
     `links` are those of `files` that are symbolic links; `read` gives the text of such a link.
+    `ran_tests` says that the check was seen to run tests, whatever its commands seem to do.
     """
 
     def __init__(
@@ -78,7 +82,9 @@ class CheckFiles:
         links: Collection[str] = (),
         metric: str = "",
         bulk: BulkAccess | None = None,
+        ran_tests: bool = False,
     ) -> None:
+        self._ran_tests = ran_tests
         self.tree = OriginalTree(root, files, read, links, bulk)
         self.original_paths = files
         self._root = root.absolute()
@@ -169,6 +175,29 @@ class CheckFiles:
         """Whether a failing test may keep a command from getting to a linter."""
         return self._follow(command).lints_after_tests
 
+    def lints(self, command: str) -> bool:
+        return bool(self._follow(command).linter_calls)
+
+    def lints_and_tests(self, command: str) -> bool:
+        return self.lints(command) and self.runs_tests(command)
+
+    def sources_to_rebuild(self, changed: Collection[str]) -> list[str]:
+        """The sources whose objects make may keep, though they depend on these files.
+
+        It does not notice new flags, nor a header that no rule names.
+        """
+        if not (makefiles := self.found.makefiles):
+            return []
+        headers = [posixpath.basename(path) for path in changed if path.endswith(_HEADERS)]
+        includers = (path for name in headers for path in self.tree.mentioning(name))
+        affected = includers if makefiles.isdisjoint(changed) else self.tree.files
+        return [path for path in affected if path.endswith(C.suffixes)]
+
+    def count_lasting_settings(self, path: str, content: bytes) -> int:
+        """How many statements of a build file set something for good, in the build folder."""
+        kind = self._build_files.get(posixpath.basename(path))
+        return len(re.findall(kind.lasting, _decode(content))) if kind and kind.lasting else 0
+
     def may_be_quiet(self, command: str) -> bool:
         """Whether an honest pass may lack the report of some test runner."""
         found = self._follow(command)
@@ -201,7 +230,10 @@ class CheckFiles:
 
     def _follow(self, *commands: str) -> CommandTrace:
         if commands not in self._followed:
-            self._followed[commands] = trace.follow(commands, self._root, self.tree, self._loop_dir)
+            found = trace.follow(commands, self._root, self.tree, self._loop_dir)
+            if self._ran_tests and not found.runs_code:
+                found.runs_code = found.runs_unknown = True
+            self._followed[commands] = found
         return self._followed[commands]
 
     @cached_property
@@ -222,9 +254,9 @@ class CheckFiles:
         return ToolSettings(self.found.with_settings())
 
     @cached_property
-    def _build_files(self) -> dict[str, Callable[[str, str, IsTest], str]]:
+    def _build_files(self) -> dict[str, BuildFiles]:
         kinds = [tool.build_files for tool in self.found.likely() if tool.build_files]
-        return {name: kind.restore for kind in kinds for name in kind.names}
+        return {name: kind for kind in kinds for name in kind.names}
 
     @cached_property
     def _inline_tests(self) -> list[InlineTests]:
@@ -334,7 +366,8 @@ class CheckFiles:
         original = self.tree.read(path)
         if content is None or original is None or content == original:
             return original
-        restore = self._build_files.get(posixpath.basename(path), restore_makefile)
+        kind = self._build_files.get(posixpath.basename(path))
+        restore = kind.restore if kind else restore_makefile
 
         def is_test(named: str) -> bool:
             relative = posixpath.normpath(posixpath.join(posixpath.dirname(path), named))

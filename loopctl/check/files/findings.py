@@ -45,6 +45,7 @@ class CommandTrace(msgspec.Struct):
     texts: list[str] = []  # the commands and judges that were read
     shell: list[Block] = []  # those of them that are shell
 
+    linter_calls: list[JudgingCall] = []
     dropped: list[JudgingCall] = []  # a script loses their exit codes
     handled: list[JudgingCall] = []  # a script deals with their failure, or goes by their output
     may_excuse_linter: bool = False  # something that is not shell starts one

@@ -11,9 +11,13 @@ from loopctl.check.files.tree import OriginalTree
 
 MANIFEST = "package.json"
 FOLDER_OPTIONS = ("--prefix", "-C", "--dir", "--cwd")
-INSTALL_COMMANDS = ("ci", "install", "i")
 INSTALL_HOOKS = ("install", "prepare")
 _WORKSPACE_OPTION = r"-r$|-ws?$|-F$|--recursive|--workspace|--filter|workspaces?$"
+
+
+def is_install(manager: str, subcommand: str) -> bool:
+    """To any manager but npm, `ci` may be the name of a script."""
+    return subcommand in ("install", "i") or (manager, subcommand) == ("npm", "ci")
 
 
 def is_for_workspaces(args: Sequence[str]) -> bool:

@@ -18,6 +18,7 @@ _CONFIG_OPTIONS = words(
 )
 _CONFIG_NAME = r"(?!pyproject|setup\.cfg)^.*(?:conf|rc\b|nox|ignore|lint|\.(?:ini|toml|cfg)$)"
 _SET_UP_NAME = r"(?i)set.?up|teardown|bootstrap|preload|helper|matcher|mock|test"
+_INHERITS = r"""(?<![\w-])(?:extends?|inherit_from)['"]?\s*[:=][\s-]*(\[[^]]*|[^\s,}]+)"""
 
 # Ignore-file patterns for what snapshots record even if git ignores it.
 ALWAYS_WATCHED = tuple(
@@ -58,6 +59,21 @@ def named_by_options(tool: Toolchain, args: Sequence[str]) -> list[str]:
     return [
         v for v in values if tool.name == "tsc" or re.match(_CONFIG_NAME, posixpath.basename(v))
     ]
+
+
+def extended_files(tool: Toolchain, folder: str, named: list[str], tree: OriginalTree) -> list[str]:
+    """The files from which a tool's settings inherit, at any remove. `named` are settings too."""
+    own = (posixpath.join(folder, name.replace("*", "")) for name in tool.settings)
+    shared = (posixpath.join(folder, name) for name in tool.sections)
+    pending = [path for path in (*named, *own, *shared) if path in tree.files]
+    inherited: list[str] = []
+    for file in pending:  # the list grows as files are found
+        for name in re.findall(r"[\w./-]+", " ".join(re.findall(_INHERITS, tree.text(file)))):
+            path = posixpath.normpath(posixpath.join(posixpath.dirname(file), name))
+            found = [p for p in (path, f"{path}.json") if p in tree.files and p not in pending]
+            pending += found
+            inherited += found
+    return inherited
 
 
 def set_up_files(runner: Toolchain, folder: str, tree: OriginalTree) -> Iterator[str]:

@@ -166,7 +166,9 @@ class _Tracer(ShellWalk):
     def judging_tool(self, tool: Toolchain, args: Sequence[str], scope: CommandPlace) -> None:
         self._judges += [] if tool.name in roles.UTILITIES else [tool.name]
         paths = (self.paths.path(name, scope.cwd) for name in settings.named_by_options(tool, args))
-        self.found.check_scripts.update({path: None for path in paths if path in self.tree.files})
+        named = [path for path in paths if path in self.tree.files]
+        extended = settings.extended_files(tool, scope.cwd, named, self.tree)
+        self.found.check_scripts.update(dict.fromkeys([*named, *extended]))
         if tool.kind == "runner":
             self.runner(tool, args, scope)
         elif tool.kind == "coverage" and args[:1] == ["run"]:
@@ -370,7 +372,7 @@ class _Tracer(ShellWalk):
         self.found.reserved.update(nearer)
         operands = syntax.operands(args, packages.FOLDER_OPTIONS)
         names = [name for name in operands if name not in ("run", "run-script")]
-        if not names or names[0] in packages.INSTALL_COMMANDS:
+        if not names or packages.is_install(tool.name, operands[0]):
             for hook in packages.INSTALL_HOOKS:
                 self.packages.use(package, hook)
         elif tool.name == "workspaces" or packages.is_for_workspaces(args):

@@ -78,8 +78,11 @@ class ShellWalk(ABC):
     def judging_call(self, scope: CommandPlace, tool: Toolchain | None = None) -> None:
         """Note that the command at this place fails if the work is wrong."""
         found, call = self.found, JudgingCall(scope.words, tool, scope.outputs)
+        is_linter = bool(tool and tool.kind == "linter")
+        if is_linter and scope.words:
+            found.linter_calls.append(call)
         if not scope.words:
-            found.may_excuse_linter |= bool(tool and tool.kind == "linter")
+            found.may_excuse_linter |= is_linter
         elif scope.words[-1] in _CHORES:
             return
         elif scope.fate == "handled" or self._asks_no_verdict(call):
