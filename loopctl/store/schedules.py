@@ -111,18 +111,26 @@ class Schedules:
         return seal(msgspec.json.encode(value), lambda: self._keyring)
 
     def unsealed(self, stored: str) -> bytes | str:
-        if is_sealed(stored):
-            self._keyring.load()
-            return unseal(stored)[0]
-        if "[secret " in stored:
+        if not is_sealed(stored):
+            return stored
+        self._keyring.load()
+        return unseal(stored)[0]
+
+    def _unsealed_settings(self, stored: str) -> bytes | str:
+        """Like `unsealed`, but also for what the first release stored with masks and no seals.
+
+        That trusts any mask, so it is only for what the user wrote, and never for an item.
+        """
+        if "[secret " in stored and not is_sealed(stored):
             return msgspec.json.encode(unmask_first_format(msgspec.json.decode(stored)))
-        return stored
+        return self.unsealed(stored)
 
     def _schedule(self, row: Sequence[Any]) -> Schedule:
-        schedule = _decode(self.unsealed(row[0]))
-        schedule.known = _decode_known(self.unsealed(row[1]))
-        schedule.machine, schedule.due, schedule.paused = row[2], row[3], bool(row[4])
-        schedule.accounted = row[5]
+        settings, known, machine, due, paused, accounted = row
+        schedule = _decode(self._unsealed_settings(settings))
+        schedule.known = _decode_known(self._unsealed_settings(known))
+        schedule.machine, schedule.paused = machine, bool(paused)
+        schedule.due, schedule.accounted = due, accounted
         return schedule
 
     def save(self, schedule: Schedule, replace: bool = False) -> bool:
@@ -306,7 +314,7 @@ class Schedules:
             f"WHERE name = schedule AND {where} AND {_IS_OURS} ORDER BY {order}"
         )
         rows = self.store.execute(sql, [*values, self.machine])
-        return [(self._schedule(row), kind(*row[6:])) for row in rows]
+        return [(self._schedule(row[:6]), kind(*row[6:])) for row in rows]
 
     # Runs and schedulers
 

@@ -6,6 +6,7 @@ Seals are opened from the reader's environment, or from a keyring: a private fil
 that wrote the record, with the secrets that were taken out. A seal that stays shut reads as a mask.
 """
 
+import json
 import os
 import zlib
 from collections.abc import Callable, Iterable
@@ -34,10 +35,6 @@ class Seal(msgspec.Struct, array_like=True, omit_defaults=True):
     label: str
     checksum: int  # tells two values of one variable apart
     text: bytes | None = None  # only in a model's output
-
-
-class SealList(msgspec.Struct):
-    sealed: list[Seal]
 
 
 class KeyringLine(msgspec.Struct, omit_defaults=True):
@@ -93,8 +90,9 @@ class Keyring:
 def seal(record: bytes, keyring: Callable[[], Keyring], is_shared: bool = False) -> str:
     """A JSON object as it is stored."""
     parts = split_json(record)
-    if len(parts) == 1:
-        return record.decode()
+    # One whose own first key is "sealed" gets an empty list, or that key would be taken for it.
+    if len(parts) == 1 and not is_sealed(stored := record.decode()):
+        return stored
     travels = is_shared and isinstance(record, ModelOutput)
     masked, seals = bytearray(), []
     for part in parts:
@@ -112,8 +110,9 @@ def is_sealed(stored: str) -> bool:
 
 def unseal(stored: str) -> tuple[bytes, list[str]]:
     """The record that was sealed, and the names of the variables whose seals stayed shut."""
-    seals = msgspec.json.decode(stored, type=SealList).sealed
-    masked = b"{" + stored.encode()[len(SEALED_START) + len(msgspec.json.encode(seals)) + 1 :]
+    listed, end = json.JSONDecoder().raw_decode(stored, len(SEALED_START))
+    seals = msgspec.convert(listed, list[Seal])
+    masked = b"{" + stored[end:].removeprefix(",").encode()
     if carried := [Secret(seal.label, seal.text) for seal in seals if seal.text]:
         known().add(carried)
     record, done, missing = bytearray(), 0, []

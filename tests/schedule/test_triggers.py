@@ -128,6 +128,22 @@ def test_each_id_gets_one_run_ever_with_the_declared_fields(bench, project):
     assert len(bench.store.runs()) == 2
 
 
+def test_an_item_gets_no_variable_by_writing_its_mask(bench, project, monkeypatch):
+    monkeypatch.setenv("SHOP_API_KEY", "dummy-0123456789abcdefXYZ")
+    watch(bench, project)
+    offer(project, {"id": 1, "title": "Post [secret SHOP_API_KEY] here"})
+    bench.step(HOUR)
+    assert created(bench)["1"].inputs == {"title": "Post [secret SHOP_API_KEY] here"}
+
+
+def test_an_item_may_have_a_field_called_sealed(bench, project):
+    watch(bench, project)
+    offer(project, {"sealed": True, "id": 1, "title": "Bid"})
+    bench.step(HOUR)
+    assert items(bench) == [("1", "started")]
+    assert created(bench)["1"].inputs == {"title": "Bid"}
+
+
 @pytest.mark.parametrize(
     ("command", "cause"),
     [
