@@ -72,6 +72,8 @@ class Journal:
                     body = ModelOutput(body)
                 elif type(event) is e.StepStarted and event.kind == "python":
                     body = PythonStepStart(body)
+                elif type(event) is e.RunStopped:  # under this lock, so that nothing can follow it
+                    self._closed = Halt(event.status, event.reason)
                 self._pending.append(body)
                 self._summary_due |= ended == "round" or type(event) in _SUMMARISED
             self._unseen += events
@@ -143,7 +145,6 @@ class Journal:
         """Write the last event. A step that was abandoned can add nothing after it."""
         with self._commit_lock:
             self.buffer(stopped, sync=True)
-            self._closed = Halt(stopped.status, stopped.reason)
             self._commit(last=True)
 
     def _commit(self, last: bool = False) -> None:

@@ -18,6 +18,7 @@ T = TypeVar("T")
 MAX_RESULT_BYTES = 32 << 20
 FIRST_BACKOFF_SECONDS = 0.5
 MAX_BACKOFF_SECONDS = 60.0
+MAX_DOUBLINGS = 64  # of the backoff; a float would overflow at 1,024
 # Such a step only works something out from the journal, so it can wait for the next commit.
 DERIVED_KINDS = ("prompt", "round")
 FAILURES: dict[str, type[StepFailed]] = {
@@ -74,8 +75,8 @@ def step(
         while not _attempt(
             context, work, context.started(kind, fingerprint, label), idempotent, retries
         ):
-            failures = context.state.steps[context.key].failures
-            context.sleep(min(backoff * 2 ** (failures - 1), MAX_BACKOFF_SECONDS))
+            doublings = min(context.state.steps[context.key].failures - 1, MAX_DOUBLINGS)
+            context.sleep(min(backoff * 2**doublings, MAX_BACKOFF_SECONDS))
     return context.state.steps[context.key].value(returns)
 
 

@@ -1,8 +1,10 @@
 import threading
+from contextlib import suppress
 
 from loopctl import events as e
 from loopctl.engine.journal import Journal
 from loopctl.engine.state import State
+from loopctl.errors import Halt
 
 
 class Disk:
@@ -49,3 +51,19 @@ def test_a_write_is_on_disk_when_it_returns_whichever_thread_committed_it():
         thread.join()
     assert not unsafe
     assert disk.written == [notice.text for notice in journal.state.notices]
+
+
+def test_nothing_is_stored_after_the_last_event():
+    class Overtaken(Journal):
+        """An abandoned step writes at the moment when the last event has been added."""
+
+        def buffer(self, *events, sync=False):
+            super().buffer(*events, sync=sync)
+            if isinstance(events[0], e.RunStopped):
+                with suppress(Halt):
+                    self.buffer(e.Notice("", "late"))
+
+    definition, limits = e.Definition("job", {}, {}), e.Limits(usd=1, time=1)
+    disk, state = Disk(), State("run", [e.RunCreated(definition, {}, "/", limits)])
+    Overtaken(disk, state).close(e.RunStopped("paused"))
+    assert (state.status, disk.written) == ("paused", [])

@@ -53,6 +53,15 @@ def test_only_the_failing_step_is_retried_under_one_idempotency_key(flow):
     assert shell_keys.isdisjoint(flow.effects)
 
 
+def test_a_step_may_poll_more_than_a_thousand_times(flow):
+    run = flow.run("""
+        def poll():
+            assert current_step().attempt > 1030
+        g.step("poll", poll, retries=2000, backoff=0, idempotent=True)
+    """)
+    assert attempts(run) == {"poll": 1031}
+
+
 def test_timeouts(flow):
     run = flow.run("""
         causes = []
