@@ -31,7 +31,10 @@ def convert(
     parameters = {
         n: p for n, p in parameters.items() if p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL)
     }
-    values = {key if takes_any else key.replace("-", "_"): value for key, value in given.items()}
+    values = {}
+    for key, value in given.items():
+        identifier = key.replace("-", "_")
+        values[key if takes_any and identifier not in parameters else identifier] = value
     problems = [
         f"{name} has no input {key!r}{did_you_mean(key, parameters)}"
         for key in values

@@ -154,6 +154,12 @@ def test_graphs_that_share_a_file_are_judged_apart(flow, project):
     assert "credentials" in asking["message"]
 
 
+def test_a_hyphenated_input_reaches_its_parameter_beside_other_keywords(flow):
+    given = ("-i", "dry-run=true", "-i", "any-other=1")
+    run = flow.run("return [dry_run, rest]", *given, inputs="dry_run=False, **rest")
+    assert run["result"] == [True, {"any-other": "1"}]
+
+
 def test_mistakes_in_the_definition_make_no_run(flow, project):
     path = flow.write("pass", inputs="n: int, m: int, k: 'Nothing'")
     text = project.loopctl("run", path, "-i", "n=x", "-i", "mm=1", "-i", "k=1", code=2).stderr
