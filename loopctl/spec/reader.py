@@ -68,8 +68,9 @@ def parse_spec(data: bytes, path: Path, overrides: Mapping[str, object] | None =
 def written_in(data: bytes, path: Path, overrides: Mapping[str, object]) -> Written:
     """Parse a spec, and note which keys it gives. `path` is for its default name and for errors."""
     document = Document(data, str(path))
-    flagged = {key.partition(".")[0] for key, value in overrides.items() if value is not None}
-    values = overriding.apply({"name": path.stem, **document.values}, overrides)
+    in_file = {"name": path.stem, **document.values}
+    values = overriding.apply(in_file, overrides)
+    flagged = {key for key in in_file | values if in_file.get(key) != values.get(key)}
     problems = list(document.problems)
     try:
         spec = validate(values)

@@ -12,6 +12,7 @@ from loopctl.spec.problems import Place, did_you_mean, label
 
 Findings = Iterator[tuple[Place, str]]
 
+GOAL_KEYS = ("goal", "tasks", "issue", "from_pr")  # a loop needs one of them
 _COMMANDS = {
     "verify",
     "verify.run",
@@ -36,7 +37,9 @@ def text_kind(place: Place) -> Literal["command", "prose", "input", "setting"]:
     if place[:1] == ("inputs",):
         return "input"
     name = label(place)
-    return "command" if name in _COMMANDS else "prose" if name in _PROSE else "setting"
+    if name in _COMMANDS or (name.startswith("agents.mcp.") and place[-1] == "command"):
+        return "command"
+    return "prose" if name in _PROSE else "setting"
 
 
 def findings(values: dict[str, Any]) -> Findings:
@@ -53,7 +56,7 @@ def findings(values: dict[str, Any]) -> Findings:
 def _required(values: dict[str, Any]) -> Findings:
     if values.get("graph"):
         return
-    has_other_source = any(values.get(key) for key in ("tasks", "issue", "from_pr"))
+    has_other_source = any(values.get(key) for key in GOAL_KEYS if key != "goal")
     if not (str(values.get("goal", "")).strip() or has_other_source):
         yield ("goal",), "is required: say what the agents should achieve"
     if values.get("verify", []) == []:

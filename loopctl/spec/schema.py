@@ -7,6 +7,7 @@ import msgspec
 from loopctl.spec import model
 from loopctl.spec.fields import NO, YES
 from loopctl.spec.model import Spec
+from loopctl.spec.rules import GOAL_KEYS
 
 Schema = dict[str, Any]
 
@@ -34,11 +35,7 @@ def json_schema() -> Schema:
         "$schema": "https://json-schema.org/draft/2020-12/schema",
         **_section(schema),
         "title": "loopctl spec",
-        "anyOf": [
-            {"required": ["goal", "verify"]},
-            {"required": ["tasks"]},
-            {"required": ["graph"]},
-        ],
+        "anyOf": [*({"required": [key, "verify"]} for key in GOAL_KEYS), {"required": ["graph"]}],
         "$defs": {
             name: {"anyOf": [_section(section), *_SHORTHANDS.get(name, [])]}
             for name, section in sections.items()

@@ -64,6 +64,8 @@ def test_the_schema_accepts_what_people_type_and_flags_mistakes():
     for text in (*EXAMPLES, *short_forms, every_key.replace(" on:", ' "on":'), "graph: g"):
         schema.validate(yaml.safe_load(text))
     schema.validate(parse(every_key).as_values())
-    assert not schema.is_valid({"goal": "x"})
+    for source in ("issue", "from_pr"):
+        schema.validate({source: 12, "verify": "x"})
+    assert not schema.is_valid({"goal": "x"}) and not schema.is_valid({"tasks": "PLAN.md"})
     for text in ("max_round: 1", "team: rase", "max_rounds: 0", "budget: {time: soon}"):
         assert not schema.is_valid(yaml.safe_load(completed(text))), text

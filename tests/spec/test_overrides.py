@@ -73,3 +73,8 @@ def test_a_setting_changes_its_key_and_no_other(setting, expected):
 def test_a_bad_setting_is_named(setting, words):
     with pytest.raises(UsageError, match=words):
         overridden(setting)
+
+
+def test_a_bad_target_is_blamed_on_its_flag_and_not_on_the_file():
+    with pytest.raises(UsageError, match="^command line: --target: `soon`"):
+        parse_spec(SPEC + b"minimize: ./bench", Path("job.yaml"), {"target": "soon"})

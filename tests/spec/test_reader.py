@@ -106,6 +106,7 @@ REFUSED = [
     ("inputs:\n  a-b: 1\n  A_B: 2", 3, "both be $LOOPCTL_INPUT_A_B"),
     ("inputs:\n  a b: 1", 2, "a-z"),
     ("agents:\n- name: a\n- name: A", 3, "two agents"),
+    ("agents:\n- mcp:\n    docs:\n      command: serve --tag 'a #b'", 4, "quote it"),
     ("agents:\n- name: a/b", 2, "letters"),
     ("agents:\n- command: x\n  tools: []", 3, "cannot be enforced"),
     ("agents:\n- backend: command", 2, "needs a command"),
