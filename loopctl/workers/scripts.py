@@ -73,7 +73,8 @@ def _neighbours(text: str, beside: Path, folder: Path) -> Iterator[Path]:
     words.update(module.replace(".", "/") + ".py" for module in modules)
     for word in words:
         path = Path(os.path.normpath(beside / word))
-        if path.is_relative_to(folder) and _is_plain(path.relative_to(folder)) and path.is_file():
+        is_sendable = path.is_relative_to(folder) and _is_plain(path.relative_to(folder))
+        if is_sendable and os.path.isfile(path):  # Path.is_file raises for too long a name
             yield path
 
 
