@@ -182,23 +182,24 @@ class _Reader:
         assert block.map
         content = block.children[0].content if block.children else block.content
         lines = content.split("\n")
-        for number, line in enumerate(lines, block.map[0]):
+        for index, line in enumerate(lines):
             if not (found := _VERIFY.fullmatch(line)) or (owner and not owner.is_open):
                 continue
+            number, later_lines = block.map[0] + index, lines[index + 1 :]
             if owner is None:
                 before = block.previous_sibling
-                follows_list = before and before.type.endswith("_list") and line is lines[0]
+                follows_list = before and before.type.endswith("_list") and index == 0
                 start = r"\W*verify" if follows_list else r"\s+\W*verify"
                 if block.type == "paragraph" and re.match(start, self.lines[number]):
                     raise self._problem(number, "indent `verify:` as far as its task's checkbox")
                 continue
             is_one_span = found[1] == "`" and found[2].endswith("`") and line.count("`") == 2
             command = found[2].removesuffix("`") if is_one_span else found[2]
-            command = _with_continuation(command, lines[number - block.map[0] + 1 :])
+            command = _with_continuation(command, later_lines)
             if span := _CODE_SPAN.fullmatch(command):
                 command = span[2]
             following = block.next_sibling
-            if not command and line is lines[-1] and following and following.type == "fence":
+            if not command and not later_lines and following and following.type == "fence":
                 command = following.content
             try:
                 yield shell_command(command.strip())

@@ -21,6 +21,7 @@ MAX_DEPTH = 20
 MAX_VALUES = 10_000
 MAX_REPAIRED_ROWS = 20
 _NAMED_BY_USER = (("inputs",), ("steps",))
+_SHELL_BRACKETS = re.compile(r'\{ [^:]*;|\[\[|\[ +[-$]|\[ +"\$')
 _CONTROLS = r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u2028\u2029\ufffe\uffff\ud800-\udfff]"
 
 
@@ -205,14 +206,9 @@ class Document:
         """Whether this is the shell's `[ -f x ]` or `{ a; b; }`, or a `{{ name }}`."""
         column = node.event.start_mark.column
         source = self._rows[node.row][column : column + 200]
-        if text_kind(place) == "command" and re.match(r"\{ [^:]*;", source):
-            return True
-        if text_kind(place) == "command" and re.match(r"\[\[|\[ +[-$]|\[ +\"\$", source):
-            return True
-        lone = len(node.children) == 1 and node.children[0].is_plain
-        return source.startswith("{{") or (
-            text_kind(place) == "command" and lone and source.startswith("[ ")
-        )
+        has_one_item = len(node.children) == 1 and node.children[0].is_plain
+        is_shell = bool(_SHELL_BRACKETS.match(source)) or (has_one_item and source.startswith("[ "))
+        return source.startswith("{{") or (is_shell and text_kind(place) == "command")
 
     def _mapping(self, node: _Node, place: Place, depth: int) -> dict[str, object]:
         inherited: dict[str, object] = {}

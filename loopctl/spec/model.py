@@ -8,6 +8,7 @@ from typing import Annotated, ClassVar, Literal, Self, get_args
 
 from msgspec import Meta, field
 
+from loopctl.errors import SUCCEEDED
 from loopctl.spec.fields import (
     NO,
     URL,
@@ -260,17 +261,7 @@ class Notify(Section, frozen=True, kw_only=True):
     command: Annotated[Command | None, about("A shell command to run.")] = None
     urls: Annotated[list[Url], lines, about("Apprise URLs to send to.")] = []
     on: Annotated[list[Annotated[Outcome, any_case]], words, about("The outcomes to report.")] = (
-        field(
-            default_factory=lambda: [
-                "failed",
-                "stopped",
-                "waiting",
-                "paused",
-                "error",
-                "cancelled",
-                "missed",
-            ]
-        )
+        field(default_factory=lambda: [x for x in get_args(Outcome) if x not in SUCCEEDED])
     )
 
     @classmethod
@@ -422,7 +413,7 @@ class Spec(Section, frozen=True, kw_only=True):
 
     @property
     def has_only_built_in_agents(self) -> bool:
-        """What the user saves while any other agent is at work counts as that agent's change."""
+        """Whether all are built in. Only then can the user's edits be told from an agent's."""
         return all(agent.is_builtin for agent in self.agents)
 
     @property

@@ -90,10 +90,10 @@ class Quantity(NamedTuple):
         (kind, scale), (wanted, wanted_scale) = _UNITS[self.unit], _UNITS[unit]
         if kind != wanted:
             raise Unreadable(f"printed {self}, where a {wanted} was expected")
+        if unit == self.unit:
+            return self.value
         # Rounded, so that 1.02 s is exactly 1020 ms.
-        return (
-            self.value if unit == self.unit else float(f"{self.value * scale / wanted_scale:.14g}")
-        )
+        return Quantity(self.value * scale / wanted_scale).rounded().value
 
 
 def read_quantity(output: str, pattern: str | None = None) -> Quantity:
@@ -137,10 +137,11 @@ def _value(match: re.Match[str]) -> Quantity:
     if match["clock"]:
         parts = reversed(re.findall(r"[\d.]+", match["clock"]))
         return Quantity(sum(float(part) * 60**place for place, part in enumerate(parts)), "s")
-    word = match["unit"] or ""
+    unit = match["unit"] or ""
     # PowerShell prints "Seconds". In a short unit, case tells M from m.
-    unit = next((name for name in (word, word.lower() * (len(word) > 3)) if name in _UNITS), "")
-    return Quantity(float(re.sub("[,_]", "", match["digits"])), unit)
+    if unit not in _UNITS and len(unit) > 3:
+        unit = unit.lower()
+    return Quantity(float(re.sub("[,_]", "", match["digits"])), unit if unit in _UNITS else "")
 
 
 def _shown(line: str) -> str:

@@ -39,9 +39,8 @@ class Written(NamedTuple):
     keys: Collection[str]
 
 
-def read_spec(path: Path, overrides: Mapping[str, object] | None = None) -> Spec:
-    """The spec in a file. `overrides` replace its keys, which are dotted where they are nested."""
-    return parse_spec(read_source(path), path, overrides)
+def read_spec(path: Path) -> Spec:
+    return parse_spec(read_source(path), path)
 
 
 def read_source(path: Path) -> bytes:
@@ -66,7 +65,10 @@ def parse_spec(data: bytes, path: Path, overrides: Mapping[str, object] | None =
 
 
 def written_in(data: bytes, path: Path, overrides: Mapping[str, object]) -> Written:
-    """Parse a spec, and note which keys it gives. `path` is for its default name and for errors."""
+    """Parse a spec, and note which keys it gives. `path` is for its default name and for errors.
+
+    `overrides` replace its keys, which are dotted where they are nested.
+    """
     document = Document(data, str(path))
     in_file = {"name": path.stem, **document.values}
     values = overriding.apply(in_file, overrides)

@@ -6,6 +6,7 @@ They read the raw values, before conversion, so that they still report when a fi
 from collections.abc import Iterator
 from typing import Any, Literal, get_args
 
+from loopctl.spec.fields import any_case, listed
 from loopctl.spec.inputs import input_variable, placeholders
 from loopctl.spec.model import BackendName, ModelApi, ToolName, WebToolName
 from loopctl.spec.problems import Place, did_you_mean, label
@@ -47,7 +48,8 @@ def findings(values: dict[str, Any]) -> Findings:
     yield from _required(values)
     yield from _inputs(values)
     yield from _agents(values)
-    yield from _without_workspace(values)
+    if any_case(values.get("workspace")) == "none":
+        yield from _without_workspace(values)
     yield from _tasks(values)
     yield from _metric(values)
     yield from _delivery(values)
@@ -72,7 +74,7 @@ def _inputs(values: dict[str, Any]) -> Findings:
         variable = input_variable(name)
         if variables.setdefault(variable, name) != name:
             yield ("inputs", name), f"and {variables[variable]} would both be ${variable}"
-    for place, text in _texts(values):
+    for place, text in texts_in(values):
         kind = text_kind(place)
         is_filled_in = kind == "prose" or place in (("issue",), ("from_pr",))
         for name in dict.fromkeys(placeholders(text)):
@@ -112,52 +114,56 @@ def _agents(values: dict[str, Any]) -> Findings:
 
 
 def _without_workspace(values: dict[str, Any]) -> Findings:
-    if str(values.get("workspace") or "").strip().lower() != "none":
-        return
-    if str(values.get("team")).strip().lower() == "race":
+    if any_case(values.get("team")) == "race":
         yield ("team",), "race copies the work directory, and workspace is none"
+    if values.get("tasks"):
+        yield ("tasks",), "change files, and workspace is none"
+    for key in _metric_keys(values)[:1]:
+        yield (key,), "compares versions of the files, and workspace is none"
+    for key in _forge_keys(values):
+        if key != "issue":
+            yield (key,), "needs a worktree, and workspace is none"
     for place, agent in _each_agent(values):
-        given = " ".join(text for _, text in _texts(agent.get("tools"))).lower().replace(",", " ")
-        if tools := [tool for tool in _WORKSPACE_TOOLS if tool in given.split()]:
+        written = " ".join(text for _, text in texts_in(agent.get("tools")))
+        given = written.lower().replace(",", " ").split()
+        if tools := [tool for tool in _WORKSPACE_TOOLS if tool in given]:
             yield (*place, "tools"), f"{', '.join(tools)} cannot be used when workspace is none"
 
 
 def _tasks(values: dict[str, Any]) -> Findings:
-    if not values.get("tasks"):
-        return
-    for key in ("graph", "minimize", "maximize"):
-        if values.get(key):
+    for key in ("graph", *_metric_keys(values)):
+        if values.get("tasks") and values.get(key):
             yield ("tasks",), f"cannot go with {key}: remove one of the two"
-    if str(values.get("workspace") or "").strip().lower() == "none":
-        yield ("tasks",), "change files, and workspace is none"
 
 
 def _delivery(values: dict[str, Any]) -> Findings:
-    is_pushed = str(values.get("deliver")).strip().lower() == "pr"
     if values.get("issue") and values.get("from_pr"):
         yield ("issue",), "cannot go with from_pr: remove one of the two"
-    for key in ("issue", "from_pr", "deliver"):
-        if not (is_pushed if key == "deliver" else values.get(key)):
-            continue
-        if values.get("graph") and not values.get("verify"):
+    if values.get("graph") and not values.get("verify"):
+        for key in _forge_keys(values):
             yield (key,), "needs a check, and this graph has none: add verify"
-        if key != "issue" and str(values.get("workspace") or "").strip().lower() == "none":
-            yield (key,), "needs a worktree, and workspace is none"
 
 
 def _metric(values: dict[str, Any]) -> Findings:
-    keys = [key for key in ("minimize", "maximize") if values.get(key)]
+    keys = _metric_keys(values)
     if len(keys) > 1:
         yield ("maximize",), "cannot go with minimize: a loop has one metric"
     if keys and values.get("graph") and not values.get("verify"):
         yield (keys[0],), "needs verify, which every kept round must pass"
-    if keys and str(values.get("workspace") or "").strip().lower() == "none":
-        yield (keys[0],), "compares versions of the files, and workspace is none"
+
+
+def _metric_keys(values: dict[str, Any]) -> list[str]:
+    return [key for key in ("minimize", "maximize") if values.get(key)]
+
+
+def _forge_keys(values: dict[str, Any]) -> list[str]:
+    """The keys with which this spec asks for an issue or a pull request."""
+    keys = [key for key in ("issue", "from_pr") if values.get(key)]
+    return [*keys, "deliver"] if any_case(values.get("deliver")) == "pr" else keys
 
 
 def _each_agent(values: dict[str, Any]) -> Iterator[tuple[Place, dict[Any, Any]]]:
-    agents = values.get("agents", {})
-    for index, agent in enumerate(agents if isinstance(agents, list | tuple) else [agents]):
+    for index, agent in enumerate(listed(values.get("agents", {}))):
         if isinstance(agent, dict):
             yield ("agents", index), agent
 
@@ -166,9 +172,10 @@ def _mapping(value: Any) -> dict[Any, Any]:
     return value if isinstance(value, dict) else {}
 
 
-def _texts(value: Any, place: Place = ()) -> Iterator[tuple[Place, str]]:
+def texts_in(value: Any, place: Place = ()) -> Iterator[tuple[Place, str]]:
+    """Every text among nested lists and mappings, with its place."""
     if isinstance(value, str):
         yield place, value
     parts = enumerate(value) if isinstance(value, list | tuple) else _mapping(value).items()
     for key, part in parts:
-        yield from _texts(part, (*place, key))
+        yield from texts_in(part, (*place, key))

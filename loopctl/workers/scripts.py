@@ -12,7 +12,8 @@ import msgspec
 
 from loopctl import events as e
 from loopctl.errors import UsageError
-from loopctl.process.secrets import MASK, map_text, variable_of
+from loopctl.process.secrets import MASK, variable_of
+from loopctl.spec.rules import texts_in
 from loopctl.store.packs import masked, unmasked
 
 MAX_FILES = 1000
@@ -28,8 +29,7 @@ def gather(definition: e.Definition) -> dict[Path, bytes]:
     """What the loop's commands name under $LOOPCTL_LOOP_DIR, and what those files name in turn."""
     assert definition.path
     folder = Path(definition.path).parent
-    texts = list(definition.sources.values())
-    map_text(definition.spec, lambda text: texts.append(text) or text)  # type: ignore[func-returns-value]
+    texts = [*definition.sources.values(), *(text for _, text in texts_in(definition.spec))]
     pending: list[Path] = []
     for text in texts:
         pending += _named(text, folder)
@@ -62,7 +62,7 @@ def _named(text: str, folder: Path) -> Iterator[Path]:
             yield path
         elif path != folder:
             for file in path.rglob("*"):
-                if file.is_file() and _is_plain(file.relative_to(path)):
+                if file.is_file() and _is_visible(file.relative_to(path)):
                     yield file
 
 
@@ -73,12 +73,12 @@ def _neighbours(text: str, beside: Path, folder: Path) -> Iterator[Path]:
     words.update(module.replace(".", "/") + ".py" for module in modules)
     for word in words:
         path = Path(os.path.normpath(beside / word))
-        is_sendable = path.is_relative_to(folder) and _is_plain(path.relative_to(folder))
+        is_sendable = path.is_relative_to(folder) and _is_visible(path.relative_to(folder))
         if is_sendable and os.path.isfile(path):  # Path.is_file raises for too long a name
             yield path
 
 
-def _is_plain(path: Path) -> bool:
+def _is_visible(path: Path) -> bool:
     """Whether a path has no hidden part.
 
     A file such as .env is sent only if it is named in full.

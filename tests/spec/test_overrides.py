@@ -76,5 +76,5 @@ def test_a_bad_setting_is_named(setting, words):
 
 
 def test_a_bad_target_is_blamed_on_its_flag_and_not_on_the_file():
-    with pytest.raises(UsageError, match="^command line: --target: `soon`"):
+    with pytest.raises(UsageError, match=r"^command line: --target: `soon`"):
         parse_spec(SPEC + b"minimize: ./bench", Path("job.yaml"), {"target": "soon"})
