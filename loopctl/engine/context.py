@@ -171,16 +171,17 @@ class Context:
         """Make a blocking call in a thread that is abandoned if the scope stops."""
         results: list[T] = []
         errors: list[BaseException] = []
+        is_over = threading.Event()
 
         def target() -> None:
             try:
                 results.append(call())
             except BaseException as error:
                 errors.append(error)
+            is_over.set()
 
-        thread = threading.Thread(target=target, daemon=True)
-        thread.start()
-        while thread.join(TICK) or thread.is_alive():  # type: ignore[func-returns-value]
+        threading.Thread(target=target, daemon=True).start()
+        while not is_over.wait(TICK):
             self.scope.check()
         if errors:
             raise errors[0]
@@ -240,7 +241,7 @@ class Context:
 
     def record(self, snapshot: e.Snapshot) -> None:
         """Add a snapshot to the journal, unless it is the same as the latest."""
-        latest = self.state.snapshots[-1].tree if self.state.snapshots else None
+        latest = _latest_tree(self.state.snapshots)
         if snapshot.tree != latest:
             self.run.store.publish_snapshot(self.run.id, snapshot.tree, latest)
             self.run.journal.buffer(snapshot)
@@ -253,8 +254,10 @@ class Context:
             self.snapshot("run")
 
     def _record_copy(self, tree: str, by: e.Author | None) -> None:
-        is_the_tasks = self.task and self.task.directory == self.workspace.directory
-        if self.task and is_the_tasks and [tree] != [each.tree for each in self.snapshots[-1:]]:
+        """Add a snapshot of a task's own copy to the journal, unless it is the task's latest."""
+        if not self.task or self.task.directory != self.workspace.directory:
+            return
+        if tree != _latest_tree(self.snapshots):
             author = by or self._last_writer(self.task.key)
             self.run.journal.buffer(e.CopySnapshot(self.task.key, tree, author))
 
@@ -272,8 +275,7 @@ class Context:
         if store.is_shared:
             empty = archive.tree_with(None, {})
             for tree in trees:  # sent as a difference from a tree that the store has
-                latest = state.snapshots[-1].tree if state.snapshots else empty
-                store.publish_snapshot(self.run.id, tree, latest)
+                store.publish_snapshot(self.run.id, tree, _latest_tree(state.snapshots) or empty)
             if blobs:
                 store.publish_snapshot(self.run.id, archive.tree_with(None, blobs), empty)
         if trees or blobs:
@@ -320,11 +322,10 @@ class Context:
         )
         refusals: list[str] = []
         with ExitStack() as stack:
-            names = [log.path.name for log in (out, err) if log]
-            logged = (e.Logged(self.key, x.path.name, is_stderr=x is err) for x in (out, err) if x)
-            self.run.journal.commit(*logged, sync=False)
-            for name in names:
-                stack.callback(store.publish, self.run.id, name)
+            logs = [e.Logged(self.key, x.path.name, is_stderr=x is err) for x in (out, err) if x]
+            self.run.journal.commit(*logs, sync=False)
+            for log in logs:
+                stack.callback(store.publish, self.run.id, log.file)
             if confined and workspace.sandbox:
                 confinement = workspace.sandbox.confine(
                     argv, variables, program, self.notice, refusals.append
@@ -354,3 +355,7 @@ class Context:
         return Output(
             exit_code, out.path, err.path if err else None, code is None, "".join(refusals)
         )
+
+
+def _latest_tree(snapshots: list[e.Snapshot]) -> str | None:
+    return snapshots[-1].tree if snapshots else None

@@ -71,13 +71,13 @@ def _requested(state: State, event: e.Requested) -> None:
 
 
 def _activity(state: State, event: e.Activity) -> None:
-    step = state.agent_at(event.key)
-    state.activity[step.key if step else event.key] = event.text
+    state.activity[_agent_key(state, event.key)] = event.text
 
 
-def _said(state: State, event: e.Said) -> None:
-    step = state.agent_at(event.key)
-    state.said[step.key if step else event.key] = event.text
+def _agent_key(state: State, key: str) -> str:
+    """The key of the agent step that holds this one, or else this key itself."""
+    step = state.agent_at(key)
+    return step.key if step else key
 
 
 def _step_started(state: State, event: e.StepStarted) -> None:
@@ -95,7 +95,8 @@ def _step_started(state: State, event: e.StepStarted) -> None:
     state.open[event.key] = step
     if event.kind in ("work", "round"):
         state.round = max(state.round, step.round)
-        state.best_round = None if step.round > len(state.rounds) else state.best_round
+        if step.round > len(state.rounds):  # a loop that had given up goes on
+            state.best_round = None
 
 
 def _end(state: State, key: str, status: str, at: float) -> Step:
@@ -125,8 +126,10 @@ def _step_waiting(state: State, event: e.StepWaiting) -> None:
     step = state.steps[event.key]
     step.status = "needs_review" if event.reason == "needs_review" else "waiting"
     step.waiting, step.answer = event, None
-    if event.card and [event.card] != state.cards.setdefault(event.key, [])[-1:]:
-        state.cards[event.key].append(event.card)
+    if event.card:
+        shown = state.cards.setdefault(event.key, [])
+        if not shown or shown[-1] != event.card:
+            shown.append(event.card)
 
 
 def _step_compensated(state: State, event: e.StepCompensated) -> None:
@@ -202,7 +205,7 @@ _FOLDS: dict[type, Callable[[State, Any], object]] = {
     e.Proposed: lambda state, event: setattr(state, "pull_request", event.url),
     e.Sealed: lambda state, event: state.seals.update({event.key: event.binding}),
     e.Activity: _activity,
-    e.Said: _said,
+    e.Said: lambda state, event: state.said.update({_agent_key(state, event.key): event.text}),
     e.Surveyed: lambda state, event: setattr(state, "survey", event),
     e.Told: _told,
     e.Notice: lambda state, event: state.notices.append(event),

@@ -130,7 +130,7 @@ def group(context: Context, kind: str, label: str = "") -> Iterator[None]:
     try:
         yield
     except Exception as error:  # from graph code, which may catch it further out
-        journal.buffer(_failed(key, error, final=False))
+        journal.buffer(_failed(key, error))
         raise
     except (Halt, Interrupted) as error:
         raise _record_unfinished(context, error) from error.__cause__
@@ -174,11 +174,12 @@ def _use_key(context: Context) -> None:
     context.branch.keys[context.key] = None
 
 
-def _failed(key: str, failure: Exception, final: bool = True) -> e.AttemptFailed:
+def _failed(key: str, failure: Exception) -> e.AttemptFailed:
+    """The event for a failed attempt. It is not final unless the caller makes it so."""
     status: Literal["failed", "declined", "expired"] = "failed"
     if isinstance(failure, Declined | Expired):
         status = "declined" if isinstance(failure, Declined) else "expired"
-    return e.AttemptFailed(key, str(failure), final, status)
+    return e.AttemptFailed(key, str(failure), final=False, status=status)
 
 
 def _needs_review(context: Context, record: Step) -> Waiting:

@@ -144,7 +144,7 @@ def shell(
     text = _as_text(command)
     # bash passes the words on untouched, and reports a missing program as any failure.
     argv = text if isinstance(command, str) else [*EXEC, *map(str, command)]
-    msgspec.convert([stdin, env], tuple[str | None, dict[str, str] | None])
+    msgspec.convert([stdin, env], tuple[str | None, dict[str, str] | None])  # refuses other types
 
     def run(context: Context) -> ShellResult:
         timeout = seconds(options["timeout"]) if "timeout" in options else None
@@ -211,6 +211,7 @@ def _run_check(context: Context, branch: BranchState, check: Check) -> CheckVerd
                 if not context.state.usage.tokens:
                     raise
                 context.notice(halt.message)  # a stop would now waste what has been paid for
+    # Steps of other branches may have written meanwhile, and that is not the check's doing.
     others = [s for s in list(context.state.open.values()) if s.key != context.key]
     is_alone = all(other.kind not in ("python", "shell", "agent") for other in others)
     context.snapshot("check" if is_alone else "run")

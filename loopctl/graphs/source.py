@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 MAX_MODULES = 1000
 
 ENTRY = "__graph__"  # the name of the graph's own module, whatever its file is called
+_NEVER_LOCAL = sys.stdlib_module_names | {"loopctl"}  # a graph's own file cannot hide these
 
 _loading = threading.RLock()
 
@@ -75,7 +76,7 @@ def _files(node: ast.Import | ast.ImportFrom, importer: str) -> Iterator[str]:
         base += node.module.split(".") if node.module else []
     for alias in node.names:
         parts = base + alias.name.split(".")
-        if parts[0] not in (*sys.stdlib_module_names, "loopctl"):
+        if parts[0] not in _NEVER_LOCAL:
             for length in range(1, len(parts) + 1):
                 stem = "/".join(parts[:length])
                 yield from (f"{stem}.py", f"{stem}/__init__.py")
@@ -90,8 +91,7 @@ class _FrozenPackage:
 
     def __init__(self, name: str, entry: Path, sources: Mapping[str, str]) -> None:
         self.name, self.entry, self.sources = name, entry, sources
-        self.local = {file.partition("/")[0].removesuffix(".py") for file in sources}
-        self.local -= {*sys.stdlib_module_names, "loopctl"}
+        self.local = {file.partition("/")[0].removesuffix(".py") for file in sources} - _NEVER_LOCAL
 
     def find_spec(self, fullname: str, path: object, target: object = None) -> ModuleSpec | None:
         if fullname == f"{self.name}.{ENTRY}":

@@ -53,8 +53,8 @@ class Replaced(Exception):
 
 
 class Store(ABC):
-    CLUSTERED = ""
-    LOCK_ROW = ""
+    CLUSTERED = ""  # this database's SQL for `{clustered}` in a migration
+    LOCK_ROW = ""  # and for a SELECT that locks its row
     POLL_SECONDS = 0.0  # the least time between two looks for what other processes added
     is_shared = False  # between machines
 

@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 
 import psycopg
 
+from loopctl import aside
 from loopctl.errors import UsageError
 from loopctl.events import digest
 from loopctl.process.secrets import StreamMask
@@ -214,7 +215,7 @@ class PostgresStore(Store):
 
     def file(self, run: str, name: str) -> Path:
         path = self.folder(run) / name
-        if not Path(os.path.normpath(path)).is_relative_to(self.home / "runs"):
+        if not Path(os.path.normpath(path)).is_relative_to(self.runs_folder):
             raise UsageError(f"Run {run} names a file outside its folder.")
         path.parent.mkdir(parents=True, exist_ok=True)
         if path in self._sent:
@@ -252,7 +253,7 @@ class PostgresStore(Store):
             sent = self._sent.get(path, 0)
             if (growing and sent is None) or not path.exists():
                 return
-            if name.startswith("set-aside/") and _holds_a_secret(path):
+            if name.startswith(f"{aside.FOLDER}/") and _holds_a_secret(path):
                 return  # logs are masked as they are written, but these are an agent's own files
             with path.open("rb") as file:
                 status = os.fstat(file.fileno())

@@ -81,8 +81,8 @@ class Worker:
             await asyncio.wait([working, watching], return_when=asyncio.FIRST_COMPLETED)
             was_asked = self.stopping.is_set()
             self._stop(working)
+            watching.cancel()
             for task in (watching, working):
-                watching.cancel()
                 with suppress(asyncio.CancelledError):
                     await task
         if not was_asked:
@@ -126,6 +126,7 @@ class Worker:
                 self.stopping.wait(self.stall)
                 code = os.EX_TEMPFAIL
         death = None
+        # EX_TEMPFAIL is a process that was replaced or could not start, which is no crash.
         if code not in (0, os.EX_TEMPFAIL) and not self.stopping.is_set():
             how = f"was killed by signal {-code}" if code < 0 else f"exited with code {code}"
             death = f"Its process on {os.uname().nodename} {how}."
