@@ -6,7 +6,8 @@ They are gathered into one list and frozen, so that an agent cannot hide a file 
 import os
 import re
 import tempfile
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from fnmatch import fnmatchcase
 from functools import cache
 from itertools import takewhile
 from pathlib import Path
@@ -61,8 +62,11 @@ def gather(
 
 def in_force(directory: Path, files: Iterable[str]) -> list[str]:
     """git's own rules for a directory with these files, as they are now."""
-    ignore_files = (path for path in files if path.endswith(".gitignore"))
-    return [*around(directory), *inside(directory, ignore_files)]
+    return [*around(directory), *inside(directory, filter(is_ignore_file, files))]
+
+
+def is_ignore_file(path: str) -> bool:
+    return path == ".gitignore" or path.endswith("/.gitignore")
 
 
 @cache
@@ -91,18 +95,18 @@ def logins_among(directory: Path, paths: Collection[str]) -> set[str]:
 def always(directory: Path, home: Path) -> list[str]:
     """The rules that hold whatever a project says: for caches, dependencies, logins and state."""
     top, places = os.path.join(directory, ""), map(str, never_recorded(home))
-    inner = {f"/{escaped(place.removeprefix(top))}" for place in places if place.startswith(top)}
+    inner = {f"/{_escaped(place.removeprefix(top))}" for place in places if place.startswith(top)}
     return [*generated(), *sorted(inner)]
 
 
-def escaped(path: str) -> str:
+def _escaped(path: str) -> str:
     return re.sub(r"([][*?\\ ])", r"\\\1", path)
 
 
 def inside(directory: Path, ignore_files: Iterable[str]) -> Iterator[str]:
     """The rules of .gitignore files in the directory, rewritten to apply from its root."""
     for name in sorted(ignore_files, key=lambda name: name.count("/")):
-        folder = escaped(name.removesuffix(".gitignore"))
+        folder = _escaped(name.removesuffix(".gitignore"))
         for negation, pattern, anchored in _rules(directory / name):
             if anchored or folder:
                 pattern = f"/{folder}{pattern.lstrip('/') if anchored else '**/' + pattern}"
@@ -121,23 +125,35 @@ def around(directory: Path) -> Iterator[str]:
     top = Path(answers[0])
     default = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config") / "git/ignore"
     users = next(iter(ask("config", "--path", "core.excludesFile")), default)
-    parents = [parent for parent in reversed(directory.parents) if parent.is_relative_to(top)]
+    above = [parent for parent in reversed(directory.parents) if parent.is_relative_to(top)]
     files = [(top, directory / users), (top, directory / answers[1])]
-    for base, file in [*files, *((parent, parent / ".gitignore") for parent in parents)]:
-        way = "" if base == directory else f"{os.path.relpath(directory, base)}/"
+    for base, file in [*files, *((parent, parent / ".gitignore") for parent in above)]:
+        way = Path(os.path.relpath(directory, base)).parts
         for negation, pattern, anchored in _rules(file):
-            if pattern.strip("*/") and (not anchored or pattern.startswith("**/")):
-                yield negation + pattern
-            elif pattern.lstrip("/").startswith(way):
-                rest = pattern.lstrip("/").removeprefix(way)
-                if rest.strip("*/"):  # a rule for the whole directory would leave nothing to record
-                    yield f"{negation}/{rest}"
+            patterns = _seen_from(way, pattern.lstrip("/")) if anchored else [pattern]
+            # A rule for the whole directory would leave nothing to record.
+            yield from (negation + each for each in patterns if each.strip("*/"))
+
+
+def _seen_from(way: Sequence[str], pattern: str) -> Iterator[str]:
+    """An anchored pattern, rewritten to apply from the folder that the names in `way` lead to."""
+    first, _, rest = pattern.partition("/")
+    if not way:
+        yield f"/{pattern}"
+    elif first == "**":
+        yield from _seen_from(way[1:], pattern)
+        yield from _seen_from(way, rest)
+    elif fnmatchcase(way[0], first):
+        yield from _seen_from(way[1:], rest)
 
 
 def _rules(file: Path) -> Iterator[tuple[str, str, bool]]:
+    """Each rule of an ignore file: its "!" or "", its pattern, and whether that is anchored."""
     if not os.path.isfile(file) or not os.access(file, os.R_OK):
         return
-    for line in file.read_text("utf-8-sig", "surrogateescape").splitlines():
-        pattern = line.rstrip().removeprefix("!")
+    for line in re.split(r"\r?\n|\r\Z", file.read_bytes().decode("utf-8-sig", "surrogateescape")):
+        pattern = re.sub(r"(?<!\\) +$", "", line).removeprefix("!")
+        # macOS has files named "Icon\r". Written out plainly, that would end the line.
+        pattern = re.sub(r"\r$", "[\r]", pattern)
         if pattern and not line.startswith("#"):
             yield "!" * line.startswith("!"), pattern, "/" in pattern.rstrip("/")

@@ -303,7 +303,7 @@ class Snapshots:
     def _unignored(self, changed: Collection[str]) -> set[str]:
         """New files that the frozen rules hide, but that git would now commit."""
         found: set[str] = set()
-        if any(path.endswith(".gitignore") for path in changed):
+        if any(map(ignore.is_ignore_file, changed)):
             today = self.folder / "ignore-today"
             rules = ignore.in_force(self.directory, {*self.files, *changed})
             today.write_bytes(as_lines([*rules, *ignore.always(self.directory, self.archive.home)]))

@@ -1,7 +1,7 @@
 """What a run changed in its directory, and who made each change, from snapshots and ledger."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import msgspec
@@ -166,21 +166,26 @@ def _edits(
     store: Store, state: State, snapshots: Sequence[e.Snapshot], entries: Sequence[LedgerEntry]
 ) -> Iterator[RecordedEdit]:
     """The changes in snapshots and in the ledger, in the order in which they were made."""
-    stand_ins = store.fetch_snapshots(state.run)  # for files that came here with secrets masked
+    stand_ins = store.fetch_snapshots(state.run)
     archive = Archive(store.home)
     placed: list[tuple[float, RecordedEdit]] = []
     for position, (later, changes) in enumerate(archive.changes_along(snapshots), 1):
         for path, change in changes.items():
-            before, after = (b and b._replace(id=stand_ins.get(b.id, b.id)) for b in change)
-            placed.append(
-                (position + 0.5, RecordedEdit(path, before, after, later.by, later.round, False))
-            )
+            before, after = with_stand_ins(change, stand_ins)
+            edit = RecordedEdit(path, before, after, later.by, later.round, is_private=False)
+            placed.append((position + 0.5, edit))  # after the ledger's entries of that position
     for entry in entries:
         before, after = (item.blob if item else None for item in (entry.before, entry.after))
         if before != after:
             edit = RecordedEdit(os.fsdecode(entry.path), before, after, entry.by, entry.round, True)
             placed.append((entry.position, edit))
     return (edit for _, edit in sorted(placed, key=lambda each: each[0]))
+
+
+def with_stand_ins(change: Change, stand_ins: Mapping[str, str]) -> Change:
+    """A change with the masked copies of files that held another machine's secrets."""
+    before, after = (x._replace(id=stand_ins.get(x.id, x.id)) if x else None for x in change)
+    return Change(before, after)
 
 
 def _modes(entries: Iterable[LedgerEntry]) -> dict[str, ModeHistory]:

@@ -60,16 +60,19 @@ class Move(msgspec.Struct, frozen=True):
 
     def _entries_for(self, variable: str, entry: str) -> list[str]:
         """What takes the place of one entry of a variable such as PATH."""
-        if not entry.startswith("/") or "\0" in entry:
+        is_host = re.match("//[^/]", entry)  # the colon of a URL splits it too
+        if not entry.startswith("/") or is_host or "\0" in entry:
             return [entry]
         path = Path(os.path.realpath(entry))
         if (moved := self.path(path)) == path:
             return [entry]
-        if is_installed(path, self.original):  # the copy's own comes first, once it has one
-            if variable == "PATH":
-                return [str(moved), entry]
-            return [str(moved) if os.path.exists(moved) else entry]
-        return [str(moved)] if variable.endswith("PATH") or os.path.exists(moved) else [entry]
+        is_dependency = is_installed(path, self.original)
+        if is_dependency and variable == "PATH":  # the copy's own comes first, once it has one
+            return [str(moved), entry]
+        if os.path.exists(moved) or (variable.endswith("PATH") and not is_dependency):
+            slashes = entry.removesuffix(entry.lstrip("/"))  # sqlite:////a needs all four
+            return [slashes + str(moved).lstrip("/")]
+        return [entry]
 
 
 def moves_in(variables: Mapping[str, str]) -> list[Move]:

@@ -44,8 +44,9 @@ class Contents(msgspec.Struct):
         """What the same repository holds now, or None if git cannot read it."""
         found = Contents(self.checkout, self.git_folder, self.common_folder)
         try:
-            lines = self.git("for-each-ref", "--format=%(objectname) %(refname)").splitlines()
-            found.refs = {os.fsencode(name): id for id, name in map(str.split, lines)}
+            # Split as bytes, since a name may hold spaces that are not ASCII.
+            refs = os.fsencode(self.git("for-each-ref", "--format=%(objectname) %(refname)"))
+            found.refs = {name: id.decode() for id, name in map(bytes.split, refs.splitlines())}
             found.head = Path(os.fsdecode(self.git_folder), "HEAD").read_bytes()
             if found.refs.pop(_STASH.encode(), None):
                 log = self.git("log", "-g", "-z", "--format=%H %gs", _STASH, "--").split("\0")[:-1]

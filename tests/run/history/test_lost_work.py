@@ -259,6 +259,14 @@ def test_what_git_lost_comes_back(project, agent, options):
     assert (git_state(project), everything(project.dir)) == before
 
 
+def test_a_branch_with_a_wide_space_in_its_name_comes_back(project):
+    project.commit()
+    project.git("branch", name := "新しい\u3000機能")
+    project.run(verify="true", agent=f"git branch -D '{name}'")
+    project.loopctl("undo")
+    assert name in project.git("branch")
+
+
 def test_what_a_confined_agent_destroys_comes_back(project, model, has_namespaces):
     project.write({".env": "mine", ".gitignore": ".env\n"})
     before = with_unpushed_work(project)
