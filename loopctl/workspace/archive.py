@@ -18,12 +18,13 @@ from typing import IO, NamedTuple
 
 from loopctl.events import Snapshot
 from loopctl.store.locks import lock
-from loopctl.workspace.git import GitError, as_lines, git, split
+from loopctl.workspace.git import GitError, as_lines, git, joined, split
 from loopctl.workspace.objects import is_loose, object_id, read_loose_object, write_object
 from loopctl.workspace.paths import is_direct
 
 EMPTY_BLOB = "e69de29bb2d1d6434b8b29ae775ad8c2e48c5391"
 MAX_FILE_BYTES = 50 << 20  # in a snapshot
+DIFF_TREES = ("diff-tree", "-r", "-z", "--no-renames")
 # `diff-tree --stdin` repeats two trees, then gives each change: its modes and ids, and its path.
 _TREES_AND_CHANGES = re.compile(rb"(\w+) (\w+)\n((?::[^\0]*\0[^\0]*\0)*)")
 _TREE_ENTRY = re.compile(rb"(\d+) ([^\0]+)\0(.{20})", re.DOTALL)  # its mode, name and id
@@ -104,9 +105,8 @@ class Archive:
                 self.home.mkdir(mode=0o700, parents=True, exist_ok=True)
                 folder.mkdir(parents=True, exist_ok=True)
         for name, text in _OWN_FILES.items():
-            if not (
-                os.path.isfile(file := self.path / name) and file.read_bytes() == text.encode()
-            ):
+            file = self.path / name
+            if not os.path.isfile(file) or file.read_bytes() != text.encode():
                 draft = file.with_name(os.urandom(8).hex())  # another run may be doing the same
                 draft.write_text(text)
                 draft.replace(file)
@@ -208,7 +208,7 @@ class Archive:
     def changes(self, before: str, after: str) -> dict[str, Change]:
         if before == after:
             return {}
-        return _read_changes(self.git("diff-tree", "-r", "-z", "--no-renames", before, after))
+        return read_changes(split(self.git(*DIFF_TREES, before, after)))
 
     def changes_along(
         self, snapshots: Sequence[Snapshot]
@@ -216,10 +216,10 @@ class Archive:
         """Each snapshot but the first, with what its author changed. It takes one process."""
         pairs = list(pairwise(snapshot.tree for snapshot in snapshots))
         asked = [pair for pair in pairs if pair[0] != pair[1]]
-        command = ("diff-tree", "-r", "-z", "--no-renames", "--stdin")
-        output = self.git(*command, stdin=as_lines(map(" ".join, asked))) if asked else b""
+        lines = as_lines(map(" ".join, asked))
+        output = self.git(*DIFF_TREES, "--stdin", stdin=lines) if asked else b""
         answers = {
-            (before.decode(), after.decode()): _read_changes(changes)
+            (before.decode(), after.decode()): read_changes(split(changes))
             for before, after, changes in _TREES_AND_CHANGES.findall(output)
         }
         for pair in asked:
@@ -274,13 +274,16 @@ class Archive:
 
     @contextmanager
     def _index(self, files: Mapping[str, Blob | None]) -> Iterator[str]:
-        lines = "".join(f"{blob.mode} {blob.id}\t{path}\0" for path, blob in files.items() if blob)
+        entries = index_entries((path, blob) for path, blob in files.items() if blob)
         with tempfile.TemporaryDirectory(dir=self.path) as folder:
             index = f"{folder}/index"
-            self.git(
-                "update-index", "-z", "--index-info", stdin=os.fsencode(lines), GIT_INDEX_FILE=index
-            )
+            self.git("update-index", "-z", "--index-info", stdin=entries, GIT_INDEX_FILE=index)
             yield index
+
+
+def index_entries(files: Iterable[tuple[str, Blob]]) -> bytes:
+    """Paths and their blobs, as the input of `update-index -z --index-info`."""
+    return joined(f"{blob.mode} {blob.id}\t{path}" for path, blob in files)
 
 
 def _unpin(pins: IO[bytes]) -> None:
@@ -288,8 +291,9 @@ def _unpin(pins: IO[bytes]) -> None:
         Path(pins.name).unlink(missing_ok=True)
 
 
-def _read_changes(output: bytes) -> dict[str, Change]:
-    fields, changes = split(output), {}
+def read_changes(fields: Sequence[str]) -> dict[str, Change]:
+    """The changes that `DIFF_TREES` lists."""
+    changes = {}
     for line, path in zip(fields[::2], fields[1::2], strict=True):
         old_mode, new_mode, old_id, new_id, _ = line[1:].split()
         changes[path] = Change(_blob(old_mode, old_id), _blob(new_mode, new_id))

@@ -25,7 +25,6 @@ from loopctl.workspace.restoring.aside import SetAside
 from loopctl.workspace.snapshots import Snapshots
 
 if TYPE_CHECKING:
-    from loopctl.process.sandbox import Sandbox
     from loopctl.process.sandbox.overlay import Overlay
     from loopctl.spec.model import SandboxSettings
     from loopctl.workspace.copying.borrowing import BorrowedFolders
@@ -97,7 +96,7 @@ class Workspace:
         )
 
     @cached_property
-    def sandbox(self) -> "Sandbox | None":
+    def sandbox(self) -> Sandbox | None:
         settings = self.confinement
         if not settings.enabled:
             return None

@@ -14,6 +14,7 @@ from loopctl.store.locks import Locked, is_locked, lock
 from loopctl.text import one_line
 from loopctl.workspace.archive import Archive
 from loopctl.workspace.git import GitError, as_lines
+from loopctl.workspace.paths import size_of
 
 LOCK_TIMEOUT_SECONDS = 60  # for a moment at which no snapshot is being taken
 MIN_UNUSED_SHARE = 0.1  # of a pack's bytes, for it to be worth rewriting
@@ -50,7 +51,7 @@ def collect(archive: Archive, needed: Callable[[], set[str]]) -> None:
 def unused_bytes(archive: Archive, needed: set[str]) -> int:
     """About how much `collect` would free."""
     used = _reachable(archive, _present(archive, needed | _pinned(archive)))
-    loose = sum(file.stat().st_size for file in _unused_loose(archive, used))
+    loose = sum(map(size_of, _unused_loose(archive, used)))  # a live run's drafts come and go
     return loose + sum(pack.unused_bytes for pack in _packs(archive, used))
 
 

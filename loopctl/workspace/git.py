@@ -54,6 +54,18 @@ def user_git(
     return os.fsdecode(output).removesuffix("\n")
 
 
+def user_git_fields(cwd: Path, *args: str, check: bool = True, **variables: str) -> list[str]:
+    """The paths or entries that a command run with -z lists in the user's repository."""
+    return user_git(cwd, *args, stdin=b"", check=check, **variables).split("\0")[:-1]
+
+
+def git_folders(checkout: Path) -> tuple[Path, Path] | None:
+    """A checkout's own git folder, and the one with its objects and refs. None if it has none."""
+    lines = user_git(checkout, "rev-parse", "--git-dir", "--git-common-dir", check=False)
+    own, _, common = lines.partition("\n")
+    return ((checkout / own).resolve(), (checkout / common).resolve()) if common else None
+
+
 def checkout_around(directory: Path) -> Path | None:
     """The top of the git checkout that a directory lies in."""
     return next((x for x in (directory, *directory.parents) if os.path.exists(x / ".git")), None)

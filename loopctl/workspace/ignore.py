@@ -14,7 +14,7 @@ from pathlib import Path
 
 from loopctl import toolchains
 from loopctl.process.sandbox.caches_and_logins import credentials
-from loopctl.workspace.git import as_lines, git, user_git
+from loopctl.workspace.git import as_lines, user_git, user_git_fields
 from loopctl.workspace.paths import parents
 
 TESTS = ("/tests/", "/test/", "test_*.py", "*.pyc")  # a stray .pyc can stand in for a module
@@ -53,7 +53,7 @@ def gather(
         draft.write(as_lines(rules))
         draft.flush()
         listing = ("ls-files", "-z", "--cached", "--ignored", f"--exclude-from={draft.name}")
-        tracked = user_git(directory, *listing, check=False).split("\0")[:-1]
+        tracked = user_git_fields(directory, *listing, check=False)
     rules += sorted({_FORCED + path for path in (*tracked, *named) if "\n" not in path})
     hooks = toolchains.folder_hooks().items()
     rules += [_HOOKS + runner for runner, hook in hooks if any(map(hook.finds_test, files))]
@@ -116,17 +116,14 @@ def inside(directory: Path, ignore_files: Iterable[str]) -> Iterator[str]:
 def around(directory: Path) -> Iterator[str]:
     """The rules that reach a directory from the rest of its repository and the user's settings."""
 
-    def ask(*args: str) -> list[str]:
-        return os.fsdecode(git(*args, cwd=directory, check=False)).splitlines()
-
-    answers = ask("rev-parse", "--show-toplevel", "--git-path", "info/exclude")
-    if len(answers) != 2:
+    asked = ("rev-parse", "--show-toplevel", "--git-path", "info/exclude")
+    top, _, excludes = user_git(directory, *asked, check=False).partition("\n")
+    if not excludes:
         return
-    top = Path(answers[0])
     default = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config") / "git/ignore"
-    users = next(iter(ask("config", "--path", "core.excludesFile")), default)
+    users = user_git(directory, "config", "--path", "core.excludesFile", check=False) or default
     above = [parent for parent in reversed(directory.parents) if parent.is_relative_to(top)]
-    files = [(top, directory / users), (top, directory / answers[1])]
+    files = [(Path(top), directory / file) for file in (users, excludes)]
     for base, file in [*files, *((parent, parent / ".gitignore") for parent in above)]:
         way = Path(os.path.relpath(directory, base)).parts
         for negation, pattern, anchored in _rules(file):

@@ -4,7 +4,7 @@ import time
 from collections.abc import Collection
 from pathlib import Path
 
-from loopctl.workspace.archive import EMPTY_BLOB, Archive, Blob
+from loopctl.workspace.archive import EMPTY_BLOB, Archive, Blob, index_entries
 from loopctl.workspace.git import joined, split
 
 MIN_PACK_FILES = 100  # from here on they go straight into one pack, not into a file each
@@ -76,8 +76,7 @@ class Index:
         return self._git(*_syncing(new_trees), "write-tree").decode().strip()
 
     def _set(self, files: dict[str, Blob]) -> None:
-        entries = (f"{blob.mode} {blob.id}\t{path}" for path, blob in files.items())
-        self._git("update-index", "-z", "--index-info", stdin=joined(entries))
+        self._git("update-index", "-z", "--index-info", stdin=index_entries(files.items()))
 
     def _update(self, *options: str, paths: Collection[str]) -> None:
         packed = ("-c", "core.bigFileThreshold=1") if len(paths) >= MIN_PACK_FILES else ()
@@ -91,5 +90,5 @@ class Index:
 
 
 def _syncing(objects: int) -> tuple[str, ...]:
-    """Git's way to sync many objects at once makes and removes folders, which few do not repay."""
+    """Options to sync a few objects one by one, as a batch makes and removes folders."""
     return ("-c", "core.fsyncMethod=fsync") if objects <= MAX_SYNCED_ONE_BY_ONE else ()

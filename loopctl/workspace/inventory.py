@@ -20,7 +20,7 @@ from loopctl.events import Author, digest
 from loopctl.store.locks import lock
 from loopctl.workspace import heartbeat, siblings
 from loopctl.workspace.archive import git_mode
-from loopctl.workspace.git import summarize_paths, user_git
+from loopctl.workspace.git import summarize_paths, user_git_fields
 from loopctl.workspace.heartbeat import Span
 from loopctl.workspace.ledger import Copies, Ledger, LedgerEntry, PathState, stamp_id
 from loopctl.workspace.paths import is_direct, parents, write_whole
@@ -240,7 +240,7 @@ class Inventory:
             before, after = self._known.get(path), _unread(stamp) if stamp else None
             span = self._span_of(path, spans, is_gone=after is None)
             by = self._author_outside(path, span.by, after) if path.startswith("../") else span.by
-            is_output = False
+            is_output = False  # a file that checks write again and again
             if by == "check":
                 earlier = before.check if before else "made"
                 is_output = earlier == "made" or (earlier == "rewrote" and after is not None)
@@ -317,7 +317,7 @@ def beyond_limits(home: Path, directory: Path, is_starting: bool) -> list[str]:
     A run that `is_starting` is about to look at every file, and to say what it cannot keep. So
     among very many files, those of quiet folders are not looked at twice.
     """
-    tracked = set(user_git(directory, "ls-files", "-z", check=False).split("\0"))
+    tracked = set(user_git_fields(directory, "ls-files", "-z", check=False))
     kept = read_manifest(folder := folder_of(home, directory)).paths
     quiet = set()
     if is_starting and len(kept) > _LARGE_SCAN_PATHS:

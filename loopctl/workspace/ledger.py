@@ -16,6 +16,7 @@ import msgspec
 
 from loopctl.events import Author
 from loopctl.workspace.archive import Blob, git_mode
+from loopctl.workspace.objects import object_id
 
 _CHUNK_BYTES = 1 << 20
 
@@ -67,20 +68,21 @@ class Copies:
         try:
             with open(descriptor, "wb") as copy:
                 if file.is_symlink():
-                    target = os.fsencode(os.readlink(file))
-                    digest = hashlib.sha1(b"blob %d\0%b" % (copy.write(target), target))
+                    copy.write(target := os.fsencode(os.readlink(file)))
+                    id = object_id(target)
                 else:
                     with file.open("rb") as source:
                         digest = hashlib.sha1(b"blob %d\0" % os.fstat(source.fileno()).st_size)
                         while chunk := source.read(_CHUNK_BYTES):
                             digest.update(chunk)
                             copy.write(chunk)
+                    id = digest.hexdigest()
             os.utime(draft, ns=(file.lstat().st_mtime_ns,) * 2)
-            os.replace(draft, self.folder / digest.hexdigest())
+            os.replace(draft, self.folder / id)
         except BaseException:
             os.unlink(draft)
             raise
-        return digest.hexdigest()
+        return id
 
     def take_from(self, other: "Copies", id: str) -> None:
         """Hard-link another folder's copy into this one, if it has one."""

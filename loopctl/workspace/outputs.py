@@ -8,7 +8,7 @@ from pathlib import Path
 import msgspec
 
 from loopctl import toolchains
-from loopctl.workspace.git import user_git
+from loopctl.workspace.git import user_git_fields
 from loopctl.workspace.paths import write_whole
 
 MAX_OUTPUT_BYTES = 256 << 10  # that one snapshot stores of what a check wrote
@@ -52,7 +52,7 @@ class Outputs:
                 if not (is_watched or (language and language.is_code)):
                     chosen.add(path)
         if chosen:
-            chosen -= set(user_git(self._directory, "ls-files", "-z", check=False).split("\0"))
+            chosen -= set(user_git_fields(self._directory, "ls-files", "-z", check=False))
         return chosen
 
     def remember(self, files: dict[str, os.stat_result]) -> None:

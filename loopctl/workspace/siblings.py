@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from loopctl.workspace.git import checkout_around, user_git
+from loopctl.workspace.git import checkout_around, user_git, user_git_fields
 
 
 def uncommitted_around(directory: Path) -> list[str]:
@@ -17,10 +17,10 @@ def uncommitted_around(directory: Path) -> list[str]:
     others = ["--untracked-files=no"] if is_home else ["--untracked-files=normal", "--ignored"]
     options = ("--porcelain", "-z", "--no-renames", "--ignore-submodules", *others)
     pathspec = (":/", ":(exclude).")
-    listed = user_git(
+    listed = user_git_fields(
         directory, "status", *options, "--", *pathspec, check=False, GIT_OPTIONAL_LOCKS="0"
     )
-    paths = (top / line[3:] for line in listed.split("\0")[:-1])
+    paths = (top / line[3:] for line in listed)
     return [os.path.relpath(x, directory) for path in paths for x in _without(path, directory)]
 
 

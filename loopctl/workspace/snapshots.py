@@ -19,6 +19,7 @@ from loopctl.workspace.git import (
     checkout_around,
     summarize_paths,
     user_git,
+    user_git_fields,
 )
 from loopctl.workspace.index import MIN_PACK_FILES, PLACEHOLDER, Index
 from loopctl.workspace.objects import write_object
@@ -280,11 +281,8 @@ class Snapshots:
     def _new_among(self, paths: Collection[str]) -> list[str]:
         if len(paths) > MAX_NAMED_PATHS:
             return self._index.untracked(self._exclude)
-        return (
-            self._index.untracked(self._exclude, "--", *(f":(literal){x}" for x in paths))
-            if paths
-            else []
-        )
+        named = [f":(literal){path}" for path in paths]
+        return self._index.untracked(self._exclude, "--", *named) if named else []
 
     def _note_folders(self, files: set[str]) -> None:
         unforced = files - self._forced
@@ -311,8 +309,8 @@ class Snapshots:
         if (changed_at := _change_time(self._users_index)) != self._users_index_time:
             self._users_index_time = changed_at
             forced = ("ls-files", "-z", "--cached", "--ignored", self._exclude)
-            found.update(user_git(self.directory, *forced, check=False).split("\0")[:-1])
-        found -= self.files | ignore.logins_among(self.directory, found)
+            found.update(user_git_fields(self.directory, *forced, check=False))
+        found = found - self.files - ignore.logins_among(self.directory, found)
         return {
             path
             for path in found

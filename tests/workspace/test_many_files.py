@@ -3,7 +3,7 @@
 import os
 
 from loopctl import toolchains
-from loopctl.workspace import folder_hooks, inventory
+from loopctl.workspace import folder_hooks, inventory, watching
 from tests.support.project import wait_for
 
 
@@ -46,7 +46,7 @@ def test_a_copy_that_is_lost_during_a_run_is_made_again_by_the_next(project):
 
 
 def test_a_new_conftest_is_found_in_a_folder_that_was_searched_before(project, monkeypatch):
-    monkeypatch.setattr(folder_hooks, "SETTLED_SECONDS", -100)
+    monkeypatch.setattr(watching, "RECENT_SECONDS", -100)
     hook = toolchains.folder_hooks()["pytest"]
     search = folder_hooks.HookSearch(hook, project.dir, project.state)
     project.write({"data/inner/file": ""})

@@ -47,9 +47,8 @@ class Meter:
         self._context, self._checker, self._metric = context, checker, context.plan.spec.metric
         self.unit = unit
         self.count = 0
-        self.tree: str | None = (
-            None  # the directory as `undoing_side_effects` found it, and then as it left it
-        )
+        # The directory as `undoing_side_effects` found it, and then as it left it.
+        self.tree: str | None = None
         self.rewritten: list[str] = []  # locked files that changed meanwhile
         self._swapped: set[str] = set()
         self._needs_build = False

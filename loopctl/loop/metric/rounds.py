@@ -17,20 +17,18 @@ def files_to_revert(context: Context, checker: Checker, since: str | None) -> Fi
     workspace, snapshots, started = context.workspace, context.snapshots, context.state.started
     assert checker.originals and started
     edited = checker.originals.changes(snapshots[-1].tree)
+
+    def is_agents_work(by: e.Author, path: str) -> bool:
+        if by == "unknown":  # after a crash, it counts if it was written since the run went on
+            return changed_at(workspace.directory, path) > started.at * 1e9
+        return by == "run" or (by == "check" and path in edited)
+
     files: dict[str, Blob | None] = {}
     for later, changes in workspace.archive.changes_along(from_tree(snapshots, since)):
         for path, change in changes.items():
             if later.by == "user":
                 files.pop(path, None)
-            elif (
-                later.by == "run"
-                or (later.by == "check" and path in edited)
-                # After a crash: the agents have written it again since the run went on.
-                or (
-                    later.by == "unknown"
-                    and changed_at(workspace.directory, path) > started.at * 1e9
-                )
-            ):
+            elif is_agents_work(later.by, path):
                 files.setdefault(path, change.before)
     return {
         path: old for path, old in files.items() if Blob.of_file(workspace.directory / path) != old
@@ -83,9 +81,6 @@ def mark_milestone(context: Context, undone: Files, title: str, words: str) -> N
     if any(milestone.key == context.key for milestone in context.state.milestones):
         return  # a crash came between the event and the end of its step
     now = {path: Blob.of_file(workspace.directory / path) for path in undone}
-    before, tree = (
-        workspace.archive.tree_with(None, {path: blob for path, blob in files.items() if blob})
-        for files in (undone, now)
-    )
+    before, tree = (workspace.archive.tree_with(None, files) for files in (undone, now))
     context.keep(before, tree)
     context.run.journal.buffer(e.Milestone(context.key, before, tree, title, words))

@@ -51,7 +51,10 @@ def _copy_all(workspace: Workspace, snapshots: Snapshots) -> dict[bytes, PathSta
 
 
 def take_back(context: Context, checker: Checker) -> list[str]:
-    """Do so after a snapshot, and return the paths. The agents' versions are set aside."""
+    """Put back the unrecorded files that agents changed, and return their paths.
+
+    Call it after a snapshot. The agents' versions are set aside.
+    """
     workspace, snapshots = context.workspace, context.workspace.snapshots
     assert snapshots and snapshots.tree
     if workspace.inventory:
@@ -88,10 +91,10 @@ def _in_the_ledger(ledger: Ledger, position: int, uncopied: Earlier) -> Earlier:
     last_copied = dict(uncopied)
     for entry in ledger.entries():
         path, old = os.fsdecode(entry.path), entry.before
-        is_a_rounds = entry.by == "run" and entry.round and entry.position >= position
+        is_from_a_round = entry.by == "run" and entry.round and entry.position >= position
         if old and old.id and old.id in ledger.copies and path not in earlier:
             last_copied[path] = old
-        if not is_a_rounds:
+        if not is_from_a_round:
             earlier.pop(path, None)
         elif any(state and state.id for state in (old, entry.after)) and not path.startswith("../"):
             earlier.setdefault(path, last_copied.get(path) if old and old.id else None)
@@ -109,7 +112,7 @@ def _in_a_second_directory(context: Context, checker: Checker) -> Earlier:
 
 
 def _listed(snapshots: Snapshots) -> Earlier:
-    """Nothing on a worker that took the run over."""
+    """What `keep_copies` listed. It is empty on a worker that took the run over."""
     if not (file := snapshots.folder / LIST).exists():
         return {}
     kept = msgspec.msgpack.decode(file.read_bytes(), type=dict[bytes, PathState])

@@ -193,12 +193,12 @@ class ImproveTheMetric:
 
     def _measure_racers(self, copies: Mapping[str, Context], _: Context) -> dict[str, str]:
         meters = {name: Meter(x, self._checker, self._first.unit) for name, x in copies.items()}
-        failures = dict[str, str]()
+        failures, worst = dict[str, str](), -self._sign * float("inf")
 
         def measure(name: str) -> float:
             meter = meters[name]
             if name in failures:
-                return -self._sign * float("inf")
+                return worst
             try:
                 with meter.undoing_side_effects():
                     refuse_exclusions(self._checker, meter.tree)
@@ -206,7 +206,7 @@ class ImproveTheMetric:
                 meter.refuse_rewrites(self._first.rewritten)
             except NotMeasured as error:
                 failures[name] = f"could not be measured: {one_line(str(error), 300)}"
-                return -self._sign * float("inf")
+                return worst
             return value
 
         values = decide.rough_values(

@@ -29,7 +29,7 @@ DROPPED_QUESTION = "Every task passed. Approve if the check on the whole may pas
 
 
 def check_the_whole(context: Context, tasks: list[PlannedTask], plan_file: PlanFile) -> None:
-    """Raise unless it passes."""
+    """Run the check on all tasks' work together, and raise GaveUp unless it passes."""
     spec = context.plan.spec.replace(if_passing="skip")
     here = replace(context.at("final"), plan=replace(context.plan, spec=spec), is_called=True)
     if failure := step(here, partial(_judge, tasks, plan_file), str, kind="note"):
@@ -76,12 +76,8 @@ def _failure(checker: Checker) -> str:
     if checker.baseline.passed:
         names = summarize_names(sorted(checker.start.inherited)) or "installed dependencies"
         return f"The check passes only with what an earlier run left unverified: {names}."
-    names = summarize_names(
-        [
-            f"`{each.command}`" if each.command else "a hidden one"
-            for each in checker.baseline.failing
-        ]
-    )
+    commands = (each.command for each in checker.baseline.failing)
+    names = summarize_names([f"`{x}`" if x else "a hidden one" for x in commands])
     return f"Every box is ticked, but the check fails on the whole: {names}."
 
 

@@ -24,7 +24,7 @@ _COMMON_WORDS = (
 def overwritten_tasks(
     archive: Archive, verified: Sequence[PlannedTask], plan_file: str
 ) -> Iterator[tuple[PlannedTask, list[str]]]:
-    """Each such task, with the paths. `verified` is in the order in which the tasks landed."""
+    """Each task whose work is gone, with the paths. `verified` is in the order of landing."""
     written_later: dict[str, list[Blob | None]] = {}  # each path's versions, the final one first
     for task in reversed(verified):
         assert task.progress.changes

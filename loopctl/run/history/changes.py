@@ -119,11 +119,10 @@ def work_of(
     for edit in _edits(store, state, snapshots, entries):
         if not edit.is_private:
             work.archived.update(blob.id for blob in (edit.before, edit.after) if blob)
+        is_new = edit.before is None or edit.path in made_by_checks
         if edit.by == "user" or round not in (None, edit.round):
             made_by_checks.discard(edit.path)
-        elif edit.path in work.files or edit.by != "check":
-            _add(work, edit)
-        elif edit.before is None or edit.path in made_by_checks:
+        elif edit.by == "check" and is_new and edit.path not in work.files:
             made_by_checks.add(edit.path)
         else:
             _add(work, edit)

@@ -2,7 +2,8 @@
 
 import os
 import stat
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import NamedTuple
 
@@ -53,8 +54,7 @@ def diff(store: Store, state: State, archive: Archive, round: int | None = None)
     if not _has_directory_here(store, state):
         return Diff(work.changes, [], {}, _git_outcome(store, state, round, force=False)[0])
     shown = {p: Change(x.first, x.last) for p, x in work.listed.items() if not x.is_private}
-    outcome = _outcome(store, state, _plan(store, state, work, round, force=False), round, False)
-    outcome = _with_locked(state, outcome, _locked_to_recover(store, state))
+    outcome = _rehearse(store, state, work, round, force=False)
     others = sorted(set(outcome.reverted) - set(printable_paths(shown)))
     return Diff(shown, others, outcome.left_alone, outcome.git)
 
@@ -76,8 +76,7 @@ def undo(
     if dry_run:
         archive = Archive(store.home)
         work = work_of(store, state, round, recording.unrecorded(store, state, archive))
-        outcome = _outcome(store, state, _plan(store, state, work, round, force), round, force)
-        return _with_locked(state, outcome, _locked_to_recover(store, state))
+        return _rehearse(store, state, work, round, force)
     with _lock_run_and_directory(store, state):
         state = State(state.run, store.events(state.run))
         locked = restore.recover(store.home, Path(state.directory))
@@ -96,8 +95,11 @@ def undo(
     return _with_locked(state, outcome, locked)
 
 
-def _locked_to_recover(store: Store, state: State) -> restore.PutBack:
-    return restore.recover(store.home, Path(state.directory), dry_run=True)
+def _rehearse(store: Store, state: State, work: Work, round: int | None, force: bool) -> Outcome:
+    """What an undo would do. Nothing is changed."""
+    outcome = _outcome(store, state, _plan(store, state, work, round, force), round, force)
+    locked = restore.recover(store.home, Path(state.directory), dry_run=True)
+    return _with_locked(state, outcome, locked)
 
 
 def _with_locked(state: State, outcome: Outcome, locked: restore.PutBack) -> Outcome:
@@ -117,7 +119,7 @@ def redo(store: Store, state: State, dry_run: bool = False) -> Outcome:
     """Take back the latest undo that still stands."""
     refuse_if_pruned(state)
     _refuse_without_files(state)
-    with ExitStack() if dry_run else _lock_run_and_directory(store, state):
+    with nullcontext() if dry_run else _lock_run_and_directory(store, state):
         state = State(state.run, store.events(state.run))
         if not state.undone:
             raise UsageError(f"No undo of run {state.run} is left to take back.")
@@ -142,7 +144,8 @@ def reversals_of(store: Store, state: State, undone: e.Undone) -> list[Reversal]
 def _as_item(blob: Blob | None) -> PathState | None:
     if blob is None:
         return None
-    return PathState(0o120777 if blob.is_link else default_mode(blob.mode == "100755"), blob.id)
+    mode = stat.S_IFLNK | 0o777 if blob.is_link else default_mode(blob.mode == "100755")
+    return PathState(mode, blob.id)
 
 
 def set_aside(store: Store, state: State, blobs: dict[str, Blob | None]) -> None:
@@ -173,19 +176,17 @@ def _refuse_without_files(state: State) -> None:
         raise UsageError(f"The run's directory {state.directory} is gone. Make it again, empty.")
 
 
-def _lock_run_and_directory(store: Store, state: State) -> ExitStack:
-    with ExitStack() as stack:
-        stack.enter_context(store.hold(state.run))
-        stack.enter_context(workspaces.directory_lock(store, Path(state.directory)))
-        return stack.pop_all()
+@contextmanager
+def _lock_run_and_directory(store: Store, state: State) -> Iterator[None]:
+    with store.hold(state.run), workspaces.directory_lock(store, Path(state.directory)):
+        yield
 
 
 def _plan(store: Store, state: State, work: Work, round: int | None, force: bool) -> UndoPlan:
     ledger, disk = Ledger(store.folder(state.run)), Disk(Path(state.directory))
     if not ledger.exists:  # nothing says which folders are new, so those that it empties go
-        for folder in {
-            x for path in work.files for x in parents(path) if not work.files[path].first
-        }:
+        new_files = (path for path, file in work.files.items() if not file.first)
+        for folder in {folder for path in new_files for folder in parents(path)}:
             if (item := disk.item(folder)) and item.is_folder:
                 work.modes[folder] = ModeHistory(None, item.mode, {"run"})
     kept = work.archived | ledger.copies.ids() | recording.ids_in_open_inventory(store, state)

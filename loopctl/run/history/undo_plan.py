@@ -73,13 +73,9 @@ class UndoPlan:
             for folder in parents(path) if each.after else ():
                 present, planned = self.disk.item(folder), self.reversals.get(folder)
                 if not (planned.after if planned else present):
-                    known = modes[folder].first if folder in modes else None
                     self.reversals.pop(folder, None)
                     if not (present and present.is_folder):
-                        self.put(
-                            folder,
-                            PathState(known if known and _is_folder(known) else _NEW_FOLDER_MODE),
-                        )
+                        self.put(folder, _remade_folder(modes.get(folder)))
             if _content(each.after) and each.before and each.before.is_folder:
                 for folder in self.disk.folders_in(path):
                     self.put(folder, None)
@@ -151,6 +147,11 @@ def _is_folder(mode: int | None) -> bool:
     return mode is not None and stat.S_ISDIR(mode)
 
 
+def _remade_folder(history: ModeHistory | None) -> PathState:
+    mode = history.first if history else None
+    return PathState(mode if mode and _is_folder(mode) else _NEW_FOLDER_MODE)
+
+
 def _changed_since(disk: Disk, path: str, file: FileHistory, whole_run: bool) -> str | None:
     """Why a file is left alone, if it no longer holds a version that the run wrote."""
     own = file.versions if whole_run else {file.last}
@@ -170,12 +171,13 @@ def _with_mode(
         return PathState(stat.S_IFLNK | 0o777, blob.id)
     default = default_mode(blob.mode == "100755")
     now = present.mode if present and stat.S_ISREG(present.mode) else None
-    if history and now in (None, history.last or default_mode(bool((now or 0) & stat.S_IXUSR))):
+    if history and (now is None or now == (history.last or default_mode(bool(now & stat.S_IXUSR)))):
         mode = history.first if history.first and stat.S_ISREG(history.first) else default
     else:
         mode = now or default
     if git_mode(mode) != blob.mode:
-        mode = mode | (mode & 0o444) >> 2 if blob.mode == "100755" else mode & ~0o111
+        readers_may_run = (mode & 0o444) >> 2
+        mode = mode | readers_may_run if blob.mode == "100755" else mode & ~0o111
     return PathState(mode, blob.id)
 
 

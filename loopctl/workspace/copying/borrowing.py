@@ -130,9 +130,9 @@ def _borrowable_folders(workspace: Workspace, scratch: Path) -> list[str]:
     assert workspace.snapshots
     directory, recorded = workspace.directory, tuple(workspace.snapshots.files)
     names = {install.folder for tool in toolchains.known() for install in tool.installs}
-    named = [word for name in ("site-packages", *sorted(names)) for word in ("-o", "-name", name)]
+    named = copies.named_any_of(["site-packages", *sorted(names)])
     state = ("-name", ".git", "-o", "-samefile", str(workspace.home))
-    wanted = ("-type", "d", "(", *named[1:], ")", "-uid", str(os.geteuid()), "-prune")
+    wanted = ("-type", "d", *named, "-uid", str(os.geteuid()), "-prune")
     lent = [
         name
         for name in copies.find(directory, "(", *state, ")", "-prune", "-o", *wanted)

@@ -17,7 +17,7 @@ from loopctl import toolchains
 from loopctl.errors import UsageError
 from loopctl.scope import TICK
 from loopctl.workspace.copying.moves import Move
-from loopctl.workspace.git import git, split
+from loopctl.workspace.git import git, git_folders, split
 from loopctl.workspace.paths import is_direct
 
 MAX_SCRIPT_BYTES = 1 << 20
@@ -88,10 +88,9 @@ def carry_back(copy: Path, original: Path, stamp: Path, known: Collection[str]) 
     Returns those that stay behind, because the original's changed too.
     """
     made = [name[:-1] for tool in toolchains.known() for name in tool.generated if name[-1] == "/"]
-    caches = [word for name in (".git", *made) for word in ("-o", "-name", name)][1:]
     written = ("(", "-type", "f", "-o", "-type", "l", ")", "-cnewer", str(stamp))
     since, back, clashes = stamp.stat().st_mtime_ns, Move(copy, original), []
-    for name in find(copy, "(", *caches, ")", "-prune", "-o", *written):
+    for name in find(copy, *named_any_of([".git", *made]), "-prune", "-o", *written):
         source, target = copy / name, original / name
         if name in known:
             continue
@@ -165,10 +164,9 @@ def _copy_repository(original: Path, copy: Path, check: StopCheck) -> None:
     """
     own = common = (original / ".git").resolve()
     if is_linked := not own.is_dir():  # a worktree or a submodule
-        asked = git("rev-parse", "--git-dir", "--git-common-dir", cwd=original, check=False)
-        if not asked:
+        if not (folders := git_folders(original)):
             return
-        own, common = ((original / line).resolve() for line in os.fsdecode(asked).splitlines())
+        own, common = folders
     shared = ("refs", "packed-refs", "reftable", "config", "info", "shallow")
     paths = [common / name for name in shared] + [own / "HEAD", own / "index", own / "modules"]
     folder = copy / ".git"
@@ -187,6 +185,12 @@ def find(folder: Path, *tests: str) -> list[str]:
         ["find", ".", *tests, "-print0"], cwd=folder, capture_output=True, process_group=0
     )
     return [name.removeprefix("./") for name in split(found.stdout)]
+
+
+def named_any_of(names: Collection[str]) -> list[str]:
+    """The test of find(1) for a path with one of these names."""
+    tests = [word for name in names for word in ("-o", "-name", name)]
+    return ["(", *tests[1:], ")"]
 
 
 def _relink(name: str, original: Path, copy: Path) -> None:

@@ -9,22 +9,21 @@ from pathlib import Path
 from loopctl import toolchains
 from loopctl.process import syntax
 from loopctl.workspace.copying import copies
-from loopctl.workspace.git import user_git
+from loopctl.workspace.copying.moves import is_python_environment
+from loopctl.workspace.git import user_git_fields
 from loopctl.workspace.repository import branch
-
-_ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta")
 
 
 def installed(checkout: Path, commit: str, setup: str | None) -> list[str]:
     """The folders of dependencies that a commit lacks, except those that `setup` installs."""
     with branch.index_of(checkout, commit) as index:
         listing = ("ls-files", "-z", "--others", "--directory")
-        others = user_git(checkout, *listing, GIT_INDEX_FILE=index).split("\0")[:-1]
+        others = user_git_fields(checkout, *listing, GIT_INDEX_FILE=index)
     names = {install.folder for tool in toolchains.known() for install in tool.installs}
     own = set(_named_by(setup or ""))
     found = []
     for path in (checkout / other for other in others):
-        is_environment = any(os.path.exists(path / mark) for mark in _ENVIRONMENT_MARKS)
+        is_environment = is_python_environment(path)
         is_made = path.name in own or (is_environment and "venv" in own)
         if (is_environment or path.name in names) and os.path.isdir(path) and not is_made:
             found.append(str(path.relative_to(checkout)))

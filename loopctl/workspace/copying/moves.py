@@ -84,9 +84,11 @@ def moves_in(variables: Mapping[str, str]) -> list[Move]:
 def is_installed(path: Path, root: Path) -> bool:
     """Whether a path lies among the dependencies that are installed under `root`."""
     return any(
-        folder.name in ("node_modules", "site-packages")
-        or os.path.exists(folder / "pyvenv.cfg")
-        or os.path.exists(folder / "conda-meta")
+        folder.name in ("node_modules", "site-packages") or is_python_environment(folder)
         for folder in (path, *path.parents)
         if root in folder.parents
     )
+
+
+def is_python_environment(folder: Path) -> bool:
+    return any(os.path.exists(folder / mark) for mark in ("pyvenv.cfg", "conda-meta"))

@@ -10,8 +10,16 @@ from functools import cache
 from pathlib import Path
 
 from loopctl.workspace import ignore
-from loopctl.workspace.archive import MAX_FILE_BYTES, Archive, Blob, Change
-from loopctl.workspace.git import joined, user_git
+from loopctl.workspace.archive import (
+    DIFF_TREES,
+    MAX_FILE_BYTES,
+    Archive,
+    Blob,
+    Change,
+    index_entries,
+    read_changes,
+)
+from loopctl.workspace.git import joined, user_git, user_git_fields
 from loopctl.workspace.paths import is_direct
 
 MAX_NAME_CHARS = 60
@@ -32,8 +40,8 @@ def stage_all(top: Path, index: str, *pathspec: str, home: Path) -> list[str]:
     """Stage changed and new files. Return what is too large for that, or a repository itself."""
     options = ["--modified", "--others", "--exclude-standard"]
     options += [f"-x{rule}" for rule in ignore.always(top, home)]
-    listed = user_git(top, "ls-files", "-z", *options, "--", *pathspec, GIT_INDEX_FILE=index)
-    paths = set(listed.split("\0")[:-1])
+    listing = ("ls-files", "-z", *options, "--", *pathspec)
+    paths = set(user_git_fields(top, *listing, GIT_INDEX_FILE=index))
     left_out = {path for path in paths if path.endswith("/") or _is_large(top / path)}
     present = {path for path in paths - left_out if _is_entry(top, path)}
     _stage(top, present, paths - left_out - present, GIT_INDEX_FILE=index)
@@ -44,7 +52,7 @@ def stage_blobs(
     archive: Archive, checkout: Path, index: str, files: Mapping[str, Blob | None]
 ) -> list[str]:
     """Stage files of the archive. Return those that cannot be, since they lie in submodules."""
-    entries = user_git(checkout, "ls-files", "-z", "--stage", GIT_INDEX_FILE=index).split("\0")
+    entries = user_git_fields(checkout, "ls-files", "-z", "--stage", GIT_INDEX_FILE=index)
     submodules = tuple(
         entry.partition("\t")[2] + "/" for entry in entries if entry.startswith(SUBMODULE_MODE)
     )
@@ -62,18 +70,12 @@ def stage_blobs(
 def staged_paths(checkout: Path, index: str, commit: str) -> list[str]:
     """What differs between a commit and an index."""
     listing = ("diff-index", "--cached", "--name-only", "-z", commit)
-    return user_git(checkout, *listing, GIT_INDEX_FILE=index).split("\0")[:-1]
+    return user_git_fields(checkout, *listing, GIT_INDEX_FILE=index)
 
 
 def changes(checkout: Path, before: str, after: str) -> dict[str, Change]:
     """What differs between two commits. The ids are of the user's repository."""
-    fields = user_git(checkout, "diff-tree", "-r", "-z", "--no-renames", before, after).split("\0")
-    found = {}
-    for line, path in zip(fields[:-1:2], fields[1::2], strict=True):
-        modes_and_ids = line[1:].split()
-        sides = (Blob(*modes_and_ids[side:4:2]) for side in (0, 1))
-        found[path] = Change(*(blob if int(blob.mode) else None for blob in sides))
-    return found
+    return read_changes(user_git_fields(checkout, *DIFF_TREES, before, after))
 
 
 def commit_index(checkout: Path, index: str, parent: str, message: str, at: float) -> str:
@@ -95,7 +97,7 @@ def recommit(
     at, _, message = shown.partition("\n")
     gone = Blob("0", "0" * len(start))
     in_order = sorted(files.items(), key=lambda item: item[1] is not None)
-    entries = joined(f"{' '.join(blob or gone)}\t{path}" for path, blob in in_order)
+    entries = index_entries((path, blob or gone) for path, blob in in_order)
     with index_of(checkout, start) as index:
         user_git(
             checkout, "update-index", "-z", "--index-info", stdin=entries, GIT_INDEX_FILE=index

@@ -14,7 +14,7 @@ from loopctl.events import digest
 from loopctl.store.locks import lock
 from loopctl.text import count
 from loopctl.workspace.copying import copies
-from loopctl.workspace.git import GitError, joined, user_git
+from loopctl.workspace.git import GitError, git_folders, joined, user_git
 from loopctl.workspace.paths import write_whole
 from loopctl.workspace.repository.mirror import copy_whole, differs, overwritten, sync
 from loopctl.workspace.restoring.aside import SetAside
@@ -37,8 +37,11 @@ class Contents(msgspec.Struct):
 
     def git(self, *args: str, stdin: bytes = b"", check: bool = True) -> str:
         # The folder is named, or a repository that is gone would lead git to the one around it.
-        folder = Path(os.fsdecode(self.git_folder))
-        return user_git(Path("/"), *args, stdin=stdin, check=check, GIT_DIR=str(folder))
+        folder = os.fsdecode(self.git_folder)
+        return user_git(Path("/"), *args, stdin=stdin, check=check, GIT_DIR=folder)
+
+    def git_fields(self, *args: str) -> list[str]:
+        return self.git(*args).split("\0")[:-1]
 
     def now(self) -> "Contents | None":
         """What the same repository holds now, or None if git cannot read it."""
@@ -49,16 +52,14 @@ class Contents(msgspec.Struct):
             found.refs = {name: id.decode() for id, name in map(bytes.split, refs.splitlines())}
             found.head = Path(os.fsdecode(self.git_folder), "HEAD").read_bytes()
             if found.refs.pop(_STASH.encode(), None):
-                log = self.git("log", "-g", "-z", "--format=%H %gs", _STASH, "--").split("\0")[:-1]
+                log = self.git_fields("log", "-g", "-z", "--format=%H %gs", _STASH, "--")
                 entries = (entry.partition(" ") for entry in reversed(log))
                 found.stashes = {id: os.fsencode(message) for id, _, message in entries}
             base = "HEAD" if found.head_commit else _EMPTY_TREE
-            fields = self.git("diff-index", "--cached", "-z", "--no-renames", base, "--").split(
-                "\0"
-            )
+            fields = self.git_fields("diff-index", "--cached", "-z", "--no-renames", base, "--")
         except (GitError, OSError):
             return None
-        for line, path in zip(fields[::2], fields[1::2], strict=False):
+        for line, path in zip(fields[::2], fields[1::2], strict=True):
             _, mode, _, id, status = line.split()
             if status in "AMT":
                 found.staged[os.fsencode(path)] = f"{mode} {id}"
@@ -92,16 +93,14 @@ class Loss(msgspec.Struct):
         old = self.before.refs | {b"HEAD": self.before.head_commit or ""}
         lost = {}
         for name, id in old.items():
-            is_unchanged = self.after and self.after.refs.get(name) == id
-            if not id or is_unchanged or name.startswith(b"refs/remotes/"):
+            left = self.after.refs.get(name) if self.after else None
+            if not id or left == id or name.startswith(b"refs/remotes/"):
                 continue
             if name == b"HEAD":  # a detached one has nothing else to keep its commit
-                if not self.before.head.startswith(b"ref: ") and not now.has(id):
-                    lost[name] = id
-            elif not any(
-                tip and now.reaches(tip, id)
-                for tip in (now.refs.get(name), self.after and self.after.refs.get(name))
-            ):
+                is_kept = self.before.head.startswith(b"ref: ") or now.has(id)
+            else:
+                is_kept = any(tip and now.reaches(tip, id) for tip in (now.refs.get(name), left))
+            if not is_kept:
                 lost[name] = id
         return lost
 
@@ -120,7 +119,7 @@ class Loss(msgspec.Struct):
             if left.get(path) != entry and now.staged.get(path) == left.get(path)
         }
         if dropped and now.head_commit and now.head_commit != self.before.head_commit:
-            for line in now.git("ls-tree", "-r", "-z", "--full-tree", "HEAD").split("\0")[:-1]:
+            for line in now.git_fields("ls-tree", "-r", "-z", "--full-tree", "HEAD"):
                 fields, _, path = line.partition("\t")
                 if dropped.get(os.fsencode(path), "").endswith(fields.split()[2]):
                     del dropped[os.fsencode(path)]  # it was committed
@@ -154,12 +153,11 @@ class GitBackup:
 
     def close(self, is_sure: bool = True) -> list[str]:
         """Note what was lost since `open`, and return its names."""
-        watched = _load(self._open)
-        found = {
-            index: self._describe(loss)
-            for index, loss in enumerate(self._with_current_contents(watched, is_sure))
-        }
-        losses = [*_load(self._lost), *(watched[index] for index in found if found[index])]
+        watched, losses, names = self._watched(is_sure), _load(self._lost), []
+        for loss in watched:
+            if missing := self._describe(loss, loss.after):
+                losses.append(loss)
+                names += missing
         if losses:
             write_whole(self._lost, msgspec.msgpack.encode(losses))
         needed = {loss.before.common_folder for loss in losses}
@@ -167,15 +165,14 @@ class GitBackup:
             if loss.before.common_folder not in needed:
                 self._claim(loss.before).unlink(missing_ok=True)
         self._open.unlink(missing_ok=True)
-        return [name for names in found.values() for name in names]
+        return names
 
     def missing(self, is_live: bool = False) -> dict[str, bool]:
         """What `restore` would bring back, each with whether the run is known to have lost it."""
-        losses = [*_load(self._lost), *self._with_current_contents(_load(self._open), is_live)]
         return {
             name: loss.is_sure
-            for loss in losses
-            for name in self._describe(loss, self._run_folder.name)
+            for loss in (*_load(self._lost), *self._watched(is_sure=is_live))
+            for name in self._describe(loss, loss.before.now())
         }
 
     def holds_only_copy(self) -> bool:
@@ -192,15 +189,15 @@ class GitBackup:
     def restore(self, even_unsure: bool) -> None:
         """Bring back what was lost. It only adds, so no commit is taken off any branch."""
         for loss in _load(self._lost):
-            with self._locked(loss.before):
+            with lock_mirror(self._mirror(loss.before)):
                 self._repair_objects(loss)  # whoever overwrote one, it was no work of theirs
-                if (loss.is_sure or even_unsure) and _describe_missing(loss, self._run_folder.name):
+                if loss.is_sure or even_unsure:
                     self._restore(loss)
 
-    def _describe(self, loss: Loss, run: str = "") -> list[str]:
+    def _describe(self, loss: Loss, now: Contents | None) -> list[str]:
         damaged = self._damaged(loss)
         objects = [count(len(damaged), "overwritten git object")] if damaged else []
-        return objects + _describe_missing(loss, run)
+        return objects + _describe_missing(loss, now, self._run_folder.name)
 
     def _damaged(self, loss: Loss) -> list[str]:
         """The objects that were overwritten during the run, and still are."""
@@ -216,7 +213,9 @@ class GitBackup:
     def _folder_and_mirror(self, contents: Contents) -> tuple[Path, Path]:
         return Path(os.fsdecode(contents.common_folder)), self._mirror(contents) / "git"
 
-    def _with_current_contents(self, watched: list[Loss], is_sure: bool) -> list[Loss]:
+    def _watched(self, is_sure: bool) -> list[Loss]:
+        """The repositories that `open` backed up, each with what it holds now."""
+        watched = _load(self._open)
         for loss in watched:
             loss.after = loss.before.now()
             loss.is_sure = is_sure or loss.after is None
@@ -228,6 +227,8 @@ class GitBackup:
 
     def _restore(self, loss: Loss) -> None:
         before, now = loss.before, loss.before.now()
+        if not _describe_missing(loss, now, self._run_folder.name):
+            return
         folder, mirror = self._folder_and_mirror(before)
         if loss.is_total(now) and now in (None, loss.after):
             SetAside(self._run_folder).keep(folder, "undo", folder.name)
@@ -257,12 +258,9 @@ class GitBackup:
         """
         return self._mirror(contents) / "claims" / self._run_folder.name
 
-    def _locked(self, contents: Contents) -> AbstractContextManager[None]:
-        return lock_mirror(self._mirror(contents))
-
     def _update_mirror(self, contents: Contents) -> None:
         mirror, claim = self._mirror(contents), self._claim(contents)
-        with self._locked(contents):
+        with lock_mirror(mirror):
             only_adds = is_claimed(mirror)
             claim.parent.mkdir(parents=True, exist_ok=True)
             claim.unlink(missing_ok=True)
@@ -289,11 +287,10 @@ def is_claimed(mirror: Path) -> bool:
 
 
 def _read(checkout: Path) -> Contents | None:
-    asked = user_git(checkout, "rev-parse", "--git-dir", "--git-common-dir", check=False)
-    folders = [os.fsencode((checkout / line).resolve()) for line in asked.splitlines()]
-    if len(folders) != 2:
+    if not (folders := git_folders(checkout)):
         return None
-    return Contents(os.fsencode(checkout), folders[0], folders[1]).now()
+    own, common = map(os.fsencode, folders)
+    return Contents(os.fsencode(checkout), own, common).now()
 
 
 def _load(file: Path) -> list[Loss]:
@@ -305,13 +302,12 @@ def _rescue_branch(ref: bytes, run: str) -> bytes:
     return b"refs/heads/%b-before-%b" % (name, run.encode())
 
 
-def _describe_missing(loss: Loss, run: str = "") -> list[str]:
+def _describe_missing(loss: Loss, now: Contents | None, run: str) -> list[str]:
     """What is missing still, in words."""
-    now, where = loss.before.now() if run else loss.after, os.fsdecode(loss.before.checkout)
     if now == loss.before:
         return []
     if now is None or loss.is_total(now):
-        return [f"the git repository of {where}"]
+        return [f"the git repository of {os.fsdecode(loss.before.checkout)}"]
     return list(_describe_parts(loss, now, run))
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from loopctl.workspace.git import git, user_git
+from loopctl.workspace.git import git, user_git, user_git_fields
 
 _POINTER_LINE = r"^oid sha256:[0-9a-f]{64}$"
 
@@ -29,7 +29,7 @@ def changes(checkout: Path, head: str, tip: str) -> Iterator[LfsChange]:
         return
     for commit in user_git(checkout, "rev-list", f"{head}..{tip}", "--").split():
         search = ("diff-tree", "-r", "-z", "--name-only", "--diff-filter=d", f"-G{_POINTER_LINE}")
-        for path in user_git(checkout, *search, f"{commit}^", commit).split("\0")[:-1]:
+        for path in user_git_fields(checkout, *search, f"{commit}^", commit):
             before, after = (
                 git("cat-file", "--filters", f"{revision}:{path}", cwd=checkout, check=False)
                 for revision in (f"{commit}^", commit)

@@ -22,7 +22,7 @@ _DRAFT = "tmp_loopctl"
 def sync(
     source: Path, target: Path, only_adds: bool, trusts_times: bool = True, in_objects: bool = False
 ) -> None:
-    """Make one git folder hold the files of another."""
+    """Make one git folder hold the files of another. With `only_adds`, its own files all stay."""
     target.mkdir(parents=True, exist_ok=True)
     in_objects = in_objects or source.name == "objects"
     status = source.stat()

@@ -46,12 +46,7 @@ class UncommittedWorkRemover:
         committed, users, runs = self.users[path].before, change.before, change.after
         if committed == runs:
             return runs
-        if (
-            committed
-            and users
-            and runs
-            and all(x.mode[:3] == "100" for x in (committed, *change) if x)
-        ):
+        if committed and users and runs and all(map(_is_plain_file, (committed, users, runs))):
             mode = committed.mode if runs.mode == users.mode else runs.mode
             if merged := self._merge_lines(committed, users, runs):
                 return Blob(mode, merged)
@@ -68,3 +63,7 @@ class UncommittedWorkRemover:
             except GitError:
                 return None
             return user_git(self.checkout, "hash-object", "-w", "--no-filters", files[0])
+
+
+def _is_plain_file(blob: Blob) -> bool:
+    return not blob.is_link and blob.mode != branch.SUBMODULE_MODE

@@ -9,7 +9,7 @@ from pathlib import Path
 from loopctl.errors import UsageError
 from loopctl.workspace import ignore
 from loopctl.workspace.copying import copies
-from loopctl.workspace.git import GitError, summarize_paths, user_git
+from loopctl.workspace.git import GitError, git_folders, summarize_paths, user_git, user_git_fields
 from loopctl.workspace.repository import branch
 
 CARRIED_OVER = "Carry over uncommitted work"
@@ -57,10 +57,10 @@ def commit_one_file(checkout: Path, parent: str, path: str, home: Path) -> str:
 
 def uncommitted_paths(checkout: Path, home: Path) -> list[str]:
     rules = (f"-x{rule}" for rule in ignore.always(checkout, home))
-    new = user_git(checkout, "ls-files", "-z", "--others", "--exclude-standard", *rules)
+    new = user_git_fields(checkout, "ls-files", "-z", "--others", "--exclude-standard", *rules)
     options = ("--porcelain", "-z", "--no-renames", "--untracked-files=no")
-    changed = user_git(checkout, "status", *options, GIT_OPTIONAL_LOCKS="0").split("\0")[:-1]
-    return [*(line[3:] for line in changed), *new.split("\0")[:-1]]
+    changed = user_git_fields(checkout, "status", *options, GIT_OPTIONAL_LOCKS="0")
+    return [*(line[3:] for line in changed), *new]
 
 
 def add(checkout: Path, top: Path, commit: str) -> None:
@@ -68,8 +68,9 @@ def add(checkout: Path, top: Path, commit: str) -> None:
     remove(checkout, top)
     top.parent.mkdir(exist_ok=True)
     user_git(checkout, "worktree", "add", "-q", "--detach", "--no-checkout", str(top), commit)
-    folders = user_git(top, "rev-parse", "--git-dir", "--git-common-dir").splitlines()
-    own, common = (top / folder for folder in folders)
+    if not (folders := git_folders(top)):
+        raise GitError(f"git cannot read the new worktree {top}.")
+    own, common = folders
     if (common / "git-crypt").is_dir():  # it looks for its keys in each worktree's own folder
         (own / "git-crypt").symlink_to(common / "git-crypt")
     try:

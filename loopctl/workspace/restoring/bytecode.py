@@ -16,7 +16,8 @@ def drop_stale(directory: Path, changed: Iterable[str], links: Iterable[str]) ->
     modules = {path.removesuffix(".py") for path in (*changed, *links) if path.endswith(".py")}
     for folder, cached in _cached(directory, {os.path.dirname(module) for module in modules}):
         if os.path.join(folder, cached.name.partition(".")[0]) in modules:
-            Path(cached).unlink(missing_ok=True)
+            with suppress(FileNotFoundError, PermissionError):  # a container's root may own it
+                os.unlink(cached)
 
 
 def drop_newer(directory: Path, folders: Iterable[str], since: float) -> None:

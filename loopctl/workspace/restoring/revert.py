@@ -104,8 +104,7 @@ def apply(
     _make_folders(directory, folders)
     _write_all(directory, [x for x in writes if x.path in blocked], archive, copies)
     for path, mode in reversed(folders):
-        if os.path.isdir(directory / path) and is_direct(directory / path):
-            (directory / path).chmod(stat.S_IMODE(mode))
+        _set_folder_mode(directory / path, mode)
     bytecode.drop_stale(directory, (each.path for each in reversals), archive.links(tree))
 
 
@@ -117,8 +116,12 @@ def _make_folders(directory: Path, folders: Iterable[tuple[str, int]]) -> None:
     for path, mode in folders:
         if occupant(directory, path) is None:
             (directory / path).mkdir(parents=True)
-        if os.path.isdir(directory / path) and is_direct(directory / path):
-            (directory / path).chmod(stat.S_IMODE(mode) | stat.S_IRWXU)
+        _set_folder_mode(directory / path, mode | stat.S_IRWXU)
+
+
+def _set_folder_mode(folder: Path, mode: int) -> None:
+    if os.path.isdir(folder) and is_direct(folder):
+        folder.chmod(stat.S_IMODE(mode))
 
 
 def _write_all(directory: Path, writes: list[Reversal], archive: Archive, copies: Copies) -> None:
@@ -134,10 +137,9 @@ def _write_all(directory: Path, writes: list[Reversal], archive: Archive, copies
         _write_each(directory, by_id.pop(id), copies.folder / id)
     for id, content in archive.read_many(list(by_id)):
         _write_each(directory, by_id.pop(id), content)
-    for places in by_id.values():
-        raise FileNotFoundError(
-            errno.ENOENT, "its earlier version is missing from the store", places[0][0]
-        )
+    if missing := [path for places in by_id.values() for path, _ in places]:
+        reason = "its earlier version is missing from the store"
+        raise FileNotFoundError(errno.ENOENT, reason, missing[0])
 
 
 def _write_each(directory: Path, places: Iterable[tuple[str, int]], content: bytes | Path) -> None:

@@ -9,10 +9,12 @@ import pytest
 from loopctl.spec.model import SandboxSettings
 from loopctl.workspace.archive import Archive
 from loopctl.workspace.base import Workspace
+from loopctl.workspace.restoring import bytecode
 from loopctl.workspace.restoring.aside import SetAside
 from loopctl.workspace.snapshots import Snapshots
 
 CACHED = "app/__pycache__/linked.cpython-311.pyc"
+NOBODY = 65534  # root may delete anything
 
 
 @pytest.fixture
@@ -58,3 +60,19 @@ def test_a_baseline_does_not_run_bytecode_from_just_before_an_edit(project):
     check = f"{sys.executable} -c 'import app; assert app.x == 1'"
     spec = project.spec(verify=check, agent="true", max_rounds=1)
     assert project.json("run", spec, code=1)["status"] == "failed"
+
+
+def test_a_cache_that_a_container_left_read_only_stops_nothing(project):
+    """Python cannot write there either, so that bytecode is older than any edit."""
+    (cache := project.tmp / "__pycache__").mkdir()
+    (cache / "app.cpython-311.pyc").touch()
+    project.tmp.chmod(0o755)
+    cache.chmod(0o555)
+    user = os.geteuid()
+    os.seteuid(user or NOBODY)
+    try:
+        bytecode.drop_stale(project.tmp, ["app.py"], ())
+    finally:
+        os.seteuid(user)
+        cache.chmod(0o755)
+    assert os.listdir(cache) == ["app.cpython-311.pyc"]
