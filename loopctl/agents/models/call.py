@@ -1,6 +1,6 @@
 """Model calls on any API, with their cost reserved first, and retries where those can help."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable
 
 import msgspec
@@ -24,11 +24,11 @@ MAX_BROKEN_REPLIES = 8  # each one is paid for
 
 
 class Retries:
-    """How long to wait after each fault of one call."""
+    """How long to wait after each fault of one call. Each series of faults has its own limits."""
 
     def __init__(self) -> None:
         self.tries: Counter[str] = Counter()
-        self.waited = 0.0
+        self.waited: defaultdict[str, float] = defaultdict(float)
 
     def pause(self, fault: CallFault, was_billed: bool) -> float | None:
         """The seconds to wait before the next try, or None to give up."""
@@ -41,9 +41,9 @@ class Retries:
         self.tries[series] += 1
         # Even if the server says to retry at once, wait a little longer each time.
         pause = max(fault.retry_after or min(backoff, MAX_BACKOFF_SECONDS), backoff / 20)
-        self.waited += pause
+        self.waited[series] += pause
         timeout = BUSY_TIMEOUT_SECONDS if is_busy else OUTAGE_TIMEOUT_SECONDS
-        is_hopeless = self.waited > timeout or self.tries["broken"] >= MAX_BROKEN_REPLIES
+        is_hopeless = self.waited[series] > timeout or self.tries["broken"] >= MAX_BROKEN_REPLIES
         return None if is_hopeless else pause
 
 
@@ -57,7 +57,7 @@ class ModelCaller:
     def call(self, context: Context, prepare: Callable[[], ModelRequest]) -> Turn:
         """Get one reply, with retries.
 
-        `prepare` builds each attempt's request, which may have news.
+        `prepare` builds the request anew for each attempt, as `tell` may have added a message.
         """
         retries = Retries()
         while True:

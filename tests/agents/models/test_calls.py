@@ -28,6 +28,12 @@ def test_an_outage_is_outlasted_but_a_reply_that_keeps_breaking_is_not_paid_for_
     assert pauses("final") == []
 
 
+def test_hours_at_a_rate_limit_leave_an_outage_its_own_time():
+    retries = Retries()
+    assert retries.pause(CallFault("rate_limit", "", 3 * 3600), False) == 3 * 3600
+    assert retries.pause(CallFault("outage", ""), False) == 0.5
+
+
 def test_a_failing_api_is_waited_for(project, model):
     model.script = [*[http_error(500, headers={"retry-after-ms": "1"})] * 7, FIX, "Done."]
     assert len(project.run(verify=CHECK)["rounds"]) == 1
