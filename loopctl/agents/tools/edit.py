@@ -28,31 +28,31 @@ def edit(context: Context, path: str, old: str, new: str) -> str:
         was_cut_off = context.state.steps[context.key].attempts > 1
         if was_cut_off and after in content and (before in after or before not in content):
             return "Edited."  # by the attempt that a crash cut off
-        found = content.count(before) if before else 0
+        found = _line_of_each_match(content, before) if before else []
         if not found:
             raise ToolError(
                 f"`old` matches 0 times in {path}. "
                 "Read the file and copy the text exactly, without the line numbers."
             )
-        if found > 1:
-            lines = summarize_names(_line_numbers(content, before), MAX_MATCHES_SHOWN)
+        if len(found) > 1:
+            lines = summarize_names([str(line) for line in dict.fromkeys(found)], MAX_MATCHES_SHOWN)
             raise ToolError(
-                f"`old` matches {found} times in {path}, at lines {lines}. Add lines around it."
+                f"`old` matches {len(found)} times in {path}, at lines {lines}. Add lines around it."
             )
         refuse_damage(content, before, after)
         save(context, target, content, content.replace(before, after))
     return "Edited."
 
 
-def _line_numbers(content: bytes, text: bytes) -> list[str]:
-    """The lines on which `text` begins."""
-    numbers: dict[int, None] = {}
-    line = 1
-    for gap in content.split(text)[:-1]:
-        line += gap.count(b"\n")
-        numbers[line] = None
-        line += text.count(b"\n")
-    return [str(number) for number in numbers]
+def _line_of_each_match(content: bytes, text: bytes) -> list[int]:
+    """The line on which each match begins. Matches that overlap count too."""
+    lines = []
+    line, previous, start = 1, 0, content.find(text)
+    while start >= 0:
+        line += content.count(b"\n", previous, start)
+        lines.append(line)
+        previous, start = start, content.find(text, start + 1)
+    return lines
 
 
 EDIT = FunctionTool(

@@ -33,6 +33,12 @@ def test_read_and_edit_say_where(project, model):
     assert edit.is_error and "matches 3 times in a.py, at lines 1, 3, 5" in edit
 
 
+def test_an_edit_that_fits_two_overlapping_places_is_refused(project, model):
+    project.write({"grid": "0\n0\n0\n"})
+    [edit] = results_of(project, model, call("edit", path="grid", old="0\n0", new="0\n1"))
+    assert edit.is_error and "matches 2 times in grid, at lines 1, 2" in edit
+
+
 def test_what_was_read_cannot_be_written_back_damaged(project, model):
     files = {"long.js": b"a\n" + b"x" * 9000 + b"\n", "latin.txt": b"caf\xe9\nold\n"}
     project.write(files)
