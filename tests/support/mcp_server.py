@@ -52,6 +52,12 @@ def write_home() -> str:
 
 
 @server.tool()
+def write_here(name: str) -> str:
+    Path(name).touch()
+    return "written"
+
+
+@server.tool()
 def header(name: str, context: Context) -> str:
     return context.request_context.request.headers[name]
 

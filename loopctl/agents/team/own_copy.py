@@ -13,7 +13,7 @@ from loopctl import events as e
 from loopctl.agents import ask
 from loopctl.agents.protocol import Reply, Task
 from loopctl.agents.team.edited_files import EditedFiles
-from loopctl.agents.tools import allowed
+from loopctl.agents.tools import allowed, has_local_servers
 from loopctl.agents.tools.base import FunctionTool
 from loopctl.engine import keys
 from loopctl.engine.context import Context
@@ -79,13 +79,11 @@ class OwnCopy:
         context = self.context
         self._start_over_if_lost(task.agent.is_builtin)
         prompt = f"{self._move.text(task.prompt)}\n\n{context.plan.prompts['copy']}"
-        if task.agent.is_builtin:
-            # Its tools make the copy, if they need one.
-            tools = [replace(tool, run=partial(self._use, tool)) for tool in allowed(task.agent)]
-            reply = ask(context, replace(task, prompt=prompt, extra_tools=tools))
-        else:
-            inside = context if self._is_done("edits") else self.inside(context)
-            reply = ask(inside, replace(task, prompt=prompt))
+        tools = [replace(tool, run=partial(self._use, tool)) for tool in allowed(task.agent)]
+        # The built-in tools make the copy when they need it. Any other process must start in it.
+        starts_a_process = not task.agent.is_builtin or has_local_servers(task.agent)
+        where = self.inside(context) if starts_a_process and not self._is_done("edits") else context
+        reply = ask(where, replace(task, prompt=prompt, extra_tools=tools))
         self.edits = step(context.at("edits"), self._record, Edits, kind="note")
         reply.text = self._move.back.text(reply.text)
         return reply

@@ -10,6 +10,7 @@ import msgspec
 from loopctl.agents import ask
 from loopctl.agents.protocol import Reply, Task
 from loopctl.agents.team.own_copy import OwnCopy, discard, folder_for
+from loopctl.agents.tools import has_local_servers
 from loopctl.engine.context import Context
 from loopctl.engine.fanout import fan_out
 from loopctl.engine.steps import step
@@ -60,7 +61,9 @@ def _work(tasks: Sequence[Task], context: Context) -> list[MemberResult]:
 
 
 def _can_write(agent: Agent) -> bool:
-    return agent.tools is None or not {"read", *get_args(WebToolName)}.issuperset(agent.tools)
+    if agent.tools is None or has_local_servers(agent):
+        return True
+    return not {"read", *get_args(WebToolName)}.issuperset(agent.tools)
 
 
 def _step_names(tasks: Sequence[Task]) -> list[str]:

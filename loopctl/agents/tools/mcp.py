@@ -123,6 +123,8 @@ def _process(context: Context, server: McpServer) -> Iterator[StdioServerParamet
     with ExitStack() as stack:
         if workspace.sandbox:
             argv, env = stack.enter_context(workspace.sandbox.confine(argv, env))
+        elif workspace.borrowed:
+            argv = workspace.borrowed.command(argv)
         children.live_marks.add(mark)
         stack.callback(children.live_marks.discard, mark)
         stack.callback(children.end_with, children.MARK, mark)

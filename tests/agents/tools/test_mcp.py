@@ -56,6 +56,28 @@ def test_a_server_that_dies_gives_errors_and_the_work_goes_on(project, model):
     assert "Traceback" not in done.text
 
 
+def test_a_racers_server_works_in_the_racers_copy(project, model):
+    def script(request):
+        if request.turn:
+            return "Done."
+        return calls(call("shop__write_here", name="made"), call("read", path="made"))
+
+    model.script = script
+    loser = {"name": "loser", "tools": "read"} | agents(project)[0]
+    winner = {"name": "winner", "command": "touch done"}
+    project.run(verify=CHECK, team="race", agents=[loser, winner], max_agents=1)
+    assert model.requests[1].results == ["written", "[0 lines in all]"]
+    assert not (project.dir / "made").exists()
+
+
+def test_a_members_server_works_in_a_copy_that_is_merged(project, model):
+    model.script = [call("shop__write_here", name="made"), "Done."]
+    first = {"name": "first", "tools": "read"} | agents(project)[0]
+    second = {"name": "second", "command": "ls > seen"}
+    project.run(verify="cat made seen", team="parallel", agents=[first, second], max_agents=1)
+    assert "made" not in project.read("seen")
+
+
 def test_a_server_over_http(project, model):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
