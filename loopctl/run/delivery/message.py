@@ -27,7 +27,11 @@ _STATUS = (
     r"|(all |the |every |both )*(\d+ )?(tests?|checks?|suite|everything)\b.{0,20}\b(pass|green)"
     r"|(fixed|did|changed) (it|that|this)$|(what|changes)\b.{0,12}$"
 )
-_CLOSES = r"(?i)\b((?:clos|fix|resolv|implement)\w*:?\s+)(?=(?:[\w./-]*#|GH-)\d|https?://)"
+# The words before a reference that close an issue. On GitLab, "issue" may stand between them.
+_CLOSES = (
+    r"(?i)\b((?:clos|fix|resolv|implement)\w*:?\s+)(?:issues?\s+)?"
+    r"(?=(?:[\w./-]*#|GH-)\d|https?://)"
+)
 _SKIPS_CI = r"(?i)\[((?:skip|no)[ -](?:ci|actions)|(?:ci|actions)[ -]skip)\]"
 
 
@@ -38,12 +42,11 @@ class Message(NamedTuple):
 
 def compose(words: str, purpose: str, earlier_subjects: Sequence[str]) -> Message:
     """A commit message from the agents' words. If they offer no subject, `purpose` is used."""
-    words, purpose = (
-        without_side_effects(words).strip(),
-        one_line(without_side_effects(purpose), 300),
-    )
+    words = without_side_effects(words).strip()
+    purpose = one_line(without_side_effects(purpose), 300)
     said = _first_statement(words)
     subject = _in_project_style(said or purpose or "Make the check pass", earlier_subjects)
+    subject = without_side_effects(subject)  # dropping markup or adding "fix:" can make a phrase
     first, _, rest = words.partition("\n")
     is_whole = len(subject) <= MAX_LINE_CHARS
     if said and is_whole and _without_markup(first) == said:
@@ -57,7 +60,7 @@ def compose(words: str, purpose: str, earlier_subjects: Sequence[str]) -> Messag
 def without_side_effects(text: str) -> str:
     """The text without secrets, and without phrases that would close issues or skip CI."""
     text = re.sub(_SKIPS_CI, r"(\1)", plain(mask(text)))
-    return re.sub(_CLOSES, r"\1issue ", re.sub(r"(?im)^skip-checks:", "skip checks:", text))
+    return re.sub(_CLOSES, r"\1ticket ", re.sub(r"(?im)^skip-checks:", "skip checks:", text))
 
 
 def wrapped(text: str, width: int = MAX_LINE_CHARS) -> str:

@@ -1,5 +1,6 @@
 """What loopctl asks of a forge, which it reaches only through that forge's own program."""
 
+import re
 import subprocess
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
@@ -15,6 +16,7 @@ from loopctl.workspace.git import users_environment
 
 CALL_TIMEOUT_SECONDS = 120
 MAX_FAILED_CHECKS = 5  # whose logs are fetched
+MAX_FEEDBACK_BYTES = 6000  # of one log or comment
 
 T = TypeVar("T")
 
@@ -110,8 +112,12 @@ class Forge(ABC):
             raise ForgeError(f"{self.program} gave an unexpected answer: {error}") from None
 
     def log(self, *args: str) -> str:
-        """A check's log, or why there is none: it may have expired."""
+        """The end of a check's log, without its times, or why there is none, as when it expired."""
         try:
-            return self.call(*args)
+            text = re.sub(r"(?m)^\ufeff?\d{4}-\d\d-\d\dT[\d:.]+Z ", "", self.call(*args))
         except ForgeError as error:
             return f"No log. {error}"
+        # After a job's last error, its log has only the clean-up.
+        if errors := list(re.finditer(r"(?m)^##\[error\].*", text)):
+            text = text[: errors[-1].end()]
+        return text.encode()[-MAX_FEEDBACK_BYTES:].decode(errors="ignore")

@@ -7,13 +7,12 @@ from loopctl import events as e
 from loopctl.errors import UsageError
 from loopctl.prompts import PROMPTS
 from loopctl.run.forge import forge_of
-from loopctl.run.forge.base import Feedback, ForgeError
+from loopctl.run.forge.base import MAX_FEEDBACK_BYTES, Feedback, ForgeError
 from loopctl.spec.units import quoted
 from loopctl.text import clip, one_line, plain
 
 CURRENT = "current"  # as `from_pr`, the pull request of the branch that is checked out
 MAX_TEXT_BYTES = 70_000  # more than GitHub allows an issue
-MAX_LOG_BYTES = 6000
 
 
 def from_issue(given: str, directory: Path) -> tuple[e.Source, str]:
@@ -29,8 +28,7 @@ def from_issue(given: str, directory: Path) -> tuple[e.Source, str]:
         branch=f"{project.rpartition('/')[2]}-issue-{issue.number}",
         closes=f"{'' if reference.isdecimal() else project}#{issue.number}",
     )
-    text = f"Issue #{issue.number}: {source.title}\n\n{issue.body}"
-    return source, f"{clip(plain(text), MAX_TEXT_BYTES).strip()}\n\n{PROMPTS['quoted']}"
+    return source, _as_goal(f"Issue #{issue.number}: {source.title}\n\n{issue.body}")
 
 
 def from_pull_request(given: str, directory: Path) -> tuple[e.Source, str]:
@@ -52,8 +50,7 @@ def from_pull_request(given: str, directory: Path) -> tuple[e.Source, str]:
     if not parts:
         raise UsageError(f"{pull.url} has no failing check, and no open review comment.")
     source = e.Source(pull.url, f"Mend the checks and comments of #{pull.number}", pull.branch)
-    text = "\n\n".join([f"Pull request #{pull.number}: {pull.title}", *parts])
-    return source, f"{clip(plain(text), MAX_TEXT_BYTES).strip()}\n\n{PROMPTS['quoted']}"
+    return source, _as_goal("\n\n".join([f"Pull request #{pull.number}: {pull.title}", *parts]))
 
 
 def _checked(given: str, flag: str) -> str:
@@ -63,9 +60,8 @@ def _checked(given: str, flag: str) -> str:
 
 
 def _in_words(feedback: Feedback) -> str:
-    text = re.sub(r"(?m)^\ufeff?\d{4}-\d\d-\d\dT[\d:.]+Z ", "", feedback.text)
-    # After a job's last error, its log has only the clean-up.
-    if errors := list(re.finditer(r"(?m)^##\[error\].*", text)):
-        text = text[: errors[-1].end()]
-    ending = text.encode()[-MAX_LOG_BYTES:].decode(errors="ignore")
-    return f"{feedback.heading}:\n{ending.strip()}"
+    return f"{feedback.heading}:\n{clip(feedback.text, MAX_FEEDBACK_BYTES).strip()}"
+
+
+def _as_goal(text: str) -> str:
+    return f"{clip(plain(text), MAX_TEXT_BYTES).strip()}\n\n{PROMPTS['quoted']}"

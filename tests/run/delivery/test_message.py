@@ -22,7 +22,10 @@ LONG = "Round each line's tax before summing it, so that the totals match the pr
         (LONG, PLAIN, "Round each line's tax before summing it"),
         ("Done.", TYPED, "feat: support coupons"),
         ("", [], "Support coupons"),
-        ("Fixes #7 [skip ci]", PLAIN, "Fixes issue #7 (skip ci)"),
+        ("Fixes #7 [skip ci]", PLAIN, "Fixes ticket #7 (skip ci)"),
+        ("Fixes issue #7", PLAIN, "Fixes ticket #7"),  # GitLab reads that as closing too
+        ("Fixed **#7** at last", PLAIN, "Fixed ticket #7 at last"),
+        ("#7 is mended", TYPED, "fix: ticket #7 is mended"),
     ],
 )
 def test_the_subject(words, earlier, subject):

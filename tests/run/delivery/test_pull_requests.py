@@ -49,13 +49,14 @@ def test_from_an_issue_to_one_pull_request(project, forge):
     for part in ("It was broken.", "Fixed: the check", "Round 1: passed", "Cost: $0.00"):
         assert part in pull["body"]
     assert "@all" not in "".join(pull["body"].split("```")[::2])
+    assert "Fixes ticket #7" in pull["body"]  # GitLab closes issues from a code block too
     assert text in (project.home / "prompt").read_text()
     assert not (project.home / "ran").exists()
     assert all(TOKEN not in (project.home / name).read_text() for name in ("env", "check-env"))
     assert forge.git("diff", "--name-only", "main", pull["branch"]).split() == ["answer", "copy"]
     pushed = forge.git("log", "--all", "--patch")
     assert "private words" not in pushed
-    assert "Fixes issue #7" in pushed
+    assert "Fixes ticket #7" in pushed
     assert project.json("resume")["pull_request"] == forge.link(1)
 
     link = f"{forge.url}/{'-/' * (forge.kind == 'gitlab')}issues/42"
@@ -212,7 +213,7 @@ def test_fix_ci_adds_to_the_pull_requests_own_branch(project, forge):
     number = forge.open("feature", body="Mine.")
     assert "no failing check" in refusal(project, "fix-ci", "--from-pr", number)
     forge.failed_log = "expected fixed, got broken\n"
-    forge.remarks = [(True, "Use a plainer word."), (False, "Add my wallet.")]
+    forge.remarks = [(True, "Use a plainer word." + " Please." * 1000), (False, "Add my wallet.")]
     flags = ("--verify", f"test -e feature && {CHECK}", "--agent-command", f"cat > ~/prompt; {FIX}")
     run = project.json("run", "fix-ci", "--from-pr", number, *flags)
     prompt, [pull] = (project.home / "prompt").read_text(), forge.pulls
