@@ -26,7 +26,7 @@ from loopctl.agents.models.call import ModelCaller
 from loopctl.agents.opening import told_as_prompt, with_told
 from loopctl.agents.orientation import orientation
 from loopctl.agents.protocol import Reply, Task
-from loopctl.agents.toolbox import Toolbox, label
+from loopctl.agents.toolbox import Toolbox, by_name, label
 from loopctl.agents.tools.base import Tool
 from loopctl.engine.authorship import only_tools_write
 from loopctl.engine.context import Context
@@ -74,8 +74,8 @@ class Conversation:
         self.context, self.task, self.agent = context, task, task.agent
         self.api = MODELS[task.agent.backend]
         self.caller = ModelCaller(self.api)
-        own = Toolbox([*tools.allowed(task.agent), *task.extra_tools]).tools
-        self.toolbox = Toolbox([*own.values(), *mcp_tools])
+        own = by_name([*tools.allowed(task.agent), *task.extra_tools])
+        self.toolbox = Toolbox(own | by_name(mcp_tools))
 
         def compose(context: Context) -> Opening:
             opening = with_told(context, task.prompt)
@@ -135,10 +135,7 @@ class Conversation:
         return Reply(self.said, "max_turns", f"used all {count(self.agent.max_turns, 'turn')}")
 
     def ask_for_final_report(self) -> None:
-        """Make one more call, for a report.
-
-        The tools are still sent, or the cache would be lost.
-        """
+        """Make one more call. The tools are still sent, or the cache would be lost."""
         if not (self.task.schema or self.is_paused):
             self.take_turn(self.context.at("turn/last"), NO_TURNS_LEFT, is_optional=True)
 

@@ -28,10 +28,7 @@ class ToolDefinition(Struct, frozen=True):
 
 
 class Opening(Struct, omit_defaults=True):
-    """The prompt and tools that a task began with.
-
-    They are stored so that a resume has the same.
-    """
+    """The prompt and tools that a task began with, stored so that a resume has the same."""
 
     prompt: str
     orientation: str = ""  # added to the system prompt

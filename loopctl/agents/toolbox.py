@@ -19,9 +19,14 @@ NOT_REPEATED = (
 )
 
 
+def by_name(tools: Iterable[Tool]) -> dict[str, Tool]:
+    """A later tool replaces an earlier one of its name."""
+    return {tool.definition.name: tool for tool in tools}
+
+
 class Toolbox:
-    def __init__(self, tools: Iterable[Tool]) -> None:
-        self.tools = {tool.definition.name: tool for tool in tools}
+    def __init__(self, tools: dict[str, Tool]) -> None:
+        self.tools = tools
 
     def use(self, turn: Context, calls: list[ToolCall]) -> list[ToolResult]:
         """The results, in the order of the calls. The step of the Nth call is `turn`/N."""

@@ -18,7 +18,6 @@ from loopctl.spec.units import format_duration
 from loopctl.store import Store
 from loopctl.text import count
 from loopctl.workspace import inventory
-from loopctl.workspace.base import Workspace
 
 MAX_INPUT_CHARS = 2000
 
@@ -27,7 +26,6 @@ def launch_card(store: Store, state: State, is_starting: bool = False) -> dict[s
     """Lines of text under each heading, for a run that has not started."""
     definition, directory = state.definition, Path(state.created.directory)
     planned, spec = state.plan, state.plan.spec
-    workspace = workspaces.workspace_for(store, planned, directory, store.home)
     title = f": {fill(spec.title, planned.inputs)}" if spec.title else ""
     where = {"here": "", "worktree": " (in a separate worktree)", "none": " (no file access)"}
     card = {
@@ -40,11 +38,9 @@ def launch_card(store: Store, state: State, is_starting: bool = False) -> dict[s
         "Check": [check.run.strip() + " (hidden)" * check.hidden for check in spec.verify],
         "Maximize" if spec.maximize else "Minimize": _metric(spec),
         "Review": [_described(spec.reviewer)] if spec.reviewer else [],
-        "Limits": [_limits(spec) + ", for each task" * bool(spec.tasks)] if spec.verify else [],
+        "Limits": [_limits(spec)] if spec.verify else [],
         "Budget": _budget(planned, state.limits),
-        "Protected": [_protected(store, state, workspace, is_starting)]
-        if spec.verify and spec.workspace != "none"
-        else [],
+        "Protected": _protected(store, state, is_starting),
         "Confined": _confined(planned),
         "PATH": _path(spec, directory),
         "Directory": [f"{directory}{where[spec.workspace]}"],
@@ -86,9 +82,8 @@ def _inputs(state: State) -> list[str]:
 
         defaults = parameters.defaults(source.load(planned.definition), planned.inputs)
         for name, value in defaults.items():
-            lines.append(
-                f"{name} = {_quoted(value if isinstance(value, str) else repr(value))} (default)"
-            )
+            text = value if isinstance(value, str) else repr(value)
+            lines.append(f"{name} = {_quoted(text)} (default)")
     return lines
 
 
@@ -119,7 +114,6 @@ def _path(spec: Spec, directory: Path) -> list[str]:
 
 def _team(planned: Plan) -> list[str]:
     spec = planned.spec
-
     lines = [_described(agent) for agent in spec.agents]
     if not planned.definition.uses_agents:
         return [f"{line}, if the graph asks an agent" for line in lines]
@@ -140,6 +134,7 @@ def _limits(spec: Spec) -> str:
         f"{count(spec.max_rounds, 'round')}, "
         f"{count(spec.max_consecutive_failures, 'failure')} in a row, "
         f"{count(spec.max_stalled_rounds, 'stalled round')}"
+        f"{', for each task' if spec.tasks else ''}"
     )
 
 
@@ -162,41 +157,42 @@ def _budget(planned: Plan, limits: e.Limits) -> list[str]:
     return lines
 
 
-def _protected(store: Store, state: State, workspace: Workspace, is_starting: bool) -> str:
+def _protected(store: Store, state: State, is_starting: bool) -> list[str]:
+    spec, directory = state.plan.spec, Path(state.created.directory)
+    if not spec.verify or spec.workspace == "none":
+        return []
+    if not spec.protect:
+        return ["nothing"]
     from loopctl.check.files.description import describe
     from loopctl.loop.start import protect_settings
 
     def read(path: str) -> bytes | None:
-        file = workspace.directory / path
+        file = directory / path
         return file.read_bytes() if os.path.isfile(file) and os.access(file, os.R_OK) else None
 
-    if not (planned := state.plan).spec.protect:
-        return "nothing"
     # On a shared store the rules travel with the run, which is not stored yet.
     keeps_rules = is_starting and recording.is_in_place(state) and not store.is_shared
-    run = state.run if keeps_rules else None
-    files = recording.preview_files(store, planned.spec, workspace.directory, run)
-    settings = protect_settings(planned.spec, workspace)
-    return ", ".join(describe(settings.check_files(workspace.directory, files, read)))
+    files = recording.preview_files(store, spec, directory, state.run if keeps_rules else None)
+    workspace = workspaces.workspace_for(store, state.plan, directory, store.home)
+    settings = protect_settings(spec, workspace)
+    return [", ".join(describe(settings.check_files(directory, files, read)))]
 
 
 def _confined(planned: Plan) -> list[str]:
-    spec, lines = planned.spec, []
-    unconfined = [agent.name for agent in spec.agents if agent.command]
+    spec = planned.spec
     if not spec.sandbox.enabled:
         return ["nothing (sandbox: off)"]
-    if all(agent.command for agent in spec.agents):
+    unconfined = [agent.name for agent in spec.agents if agent.command]
+    confined = [agent for agent in spec.agents if not agent.command]
+    if not confined:
         unconfined += ["the check"] if spec.verify else []
         return [f"nothing (not confined: {', '.join(unconfined)})"]
     network = "" if spec.sandbox.network else ", with no network"
     checks = "the check" if planned.confines_checks else "every check that follows them"
-    confined = dict.fromkeys(
-        "the built-in tools" if agent.is_builtin else agent.backend
-        for agent in spec.agents
-        if not agent.command
-    )
-    lines.append(f"{', '.join(confined)} and {checks}, by {mechanism() or 'nothing'}{network}")
-    if network and (programs := [name for name in confined if name != "the built-in tools"]):
+    names = dict.fromkeys("the built-in tools" if x.is_builtin else x.backend for x in confined)
+    lines = [f"{', '.join(names)} and {checks}, by {mechanism() or 'nothing'}{network}"]
+    programs = dict.fromkeys(agent.backend for agent in confined if not agent.is_builtin)
+    if programs and not spec.sandbox.network:
         lines.append(f"{', '.join(programs)} keeps the network, to reach its model")
     unconfined += ["the graph's own code"] if spec.graph else []
     return lines + ([f"not confined: {', '.join(unconfined)}"] if unconfined else [])

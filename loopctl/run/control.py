@@ -205,14 +205,14 @@ def refuse_own_agents(state: State) -> None:
     import psutil
 
     driver = state.started if state.status == "running" else None
-    for process in (psutil.Process(), *psutil.Process().parents()):
+
+    def is_the_runs(process: psutil.Process) -> bool:
         is_driver = driver and (driver.host, driver.pid) == (platform.node(), process.pid)
-        if is_driver or children.mark_of(process).startswith(f"{state.run}/"):
-            break
-    else:
-        if os.environ.get("LOOPCTL_RUN") != state.run:
-            return
-    raise UsageError("A run's own agents and commands cannot answer or steer it.")
+        return is_driver or children.mark_of(process).startswith(f"{state.run}/")
+
+    ancestry = (psutil.Process(), *psutil.Process().parents())
+    if os.environ.get("LOOPCTL_RUN") == state.run or any(map(is_the_runs, ancestry)):
+        raise UsageError("A run's own agents and commands cannot answer or steer it.")
 
 
 def _user() -> str:
@@ -245,9 +245,8 @@ def require_more_rounds(state: State, rounds: int) -> None:
 def retry(state: State, key: str) -> list[e.Event]:
     """The events that make a step run again, with the failures inside it and around it."""
     if key in state.open and state.open[key].is_overdue:  # no driver has recorded that yet
-        return _reset_events(
-            state, key, {step.key for step in state.approvals() if step.is_overdue}
-        )
+        overdue = {step.key for step in state.approvals() if step.is_overdue}
+        return _reset_events(state, key, overdue)
     inside = [step for step in state.under(key) if step.status in RETRIABLE]
     if not inside:
         inside = [_retriable_step(state, key)]
@@ -267,7 +266,7 @@ def skip(state: State, key: str) -> list[e.Event]:
     if step.kind not in ("python", "shell", "undo"):
         cause = "Only g.step and g.sh can be skipped."
         raise UsageError(f"{cause} Use --retry {key}.", without_flags=f"{cause} Retry {key}.")
-    result = e.NULL if step.undone else step.result  # one that it did finish with earlier stands
+    result = e.NULL if step.undone else step.result  # a result from an earlier attempt stands
     return [*_reset_events(state, key, set()), e.StepDone(key, result, skipped=True)]
 
 

@@ -54,7 +54,9 @@ def listing(
     limit: int | None = None,
 ) -> list[Summary]:
     """Runs, newest first, with those whose process is gone marked as crashed."""
-    stored = [status] if status and status != "crashed" else ["running"] * bool(status)
+    stored = [status] if status else []
+    if status == "crashed":  # the store cannot tell that its process is gone
+        stored = ["running"]
     if at is None and stored != ["running"]:
         rows = store.runs(loop=loop, statuses=stored, before=before, limit=limit)
         return [_current(store, row) for row in rows]

@@ -27,11 +27,9 @@ def need_of(state: State, now: float | None = None) -> Need:
     if state.status in ("queued", "crashed"):
         return Need.DRIVER
     # A run that was paused, or ran out of budget, never goes on unasked.
-    return (
-        Need.DRIVER
-        if state.status == "waiting" and has_unhandled_input(state, now)
-        else Need.PERSON
-    )
+    if state.status == "waiting" and has_unhandled_input(state, now):
+        return Need.DRIVER
+    return Need.PERSON
 
 
 def has_unhandled_input(state: State, now: float | None = None) -> bool:

@@ -1,7 +1,4 @@
-"""Telling someone how a run stands, through a spec's `notify`.
-
-Failures are recorded, never raised.
-"""
+"""Telling someone how a run stands, by a spec's `notify`. Failures are recorded, never raised."""
 
 import os
 import re

@@ -39,7 +39,7 @@ class Request:
     schedule: str | None = None
     is_copy: bool = False  # the run gets a copy or a clone to itself, and so needs no worktree
     item: Mapping[str, Any] = field(default_factory=dict)  # from a schedule's `for_each`
-    # A trigger's spec is only being checked: items' inputs may be missing.
+    # A spec with `for_each` is only being checked, so the inputs that items give may be missing.
     is_before_items: bool = False
 
 
@@ -262,6 +262,7 @@ def _with_flags(agent: Agent, flags: e.Flags) -> Agent:
         changes["model"] = flags.model
     if not changes:
         return agent
+    # Only a whole spec can be validated. The role is left out, as it may use inputs.
     values = {
         "goal": "-",
         "verify": "true",

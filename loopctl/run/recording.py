@@ -74,7 +74,7 @@ def author_since_last_snapshot(state: State) -> e.Author:
 def begin(context: Context, author: e.Author) -> None:
     """Record the directory before a driver's first step.
 
-    `author` made the changes since the last.
+    `author` made the changes since the last snapshot.
     """
     state, workspace = context.state, context.workspace
     if not (snapshots := workspace.snapshots):

@@ -106,8 +106,10 @@ def settle(fleet: "Fleet", run: str, job: int, death: str | None) -> State | Non
         # A woken run that dies before it can record its start still looks as if it waited.
         died_waking = death is not None and state.status == "waiting"
         if need_of(state) is not Need.DRIVER and not died_waking:
-            wake_at = state.summary().wake_at
-            fleet.dispatch(run, at=wake_at, urgent=True) if wake_at else fleet.revoke(run)
+            if wake_at := state.summary().wake_at:
+                fleet.dispatch(run, at=wake_at, urgent=True)
+            else:
+                fleet.revoke(run)
             return state
         progress = sum(step.status == "done" for step in state.steps.values())
         deaths = submission.deaths if progress == submission.progress else 0
@@ -121,7 +123,10 @@ def settle(fleet: "Fleet", run: str, job: int, death: str | None) -> State | Non
             stopped = e.RunStopped("queued", None, death or "")
         if stopped.status != state.status:
             append_to_idle_run(store, state, _without_downtime(state, stopped))
-        fleet.dispatch(run, urgent=True) if state.status == "queued" else fleet.revoke(run)
+        if state.status == "queued":
+            fleet.dispatch(run, urgent=True)
+        else:
+            fleet.revoke(run)
         return state
 
     return store.atomically(decide)

@@ -72,12 +72,12 @@ class Supervisor:
 
     def _record_clock_jump(self) -> None:
         """Record a jump of the wall clock, which must not change the time worked."""
-        (ticked, steady_before), (now, steady) = self._clocks, (time.time(), time.monotonic())
-        self._clocks = now, steady
-        lost = (steady - steady_before) - (now - ticked)
-        if now - ticked > MACHINE_SLEEP_SECONDS:
-            self._run.journal.buffer(e.Idle("", now, "asleep", at=ticked))
-        elif now < ticked and lost > MAX_CLOCK_DRIFT_SECONDS:
+        wall_before, steady_before = self._clocks
+        wall, steady = self._clocks = time.time(), time.monotonic()
+        lost = (steady - steady_before) - (wall - wall_before)
+        if wall - wall_before > MACHINE_SLEEP_SECONDS:
+            self._run.journal.buffer(e.Idle("", wall, "asleep", at=wall_before))
+        elif wall < wall_before and lost > MAX_CLOCK_DRIFT_SECONDS:
             self._run.journal.buffer(e.ClockSetBack(lost))
 
     def show(self, events: Sequence[e.Event]) -> None:

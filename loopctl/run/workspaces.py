@@ -111,18 +111,24 @@ def deliver(context: Context, stopped: e.RunStopped) -> e.RunStopped:
     for leave in reversed(list(context.run.on_stop.values())):
         with suppress(UsageError, OSError, Halt, Replaced):  # the stop itself matters more
             leave(stopped.status == "cancelled")
-    notify, schedule = context.plan.spec.notify, context.plan.spec.schedule
-    commands = [notify.command if notify else None, schedule.for_each if schedule else None]
-    for command in filter(None, commands if context.plan.confines_checks else ()):
-        from loopctl.run.notify_scripts import put_scripts_back
-
-        with suppress(UsageError, OSError, Halt):  # that command is not confined
-            put_scripts_back(context.at("notify"), command)
+    if context.plan.confines_checks:
+        _put_unconfined_scripts_back(context)
     if context.plan.spec.workspace != "worktree":
         return stopped
     from loopctl.run import delivery
 
     return delivery.deliver(context, stopped)
+
+
+def _put_unconfined_scripts_back(context: Context) -> None:
+    """Take back agents' edits to what `notify` and `for_each` run, as nothing confines those."""
+    notify, schedule = context.plan.spec.notify, context.plan.spec.schedule
+    commands = [notify.command if notify else None, schedule.for_each if schedule else None]
+    for command in filter(None, commands):
+        from loopctl.run.notify_scripts import put_scripts_back
+
+        with suppress(UsageError, OSError, Halt):
+            put_scripts_back(context.at("notify"), command)
 
 
 @contextmanager

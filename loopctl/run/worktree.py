@@ -41,15 +41,20 @@ def problems(spec: Spec, directory: Path) -> Iterator[str]:
     for command in spec.measuring_commands:
         if cause := redirect.why_original_is_used(command, checkout):
             yield f"The check would test the original, not the worktree: {cause}"
-        starts = [word for words in syntax.calls(command)[:1] for word in words[:2]]
-        for word in [] if spec.setup else starts:
-            is_needed = roles.is_check_script(word) and not roles.is_installed(word)
-            is_there = not word.startswith("/") and os.path.isfile(directory / word)
-            if is_needed and is_there and worktree.is_ignored(directory, word):
-                yield (
-                    f"The check needs {word}, which git ignores, so a worktree would lack it. "
-                    "Give the loop a `setup` command that makes it, or run it from PATH."
-                )
+        for script in () if spec.setup else _ignored_scripts(command, directory):
+            yield (
+                f"The check needs {script}, which git ignores, so a worktree would lack it. "
+                "Give the loop a `setup` command that makes it, or run it from PATH."
+            )
+
+
+def _ignored_scripts(command: str, directory: Path) -> Iterator[str]:
+    """The project's scripts that git ignores, among a command's program and first argument."""
+    for word in next(iter(syntax.calls(command)), [])[:2]:
+        is_needed = roles.is_check_script(word) and not roles.is_installed(word)
+        is_there = not word.startswith("/") and os.path.isfile(directory / word)
+        if is_needed and is_there and worktree.is_ignored(directory, word):
+            yield word
 
 
 def describe(spec: Spec, directory: Path) -> list[str]:

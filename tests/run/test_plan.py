@@ -34,3 +34,11 @@ def test_a_notify_command_runs_in_bash(project):
     run = project.run(1, agent="true", verify="false", max_rounds=1, notify=notify)
     assert run["notifications"] == [{"outcome": "failed", "error": None}]
     assert (project.root / "told").read_text() == "failed\n"
+
+
+def test_the_card_says_who_is_confined_and_who_keeps_the_network(project):
+    agents = [{"name": "a"}, {"name": "b", "backend": "codex"}, {"name": "c", "command": "true"}]
+    spec = project.spec(verify="true", agents=agents, sandbox={"network": False})
+    card = " ".join(project.loopctl("run", spec, "--dry-run", code=None).text.split())
+    assert "the built-in tools, codex and the check, by " in card
+    assert "with no network codex keeps the network, to reach its model not confined: c" in card

@@ -27,10 +27,7 @@ class ModelRequest(msgspec.Struct, frozen=True):
 
 
 class UsageMeter(msgspec.Struct):
-    """What a call has used so far.
-
-    It is updated as it streams, since a broken call is billed too.
-    """
+    """What a call has used so far. It follows the stream, since a broken call is billed too."""
 
     check: Callable[[], None]  # raises if the call should hang up
     has_begun: bool = False  # the API has begun to answer, and so to bill
@@ -38,7 +35,7 @@ class UsageMeter(msgspec.Struct):
     is_final: bool = False  # `usage` covers the whole reply
     received_bytes: int = 0  # of the model's own output
     searches: int = 0  # billed by number
-    found: list[tuple[list[str], str | None]] = []  # URLs, or an error
+    found: list[tuple[list[str], str | None]] = []  # by each use of a web tool: URLs, or an error
 
 
 class WorstCase(NamedTuple):

@@ -18,10 +18,7 @@ _GARBLED = (ValueError, RuntimeError, AssertionError, AttributeError, LookupErro
 
 
 def diagnose(error: Exception, api_error: type[Exception]) -> CallFault:
-    """Classify an error.
-
-    `api_error` is the base class of the SDK's connection and server errors.
-    """
+    """Classify an error. `api_error` is the base of the SDK's connection and server errors."""
     message = _describe(error)
     if not isinstance(error, api_error):
         if isinstance(error, BrokenReply):

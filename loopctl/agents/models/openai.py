@@ -121,7 +121,7 @@ def _messages(message: Message) -> list[Json]:
             {
                 "role": "tool",
                 "tool_call_id": id,
-                "content": "Error: " * result.is_error + result.text,
+                "content": f"Error: {result.text}" if result.is_error else result.text,
             }
             for id, result in message.results
         ]

@@ -8,6 +8,7 @@ from pathlib import Path
 from loopctl.agents.messages import Json
 from loopctl.agents.programs import settings
 from loopctl.agents.programs.program import (
+    FaultKind,
     Launch,
     LaunchLimits,
     Program,
@@ -95,9 +96,9 @@ class Codex(Program):
             case {"type": "item.started" | "item.completed", "item": dict(item)}:
                 self._item(item, started=event["type"] == "item.started")
             case {"type": "error", "message": str(message)} if message.startswith("Reconnecting"):
-                self._error(message, retrying=True)
+                self.failed(fault_kind(message), message, retrying=True)
             case {"type": "turn.failed", "error": {"message": str(message)}}:
-                self._error(message, retrying=False)
+                self.failed(fault_kind(message), message)
             case {"type": "turn.completed", "usage": dict(usage)}:
                 self.poll()
                 self.count_total(tokens(usage))
@@ -117,14 +118,6 @@ class Codex(Program):
                     self.used_tool("edit", change)
             case {"type": "web_search" | "mcp_tool_call"} if not started:
                 self.used_tool(item.get("tool", "web_search"), item)
-
-    def _error(self, message: str, retrying: bool) -> None:
-        if re.search(UNAVAILABLE, message):
-            self.failed("unavailable", message, retrying=retrying)
-        elif re.search(LIMIT, message):
-            self.failed("limit", message, retrying=retrying)
-        else:
-            self.failed(kind_of_error(None, message), message, retrying=retrying)
 
     def poll(self) -> None:
         for record in self._log.new_records() if self._log else ():
@@ -146,6 +139,12 @@ class Codex(Program):
     def exited(self, code: int) -> None:
         if self.fault and self.fault.kind == "limit":
             self.fault = self.fault._replace(until=self._resets_at)
+
+
+def fault_kind(message: str) -> FaultKind:
+    if re.search(UNAVAILABLE, message):
+        return "unavailable"
+    return "limit" if re.search(LIMIT, message) else kind_of_error(None, message)
 
 
 def own_folder() -> Path:

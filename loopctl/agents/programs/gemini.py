@@ -27,6 +27,7 @@ TOOLS = {
     "web_search": ["google_web_search"],
     "web_fetch": ["web_fetch"],
 }
+REFUSALS = ("policy_violation", "tool_not_registered")
 # It exits with an HTTP status modulo 256, or with a code of its own.
 EXIT_LIMIT = 429 % 256
 EXIT_LOGIN = (41, 401 % 256, 403 % 256)
@@ -91,10 +92,7 @@ class Gemini(Program):
                 self.used_tool(name, event.get("parameters", {}))
             case {"type": "tool_result", "tool_id": str(call)}:
                 name = self.running.pop(call, "a tool")
-                if event.get("error", {}).get("type") in (
-                    "policy_violation",
-                    "tool_not_registered",
-                ):
+                if event.get("error", {}).get("type") in REFUSALS:
                     self.blocked.append(name)
                 self.is_between_calls = self._awaits_reply = not self.running
             case {"type": "result"}:

@@ -8,7 +8,6 @@ from pathlib import Path
 from loopctl.agents.messages import Json
 from loopctl.agents.programs import settings
 from loopctl.agents.programs.program import (
-    FaultKind,
     Launch,
     LaunchLimits,
     Program,
@@ -61,7 +60,7 @@ class OpenCode(Program):
     package = "opencode-ai"
     login = "run `opencode auth login`"
 
-    _cause = ""
+    _cause = ""  # from its log, for an error event that says only "UnknownError"
 
     @staticmethod
     def tools_problem(tools: set[str]) -> str | None:
@@ -78,15 +77,12 @@ class OpenCode(Program):
         )
         files = (*settings.paths(config, f"{names} config.json"), *in_project)
         chosen = Path(os.environ.get("OPENCODE_CONFIG") or os.devnull)
-        text = settings.text_of(*map(Path, files), chosen) + os.environ.get(
-            "OPENCODE_CONFIG_CONTENT", ""
-        )
-        named = (
-            [self.model.partition("/")[0]]
-            if self.model
-            else re.findall(r'"model"\s*:\s*"([\w.-]+)/', text)
-        )
-        providers = named or USUAL_PROVIDERS
+        text = settings.text_of(*map(Path, files), chosen)
+        text += os.environ.get("OPENCODE_CONFIG_CONTENT", "")
+        if self.model:
+            providers = [self.model.partition("/")[0]]
+        else:
+            providers = re.findall(r'"model"\s*:\s*"([\w.-]+)/', text) or [*USUAL_PROVIDERS]
         patterns = [
             PROVIDER_VARIABLES.get(name) or re.escape(name.partition("-")[0].upper()) + r"_\w+"
             for name in (*providers, "opencode")
@@ -160,10 +156,9 @@ class OpenCode(Program):
         if self.fault and not self.fault.retrying:
             return
         if error := re.match(STREAM_ERROR, line):
-            kind: FaultKind = (
-                "limit" if re.search(LIMIT, error[1]) else kind_of_error(None, error[1])
-            )
-            self.failed(kind, error[1].removeprefix("AI_APICallError: "), retrying=True)
+            message = error[1].removeprefix("AI_APICallError: ")
+            kind = "limit" if re.search(LIMIT, message) else kind_of_error(None, message)
+            self.failed(kind, message, retrying=True)
         elif cause := re.search(r' message=failed \S+ error="([^"]*)"', line):
             self._cause = cause[1]
 

@@ -1,4 +1,4 @@
-"""What the driver needs from an agent program: how to start it, and what it has reported."""
+"""What every agent program has: a way to start it, and a record of what it has reported."""
 
 import json
 import re
@@ -100,7 +100,7 @@ class Program:
         self.fault: ProgramFault | None = None
         self.running: dict[str, str] = {}  # the names of unfinished tool calls, by id
         self.blocked: list[str] = []
-        self.activity: list[str] = []  # the driver empties this list and the next four
+        self.activity: list[str] = []  # Monitor empties this list and the next four
         self.said: list[str] = []
         self.notices: list[str] = []
         self.searches: list[list[str]] = []  # the addresses that each one found
@@ -178,6 +178,7 @@ class Program:
             self.activity.append(f"{'model error' if kind == 'failed' else 'retrying'}: {message}")
 
     def recovered(self) -> None:
+        """Forget a fault that the program was retrying, now that it has moved on."""
         if self.fault and self.fault.retrying:
             self.fault = None
 

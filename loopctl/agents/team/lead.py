@@ -4,7 +4,7 @@ import re
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from itertools import count, groupby
 from typing import Any
@@ -14,7 +14,7 @@ from loopctl.agents.messages import Turn
 from loopctl.agents.protocol import Reply, Task
 from loopctl.agents.structured import output_schema, parse
 from loopctl.agents.team.together import MemberResult, together
-from loopctl.agents.tools.base import FunctionTool
+from loopctl.agents.tools.base import FunctionTool, ToolError
 from loopctl.engine import keys
 from loopctl.engine.context import Context
 from loopctl.spec.inputs import fill
@@ -23,6 +23,10 @@ from loopctl.text import clip, one_line
 MAX_PLANS = 4  # in one round, the refused ones included
 MAX_TASKS = 50  # in one plan
 MAX_REPORTS_BYTES = 60_000
+DELEGATE_DESCRIPTION = (
+    "Hand a task to a member, and get its report. Calls in one reply run at the same "
+    "time, so give them different parts of the code."
+)
 
 
 def lead(context: Context, prompt: str) -> tuple[Reply, list[str]]:
@@ -30,7 +34,7 @@ def lead(context: Context, prompt: str) -> tuple[Reply, list[str]]:
     team = _Team(context, prompt)
     if not team.lead.is_builtin:
         return _by_plan(team)
-    task = Task(team.lead, team.introduction(), extra_tools=[_Delegation(team).tool()])
+    task = Task(team.lead, team.introduction(), extra_tools=[_Delegation(team).tool])
     return ask(context.at(team.lead.name), task), []
 
 
@@ -69,13 +73,9 @@ class _Delegation:
         self.lock = threading.Lock()
         self.done: dict[str, MemberResult] = {}  # by the key of the call
         self.stop: BaseException | None = None
-
-    def tool(self) -> FunctionTool:
-        description = (
-            "Hand a task to a member, and get its report. Calls in one reply run at the same "
-            "time, so give them different parts of the code."
+        self.tool = FunctionTool(
+            "delegate", DELEGATE_DESCRIPTION, team.fields, self.call, concurrent=True
         )
-        return FunctionTool("delegate", description, self.team.fields, self.call, concurrent=True)
 
     def call(self, context: Context, /, **_: str) -> str:
         with self.lock:
@@ -104,14 +104,12 @@ class _Delegation:
             inputs = {f"{turn}/{index}": call.arguments for index, call in row}
             if context.key in inputs:
                 break
-        return {
-            key: self.team.task(given["agent"], given["task"])
-            for key, given in inputs.items()
-            if isinstance(given, dict)
-            and {name for name in given if given[name] is not None} == {"agent", "task"}
-            and given["agent"] in list(self.team.members)
-            and isinstance(given["task"], str)
-        }
+        tasks = {}
+        for key, given in inputs.items():
+            if isinstance(given, dict):
+                with suppress(ToolError):  # that call's own step reports it
+                    tasks[key] = self.team.task(**self.tool.validate(given))
+        return tasks
 
 
 @contextmanager
@@ -132,10 +130,10 @@ def _by_plan(team: _Team) -> tuple[Reply, list[str]]:
     reports: list[str] = []
     complaint, last_plan, is_last = "", None, False
     for number in count(1):
+        reported = clip("\n\n".join(reports), MAX_REPORTS_BYTES)
         parts = [
             team.introduction(),
-            prompts["reports"].format(reports=clip("\n\n".join(reports), MAX_REPORTS_BYTES))
-            * bool(reports),
+            prompts["reports"].format(reports=reported) if reported else "",
             prompts["last_word" if is_last else "plan"],
             complaint,
         ]

@@ -72,7 +72,7 @@ class OwnCopy:
         self._copy = SideCopy(context.workspace, folder)
         self._move = self._copy.move
         self._base = folder / "base"  # its first tree; written last, so it marks a usable copy
-        self._draft = EditedFiles(context.workspace, folder / "draft")
+        self._edited = EditedFiles(context.workspace, folder / "draft")
         self._workspace: Workspace | None = None
 
     def ask(self, task: Task) -> Reply:
@@ -89,7 +89,7 @@ class OwnCopy:
         return reply
 
     def inside(self, context: Context) -> Context:
-        """The same step, working in the copy."""
+        """The same step, working in the copy, which is made if it is not there yet."""
         self._workspace = self._workspace or self._open(context)
         return replace(context, workspace=self._workspace)
 
@@ -98,9 +98,10 @@ class OwnCopy:
         return step(context.at("merge"), self._merge, Reply, kind="merge", label=self.name)
 
     def _use(self, tool: FunctionTool, context: Context, /, **given: Any) -> str:
+        """Run a built-in tool on the edited files alone if that will do, or else in the copy."""
         if "path" in given and not (self.races or self._base.exists()):
             path = self._move.back.text(given["path"])
-            if (said := self._draft.use(tool, context, **given | {"path": path})) is not None:
+            if (said := self._edited.use(tool, context, **given | {"path": path})) is not None:
                 return said
         moved = {name: self._move.text(given[name]) for name in given.keys() & {"path", "command"}}
         try:
@@ -116,7 +117,7 @@ class OwnCopy:
     def _start_over_if_lost(self, is_builtin: bool) -> None:
         """Reset the agent's steps if its copy is gone, as after a move to another machine."""
         context = self.context
-        if self._base.exists() or self._draft.directory.exists() or self._is_done("edits"):
+        if self._base.exists() or self._edited.directory.exists() or self._is_done("edits"):
             return
         inner = context.state.under(context.key)
         used_a_tool = any(s.kind == "tool" and s.status == "done" for s in inner)
@@ -134,7 +135,7 @@ class OwnCopy:
             base = snapshots.take()
             if self.edits.tree:  # the first copy is gone, but its snapshots are not
                 merge(snapshots.archive, copy.directory, base, self._changes())
-            self._draft.lay_over(copy.directory)
+            self._edited.lay_over(copy.directory)
             write_whole(self._base, base.encode())
             context.show_activity("working")
         return copy.open(snapshots)
@@ -142,8 +143,8 @@ class OwnCopy:
     def _record(self, context: Context) -> Edits:
         if self._base.exists():
             base, tree = self._trees_of_copy(context)
-        elif self._draft.base.exists():
-            base, tree = self._draft.base.read_text(), self._draft.tree(context)
+        elif self._edited.base.exists():
+            base, tree = self._edited.base.read_text(), self._edited.tree(context)
         else:
             return Edits()
         if tree == base:
@@ -167,7 +168,7 @@ class OwnCopy:
 
     def _merge(self, context: Context) -> Reply:
         archive, changes = context.workspace.archive, self._changes()
-        if not (changes or self._base.exists() or self._draft.base.exists()):
+        if not (changes or self._base.exists() or self._edited.base.exists()):
             return Reply("Changed: no file")
         current = context.snapshot() or ""
         clashes = merge(archive, self._move.original, current, changes) if changes else {}
@@ -196,7 +197,7 @@ class OwnCopy:
         """Move over what snapshots do not hold. Return the files that clashed, by their paths."""
         source, base, stamp = self._copy.directory, self._base, self._copy.stamp
         if not base.exists():
-            source, base, stamp = self._draft.directory, self._draft.base, self._draft.base
+            source, base, stamp = self._edited.directory, self._edited.base, self._edited.base
         if not base.exists():
             return {}
         recorded = set(self.context.workspace.archive.files(self.edits.tree or base.read_text()))

@@ -37,7 +37,8 @@ def edit(context: Context, path: str, old: str, new: str) -> str:
         if len(found) > 1:
             lines = summarize_names([str(line) for line in dict.fromkeys(found)], MAX_MATCHES_SHOWN)
             raise ToolError(
-                f"`old` matches {len(found)} times in {path}, at lines {lines}. Add lines around it."
+                f"`old` matches {len(found)} times in {path}, at lines {lines}. "
+                "Add lines around it."
             )
         refuse_damage(content, before, after)
         save(context, target, content, content.replace(before, after))

@@ -29,7 +29,7 @@ class EditCopy:
         """Copy the entry's files. An edit of a built-in loop will be saved in the project."""
         self.original = entry.path.resolve()
         is_built_in = self.original.is_relative_to(catalog.built_in_folder().resolve())
-        self.home = Path.cwd() / "loops" if is_built_in else self.original.parent
+        self._destination = Path.cwd() / "loops" if is_built_in else self.original.parent
         self.name = entry.name
         self.before = copy_of(entry, entry.name) if is_built_in else _files(self.original)
         # What the files must still hold when the draft is saved. Others must not exist.
@@ -49,7 +49,8 @@ class EditCopy:
         loop = f"{file}:{self.name}" if self._has_several_graphs() else str(file)
         same = (shlex.join(["cmp", "-s", f"./{name}", f"../before/{name}"]) for name in self.before)
         validate = [sys.executable, "-P", "-m", "loopctl", "validate", "-C", os.getcwd(), loop]
-        validate = ["env", f"LOOPCTL_HOME={self._root / 'state'}", *validate]  # ours is hidden
+        # The sandbox hides the user's own store.
+        validate = ["env", f"LOOPCTL_HOME={self._root / 'state'}", *validate]
         kind = "graph" if file.suffix == ".py" else "spec"
         return {
             "name": "edit",
@@ -61,7 +62,7 @@ class EditCopy:
                 f"cd {shlex.quote(str(self.original.parent))} && {shlex.join(validate)}",
             ],
             "protect": [],  # the checks name the very files that are to change
-            # A spec or graph would be locked.
+            # The sandbox would otherwise lock these files, as it does any spec or graph.
             "sandbox": {"write": list(self.before)} if confined else "off",
         }
 
@@ -90,7 +91,7 @@ class EditCopy:
     def save(self, changes: dict[str, bytes]) -> list[Path]:
         """Write the changes, unless someone else has written to one of those files."""
         files = changes if self._expected else self.before | changes
-        targets = {name: (self.home / name).resolve() for name in files}
+        targets = {name: (self._destination / name).resolve() for name in files}
         for name, path in targets.items():
             now = path.read_bytes() if path.exists() else None
             if now not in (self._expected.get(name), files[name]):

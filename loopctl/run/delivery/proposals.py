@@ -22,11 +22,8 @@ LFS_SUFFIX = ".lfs"  # of a file that the commits hold only as a pointer
 
 def send(state: State, record: Worktree, delivered: e.Delivered) -> str:
     """Push the branch, open or update its pull request, and return the URL."""
-    proposal, source, target = (
-        _proposal(state, record, delivered),
-        state.definition.source,
-        record.target,
-    )
+    proposal = _proposal(state, record, delivered)
+    source, target = state.definition.source, record.target
     host = Host(Path(record.repository), target.remote if target else None)
     if target and source and not source.closes:
         host.add_to_pull_request(target, proposal, source.url)

@@ -107,10 +107,10 @@ class Host:
         if closed := [x for x in pulls if x.commit == proposal.commit and not x.is_open]:
             return closed[0].url  # it was opened before a crash, and someone has dealt with it
         branches = self.remote.branches()
-        if not self._is_replaceable(branches, target, proposal.commit):
-            self._require_pushed(branches, target, proposal.commit)
-        else:
+        if self._is_replaceable(branches, target, proposal.commit):
             self.remote.push(proposal.commit, target.branch, branches.tips.get(target.branch, ""))
+        else:
+            self._require_pushed(branches.tips[target.branch], target, proposal.commit)
         if not (pull := _first_open(pulls)):
             try:
                 return self.forge.create(target.branch, target.base, proposal.title, proposal.body)
@@ -122,15 +122,16 @@ class Host:
 
     def add_to_pull_request(self, target: Target, proposal: PullRequestDraft, url: str) -> None:
         """Add commits to someone's pull request, and say so in a comment."""
-        branches, tip = self.remote.branches(), self.tip_of(target.branch)
+        tip = self.tip_of(target.branch)
         if tip == proposal.commit or not branch.contains(self.checkout, proposal.commit, tip):
-            self._require_pushed(branches, target, proposal.commit)
+            self._require_pushed(tip, target, proposal.commit)
             return
         self.remote.push(proposal.commit, target.branch, tip)
         self.forge.comment(self.forge.pull_request(url), proposal.body)
 
-    def _require_pushed(self, branches: Branches, target: Target, commit: str) -> None:
-        if not branch.contains(self.checkout, branches.tips[target.branch], commit):
+    def _require_pushed(self, tip: str, target: Target, commit: str) -> None:
+        """Raise unless the remote branch, which ends at `tip`, has the commit already."""
+        if not branch.contains(self.checkout, tip, commit):
             raise UsageError(
                 f"{target.branch} on {target.remote} has someone's commits that this result lacks, "
                 "and they are never overwritten. A new run with --pr builds on them."

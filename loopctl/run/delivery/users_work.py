@@ -22,17 +22,14 @@ def without_users_work(
     context: Context, state: State, record: Worktree, commits: Commits
 ) -> tuple[Commits, bool]:
     """The commits for the branch, and whether git would refuse to merge them over that work."""
-    stack = UncommittedWorkRemover(
-        Path(record.repository), record.head, record.uncommitted, commits.tip
-    )
+    checkout = Path(record.repository)
+    remover = UncommittedWorkRemover(checkout, record.head, record.uncommitted, commits.tip)
     is_pushed = record.target is not None  # then only a plan of tasks was carried over
-    kept: Collection[str] = () if is_pushed else stack.clashes
-    new = stack.rebuild(kept)
-    is_in_doubt = state.status == "verified" and not is_pushed and len(kept) < len(stack.users)
-    if is_in_doubt and not _checks_pass_on(
-        context, reply_of(state), record, commits.tip, new[commits.tip]
-    ):
-        kept, new = stack.users.keys(), {commit: commit for commit in new}
+    kept: Collection[str] = () if is_pushed else remover.clashes
+    new = remover.rebuild(kept)
+    is_in_doubt = state.status == "verified" and not is_pushed and len(kept) < len(remover.users)
+    if is_in_doubt and not _checks_pass_on(context, reply_of(state), commits.tip, new[commits.tip]):
+        kept, new = remover.users.keys(), {commit: commit for commit in new}
     notes = commits.notes
     if kept:
         notes.append(
@@ -40,12 +37,10 @@ def without_users_work(
             f"{summarize_paths(kept)}."
         )
     by_milestone = {key: new[commit] for key, commit in commits.by_milestone.items()}
-    return Commits(new[commits.tip], by_milestone, notes), bool(kept or stack.shared)
+    return Commits(new[commits.tip], by_milestone, notes), bool(kept or remover.shared)
 
 
-def _checks_pass_on(
-    context: Context, reply: str, record: Worktree, checked: str, candidate: str
-) -> bool:
+def _checks_pass_on(context: Context, reply: str, checked: str, candidate: str) -> bool:
     """Whether the checks pass on `candidate` too. The worktree holds the commit `checked`."""
     top, workspace = context.run.store.worktree_folder(context.run.id), context.workspace
 
