@@ -89,6 +89,11 @@ class State:
         state.refresh(store)
         return state
 
+    @classmethod
+    def as_created(cls, store: Store, run: str) -> "State":
+        """The run before anything happened in it, for which one event is read."""
+        return cls(run, store.events(run, upto=1))
+
     def refresh(self, store: Store) -> list[e.Event]:
         """Catch up with the store, and return what was new."""
         # Asked before and after, so that a run that starts or ends meanwhile is not called crashed.

@@ -59,7 +59,7 @@ def listing(
         stored = ["running"]
     if at is None and stored != ["running"]:
         rows = store.runs(loop=loop, statuses=stored, before=before, limit=limit)
-        return [_current(store, row) for row in rows]
+        return [with_current_status(store, row) for row in rows]
     found = [*_live(store, loop, at, before)]
     if at is not None:
         stuck = store.runs(loop=loop, statuses=stored, stuck_at=at, before=before, limit=limit)
@@ -79,10 +79,10 @@ def _live(
 ) -> Iterator[Summary]:
     for row in store.runs(loop=loop, statuses=["running"], before=before):
         if at is None or at in State.load(store, row.id).stuck():
-            yield _current(store, row)
+            yield with_current_status(store, row)
 
 
-def _current(store: Store, row: Summary) -> Summary:
+def with_current_status(store: Store, row: Summary) -> Summary:
     if row.status == "running" and not store.is_held(row.id):
         return State.load(store, row.id).summary()  # it may have ended just now
     return row

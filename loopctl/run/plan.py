@@ -3,7 +3,6 @@
 `run`, `--dry-run`, `validate`, `schedule add` and the page all come through here.
 """
 
-import json
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -19,6 +18,7 @@ from loopctl.errors import UsageError
 from loopctl.prompts import PROMPTS
 from loopctl.run import sources, workspaces
 from loopctl.spec import catalog
+from loopctl.spec.document import decode_saved
 from loopctl.spec.inputs import AS_FLAG, MAX_INPUT_BYTES, as_text, inputs_from_item, resolve_inputs
 from loopctl.spec.model import Agent, Spec
 from loopctl.spec.plan import Plan
@@ -120,7 +120,7 @@ def _verified_like(store: Store, created: e.RunCreated) -> Iterator[State]:
         directory=None if repo else created.directory,  # a submitted run's changes with its commit
         statuses=["verified"],
     ):
-        theirs = State(row.id, store.events(row.id, upto=1)).created.repo
+        theirs = State.as_created(store, row.id).created.repo
         if (theirs and theirs.url) == (repo and repo.url):
             yield State.load(store, row.id)
 
@@ -153,7 +153,7 @@ def freeze(request: Request, callers: tuple[e.Definition, ...] = ()) -> e.Defini
         else:
             data = read_source(entry.path)
             spec, given = written_in(data, _from_current_directory(entry.path), overrides)
-            text = data.decode(json.detect_encoding(data), errors="replace")
+            text = decode_saved(data, errors="replace")
     for key in ("goal", "max_rounds"):
         if not spec.verify and overrides.get(key) is not None:
             flag = f"--{key.replace('_', '-')}"

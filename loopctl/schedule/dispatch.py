@@ -42,7 +42,7 @@ class ActiveRuns:
         return [row for row in self._going if row.schedule == name]
 
     def created(self, run: str) -> e.RunCreated:
-        return State(run, self._store.events(run, upto=1)).created
+        return State.as_created(self._store, run).created
 
     def obstacle(self, schedule: Schedule) -> str | None:
         """Why the schedule's overlap rule applies now, if it does."""
@@ -71,7 +71,7 @@ class ActiveRuns:
 
     def takes_directory(self, run: str) -> bool:
         if run not in self._takes_directory:
-            state = State(run, self._store.events(run, upto=1))
+            state = State.as_created(self._store, run)
             self._takes_directory[run] = bool(state.length) and state.plan.spec.workspace == "here"
         return self._takes_directory[run]
 

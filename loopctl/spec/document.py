@@ -86,7 +86,7 @@ class Document:
         if len(data) > MAX_BYTES:
             raise self._refusal(0, "the file is larger than 1 MB, the limit for a spec")
         try:
-            text = data.decode(json.detect_encoding(data))  # JSON and YAML share their encodings
+            text = decode_saved(data)
         except UnicodeDecodeError as error:
             row = data.count(b"\n", 0, error.start)
             raise self._refusal(row, "this is not UTF-8 text: save the file as UTF-8") from None
@@ -298,3 +298,8 @@ def _is_yaml(text: str) -> bool:
     except yaml.YAMLError:
         return False
     return True
+
+
+def decode_saved(data: bytes, errors: str = "strict") -> str:
+    """A file as an editor saved it. YAML and Markdown come in the encodings that JSON allows."""
+    return data.decode(json.detect_encoding(data), errors)

@@ -105,7 +105,7 @@ def _superseded(store: Store, errors: list[Summary], before: float) -> set[str]:
 @lru_cache(maxsize=10_000)
 def _job(store: Store, run: str) -> tuple[str | None, str]:
     """What tells runs of one loop apart, besides their directory and inputs."""
-    state = State(run, store.events(run, upto=1))
+    state = State.as_created(store, run)
     return state.created.item, e.digest([state.definition.spec.get(x) for x in ("goal", "tasks")])
 
 

@@ -7,6 +7,7 @@ from datetime import datetime
 from itertools import islice
 
 from loopctl.errors import UsageError
+from loopctl.run.find import with_current_status
 from loopctl.schedule import presence, slots
 from loopctl.spec.units import format_duration
 from loopctl.store import Store
@@ -41,12 +42,8 @@ def history(schedules: Schedules, name: str, limit: int | None = None) -> list[S
 
 
 def _status(store: Store, run: str) -> str | None:
-    for row in store.runs(id=run):
-        if row.status == "running" and not store.is_held(run):
-            (row,) = store.runs(id=run)  # it may have ended just now
-            return "crashed" if row.status == "running" else row.status
-        return row.status
-    return None  # pruned
+    """None if the run was pruned."""
+    return next((with_current_status(store, row).status for row in store.runs(id=run)), None)
 
 
 def document(schedules: Schedules, schedule: Schedule, now: float) -> Document:

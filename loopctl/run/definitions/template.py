@@ -1,12 +1,12 @@
 """The files that make a copy of a loop or graph work from another folder, under another name."""
 
-import json
 import re
 from pathlib import Path
 
 from loopctl.errors import UsageError
 from loopctl.graphs import source
 from loopctl.spec import catalog
+from loopctl.spec.document import decode_saved
 from loopctl.spec.reader import read_source, read_spec
 
 Files = dict[str, bytes]  # by path from the loops folder, the loop's own file first
@@ -16,7 +16,7 @@ def copy_of(entry: catalog.Entry, name: str) -> Files:
     if entry.problem:
         raise UsageError(entry.problem)
     data, folder = read_source(entry.path), entry.path.parent
-    text = data.decode(json.detect_encoding(data), errors="replace")
+    text = decode_saved(data, errors="replace")
     if entry.kind == "graph":
         graph_id = rf"""(graph\(\s*(?:id\s*=\s*)?|\bid\s*=\s*)(['"]){re.escape(entry.name)}\2"""
         text = re.sub(graph_id, rf'\1"{name}"', text, count=1)

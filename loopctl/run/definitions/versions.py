@@ -37,7 +37,7 @@ def find_version(store: Store, loop: str, prefix: str, directory: Path) -> e.Run
         loop=loop, version=found[0], directory=str(directory.resolve()), limit=1
     ) or store.runs(loop=loop, version=found[0], limit=1)
     learn_env_files(directory.resolve())
-    return State(row.id, store.events(row.id, upto=1)).created
+    return State.as_created(store, row.id).created
 
 
 def files(definition: e.Definition) -> dict[Path, str]:
