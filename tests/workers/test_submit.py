@@ -140,7 +140,8 @@ def test_a_secret_that_an_agent_writes_to_a_file_is_neither_stored_nor_pushed(fl
     run = fleet.submit(spec, "--push", "--wait", code=5)["run"]
     assert "value holds one of your secrets" in fleet.events(run)[-1]["message"]
     assert project.git("branch").split() == ["*", "main"]
-    assert "+key=[secret SERVICE_TOKEN]" in project.loopctl("diff", run).stdout
+    patch = project.loopctl("diff", run, "--unmasked").stdout
+    assert "+key=[secret SERVICE_TOKEN]" in patch and "cannot be applied" in patch
     archive = f"--git-dir={project.state}/snapshots.git"
     fetched = subprocess.check_output(
         ["git", archive, "cat-file", "--batch-all-objects", "--batch"]

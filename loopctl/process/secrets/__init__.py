@@ -14,8 +14,8 @@ import msgspec
 
 from loopctl.process.secrets.known import known
 from loopctl.process.secrets.rules import forms_of, is_secret, without_secrets
-from loopctl.process.secrets.search import Secret
-from loopctl.text import one_line
+from loopctl.process.secrets.search import ESCAPES, Secret
+from loopctl.text import one_line, plain
 
 __all__ = [
     "MASK",
@@ -69,7 +69,7 @@ def mask(text: str, for_verdict: bool = False) -> str:
 
 def masked_line(text: str, limit: int = 120) -> str:
     """Text as one short line. It is masked first, or the cut could leave half a secret."""
-    return one_line(mask(text), limit)
+    return one_line(mask(plain(text)), limit)
 
 
 def mask_bytes(data: bytes) -> bytes:
@@ -142,6 +142,12 @@ class StreamMask:
                 held = undecided
             else:
                 held += len(last.text if isinstance(last, Secret) else last)
+        while held and len(parts) > 1:  # and the fragments that only escapes part from it
+            secret, gap = parts[-2:]
+            if not (isinstance(secret, Secret) and isinstance(gap, bytes) and _is_escapes(gap)):
+                break
+            held += len(secret.text) + len(gap)
+            del parts[-2:]
         self._held = data[len(data) - held :]
         return _masked(parts, self._for_verdict)
 
@@ -149,6 +155,10 @@ class StreamMask:
     def held(self) -> bytes:
         """What is held back, masked: the end of the stream, if nothing follows."""
         return _masked(_split(self._held), self._for_verdict)
+
+
+def _is_escapes(data: bytes) -> bool:
+    return bool(re.fullmatch(ESCAPES + b"+", data))
 
 
 def overwritten_secrets(directory: Path, originals: Mapping[str, bytes]) -> dict[str, str]:

@@ -4,26 +4,30 @@ import os
 import re
 import time
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
-from itertools import chain, islice
+from itertools import islice
 from pathlib import Path
 
 MAX_ENTRIES = 50_000  # looked at in one project, nearest folders first
 MAX_ENTRIES_PER_FOLDER = 5_000
+MAX_ENTRIES_AROUND = 5_000  # in the rest of its repository
+LEVELS_AROUND = 3  # listed from each folder above the project
+LEVELS_HIDDEN = 2  # a hidden folder and those in it; below that lies mostly what tools keep
+MAX_LEVELS = 1_000
 MAX_FILE_BYTES = 1 << 20
 MAX_FOLDERS = 10_000  # watched for new files
 PAUSE_SECONDS_PER_FOLDER = 0.0001  # between two looks at all of them, so that those cost little
 CLOCK_STEP_NS = 20_000_000  # two changes this close together may get the same time
 
-NAME = r"\.env(rc)?([.-].+)?|.+\.env|\.flaskenv|\.dev\.vars"
-_TEMPLATE = r"(?i)(^|[.-])(example|sample|template|dist|defaults)([.-]|$)"
-_ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
-_INSTALLED = frozenset({"node_modules", "site-packages", "__pycache__", "vendor", "target"})
-_ASSIGNMENT = (
-    r"(?m)^[ \t]*(?:export[ \t]+)?([A-Za-z_][\w.-]*)[ \t]*[=:][ \t]*"
-    r"""(?:'([^']*)'|"((?:\\[\s\S]|[^"\\])*)"|`([^`]*)`|(.*?)(?:[ \t]+#.*)?[ \t\r]*$)"""
+NAME = (
+    r"\.env(rc)?([^A-Za-z].*)?|\.flaskenv|\.dev\.vars(\W.*)?"
+    r"|.+\.env(~|[._-](local|dev|prod|stag|test|bak|backup|old|orig)[a-z]*)?"  # not app.env.ts
 )
+_IN_ENV_FOLDER = r"/\.(envs|env\.d)/([^/]+/)?\.?[\w-]+$"
+_TEMPLATE = r"(?i)(^|[._-])(example|sample|template|dist|defaults)([._-]|$)"
+_INSTALLED = frozenset({"node_modules", "site-packages", "__pycache__", "vendor", "target"})
+_KEPT_BY_TOOLS = r"\.(git|hg|svn|jj|venv|tox|nox|next|nuxt|gradle|terraform|yarn|.*cache)"
 
 
 class EnvFiles:
@@ -32,18 +36,16 @@ class EnvFiles:
     def __init__(self) -> None:
         self.files: list[Path] = []
         self._projects: list[str] = []
-        self._folders: set[str] = set()  # all that were searched
+        self._folders: dict[str, int] = {}  # all that were searched, and how many levels deep
         self._next_search = 0.0
         self._change_times: dict[str | Path, int | None] = {}
 
     def add_project(self, directory: Path) -> tuple[list[Path], set[str]]:
         """Return the .env files in and around a directory, and the names of the folders in it."""
         self._projects = list(dict.fromkeys([*self._projects, str(directory)]))
-        self._watch(str(directory))
-        around = chain.from_iterable(map(_entries, _up_to_the_repository(directory)))
-        above = [Path(entry.path) for entry in around if _is_env_file(entry)]
-        found, folder_names = self._search(directory)
-        files = list(dict.fromkeys([*_main_file(directory), *sorted([*above, *found])]))
+        self._watch(str(directory), MAX_LEVELS)
+        found, folder_names = self._search(directory, MAX_LEVELS)
+        files = list(dict.fromkeys([*_main_file(directory), *sorted(found), *_around(directory)]))
         self._add(files)
         return files, folder_names
 
@@ -57,21 +59,19 @@ class EnvFiles:
                 for entry in _entries(folder):
                     if _is_env_file(entry):
                         self._add([Path(entry.path)])
-                    elif entry.path not in self._folders and _is_entered(entry):
-                        self._add_new_folder(entry.path)
+                    elif entry.path not in self._folders:
+                        levels = _levels_in(entry, self._folders.get(folder, MAX_LEVELS))
+                        if levels and self._watch(entry.path, levels):
+                            self._add(self._search(entry.path, levels)[0])
         return [file for file in self.files if self._has_changed(file)]
 
-    def _add_new_folder(self, folder: str) -> None:
-        if self._watch(folder):
-            self._add(self._search(folder)[0])
-
-    def _search(self, directory: Path | str) -> tuple[list[Path], set[str]]:
+    def _search(self, directory: Path | str, levels: int) -> tuple[list[Path], set[str]]:
         files, folder_names = [], set()
-        for entry in walk(directory):
+        for entry, inner_levels in islice(_walk(directory, levels, _levels_in), MAX_ENTRIES):
             if entry.is_dir(follow_symlinks=False):
                 folder_names.add(entry.name)
-                if _is_entered(entry):
-                    self._watch(entry.path)
+                if inner_levels:
+                    self._watch(entry.path, inner_levels)
             elif _is_env_file(entry):
                 files.append(Path(entry.path))
         return files, folder_names
@@ -79,9 +79,9 @@ class EnvFiles:
     def _add(self, files: list[Path]) -> None:
         self.files = list(dict.fromkeys([*self.files, *files]))
 
-    def _watch(self, folder: str) -> bool:
+    def _watch(self, folder: str, levels: int) -> bool:
         if has_room := len(self._folders) < MAX_FOLDERS:
-            self._folders.add(folder)
+            self._folders[folder] = levels
             self._has_changed(folder)
         return has_room
 
@@ -105,25 +105,60 @@ def _main_file(folder: Path) -> list[Path]:
 
 def _is_env_file(entry: os.DirEntry[str]) -> bool:
     is_named_so = ("env" in entry.name or "vars" in entry.name) and re.fullmatch(NAME, entry.name)
-    return bool(is_named_so) and not entry.is_dir(follow_symlinks=False)
+    is_placed_so = "/.env" in entry.path and re.search(_IN_ENV_FOLDER, entry.path)
+    return bool(is_named_so or is_placed_so) and not entry.is_dir(follow_symlinks=False)
+
+
+def _around(directory: Path) -> list[Path]:
+    """The .env files near a directory in the rest of its repository."""
+    searched = {str(directory)}
+
+    def levels_in(entry: os.DirEntry[str], levels: int) -> int:
+        return 0 if entry.path in searched else _levels_in(entry, levels)
+
+    files: list[Path] = []
+    above = up_to_the_repository(directory)[1:]
+    for folder in above:
+        near = islice(_walk(folder, LEVELS_AROUND, levels_in), MAX_ENTRIES_AROUND // len(above))
+        entries = [*_entries(folder), *(entry for entry, _ in near)]
+        files += sorted(Path(entry.path) for entry in entries if _is_env_file(entry))
+        searched.add(str(folder))
+    return files
 
 
 def walk(directory: Path | str) -> Iterator[os.DirEntry[str]]:
-    """A project's own entries, the nearest first."""
-    queue, room = deque([directory]), MAX_ENTRIES
-    while queue and room > 0:
-        for entry in _entries(queue.popleft()):
-            room -= 1
-            if _is_entered(entry):
-                queue.append(entry.path)
-            yield entry
+    """A project's own entries, the nearest first, without those in hidden folders."""
+
+    def levels_in(entry: os.DirEntry[str], levels: int) -> int:
+        return 0 if _is_hidden(entry) else _levels_in(entry, levels)
+
+    return (entry for entry, _ in islice(_walk(directory, MAX_LEVELS, levels_in), MAX_ENTRIES))
 
 
-def _is_entered(entry: os.DirEntry[str]) -> bool:
-    """Whether it is a folder, and neither a hidden nor an installed one."""
+def _walk(
+    directory: Path | str, levels: int, levels_in: Callable[[os.DirEntry[str], int], int]
+) -> Iterator[tuple[os.DirEntry[str], int]]:
+    """Entries, the nearest first, each with the number of levels that are listed from it."""
+    queue = deque([(directory, levels)])
+    while queue:
+        folder, levels = queue.popleft()
+        for entry in _entries(folder):
+            if inner_levels := levels_in(entry, levels):
+                queue.append((entry.path, inner_levels))
+            yield entry, inner_levels
+
+
+def _levels_in(entry: os.DirEntry[str], levels: int) -> int:
+    """How many levels to list from an entry, given how many are listed from its folder."""
     if not entry.is_dir(follow_symlinks=False) or entry.name in _INSTALLED:
-        return False
-    return entry.name[0] != "." or entry.name.startswith((".env", ".devcontainer"))
+        return 0
+    if _is_hidden(entry):
+        return 0 if re.fullmatch(_KEPT_BY_TOOLS, entry.name) else min(levels - 1, LEVELS_HIDDEN)
+    return levels - 1
+
+
+def _is_hidden(entry: os.DirEntry[str]) -> bool:
+    return entry.name[0] == "." and not entry.name.startswith((".env", ".devcontainer"))
 
 
 def _entries(folder: Path | str) -> Iterator[os.DirEntry[str]]:
@@ -131,19 +166,11 @@ def _entries(folder: Path | str) -> Iterator[os.DirEntry[str]]:
         yield from islice(listing, MAX_ENTRIES_PER_FOLDER)
 
 
-def _up_to_the_repository(directory: Path) -> list[Path]:
+def up_to_the_repository(directory: Path) -> list[Path]:
+    """A directory and those above it, up to its repository's top if it has one."""
     folders = [directory, *directory.parents]
     top = next((at for at, folder in enumerate(folders) if os.path.exists(folder / ".git")), 0)
-    return folders[1 : top + 1]
-
-
-def private_values(files: list[Path]) -> Iterator[tuple[str, str]]:
-    """Each name and value, but for those that a template such as .env.example makes public."""
-    templates = list(filter(is_template, files))
-    public = {pair for file in templates for pair in _assignments(read(file))}
-    for file in files:
-        if file not in templates:
-            yield from (pair for pair in _assignments(read(file)) if pair not in public)
+    return folders[: top + 1]
 
 
 def is_template(file: Path) -> bool:
@@ -154,17 +181,10 @@ def read(file: Path) -> str:
     with suppress(OSError):
         if file.is_file():  # a password manager may put a pipe here, which would block
             with file.open("rb") as source:
-                data = source.read(MAX_FILE_BYTES)
-            is_utf16 = data.startswith((b"\xff\xfe", b"\xfe\xff"))
-            return data.decode("utf-16" if is_utf16 else "utf-8-sig", errors="replace")
+                return decode(source.read(MAX_FILE_BYTES))
     return ""
 
 
-def _assignments(text: str) -> Iterator[tuple[str, str]]:
-    for name, single, double, backticks, bare in re.findall(_ASSIGNMENT, text):
-        value = single or double or backticks or bare
-        if re.fullmatch(r"\$\{\w+(:?-)?\}|\$[A-Z_]+|\$\(.*\)|\[secret .*", value):
-            continue  # it only stands for a value
-        yield name, value
-        if "\\" in double:  # as the program that loads the file sees it
-            yield name, re.sub(r"\\(.)", lambda match: _ESCAPES.get(match[1], match[1]), double)
+def decode(data: bytes) -> str:
+    is_utf16 = data.startswith((b"\xff\xfe", b"\xfe\xff"))
+    return data.decode("utf-16" if is_utf16 else "utf-8-sig", errors="replace")

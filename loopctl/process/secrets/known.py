@@ -11,7 +11,7 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from loopctl.process.secrets import envfiles, rules
+from loopctl.process.secrets import envfiles, rules, values
 from loopctl.process.secrets.search import Secret, SecretFinder
 
 PROGRAM_WRITE_NS = 10**9  # how long after opening a file an agent program counts as its writer
@@ -50,6 +50,7 @@ class KnownSecrets:
         self.variables: set[str] = set()  # those that the environment or a .env file gives
         self._lock = threading.Lock()
         self._projects: set[Path] = set()
+        self._published: set[values.Pair] = set()  # by the projects' committed templates
         self._reading = threading.RLock()  # no thread goes on while another reads a new value
         self._tool_calls: list[str] = []  # the text of those under way
         self._program_writes: dict[str, int] = {}  # when each file was last opened for writing
@@ -73,14 +74,16 @@ class KnownSecrets:
                 return
             self._projects.add(directory)
             files, folder_names = self.env_files.add_project(directory)
-            self.add_variables(_secret_values(files), [*directory.parts, *folder_names])
+            pairs, published = values.read_project(directory, files)
+            self._published |= published
+            self.add_variables(pairs, [*directory.parts, *folder_names])
 
     def follow_projects(self, everywhere: bool) -> None:
         """Learn the values that were saved since the last call, but for agents' own."""
         with self._reading:
             for file in self.env_files.changed(everywhere):
-                templates = filter(envfiles.is_template, self.env_files.files)
-                pairs = _secret_values([file, *templates])
+                pairs = values.secret_pairs(envfiles.read(file))
+                pairs = values.private_pairs(file, pairs, self._published)
                 pairs = [pair for pair in pairs if not self._is_agents(pair[1], file)]
                 texts = {form.text for pair in pairs for form in rules.forms_of(*pair)}
                 if new := texts - self._by_text.keys():
@@ -151,10 +154,6 @@ class KnownSecrets:
 
     def is_label(self, label: str) -> bool:
         return any(self.labelled(label)) or any(x.label == label for x in self._fingerprints)
-
-
-def _secret_values(files: list[Path]) -> list[tuple[str, str]]:
-    return [pair for pair in envfiles.private_values(files) if rules.is_secret_in_file(*pair)]
 
 
 @cache

@@ -25,7 +25,12 @@ _SETTING_NAME = (
     r"|PREFIX|PROJECT|PROVIDER|QUEUE|REGION|SERVICE|TABLE|TIMEZONE|TITLE|TYPE|TZ|VERSION|ZONE)$"
 )
 _URL = r"[a-z][a-z0-9+.:-]*://(?:(?P<user>[^/\s@]*)@)?[^/\s?#]*(?P<rest>\S*)"
-_URL_PASSWORD = r"://[^/\s:@]*:([^/\s@]+)@"
+# A password may hold `/` and `@`. A port and a path are none, as in host:80/@me.
+_URL_PASSWORD = r"://[^/\s:@\[]*:(?!\d+/[a-z\d/._-]*[?#@])((?:(?!://)\S)+?)@(?![^/\s?,]*@)"
+# Too vague to withhold a variable for, but enough to mask its value in a .env file.
+_SECRET_HINT = r"(?i)(PWD?|PASS|SALT|PEPPER|PHRASE|MNEMONIC|SEED|(^|_)PIN)\d*$"
+_PASSPHRASE = r"[A-Za-z]+\d*([-_. ][A-Za-z]+\d*){2,}|([A-Z][a-z]+){3,}\d*|[A-Za-z]+\d*"
+_PLACEHOLDER = r"(?i)((change|replace)[-_ ]?(me|this|with)|your[-_ ]).*|<.*>|.*([-_ ]here|x{6})"
 _REGION = r"[a-z]{2,12}(-gov)?-(north|south|east|west|central)+-?\d"
 
 
@@ -52,19 +57,44 @@ def without_secrets(env: Mapping[str, str], keep: Collection[str] = ()) -> dict[
 
 
 def is_secret_in_file(name: str, value: str) -> bool:
-    """Whether a value in a .env file is a secret: any is, unless it is plainly a setting."""
+    """Whether a value in a .env file is a secret: any is, but for settings and placeholders."""
+    password = re.search(_URL_PASSWORD, value)
+    if re.fullmatch(_PLACEHOLDER, password[1] if password else value) and not looks_random(value):
+        return False
     if is_secret(name, value):
         return True
     if all(re.fullmatch(_URL, part.strip()) for part in value.split(",")):
         return any(_tokens_in_url(part.strip()) for part in value.split(","))
-    if not reads_as_words(value):
+    if not reads_as_words(re.sub(r'; |^\["|", ?"|"\]$', " ", value)):  # also as a list
+        return True
+    if re.search(_SECRET_HINT, name):
         return True
     is_setting = (
         re.search(_SETTING_NAME, name)
         or re.search(_SECRET_NAME, name)  # is_secret has found it to be one
-        or re.fullmatch(rf"{_REGION}|[~.]*/\S*|\S+\.[a-z]+(:\d+)?", value)  # a path or a host
+        or re.fullmatch(rf"{_REGION}|\S+\.[a-z]+", value)  # or a host
     )
-    return len(value) >= MIN_PHRASE_LENGTH and not is_setting
+    is_passphrase = len(value) >= MIN_PHRASE_LENGTH and re.fullmatch(_PASSPHRASE, value)
+    return bool(is_passphrase) and not is_setting
+
+
+def names_a_secret(name: str, value: str) -> bool:
+    return is_secret(name, value) or bool(re.search(_SECRET_HINT, name))
+
+
+def looks_random(text: str) -> bool:
+    """Whether text holds a run of letters and digits that only a generator would write."""
+    runs = re.findall(r"[A-Za-z0-9]{12,}", text)
+    return any((len(run) >= 20 or not run.isalpha()) and not reads_as_words(run) for run in runs)
+
+
+def logins_in(text: str) -> list[str]:
+    """The passwords and tokens in a text's URLs and authorization headers."""
+    if "@" not in text and "authorization" not in text.lower():
+        return []
+    users = filter(looks_random, re.findall(r"://([^/\s:@]+)(?::\S*)?@", text))
+    headers = re.findall(r"(?i)authorization: *\w+ +([^\s\"]+)", text)
+    return [*re.findall(_URL_PASSWORD, text), *users, *headers]
 
 
 def forms_of(name: str, value: str) -> Iterator[Secret]:

@@ -2,16 +2,21 @@
 
 import re
 from array import array
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
-from itertools import chain
+from itertools import accumulate, chain
 from typing import NamedTuple
 
 MIN_FRAGMENT = 12  # bytes; pytest keeps this much of the start of a string that it shortens
 MIN_WORDY_FRAGMENT = 16
 ELLIPSES = (b"...", "…".encode())
 MAX_INDEXED_BYTES = 8 << 10  # of a longer secret, only fragments of its end are found
+MAX_ESCAPE_BYTES = 64
 BLOCK = 1 << 16
 
+# Terminal escapes, also as JSON spells them. `grep --color` puts them inside a secret.
+ESCAPES = rb"((?:\x1b|\\u001b)(?:\[[0-?]*[@-~]|\(B))"
+_UNFINISHED_ESCAPE = rb"(?:(?:\x1b|\\u001b)(?:\[[0-?]*|\()?|\\(?:u0{,2}1?)?)\Z"
 _WORD = r"(?:[A-Z]{1,20}|(?:[A-Z]?[a-z]{1,20})(?:[A-Z][a-z]{2,20}){,4})\d{,2}|\d{1,8}[a-zA-Z]{,2}"
 
 
@@ -25,7 +30,9 @@ class Secret(NamedTuple):
         return f"[secret {self.label}]".encode(errors="replace")
 
     def fragment(self, start: int, end: int) -> "Secret":
-        return Secret(f"{self.label} {start}:{end}", self.text[start:end])
+        span = re.fullmatch(r"(.*) (\d+):\d+", self.label)
+        label, shift = (span[1], int(span[2])) if span else (self.label, 0)
+        return Secret(f"{label} {start + shift}:{end + shift}", self.text[start:end])
 
 
 def reads_as_words(text: str) -> bool:
@@ -59,6 +66,13 @@ class SecretFinder:
 
     def split(self, data: bytes) -> list[bytes | Secret]:
         """The data in order, as plain stretches and the secrets between them."""
+        if not (self.secrets and _has_escapes(data)):
+            return self._split_plain(data)
+        pieces = re.split(ESCAPES, data)
+        parts = self._split_plain(b"".join(pieces[::2]))
+        return list(_with_escapes(parts, pieces)) if len(parts) > 1 else [data]
+
+    def _split_plain(self, data: bytes) -> list[bytes | Secret]:
         found = self._present(data) if self.secrets else {}
         if not found:
             return [data]
@@ -66,12 +80,27 @@ class SecretFinder:
         parts = re.split(b"(%b)" % b"|".join(map(re.escape, longest_first)), data)
         parts[1::2] = map(found.__getitem__, parts[1::2])
         if len(found) > 1 and self._present(b"\0".join(parts[::2])):  # two of them overlapped
-            split = (self.split(part) if isinstance(part, bytes) else [part] for part in parts)
+            split = (self._split_plain(x) if isinstance(x, bytes) else [x] for x in parts)
             return list(chain.from_iterable(split))
         return parts
 
     def undecided(self, data: bytes) -> int:
         """How many bytes at the end may turn out to be part of a secret, once more follow."""
+        if not self.secrets:
+            return 0
+        data = data[-MAX_ESCAPE_BYTES * len(self.secrets[0].text) :]
+        unfinished = re.search(_UNFINISHED_ESCAPE, data[-MAX_ESCAPE_BYTES:])
+        size = len(unfinished[0]) if unfinished else 0
+        if not _has_escapes(data):
+            return size + self._shared_end(data[: len(data) - size])
+        pieces = re.split(ESCAPES, data[: len(data) - size])
+        left = self._shared_end(b"".join(pieces[::2]))
+        while left > len(pieces[-1]):
+            text, escape = pieces.pop(), pieces.pop()
+            size, left = size + len(text) + len(escape), left - len(text)
+        return size + left
+
+    def _shared_end(self, data: bytes) -> int:
         size = 0
         while size < len(data) and data[-size - 1 :] in self._all_text:
             size += 1
@@ -101,6 +130,30 @@ class SecretFinder:
         for index in offsets:
             if self.secrets[index].in_pieces:
                 yield from _fragments(near, self.secrets[index], offsets[index])
+
+
+def _has_escapes(data: bytes) -> bool:
+    return b"\x1b" in data or (b"\\" in data and b"\\u001b" in data)
+
+
+def _with_escapes(parts: list[bytes | Secret], pieces: list[bytes]) -> Iterator[bytes | Secret]:
+    """Put the escapes among `pieces` back into `parts`. They cut a secret into fragments."""
+    data = b"".join(pieces)
+    starts = [0, *accumulate(map(len, pieces[::2]))]  # of each text, without the escapes
+    shifts = [0, *accumulate(map(len, pieces[1::2]))]
+    done = end = 0
+    for part in parts:
+        start, end = end, end + len(part.text if isinstance(part, Secret) else part)
+        if isinstance(part, bytes):
+            continue
+        for index in range(bisect_right(starts, start) - 1, bisect_left(starts, end)):
+            first, last = max(start, starts[index]), min(end, starts[index + 1])
+            if first < last:
+                yield data[done : first + shifts[index]]
+                is_whole = (first, last) == (start, end)
+                yield part if is_whole else part.fragment(first - start, last - start)
+                done = last + shifts[index]
+    yield data[done:]
 
 
 def _fragments(data: bytes, secret: Secret, offsets: list[int]) -> Iterator[Secret]:

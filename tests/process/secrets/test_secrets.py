@@ -112,8 +112,9 @@ def test_the_ordinary_words_in_a_secret_are_left_alone(given_variables):
 def test_a_stream_is_masked_as_its_whole_would_be(given_variables):
     given_variables(MY_TOKEN=REPEATING, STRIPE_KEY=KEY, DB_PASSWORD="hunter2")
     words = [REPEATING, KEY, KEY[9:30] + " ", "hunter2", "hunt", "ab", "\n", "x", "é"]
+    words += [KEY[:5], KEY[5:], "er2", "\x1b[01;31m\x1b[K", "\\u001b[m"]
 
-    @settings(derandomize=True, max_examples=200, deadline=None)
+    @settings(derandomize=True, max_examples=400, deadline=None)
     @given(st.lists(st.sampled_from(words)), st.integers(1, 70))
     def check(pieces, size):
         data = "".join(pieces).encode()
@@ -129,6 +130,7 @@ def test_a_sealed_record_comes_back_exactly_and_a_written_mask_opens_nothing(
 ):
     quoted = 'sésame "ouvre-toi" \\ 1234 éééé'
     words = [KEY, KEY[5:25], quoted, quoted[1:-2], "[secret STRIPE_KEY]", '"', "\\", "\n", "é", "1"]
+    words += [f"{KEY[:20]}\x1b[m{KEY[20:]}", f"{KEY[3:9]}\x1b[31m{KEY[9:30]}"]
     keyring, chance = Keyring(tmp_path / "keyring"), random.Random(1)
     for _ in range(100):
         texts = ["".join(chance.choices(words, k=4)) for _ in range(2)]
