@@ -29,9 +29,16 @@ _URL = r"[a-z][a-z0-9+.:-]*://(?:(?P<user>[^/\s@]*)@)?[^/\s?#]*(?P<rest>\S*)"
 _URL_PASSWORD = r"://[^/\s:@\[]*:(?!\d+/[a-z\d/._-]*[?#@])((?:(?!://)\S)+?)@(?![^/\s?,]*@)"
 # Too vague to withhold a variable for, but enough to mask its value in a .env file.
 _SECRET_HINT = r"(?i)(PWD?|PASS|SALT|PEPPER|PHRASE|MNEMONIC|SEED|(^|_)PIN)\d*$"
-_PASSPHRASE = r"[A-Za-z]+\d*([-_. ][A-Za-z]+\d*){2,}|([A-Z][a-z]+){3,}\d*|[A-Za-z]+\d*"
 _PLACEHOLDER = r"(?i)((change|replace)[-_ ]?(me|this|with)|your[-_ ]).*|<.*>|.*([-_ ]here|x{6})"
 _REGION = r"[a-z]{2,12}(-gov)?-(north|south|east|west|central)+-?\d"
+_PLAIN_VALUES = (
+    _REGION,
+    r"[~.]*/\S*",  # a path
+    r"\S+\.[a-z]+(:\d+)?",  # a host
+    r"[a-z]+/[\w.+-]+(;.*)?",  # a media type
+    r".+,.+",  # a list
+    r".+-\d{1,2}[a-z]?[-.].+",  # a name with a version in it, as a model's
+)
 
 
 def is_secret(name: str, value: str) -> bool:
@@ -72,10 +79,9 @@ def is_secret_in_file(name: str, value: str) -> bool:
     is_setting = (
         re.search(_SETTING_NAME, name)
         or re.search(_SECRET_NAME, name)  # is_secret has found it to be one
-        or re.fullmatch(rf"{_REGION}|\S+\.[a-z]+", value)  # or a host
+        or re.fullmatch("|".join(_PLAIN_VALUES), value)
     )
-    is_passphrase = len(value) >= MIN_PHRASE_LENGTH and re.fullmatch(_PASSPHRASE, value)
-    return bool(is_passphrase) and not is_setting
+    return len(value) >= MIN_PHRASE_LENGTH and not is_setting
 
 
 def names_a_secret(name: str, value: str) -> bool:

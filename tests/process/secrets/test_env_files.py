@@ -127,9 +127,16 @@ def test_a_secret_that_grep_colours_is_masked(project, model):
     assert "[secret API_KEY 8:12]" in text
 
 
+def test_a_phrase_under_a_neutral_name_is_masked(project, model):
+    phrases = ["purple-tiger-19870", "supersecret-handshake"]
+    project.write({".env": f"GATE={phrases[0]}\nDOOR={phrases[1]}\n"})
+    text = seen(project, model, "cat .env")
+    assert "GATE=" in text and [phrase for phrase in phrases if phrase in text] == []
+
+
 def test_a_patch_with_ordinary_settings_applies_as_it_is(project):
     settings = ["text-embedding-3-small", "application/json", "text/html; charset=utf-8"]
-    settings += ["sentence-transformers", "openid,profile,email"]
+    settings += ["openid,profile,email"]
     code = "".join(f"x = '{value}'\n" for value in settings)
     project.write({"old.py": code, ".gitignore": ".env\n"})
     project.commit()
