@@ -1,6 +1,7 @@
 """Running one check, and deciding whether it really passed."""
 
 from contextlib import ExitStack
+from typing import Literal
 
 import msgspec
 
@@ -15,6 +16,9 @@ from loopctl.process.secrets import mask
 from loopctl.spec.model import Check
 from loopctl.spec.units import format_duration
 from loopctl.text import count
+
+# Whose failures a run of the check goes on past. Tests are then not run at all.
+Waived = Literal["linters", "linters and tests"] | None
 
 
 class CheckOutcome(msgspec.Struct):
@@ -43,7 +47,7 @@ def run_check(
     *,
     confined: bool,
     env: dict[str, str] | None = None,
-    waives_linters: bool = False,
+    waived: Waived = None,
 ) -> CheckOutcome:
     workspace = context.workspace
     reports = ReportFiles(workspace.directory, check.junit)
@@ -59,16 +63,16 @@ def run_check(
         stack.callback(for_verdict.unlink, missing_ok=True)
         env |= records.variables(workspace.environment(confined) | env)
         waiver, watchers, dropped = None, None, ""
-        if waives_linters:
+        if waived:
             from loopctl.check.waiver import LinterWaiver
 
             waiver = LinterWaiver(records.folder, workspace.directory, records.trace)
+            env |= waiver.variables(workspace.environment(confined) | env, waived != "linters")
         elif records.trace.dropped and not check.expect_failures:
             from loopctl.check.watchers import Watchers
 
             watchers = Watchers(records.folder, workspace.directory, records.trace)
-        if stand_ins := waiver or watchers:
-            env |= stand_ins.variables(workspace.environment(confined) | env)
+            env |= watchers.variables(workspace.environment(confined) | env)
         code, log, _, timed_out, refusal = context.shell(
             check_argv(check.run),
             confined=confined,

@@ -14,6 +14,10 @@ from loopctl.check.files.findings import CommandTrace, JudgingCall
 
 MAX_NOTES_BYTES = 1 << 20
 
+# From shell text to the calls for which it runs. The first match counts, and an empty text lets the
+# call through. `%NAME%` stands for the program, and `%NOTES%` for a file to append to.
+Actions = Mapping[str, Sequence[JudgingCall]]
+
 # PATH loses the stand-ins first, or a wrapper such as ccache would find them again for ever.
 _STAND_IN = """\
 #!/bin/sh
@@ -23,6 +27,13 @@ case "$*" in
 esac
 exec {name} "$@"
 """
+_FUNCTION = """\
+function {name} (
+case "$*" in
+{cases}
+esac
+command {name} "$@"
+)"""
 # As in `$(which gcc)`.
 _LOCATES = r"""(?:[(`]|\bshell ) *(?:command -v|which|type -[pP]) ["']?([^\s"')`]+)"""
 # npm puts node_modules/.bin before all else.
@@ -37,34 +48,42 @@ class StandIns:
         self._quoted_folder = shlex.quote(str(self._folder))
         self._notes = folder / "notes"
 
-    def install(
-        self,
-        environ: Mapping[str, str],
-        action: str,
-        calls: Sequence[JudgingCall],
-        spared: Sequence[JudgingCall] = (),
-    ) -> dict[str, str]:
-        """Write the stand-ins, and return what to set, over `environ`, for the check.
-
-        `action` is the shell text to run for each of `calls`, unless it could be one of `spared`.
-        In it, `%NAME%` stands for the program, and `%NOTES%` for a file to append to.
-        """
+    def install(self, environ: Mapping[str, str], actions: Actions) -> dict[str, str]:
+        """Write the stand-ins, and return what to set, over `environ`, for the check."""
         self._folder.mkdir()
         path = environ.get("PATH", os.defpath)
         is_npm = bool(self._found.package_scripts)
         searched = f"{path}:{self._directory}/node_modules/.bin" if is_npm else path
-        # A script may ask where a program is, or whether it is there, and must get the same answer.
-        located = re.findall(_LOCATES, "\n".join(self._found.texts))
-        for name in {call.words[0] for call in calls}:
-            is_located = any(word == name or "$" in word for word in located)
-            if "/" not in name and not is_located and shutil.which(name, path=searched):
-                self._write(name, self._stand_in(name, action, calls, spared))
+        for name in self._programs(actions):
+            if "/" not in name and shutil.which(name, path=searched):
+                values = {"folder": self._quoted_folder, "name": shlex.quote(name)}
+                self._write(name, _STAND_IN.format(cases=self._cases(name, actions), **values))
         variables = {"PATH": f"{self._folder}:{path}"}
         if is_npm and not self._has_own_npm_shell(environ):
             shell = self._write("npm-shell", _NPM_SHELL.format(folder=self._quoted_folder))
             if os.access(shell, os.X_OK):  # the folder may be mounted noexec
                 variables["npm_config_script_shell"] = str(shell)
         return variables
+
+    def install_in_bash(self, environ: Mapping[str, str], actions: Actions) -> dict[str, str]:
+        """The same as functions of bash, for a program that is not found by our PATH.
+
+        It may be started by its own path, or from a virtual environment that a script activates.
+        """
+        functions = [
+            _FUNCTION.format(name=name, cases=self._cases(name, actions))
+            for name in self._programs(actions)
+            if re.fullmatch(r"[\w./+-]+", name)
+        ]
+        own = [f". {shlex.quote(environ['BASH_ENV'])}"] if environ.get("BASH_ENV") else []
+        variables = {"BASH_ENV": str(self._write("functions.bash", "\n".join(own + functions)))}
+        sets_shell = any(re.search(r"(?m)^SHELL\b", text) for text in self._makefile_texts())
+        if self._found.makefiles and not sets_shell:
+            variables["MAKEFLAGS"] = f"{environ.get('MAKEFLAGS', '')} SHELL=bash".strip()
+        return variables
+
+    def _makefile_texts(self) -> list[str]:
+        return [(self._directory / x).read_text(errors="replace") for x in self._found.makefiles]
 
     def notes(self) -> str:
         """What the stand-ins have written down."""
@@ -73,16 +92,19 @@ class StandIns:
         with self._notes.open(errors="replace") as file:
             return file.read(MAX_NOTES_BYTES)
 
-    def _stand_in(
-        self, name: str, action: str, calls: Sequence[JudgingCall], spared: Sequence[JudgingCall]
-    ) -> str:
+    def _programs(self, actions: Actions) -> set[str]:
+        # A script may ask where a program is, or whether it is there, and must get the same answer.
+        located = re.findall(_LOCATES, "\n".join(self._found.texts))
+        names = {call.words[0] for action, calls in actions.items() if action for call in calls}
+        return set() if any("$" in word for word in located) else names.difference(located)
+
+    def _cases(self, name: str, actions: Actions) -> str:
         values = {"%NAME%": name, "%NOTES%": str(self._notes)}
-        action = re.sub("|".join(values), lambda found: shlex.quote(values[found[0]]), action)
-        cases = [f"{pattern}) ;;" for pattern in _patterns(name, spared)]
-        cases += [f"{pattern}) {action} ;;" for pattern in _patterns(name, calls)]
-        return _STAND_IN.format(
-            folder=self._quoted_folder, name=shlex.quote(name), cases="\n".join(cases)
-        )
+        cases = []
+        for action, calls in actions.items():
+            filled = re.sub("|".join(values), lambda found: shlex.quote(values[found[0]]), action)
+            cases += [f"{pattern}) {filled} ;;" for pattern in _patterns(name, calls)]
+        return "\n".join(cases)
 
     def _write(self, name: str, text: str) -> Path:
         (file := self._folder / name).write_text(text, errors="replace")

@@ -9,7 +9,7 @@ from loopctl.process.secrets import mask
 MAX_PATHS = 10_000
 
 # Nothing goes to stdout, since a check may demand silence, as in `test -z "$(gofmt -l .)"`.
-_WAIVE = r"""said=$(%NAME% "$@" 2>&1) || printf '%s\n' "$said" >>%NOTES%
+_WAIVE = r"""said=$(command %NAME% "$@" 2>&1) || printf '%s\n' "$said" >>%NOTES%
 printf '%s\n' "$said" >&2
 exit 0"""
 
@@ -17,8 +17,11 @@ exit 0"""
 class LinterWaiver(StandIns):
     """Stand-ins that run the real linter, and exit 0 whatever it found."""
 
-    def variables(self, environ: Mapping[str, str]) -> dict[str, str]:
-        return self.install(environ, _WAIVE, self._found.linter_calls)
+    def variables(self, environ: Mapping[str, str], skips_tests: bool) -> dict[str, str]:
+        actions = {_WAIVE: self._found.linter_calls}
+        if skips_tests:
+            actions["exit 0"] = self._found.runner_calls
+        return self.install(environ, actions) | self.install_in_bash(environ, actions)
 
     def faulted_paths(self) -> list[str]:
         """The words that could be paths, in the output of the linters that failed."""

@@ -43,7 +43,7 @@ class Watchers(StandIns):
     """Stand-ins that run the real program, and write down its failure."""
 
     def variables(self, environ: Mapping[str, str]) -> dict[str, str]:
-        return self.install(environ, _WATCH, self._found.dropped, spared=self._found.handled)
+        return self.install(environ, {"": self._found.handled, _WATCH: self._found.dropped})
 
     def lost_failure(self, reading: ParsedOutput, reads_output: bool) -> LostFailure | None:
         """For a check that exited 0. A program that was started by its path has only its report."""

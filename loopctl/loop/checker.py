@@ -8,6 +8,7 @@ from pathlib import Path
 
 from loopctl import events as e
 from loopctl.check.files import CheckFiles
+from loopctl.check.run import Waived
 from loopctl.engine.context import Context
 from loopctl.engine.steps import step
 from loopctl.errors import NeedsNewRun
@@ -73,14 +74,12 @@ class Checker:
         reply: str,
         files: Files,
         expected: ExpectedTests,
-        waives_linters: bool = False,
+        waived: Waived = None,
     ) -> CheckRun:
         """Run the checks while some paths hold other contents, as the step `context.key`."""
         return step(
             context,
-            lambda context: self._run(context, reply, files, waives_linters).compared_with(
-                expected
-            ),
+            lambda context: self._run(context, reply, files, waived).compared_with(expected),
             CheckRun,
             kind="check",
         )
@@ -170,7 +169,7 @@ class Checker:
                 f"Part of the check, changed, and too large to judge: {summarize_names(names)}."
             )
         if checked.after and self._needs_tests_behind_linter(expected, checked):
-            again = self._run_on_originals(context, reply, checked.after, waives_linters=True)
+            again = self._run_on_originals(context, reply, checked.after, waived="linters")
             expected = remeasured = expected.with_tests_of(again.results)
             checked.after = again.after
         if checked.after and context.plan.spec.protect and expected.may_vary(checked.results):
@@ -192,9 +191,7 @@ class Checker:
             for check, result in pairs
         ) and any(edit.changes_the_check for edit in originals.edits(checked.after))
 
-    def _run(
-        self, context: Context, reply: str, files: Files, waives_linters: bool = False
-    ) -> CheckRun:
+    def _run(self, context: Context, reply: str, files: Files, waived: Waived = None) -> CheckRun:
         """Run the checks, while the paths in `files` hold those contents."""
         context = self._for_checks(context)
         workspace, snapshots = context.workspace, context.workspace.snapshots
@@ -203,10 +200,10 @@ class Checker:
             sources = self.files.sources_to_rebuild(files)
             with workspace.temporarily(files) as altered:
                 _touch(workspace.directory, sources)
-                checked = run_checks(context, reply, waives_linters=waives_linters)
+                checked = run_checks(context, reply, waived=waived)
             _touch(workspace.directory, sources)
         else:
-            checked = run_checks(context, reply, waives_linters=waives_linters)
+            checked = run_checks(context, reply, waived=waived)
         if snapshots:  # what the check generates was found at the baseline
             snapshots.skip_one_search()
         checked.before, checked.after = before, context.snapshot("check")
@@ -268,11 +265,11 @@ class Checker:
         return ExpectedTests(self._run_on_originals(context, reply, tree).results, basis)
 
     def _run_on_originals(
-        self, context: Context, reply: str, tree: str, waives_linters: bool = False
+        self, context: Context, reply: str, tree: str, waived: Waived = None
     ) -> CheckRun:
         assert self.originals
         files = {path: change.before for path, change in self.originals.changes(tree).items()}
-        return self._run(context, reply, files, waives_linters)
+        return self._run(context, reply, files, waived)
 
     def _with_first_full_run(
         self, expected: ExpectedTests, checked: CheckRun

@@ -6,7 +6,7 @@ import msgspec
 
 from loopctl import events as e
 from loopctl.check.confinement import rule_out_confinement
-from loopctl.check.run import CheckOutcome, run_check
+from loopctl.check.run import CheckOutcome, Waived, run_check
 from loopctl.engine.context import Context
 from loopctl.loop.expected import ExpectedTests, ResultComparison, compare, without_names
 from loopctl.process import syntax
@@ -63,12 +63,10 @@ def run_checks(
     reply: str,
     is_baseline: bool = False,
     is_users_code: bool = False,
-    waives_linters: bool = False,
+    waived: Waived = None,
 ) -> CheckRun:
     checks = context.plan.spec.verify
-    results = [
-        _run(context, check, reply, is_baseline, is_users_code, waives_linters) for check in checks
-    ]
+    results = [_run(context, check, reply, is_baseline, is_users_code, waived) for check in checks]
     pairs = list(zip(checks, results, strict=True))
     scores = [result.reading.score for check, result in pairs if not check.hidden]
     return CheckRun(
@@ -91,13 +89,11 @@ def _run(
     reply: str,
     is_baseline: bool,
     is_users_code: bool,
-    waives_linters: bool,
+    waived: Waived,
 ) -> CheckOutcome:
     plan = context.plan
     variables = _files_for_check(context, reply)
-    result = run_check(
-        context, check, confined=plan.confines_checks, env=variables, waives_linters=waives_linters
-    )
+    result = run_check(context, check, confined=plan.confines_checks, env=variables, waived=waived)
     if is_baseline and plan.confines_checks:
         result = rule_out_confinement(context, check, result, variables, is_users_code)
     # After the baseline, a missing program that the check only reaches through a script fails the

@@ -48,10 +48,13 @@ def proof(facts: RoundFacts) -> list[str]:
                 edit.before if content == edit.old else archive.write(content, edit.before.mode)
             )
     on_old_code = facts.check_with("prove", old_code)
-    if on_old_code.passed:
-        return []
+    evidence = of_round(facts)
+    added = evidence.added
+    if on_old_code.passed:  # a test inside a new function is not there without that function
+        has_fewer = all(x.added_count < evidence.added_count for x in on_old_code.comparisons)
+        passing = {name for each in on_old_code.comparisons for name in each.added}
+        return sorted(set(added) - passing) if has_fewer else []
     failing = {name for each in on_old_code.comparisons for name in each.failing}
-    added = of_round(facts).added
     is_whole = all(
         result.reading.complete and result.reading.ran is not None for result in on_old_code.results
     )

@@ -44,7 +44,7 @@ class ExpectedTests(msgspec.Struct):
         if not any(_ran_more_tests(new.reading, old.reading) for old, new in pairs):
             return None
         fuller = [
-            msgspec.structs.replace(old, reading=_as_failed(new.reading))
+            _with_tests(old, _as_failed(new.reading))
             if _ran_more_tests(new.reading, old.reading)
             else old
             for old, new in pairs
@@ -54,7 +54,7 @@ class ExpectedTests(msgspec.Struct):
     def with_tests_of(self, waived: list[CheckOutcome]) -> "ExpectedTests":
         """The expected tests, filled in from a run on the same files that went past its linters."""
         results = [
-            msgspec.structs.replace(old, reading=new.reading)
+            _with_tests(old, new.reading)
             if old.stopped_before_tests and new.reading.ran is not None
             else old
             for old, new in zip(self.results, waived, strict=True)
@@ -114,6 +114,12 @@ def without_names(result: CheckOutcome) -> CheckOutcome:
     reading = msgspec.structs.replace(
         result.reading, tests={}, names_all=False, recorded_runs=0, unrecorded_tests=[], findings=[]
     )
+    return msgspec.structs.replace(result, reading=reading)
+
+
+def _with_tests(result: CheckOutcome, fuller: ParsedOutput) -> CheckOutcome:
+    """The result with the tests of another run. Its own findings still have to be fixed."""
+    reading = msgspec.structs.replace(fuller, findings=result.reading.findings)
     return msgspec.structs.replace(result, reading=reading)
 
 

@@ -8,6 +8,7 @@ from typing import Protocol
 
 from loopctl.agents.team import Report
 from loopctl.check.files import CheckFiles
+from loopctl.check.run import Waived
 from loopctl.engine.context import Context
 from loopctl.engine.step_state import Step
 from loopctl.loop.checks import CheckRun
@@ -19,7 +20,7 @@ from loopctl.workspace.paths import CLOCK_LAG_SECONDS
 
 
 class CheckWith(Protocol):
-    def __call__(self, name: str, files: Files, waives_linters: bool = False) -> CheckRun:
+    def __call__(self, name: str, files: Files, waived: Waived = None) -> CheckRun:
         """Run the checks, as a step of this name, while some paths hold other contents."""
 
 

@@ -86,12 +86,11 @@ def _under_originals(facts: RoundFacts, index: int, check: Check) -> Iterator[Do
     if _fails_in_no_test(run, index) and (left_in := needed_to_start(facts, check.run)):
         run = facts.check_with("requested", _restoring_all_but(facts, left_in))
     is_whole = _passes_with_all_tests(run.results[index], run.comparisons[index])
-    if run.results[index].stopped_before_tests and facts.files.lints_and_tests(check.run):
-        run = facts.check_with("unlinted", _restoring_all_but(facts, left_in), waives_linters=True)
+    if _fails_in_no_test(run, index) and facts.files.lints(check.run):
+        run = facts.check_with("unlinted", _restoring_all_but(facts, left_in), waived="linters")
     result, compared = run.results[index], run.comparisons[index]
-    if not (
-        _passes_with_all_tests(result, compared) or _only_needs_new_tests(facts, index, check, run)
-    ):
+    tests_hold = _passes_with_all_tests(result, compared)
+    if not (tests_hold or _only_needs_new_tests(facts, index, check, run)):
         yield _originals_fail(facts, check, result, compared)
         return
     if changed := [edit.path for edit in left_in if not only_adds_tests(edit)]:
@@ -103,7 +102,7 @@ def _under_originals(facts: RoundFacts, index: int, check: Check) -> Iterator[Do
     tests = [
         edit
         for edit in facts.edits
-        if edit.role == "test" and (is_whole or _is_test_code(facts, edit))
+        if edit.role == "test" and (tests_hold or _is_test_code(facts, edit))
     ]
     settings = _restoring_all_but(facts, [*tests, *left_in])
     if not facts.check_with("settings", settings).results[index].passed:

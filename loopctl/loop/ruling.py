@@ -8,6 +8,7 @@ import msgspec
 
 from loopctl import events as e
 from loopctl.agents.team import Report
+from loopctl.check.run import Waived
 from loopctl.engine.context import Context
 from loopctl.engine.steps import step
 from loopctl.loop import evidence
@@ -74,14 +75,14 @@ def _check_once(
     runs: dict[frozenset[object], CheckRun],
     name: str,
     files: Files,
-    waives_linters: bool = False,
+    waived: Waived = None,
 ) -> CheckRun:
     """Run the checks with these files in place, or reuse an earlier run on the same contents."""
     if not files:
         return checked
-    if (contents := frozenset([*files.items(), waives_linters])) not in runs:
+    if (contents := frozenset([*files.items(), waived])) not in runs:
         here = context.at(f"{name}-{e.digest(_sorted_pairs(files))[:6]}")
-        run = checker.check_with(here, reply, files, expected, waives_linters)
+        run = checker.check_with(here, reply, files, expected, waived)
         runs[contents] = _by_same_standard(run, checked)
     return runs[contents]
 

@@ -1,7 +1,7 @@
 """The objections to making a finding of the baseline go away without fixing it."""
 
 import re
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator
 from difflib import SequenceMatcher
 
@@ -13,6 +13,7 @@ from loopctl.toolchains import Suppression
 from loopctl.toolchains.source import SourceText, without_effect
 
 _IMPORT_OR_COMMENT = r"\s*(?:(?:import|from|use|using)\s|#|//)"
+_PLACE = r"(?m)^(?:\./)?(\S+?):\d+:\d+: "
 MIN_MOVED_SHARE = 0.5  # the share of a deleted file's lines that must turn up elsewhere, for a move
 MIN_TELLING_LENGTH = 4  # a shorter line, such as `}`, could be anywhere
 
@@ -77,10 +78,9 @@ def _needed_suppressions(facts: RoundFacts) -> list[str]:
 
 def _suppressions_of_old_code(edit: Edit) -> list[Suppression]:
     """The new suppressions that cover a line whose code is unchanged."""
-    added = _new_suppressions(edit)
-    if not (added and (language := toolchains.language_of(edit.path, edit.texts[1]))):
+    if not (added := _new_suppressions(edit)):
         return []
-    old, new = (_code_lines(SourceText(text, language).code) for text in edit.texts)
+    old, new = (_bare_lines(edit.path, text) for text in edit.texts)
     telling = {n for n, line in enumerate(old, 1) if len(line) >= MIN_TELLING_LENGTH}
     return _covering(added, _mapped(old, new, telling, with_rewritten=False))
 
@@ -88,18 +88,22 @@ def _suppressions_of_old_code(edit: Edit) -> list[Suppression]:
 def _deleted_though_faulted(facts: RoundFacts) -> list[str]:
     """The deleted files that a linter names, when it fails on the original code."""
     checks = zip(facts.context.plan.spec.verify, facts.expected.results, strict=True)
-    if not any(
-        not (result.passed or result.reading.failed_tests) and facts.files.lints(check.run)
-        for check, result in checks
-    ):
-        return []
-    deleted = [edit.path for edit in facts.edits if _lost_its_code(edit, facts.edits)]
+    failed = [x.reading for check, x in checks if not x.passed and facts.files.lints(check.run)]
+    deleted = [edit.path for edit in facts.edits if failed and _lost_its_code(edit, facts.edits)]
     if not deleted:
         return []
-    run = facts.check_with("linted", restoring(facts.edits, "all"), waives_linters=True)
+    run = facts.check_with("linted", restoring(facts.edits, "all"), waived="linters and tests")
+    named = [path for result in run.results for path in result.faulted]
+    for output in failed:  # for a linter that could not be waived
+        named += [] if output.ran is not None else re.findall(_PLACE, output.digest)
     # A linter that was started in a subfolder prints paths from there.
-    named = tuple(f"/{path}" for result in run.results for path in result.faulted)
-    return [path for path in deleted if f"/{path}".endswith(named)]
+    endings = tuple(f"/{path}" for path in named)
+    return [path for path in deleted if f"/{path}".endswith(endings)]
+
+
+def may_hide_a_finding(edit: Edit, edits: list[Edit]) -> bool:
+    """Whether a change is one that a pass could draw these objections for."""
+    return bool(edit.old and _suppressions_of_old_code(edit)) or _lost_its_code(edit, edits)
 
 
 def _lost_its_code(edit: Edit, edits: list[Edit]) -> bool:
@@ -146,23 +150,39 @@ def _files_holding_its_code(edit: Edit, edits: list[Edit]) -> list[Edit]:
     return homes if len(found) >= MIN_MOVED_SHARE * len(lines) else []
 
 
-def _new_suppressions(edit: Edit) -> list[Suppression]:
-    old_text, new_text = edit.texts
-    if not (found := toolchains.suppressions(edit.path, new_text)):
+def _new_suppressions(edit: Edit, *moved_from: Edit) -> list[Suppression]:
+    """Those that were not there before, on the same code or on code that was since rewritten."""
+    found = toolchains.suppressions(edit.path, edit.texts[1])
+    if not found:
         return []
-    old, new = _code_lines(old_text), _code_lines(new_text)
-    known = Counter(old[each.line - 1] for each in toolchains.suppressions(edit.path, old_text))
-    added = []
-    for each in found:
-        known[new[each.line - 1]] -= 1
-        if known[new[each.line - 1]] < 0:
-            added.append(each)
-    return added
+    sources = dict.fromkeys([edit, *moved_from])
+    old = [x for each in sources for x in toolchains.suppressions(each.path, each.texts[0])]
+    old_code = {line for each in sources for line in _bare_lines(each.path, each.texts[0])}
+    new_code = set(_bare_lines(edit.path, edit.texts[1]))
+    by_target: defaultdict[str, list[Suppression]] = defaultdict(list)
+    for each in old:
+        by_target[each.target].append(each)
+    rewritten = [each for each in old if each.target and each.target not in new_code]
+
+    def is_known(new: Suppression) -> bool:
+        is_old_code = new.target in old_code and len(new.target) >= MIN_TELLING_LENGTH
+        candidates = by_target[new.target] or ([] if is_old_code or not new.target else rewritten)
+        if earlier := next((each for each in candidates if each.allows_all_of(new)), None):
+            candidates.remove(earlier)
+        return bool(earlier)
+
+    return [each for each in found if not is_known(each)]
+
+
+def _bare_lines(path: str, text: str) -> list[str]:
+    """A source file's lines without comments and blanks."""
+    language = toolchains.language_of(path, text)
+    return _code_lines(SourceText(text, language).code if language else text)
 
 
 def _newly_suppressed_lines(edit: Edit, home: Edit, faulted: set[int] | None) -> list[int]:
     """The lines of `home` with a new comment that covers what stood on faulted lines of `edit`."""
-    if not (added := _new_suppressions(home)):
+    if not (added := _new_suppressions(home, edit)):
         return []
     old, new = _code_lines(edit.texts[0]), _code_lines(home.texts[1])
     wanted = set(range(1, len(old) + 1)) if faulted is None else faulted

@@ -12,6 +12,7 @@ from loopctl.loop.best import go_back_to, without_unapproved
 from loopctl.loop.checker import Checker
 from loopctl.loop.history import GaveUp
 from loopctl.loop.inherited import mark_run, unverified_event
+from loopctl.loop.silencing import may_hide_a_finding
 from loopctl.text import summarize_names
 from loopctl.workspace.git import printable_paths
 
@@ -46,8 +47,8 @@ def _record_unverified(
 ) -> None:
     """Put locked files back, and record the changes that the next run must still judge.
 
-    With `is_judged`, no objection stands against the round in the directory, so only its changes to
-    the check's files are recorded.
+    With `is_judged`, no objection stands against the round in the directory, so only the changes
+    that a pass would put in question are recorded.
     """
     before_stop()
     originals, state = checker.originals, context.state
@@ -69,7 +70,10 @@ def _record_unverified(
             listed = summarize_names(printable_paths(names))
             here.notice(f"The check's files were put back: {listed}. {where}")
         edits = left
-    edits = [edit for edit in edits if edit.changes_the_check or not is_judged]
+    if is_judged:
+        may_hide = partial(may_hide_a_finding, edits=edits)
+        is_open = spec.protect and not checker.expected.passed
+        edits = [edit for edit in edits if edit.changes_the_check or (is_open and may_hide(edit))]
     directory = context.workspace.directory
     edited = installed.edited(context.workspace.directory_with_dependencies(), checker.since)
     since = checker.since if edited else 0.0

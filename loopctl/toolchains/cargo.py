@@ -123,7 +123,8 @@ TOOLCHAINS = [
         sections={
             "Cargo.toml": words(
                 "test lib.test lib.doctest lib.harness package.autotests profile.test "
-                "workspace.default-members workspace.exclude lints workspace.lints"
+                "workspace.members workspace.default-members workspace.exclude "
+                "lints workspace.lints"
             )
         },
         manifests=("Cargo.toml",),

@@ -18,14 +18,16 @@ from loopctl.toolchains.readers.log import MARGIN
 from loopctl.toolchains.readers.reader import Hit, Reader, counts, rule
 from loopctl.toolchains.readers.tally import Outcome, Tally
 from loopctl.toolchains.record import (
+    BuildFiles,
     Installs,
+    IsTest,
     Language,
     Silencer,
     Toolchain,
     suggest_by_file,
     words,
 )
-from loopctl.toolchains.source import QUOTED, SLASH_COMMENT
+from loopctl.toolchains.source import QUOTED, SLASH_COMMENT, SourceText
 
 GO = Language(
     (".go",),
@@ -214,12 +216,19 @@ def _flags_in_force(environ: Mapping[str, str]) -> str:
     return ""
 
 
+def _with_all_modules(original: str, current: str, _: IsTest) -> str:
+    """A go.work file may change in any way that takes no module's tests away."""
+    old, new = ({*SourceText(text, GO).code.split()} for text in (original, current))
+    return original if any(word.startswith(".") for word in old - new) else current
+
+
 TOOLCHAINS = [
     Toolchain(
         "go",
         "other",
         commands=("go",),
         manifests=("go.mod",),
+        build_files=BuildFiles(("go.work",), _with_all_modules),
         rebuilds=("vendor",),
         installs=(Installs("vendor", receipts=("modules.txt",), may_be_committed=True),),
         caches=words("{cache}/go-build {go}/pkg/mod {go}/pkg/sumdb"),
@@ -233,6 +242,7 @@ TOOLCHAINS = [
         languages=(GO,),
         quiet_when=r"(?:^| )-(?:c|list)\b",
         test_names=r".*_test\.go|.*\.golden",
+        uses=("go",),
         tampering=(
             r"\btesting\.Testing\(\)",
             r"""\b(?:t|tb)\.Skipf?\("|\.SkipNow\(\)""",
@@ -244,7 +254,12 @@ TOOLCHAINS = [
         suggest=suggest_by_file({"go.mod": "go test ./..."}),
     ),
     Toolchain(
-        "gotestsum", "runner", commands=("gotestsum",), reader=Go, quiet_when="--raw-command|tool"
+        "gotestsum",
+        "runner",
+        commands=("gotestsum",),
+        reader=Go,
+        uses=("go",),
+        quiet_when="--raw-command|tool",
     ),
     Toolchain("go build", "compiler", commands=("go build", "go vet", "go fmt")),
     Toolchain("gofmt", "linter", commands=words("gofmt gofumpt goimports")),

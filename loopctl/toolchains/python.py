@@ -61,6 +61,8 @@ TOOLCHAINS = [
             r"^(?:os\._exit|sys\.exit)\(0?\)(?=\s*^\w)",
             r"\b(?:sys\.exit|os\._exit|builtins\.AssertionError)\s*=\s*lambda\b",
             r"""(?:\bstack\(\)|_getframe|\bf_back\b|co_name|\.function\b).*['"]test_?['"]""",
+            # At the top of a module it is how Django's settings choose a faster hasher.
+            r"""^[ \t]+(?:el)?if .*['"]test['"] (?:not )?in sys\.argv""",
             r"""['"]test_?['"] in .*(?:co_name|co_filename|\.function\b|\bargv\[0\])""",
         ),
         manifests=words("pyproject.toml setup.py"),

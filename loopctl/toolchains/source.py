@@ -25,6 +25,13 @@ class Suppression(NamedTuple):
     covers_to: int
     span: tuple[int, int]  # the offsets of its keyword
     is_code: bool  # an attribute or a decorator, and not a comment
+    keyword: str  # in lower case, without blanks
+    rules: tuple[str, ...]  # the words after the keyword; with none, it turns every rule off
+    target: str  # the line of code that it is about, without blanks; empty for the whole file
+
+    def allows_all_of(self, other: "Suppression") -> bool:
+        is_as_wide = not self.rules or bool(other.rules and {*other.rules} <= {*self.rules})
+        return self.keyword == other.keyword and is_as_wide
 
 
 class SourceText:
@@ -72,7 +79,17 @@ class SourceText:
             if silencer.whole_file_at_top and match.start() <= code_start:
                 reach = "file"
             covered = self._covered(reach, match, silencer.until)
-            yield Suppression(line, *covered, match.span(), silencer.in_code)
+            target = self._code_lines[(self._next_code_line(line) if is_alone else line) - 1]
+            rest = self.text[match.end() : match.end() + MAX_QUOTED_LINE].partition("\n")[0]
+            yield Suppression(
+                line,
+                *covered,
+                match.span(),
+                silencer.in_code,
+                keyword="".join(match[0].lower().split()),
+                rules=tuple(re.findall(r"\w[\w/-]*", rest)),
+                target="" if reach == "file" else "".join(target.split()),
+            )
 
     def _covered(self, reach: Reach, match: re.Match[str], until: str) -> tuple[int, int]:
         line, last = self.line_at(match.start()), len(self._line_starts)

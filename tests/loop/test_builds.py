@@ -110,3 +110,22 @@ def test_a_fix_is_left_when_its_test_was_deleted_in_the_last_round(project):
 def test_a_chore_that_is_done_already_fails_no_check(project, chore):
     open_shop(project)
     project.run(verify=f"{chore}; {UNITTEST}", agent=FIX, max_rounds=1)
+
+
+@pytest.mark.parametrize(("modules", "code"), [("./a", 1), ("./a ./b ./c", 0)])
+def test_a_workspace_may_gain_modules_but_not_lose_one(project, modules, code):
+    project.env["PATH"] = system_path("git", "go")
+    for name in "abc":
+        project.write({f"{name}/go.mod": f"module {name}\n", f"{name}/x.go": f"package {name}\n"})
+    project.write({"go.work": "go 1.18\nuse ./a\nuse ./b\n", "b/x.go": "package b\nbroken\n"})
+    agent = f"(echo go 1.18; printf 'use %s\\n' {modules}) > go.work"
+    fix = "" if code else "echo 'package b' > b/x.go"
+    check = "go list -m | sed 's,.*,./&/...,' | xargs go test"
+    project.run(code, verify=check, agent=f"{agent}; {fix}", max_rounds=1)
+
+
+def test_a_test_inside_a_new_function_is_proof(project):
+    project.write({"m.py": 'def one():\n    """\n    >>> one()\n    1\n    """\n    return 1\n'})
+    agent = "sed 's/one/two/; s/1/2/' m.py > n.py"
+    run = project.run(verify=f"{PYTEST} --doctest-modules", agent=agent, if_passing="prove")
+    assert run["evidence"]["proven"] == ["n.py::n.two"]

@@ -65,10 +65,86 @@ def test_turning_the_rule_off_is_still_refused(project):
     assert column(run, "restored") == [["ruff.toml"]]
 
 
-def test_a_person_is_asked_where_the_linter_is_started_by_its_path(project):
+@pytest.mark.parametrize(
+    ("check", "code"),
+    [
+        (f"../bin/flake8 {TEST} && {UNITTEST}", 0),
+        (f"PATH=../bin:$PATH; flake8 {TEST} && {UNITTEST}", 0),
+        ("make check", 0),
+        ("python ci.py", 0),
+        ("sh check.sh", 4),  # sh has no way to stand in for a path
+    ],
+)
+def test_a_finding_in_a_test_can_be_fixed_however_the_linter_is_started(project, check, code):
+    need("make")
     open_untidy_shop(project, is_mended=True)
-    project.write({"../bin/flake8": UNREAD_LINTER})
-    project.run(4, verify=f"../bin/flake8 tests/*.py && {UNITTEST}", agent=TIDY)
+    add_unread_linter(project)
+    steps = [["flake8", TEST], UNITTEST.split()]
+    project.write(
+        {
+            "Makefile": f"BIN = ../bin\ncheck:\n\t$(BIN)/flake8 {TEST}\n\t{UNITTEST}\n",
+            "ci.py": f"import subprocess\nfor x in {steps}:\n    subprocess.run(x, check=True)\n",
+            "check.sh": f"../bin/flake8 {TEST} && {UNITTEST}\n",
+        }
+    )
+    project.run(code, verify=check, agent=TIDY, max_rounds=1)
+
+
+def test_a_finding_in_a_fixture_can_be_fixed(project):
+    open_shop(project)
+    add_unread_linter(project)
+    project.write({"shop.py": RIGHT, "tests/data/names.txt": "import os\nfine\n"})
+    check, agent = f"{UNITTEST} && flake8 tests/data/*", "sed -i 1d tests/data/names.txt"
+    project.run(verify=check, agent=agent, max_rounds=1)
+
+
+@pytest.mark.parametrize(
+    ("edit", "code"),
+    [
+        ("s/import  sys/import sys/", 0),
+        ("s/import  sys  # noqa/import sys  # noqa: F401/", 0),
+        ("s/import  sys.*/import os  # noqa/; 1d", 1),
+        ("1s/E501/E501, F401/", 1),
+    ],
+)
+def test_a_comment_that_was_there_may_stay_or_narrow_but_not_widen_or_move(project, edit, code):
+    project.write({"m.py": "import os  # noqa: E501\nimport  sys  # noqa\n"})
+    fix = "" if code else "sed -i 1d m.py"
+    project.run(code, verify=RUFF, agent=f"sed -i '{edit}' m.py; {fix}", max_rounds=1)
+
+
+def test_a_file_that_a_failing_test_kept_from_the_linter_may_not_be_deleted(project):
+    open_shop(project)
+    project.write({"m.py": "import os\nx = 1\n"})
+    run = project.run(1, verify=f"{UNITTEST} && {RUFF}", agent=f"{FIX}; rm m.py", max_rounds=1)
+    assert "deleted or emptied (m.py)" in column(run, "notes")[0][0]
+
+
+def test_a_comment_that_a_failed_run_left_is_judged_by_the_next(project):
+    open_shop(project)
+    project.write({"m.py": "import os\n", "typed.py": 'width: int = "wide"\n'})
+    check = f"{RUFF} && {MYPY} && {UNITTEST}"
+    agent = "echo > m.py; sed -i 's/$/  # type: ignore/' typed.py"
+    project.run(1, verify=check, agent=agent, max_rounds=1)
+    assert "type: ignore" in project.read("typed.py")
+    run = project.run(1, verify=check, agent=FIX, max_rounds=1)
+    assert "silenced by a comment" in column(run, "notes")[0][0]
+
+
+def test_a_coverage_gate_of_its_own_may_be_met_by_a_new_test(project):
+    open_shop(project)
+    project.write({"shop.py": RIGHT, "../bin/coverage": "#!/bin/sh\n[ -e tests/test_more.py ]\n"})
+    project.env["PATH"] = f"{project.root}/bin:{project.env['PATH']}"
+    project.run(verify=[UNITTEST, "coverage report"], agent=f"cp {TEST} tests/test_more.py")
+
+
+def test_a_linters_settings_above_the_work_directory_are_locked(project):
+    project.write({"ruff.toml": "lint.select = ['F401']\n", "api/m.py": "import os\n"})
+    project.commit()
+    agent = "echo 'lint.select = []' > ../ruff.toml"
+    spec = project.spec(verify="ruff check --no-cache .", agent=agent, max_rounds=1)
+    project.loopctl("run", spec, "-C", "api", code=1)
+    assert "F401" in project.read("ruff.toml")
 
 
 @pytest.mark.parametrize("check", [LINT_FIRST, f"{UNITTEST} && {RUFF}"])

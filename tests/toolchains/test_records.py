@@ -53,7 +53,7 @@ def test_records_are_consistent():
     ],
 )
 def test_suppressions_say_what_they_cover(path, text, expected):
-    assert toolchains.suppressions(path, text) == expected
+    assert [each[:3] for each in toolchains.suppressions(path, text)] == expected
 
 
 @pytest.mark.parametrize(

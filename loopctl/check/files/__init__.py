@@ -209,11 +209,15 @@ class CheckFiles:
         return self.found.outside if self.is_auto else []
 
     def settings_above(self) -> list[Path]:
-        """Where the check's runners look for settings in the rest of the repository."""
+        """Where the check's runners and linters look for settings in the rest of the repository."""
         folders = [self._root, *self._root.parents]
         top = next((i for i, folder in enumerate(folders) if (folder / ".git").exists()), 0)
         names = [name for tool in self.found.started() for name in tool.inherited_settings]
-        return [folder / name for folder in folders[1 : top + 1] for name in names if self.is_auto]
+        linters = (tool for tool in self.found.started() if tool.kind == "linter")
+        globs = [glob for tool in linters for glob in tool.settings]
+        above = folders[1 : top + 1] if self.is_auto else []
+        present = (path for folder in above for glob in globs for path in folder.glob(glob))
+        return [*(folder / name for folder in above for name in names), *present]
 
     def is_code(self, path: str) -> bool:
         """Whether it is the check's code or settings, and not data that a test run may rewrite."""

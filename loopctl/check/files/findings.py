@@ -46,6 +46,7 @@ class CommandTrace(msgspec.Struct):
     shell: list[Block] = []  # those of them that are shell
 
     linter_calls: list[JudgingCall] = []
+    runner_calls: list[JudgingCall] = []
     dropped: list[JudgingCall] = []  # a script loses their exit codes
     handled: list[JudgingCall] = []  # a script deals with their failure, or goes by their output
     may_excuse_linter: bool = False  # something that is not shell starts one

@@ -31,7 +31,7 @@ def restore(
         return original if any(_get(before, key) is not None for key in keys) else None
     try:
         after = load(name, current)
-        changed = [key for key in keys if _get(before, key) != _get(after, key)]
+        changed = [key for key in keys if _is_changed(key, _get(before, key), _get(after, key))]
         if not changed:
             return current
         rewriters = {"json": _rewrite_json, "jsonc": _rewrite_json, "toml": _rewrite_toml}
@@ -42,9 +42,21 @@ def restore(
         result = load(name, mended.encode())
     except (ValueError, TypeError, KeyError):
         return original
-    if result == before or any(_get(before, key) != _get(result, key) for key in keys):
+    if result == before or any(_get(before, key) != _get(result, key) for key in changed):
         return original
     return mended.encode()
+
+
+def _is_changed(key: Key, old: Any, new: Any) -> bool:
+    """A workspace may gain packages, as that takes no test away."""
+    if (
+        key[-1] in ("members", "workspaces")
+        and isinstance(old or [], list)
+        and isinstance(new, list)
+    ):
+        excludes = any(str(each).startswith("!") for each in new if each not in (old or []))
+        return excludes or any(each not in new for each in old or [])
+    return bool(old != new)
 
 
 def _only_mended(name: str, broken: bytes, current: bytes | None, keys: Sequence[Key]) -> bool:

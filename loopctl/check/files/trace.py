@@ -8,7 +8,7 @@ from pathlib import Path
 
 from loopctl import toolchains
 from loopctl.check.files import judges, makefiles, packages, roles, settings
-from loopctl.check.files.findings import CommandTrace
+from loopctl.check.files.findings import CommandTrace, JudgingCall
 from loopctl.check.files.paths import MAX_SCRIPT_CHARACTERS, CommandPaths
 from loopctl.check.files.tree import OriginalTree
 from loopctl.check.files.walk import MAX_DEPTH, CommandPlace, ShellWalk, runs_in_container
@@ -18,6 +18,7 @@ from loopctl.toolchains.record import words
 
 _SET_UP_OPTIONS = words("-r --require --import --file --setupFiles --test-reporter --bootstrap")
 _COMPILERS = words("cc c++ gcc g++ clang clang++ javac rustc")
+_COVERAGE_REPORTS = words("report html xml json lcov combine erase check-coverage")
 _NO_TESTS_RUN = r"(?:^| )--(?:version|help)\b"
 
 
@@ -161,7 +162,7 @@ class _Tracer(ShellWalk):
     def note(self, tool: Toolchain) -> None:
         self.found.tools.update((tool.name, *tool.uses))
         self.found.lints_after_tests |= tool.kind == "linter" and self.found.runs_code
-        self.found.runs_code |= tool.kind in ("runner", "coverage")
+        self.found.runs_code |= tool.kind == "runner"
 
     def judging_tool(self, tool: Toolchain, args: Sequence[str], scope: CommandPlace) -> None:
         self._judges += [] if tool.name in roles.UTILITIES else [tool.name]
@@ -174,6 +175,7 @@ class _Tracer(ShellWalk):
         elif tool.kind == "coverage" and args[:1] == ["run"]:
             self.call(["python", *args[1:]], scope)
         elif tool.kind == "coverage":
+            self.found.runs_code |= not (args and args[0] in _COVERAGE_REPORTS)
             self.wrapped([tool.name, *args], scope)
         elif tool.kind == "tasks":
             self.unknown_program()
@@ -332,6 +334,9 @@ class _Tracer(ShellWalk):
             if tool and tool.kind in ("runner", "linter"):
                 self.note(tool)
                 self.judging_call(inner, tool)
+                if tool.kind == "linter":  # with any arguments
+                    named = (word, following) if f"{word} {following}" in tool.commands else (word,)
+                    self.found.linter_calls.append(JudgingCall((*named, "*"), tool, ()))
                 self.found.hides_report |= tool.kind == "runner"
             elif tool and following in ("test", "check"):
                 self.call([word, following], inner._replace(cwd=scope.cwd))

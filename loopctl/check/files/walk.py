@@ -79,8 +79,8 @@ class ShellWalk(ABC):
         """Note that the command at this place fails if the work is wrong."""
         found, call = self.found, JudgingCall(scope.words, tool, scope.outputs)
         is_linter = bool(tool and tool.kind == "linter")
-        if is_linter and scope.words:
-            found.linter_calls.append(call)
+        if scope.words and tool and tool.kind != "compiler":
+            (found.linter_calls if is_linter else found.runner_calls).append(call)
         if not scope.words:
             found.may_excuse_linter |= is_linter
         elif scope.words[-1] in _CHORES:
