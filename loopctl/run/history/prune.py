@@ -3,7 +3,7 @@
 import os
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import pairwise, zip_longest
@@ -25,12 +25,15 @@ from loopctl.workspace import collect, inventory
 from loopctl.workspace.archive import Archive, Blob
 from loopctl.workspace.copying import copies
 from loopctl.workspace.git import as_lines, summarize_paths, user_git
+from loopctl.workspace.ledger import Ledger
 from loopctl.workspace.paths import size_of
 from loopctl.workspace.repository import git_backup
 from loopctl.workspace.restoring.revert import Disk
 from loopctl.workspace.scan import Scan
 
 MAX_TYPED_BYTES = 100 << 10
+
+Version = tuple[str, Blob]  # a path, and what it once held
 
 
 @dataclass
@@ -101,8 +104,8 @@ class _Pruning:
         self._remove(workspaces.scratch_folder(state.run), *folder.glob("*.log"))
         if not (self.dry_run or is_pruned(state)):
             if not self.force:
-                for versions in _removed_versions(store, state):
-                    undo.set_aside(store, state, _only_copies(state, versions))
+                for versions in _only_copies(state, _removed_versions(store, state)):
+                    undo.set_aside(store, state, versions)
             text = f"Its logs and snapshots were pruned on {time.strftime('%Y-%m-%d')}."
             if (folder / aside.FOLDER).exists() and not self.force:
                 text += f" Files that may be yours are still in {folder / aside.FOLDER}."
@@ -173,55 +176,68 @@ def _reason_to_spare(store: Store, state: State) -> str | None:
     return f"you changed {summarize_paths(edited)} in its worktree {top}" if edited else None
 
 
-def _removed_versions(store: Store, state: State) -> Iterator[dict[str, Blob | None]]:
-    """The user's versions that the run removed, and then those that each undo did.
+def _removed_versions(store: Store, state: State) -> Iterator[Version]:
+    """The versions that may be the user's, and that the run or an undo replaced.
 
-    What is saved while an agent's command runs counts as the run's, so any undo may have taken it.
+    What is saved while a command runs counts as the run's, so any of its versions may be one.
     """
     if not (recording.is_in_place(state) and _has_files(store, state.run)):
         return
     work = work_of(store, state)
-    files = work.listed.items()
-    yield {path: x.first for path, x in files if x.last is None or x.is_private or x.doubt}
-    if not state.plan.spec.has_only_built_in_agents:
-        yield from _overwritten_versions(store, work)
+    for path, file in work.files.items():
+        yield from ((path, blob) for blob in (file.original, *file.foreign) if blob)
+    yield from _overwritten_versions(store, state, work)
     for undone in state.undone:
-        reversals = undo.reversals_of(store, state, undone)
-        yield {each.path: each.before.blob for each in reversals if each.before}
+        for each in undo.reversals_of(store, state, undone):
+            if blob := each.before and each.before.blob:
+                yield each.path, blob
 
 
-def _overwritten_versions(store: Store, work: Work) -> Iterator[dict[str, Blob | None]]:
-    """Those that one round left and a later one replaced, if a person could have typed them."""
+def _overwritten_versions(store: Store, state: State, work: Work) -> Iterator[Version]:
+    """Those that one step left and a later one replaced, if a person could have typed them."""
     found = [
         (path, blob)
         for path, file in work.files.items()
-        for blob in file.versions - {file.first, file.last}
-        if blob and file.is_edited and not file.is_private
+        for blob in file.versions - {file.original, file.last}
+        if blob and file.is_edited and not file.is_new_and_ignored
     ]
-    ids = as_lines(blob.id for _, blob in found)
+    copies, ids = Ledger(store.folder(state.run)).copies, as_lines(blob.id for _, blob in found)
     sizes = Archive(store.home).git("cat-file", "--batch-check=%(objectsize)", stdin=ids)
-    by_path: dict[str, list[Blob]] = {}
     for (path, blob), size in zip(found, sizes.splitlines(), strict=True):
-        if size.isdigit() and int(size) <= MAX_TYPED_BYTES:
+        if blob.id in copies:
+            is_small = (copies.folder / blob.id).stat().st_size <= MAX_TYPED_BYTES
+        else:
+            is_small = size.isdigit() and int(size) <= MAX_TYPED_BYTES
+        if is_small:
+            yield path, blob
+
+
+def _only_copies(state: State, versions: Iterable[Version]) -> Iterator[dict[str, Blob | None]]:
+    """The versions that are neither in the directory nor in git, with one of a path at a time."""
+    disk = Disk(Path(state.directory))
+    gone = [
+        (path, blob)
+        for path, blob in dict.fromkeys(versions)
+        if not ((item := disk.item(path)) and item.id == blob.id)
+    ]
+    committed = _committed_ids(disk.directory, {path for path, _ in gone})
+    by_path: dict[str, list[Blob]] = {}
+    for path, blob in gone:
+        if blob.id not in committed:
             by_path.setdefault(path, []).append(blob)
     for blobs in zip_longest(*by_path.values()):
         yield dict(zip(by_path, blobs, strict=True))
 
 
-def _only_copies(state: State, lost: dict[str, Blob | None]) -> dict[str, Blob | None]:
-    """The versions that only loopctl has, as they are neither in the directory nor in git."""
-    disk = Disk(Path(state.directory))
-    gone = {
-        path: blob
-        for path, blob in lost.items()
-        if blob and not ((item := disk.item(path)) and item.id == blob.id)
-    }
-    if gone and disk.directory.is_dir():
-        ids = as_lines(blob.id for blob in gone.values())
-        found = user_git(disk.directory, "cat-file", "--batch-check", stdin=ids, check=False)
-        in_git = {line.split()[0] for line in found.splitlines() if not line.endswith("missing")}
-        return {path: blob for path, blob in gone.items() if blob.id not in in_git}
-    return {**gone}
+def _committed_ids(directory: Path, paths: set[str]) -> set[str]:
+    """The ids of these paths' versions in git's history. Other objects last only until a `gc`."""
+    names = [path for path in paths if "\n" not in path]  # git reads one a line
+    if not (names and directory.is_dir()):
+        return set()
+    command = ("rev-list", "--all", "--full-history", "--objects", "--no-object-names", "--stdin")
+    lines = as_lines(["--", *names])
+    found = user_git(directory, *command, stdin=lines, check=False, GIT_LITERAL_PATHSPECS="1")
+    return set(found.split())
 
 
 class _NeededObjects:

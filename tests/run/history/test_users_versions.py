@@ -1,0 +1,47 @@
+"""Versions of the user's that a run replaces are named, can be restored, and outlast a prune."""
+
+import pytest
+
+from tests.support.replies import call, say
+
+
+def shell(command):
+    return call("shell", command=command)
+
+
+def kept_by_prune(project):
+    assert project.json("prune", "--older-than", "0")["runs"]
+    return set_aside(project)
+
+
+def set_aside(project):
+    files = project.state.glob("runs/*/set-aside/**/*")
+    return {file.read_text() for file in files if file.is_file()}
+
+
+@pytest.mark.parametrize(
+    "agent", ["git reset -q --hard", "echo other > app/a", "git add -A; git reset -q --hard"]
+)
+@pytest.mark.parametrize("folder", [".", "app"])
+def test_prune_keeps_uncommitted_work_that_the_run_overwrote(project, agent, folder):
+    project.write({"app/a": "committed", "app/b": "committed too"})
+    project.commit()
+    project.write({"app/a": "mine"})
+    spec = project.spec(verify="true", agent=f"cd {project.dir}; {agent}; echo 2 > app/b")
+    project.loopctl("run", spec, "-C", folder)
+    assert kept_by_prune(project) == {"mine"}
+
+
+@pytest.mark.parametrize("ignored", ["", "*.db"], ids=["recorded", "ignored"])
+def test_prune_keeps_what_the_baseline_check_overwrote(project, ignored):
+    project.write({"x.db": "mine", ".gitignore": ignored})
+    project.run(verify="echo z > x.db", agent="touch a")
+    assert kept_by_prune(project) == {"mine"}
+
+
+@pytest.mark.parametrize("ignored", ["", "notes"], ids=["recorded", "ignored"])
+def test_prune_keeps_a_save_from_one_shell_command_that_the_next_overwrote(project, model, ignored):
+    project.write({"notes": "old", ".gitignore": ignored})
+    model.script = [shell("printf mine > notes"), shell("echo its own > notes"), say("Done.")]
+    project.run(verify="true", review="off")
+    assert kept_by_prune(project) == {"old", "mine"}
