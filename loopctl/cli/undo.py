@@ -55,6 +55,8 @@ def undo(
         terminal.labelled(put_back, name)
     for spared in words.with_reasons(done.left_alone):
         terminal.labelled("Left alone", spared, "waiting")
+    for note in done.notes:
+        terminal.say(note)
     command = f"{words.program()} undo {state.run}"
     if done.reverted and not redo and not state.plan.spec.has_only_built_in_agents:
         terminal.say(

@@ -43,12 +43,17 @@ class FileHistory(msgspec.Struct):
     doubt: str | None = None
     check_rounds: set[int] = set()
     versions: set[Blob | None] = set()  # all that are known to be the run's
-    foreign: set[Blob | None] = set()  # those that the run found in between
+    foreign: list[Blob | None] = []  # those that the run found in between, the latest last
 
     @property
     def is_check_output(self) -> bool:
         """Whether only checks changed the file, starting with the baseline, as with a report."""
         return not self.is_edited and self.last is not None and 0 in self.check_rounds
+
+    @property
+    def overwrote_foreign(self) -> bool:
+        """Whether the run's last edits replaced a version that someone else saved in between."""
+        return self.is_edited and self.doubt == EDITED_BY_BOTH and self.last != self.foreign[-1]
 
     @property
     def is_new_and_ignored(self) -> bool:
@@ -84,7 +89,8 @@ class Work(msgspec.Struct):
         return {
             path: file
             for path, file in self.files.items()
-            if file.first != file.last and not (file.is_check_output or file.is_new_and_ignored)
+            if (file.first != file.last or file.overwrote_foreign)
+            and not (file.is_check_output or file.is_new_and_ignored)
         }
 
 
@@ -137,7 +143,7 @@ def _add(work: Work, edit: RecordedEdit) -> None:
     path, before, after, by, round, is_private = edit
     file = work.files.setdefault(path, FileHistory(before, before, before, versions={before}))
     if before not in file.versions:
-        file.foreign.add(before)
+        file.foreign.append(before)
         if by == "check" and file.is_edited:
             return  # someone else's version, which `undo` will find and spare
         file.doubt = EDITED_BY_BOTH

@@ -2,7 +2,7 @@
 
 import os
 import stat
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import NamedTuple
@@ -19,7 +19,7 @@ from loopctl.run.history.changes import AUTHOR_UNKNOWN, ModeHistory, Work, refus
 from loopctl.run.history.undo_plan import UndoPlan, plan_redo, plan_undo
 from loopctl.store import Store
 from loopctl.workspace.archive import Archive, Blob, Change
-from loopctl.workspace.git import printable_path, printable_paths
+from loopctl.workspace.git import printable_path, printable_paths, summarize_paths
 from loopctl.workspace.ledger import Ledger, PathState
 from loopctl.workspace.paths import parents, write_whole
 from loopctl.workspace.repository.git_backup import GitBackup
@@ -38,6 +38,7 @@ class Outcome(NamedTuple):
     left_alone: dict[str, str]  # each path with the reason
     git: list[str]  # the branches, stashes and staged versions that come back
     round: int | None = None  # the one that was undone or put back
+    notes: Sequence[str] = ()  # what else the user should know of it
 
 
 class Diff(NamedTuple):
@@ -53,7 +54,11 @@ def diff(store: Store, state: State, archive: Archive, round: int | None = None)
     work = work_of(store, state, round, recording.unrecorded(store, state, archive))
     if not _has_directory_here(store, state):
         return Diff(work.changes, [], {}, _git_outcome(store, state, round, force=False)[0])
-    shown = {p: Change(x.first, x.last) for p, x in work.listed.items() if not x.is_private}
+    shown = {
+        path: Change(file.first, file.last)
+        for path, file in work.listed.items()
+        if not file.is_private and file.first != file.last
+    }
     outcome = _rehearse(store, state, work, round, force=False)
     others = sorted(set(outcome.reverted) - set(printable_paths(shown)))
     return Diff(shown, others, outcome.left_alone, outcome.git)
@@ -196,7 +201,15 @@ def _plan(store: Store, state: State, work: Work, round: int | None, force: bool
 def _outcome(store: Store, state: State, plan: UndoPlan, round: int | None, force: bool) -> Outcome:
     restored, unsure = _git_outcome(store, state, round, force)
     left_alone = _left_alone(plan) | dict.fromkeys(unsure, AUTHOR_UNKNOWN)
-    return Outcome(printable_paths(plan.names()), left_alone, restored, round)
+    return Outcome(printable_paths(plan.names()), left_alone, restored, round, [*_notes(plan)])
+
+
+def _notes(plan: UndoPlan) -> Iterator[str]:
+    if paths := plan.back_to_foreign & plan.reversals.keys():
+        yield (
+            f"Back to the version that you saved during the run: {summarize_paths(paths)}. "
+            "With --all, the run's edits from before that go too, and so do yours."
+        )
 
 
 def _git_outcome(

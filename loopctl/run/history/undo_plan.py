@@ -31,6 +31,7 @@ class UndoPlan:
         self.disk = disk
         self.reversals: dict[str, Reversal] = {}
         self.left_alone: dict[str, str] = {}  # each path with the reason
+        self.back_to_foreign: set[str] = set()  # they go back only to what someone else saved
 
     def names(self) -> list[str]:
         """The files, and the folders that change with no file in them doing so."""
@@ -98,11 +99,15 @@ def plan_undo(
     plan = UndoPlan(disk)
     for path, file in (work.files if force else work.listed).items():
         target = file.original if force and file.first else file.first
+        doubt = file.doubt
+        if not force and file.overwrote_foreign and _content(disk.item(path)) == file.last:
+            target, doubt = file.foreign[-1], None
+            plan.back_to_foreign.add(path)
         if file.is_new_and_ignored or _content(disk.item(path)) == target:
             continue
         if target and target.id not in kept:
             plan.spare(path, NO_COPY)
-        elif not force and (reason := file.doubt or _changed_since(disk, path, file, whole_run)):
+        elif not force and (reason := doubt or _changed_since(disk, path, file, whole_run)):
             plan.spare(path, reason)
         elif target or _content(disk.item(path)):
             plan.put(path, _with_mode(target, disk.item(path), work.modes.get(path)))
@@ -219,11 +224,12 @@ def _plan_mode(
 
 def _keep_only_copies(plan: UndoPlan, work: Work) -> None:
     """Spare a renamed file's new name if it cannot come back under its old one."""
+    unrestored = plan.left_alone.keys() | plan.back_to_foreign
     stranded = {
         blob.id
         for path, file in work.files.items()
-        for blob in (file.first if path in plan.left_alone else None, *file.foreign)
-        if blob and (path in plan.left_alone or file.doubt is None)
+        for blob in (file.first if path in unrestored else None, *file.foreign)
+        if blob and (path in unrestored or file.doubt is None)
     }
     stranded -= {EMPTY_BLOB, *(each.after.id for each in plan.reversals.values() if each.after)}
     for path, each in list(plan.reversals.items()):

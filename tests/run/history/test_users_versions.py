@@ -1,7 +1,10 @@
 """Versions of the user's that a run replaces are named, can be restored, and outlast a prune."""
 
+import signal
+
 import pytest
 
+from tests.support.project import wait_for
 from tests.support.replies import call, say
 
 
@@ -45,3 +48,42 @@ def test_prune_keeps_a_save_from_one_shell_command_that_the_next_overwrote(proje
     model.script = [shell("printf mine > notes"), shell("echo its own > notes"), say("Done.")]
     project.run(verify="true", review="off")
     assert kept_by_prune(project) == {"old", "mine"}
+
+
+@pytest.mark.parametrize(
+    ("name", "overwrite"),
+    [("a", "git checkout a"), ("a", "echo 3 > a"), ("a", "rm a"), (".env", "echo 3 > .env")],
+)
+def test_an_edit_between_two_of_the_agents_comes_back(project, model, name, overwrite):
+    project.write({"a": "1", ".env": "1", ".gitignore": ".env"})
+    project.commit()
+    model.script = [
+        shell(f"echo 2 > {name}"),
+        lambda _: project.write({name: "mine"}) or shell(overwrite),
+        say("Done."),
+    ]
+    project.run(verify="true", review="off")
+    diff = project.json("diff")
+    assert diff["files"] + diff["other_files"] == [name]
+    assert f"that you saved during the run: {name}" in project.loopctl("undo").stdout
+    assert project.read(name) == "mine"
+    assert project.json("undo")["left_alone"] == [name]
+    project.loopctl("undo", "--all")
+    assert project.read(name) == "1"
+    assert "mine" in kept_by_prune(project)
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
+def test_an_edit_that_resume_overwrites_comes_back(project, stop):
+    project.write({"a": "1"})
+    agent = "echo 2 > a; test -e ~/edited && exit; touch ~/edited; sleep 600"
+    process = project.start("run", project.spec(verify="true", agent=agent))
+    wait_for((project.home / "edited").exists)
+    process.send_signal(stop)
+    project.finish(process)
+    project.write({"a": "mine"})
+    project.loopctl("resume")
+    project.loopctl("undo")
+    assert project.read("a") == "mine"
+    project.loopctl("undo", "--redo")
+    assert "mine" in kept_by_prune(project)
