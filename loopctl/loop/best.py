@@ -8,7 +8,7 @@ from loopctl import events as e
 from loopctl.agents.team import NO_REPORT
 from loopctl.engine.context import Context
 from loopctl.engine.steps import step
-from loopctl.loop.checker import Checker
+from loopctl.loop.checker import Checker, name_taken_back
 from loopctl.loop.checks import CheckRun
 from loopctl.loop.history import History, Verdict
 from loopctl.loop.objections import OBJECTIONS_TO_EDITS
@@ -56,12 +56,8 @@ def go_back_to(context: Context, checker: Checker, edits: list[Edit]) -> str | N
 def take_back(context: Context, files: Files) -> str | None:
     """Put files back outside any round's diff, and return the tree."""
     if files:
-        folder = context.workspace.put_back(files, context.key)
-        if context.workspace.inventory and not context.plan.spec.has_only_built_in_agents:
-            context.notice_once(
-                f"Taken back: {summarize_paths(files)}. If you saved any of that while an agent "
-                f"was at work, your version is in {folder.parent}."
-            )
+        context.workspace.put_back(files, context.key)
+        name_taken_back(context, files)
     return context.snapshot("run", round=0)
 
 

@@ -1,6 +1,7 @@
 """Running a loop's checks in its directory, and keeping locked files as they were."""
 
 import os
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -20,7 +21,7 @@ from loopctl.loop.originals import Files, Originals, restoring
 from loopctl.loop.start import StartState
 from loopctl.text import summarize_names
 from loopctl.workspace.copying import redirect
-from loopctl.workspace.git import printable_paths
+from loopctl.workspace.git import printable_paths, summarize_paths
 from loopctl.workspace.paths import CLOCK_LAG_SECONDS
 from loopctl.workspace.restoring import bytecode
 
@@ -243,6 +244,7 @@ class Checker:
         checked.rewritten = printable_paths(filter(files.is_code, {*back, *altered}))
         if back:
             context.workspace.put_back(back, context.key)
+            name_taken_back(context, back)
             checked.after = context.snapshot("check")
         # A check that rewrote a file at the baseline, as a formatter does, may do so again.
         if names := [path for path in checked.rewritten if path not in self.baseline.rewritten]:
@@ -314,6 +316,16 @@ class Checker:
             else replace(context.workspace, hidden=own.hidden)
         )
         return replace(context, workspace=workspace)
+
+
+def name_taken_back(context: Context, paths: Collection[str]) -> None:
+    """Say where the versions that were just replaced are, since the user may have saved them."""
+    if paths and context.workspace.inventory:
+        folder = context.workspace.aside.folder(context.key).parent
+        context.notice_once(
+            f"Taken back: {summarize_paths(paths)}. If you saved any of that while an agent or "
+            f"a check was at work, your version is in {folder}."
+        )
 
 
 def _changed_paths(context: Context, before: str | None, after: str | None) -> list[str]:

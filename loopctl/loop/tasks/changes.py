@@ -6,6 +6,7 @@ import msgspec
 
 from loopctl.engine.authorship import take_back
 from loopctl.engine.context import Context
+from loopctl.loop.checker import name_taken_back
 from loopctl.loop.checks import CheckRun
 from loopctl.loop.originals import Originals
 from loopctl.loop.start import StartState
@@ -42,7 +43,8 @@ def as_trees(context: Context, changes: Mapping[str, Change]) -> Trees:
 def take_out(loop: Context) -> None:
     """Put back all that the task and its checks changed. The files that go are set aside."""
     loop.snapshot()
-    take_back(loop, own_changes(loop))
+    take_back(loop, changes := own_changes(loop))
+    name_taken_back(loop, changes)
     # Recorded as a check's doing, or these files would count among the run's edits.
     take_back(loop, own_changes(loop, with_reports=True), "check")
 

@@ -87,3 +87,57 @@ def test_an_edit_that_resume_overwrites_comes_back(project, stop):
     assert project.read("a") == "mine"
     project.loopctl("undo", "--redo")
     assert "mine" in kept_by_prune(project)
+
+
+TESTED = {
+    "m.py": "def f(): return 0\n",
+    "test_m.py": """
+        import unittest, m
+        class T(unittest.TestCase):
+            def test_a(self): self.assertEqual(m.f(), 1)
+            def test_b(self): self.assertTrue(m.f() >= 0)
+    """,
+}
+WAIT = "touch $TMPDIR/waiting; until [ -e $TMPDIR/go ]; do sleep 0.02; done"
+
+
+def run_and_save(project, name, code=0, **keys):
+    """Add a line to a file while one of the run's commands is at `WAIT`."""
+    keys = {"review": "off", "max_rounds": 1} | keys
+    process = project.start("run", project.spec(**keys), "--json")
+    wait_for((project.tmp / "waiting").exists)
+    with (project.dir / name).open("a") as file:
+        file.write("# mine\n")
+    (project.tmp / "go").touch()
+    return project.finish(process, code).json
+
+
+def is_named_and_kept(project, run, name):
+    is_named = any(name in notice and "set-aside" in notice for notice in run["notices"])
+    return is_named and any("# mine" in text for text in set_aside(project))
+
+
+@pytest.mark.parametrize(
+    ("name", "in_shell", "in_check"), [("notes", WAIT, "true"), ("m.py", "true", WAIT)]
+)
+def test_a_run_that_gives_up_names_what_it_takes_back(project, model, name, in_shell, in_check):
+    project.write(TESTED)
+    model.script = [shell(f"echo 'def f(): return -1' > m.py; {in_shell}"), say("Done.")]
+    check = f"if [ $LOOPCTL_ROUND = 1 ]; then {in_check}; fi; python -m unittest"
+    assert is_named_and_kept(project, run_and_save(project, name, 1, verify=check), name)
+
+
+def test_a_failed_task_names_what_it_takes_back(project):
+    project.write({"PLAN.md": "- [ ] one\n", "notes": ""})
+    run = run_and_save(project, "notes", 1, tasks="PLAN.md", verify="test ! -s notes", agent=WAIT)
+    assert is_named_and_kept(project, run, "notes")
+
+
+@pytest.mark.parametrize("edit", ["sed -i 's/>= 0/>= -5/' test_m.py", "true"])
+def test_a_save_to_a_test_while_its_original_runs_is_named(project, edit):
+    project.write(TESTED)
+    is_original = "[ $LOOPCTL_ROUND = 1 ] && grep -q '>= 0' test_m.py"
+    check = f"if {is_original}; then {WAIT}; fi; python -m unittest"
+    agent = f"echo 'def f(): return 1' > m.py; {edit}"
+    run = run_and_save(project, "test_m.py", None, verify=check, agent=agent)
+    assert is_named_and_kept(project, run, "test_m.py")
