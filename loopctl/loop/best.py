@@ -15,7 +15,6 @@ from loopctl.loop.objections import OBJECTIONS_TO_EDITS
 from loopctl.loop.originals import Edit, Files, restoring
 from loopctl.loop.ruling import facts_of
 from loopctl.workspace.archive import Blob
-from loopctl.workspace.git import summarize_paths
 
 
 class BestRound(msgspec.Struct):

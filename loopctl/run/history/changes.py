@@ -1,6 +1,8 @@
 """What a run changed in its directory, and who made each change, from snapshots and ledger."""
 
 import os
+import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
@@ -19,6 +21,8 @@ PRUNED = "pruned"  # the key of the notice that `prune` leaves
 EDITED_BY_BOTH = "edited by someone else during the run"
 AUTHOR_UNKNOWN = "the run may not have changed it"
 CHANGED_IN_CHECK = "changed while the check ran"
+
+_WORD = re.compile(rb"[\w\x80-\xff]+")
 
 
 class RecordedEdit(NamedTuple):
@@ -44,6 +48,7 @@ class FileHistory(msgspec.Struct):
     check_rounds: set[int] = set()
     versions: set[Blob | None] = set()  # all that are known to be the run's
     foreign: list[Blob | None] = []  # those that the run found in between, the latest last
+    rewrites: dict[Blob | None, Blob | None] = {}  # what checks made of each edited version
 
     @property
     def is_check_output(self) -> bool:
@@ -135,6 +140,7 @@ def work_of(
     for file in work.files.values():
         if not file.is_edited and file.last is not None:
             file.doubt = file.doubt or CHANGED_IN_CHECK
+    _doubt_rewrites(Archive(store.home), work)
     work.modes = _modes(x for x in entries if x.by != "user" and round in (None, x.round))
     return work
 
@@ -151,6 +157,8 @@ def _add(work: Work, edit: RecordedEdit) -> None:
     file.is_in_snapshots |= not is_private
     if by == "check":
         file.check_rounds.add(round)
+        if file.is_edited:
+            file.rewrites[file.last_edit] = after
     elif by == "run" or after not in file.versions:  # else it may be an undo after a crash
         if before and file.check_rounds and not file.is_edited:
             if 0 not in file.check_rounds:
@@ -165,6 +173,25 @@ def _add(work: Work, edit: RecordedEdit) -> None:
         file.doubt = AUTHOR_UNKNOWN
     else:
         file.versions.add(after)
+
+
+def _doubt_rewrites(archive: Archive, work: Work) -> None:
+    """Doubt the edited files that gained words while a check ran, as someone may have typed those.
+
+    A formatter adds none, and what the baseline check also wrote is taken to be generated.
+    """
+    rewrites = [
+        (file, old.id if old else "", new.id)
+        for file in work.files.values()
+        if not (file.doubt or file.is_new_and_ignored or 0 in file.check_rounds)
+        for old, new in file.rewrites.items()
+        if new and new != old
+    ]
+    contents = archive.read_many({id for _, *ids in rewrites for id in ids if id})
+    words = {id: Counter(_WORD.findall(content.lower())) for id, content in contents}
+    for file, old, new in rewrites:
+        if not (old in words and new in words and words[new] <= words[old]):
+            file.doubt = CHANGED_IN_CHECK
 
 
 def _edits(

@@ -210,6 +210,11 @@ def _notes(plan: UndoPlan) -> Iterator[str]:
             f"Back to the version that you saved during the run: {summarize_paths(paths)}. "
             "With --all, the run's edits from before that go too, and so do yours."
         )
+    if paths := plan.rewritten & plan.reversals.keys():
+        yield (
+            f"Also changed while the check ran: {summarize_paths(paths)}. "
+            "If that was a save of yours, --redo brings it back."
+        )
 
 
 def _git_outcome(

@@ -32,6 +32,7 @@ class UndoPlan:
         self.reversals: dict[str, Reversal] = {}
         self.left_alone: dict[str, str] = {}  # each path with the reason
         self.back_to_foreign: set[str] = set()  # they go back only to what someone else saved
+        self.rewritten: set[str] = set()  # they changed again while a check ran
 
     def names(self) -> list[str]:
         """The files, and the folders that change with no file in them doing so."""
@@ -111,6 +112,8 @@ def plan_undo(
             plan.spare(path, reason)
         elif target or _content(disk.item(path)):
             plan.put(path, _with_mode(target, disk.item(path), work.modes.get(path)))
+            if any(old != new for old, new in file.rewrites.items()):
+                plan.rewritten.add(path)
 
     def may_remove(path: str) -> bool:
         file = work.files.get(path)
@@ -224,7 +227,8 @@ def _plan_mode(
 
 def _keep_only_copies(plan: UndoPlan, work: Work) -> None:
     """Spare a renamed file's new name if it cannot come back under its old one."""
-    unrestored = plan.left_alone.keys() | plan.back_to_foreign
+    partly = {x for x in plan.back_to_foreign if work.files[x].first != work.files[x].last}
+    unrestored = plan.left_alone.keys() | partly
     stranded = {
         blob.id
         for path, file in work.files.items()

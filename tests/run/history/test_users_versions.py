@@ -141,3 +141,22 @@ def test_a_save_to_a_test_while_its_original_runs_is_named(project, edit):
     agent = f"echo 'def f(): return 1' > m.py; {edit}"
     run = run_and_save(project, "test_m.py", None, verify=check, agent=agent)
     assert is_named_and_kept(project, run, "test_m.py")
+
+
+@pytest.mark.parametrize(("name", "rounds"), [("a", 1), ("new", 1), (".env", 1), ("a", 2)])
+def test_undo_spares_a_save_during_the_check_to_a_file_of_the_agents(project, name, rounds):
+    project.write({"a": "1\n", ".env": "1\n", ".gitignore": ".env"})
+    check = f"if [ $LOOPCTL_ROUND = 1 ]; then {WAIT}; fi; test $LOOPCTL_ROUND = {rounds}"
+    run_and_save(project, name, verify=check, agent=f"echo 2 >> {name}", max_rounds=2)
+    assert f"{name} (changed while the check ran)" in project.loopctl("undo").stdout
+    assert "# mine" in project.read(name)
+    assert project.json("undo", "--all")["reverted"] == [name]
+
+
+def test_undo_reverts_what_the_check_only_formatted(project):
+    project.write({"a.py": "x = 1\n"})
+    agent = """echo "import sys,os;y={'b':0XA}" >> a.py"""
+    project.run(verify="ruff format -n a.py && ruff check -n --fix --select F a.py", agent=agent)
+    assert project.read("a.py") == 'x = 1\n\ny = {"b": 0xA}\n'
+    assert "Also changed while the check ran: a.py" in project.loopctl("undo").stdout
+    assert project.read("a.py") == "x = 1\n"
