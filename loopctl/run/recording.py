@@ -93,7 +93,7 @@ def begin(context: Context, author: e.Author) -> None:
             context.notice_once(describe_unkept(unkept))
         snapshots.users_files = inventory.files()
         checkouts = sorted({workspace.directory, *inventory.repositories})
-    for checkout in GitBackup(workspace.home, folder).open(checkouts, in_place=bool(inventory)):
+    for checkout in _git_backup(context).open(checkouts, in_place=bool(inventory)):
         context.notice_once(f"No backup of the git repository of {checkout} could be made.")
 
 
@@ -112,11 +112,16 @@ def close(context: Context) -> None:
         if workspace.inventory and workspace.snapshots:
             with workspace.snapshots.lock:
                 workspace.inventory.close(workspace.snapshots.files)
-        if lost := GitBackup(workspace.home, context.run.store.folder(state.run)).close():
+        if lost := _git_backup(context).close():
             context.notice(
                 f"Removed from git during the run: {summarize_names(lost)}. "
-                f"`loopctl undo {state.run}` brings that back."
+                f"`loopctl undo {state.run}` can bring that back."
             )
+
+
+def _git_backup(context: Context) -> GitBackup:
+    workspace, folder = context.workspace, context.run.store.folder(context.run.id)
+    return GitBackup(workspace.home, folder, workspace.inventory and workspace.inventory.git_watch)
 
 
 @contextmanager

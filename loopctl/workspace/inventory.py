@@ -25,6 +25,7 @@ from loopctl.workspace.heartbeat import Span
 from loopctl.workspace.ledger import Copies, Ledger, LedgerEntry, PathState, stamp_id
 from loopctl.workspace.paths import is_direct, parents, write_whole
 from loopctl.workspace.scan import Scan, Stamp, changed_at
+from loopctl.workspace.watching import GitWatch
 
 FOLDER = "inventories"  # in loopctl's state
 MAX_KEPT_FILE_BYTES = 2 * 10**9
@@ -77,6 +78,7 @@ class Inventory:
         self.folder = folder_of(home, directory)
         self.copies = Copies(self.folder / "copies")
         self.repositories: list[Path] = []  # the checkouts in the directory
+        self.git_watch = GitWatch()
         self._home = home
         self._manifest = read_manifest(self.folder)
         self._known = {os.fsdecode(path): known for path, known in self._manifest.paths.items()}
@@ -135,6 +137,7 @@ class Inventory:
         if not self.is_open:
             return
         self._spans.append(span)
+        self.git_watch.credit(span.by)
         always = _TOOL_SCAN_PATHS if is_tool_call else _SMALL_SCAN_PATHS
         pause = self._scanned_paths * _PAUSE_SECONDS_PER_PATH
         if self._scanned_paths <= always or time.monotonic() >= self._scanned_at + pause:

@@ -9,6 +9,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from loopctl.events import Author
+
 # A second change this soon after the first may not change a file's times: FAT's have a resolution
 # of two seconds.
 RECENT_SECONDS = 3
@@ -123,3 +125,24 @@ class FolderWatch:
         if not is_recent:
             self._seen[folder] = status, entries
         return entries
+
+
+class GitWatch:
+    """Notes who was at work whenever one of a few files in a git folder changed."""
+
+    def __init__(self) -> None:
+        self._seen: dict[str, FileStatus | None] = {}
+        self._authors: dict[str, set[Author]] = {}
+
+    def add(self, paths: Iterable[str]) -> None:
+        self._seen.update((path, FileStatus.of(path)) for path in paths)
+
+    def credit(self, by: Author) -> None:
+        """Credit an author with the changes since the last call."""
+        for path, status in self._seen.items():
+            if (now := FileStatus.of(path)) != status:
+                self._seen[path] = now
+                self._authors.setdefault(path, set()).add(by)
+
+    def authors(self, paths: Iterable[str]) -> set[Author]:
+        return {author for path in paths for author in self._authors.get(path, ())}

@@ -4,23 +4,28 @@ Each repository has one mirror of its git folder, which all runs share.
 """
 
 import os
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import AbstractContextManager
+from itertools import chain
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import replace
 
 from loopctl.events import digest
 from loopctl.store.locks import lock
 from loopctl.text import count
+from loopctl.workspace.archive import DIFF_TREES, read_changes
 from loopctl.workspace.copying import copies
 from loopctl.workspace.git import GitError, git_folders, joined, user_git
 from loopctl.workspace.paths import write_whole
 from loopctl.workspace.repository.mirror import copy_whole, differs, overwritten, sync
 from loopctl.workspace.restoring.aside import SetAside
+from loopctl.workspace.watching import GitWatch
 
 FOLDER = "repositories"  # in loopctl's state
 _STASH = "refs/stash"
+_REMOTES = b"refs/remotes/"
 _EMPTY_TREE = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
 
 
@@ -70,6 +75,21 @@ class Contents(msgspec.Struct):
         name = self.head.strip().removeprefix(b"ref: ")
         return self.refs.get(name) if self.head.startswith(b"ref: ") else name.decode()
 
+    def files_by_part(self) -> dict[str, set[str]]:
+        """For each of `refs`, `stashes` and `staged`, the files and folders that change with it."""
+        own, common = map(os.fsdecode, (self.git_folder, self.common_folder))
+        names = (os.fsdecode(name) for name in self.refs if not name.startswith(_REMOTES))
+        folders = {f"{common}/{os.path.dirname(name)}" for name in names}
+        return {
+            "refs": {*folders, f"{own}/HEAD", f"{common}/packed-refs", f"{common}/reftable"},
+            "stashes": {f"{common}/logs/{_STASH}", f"{common}/reftable"},
+            "staged": {f"{own}/index"},
+        }
+
+    def with_parts_of(self, other: "Contents", parts: Collection[str]) -> "Contents":
+        names = {*parts, "head"} if "refs" in parts else parts
+        return replace(self, **{name: getattr(other, name) for name in names})
+
     def has(self, id: str) -> bool:
         return bool(self.git("cat-file", "-t", id, check=False))
 
@@ -80,7 +100,7 @@ class Contents(msgspec.Struct):
 class Loss(msgspec.Struct):
     before: Contents
     after: Contents | None  # as the run left it
-    is_sure: bool  # False if it was found only after a crash
+    is_sure: bool  # False if it was found only after a crash, or the user may have done it
     in_place: bool  # the run worked in this checkout, and not in a worktree of it
     overwritten: list[bytes] = []  # objects, by their paths in the git folder
 
@@ -88,13 +108,24 @@ class Loss(msgspec.Struct):
         commits = self.before.refs.values()
         return now is None or (bool(commits) and not any(map(now.has, commits)))
 
+    def without_users_doing(self, watch: GitWatch) -> list["Loss"]:
+        """What only the run can have done, and then what either the run or the user did."""
+        if not self.after or self.is_total(self.after):
+            return [self]
+        authors = {part: watch.authors(x) for part, x in self.before.files_by_part().items()}
+        doubted = [part for part, who in authors.items() if who & {"user", "unknown"}]
+        shared = [part for part in doubted if authors[part] != {"user"}]
+        own = replace(self, before=self.before.with_parts_of(self.after, doubted))
+        before = self.after.with_parts_of(self.before, shared)
+        return [own, Loss(before, self.after, False, self.in_place)] if shared else [own]
+
     def refs(self, now: Contents) -> dict[bytes, str]:
         """The refs that the run deleted or moved off their commits, and that still are."""
         old = self.before.refs | {b"HEAD": self.before.head_commit or ""}
         lost = {}
         for name, id in old.items():
             left = self.after.refs.get(name) if self.after else None
-            if not id or left == id or name.startswith(b"refs/remotes/"):
+            if not id or left == id or name.startswith(_REMOTES):
                 continue
             if name == b"HEAD":  # a detached one has nothing else to keep its commit
                 is_kept = self.before.head.startswith(b"ref: ") or now.has(id)
@@ -118,7 +149,7 @@ class Loss(msgspec.Struct):
             for path, entry in self.before.staged.items()
             if left.get(path) != entry and now.staged.get(path) == left.get(path)
         }
-        if dropped and now.head_commit and now.head_commit != self.before.head_commit:
+        if dropped and now.head_commit:
             for line in now.git_fields("ls-tree", "-r", "-z", "--full-tree", "HEAD"):
                 fields, _, path = line.partition("\t")
                 if dropped.get(os.fsencode(path), "").endswith(fields.split()[2]):
@@ -129,8 +160,10 @@ class Loss(msgspec.Struct):
 class GitBackup:
     """Backs up the repositories that one run can reach, and restores what it destroyed."""
 
-    def __init__(self, home: Path, run_folder: Path) -> None:
+    def __init__(self, home: Path, run_folder: Path, watch: GitWatch | None = None) -> None:
+        """`watch` tells the user's own git commands from the run's. Without it all are the run's."""
         self._home = home
+        self._watch = watch or GitWatch()
         self._run_folder = run_folder
         self._open = run_folder / "git-open"  # what the repositories held, while the run is driven
         self._lost = run_folder / "git-lost"
@@ -145,6 +178,7 @@ class GitBackup:
             try:
                 self._update_mirror(contents)
                 watched.append(Loss(contents, None, False, in_place))
+                self._watch.add(chain(*contents.files_by_part().values()))
             except OSError:
                 failed.append(checkout)
         if watched:
@@ -154,7 +188,7 @@ class GitBackup:
     def close(self, is_sure: bool = True) -> list[str]:
         """Note what was lost since `open`, and return its names."""
         watched, losses, names = self._watched(is_sure), _load(self._lost), []
-        for loss in watched:
+        for loss in chain(*(each.without_users_doing(self._watch) for each in watched)):
             if missing := self._describe(loss, loss.after):
                 losses.append(loss)
                 names += missing
@@ -237,16 +271,19 @@ class GitBackup:
             return
         assert now
         sync(mirror / "objects", folder / "objects", only_adds=True, trusts_times=False)
+        staged = loss.staged(now)
         for name, id in loss.refs(now).items():
             tip, is_checked_out = now.refs.get(name), now.head.strip() == b"ref: " + name
             may_advance = tip and now.reaches(id, tip) and (loss.in_place or not is_checked_out)
             if name == b"HEAD" or (tip and not may_advance):
                 name = _rescue_branch(name, self._run_folder.name)
+            elif tip and is_checked_out:
+                _advance_index(now, id)
             now.git("update-ref", os.fsdecode(name), id)
         for id in loss.stashes(now):
             message = os.fsdecode(before.stashes[id]) or "stash"
             now.git("update-ref", "--create-reflog", "-m", message, _STASH, id)
-        _stage(now, loss.staged(now))
+        _stage(now, staged)
 
     def _mirror(self, contents: Contents) -> Path:
         return self._home / FOLDER / digest(contents.common_folder)
@@ -333,6 +370,14 @@ def _reset(contents: Contents) -> None:
         contents.git("update-ref", "--create-reflog", "-m", os.fsdecode(message), _STASH, id)
     contents.git("read-tree", contents.head_commit or "--empty")
     _stage(contents, contents.staged)
+
+
+def _advance_index(now: Contents, commit: str) -> None:
+    """Make the index follow its branch to a commit, except where something is staged."""
+    changes = read_changes(now.git_fields(*DIFF_TREES, "HEAD", commit))
+    removal = f"0 {'0' * len(commit)}"
+    entries = {os.fsencode(p): " ".join(new) if new else removal for p, (_, new) in changes.items()}
+    _stage(now, {path: entry for path, entry in entries.items() if path not in now.staged})
 
 
 def _stage(contents: Contents, entries: dict[bytes, str]) -> None:

@@ -1,0 +1,61 @@
+"""`undo` mends what the run did to a repository, and not what the user did."""
+
+import pytest
+
+from tests.support.replies import call, say
+
+AS_AGENT = "git -c user.name=A -c user.email=a@example.invalid"
+
+
+def with_two_commits(project):
+    project.write({"a": "1", "b": "1", "old": "1"})
+    project.commit()
+    project.write({"a": "2", "new": "2"})
+    (project.dir / "old").unlink()
+    project.commit()
+
+
+def refs_and_status(project):
+    return [project.git(*x.split()) for x in ("for-each-ref", "stash list", "status --porcelain")]
+
+
+@pytest.mark.parametrize("how", ["--hard", "--mixed", "--soft", "--keep"])
+@pytest.mark.parametrize("staged", [{}, {"a": "staged", "b": "staged"}], ids=["clean", "staged"])
+def test_the_index_follows_a_branch_that_is_moved_forward(project, how, staged):
+    with_two_commits(project)
+    project.write(staged)
+    project.git("add", "-A")
+    before = refs_and_status(project), project.git("ls-files", "--stage")
+    project.run(verify="true", agent=f"git reset -q {how} HEAD~; true")
+    project.loopctl("undo")
+    assert (refs_and_status(project), project.git("ls-files", "--stage")) == before
+
+
+def tidy_while_the_model_thinks(project, model, command):
+    with_two_commits(project)
+    for name in ("mine", "other"):
+        project.git("branch", name)
+    project.write({"b": "stashed"})
+    project.git("stash", "-q")
+
+    def tidy(_):
+        for each in ("reset -q HEAD~", "branch -D mine", "stash pop"):
+            project.git(*each.split())
+        return call("shell", command=command)
+
+    model.script = [tidy, say("Done.")]
+    return project.run(verify="true", review="off")
+
+
+def test_the_users_own_git_commands_stand(project, model):
+    run = tidy_while_the_model_thinks(project, model, "git status")
+    after, done = refs_and_status(project), project.json("undo", "--all")
+    assert (run["notices"], done["git"], refs_and_status(project)) == ([], [], after)
+
+
+def test_refs_that_both_the_user_and_the_run_changed_are_only_named(project, model):
+    tidy_while_the_model_thinks(project, model, "git branch -D other")
+    after, done = refs_and_status(project), project.json("undo")
+    assert (len(done["left_alone"]), refs_and_status(project)) == (3, after)
+    project.loopctl("undo", "--all")
+    assert "other" in project.git("branch") and not project.git("stash", "list")
