@@ -75,6 +75,12 @@ class Contents(msgspec.Struct):
         name = self.head.strip().removeprefix(b"ref: ")
         return self.refs.get(name) if self.head.startswith(b"ref: ") else name.decode()
 
+    @property
+    def tips(self) -> dict[bytes, str]:
+        """The refs, with HEAD if it is detached, as then nothing else may keep its commit."""
+        is_detached = not self.head.startswith(b"ref: ")
+        return self.refs | {b"HEAD": self.head.strip().decode()} if is_detached else self.refs
+
     def files_by_part(self) -> dict[str, set[str]]:
         """For each of `refs`, `stashes` and `staged`, the files and folders that change with it."""
         own, common = map(os.fsdecode, (self.git_folder, self.common_folder))
@@ -92,6 +98,9 @@ class Contents(msgspec.Struct):
 
     def has(self, id: str) -> bool:
         return bool(self.git("cat-file", "-t", id, check=False))
+
+    def is_on_a_ref(self, commit: str) -> bool:
+        return bool(self.git("for-each-ref", "--count=1", "--contains", commit, check=False))
 
     def reaches(self, tip: str, commit: str) -> bool:
         return tip == commit or self.git("merge-base", tip, commit, check=False) == commit
@@ -121,17 +130,13 @@ class Loss(msgspec.Struct):
 
     def refs(self, now: Contents) -> dict[bytes, str]:
         """The refs that the run deleted or moved off their commits, and that still are."""
-        old = self.before.refs | {b"HEAD": self.before.head_commit or ""}
         lost = {}
-        for name, id in old.items():
-            left = self.after.refs.get(name) if self.after else None
-            if not id or left == id or name.startswith(_REMOTES):
+        for name, id in self.before.tips.items():
+            left = self.after.tips.get(name) if self.after else None
+            if left == id or name.startswith(_REMOTES):
                 continue
-            if name == b"HEAD":  # a detached one has nothing else to keep its commit
-                is_kept = self.before.head.startswith(b"ref: ") or now.has(id)
-            else:
-                is_kept = any(tip and now.reaches(tip, id) for tip in (now.refs.get(name), left))
-            if not is_kept:
+            is_kept = any(tip and now.reaches(tip, id) for tip in (now.tips.get(name), left))
+            if not (is_kept or (name == b"HEAD" and now.is_on_a_ref(id))):
                 lost[name] = id
         return lost
 

@@ -59,3 +59,17 @@ def test_refs_that_both_the_user_and_the_run_changed_are_only_named(project, mod
     assert (len(done["left_alone"]), refs_and_status(project)) == (3, after)
     project.loopctl("undo", "--all")
     assert "other" in project.git("branch") and not project.git("stash", "list")
+
+
+@pytest.mark.parametrize(
+    "then", ["true", "git reflog expire --expire=now --all; git gc --prune=now"]
+)
+def test_a_commit_of_a_detached_head_gets_a_branch(project, then):
+    project.commit()
+    project.git("checkout", "-q", "--detach")
+    project.git("commit", "-qm", "Mine", "--allow-empty")
+    tip = project.git("rev-parse", "HEAD")
+    run = project.run(verify="true", agent=f"git checkout -q main; {then}")["run"]
+    project.loopctl("undo")
+    assert project.git("rev-parse", f"HEAD-before-{run}") == tip
+    assert project.json("undo")["git"] == []
