@@ -15,19 +15,23 @@ from loopctl.loop.objections import OBJECTIONS_TO_EDITS
 from loopctl.loop.originals import Edit, Files, restoring
 from loopctl.loop.ruling import facts_of
 from loopctl.workspace.archive import Blob
+from loopctl.workspace.git import summarize_paths
+from loopctl.workspace.ledger import Ledger
 
 
 class BestRound(msgspec.Struct):
     number: int = 0  # 0 for the baseline
     tree: str | None = None  # None where the loop has no files
     checked: CheckRun | None = None  # if it was measured again, without its changes to the tests
+    still_changed: str = ""  # where no round is kept: the files that could not be taken back
 
     @property
     def sentence(self) -> str:
         if self.tree is None:
             return ""
         if not self.number:
-            return "No round was worth keeping, so the files are as they were."
+            but = f", except for {self.still_changed}" if self.still_changed else ""
+            return f"No round was worth keeping, so the files are as they were{but}."
         without = ", without its changes to the check's files" if self.checked else ""
         return f"The directory holds round {self.number}, the best{without}."
 
@@ -66,6 +70,10 @@ def _leave(checker: Checker, history: History, context: Context) -> BestRound:
     context.snapshot()
     best, edits = _choose(context, checker, history)
     best.tree = go_back_to(context, checker, edits)
+    if best.tree and not best.number:
+        ignored = Ledger(context.run.store.folder(context.run.id)).replaced()
+        shared = checker.originals.changes(best.tree).keys() - checker.start.inherited.keys()
+        best.still_changed = summarize_paths({*shared, *ignored})
     record_best_round(context, best.number)
     return best
 

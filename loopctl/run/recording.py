@@ -21,8 +21,10 @@ from loopctl.store import Replaced, Store
 from loopctl.text import summarize_names
 from loopctl.workspace import heartbeat
 from loopctl.workspace.archive import Archive
+from loopctl.workspace.git import summarize_paths
 from loopctl.workspace.heartbeat import Span
 from loopctl.workspace.inventory import Inventory, describe_unkept
+from loopctl.workspace.ledger import Ledger
 from loopctl.workspace.paths import is_direct, parents, write_whole
 from loopctl.workspace.repository.git_backup import GitBackup
 from loopctl.workspace.scan import changed_at
@@ -108,15 +110,17 @@ def end(context: Context) -> None:
 def close(context: Context) -> None:
     """Finish the ledger and the backup of git, once nothing more will be changed."""
     state, workspace = context.state, context.workspace
+    advice = f"`loopctl undo {state.run}` can bring that back."
     with suppress(Halt, Replaced, UsageError, OSError):
         if workspace.inventory and workspace.snapshots:
             with workspace.snapshots.lock:
                 workspace.inventory.close(workspace.snapshots.files)
+            if names := summarize_paths(Ledger(context.run.store.folder(state.run)).replaced()):
+                context.notice_once(
+                    f"Changed or deleted during the run, and in no patch: {names}. {advice}"
+                )
         if lost := _git_backup(context).close():
-            context.notice(
-                f"Removed from git during the run: {summarize_names(lost)}. "
-                f"`loopctl undo {state.run}` can bring that back."
-            )
+            context.notice(f"Removed from git during the run: {summarize_names(lost)}. {advice}")
 
 
 def _git_backup(context: Context) -> GitBackup:

@@ -123,3 +123,23 @@ class Ledger:
             with suppress(msgspec.DecodeError):
                 found.append(decode(line))
         return found
+
+    def replaced(self) -> list[str]:
+        """The user's files that the run changed or deleted, and of which it has a copy."""
+        changes: dict[bytes, list[LedgerEntry]] = {}
+        for entry in self.entries():
+            if entry.by == "user":
+                changes.pop(entry.path, None)
+            else:
+                changes.setdefault(entry.path, []).append(entry)
+        return [os.fsdecode(path) for path, each in changes.items() if self._is_replaced(each)]
+
+    def _is_replaced(self, entries: list[LedgerEntry]) -> bool:
+        first, last = entries[0].before, entries[-1].after
+        if not (first and first.id and first.id in self.copies):
+            return False
+        if last is None:
+            return True
+        copy = (self.copies.folder / first.id).stat()
+        is_back = last.id in (first.id, stamp_id(copy.st_size, copy.st_mtime_ns))
+        return not is_back and any(entry.by != "check" for entry in entries)

@@ -160,3 +160,29 @@ def test_undo_reverts_what_the_check_only_formatted(project):
     assert project.read("a.py") == 'x = 1\n\ny = {"b": 0xA}\n'
     assert "Also changed while the check ran: a.py" in project.loopctl("undo").stdout
     assert project.read("a.py") == "x = 1\n"
+
+
+@pytest.mark.parametrize(
+    ("agent", "check", "names"),
+    [
+        ("git clean -fdxq", "true", ".env, data/x"),
+        ("echo 2 > .env; touch data/new", "true", ".env"),
+        ("touch go", "test ! -e go || rm -r data", "data/x"),
+        ("mv .env x; mv x .env", "date +%N > data/x", None),
+    ],
+)
+def test_a_run_names_the_ignored_files_that_it_replaced(project, agent, check, names):
+    project.write({".env": "1", "data/x": "1", ".gitignore": ".env\ndata\n"})
+    project.commit()
+    notices = project.run(verify=check, agent=agent)["notices"]
+    assert [f"in no patch: {names}. " in each for each in notices] == ([True] if names else [])
+
+
+def test_a_run_that_gives_up_says_which_files_are_not_as_they_were(project, model):
+    project.write(TESTED | {".env": "1", ".gitignore": ".env", "both": "1"})
+    model.script = [
+        shell("echo 'def f(): return -1' > m.py; echo 2 | tee .env both"),
+        lambda _: project.write({"both": "mine"}) or say("Done."),
+    ]
+    run = project.run(1, verify="python -m unittest", max_rounds=1)
+    assert "as they were, except for .env, both." in run["message"]
