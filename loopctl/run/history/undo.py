@@ -178,7 +178,10 @@ def _refuse_without_files(state: State) -> None:
     if not state.snapshots:
         raise UsageError(f"Run {state.run} recorded no files.")
     if not os.path.isdir(state.directory):
-        raise UsageError(f"The run's directory {state.directory} is gone. Make it again, empty.")
+        raise UsageError(
+            f"The run's directory {state.directory} is gone. If you moved it, move it back for the "
+            "undo. If it was deleted, make it again, empty."
+        )
 
 
 @contextmanager
@@ -201,10 +204,16 @@ def _plan(store: Store, state: State, work: Work, round: int | None, force: bool
 def _outcome(store: Store, state: State, plan: UndoPlan, round: int | None, force: bool) -> Outcome:
     restored, unsure = _git_outcome(store, state, round, force)
     left_alone = _left_alone(plan) | dict.fromkeys(unsure, AUTHOR_UNKNOWN)
-    return Outcome(printable_paths(plan.names()), left_alone, restored, round, [*_notes(plan)])
+    notes = [*_notes(plan, GitBackup(store.home, store.folder(state.run)))]
+    return Outcome(printable_paths(plan.names()), left_alone, restored, round, notes)
 
 
-def _notes(plan: UndoPlan) -> Iterator[str]:
+def _notes(plan: UndoPlan, backup: GitBackup) -> Iterator[str]:
+    for old, new in backup.switches() if plan.reversals else ():
+        yield printable_path(
+            f"The run began on {old}, and undo does not switch back. "
+            f"The files from there show as changes to {new}."
+        )
     if paths := plan.back_to_foreign & plan.reversals.keys():
         yield (
             f"Back to the version that you saved during the run: {summarize_paths(paths)}. "

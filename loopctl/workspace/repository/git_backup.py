@@ -71,15 +71,18 @@ class Contents(msgspec.Struct):
         return found
 
     @property
+    def branch(self) -> bytes | None:
+        """The ref that is checked out. None if HEAD is detached."""
+        return self.head.strip().removeprefix(b"ref: ") if self.head.startswith(b"ref: ") else None
+
+    @property
     def head_commit(self) -> str | None:
-        name = self.head.strip().removeprefix(b"ref: ")
-        return self.refs.get(name) if self.head.startswith(b"ref: ") else name.decode()
+        return self.tips.get(self.branch or b"HEAD")
 
     @property
     def tips(self) -> dict[bytes, str]:
         """The refs, with HEAD if it is detached, as then nothing else may keep its commit."""
-        is_detached = not self.head.startswith(b"ref: ")
-        return self.refs | {b"HEAD": self.head.strip().decode()} if is_detached else self.refs
+        return self.refs if self.branch else self.refs | {b"HEAD": self.head.strip().decode()}
 
     def files_by_part(self) -> dict[str, set[str]]:
         """For each of `refs`, `stashes` and `staged`, the files and folders that change with it."""
@@ -172,6 +175,7 @@ class GitBackup:
         self._run_folder = run_folder
         self._open = run_folder / "git-open"  # what the repositories held, while the run is driven
         self._lost = run_folder / "git-lost"
+        self._switched = run_folder / "git-switched"  # the checkouts that ended on another branch
 
     def open(self, checkouts: list[Path], in_place: bool) -> list[Path]:
         """Back these checkouts up. Returns those for which that failed."""
@@ -199,6 +203,8 @@ class GitBackup:
                 names += missing
         if losses:
             write_whole(self._lost, msgspec.msgpack.encode(losses))
+        if switched := [x for x in watched if x.after and x.after.branch != x.before.branch]:
+            write_whole(self._switched, msgspec.msgpack.encode(_load(self._switched) + switched))
         needed = {loss.before.common_folder for loss in losses}
         for loss in watched:
             if loss.before.common_folder not in needed:
@@ -213,6 +219,13 @@ class GitBackup:
             for loss in (*_load(self._lost), *self._watched(is_sure=is_live))
             for name in self._describe(loss, loss.before.now())
         }
+
+    def switches(self) -> Iterator[tuple[str, str]]:
+        """For each checkout that left its branch during the run: that one, and the present one."""
+        losses = reversed([*_load(self._switched), *_load(self._open)])
+        for before in {x.before.git_folder: x.before for x in losses if x.in_place}.values():
+            if (now := before.now()) and now.branch != before.branch:
+                yield _short_name(before.branch), _short_name(now.branch)
 
     def holds_only_copy(self) -> bool:
         """Whether the repository itself no longer has something that the run lost."""
@@ -236,7 +249,34 @@ class GitBackup:
     def _describe(self, loss: Loss, now: Contents | None) -> list[str]:
         damaged = self._damaged(loss)
         objects = [count(len(damaged), "overwritten git object")] if damaged else []
-        return objects + _describe_missing(loss, now, self._run_folder.name)
+        return [*objects, *self._describe_missing(loss, now)]
+
+    def _describe_missing(self, loss: Loss, now: Contents | None) -> Iterator[str]:
+        """What is missing still, in words."""
+        if now == loss.before:
+            return
+        if now is None or loss.is_total(now):
+            yield f"the git repository of {os.fsdecode(loss.before.checkout)}"
+            return
+        for old, new, id in self._refs_to_set(loss, now):
+            name, rescue = os.fsdecode(old), _short_name(new)
+            if old == new:
+                yield f"{name} at {id[:12]}"
+            else:
+                yield f"the old tip {id[:12]} of {name} (undo calls it {rescue})"
+        yield from (f"the stash {id[:12]}" for id in loss.stashes(now))
+        yield from (f"the staged version of {os.fsdecode(path)}" for path in loss.staged(now))
+
+    def _refs_to_set(self, loss: Loss, now: Contents) -> Iterator[tuple[bytes, bytes, str]]:
+        """Each lost ref, with the name under which it can come back, and its commit."""
+        # The repository itself may no longer have the commits.
+        mirror = replace(now, git_folder=os.fsencode(self._folder_and_mirror(now)[1]))
+        for name, id in loss.refs(now).items():
+            tip, rescue = now.refs.get(name), _rescue_branch(name, self._run_folder.name)
+            if now.refs.get(rescue) == id:
+                continue
+            may_advance = tip and mirror.reaches(id, tip) and (loss.in_place or name != now.branch)
+            yield name, rescue if name == b"HEAD" or (tip and not may_advance) else name, id
 
     def _damaged(self, loss: Loss) -> list[str]:
         """The objects that were overwritten during the run, and still are."""
@@ -266,7 +306,7 @@ class GitBackup:
 
     def _restore(self, loss: Loss) -> None:
         before, now = loss.before, loss.before.now()
-        if not _describe_missing(loss, now, self._run_folder.name):
+        if not any(self._describe_missing(loss, now)):
             return
         folder, mirror = self._folder_and_mirror(before)
         if loss.is_total(now) and now in (None, loss.after):
@@ -277,12 +317,8 @@ class GitBackup:
         assert now
         sync(mirror / "objects", folder / "objects", only_adds=True, trusts_times=False)
         staged = loss.staged(now)
-        for name, id in loss.refs(now).items():
-            tip, is_checked_out = now.refs.get(name), now.head.strip() == b"ref: " + name
-            may_advance = tip and now.reaches(id, tip) and (loss.in_place or not is_checked_out)
-            if name == b"HEAD" or (tip and not may_advance):
-                name = _rescue_branch(name, self._run_folder.name)
-            elif tip and is_checked_out:
+        for _, name, id in self._refs_to_set(loss, now):
+            if name == now.branch and now.head_commit:
                 _advance_index(now, id)
             now.git("update-ref", os.fsdecode(name), id)
         for id in loss.stashes(now):
@@ -344,21 +380,8 @@ def _rescue_branch(ref: bytes, run: str) -> bytes:
     return b"refs/heads/%b-before-%b" % (name, run.encode())
 
 
-def _describe_missing(loss: Loss, now: Contents | None, run: str) -> list[str]:
-    """What is missing still, in words."""
-    if now == loss.before:
-        return []
-    if now is None or loss.is_total(now):
-        return [f"the git repository of {os.fsdecode(loss.before.checkout)}"]
-    return list(_describe_parts(loss, now, run))
-
-
-def _describe_parts(loss: Loss, now: Contents, run: str) -> Iterator[str]:
-    for name, id in loss.refs(now).items():
-        if now.refs.get(_rescue_branch(name, run)) != id:
-            yield f"{os.fsdecode(name)} at {id[:12]}"
-    yield from (f"the stash {id[:12]}" for id in loss.stashes(now))
-    yield from (f"the staged version of {os.fsdecode(path)}" for path in loss.staged(now))
+def _short_name(branch: bytes | None) -> str:
+    return os.fsdecode(branch).removeprefix("refs/heads/") if branch else "a detached HEAD"
 
 
 def _reset(contents: Contents) -> None:

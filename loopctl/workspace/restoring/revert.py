@@ -4,8 +4,8 @@ import errno
 import os
 import shutil
 import stat
-from collections.abc import Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 
@@ -86,12 +86,42 @@ def apply(
 
     `tree` is the directory's latest snapshot.
     """
+    folders = sorted(
+        (each.path, each.after.mode) for each in reversals if each.after and each.after.is_folder
+    )
+    with _writable(directory, {x for each in reversals for x in (".", *parents(each.path))}):
+        _replace_files(directory, reversals, folders, archive, copies)
+        bytecode.drop_stale(directory, (each.path for each in reversals), archive.links(tree))
+    for path, mode in reversed(folders):
+        _set_folder_mode(directory / path, mode)
+
+
+@contextmanager
+def _writable(directory: Path, folders: Iterable[str]) -> Iterator[None]:
+    """Let their owner write to these folders during the block."""
+    modes = {}
+    try:
+        for folder in sorted(directory / path for path in folders):
+            with suppress(OSError):  # it is not there yet, or is someone else's
+                if (mode := folder.lstat().st_mode) & stat.S_IRWXU != stat.S_IRWXU:
+                    _set_folder_mode(folder, mode | stat.S_IRWXU)
+                    modes[folder] = mode
+        yield
+    finally:
+        for folder, mode in reversed(modes.items()):
+            _set_folder_mode(folder, mode)
+
+
+def _replace_files(
+    directory: Path,
+    reversals: Sequence[Reversal],
+    folders: Sequence[tuple[str, int]],
+    archive: Archive,
+    copies: Copies,
+) -> None:
     disk = Disk(directory)
     writes = [each for each in reversals if each.after and each.after.id]
     blocked = {each.path for each in writes if disk.obstacles(each.path)}
-    folders = sorted(
-        ((each.path, each.after.mode) for each in reversals if each.after and each.after.is_folder),
-    )
     _make_folders(directory, folders)
     # Writing comes first, so that a full disk cannot leave a renamed file under neither name.
     _write_all(directory, [x for x in writes if x.path not in blocked], archive, copies)
@@ -103,9 +133,6 @@ def apply(
                 _remove_empty(directory / each.path)
     _make_folders(directory, folders)
     _write_all(directory, [x for x in writes if x.path in blocked], archive, copies)
-    for path, mode in reversed(folders):
-        _set_folder_mode(directory / path, mode)
-    bytecode.drop_stale(directory, (each.path for each in reversals), archive.links(tree))
 
 
 def _make_folders(directory: Path, folders: Iterable[tuple[str, int]]) -> None:

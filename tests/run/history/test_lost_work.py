@@ -1,5 +1,6 @@
 """Nothing of the user's is lost, whatever a scripted agent, a check or a crash does."""
 
+import ctypes
 import os
 import resource
 import shutil
@@ -194,6 +195,33 @@ def test_a_write_that_fails_leaves_the_file_untouched(project):
     assert everything(project.dir) == after
     project.loopctl("undo")
     assert everything(project.dir) == before
+
+
+def bound_by_modes():
+    """Make root, too, obey the modes of files."""
+    drop_capability, dac_override, dac_read_search = 24, 1, 2
+    for capability in (dac_override, dac_read_search) if os.geteuid() == 0 else ():
+        assert ctypes.CDLL(None).prctl(drop_capability, capability, 0, 0, 0) == 0
+
+
+@pytest.mark.parametrize(
+    "agent",
+    ["mkdir -p c/d; touch c/d/f; chmod -R a-w c", "echo 2 > old/a; touch old/b; chmod a-w old"],
+)
+def test_a_folder_that_the_run_made_read_only(project, agent):
+    project.write({"old/a": "1"})
+    before = everything(project.dir)
+    project.run(verify="true", agent=agent)
+    after = everything(project.dir)
+    for options, expected in (([], before), (["--redo"], after), ([], before)):
+        project.loopctl("undo", *options, preexec_fn=bound_by_modes)
+        assert everything(project.dir) == expected
+
+
+def test_undo_in_a_project_that_was_moved(project):
+    run = project.run(verify="true", agent="touch a")["run"]
+    moved = project.dir.rename(project.root / "moved")
+    assert "move it back" in project.loopctl("undo", run, cwd=moved, code=2).stderr
 
 
 def test_undo_is_a_stack(project):

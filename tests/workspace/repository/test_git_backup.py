@@ -73,3 +73,18 @@ def test_a_commit_of_a_detached_head_gets_a_branch(project, then):
     project.loopctl("undo")
     assert project.git("rev-parse", f"HEAD-before-{run}") == tip
     assert project.json("undo")["git"] == []
+
+
+def test_undo_names_the_branch_that_it_makes_for_a_rewritten_one(project):
+    with_two_commits(project)
+    run = project.run(verify="true", agent=f"{AS_AGENT} commit -q --amend -m Other")["run"]
+    said = project.loopctl("undo").stdout
+    assert f"main-before-{run}" in said and "refs/heads/main at" not in said
+
+
+def test_undo_says_that_the_run_switched_branch(project):
+    with_two_commits(project)
+    project.run(verify="true", agent="git checkout -qb other HEAD~")
+    for options in (["--dry-run"], []):
+        said = project.loopctl("undo", *options).stdout
+        assert "began on main" in said and "changes to other" in said
