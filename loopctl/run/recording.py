@@ -125,7 +125,8 @@ def close(context: Context) -> None:
 
 def _git_backup(context: Context) -> GitBackup:
     workspace, folder = context.workspace, context.run.store.folder(context.run.id)
-    return GitBackup(workspace.home, folder, workspace.inventory and workspace.inventory.git_watch)
+    watch = workspace.inventory.git_watch if workspace.inventory else None
+    return GitBackup(workspace.home, folder, watch)
 
 
 @contextmanager

@@ -19,8 +19,8 @@ import msgspec
 from loopctl.events import Author, digest
 from loopctl.store.locks import lock
 from loopctl.workspace import heartbeat, siblings
-from loopctl.workspace.archive import git_mode
-from loopctl.workspace.git import summarize_paths, user_git_fields
+from loopctl.workspace.archive import Blob, git_mode
+from loopctl.workspace.git import GitError, summarize_paths, user_git_fields
 from loopctl.workspace.heartbeat import Span
 from loopctl.workspace.ledger import Copies, Ledger, LedgerEntry, PathState, stamp_id
 from loopctl.workspace.paths import is_direct, parents, write_whole
@@ -56,7 +56,7 @@ class KnownPath(msgspec.Struct, array_like=True, gc=False):
 class Manifest(msgspec.Struct):
     paths: dict[bytes, KnownPath] = {}  # bytes, since a file's name need not be text
     siblings: list[bytes] = []
-    head: str = ""  # the repository's commit, if there are siblings
+    head: str = ""  # the repository's commit, if the directory is a subfolder
     owner: bytes = b""  # the folder of a run that has not stopped in good order
     position: int = 0  # how many snapshots that run had
 
@@ -83,6 +83,7 @@ class Inventory:
         self._manifest = read_manifest(self.folder)
         self._known = {os.fsdecode(path): known for path, known in self._manifest.paths.items()}
         self._spans: list[Span] = []  # since the last scan
+        self._all_spans: list[Span] = []  # since `open`
         self.is_open = False
         self._first_known: dict[str, KnownPath] = {}  # of the paths that changed since `open`
         self._edited: set[str] = set()  # by the run's agents
@@ -112,9 +113,9 @@ class Inventory:
         """
         self.close_after_crash(recorded)
         heartbeat.clear(run_folder)
-        around = siblings.uncommitted_around(self.directory)
-        self._manifest.siblings = [*map(os.fsencode, around)]
-        self._manifest.head = siblings.head_of(self.directory) if around else ""
+        self._manifest.head, uncommitted = siblings.around(self.directory)
+        self._manifest.siblings = [*map(os.fsencode, uncommitted)]
+        self._all_spans = []
         self._manifest.owner, self._manifest.position = os.fsencode(run_folder), position
         self.folder.mkdir(parents=True, exist_ok=True)
         earlier, self._known = self._known, {}
@@ -137,6 +138,7 @@ class Inventory:
         if not self.is_open:
             return
         self._spans.append(span)
+        self._all_spans.append(span)
         self.git_watch.credit(span.by)
         always = _TOOL_SCAN_PATHS if is_tool_call else _SMALL_SCAN_PATHS
         pause = self._scanned_paths * _PAUSE_SECONDS_PER_PATH
@@ -156,12 +158,15 @@ class Inventory:
     def close(self, recorded: Collection[str]) -> None:
         if self.is_open:
             self._catch_up(recorded)
+            with suppress(GitError, OSError):  # as when the run has destroyed the repository
+                self._record_committed_siblings()
             self._release()
 
     def close_after_crash(self, recorded: Collection[str]) -> None:
         """Finish the ledger of the last run here, if it crashed."""
         if self._manifest.owner and os.path.isdir(self._manifest.owner):
             self._spans, self.is_open = self._spans_after_crash(), True
+            self._all_spans = self._spans
             self.close(recorded)
 
     def unrecorded_entries(self, recorded: Collection[str], live: Span | None) -> list[LedgerEntry]:
@@ -177,6 +182,28 @@ class Inventory:
         # The crashed run's last changes take up to two more snapshots.
         unknown = Span("unknown", beat.round if beat else 0, position, position + 2)
         return [beat._replace(snapshots_after=position + 2), unknown] if beat else [unknown]
+
+    def _record_committed_siblings(self) -> None:
+        """Enter the changes to the rest of the repository, where git has the earlier version."""
+        directory, head = self.directory, self._manifest.head
+        if not (head and self._all_spans):
+            return
+        watched = set(map(os.fsdecode, self._manifest.siblings))
+        spans = {
+            path: self._span_of(path, self._all_spans, not os.path.lexists(directory / path))
+            for path in siblings.touched_since(directory, head) - watched
+        }
+        if not (paths := [path for path, span in spans.items() if span.by != "user"]):
+            return
+        ledger, entries = Ledger(Path(os.fsdecode(self._manifest.owner))), []
+        for path, before in siblings.copy_committed(directory, head, paths, ledger.copies):
+            span, blob = spans[path], Blob.of_file(file := directory / path)
+            if blob != before.blob:
+                after = PathState(file.lstat().st_mode, blob.id) if blob else None
+                by: Author = "unknown" if after or span.by == "unknown" else "run"
+                place = (span.snapshots_before, by, span.round, os.fsencode(path))
+                entries.append(LedgerEntry(*place, before, after))
+        ledger.append(entries)
 
     def _release(self) -> None:
         self._manifest.owner, self.is_open = b"", False
@@ -326,7 +353,7 @@ def beyond_limits(home: Path, directory: Path, is_starting: bool) -> list[str]:
     if is_starting and len(kept) > _LARGE_SCAN_PATHS:
         quiet = _quiet_folders(directory, kept, since_ns=changed_at(folder, "manifest"))
     scan = Scan(directory, home, tracked, modes=False).add_all(but_for=quiet)
-    for path in siblings.uncommitted_around(directory):
+    for path in siblings.around(directory).uncommitted:
         scan.add(path)
     sizes = {p: stamp.size for p, stamp in scan.stamps.items() if stamp.size > MAX_RUN_FILE_BYTES}
     if not sizes:

@@ -1,27 +1,64 @@
-"""Uncommitted work in the rest of a repository, which a git command in a subfolder can destroy."""
+"""The rest of a repository, which a run in one of its subfolders can still change."""
 
 import os
-from collections.abc import Iterator
+import tempfile
+from collections.abc import Collection, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
-from loopctl.workspace.git import checkout_around, user_git, user_git_fields
+from loopctl.workspace.git import checkout_around, joined, user_git, user_git_fields
+from loopctl.workspace.ledger import Copies, PathState
+
+_OUTSIDE = ("-z", "--no-renames", "--ignore-submodules", "--", ":/", ":(exclude).")
+# By the first character of a line of `git status --porcelain=v2`.
+_FIELDS_BEFORE_PATH = {"1": 8, "u": 10, "?": 1, "!": 1}
 
 
-def uncommitted_around(directory: Path) -> list[str]:
-    """The changed, untracked and ignored paths outside a directory, relative to it."""
+class Siblings(NamedTuple):
+    head: str  # the commit that has all the other files; empty if there is none
+    uncommitted: list[str]  # the changed, untracked and ignored paths
+
+
+def around(directory: Path) -> Siblings:
+    """What the repository holds outside a directory. Paths are relative to that directory."""
     top = checkout_around(directory)
     if top is None or top == directory:
-        return []
+        return Siblings("", [])
     # A repository of dotfiles does not make the whole home folder a part of the project.
     is_home = Path.home().is_relative_to(top)
     others = ["--untracked-files=no"] if is_home else ["--untracked-files=normal", "--ignored"]
-    options = ("--porcelain", "-z", "--no-renames", "--ignore-submodules", *others)
-    pathspec = (":/", ":(exclude).")
-    listed = user_git_fields(
-        directory, "status", *options, "--", *pathspec, check=False, GIT_OPTIONAL_LOCKS="0"
-    )
-    paths = (top / line[3:] for line in listed)
-    return [os.path.relpath(x, directory) for path in paths for x in _without(path, directory)]
+    options = ("--porcelain=v2", "--branch", "--no-ahead-behind", *others, *_OUTSIDE)
+    head, paths = "", []
+    for line in user_git_fields(directory, "status", *options, check=False, GIT_OPTIONAL_LOCKS="0"):
+        if fields := _FIELDS_BEFORE_PATH.get(line[0]):
+            paths += _without(top / line.split(" ", fields)[-1], directory)
+        elif line.startswith("# branch.oid ") and not line.endswith("(initial)"):
+            head = line.split()[-1]
+    return Siblings(head, [os.path.relpath(path, directory) for path in paths])
+
+
+def touched_since(directory: Path, commit: str) -> set[str]:
+    """The files of a commit, outside the directory, that may differ from it now."""
+    top = checkout_around(directory) or directory
+    options = ("--name-only", "--diff-filter=DMT", commit, *_OUTSIDE)
+    names = user_git_fields(directory, "diff-index", *options, check=False)
+    return {os.path.relpath(top / name, directory) for name in names}
+
+
+def copy_committed(
+    directory: Path, commit: str, paths: Collection[str], copies: Copies
+) -> Iterator[tuple[str, PathState]]:
+    """Add files to `copies` as a checkout of the commit would write them."""
+    top = checkout_around(directory) or directory
+    names = {path: os.path.relpath(directory / path, top) for path in paths}
+    with tempfile.TemporaryDirectory() as folder:
+        index, listing = f"{folder}/index", joined(names.values())
+        user_git(top, "read-tree", commit, GIT_INDEX_FILE=index)
+        command = ("checkout-index", f"--prefix={folder}/files/", "-z", "--stdin")
+        user_git(top, *command, stdin=listing, check=False, GIT_INDEX_FILE=index)
+        for path, name in names.items():
+            if os.path.lexists(file := Path(folder, "files", name)):
+                yield path, PathState(file.lstat().st_mode, copies.add(file))
 
 
 def _without(path: Path, directory: Path) -> Iterator[Path]:
@@ -31,10 +68,6 @@ def _without(path: Path, directory: Path) -> Iterator[Path]:
             yield from _without(inner, directory)
     elif not path.is_relative_to(directory):
         yield path
-
-
-def head_of(directory: Path) -> str:
-    return user_git(directory, "rev-parse", "-q", "--verify", "HEAD", check=False)
 
 
 def was_reset(directory: Path, path: str, commit: str) -> bool:

@@ -169,7 +169,7 @@ class GitBackup:
     """Backs up the repositories that one run can reach, and restores what it destroyed."""
 
     def __init__(self, home: Path, run_folder: Path, watch: GitWatch | None = None) -> None:
-        """`watch` tells the user's own git commands from the run's. Without it all are the run's."""
+        """`watch` tells the user's own git commands from the run's."""
         self._home = home
         self._watch = watch or GitWatch()
         self._run_folder = run_folder

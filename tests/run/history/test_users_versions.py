@@ -4,6 +4,7 @@ import signal
 
 import pytest
 
+from tests.support.files import everything
 from tests.support.project import wait_for
 from tests.support.replies import call, say
 
@@ -186,3 +187,26 @@ def test_a_run_that_gives_up_says_which_files_are_not_as_they_were(project, mode
     ]
     run = project.run(1, verify="python -m unittest", max_rounds=1)
     assert "as they were, except for .env, both." in run["message"]
+
+
+@pytest.mark.parametrize("then", ["true", "git -c user.name=A -c user.email=a@a commit -qam Work"])
+def test_committed_files_beside_a_subfolder_are_named_and_come_back(project, then):
+    project.write({"app/a": "1", "edited": b"1\r\n", "lib/a tool": "#!1", "touched": "1"})
+    project.write({".gitattributes": "edited text eol=crlf"})
+    project.commit()
+    before = everything(project.dir)
+    agent = f"echo 2 > ../edited; rm -r ../lib; touch ../touched; {then}"
+    run = project.json("run", project.spec(verify="true", agent=agent), "-C", "app")
+    assert "in no patch: ../edited, ../lib/a tool." in run["notices"][0]
+    done = project.json("undo", run["run"])
+    assert (done["reverted"], done["left_alone"]) == (["../lib/a tool"], ["../edited"])
+    project.loopctl("undo", run["run"], "--all")
+    assert everything(project.dir) == before
+
+
+def test_the_users_work_beside_a_subfolder_is_not_the_runs(project, model):
+    project.write({"app/a": "1", "b": "1"})
+    project.commit()
+    model.script = [lambda _: project.write({"b": "mine"}) or say("Done.")]
+    run = project.json("run", project.spec(verify="true", review="off"), "-C", "app")
+    assert run["notices"] == project.json("undo", run["run"], "--all")["reverted"] == []
