@@ -9,6 +9,7 @@ from loopctl.engine.context import Context
 from loopctl.workspace.base import Workspace
 from loopctl.workspace.copying import borrowing, copies
 from loopctl.workspace.copying.side_copy import SideCopy
+from loopctl.workspace.git import summarize_paths
 
 
 class Borrowers:
@@ -84,8 +85,18 @@ class TaskCopy:
             self._borrowers.wait_for_none()
         recorded = set(self._context.workspace.archive.files(tree))
         self._context.snapshot()
-        copies.carry_back(self._copy.directory, self._original, self._copy.stamp, recorded)
+        clashes = copies.carry_back(
+            self._copy.directory, self._original, self._copy.stamp, recorded
+        )
         self._context.snapshot("run")
+        aside, occasion = self._context.workspace.aside, self._context.key
+        for path in clashes:
+            aside.keep(self._copy.directory / path, occasion, path)
+        if clashes:
+            self._context.notice(
+                f"Changed both by a task and in the directory: {summarize_paths(clashes)}. "
+                f"The task's versions were not applied, and are in {aside.folder(occasion)}."
+            )
 
     def discard(self) -> None:
         self._copy.stamp.unlink(missing_ok=True)

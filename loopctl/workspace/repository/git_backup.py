@@ -26,7 +26,7 @@ from loopctl.workspace.watching import GitWatch
 FOLDER = "repositories"  # in loopctl's state
 _STASH = "refs/stash"
 _REMOTES = b"refs/remotes/"
-_EMPTY_TREE = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
+_HEAD_IN_REFTABLE = b"ref: refs/heads/.invalid\n"  # what the file then holds
 
 
 class Contents(msgspec.Struct):
@@ -55,12 +55,12 @@ class Contents(msgspec.Struct):
             # Split as bytes, since a name may hold spaces that are not ASCII.
             refs = os.fsencode(self.git("for-each-ref", "--format=%(objectname) %(refname)"))
             found.refs = {name: id.decode() for id, name in map(bytes.split, refs.splitlines())}
-            found.head = Path(os.fsdecode(self.git_folder), "HEAD").read_bytes()
+            found.head = self._read_head()
             if found.refs.pop(_STASH.encode(), None):
                 log = self.git_fields("log", "-g", "-z", "--format=%H %gs", _STASH, "--")
                 entries = (entry.partition(" ") for entry in reversed(log))
                 found.stashes = {id: os.fsencode(message) for id, _, message in entries}
-            base = "HEAD" if found.head_commit else _EMPTY_TREE
+            base = found.head_commit or self.git("hash-object", "-t", "tree", "--stdin")
             fields = self.git_fields("diff-index", "--cached", "-z", "--no-renames", base, "--")
         except (GitError, OSError):
             return None
@@ -69,6 +69,13 @@ class Contents(msgspec.Struct):
             if status in "AMT":
                 found.staged[os.fsencode(path)] = f"{mode} {id}"
         return found
+
+    def _read_head(self) -> bytes:
+        head = Path(os.fsdecode(self.git_folder), "HEAD").read_bytes()
+        if head != _HEAD_IN_REFTABLE:
+            return head
+        branch = self.git("symbolic-ref", "-q", "HEAD", check=False)
+        return os.fsencode(f"ref: {branch}" if branch else self.git("rev-parse", "HEAD"))
 
     @property
     def branch(self) -> bytes | None:
@@ -386,7 +393,10 @@ def _short_name(branch: bytes | None) -> str:
 
 def _reset(contents: Contents) -> None:
     """Set a repository's refs and index to `contents`, as its mirror may be from another moment."""
-    Path(os.fsdecode(contents.git_folder), "HEAD").write_bytes(contents.head)
+    if contents.branch:
+        contents.git("symbolic-ref", "HEAD", os.fsdecode(contents.branch))
+    else:
+        contents.git("update-ref", "--no-deref", "HEAD", contents.tips[b"HEAD"])
     if (now := contents.now()) == contents:
         return
     stale = now.refs.keys() - contents.refs.keys() if now else ()

@@ -266,3 +266,13 @@ def test_the_plan_loop_drafts_tasks_and_does_them_as_a_person_edited_them(projec
     project.write({"PLAN.md": "- [ ] a\n- [ ] c\n"})
     assert statuses(project.json("approve", run["run"])) == ["verified"] * 2
     assert sorted(file.name for file in project.dir.iterdir()) == ["PLAN.md", "a.txt", "c.txt"]
+
+
+def test_an_ignored_file_that_two_tasks_wrote_is_set_aside(project):
+    project.write({".gitignore": "*.db\n"})
+    both_began = "touch ~/$LOOPCTL_TASK; until [ -e ~/a -a -e ~/b ]; do sleep 0.02; done"
+    agent = f"{both_began}; echo $LOOPCTL_TASK | tee x.db $LOOPCTL_TASK.txt"
+    run = run_plan(project, "- [ ] a\n- [ ] b\n", agent, at_once=2)
+    [kept] = project.state.glob("runs/*/set-aside/*/x.db")
+    assert {kept.read_text(), project.read("x.db")} == {"a\n", "b\n"}
+    assert any("x.db" in notice and str(kept.parent) in notice for notice in run["notices"])

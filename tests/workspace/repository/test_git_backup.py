@@ -88,3 +88,16 @@ def test_undo_says_that_the_run_switched_branch(project):
     for options in (["--dry-run"], []):
         said = project.loopctl("undo", *options).stdout
         assert "began on main" in said and "changes to other" in said
+
+
+@pytest.mark.parametrize("has_commits", [False, True])
+def test_a_repository_with_sha256(project, has_commits):
+    project.git("init", "-q", "-b", "main", "--object-format=sha256")
+    if has_commits:
+        with_two_commits(project)
+    project.write({"a": "staged"})
+    project.git("add", "a")
+    before = refs_and_status(project)
+    project.run(verify="true", agent="rm -rf .git")
+    project.loopctl("undo")
+    assert refs_and_status(project) == before
