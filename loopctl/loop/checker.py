@@ -97,6 +97,7 @@ class Checker:
         if files:
             context.run.journal.commit(e.Restored(occasion, printable_paths(files)))
             context.workspace.put_back(files, occasion)
+            name_taken_back(context, files)
         return context.snapshot("run")
 
     def restore_locked(self, context: Context, tree: str | None, occasion: str) -> str | None:

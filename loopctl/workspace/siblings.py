@@ -28,7 +28,8 @@ def around(directory: Path) -> Siblings:
     is_home = Path.home().is_relative_to(top)
     others = ["--untracked-files=no"] if is_home else ["--untracked-files=normal", "--ignored"]
     options = ("--porcelain=v2", "--branch", "--no-ahead-behind", *others, *_OUTSIDE)
-    head, paths = "", []
+    head = ""
+    paths: list[Path] = []
     for line in user_git_fields(directory, "status", *options, check=False, GIT_OPTIONAL_LOCKS="0"):
         if fields := _FIELDS_BEFORE_PATH.get(line[0]):
             paths += _without(top / line.split(" ", fields)[-1], directory)

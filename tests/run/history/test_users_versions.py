@@ -210,3 +210,9 @@ def test_the_users_work_beside_a_subfolder_is_not_the_runs(project, model):
     model.script = [lambda _: project.write({"b": "mine"}) or say("Done.")]
     run = project.json("run", project.spec(verify="true", review="off"), "-C", "app")
     assert run["notices"] == project.json("undo", run["run"], "--all")["reverted"] == []
+
+
+def test_a_save_to_a_locked_file_that_is_put_back_is_named(project):
+    project.write({"locked": ""})
+    run = run_and_save(project, "locked", verify="true", agent=WAIT, protect=["locked"])
+    assert is_named_and_kept(project, run, "locked")
