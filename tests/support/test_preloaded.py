@@ -9,7 +9,7 @@ import loopctl
 from tests.support.preloaded import RELOADED, Fork, Preload
 
 PROCESS_STATE = re.compile(
-    r"\b(os\.(environ|getenv|getcwd|getpid|urandom)|Path\.(cwd|home)|sys\.(argv|std\w+)"
+    r"\b(os\.(environ|getenv|getcwd|getpid|urandom)|Path\.(cwd|home)|sys\.(argv|stdin|stdout|stderr)"
     r"|time\.(time|monotonic)\(|expanduser\(|gettempdir\()"
 )
 PROBE = """

@@ -59,6 +59,7 @@ def test_the_launch_form_reads_input_as_a_terminal_would_and_survives_back(
     page.get_by_label("Work directory").fill("missing")
     tags.press("Enter")
     expect(page.get_by_role("alert")).to_contain_text("missing is not a directory")
+    page.wait_for_load_state()  # the alert shows before the page's script has run
     page.get_by_label("Work directory").fill("~/code ")
     expect(page.get_by_role("alert")).to_have_count(0)
     tags.press("Enter")
