@@ -15,6 +15,7 @@ from msgspec.structs import replace
 
 from loopctl.events import encode
 from loopctl.store import SqliteStore
+from tests.support.preloaded import Preload
 from tests.support.project import BIN, Project
 
 LOOPCTL = BIN / "loopctl"
@@ -36,6 +37,7 @@ class Row(NamedTuple):
 def scratch_project():
     """A work directory and a store of their own, with the tests' scrubbed environment."""
     with tempfile.TemporaryDirectory() as folder, Project(Path(folder)) as project:
+        project.preload = Preload.NOTHING  # a fork would start sooner, and hold more memory
         yield project
 
 

@@ -94,10 +94,17 @@ class Delegates:
         if use_in_shell(self._found.shell, path, self._tree) == "compared":
             return True
         names = _names_of(path)
+        if not any(name in self._text_of_the_check for name in names):
+            return False
         callers = (
             x for x, text in self._code_of_the_check.items() if any(n in text for n in names)
         )
         return any(self._use(x, path) == "compared" for x in islice(callers, MAX_CALLERS))
+
+    @cached_property
+    def _text_of_the_check(self) -> str:
+        """All of its code, since one search of that is much faster than one for each file."""
+        return "\0".join(self._code_of_the_check.values())
 
     @cached_property
     def _code_of_the_check(self) -> dict[str, str]:
