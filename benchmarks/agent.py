@@ -4,6 +4,7 @@ The model is scripted and the check is instant. Peers come from scripts/install-
 """
 
 import resource
+import shutil
 import subprocess
 import time
 from functools import partial
@@ -46,6 +47,8 @@ def first_request(name):
             argv = ["sh", "-c", COMMANDS[name]]
         options = {"cwd": project.dir, "env": project.env, "capture_output": True, "timeout": 300}
         for _ in range(2):  # the first start fills a new home
+            # gemini may leave this behind, and its next start would wait for it to go stale.
+            shutil.rmtree(project.home / ".gemini/projects.json.lock", ignore_errors=True)
             arrivals.clear()
             began = time.perf_counter()
             subprocess.run(argv, input=b"Say done.", **options)
