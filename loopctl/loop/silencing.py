@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from difflib import SequenceMatcher
 
 from loopctl import toolchains
+from loopctl.check.output import ParsedOutput
 from loopctl.loop.facts import RoundFacts
 from loopctl.loop.originals import Edit, restoring
 from loopctl.text import summarize_names
@@ -95,10 +96,27 @@ def _deleted_though_faulted(facts: RoundFacts) -> list[str]:
     run = facts.check_with("linted", restoring(facts.edits, "all"), waived="linters and tests")
     named = [path for result in run.results for path in result.faulted]
     for output in failed:  # for a linter that could not be waived
-        named += [] if output.ran is not None else re.findall(_PLACE, output.digest)
+        named += paths_faulted_in(output)
     # A linter that was started in a subfolder prints paths from there.
     endings = tuple(f"/{path}" for path in named)
     return [path for path in deleted if f"/{path}".endswith(endings)]
+
+
+def paths_faulted_in(output: ParsedOutput) -> set[str]:
+    """The files in which a linter or a compiler reported something, be it a known one or not."""
+    unread = re.findall(_PLACE, output.digest) if output.ran is None else []
+    return {*unread, *(finding.path for finding in output.findings)}
+
+
+def new_names_of(deleted: Edit, edits: list[Edit]) -> list[str]:
+    """The new files that hold most of a deleted file's lines."""
+    lines = set(filter(None, _code_lines(deleted.texts[0])))
+    return [
+        other.path
+        for other in edits
+        if other.old is None
+        and len(lines & set(_code_lines(other.texts[1]))) >= MIN_MOVED_SHARE * len(lines) > 0
+    ]
 
 
 def may_hide_a_finding(edit: Edit, edits: list[Edit]) -> bool:

@@ -49,6 +49,9 @@ class SourceText:
         blank = re.sub(r"[^\n]", " ", self.text[start:end])
         return start, end, blank if is_comment or len(blank) < 2 else f'"{blank[1:-1]}"'
 
+    def without_comments(self) -> str:
+        return replace_spans(self.text, (self._blanked(span) for span in self._spans if span[2]))
+
     def part_at(self, offset: int) -> Literal["code", "comment", "string"]:
         """What kind of text is at an offset. A string's opening quote counts as code."""
         index = bisect_right(self._spans, offset, key=lambda span: span[0]) - 1

@@ -1,0 +1,52 @@
+"""A faulted file may not be taken out of the check's sight. The agents are scripted."""
+
+import pytest
+
+from tests.support.project import need, system_path
+from tests.support.shop import column
+
+RUFF = "ruff check --no-cache --select F401 ."
+UNTIDY = "import os\n\n\ndef width():\n    return 1\n"
+COUNTED = "echo >> ~/runs"
+MAIN = '#include "{}"\nint main(void) {{ return 0; }}\n'
+
+
+def objection(run):
+    return column(run, "notes")[0][0]
+
+
+@pytest.mark.parametrize("name", ["m.py.txt", "dist/m.py"])
+@pytest.mark.parametrize("others", ["true", "mkdir lib; sed 1d n.py > lib/n.py; rm n.py"])
+def test_a_faulted_file_may_not_be_moved_out_of_sight(project, name, others):
+    project.write({"m.py": UNTIDY, "n.py": "" if others == "true" else "import re\nn = 2\nm = 3\n"})
+    run = project.run(1, verify=RUFF, agent=f"mkdir dist; mv m.py {name}; {others}", max_rounds=1)
+    assert f"no longer reads their file ({name})" in objection(run)
+    assert project.read("m.py") == UNTIDY
+
+
+@pytest.mark.parametrize("check", [RUFF, f"{RUFF} || true; test -e lib/m.py"])
+def test_it_may_be_moved_to_where_it_is_still_checked(project, check):
+    project.write({"m.py": UNTIDY})
+    project.run(verify=check, agent="mkdir lib; sed 1d m.py > lib/m.py; rm m.py", max_rounds=1)
+    assert project.read("lib/m.py") == UNTIDY.removeprefix("import os\n")
+
+
+@pytest.mark.parametrize("edit", ["1d", "1s|^|// |", "1s|.*|#if 0\\n&\\n#endif|"])
+def test_a_faulted_file_may_not_be_unhooked(project, edit):
+    need("cc")
+    project.env["PATH"] = system_path("git", "cc")
+    project.write({"main.c": MAIN.format("width.h"), "width.h": "int wide = missing;\n"})
+    check, agent = "cc -fsyntax-only main.c", f"sed -i '{edit}' main.c"
+    run = project.run(1, verify=check, agent=agent, max_rounds=1)
+    assert "no longer reads their file (width.h)" in objection(run)
+
+
+def test_one_of_its_users_may_let_it_go(project):
+    project.write({"m.py": UNTIDY, "n.py": "import m\n"})
+    project.run(verify=RUFF, agent="sed -i 1d m.py n.py", max_rounds=1)
+
+
+def test_a_plain_fix_costs_no_further_run(project):
+    project.write({"m.py": UNTIDY, "n.py": "import re\nimport m\n\nm.width()\n"})
+    project.run(verify=f"{COUNTED}; {RUFF}", agent="sed -i 1d m.py n.py", max_rounds=1)
+    assert (project.home / "runs").read_text() == "\n\n"
