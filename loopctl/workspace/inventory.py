@@ -329,8 +329,17 @@ class Inventory:
 
     def _save(self) -> None:
         self._manifest.paths = {os.fsencode(path): known for path, known in self._known.items()}
-        self.folder.mkdir(parents=True, exist_ok=True)
-        write_whole(self.folder / "manifest", msgspec.msgpack.encode(self._manifest))
+        write_manifest(self.folder, self._manifest)
+
+
+def write_manifest(folder: Path, manifest: Manifest) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    write_whole(folder / "manifest", msgspec.msgpack.encode(manifest))
+
+
+def check_outputs_of(folder: Path) -> Manifest:
+    """The part of a manifest that no scan could find again: which files checks wrote."""
+    return Manifest({path: x for path, x in read_manifest(folder).paths.items() if x.check})
 
 
 def read_manifest(folder: Path) -> Manifest:

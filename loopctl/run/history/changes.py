@@ -77,6 +77,7 @@ class Work(msgspec.Struct):
     files: dict[str, FileHistory] = {}
     modes: dict[str, ModeHistory] = {}
     made_by_checks: set[str] = set()
+    left_by_checks: dict[str, str] = {}  # the ids in snapshots, of files that a check wrote last
     archived: set[str] = set()  # the ids of the versions in its snapshots
 
     @property
@@ -130,6 +131,10 @@ def work_of(
     for edit in _edits(store, state, snapshots, entries):
         if not edit.is_private:
             work.archived.update(blob.id for blob in (edit.before, edit.after) if blob)
+        if edit.by == "check" and edit.after and not edit.is_private:
+            work.left_by_checks[edit.path] = edit.after.id
+        else:
+            work.left_by_checks.pop(edit.path, None)
         is_new = edit.before is None or edit.path in made_by_checks
         if edit.by == "user" or round not in (None, edit.round):
             made_by_checks.discard(edit.path)

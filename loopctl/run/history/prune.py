@@ -17,6 +17,7 @@ from loopctl.errors import UsageError
 from loopctl.run import recording, workspaces, worktree
 from loopctl.run.history import undo
 from loopctl.run.history.changes import PRUNED, Work, is_pruned, work_of
+from loopctl.run.history.check_outputs import CheckOutputs
 from loopctl.store import Store
 from loopctl.store.base import RUN_LOCK
 from loopctl.store.locks import Locked, lock
@@ -68,7 +69,8 @@ class _Pruning:
 
     def run(self, keep: int) -> Pruned:
         store, result = self.store, self.result
-        for run in self._candidates(keep):
+        # Oldest first, since what a run's checks left tells what the next one found.
+        for run in reversed([*self._candidates(keep)]):
             with suppress(UsageError), store.hold(run):  # unless `undo` or a retry has it
                 state = State(run, store.events(run))
                 if state.status in FINAL and state.updated < self.cutoff:
@@ -99,13 +101,12 @@ class _Pruning:
         if not (self.force or is_pruned(state)) and (reason := _reason_to_spare(store, state)):
             self.result.spared[state.run] = reason
             return
-        self.result.runs.append(state.run)
+        self.result.runs.insert(0, state.run)
         # Logs go first, to make room on a full disk for what is written next.
         self._remove(workspaces.scratch_folder(state.run), *folder.glob("*.log"))
         if not (self.dry_run or is_pruned(state)):
-            if not self.force:
-                for versions in _only_copies(state, _removed_versions(store, state)):
-                    undo.set_aside(store, state, versions)
+            if not self.force and recording.is_in_place(state) and _has_files(store, state.run):
+                _keep_only_copies(store, state)
             text = f"Its logs and snapshots were pruned on {time.strftime('%Y-%m-%d')}."
             if (folder / aside.FOLDER).exists() and not self.force:
                 text += f" Files that may be yours are still in {folder / aside.FOLDER}."
@@ -129,7 +130,11 @@ class _Pruning:
         for folder in self._unused_since_cutoff(home / inventory.FOLDER):
             with suppress(Locked), inventory.lock_inventory(folder, timeout=0):
                 if not os.path.exists(inventory.read_manifest(folder).owner + b"/ledger"):
+                    outputs = inventory.check_outputs_of(folder)
                     self._remove(folder)
+                    if outputs.paths and not self.dry_run:
+                        with suppress(OSError):
+                            inventory.write_manifest(folder, outputs)
         for mirror in self._unused_since_cutoff(home / git_backup.FOLDER):
             with git_backup.lock_mirror(mirror):
                 if not git_backup.is_claimed(mirror):
@@ -176,16 +181,24 @@ def _reason_to_spare(store: Store, state: State) -> str | None:
     return f"you changed {summarize_paths(edited)} in its worktree {top}" if edited else None
 
 
-def _removed_versions(store: Store, state: State) -> Iterator[Version]:
+def _keep_only_copies(store: Store, state: State) -> None:
+    work, outputs = work_of(store, state), CheckOutputs(store.home, state.directory)
+    for versions in _only_copies(state, _removed_versions(store, state, work, outputs)):
+        undo.set_aside(store, state, versions)
+    outputs.remember(work.left_by_checks)
+
+
+def _removed_versions(
+    store: Store, state: State, work: Work, outputs: CheckOutputs
+) -> Iterator[Version]:
     """The versions that may be the user's, and that the run or an undo replaced.
 
     What is saved while a command runs counts as the run's, so any of its versions may be one.
     """
-    if not (recording.is_in_place(state) and _has_files(store, state.run)):
-        return
-    work = work_of(store, state)
     for path, file in work.files.items():
-        yield from ((path, blob) for blob in (file.original, *file.foreign) if blob)
+        if file.original and not (file.is_check_output and outputs.has(path, file.original.id)):
+            yield path, file.original
+        yield from ((path, blob) for blob in file.foreign if blob)
     yield from _overwritten_versions(store, state, work)
     for undone in state.undone:
         for each in undo.reversals_of(store, state, undone):

@@ -216,3 +216,19 @@ def test_a_save_to_a_locked_file_that_is_put_back_is_named(project):
     project.write({"locked": ""})
     run = run_and_save(project, "locked", verify="true", agent=WAIT, protect=["locked"])
     assert is_named_and_kept(project, run, "locked")
+
+
+@pytest.mark.parametrize("size", [10, 300_000])
+@pytest.mark.parametrize("is_pruned_each_time", [False, True])
+@pytest.mark.parametrize("ignored", ["", "out.*"], ids=["recorded", "ignored"])
+def test_prune_keeps_no_report_of_a_check_but_the_users_edit_of_it(
+    project, size, is_pruned_each_time, ignored
+):
+    project.write({".gitignore": ignored})
+    check = f"(date +%N; yes | head -c {size}) > out.$(echo txt)"
+    for night in range(5):
+        project.write({"out.txt": "mine"} if night == 3 else {})
+        project.run(verify=check, agent="true")
+        if is_pruned_each_time:
+            project.loopctl("prune", "--keep", "1")
+    assert kept_by_prune(project) == {"mine"}
