@@ -171,8 +171,9 @@ class Landlock:
         covers = copies.current(everywhere=True) if copies else {}
         if covers and not (self._isolated or can_intercept()):
             message = (
-                "The secrets in .env files cannot be hidden from an agent program on this machine. "
-                "To show them, name those files under `sandbox.write`."
+                "The secrets in .env files or git's config cannot be hidden from an agent program "
+                "on this machine. To show them, name those .env files under `sandbox.write`, "
+                "or set `sandbox: off`."
             )
             raise Halt("error", "sandbox", message)
         with ExitStack() as stack:

@@ -1,18 +1,27 @@
-"""Masked copies of .env files for an agent program, which sends what it reads to its model."""
+"""Masked copies of .env files and git's config, for an agent program, whose model sees them."""
 
 import os
 import re
 import threading
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from pathlib import Path
 
 from loopctl.process.command import create
 from loopctl.process.sandbox import git
 from loopctl.process.sandbox.policy import Policy
-from loopctl.process.secrets import MASK, envfiles, follow_env_files, mask, unmask, variable_of
+from loopctl.process.secrets import (
+    MASK,
+    envfiles,
+    follow_env_files,
+    mask,
+    rules,
+    unmask,
+    variable_of,
+)
 from loopctl.process.secrets.known import known
 
+_STARS = "****"
 # To git, a masked file holds what the real one does, so that no mask is ever staged.
 _FILTER = """
 [filter "loopctl-{blob}"]
@@ -55,7 +64,7 @@ class MaskedCopies:
             return self._current
 
     def _contents(self) -> dict[Path, bytes]:
-        contents: dict[Path, bytes] = {}
+        contents = dict(self._masked_git_configs())
         for file in map(Path, self.files_with_secrets()):
             text = envfiles.read(file)
             if not _could_be_staged(file, self._policy):
@@ -68,6 +77,17 @@ class MaskedCopies:
                 for settings, addition in _git_settings_for(file, self._policy).items():
                     contents[settings] = contents.get(settings, settings.read_bytes()) + addition
         return contents
+
+    def _masked_git_configs(self) -> Iterator[tuple[Path, bytes]]:
+        """Those that hold a remote's token, which `git remote -v` would show."""
+        for path in self._policy.locked:
+            if os.path.basename(path) == "config" and self._policy.may_read(path):
+                text = envfiles.read(Path(path))
+                if logins := sorted(rules.logins_in(text), key=len, reverse=True):
+                    yield (
+                        Path(path),
+                        re.sub("|".join(map(re.escape, logins)), _STARS, text).encode(),
+                    )
 
     def _copy(self, path: Path, content: bytes) -> str:
         if (path, content) not in self._copies:
@@ -91,7 +111,7 @@ def _masked(text: str, keep: Collection[str]) -> str:
 
 def _starred(text: str, keep: Collection[str]) -> str:
     """The same with short masks, so that it fits into the original's size."""
-    return re.sub(MASK, "****", _masked(text, keep))
+    return re.sub(MASK, _STARS, _masked(text, keep))
 
 
 def _could_be_staged(file: Path, policy: Policy) -> bool:

@@ -355,6 +355,24 @@ def test_a_tracked_env_file_is_masked_and_git_never_gets_the_mask(machine, uncom
     assert "loopctl" not in machine.outside("cat .git/config .git/info/attributes")
 
 
+@pytest.mark.parametrize(
+    "setting",
+    [
+        f"remote.origin.url https://{KEY}@git.invalid/a",
+        f"remote.origin.url https://me:{KEY}@git.invalid/a",
+        f"http.extraheader 'AUTHORIZATION: basic {KEY}'",
+    ],
+)
+@pytest.mark.parametrize("tracks_env_file", [False, True])
+def test_a_token_in_gits_config_is_masked(machine, setting, tracks_env_file):
+    with_env_file(machine, ".env" if tracks_env_file else "../.env")
+    machine.outside(f"git init -q; touch a; git add -A; git commit -qm a; git config {setting}")
+    machine.confine()
+    shown = machine.succeeds(f"git remote -v; git config -l; cat .git/config; {COMMIT}")
+    assert "****" in shown and KEY not in shown
+    assert KEY in machine.outside("cat .git/config")
+
+
 def test_a_worktree_never_stages_the_uncommitted_env_file_of_its_checkout(machine):
     text, tree = with_env_file(machine), machine.root / "tree"
     machine.outside(f"git init -q; git add -A; git commit -qm First; git worktree add -q {tree}")
