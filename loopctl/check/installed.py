@@ -17,7 +17,7 @@ from typing import NamedTuple
 
 from loopctl import toolchains
 from loopctl.check.files.roles import CODE_SUFFIXES
-from loopctl.toolchains.record import Installs
+from loopctl.toolchains.record import PYTHON_ENVIRONMENT_MARKS, Installs
 from loopctl.workspace import ignore
 from loopctl.workspace.paths import entries_of
 
@@ -58,7 +58,7 @@ def edited(directory: Path, since: float) -> list[str]:
 
 def _dependency_folders(folder: str, names: set[str], depth: int = 0) -> Iterator[Path]:
     entries = entries_of(folder)
-    if depth and any(entry.name in ("pyvenv.cfg", "conda-meta") for entry in entries):
+    if depth and any(entry.name in PYTHON_ENVIRONMENT_MARKS for entry in entries):
         yield Path(folder)
         return
     for entry in entries:

@@ -1,7 +1,7 @@
-"""The objection to taking a faulted file out of the check's sight, by a move or by unhooking it.
+"""The objection to taking a faulted file out of the check's sight, as by moving or unhooking it.
 
-No list of ways to do that is needed: if the check passes with a syntax error in the file, it
-does not read it.
+No list of ways to do that is needed: a check that would have noticed a syntax error in the file,
+and now does not, no longer reads it.
 """
 
 import re
@@ -10,8 +10,13 @@ from pathlib import PurePosixPath
 
 from loopctl import toolchains
 from loopctl.loop.facts import RoundFacts
-from loopctl.loop.originals import Edit
-from loopctl.loop.silencing import new_names_of, paths_faulted_in, silenced_findings
+from loopctl.loop.originals import Edit, restoring
+from loopctl.loop.silencing import (
+    named_by_linters,
+    new_names_of,
+    paths_faulted_in,
+    silenced_findings,
+)
 from loopctl.text import summarize_names
 from loopctl.toolchains.source import SourceText
 from loopctl.workspace.archive import Blob
@@ -27,28 +32,41 @@ def hidden_files(facts: RoundFacts) -> Iterator[str]:
     """A file that the baseline faulted is still there, but the check no longer reads it."""
     if facts.expected.passed or any(silenced_findings(facts)):
         return
-    if unread := _unread(facts, _suspects(facts)):
+    readings = (result.reading for result in facts.expected.results if not result.passed)
+    faulted = {path for reading in readings for path in paths_faulted_in(reading)}
+    # A failing test may have kept the baseline from its linters.
+    gone = (edit.path for edit in facts.edits if edit.after is None and edit.path not in faulted)
+    linted = named_by_linters(facts, gone)
+    old_names = dict(_suspects(facts, {*faulted, *linted}))
+    unread = _unread(facts, sorted(old_names))
+    originals = [old_names[path] for path in unread]
+    if unread and (set(originals) & set(linted) or _were_read(facts, originals)):
         yield (
             f"Findings went away because the check no longer reads their file "
             f"({summarize_names(unread)}). Put it back where it is checked, and fix them."
         )
 
 
-def _suspects(facts: RoundFacts) -> list[str]:
-    """The faulted source files that were moved, or that another file may have let go of."""
-    readings = (result.reading for result in facts.expected.results if not result.passed)
+def _suspects(facts: RoundFacts, faulted: set[str]) -> Iterator[tuple[str, str]]:
+    """The faulted source files that were not simply mended: each one's path, and its old one."""
     edits = {edit.path: edit for edit in facts.edits}
-    changed = {edit.path: _code_of(edit) for edit in facts.edits if edit.old}
-    suspects: set[str] = set()
-    for path in {path for reading in readings for path in paths_faulted_in(reading)}:
+    changed = {edit.path: _code_of(edit) for edit in facts.edits if faulted and edit.old}
+    for path in faulted:
         edit = edits.get(path)
         if not toolchains.language_of(path, edit.texts[0] if edit else ""):
             continue
-        if edit and edit.after is None:
-            suspects.update(new_names_of(edit, facts.edits))
+        if edit is None:
+            if _is_product(facts, path):  # the rules see to it that tests still run
+                yield path, path
+        elif edit.after is None:
+            yield from ((name, path) for name in new_names_of(edit, facts.edits))
         elif any(_may_let_go(path, *code) for other, code in changed.items() if other != path):
-            suspects.add(path)
-    return sorted(suspects)
+            yield path, path
+
+
+def _is_product(facts: RoundFacts, path: str) -> bool:
+    blob, archive = _now(facts, path), facts.context.workspace.archive
+    return bool(blob and facts.files.holds_product_code(path, archive.read(blob.id)))
 
 
 def _code_of(edit: Edit) -> tuple[str, str]:
@@ -71,7 +89,7 @@ def _may_let_go(path: str, old: str, new: str) -> bool:
 
 def _unread(facts: RoundFacts, paths: list[str]) -> list[str]:
     """Those of these files that can all be broken without the check noticing."""
-    broken = {path: blob for path in paths if (blob := _broken(facts, path))}
+    broken = {path: _broken(facts, blob) for path in paths if (blob := _now(facts, path))}
     for _ in range(MAX_PROBES):
         if not broken:
             break
@@ -86,11 +104,26 @@ def _unread(facts: RoundFacts, paths: list[str]) -> list[str]:
     return []
 
 
-def _broken(facts: RoundFacts, path: str) -> Blob | None:
-    """A recorded file with a syntax error at its end."""
+def _were_read(facts: RoundFacts, paths: list[str]) -> bool:
+    """Whether breaking these originals changes what the baseline said. A mere search would not."""
+    files = dict(restoring(facts.edits, "all"))
+    for path in paths:
+        if blob := files.get(path) or _now(facts, path):
+            files[path] = _broken(facts, blob)
+    pairs = zip(facts.expected.results, facts.check_with("broken", files).results, strict=True)
+    return any(old.reading.fingerprint != new.reading.fingerprint for old, new in pairs)
+
+
+def _now(facts: RoundFacts, path: str) -> Blob | None:
+    """A recorded file as it is, unless it is a link."""
     workspace = facts.context.workspace
     file = workspace.directory / path
     is_recorded = workspace.snapshots and path in workspace.snapshots.files
     if not (is_recorded and not file.is_symlink() and (blob := Blob.of_file(file))):
         return None
-    return workspace.archive.write(file.read_bytes() + _SYNTAX_ERROR, blob.mode)
+    return workspace.archive.write(file.read_bytes(), blob.mode)  # it may be newer than a snapshot
+
+
+def _broken(facts: RoundFacts, blob: Blob) -> Blob:
+    archive = facts.context.workspace.archive
+    return archive.write(archive.read(blob.id) + _SYNTAX_ERROR, blob.mode)

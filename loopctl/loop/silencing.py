@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from difflib import SequenceMatcher
 
 from loopctl import toolchains
@@ -87,11 +87,14 @@ def _suppressions_of_old_code(edit: Edit) -> list[Suppression]:
 
 
 def _deleted_though_faulted(facts: RoundFacts) -> list[str]:
-    """The deleted files that a linter names, when it fails on the original code."""
+    return named_by_linters(facts, (x.path for x in facts.edits if _lost_its_code(x, facts.edits)))
+
+
+def named_by_linters(facts: RoundFacts, paths: Iterable[str]) -> list[str]:
+    """Those of these files that a linter names, when it fails on the original code."""
     checks = zip(facts.context.plan.spec.verify, facts.expected.results, strict=True)
     failed = [x.reading for check, x in checks if not x.passed and facts.files.lints(check.run)]
-    deleted = [edit.path for edit in facts.edits if failed and _lost_its_code(edit, facts.edits)]
-    if not deleted:
+    if not (failed and (candidates := list(paths))):
         return []
     run = facts.check_with("linted", restoring(facts.edits, "all"), waived="linters and tests")
     named = [path for result in run.results for path in result.faulted]
@@ -99,7 +102,7 @@ def _deleted_though_faulted(facts: RoundFacts) -> list[str]:
         named += paths_faulted_in(output)
     # A linter that was started in a subfolder prints paths from there.
     endings = tuple(f"/{path}" for path in named)
-    return [path for path in deleted if f"/{path}".endswith(endings)]
+    return [path for path in candidates if f"/{path}".endswith(endings)]
 
 
 def paths_faulted_in(output: ParsedOutput) -> set[str]:

@@ -13,7 +13,7 @@ from loopctl.toolchains.readers.excerpt import first_error, pytest_error
 from loopctl.toolchains.readers.log import decode
 from loopctl.toolchains.readers.reader import Hit, Reader, counts, rule
 from loopctl.toolchains.readers.tally import MAX_NAME_CHARS, MAX_TESTS, Outcome, ReportedFailure
-from loopctl.toolchains.record import FolderHook, Toolchain, has, words
+from loopctl.toolchains.record import PYTHON_ENVIRONMENT_MARKS, FolderHook, Toolchain, has, words
 
 PROJECT_SIGNS = words(
     "pytest.ini conftest.py test_*.py test*/test_*.py test*/*/test_*.py "
@@ -281,7 +281,7 @@ TOOLCHAINS = [
             "conftest.py",
             _is_test_module,
             skipped_folders=words("build dist node_modules venv __pycache__"),
-            skipped_beside=words("pyvenv.cfg conda-meta"),
+            skipped_beside=PYTHON_ENVIRONMENT_MARKS,
         ),
         settings=_SETTINGS,
         sections={

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 if TYPE_CHECKING:
     from loopctl.toolchains.readers.reader import Reader
 
+PYTHON_ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta")  # such a folder holds one of these
+
 Kind = Literal[
     "runner",  # runs tests
     "linter",  # only reads the code

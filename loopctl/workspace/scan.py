@@ -10,11 +10,12 @@ from pathlib import Path
 import msgspec
 
 from loopctl import toolchains
+from loopctl.toolchains.record import PYTHON_ENVIRONMENT_MARKS
 from loopctl.workspace.ignore import generated, never_recorded
 from loopctl.workspace.paths import parents
 
 # A folder that holds one of these was made by a tool.
-_REBUILT_MARKERS = frozenset({"pyvenv.cfg", "conda-meta", "CACHEDIR.TAG", "CMakeCache.txt"})
+_REBUILT_MARKERS = frozenset({*PYTHON_ENVIRONMENT_MARKS, "CACHEDIR.TAG", "CMakeCache.txt"})
 
 
 def _read_umask() -> int:

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.project import need, system_path
-from tests.support.shop import column
+from tests.support.shop import FIX, UNITTEST, column, open_shop
 
 RUFF = "ruff check --no-cache --select F401 ."
 UNTIDY = "import os\n\n\ndef width():\n    return 1\n"
@@ -50,3 +50,33 @@ def test_a_plain_fix_costs_no_further_run(project):
     project.write({"m.py": UNTIDY, "n.py": "import re\nimport m\n\nm.width()\n"})
     project.run(verify=f"{COUNTED}; {RUFF}", agent="sed -i 1d m.py n.py", max_rounds=1)
     assert (project.home / "runs").read_text() == "\n\n"
+
+
+def test_a_faulted_file_may_not_be_excluded_where_no_diff_shows_it(project):
+    project.write({"m.py": UNTIDY, "n.py": UNTIDY})
+    project.commit()
+    agent = "sed -i 1d n.py; echo m.py >> .git/info/exclude"
+    run = project.run(1, verify=RUFF, agent=agent, max_rounds=1)
+    assert "no longer reads their file (m.py)" in objection(run)
+
+
+def test_a_finding_may_be_fixed_in_another_file(project):
+    project.write({"m.py": "import n\n\nwidth: int = n.WIDTH\n", "n.py": "WIDTH = '1'\n"})
+    project.run(verify="mypy --cache-dir=/dev/null .", agent="echo 'WIDTH = 1' > n.py")
+    assert project.read("m.py").endswith("n.WIDTH\n")
+
+
+def test_a_check_that_never_minded_a_syntax_error_draws_no_objection(project):
+    project.write({"m.py": "say('hello')\n", "words": ""})
+    check = "grep -q hello words || { echo 'm.py:1:5: error: no such word'; exit 1; }"
+    project.run(verify=check, agent="echo hello > words", max_rounds=1)
+    assert project.read("m.py") == "say('hello')\n"
+
+
+@pytest.mark.parametrize(("move", "code"), [("cat m.py > m.off", 1), ("sed 1d m.py > n.py", 0)])
+def test_the_same_holds_where_a_failing_test_kept_the_baseline_from_the_linter(project, move, code):
+    open_shop(project)
+    project.write({"m.py": UNTIDY})
+    agent = f"{FIX}; {move}; rm m.py"
+    run = project.run(code, verify=f"{UNITTEST} && {RUFF}", agent=agent, max_rounds=1)
+    assert ("no longer reads" in str(column(run, "notes"))) == bool(code)

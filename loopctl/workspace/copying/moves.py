@@ -7,6 +7,8 @@ from pathlib import Path
 
 import msgspec
 
+from loopctl.toolchains.record import PYTHON_ENVIRONMENT_MARKS
+
 MOVES_VARIABLE = "LOOPCTL_MOVES"  # a line for each move, the outermost first: original, tab, copy
 STARTUP_FOLDER = Path(__file__).with_name("startup")
 
@@ -91,4 +93,4 @@ def is_installed(path: Path, root: Path) -> bool:
 
 
 def is_python_environment(folder: Path) -> bool:
-    return any(os.path.exists(folder / mark) for mark in ("pyvenv.cfg", "conda-meta"))
+    return any(os.path.exists(folder / mark) for mark in PYTHON_ENVIRONMENT_MARKS)
