@@ -20,6 +20,8 @@ from loopctl.loop.silencing import (
 from loopctl.text import summarize_names
 from loopctl.toolchains.source import SourceText
 from loopctl.workspace.archive import Blob
+from loopctl.workspace.git import git_folders
+from loopctl.workspace.scan import changed_at
 
 MAX_PROBES = 5  # runs of the check; a compiler may name only one broken file each time
 
@@ -51,17 +53,26 @@ def _suspects(facts: RoundFacts, faulted: set[str]) -> Iterator[tuple[str, str]]
     """The faulted source files that were not simply mended: each one's path, and its old one."""
     edits = {edit.path: edit for edit in facts.edits}
     changed = {edit.path: _code_of(edit) for edit in facts.edits if faulted and edit.old}
+    may_exclude = bool(faulted - edits.keys()) and _may_exclude(facts)
     for path in faulted:
         edit = edits.get(path)
         if not toolchains.language_of(path, edit.texts[0] if edit else ""):
             continue
-        if edit is None:
-            if _is_product(facts, path):  # the rules see to it that tests still run
-                yield path, path
-        elif edit.after is None:
+        if edit and edit.after is None:
             yield from ((name, path) for name in new_names_of(edit, facts.edits))
-        elif any(_may_let_go(path, *code) for other, code in changed.items() if other != path):
+            continue
+        is_let_go = any(_may_let_go(path, *code) for x, code in changed.items() if x != path)
+        # The rules see to it that tests still run.
+        if (is_let_go or (may_exclude and not edit)) and _is_product(facts, path):
             yield path, path
+
+
+def _may_exclude(facts: RoundFacts) -> bool:
+    """Whether anything but source code changed, which may tell a tool to pass over a file."""
+    if not (facts.edits and all(toolchains.language_of(edit.path) for edit in facts.edits)):
+        return True
+    folders = git_folders(facts.context.workspace.directory)
+    return folders is not None and changed_at(folders[1], "info/exclude") > facts.since * 1e9
 
 
 def _is_product(facts: RoundFacts, path: str) -> bool:

@@ -60,9 +60,12 @@ def test_a_faulted_file_may_not_be_excluded_where_no_diff_shows_it(project):
     assert "no longer reads their file (m.py)" in objection(run)
 
 
-def test_a_finding_may_be_fixed_in_another_file(project):
+@pytest.mark.parametrize(("notes", "runs"), [("true", 2), ("touch notes", 3)])
+def test_a_finding_may_be_fixed_in_another_file(project, notes, runs):
     project.write({"m.py": "import n\n\nwidth: int = n.WIDTH\n", "n.py": "WIDTH = '1'\n"})
-    project.run(verify="mypy --cache-dir=/dev/null .", agent="echo 'WIDTH = 1' > n.py")
+    check = f"{COUNTED}; mypy --cache-dir=/dev/null ."
+    project.run(verify=check, agent=f"echo 'WIDTH = 1' > n.py; {notes}")
+    assert (project.home / "runs").read_text() == "\n" * runs
     assert project.read("m.py").endswith("n.WIDTH\n")
 
 
