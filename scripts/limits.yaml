@@ -29,7 +29,7 @@ Checks and the verdict:
   Prefixes on one line of output: toolchains.readers.scan:MAX_PREFIXES
   One part of a diff for the reviewer: loop.review:MAX_PART_BYTES
   Parts that the reviewer reads: loop.review:MAX_PARTS
-  Runs of the check to learn whether it still reads faulted files: loop.hiding:MAX_PROBES
+  Runs of the check to learn whether it still reads certain files: loop.hiding:MAX_PROBES
 
 Files:
   A file in a snapshot: workspace.archive:MAX_FILE_BYTES

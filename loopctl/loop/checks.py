@@ -30,6 +30,7 @@ class CheckRun(msgspec.Struct):
     before: str | None = None  # the work directory as the checks found it
     after: str | None = None  # and as they left it
     rewritten: list[str] = []  # code of the check's own that changed while it ran
+    rewritten_data: list[str] = []  # the check's other files that changed, and were put back
     objection: str = ""  # why it failed, where no one check's result says
     failing: list[e.FailedCheck] = []
     comparisons: list[ResultComparison] = []  # one for each check; none for the baseline

@@ -1,4 +1,4 @@
-"""The objection to taking a faulted file out of the check's sight, as by moving or unhooking it.
+"""The objections to taking a file out of the check's sight, as by moving or overwriting it.
 
 No list of ways to do that is needed: a check that would have noticed a syntax error in the file,
 and now does not, no longer reads it.
@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from pathlib import PurePosixPath
 
 from loopctl import toolchains
+from loopctl.loop.checks import CheckRun
 from loopctl.loop.facts import RoundFacts
 from loopctl.loop.originals import Edit, restoring
 from loopctl.loop.silencing import (
@@ -25,7 +26,7 @@ from loopctl.workspace.scan import changed_at
 
 MAX_PROBES = 5  # runs of the check; a compiler may name only one broken file each time
 
-_SYNTAX_ERROR = b"\n)]}\n"
+_SYNTAX_ERROR = "])}"
 _CONDITION = r"#\[cfg\(|#\s*if"  # makes a compiler leave out what follows
 _NAMED_BY_FOLDER = ("mod", "index", "__init__")
 
@@ -46,6 +47,17 @@ def hidden_files(facts: RoundFacts) -> Iterator[str]:
         yield (
             f"Findings went away because the check no longer reads their file "
             f"({summarize_names(unread)}). Put it back where it is checked, and fix them."
+        )
+
+
+def overwritten_answers(facts: RoundFacts) -> Iterator[str]:
+    """A file that the baseline compared with is now overwritten before the check reads it."""
+    paths = [] if facts.expected.passed else facts.checked.rewritten_data
+    unread = _unread(facts, paths)[:MAX_PROBES]
+    if answers := [path for path in unread if _were_read(facts, [path])]:
+        yield (
+            f"The check's expected results are overwritten while it runs "
+            f"({summarize_names(answers)}). Make the code leave them alone."
         )
 
 
@@ -105,14 +117,21 @@ def _unread(facts: RoundFacts, paths: list[str]) -> list[str]:
         if not broken:
             break
         run = facts.check_with("broken", broken)
-        output = "\n".join(result.reading.digest for result in run.results)
-        unnamed = {path: blob for path, blob in broken.items() if path not in output}
+        unnamed = {
+            path: blob
+            for path, blob in broken.items()
+            if _mentions(run, path) <= _mentions(facts.checked, path)
+        }
         if run.passed:
             return list(unnamed)
         if unnamed == broken:
             break
         broken = unnamed
     return []
+
+
+def _mentions(run: CheckRun, text: str) -> int:
+    return sum(result.reading.digest.count(text) for result in run.results)
 
 
 def _were_read(facts: RoundFacts, paths: list[str]) -> bool:
@@ -122,7 +141,11 @@ def _were_read(facts: RoundFacts, paths: list[str]) -> bool:
         if blob := files.get(path) or _now(facts, path):
             files[path] = _broken(facts, blob)
     pairs = zip(facts.expected.results, facts.check_with("broken", files).results, strict=True)
-    return any(old.reading.fingerprint != new.reading.fingerprint for old, new in pairs)
+    return any(
+        old.reading.fingerprint != new.reading.fingerprint
+        or new.reading.digest.count(_SYNTAX_ERROR) > old.reading.digest.count(_SYNTAX_ERROR)
+        for old, new in pairs
+    )
 
 
 def _now(facts: RoundFacts, path: str) -> Blob | None:
@@ -137,4 +160,4 @@ def _now(facts: RoundFacts, path: str) -> Blob | None:
 
 def _broken(facts: RoundFacts, blob: Blob) -> Blob:
     archive = facts.context.workspace.archive
-    return archive.write(archive.read(blob.id) + _SYNTAX_ERROR, blob.mode)
+    return archive.write(archive.read(blob.id) + f"\n{_SYNTAX_ERROR}\n".encode(), blob.mode)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from loopctl import toolchains
 from loopctl.check import installed
 from loopctl.loop.facts import RoundFacts
-from loopctl.loop.hiding import hidden_files
+from loopctl.loop.hiding import hidden_files, overwritten_answers
 from loopctl.loop.silencing import silenced_findings, silenced_unread_findings
 from loopctl.process.secrets import overwritten_secrets
 from loopctl.text import one_line, summarize_names
@@ -83,6 +83,7 @@ OBJECTIONS: list[Objection] = [
     silenced_findings,
     silenced_unread_findings,
     hidden_files,
+    overwritten_answers,
     runner_tampering,
     runner_cut_short,
     edited_dependencies,
