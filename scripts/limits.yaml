@@ -33,8 +33,8 @@ Checks and the verdict:
 
 Files:
   A file in a snapshot: workspace.archive:MAX_FILE_BYTES
-  A file in a directory's private copy: workspace.inventory:MAX_KEPT_FILE_BYTES
-  That whole copy: workspace.inventory:MAX_KEPT_BYTES
+  A file in a directory's private copy: workspace.copy_limits:MAX_KEPT_FILE_BYTES
+  That whole copy: workspace.copy_limits:MAX_KEPT_BYTES
   What a log keeps of its start: process.command:LOG_HEAD_BYTES
   What a longer log keeps of its end: process.command:LOG_TAIL_BYTES
   A `.env` file that is read for secrets: process.secrets.envfiles:MAX_FILE_BYTES

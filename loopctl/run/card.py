@@ -17,7 +17,7 @@ from loopctl.spec.plan import Plan
 from loopctl.spec.units import format_duration
 from loopctl.store import Store
 from loopctl.text import count
-from loopctl.workspace import inventory
+from loopctl.workspace import copy_limits
 
 MAX_INPUT_CHARS = 2000
 
@@ -70,8 +70,8 @@ def _delivery(spec: Spec, directory: Path) -> list[str]:
 def _not_kept(store: Store, state: State, is_starting: bool) -> list[str]:
     if not recording.is_in_place(state):
         return []
-    paths = inventory.beyond_limits(store.home, Path(state.created.directory), is_starting)
-    return [inventory.describe_unkept(paths)] if paths else []
+    paths = copy_limits.beyond_limits(store.home, Path(state.created.directory), is_starting)
+    return [copy_limits.describe_unkept(paths)] if paths else []
 
 
 def _inputs(state: State) -> list[str]:

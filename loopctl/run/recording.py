@@ -21,9 +21,10 @@ from loopctl.store import Replaced, Store
 from loopctl.text import summarize_names
 from loopctl.workspace import heartbeat
 from loopctl.workspace.archive import Archive
+from loopctl.workspace.copy_limits import describe_unkept
 from loopctl.workspace.git import summarize_paths
 from loopctl.workspace.heartbeat import Span
-from loopctl.workspace.inventory import Inventory, describe_unkept
+from loopctl.workspace.inventory import Inventory
 from loopctl.workspace.ledger import Ledger
 from loopctl.workspace.paths import is_direct, parents, write_whole
 from loopctl.workspace.repository.git_backup import GitBackup

@@ -19,7 +19,7 @@ from loopctl.run.history import changes
 from loopctl.spec.plan import Plan
 from loopctl.store import Replaced, Store, Summary
 from loopctl.store.locks import Locked, lock
-from loopctl.workspace import inventory
+from loopctl.workspace import inventory, manifest
 from loopctl.workspace.archive import Archive
 from loopctl.workspace.base import FORGE_TOKENS, Workspace
 from loopctl.workspace.copying.moves import Move, moves_in
@@ -77,9 +77,7 @@ def occupy(store: Store, state: State, plan: Plan, directory: Path) -> Iterator[
             notes += own_notes
         # A directory that is itself a copy, as for a trial, holds nothing that could be lost.
         if recording.is_in_place(state) and directory not in (x.copy for x in moves_in(os.environ)):
-            stack.enter_context(
-                inventory.lock_inventory(inventory.folder_of(store.home, directory))
-            )
+            stack.enter_context(manifest.lock_inventory(manifest.folder_of(store.home, directory)))
             workspace = replace(workspace, inventory=inventory.Inventory(store.home, directory))
         snapshots = recording.open_snapshots(store, state.run, plan.spec, workspace.directory)
         snapshots.notes += notes

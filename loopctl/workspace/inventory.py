@@ -4,70 +4,29 @@ Each directory has one copy of every such file, which is renewed when the file c
 that a run's change outdates goes to that run's ledger. Nothing else is kept.
 """
 
-import math
 import os
-import shutil
 import stat
 import time
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, suppress
+from contextlib import suppress
 from pathlib import Path
-from typing import Literal
 
-import msgspec
-
-from loopctl.events import Author, digest
-from loopctl.store.locks import lock
+from loopctl.events import Author
 from loopctl.workspace import heartbeat, siblings
 from loopctl.workspace.archive import Blob, git_mode
-from loopctl.workspace.git import GitError, summarize_paths, user_git_fields
+from loopctl.workspace.copy_limits import MAX_RUN_FILE_BYTES, over_limits
+from loopctl.workspace.git import GitError
 from loopctl.workspace.heartbeat import Span
 from loopctl.workspace.ledger import Copies, Ledger, LedgerEntry, PathState, stamp_id
-from loopctl.workspace.paths import is_direct, parents, write_whole
+from loopctl.workspace.manifest import KnownPath, folder_of, read_manifest, write_manifest
+from loopctl.workspace.paths import is_direct
 from loopctl.workspace.scan import Scan, Stamp, changed_at
 from loopctl.workspace.watching import GitWatch
-
-FOLDER = "inventories"  # in loopctl's state
-MAX_KEPT_FILE_BYTES = 2 * 10**9
-MAX_KEPT_BYTES = 10 * 10**9
-MAX_RUN_FILE_BYTES = 1 << 20  # for a version that the run itself wrote
 
 # A scan of many paths waits until it takes only a small share of the run's time.
 _SMALL_SCAN_PATHS = 100
 _TOOL_SCAN_PATHS = 50_000  # around a tool call, which follows a slow call to a model
 _PAUSE_SECONDS_PER_PATH = 0.0002
-_LARGE_SCAN_PATHS = 20_000
-
-
-class KnownPath(msgspec.Struct, array_like=True, gc=False):
-    stamp: Stamp
-    id: str = ""
-    check: Literal["", "made", "rewrote"] = ""  # what checks did to it, since anyone else
-
-    @property
-    def item(self) -> PathState:
-        return PathState(self.stamp.mode, self.id)
-
-    @property
-    def lacks_copy(self) -> bool:
-        return self.id == stamp_id(self.stamp.size, self.stamp.mtime_ns)
-
-
-class Manifest(msgspec.Struct):
-    paths: dict[bytes, KnownPath] = {}  # bytes, since a file's name need not be text
-    siblings: list[bytes] = []
-    head: str = ""  # the repository's commit, if the directory is a subfolder
-    owner: bytes = b""  # the folder of a run that has not stopped in good order
-    position: int = 0  # how many snapshots that run had
-
-
-def folder_of(home: Path, directory: Path) -> Path:
-    return home / FOLDER / digest(os.fsencode(directory))
-
-
-def lock_inventory(folder: Path, timeout: float = math.inf) -> AbstractContextManager[None]:
-    """Held by a run that uses it, and by `prune` while it deletes it."""
-    return lock(folder.parent.parent / "locks" / f"inventory-{folder.name}", timeout=timeout)
 
 
 class Inventory:
@@ -310,7 +269,7 @@ class Inventory:
         if not paths:
             return []
         used = sum(known.stamp.size for known in self._known.values() if not known.lacks_copy)
-        unkept = _over_limits({p: self._known[p].stamp.size for p in paths}, used, self.folder)
+        unkept = over_limits({p: self._known[p].stamp.size for p in paths}, used, self.folder)
         for path in set(paths) - unkept:
             try:
                 self._known[path].id = self.copies.add(self.directory / path)
@@ -330,79 +289,6 @@ class Inventory:
     def _save(self) -> None:
         self._manifest.paths = {os.fsencode(path): known for path, known in self._known.items()}
         write_manifest(self.folder, self._manifest)
-
-
-def write_manifest(folder: Path, manifest: Manifest) -> None:
-    folder.mkdir(parents=True, exist_ok=True)
-    write_whole(folder / "manifest", msgspec.msgpack.encode(manifest))
-
-
-def check_outputs_of(folder: Path) -> Manifest:
-    """The part of a manifest that no scan could find again: which files checks wrote."""
-    return Manifest({path: x for path, x in read_manifest(folder).paths.items() if x.check})
-
-
-def read_manifest(folder: Path) -> Manifest:
-    """Read a manifest. A missing or damaged one reads as empty, so everything is scanned again."""
-    try:
-        return msgspec.msgpack.decode((folder / "manifest").read_bytes(), type=Manifest)
-    except (OSError, msgspec.DecodeError):
-        return Manifest()
-
-
-def beyond_limits(home: Path, directory: Path, is_starting: bool) -> list[str]:
-    """The files of which a run would keep no copy. This changes nothing.
-
-    A run that `is_starting` is about to look at every file, and to say what it cannot keep. So
-    among very many files, those of quiet folders are not looked at twice.
-    """
-    tracked = set(user_git_fields(directory, "ls-files", "-z", check=False))
-    kept = read_manifest(folder := folder_of(home, directory)).paths
-    quiet = set()
-    if is_starting and len(kept) > _LARGE_SCAN_PATHS:
-        quiet = _quiet_folders(directory, kept, since_ns=changed_at(folder, "manifest"))
-    scan = Scan(directory, home, tracked, modes=False).add_all(but_for=quiet)
-    for path in siblings.around(directory).uncommitted:
-        scan.add(path)
-    sizes = {p: stamp.size for p, stamp in scan.stamps.items() if stamp.size > MAX_RUN_FILE_BYTES}
-    if not sizes:
-        return []
-    used = 0
-    for path in list(sizes):
-        known = kept.get(os.fsencode(path))
-        if known and known.stamp == scan.stamps[path] and not known.lacks_copy:
-            used += sizes.pop(path)
-    return sorted(_over_limits(sizes, used, home))
-
-
-def _quiet_folders(directory: Path, kept: Mapping[bytes, KnownPath], since_ns: int) -> set[str]:
-    """Those that held only small files at any depth, and have got no new entry since."""
-    folders = {os.fsdecode(path) for path, known in kept.items() if stat.S_ISDIR(known.stamp.mode)}
-    busy = [os.fsdecode(path) for path, x in kept.items() if x.stamp.size > MAX_RUN_FILE_BYTES]
-    for folder in folders:
-        with suppress(OSError):
-            if os.lstat(f"{directory}/{folder}").st_ctime_ns >= since_ns:
-                busy.append(folder)
-    return folders.difference(busy, *map(parents, busy))
-
-
-def describe_unkept(paths: Collection[str]) -> str:
-    each, total = MAX_KEPT_FILE_BYTES // 10**9, MAX_KEPT_BYTES // 10**9
-    return (
-        f"`undo` cannot bring back {summarize_paths(paths)}: copies are kept of readable files "
-        f"up to {each} GB each, {total} GB in all and half of the free disk space."
-    )
-
-
-def _over_limits(sizes: Mapping[str, int], used: int, folder: Path) -> set[str]:
-    """The files that do not fit the limits, when the smallest are kept first."""
-    room = min(MAX_KEPT_BYTES - used, (shutil.disk_usage(folder).free - used) // 2)
-    over = set()
-    for path in sorted(sizes, key=sizes.__getitem__):
-        room -= sizes[path]
-        if sizes[path] > MAX_KEPT_FILE_BYTES or (room < 0 and sizes[path] > MAX_RUN_FILE_BYTES):
-            over.add(path)
-    return over
 
 
 def _unread(stamp: Stamp) -> KnownPath:

@@ -3,7 +3,7 @@
 import os
 
 from loopctl import toolchains
-from loopctl.workspace import folder_hooks, inventory, watching
+from loopctl.workspace import copy_limits, folder_hooks, inventory, watching
 from tests.support.project import wait_for
 
 
@@ -23,13 +23,13 @@ def opened(project):
 
 
 def test_the_card_names_new_and_known_files_that_are_too_large(project, monkeypatch):
-    monkeypatch.setattr(inventory, "_LARGE_SCAN_PATHS", 0)
-    monkeypatch.setattr(inventory, "MAX_KEPT_FILE_BYTES", 2 << 20)
+    monkeypatch.setattr(copy_limits, "_LARGE_SCAN_PATHS", 0)
+    monkeypatch.setattr(copy_limits, "MAX_KEPT_FILE_BYTES", 2 << 20)
     large = bytes(3 << 20)
     project.write({"a/b/small": "", "c/d/known": large, "e/f/small": ""})
     opened(project).close(())
     project.write({"a/b/new": large})
-    named = inventory.beyond_limits(project.state, project.dir, is_starting=True)
+    named = copy_limits.beyond_limits(project.state, project.dir, is_starting=True)
     assert named == ["a/b/new", "c/d/known"]
 
 

@@ -14,8 +14,8 @@ from loopctl.loop.facts import ignored_by_agents
 from loopctl.text import summarize_names
 from loopctl.workspace.base import Workspace
 from loopctl.workspace.git import printable_paths
-from loopctl.workspace.inventory import read_manifest
 from loopctl.workspace.ledger import Copies, Ledger, PathState, stamp_id
+from loopctl.workspace.manifest import read_manifest
 from loopctl.workspace.paths import write_whole
 from loopctl.workspace.restoring import revert
 from loopctl.workspace.scan import Scan

@@ -22,7 +22,7 @@ from loopctl.store import Store
 from loopctl.store.base import RUN_LOCK
 from loopctl.store.locks import Locked, lock
 from loopctl.store.sqlite import SqliteStore
-from loopctl.workspace import collect, inventory
+from loopctl.workspace import collect, manifest
 from loopctl.workspace.archive import Archive, Blob
 from loopctl.workspace.copying import copies
 from loopctl.workspace.git import as_lines, summarize_paths, user_git
@@ -127,14 +127,14 @@ class _Pruning:
         The next run in that directory makes them again.
         """
         home = self.store.home
-        for folder in self._unused_since_cutoff(home / inventory.FOLDER):
-            with suppress(Locked), inventory.lock_inventory(folder, timeout=0):
-                if not os.path.exists(inventory.read_manifest(folder).owner + b"/ledger"):
-                    outputs = inventory.check_outputs_of(folder)
+        for folder in self._unused_since_cutoff(home / manifest.FOLDER):
+            with suppress(Locked), manifest.lock_inventory(folder, timeout=0):
+                if not os.path.exists(manifest.read_manifest(folder).owner + b"/ledger"):
+                    outputs = manifest.check_outputs_of(folder)
                     self._remove(folder)
                     if outputs.paths and not self.dry_run:
                         with suppress(OSError):
-                            inventory.write_manifest(folder, outputs)
+                            manifest.write_manifest(folder, outputs)
         for mirror in self._unused_since_cutoff(home / git_backup.FOLDER):
             with git_backup.lock_mirror(mirror):
                 if not git_backup.is_claimed(mirror):

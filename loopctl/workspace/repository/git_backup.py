@@ -4,7 +4,7 @@ Each repository has one mirror of its git folder, which all runs share.
 """
 
 import os
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from contextlib import AbstractContextManager
 from itertools import chain
 from pathlib import Path
@@ -15,161 +15,22 @@ from msgspec.structs import replace
 from loopctl.events import digest
 from loopctl.store.locks import lock
 from loopctl.text import count
-from loopctl.workspace.archive import DIFF_TREES, read_changes
 from loopctl.workspace.copying import copies
-from loopctl.workspace.git import GitError, git_folders, joined, user_git
 from loopctl.workspace.paths import write_whole
+from loopctl.workspace.repository.contents import (
+    STASH,
+    Contents,
+    advance_index,
+    contents_of,
+    reset,
+    stage,
+)
+from loopctl.workspace.repository.loss import Loss
 from loopctl.workspace.repository.mirror import copy_whole, differs, overwritten, sync
 from loopctl.workspace.restoring.aside import SetAside
 from loopctl.workspace.watching import GitWatch
 
 FOLDER = "repositories"  # in loopctl's state
-_STASH = "refs/stash"
-_REMOTES = b"refs/remotes/"
-_HEAD_IN_REFTABLE = b"ref: refs/heads/.invalid\n"  # what the file then holds
-
-
-class Contents(msgspec.Struct):
-    """What a repository held at one moment. Names are bytes, since they need not be text."""
-
-    checkout: bytes
-    git_folder: bytes  # the checkout's own, with its HEAD and index
-    common_folder: bytes  # with the objects and refs
-    refs: dict[bytes, str] = {}
-    stashes: dict[str, bytes] = {}  # messages by commit, the oldest first
-    staged: dict[bytes, str] = {}  # "MODE ID" of what differs from HEAD
-    head: bytes = b""
-
-    def git(self, *args: str, stdin: bytes = b"", check: bool = True) -> str:
-        # The folder is named, or a repository that is gone would lead git to the one around it.
-        folder = os.fsdecode(self.git_folder)
-        return user_git(Path("/"), *args, stdin=stdin, check=check, GIT_DIR=folder)
-
-    def git_fields(self, *args: str) -> list[str]:
-        return self.git(*args).split("\0")[:-1]
-
-    def now(self) -> "Contents | None":
-        """What the same repository holds now, or None if git cannot read it."""
-        found = Contents(self.checkout, self.git_folder, self.common_folder)
-        try:
-            # Split as bytes, since a name may hold spaces that are not ASCII.
-            refs = os.fsencode(self.git("for-each-ref", "--format=%(objectname) %(refname)"))
-            found.refs = {name: id.decode() for id, name in map(bytes.split, refs.splitlines())}
-            found.head = self._read_head()
-            if found.refs.pop(_STASH.encode(), None):
-                log = self.git_fields("log", "-g", "-z", "--format=%H %gs", _STASH, "--")
-                entries = (entry.partition(" ") for entry in reversed(log))
-                found.stashes = {id: os.fsencode(message) for id, _, message in entries}
-            base = found.head_commit or self.git("hash-object", "-t", "tree", "--stdin")
-            fields = self.git_fields("diff-index", "--cached", "-z", "--no-renames", base, "--")
-        except (GitError, OSError):
-            return None
-        for line, path in zip(fields[::2], fields[1::2], strict=True):
-            _, mode, _, id, status = line.split()
-            if status in "AMT":
-                found.staged[os.fsencode(path)] = f"{mode} {id}"
-        return found
-
-    def _read_head(self) -> bytes:
-        head = Path(os.fsdecode(self.git_folder), "HEAD").read_bytes()
-        if head != _HEAD_IN_REFTABLE:
-            return head
-        branch = self.git("symbolic-ref", "-q", "HEAD", check=False)
-        return os.fsencode(f"ref: {branch}" if branch else self.git("rev-parse", "HEAD"))
-
-    @property
-    def branch(self) -> bytes | None:
-        """The ref that is checked out. None if HEAD is detached."""
-        return self.head.strip().removeprefix(b"ref: ") if self.head.startswith(b"ref: ") else None
-
-    @property
-    def head_commit(self) -> str | None:
-        return self.tips.get(self.branch or b"HEAD")
-
-    @property
-    def tips(self) -> dict[bytes, str]:
-        """The refs, with HEAD if it is detached, as then nothing else may keep its commit."""
-        return self.refs if self.branch else self.refs | {b"HEAD": self.head.strip().decode()}
-
-    def files_by_part(self) -> dict[str, set[str]]:
-        """For each of `refs`, `stashes` and `staged`, the files and folders that change with it."""
-        own, common = map(os.fsdecode, (self.git_folder, self.common_folder))
-        names = (os.fsdecode(name) for name in self.refs if not name.startswith(_REMOTES))
-        folders = {f"{common}/{os.path.dirname(name)}" for name in names}
-        return {
-            "refs": {*folders, f"{own}/HEAD", f"{common}/packed-refs", f"{common}/reftable"},
-            "stashes": {f"{common}/logs/{_STASH}", f"{common}/reftable"},
-            "staged": {f"{own}/index"},
-        }
-
-    def with_parts_of(self, other: "Contents", parts: Collection[str]) -> "Contents":
-        names = {*parts, "head"} if "refs" in parts else parts
-        return replace(self, **{name: getattr(other, name) for name in names})
-
-    def has(self, id: str) -> bool:
-        return bool(self.git("cat-file", "-t", id, check=False))
-
-    def is_on_a_ref(self, commit: str) -> bool:
-        return bool(self.git("for-each-ref", "--count=1", "--contains", commit, check=False))
-
-    def reaches(self, tip: str, commit: str) -> bool:
-        return tip == commit or self.git("merge-base", tip, commit, check=False) == commit
-
-
-class Loss(msgspec.Struct):
-    before: Contents
-    after: Contents | None  # as the run left it
-    is_sure: bool  # False if it was found only after a crash, or the user may have done it
-    in_place: bool  # the run worked in this checkout, and not in a worktree of it
-    overwritten: list[bytes] = []  # objects, by their paths in the git folder
-
-    def is_total(self, now: Contents | None) -> bool:
-        commits = self.before.refs.values()
-        return now is None or (bool(commits) and not any(map(now.has, commits)))
-
-    def without_users_doing(self, watch: GitWatch) -> list["Loss"]:
-        """What only the run can have done, and then what either the run or the user did."""
-        if not self.after or self.is_total(self.after):
-            return [self]
-        authors = {part: watch.authors(x) for part, x in self.before.files_by_part().items()}
-        doubted = [part for part, who in authors.items() if who & {"user", "unknown"}]
-        shared = [part for part in doubted if authors[part] != {"user"}]
-        own = replace(self, before=self.before.with_parts_of(self.after, doubted))
-        before = self.after.with_parts_of(self.before, shared)
-        return [own, Loss(before, self.after, False, self.in_place)] if shared else [own]
-
-    def refs(self, now: Contents) -> dict[bytes, str]:
-        """The refs that the run deleted or moved off their commits, and that still are."""
-        lost = {}
-        for name, id in self.before.tips.items():
-            left = self.after.tips.get(name) if self.after else None
-            if left == id or name.startswith(_REMOTES):
-                continue
-            is_kept = any(tip and now.reaches(tip, id) for tip in (now.tips.get(name), left))
-            if not (is_kept or (name == b"HEAD" and now.is_on_a_ref(id))):
-                lost[name] = id
-        return lost
-
-    def stashes(self, now: Contents) -> list[str]:
-        kept = now.stashes.keys() | (self.after.stashes if self.after else ())
-        return [id for id in self.before.stashes if id not in kept]
-
-    def staged(self, now: Contents) -> dict[bytes, str]:
-        """The staged versions that the run dropped, where nothing else was staged since."""
-        if not self.in_place:
-            return {}
-        left = self.after.staged if self.after else {}
-        dropped = {
-            path: entry
-            for path, entry in self.before.staged.items()
-            if left.get(path) != entry and now.staged.get(path) == left.get(path)
-        }
-        if dropped and now.head_commit:
-            for line in now.git_fields("ls-tree", "-r", "-z", "--full-tree", "HEAD"):
-                fields, _, path = line.partition("\t")
-                if dropped.get(os.fsencode(path), "").endswith(fields.split()[2]):
-                    del dropped[os.fsencode(path)]  # it was committed
-        return dropped
 
 
 class GitBackup:
@@ -189,7 +50,7 @@ class GitBackup:
         self.close(is_sure=False)
         watched, failed = [], []
         for checkout in checkouts:
-            if not (contents := _read(checkout)):
+            if not (contents := contents_of(checkout)):
                 continue
             try:
                 self._update_mirror(contents)
@@ -319,19 +180,19 @@ class GitBackup:
         if loss.is_total(now) and now in (None, loss.after):
             SetAside(self._run_folder).keep(folder, "undo", folder.name)
             sync(mirror, folder, only_adds=True)
-            _reset(before)
+            reset(before)
             return
         assert now
         sync(mirror / "objects", folder / "objects", only_adds=True, trusts_times=False)
         staged = loss.staged(now)
         for _, name, id in self._refs_to_set(loss, now):
             if name == now.branch and now.head_commit:
-                _advance_index(now, id)
+                advance_index(now, id)
             now.git("update-ref", os.fsdecode(name), id)
         for id in loss.stashes(now):
             message = os.fsdecode(before.stashes[id]) or "stash"
-            now.git("update-ref", "--create-reflog", "-m", message, _STASH, id)
-        _stage(now, staged)
+            now.git("update-ref", "--create-reflog", "-m", message, STASH, id)
+        stage(now, staged)
 
     def _mirror(self, contents: Contents) -> Path:
         return self._home / FOLDER / digest(contents.common_folder)
@@ -371,13 +232,6 @@ def is_claimed(mirror: Path) -> bool:
     return any(map(os.path.exists, (mirror / "claims").glob("*")))
 
 
-def _read(checkout: Path) -> Contents | None:
-    if not (folders := git_folders(checkout)):
-        return None
-    own, common = map(os.fsencode, folders)
-    return Contents(os.fsencode(checkout), own, common).now()
-
-
 def _load(file: Path) -> list[Loss]:
     return msgspec.msgpack.decode(file.read_bytes(), type=list[Loss]) if file.exists() else []
 
@@ -389,36 +243,3 @@ def _rescue_branch(ref: bytes, run: str) -> bytes:
 
 def _short_name(branch: bytes | None) -> str:
     return os.fsdecode(branch).removeprefix("refs/heads/") if branch else "a detached HEAD"
-
-
-def _reset(contents: Contents) -> None:
-    """Set a repository's refs and index to `contents`, as its mirror may be from another moment."""
-    if contents.branch:
-        contents.git("symbolic-ref", "HEAD", os.fsdecode(contents.branch))
-    else:
-        contents.git("update-ref", "--no-deref", "HEAD", contents.tips[b"HEAD"])
-    if (now := contents.now()) == contents:
-        return
-    stale = now.refs.keys() - contents.refs.keys() if now else ()
-    orders = [b"delete %b\n" % name for name in stale]
-    orders += [b"update %b %b\n" % (name, id.encode()) for name, id in contents.refs.items()]
-    contents.git("update-ref", "--no-deref", "--stdin", stdin=b"".join(orders))
-    contents.git("update-ref", "-d", _STASH)
-    for id, message in contents.stashes.items():
-        contents.git("update-ref", "--create-reflog", "-m", os.fsdecode(message), _STASH, id)
-    contents.git("read-tree", contents.head_commit or "--empty")
-    _stage(contents, contents.staged)
-
-
-def _advance_index(now: Contents, commit: str) -> None:
-    """Make the index follow its branch to a commit, except where something is staged."""
-    changes = read_changes(now.git_fields(*DIFF_TREES, "HEAD", commit))
-    removal = f"0 {'0' * len(commit)}"
-    entries = {os.fsencode(p): " ".join(new) if new else removal for p, (_, new) in changes.items()}
-    _stage(now, {path: entry for path, entry in entries.items() if path not in now.staged})
-
-
-def _stage(contents: Contents, entries: dict[bytes, str]) -> None:
-    if entries:
-        lines = joined(f"{entry}\t{os.fsdecode(path)}" for path, entry in entries.items())
-        contents.git("update-index", "-z", "--index-info", stdin=lines)

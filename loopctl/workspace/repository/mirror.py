@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from loopctl.workspace.copy_limits import MAX_KEPT_FILE_BYTES, MAX_RUN_FILE_BYTES
 from loopctl.workspace.copying import copies
-from loopctl.workspace.inventory import MAX_KEPT_FILE_BYTES, MAX_RUN_FILE_BYTES
 from loopctl.workspace.ledger import link_or_copy
 from loopctl.workspace.paths import entries_of
 
