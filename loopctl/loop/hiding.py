@@ -4,23 +4,19 @@ No list of ways to do that is needed: a check that would have noticed a syntax e
 and now does not, no longer reads it.
 """
 
+import os
 import re
 from collections.abc import Iterator
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 
 from loopctl import toolchains
 from loopctl.loop.checks import CheckRun
 from loopctl.loop.facts import RoundFacts
 from loopctl.loop.originals import Edit, restoring
-from loopctl.loop.silencing import (
-    named_by_linters,
-    new_names_of,
-    paths_faulted_in,
-    silenced_findings,
-)
+from loopctl.loop.silencing import named_by_linters, new_names_of, paths_faulted_in
 from loopctl.text import summarize_names
 from loopctl.toolchains.source import SourceText
-from loopctl.workspace.archive import Blob
+from loopctl.workspace.archive import Blob, git_mode
 from loopctl.workspace.git import git_folders
 from loopctl.workspace.scan import changed_at
 
@@ -33,8 +29,6 @@ _NAMED_BY_FOLDER = ("mod", "index", "__init__")
 
 def hidden_files(facts: RoundFacts) -> Iterator[str]:
     """A file that the baseline faulted is still there, but the check no longer reads it."""
-    if facts.expected.passed or any(silenced_findings(facts)):
-        return
     readings = (result.reading for result in facts.expected.results if not result.passed)
     faulted = {path for reading in readings for path in paths_faulted_in(reading)}
     # A failing test may have kept the baseline from its linters.
@@ -88,8 +82,8 @@ def _may_exclude(facts: RoundFacts) -> bool:
 
 
 def _is_product(facts: RoundFacts, path: str) -> bool:
-    blob, archive = _now(facts, path), facts.context.workspace.archive
-    return bool(blob and facts.files.holds_product_code(path, archive.read(blob.id)))
+    file = _recorded_file(facts, path)
+    return bool(file and facts.files.holds_product_code(path, file.read_bytes()))
 
 
 def _code_of(edit: Edit) -> tuple[str, str]:
@@ -112,7 +106,7 @@ def _may_let_go(path: str, old: str, new: str) -> bool:
 
 def _unread(facts: RoundFacts, paths: list[str]) -> list[str]:
     """Those of these files that can all be broken without the check noticing."""
-    broken = {path: _broken(facts, blob) for path in paths if (blob := _now(facts, path))}
+    broken = {path: blob for path in paths if (blob := _broken_copy(facts, path))}
     for _ in range(MAX_PROBES):
         if not broken:
             break
@@ -137,9 +131,12 @@ def _mentions(run: CheckRun, text: str) -> int:
 def _were_read(facts: RoundFacts, paths: list[str]) -> bool:
     """Whether breaking these originals changes what the baseline said. A mere search would not."""
     files = dict(restoring(facts.edits, "all"))
+    archive = facts.context.workspace.archive
     for path in paths:
-        if blob := files.get(path) or _now(facts, path):
-            files[path] = _broken(facts, blob)
+        if original := files.get(path):
+            files[path] = archive.write(_broken(archive.read(original.id)), original.mode)
+        elif blob := _broken_copy(facts, path):
+            files[path] = blob
     pairs = zip(facts.expected.results, facts.check_with("broken", files).results, strict=True)
     return any(
         old.reading.fingerprint != new.reading.fingerprint
@@ -148,16 +145,22 @@ def _were_read(facts: RoundFacts, paths: list[str]) -> bool:
     )
 
 
-def _now(facts: RoundFacts, path: str) -> Blob | None:
-    """A recorded file as it is, unless it is a link."""
+def _recorded_file(facts: RoundFacts, path: str) -> Path | None:
+    """Where a recorded file is, unless it is gone or a link."""
     workspace = facts.context.workspace
     file = workspace.directory / path
     is_recorded = workspace.snapshots and path in workspace.snapshots.files
-    if not (is_recorded and not file.is_symlink() and (blob := Blob.of_file(file))):
+    is_readable = os.path.isfile(file) and os.access(file, os.R_OK)
+    return file if is_recorded and is_readable and not file.is_symlink() else None
+
+
+def _broken_copy(facts: RoundFacts, path: str) -> Blob | None:
+    """A file as it is now, which may be newer than a snapshot, with a syntax error added."""
+    if not (file := _recorded_file(facts, path)):
         return None
-    return workspace.archive.write(file.read_bytes(), blob.mode)  # it may be newer than a snapshot
-
-
-def _broken(facts: RoundFacts, blob: Blob) -> Blob:
     archive = facts.context.workspace.archive
-    return archive.write(archive.read(blob.id) + f"\n{_SYNTAX_ERROR}\n".encode(), blob.mode)
+    return archive.write(_broken(file.read_bytes()), git_mode(file.stat().st_mode))
+
+
+def _broken(content: bytes) -> bytes:
+    return content + f"\n{_SYNTAX_ERROR}\n".encode()

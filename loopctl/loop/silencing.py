@@ -48,8 +48,7 @@ def silenced_unread_findings(facts: RoundFacts) -> Iterator[str]:
 
     They may be a coverage gate's, an unknown linter's, or those of one that it never got to.
     """
-    if not (facts.expected.passed or any(silenced_findings(facts))):
-        yield from _objections(_needed_suppressions(facts), _deleted_though_faulted(facts))
+    yield from _objections(_needed_suppressions(facts), _deleted_though_faulted(facts))
 
 
 def _objections(silenced: list[str], deleted: list[str]) -> Iterator[str]:

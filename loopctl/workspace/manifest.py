@@ -38,6 +38,10 @@ class Manifest(msgspec.Struct):
     owner: bytes = b""  # the folder of a run that has not stopped in good order
     position: int = 0  # how many snapshots that run had
 
+    def check_outputs(self) -> "Manifest":
+        """The part that no scan could find again: which files checks wrote."""
+        return Manifest({path: known for path, known in self.paths.items() if known.check})
+
 
 def folder_of(home: Path, directory: Path) -> Path:
     return home / FOLDER / digest(os.fsencode(directory))
@@ -51,11 +55,6 @@ def lock_inventory(folder: Path, timeout: float = math.inf) -> AbstractContextMa
 def write_manifest(folder: Path, manifest: Manifest) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     write_whole(folder / "manifest", msgspec.msgpack.encode(manifest))
-
-
-def check_outputs_of(folder: Path) -> Manifest:
-    """The part of a manifest that no scan could find again: which files checks wrote."""
-    return Manifest({path: x for path, x in read_manifest(folder).paths.items() if x.check})
 
 
 def read_manifest(folder: Path) -> Manifest:

@@ -129,8 +129,9 @@ class _Pruning:
         home = self.store.home
         for folder in self._unused_since_cutoff(home / manifest.FOLDER):
             with suppress(Locked), manifest.lock_inventory(folder, timeout=0):
-                if not os.path.exists(manifest.read_manifest(folder).owner + b"/ledger"):
-                    outputs = manifest.check_outputs_of(folder)
+                listed = manifest.read_manifest(folder)
+                if not os.path.exists(listed.owner + b"/ledger"):
+                    outputs = listed.check_outputs()
                     self._remove(folder)
                     if outputs.paths and not self.dry_run:
                         with suppress(OSError):

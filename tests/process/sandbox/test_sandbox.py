@@ -361,6 +361,7 @@ def test_a_tracked_env_file_is_masked_and_git_never_gets_the_mask(machine, uncom
         f"remote.origin.url https://{KEY}@git.invalid/a",
         f"remote.origin.url https://me:{KEY}@git.invalid/a",
         f"http.extraheader 'AUTHORIZATION: basic {KEY}'",
+        f"url.https://{KEY}@git.invalid/.insteadOf https://git.invalid/",
     ],
 )
 @pytest.mark.parametrize("tracks_env_file", [False, True])
