@@ -16,6 +16,7 @@ from loopctl.workspace.paths import entries_of
 
 # Git names these by their content, and never writes to one again.
 _OBJECT = r"(?:^|/)objects/(?:[0-9a-f]{2}/[0-9a-f]{38,62}|pack/pack-[0-9a-f]+\.(?:pack|idx))$"
+_LOOSE_FOLDER = r"/objects/[0-9a-f]{2}$"
 _DRAFT = "tmp_loopctl"
 
 
@@ -25,17 +26,15 @@ def sync(
     """Make one git folder hold the files of another. With `only_adds`, its own files all stay."""
     target.mkdir(parents=True, exist_ok=True)
     in_objects = in_objects or source.name == "objects"
-    status = source.stat()
-    # A folder of loose objects changes only by getting or losing a name, which moves its time.
-    is_flat = in_objects and len(source.name) == 2 and source.parent.name == "objects"
-    if is_flat and trusts_times and status.st_mtime_ns == target.stat().st_mtime_ns:
-        return
+    changed_at = source.stat().st_mtime_ns
     stale = {entry.name: entry.inode() for entry in os.scandir(target)}
     for entry in list(os.scandir(source)):
         inode, copy = stale.pop(entry.name, None), os.path.join(target, entry.name)
         with suppress(FileNotFoundError, PermissionError, FileExistsError):
             if entry.is_dir(follow_symlinks=False):
-                sync(Path(entry), Path(copy), only_adds, trusts_times, in_objects)
+                is_current = trusts_times and inode and _has_same_loose_objects(entry.path, copy)
+                if not is_current:
+                    sync(Path(entry), Path(copy), only_adds, trusts_times, in_objects)
             elif entry.name.endswith(".lock") or entry.name.startswith("tmp_"):
                 continue
             elif in_objects and source.name != "info" and entry.is_file(follow_symlinks=False):
@@ -45,8 +44,14 @@ def sync(
                 _copy_file(entry, copy)
     for name in () if only_adds else stale:
         copies.remove(target / name)
-    if is_flat and not (only_adds and stale):
-        os.utime(target, ns=(status.st_mtime_ns,) * 2)
+    if re.search(_LOOSE_FOLDER, str(source)) and not (only_adds and stale):
+        os.utime(target, ns=(changed_at,) * 2)
+
+
+def _has_same_loose_objects(folder: str, copy: str) -> bool:
+    """A folder of loose objects changes only by getting or losing a name, which moves its time."""
+    is_loose = re.search(_LOOSE_FOLDER, folder)
+    return bool(is_loose) and os.stat(folder).st_mtime_ns == os.stat(copy).st_mtime_ns
 
 
 def overwritten(folder: Path, mirror: Path, since_ns: int) -> list[str]:
@@ -77,14 +82,26 @@ def copy_whole(source: str | Path, target: str | Path) -> None:
 
 def _changed_objects(git_folder: str, since_ns: int) -> Iterator[str]:
     for folder in entries_of(f"{git_folder}/objects"):
-        for entry in entries_of(folder.path):
-            with suppress(OSError):
-                if entry.stat(follow_symlinks=False).st_ctime_ns >= since_ns:
-                    yield entry.path
+        with suppress(OSError):
+            yield from _changed_in(folder.path, since_ns)
     for parent, folders, files in os.walk(f"{git_folder}/modules"):
         if "HEAD" in files:
             folders.clear()
             yield from _changed_objects(parent, since_ns)
+
+
+def _changed_in(folder: str, since_ns: int) -> Iterator[str]:
+    # Looking names up in an open folder saves the kernel the walk along their paths.
+    opened = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        for name in os.listdir(opened):
+            try:
+                if os.lstat(name, dir_fd=opened).st_ctime_ns >= since_ns:
+                    yield f"{folder}/{name}"
+            except OSError:  # git has packed it since
+                continue
+    finally:
+        os.close(opened)
 
 
 def _keep_object(entry: os.DirEntry[str], copy: str) -> None:
