@@ -6,14 +6,14 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
 MAX_ENTRIES = 50_000  # looked at in one project, nearest folders first
 MAX_ENTRIES_PER_FOLDER = 5_000
 MAX_ENTRIES_AROUND = 5_000  # in the rest of its repository
 LEVELS_AROUND = 3  # listed from each folder above the project
-LEVELS_HIDDEN = 2  # a hidden folder and those in it; below that lies mostly what tools keep
+LEVELS_OF_OTHERS = 2  # a hidden or vendored folder, and those in it
 MAX_LEVELS = 1_000
 MAX_FILE_BYTES = 1 << 20
 MAX_FOLDERS = 10_000  # watched for new files
@@ -26,8 +26,10 @@ NAME = (
 )
 _IN_ENV_FOLDER = r"/\.(envs|env\.d)/([^/]+/)?\.?[\w-]+$"
 _TEMPLATE = r"(?i)(^|[._-])(example|sample|template|dist|defaults)([._-]|$)"
-_INSTALLED = frozenset({"node_modules", "site-packages", "__pycache__", "vendor", "target"})
+_INSTALLED = frozenset({"node_modules", "site-packages", "__pycache__"})
 _KEPT_BY_TOOLS = r"\.(git|hg|svn|jj|venv|tox|nox|next|nuxt|gradle|terraform|yarn|.*cache)"
+
+Entry = os.DirEntry[str]
 
 
 class EnvFiles:
@@ -56,10 +58,9 @@ class EnvFiles:
         for folder in list(self._folders) if everywhere else self._projects:
             if self._has_changed(folder):
                 self._add(_main_file(Path(folder)))
-                for entry in _entries(folder):
-                    if _is_env_file(entry):
-                        self._add([Path(entry.path)])
-                    elif entry.path not in self._folders:
+                self._add(_env_files_among(entries := _entries(folder)))
+                for entry in _folders_among(entries):
+                    if entry.path not in self._folders:
                         levels = _levels_in(entry, self._folders.get(folder, MAX_LEVELS))
                         if levels and self._watch(entry.path, levels):
                             self._add(self._search(entry.path, levels)[0])
@@ -67,13 +68,12 @@ class EnvFiles:
 
     def _search(self, directory: Path | str, levels: int) -> tuple[list[Path], set[str]]:
         files, folder_names = [], set()
-        for entry, inner_levels in islice(_walk(directory, levels, _levels_in), MAX_ENTRIES):
-            if entry.is_dir(follow_symlinks=False):
-                folder_names.add(entry.name)
+        for entries, folders in _walk(directory, levels, _levels_in, MAX_ENTRIES):
+            files += _env_files_among(entries)
+            for folder, inner_levels in folders:
+                folder_names.add(folder.name)
                 if inner_levels:
-                    self._watch(entry.path, inner_levels)
-            elif _is_env_file(entry):
-                files.append(Path(entry.path))
+                    self._watch(folder.path, inner_levels)
         return files, folder_names
 
     def _add(self, files: list[Path]) -> None:
@@ -103,67 +103,79 @@ def _main_file(folder: Path) -> list[Path]:
     return [folder / ".env"] if os.path.lexists(folder / ".env") else []
 
 
-def _is_env_file(entry: os.DirEntry[str]) -> bool:
-    is_named_so = ("env" in entry.name or "vars" in entry.name) and re.fullmatch(NAME, entry.name)
-    is_placed_so = "/.env" in entry.path and re.search(_IN_ENV_FOLDER, entry.path)
-    return bool(is_named_so or is_placed_so) and not entry.is_dir(follow_symlinks=False)
+def _env_files_among(entries: list[Entry]) -> list[Path]:
+    return [
+        Path(entry.path)
+        for entry in entries
+        if (("env" in entry.name or "vars" in entry.name) and re.fullmatch(NAME, entry.name))
+        or ("/.env" in entry.path and re.search(_IN_ENV_FOLDER, entry.path))
+        if not entry.is_dir(follow_symlinks=False)
+    ]
+
+
+def _folders_among(entries: list[Entry]) -> list[Entry]:
+    return [entry for entry in entries if entry.is_dir(follow_symlinks=False)]
 
 
 def _around(directory: Path) -> list[Path]:
     """The .env files near a directory in the rest of its repository."""
     searched = {str(directory)}
 
-    def levels_in(entry: os.DirEntry[str], levels: int) -> int:
-        return 0 if entry.path in searched else _levels_in(entry, levels)
+    def levels_in(folder: Entry, levels: int) -> int:
+        return 0 if folder.path in searched else _levels_in(folder, levels)
 
     files: list[Path] = []
     above = up_to_the_repository(directory)[1:]
     for folder in above:
-        near = islice(_walk(folder, LEVELS_AROUND, levels_in), MAX_ENTRIES_AROUND // len(above))
-        entries = [*_entries(folder), *(entry for entry, _ in near)]
-        files += sorted(Path(entry.path) for entry in entries if _is_env_file(entry))
+        near = _walk(folder, LEVELS_AROUND, levels_in, MAX_ENTRIES_AROUND // len(above))
+        files += sorted(file for entries, _ in near for file in _env_files_among(entries))
         searched.add(str(folder))
     return files
 
 
-def walk(directory: Path | str) -> Iterator[os.DirEntry[str]]:
-    """A project's own entries, the nearest first, without those in hidden folders."""
+def walk(directory: Path | str) -> Iterator[Entry]:
+    """A project's own entries, the nearest first, without those in hidden or vendored folders."""
 
-    def levels_in(entry: os.DirEntry[str], levels: int) -> int:
-        return 0 if _is_hidden(entry) else _levels_in(entry, levels)
+    def levels_in(folder: Entry, levels: int) -> int:
+        return 0 if _holds_others_files(folder) else _levels_in(folder, levels)
 
-    return (entry for entry, _ in islice(_walk(directory, MAX_LEVELS, levels_in), MAX_ENTRIES))
+    listings = _walk(directory, MAX_LEVELS, levels_in, MAX_ENTRIES)
+    return chain.from_iterable(entries for entries, _ in listings)
 
 
 def _walk(
-    directory: Path | str, levels: int, levels_in: Callable[[os.DirEntry[str], int], int]
-) -> Iterator[tuple[os.DirEntry[str], int]]:
-    """Entries, the nearest first, each with the number of levels that are listed from it."""
+    directory: Path | str, levels: int, levels_in: Callable[[Entry, int], int], room: int
+) -> Iterator[tuple[list[Entry], list[tuple[Entry, int]]]]:
+    """Each folder's entries, the nearest first, until there have been `room` of them.
+
+    With them come the folders among them, each with the number of levels that are listed from it.
+    """
     queue = deque([(directory, levels)])
-    while queue:
+    while queue and room > 0:
         folder, levels = queue.popleft()
-        for entry in _entries(folder):
-            if inner_levels := levels_in(entry, levels):
-                queue.append((entry.path, inner_levels))
-            yield entry, inner_levels
+        room -= len(entries := _entries(folder))
+        folders = [(inner, levels_in(inner, levels)) for inner in _folders_among(entries)]
+        queue += ((inner.path, inner_levels) for inner, inner_levels in folders if inner_levels)
+        yield entries, folders
 
 
-def _levels_in(entry: os.DirEntry[str], levels: int) -> int:
-    """How many levels to list from an entry, given how many are listed from its folder."""
-    if not entry.is_dir(follow_symlinks=False) or entry.name in _INSTALLED:
+def _levels_in(folder: Entry, levels: int) -> int:
+    """How many levels to list from a folder, given how many are listed from its parent."""
+    if folder.name in _INSTALLED or re.fullmatch(_KEPT_BY_TOOLS, folder.name):
         return 0
-    if _is_hidden(entry):
-        return 0 if re.fullmatch(_KEPT_BY_TOOLS, entry.name) else min(levels - 1, LEVELS_HIDDEN)
-    return levels - 1
+    return min(levels - 1, LEVELS_OF_OTHERS) if _holds_others_files(folder) else levels - 1
 
 
-def _is_hidden(entry: os.DirEntry[str]) -> bool:
-    return entry.name[0] == "." and not entry.name.startswith((".env", ".devcontainer"))
+def _holds_others_files(folder: Entry) -> bool:
+    """Whether most of what lies in it was put there by tools."""
+    is_hidden = folder.name[0] == "." and not folder.name.startswith((".env", ".devcontainer"))
+    return is_hidden or folder.name in ("vendor", "target")
 
 
-def _entries(folder: Path | str) -> Iterator[os.DirEntry[str]]:
+def _entries(folder: Path | str) -> list[Entry]:
     with suppress(OSError), os.scandir(folder) as listing:
-        yield from islice(listing, MAX_ENTRIES_PER_FOLDER)
+        return list(islice(listing, MAX_ENTRIES_PER_FOLDER))
+    return []
 
 
 def up_to_the_repository(directory: Path) -> list[Path]:

@@ -73,6 +73,7 @@ def test_a_password_inside_a_url_is_masked_but_its_host_and_a_plain_word_are_not
 def test_env_files_give_secrets_under_any_name_and_settings_stay(given_variables, tmp_path):
     hidden = ["q8Zr1x0PlmW3", "with a # sign 9x", "correct-horse-battery", "Summer2024!"]
     hidden += ["n3st3d-v4lue", "MIIEvQIBADANBgkqhkiG9w0BAQEFAASC", "T0kenInAPath0123456789"]
+    hidden += ["v3nd0r3d-v4lue"]
     shown = ["production", "us-east-1", "http://localhost:3000/api", "myapp.settings.dev", "3000"]
     shown += ["change-me-pl3as3", "billing-worker-service", "claude-sonnet-5-6", "1nst4ll3d-f1le"]
     files = {
@@ -83,6 +84,7 @@ def test_env_files_give_secrets_under_any_name_and_settings_stay(given_variables
         ".env.local": f'PEM="-----BEGIN KEY-----\\n{hidden[5]}\\n-----END KEY-----"\n'
         f"HOOK=https://example.com/in/{hidden[6]}\n",
         f"{shown[6]}/api/prod.env": f'FOUR="{hidden[3]}"\nFIVE={hidden[4]}',
+        "vendor/api/.env": f"SEVEN={hidden[7]}",
         "node_modules/x/.env": f"SIX={shown[8]}",
     }
     for name, text in files.items():
