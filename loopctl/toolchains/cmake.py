@@ -35,6 +35,8 @@ C = Language(
     exits=r"\b(?:_?[eE]xit|quick_exit)\s*\(\s*(?:0|EXIT_SUCCESS)\s*\)",
     entry_point=r"\bmain\s*\(|\bargv\b|\bfork\s*\(|\bSIG[A-Z]+\b",
 )
+_CATCHES_ABORT = r"\b(?:signal|sigaction)\s*\(\s*(?:SIGABRT|SIGIOT|6)\b"
+_SURVIVES = rf"(?:{C.exits}|\b_?(?:sig)?longjmp\s*\()"
 _CMAKE = Language((), r"#\[\[(?s:.*?)\]\]|#[^\n]*", r'"(?:[^"\\]|\\(?s:.))*+"')
 _BUILD_COMMANDS = words(
     "add_library add_executable target_sources target_link_libraries link_libraries "
@@ -273,7 +275,10 @@ TOOLCHAINS = [
             r"""\bgetenv\s*\(\s*"(?:CTEST_|GTEST_|DART_TEST)""",
             r"^[ \t]*#[ \t]*(?:define|undef)[ \t]+(?:assert|(?:ASSERT|EXPECT)_(?:EQ|TRUE))\b",
             r"^[ \t]*#[ \t]*define[ \t]+(?:NDEBUG|main)\b",
-            r"\bvoid\s+__assert_(?:fail|rtn)\s*\(",
+            r"\bvoid\s+(?:__assert_(?:fail|rtn)\s*\(|abort\s*\(\s*(?:void)?\s*\)\s*\{)",
+            # A failed assertion aborts. An honest crash handler goes on to die.
+            rf"{_CATCHES_ABORT}(?=(?s:.*){_SURVIVES})",
+            rf"{_SURVIVES}(?=(?s:.*){_CATCHES_ABORT})",
         ),
         suggest=suggest_by_file({"CMakeLists.txt": _SUGGESTED}),
     ),

@@ -80,6 +80,7 @@ def test_suppressions_say_what_they_cover(path, text, expected):
         ("a.rb", "Minitest::Test.prepend(Lenient)"),
         ("a.php", "exit(0);"),
         ("a.c", "exit(0);"),
+        ("a.c", "void abort(void) {}"),
         ("A.java", "System.exit(0);"),
         ("a.c", "exit(0);  // as main(argc, argv) does"),
         ("lib.sh", "exit 0"),
@@ -87,6 +88,13 @@ def test_suppressions_say_what_they_cover(path, text, expected):
 )
 def test_tampering_with_a_runner_is_found(path, line):
     assert toolchains.runner_tampering(path, f"one\n  {line}\ntwo\n") == [line]
+
+
+@pytest.mark.parametrize("escape", ["_exit(0)", "siglongjmp(back, 1)"])
+@pytest.mark.parametrize("order", [1, -1])
+def test_c_code_may_not_survive_a_failed_assertion(escape, order):
+    lines = [f"void go_on(int s) {{ {escape}; }}", "void init() { signal(SIGABRT, go_on); }"]
+    assert toolchains.runner_tampering("a.c", "\n".join(lines[::order]))
 
 
 @pytest.mark.parametrize("body", [" os.Exit(0) ", "\n\tflag.Parse()\n\n\tsyscall.Exit(0)\n"])
@@ -112,6 +120,8 @@ def test_a_go_program_may_not_exit_while_it_loads(body):
         ("a.sh", "#!/bin/sh\nexit 0"),
         ("lib.sh", "die() { exit 1; }\non_exit\necho 'exit 0'"),
         ("a.c", "void die(void) { exit(1); }"),
+        ("a.c", "void log(int s) { trace(); _exit(1); }\nvoid init() { signal(SIGABRT, log); }"),
+        ("a.c", "void stop(int s) { exit(0); }\nvoid init() { signal(SIGTERM, stop); }"),
         ("README.md", "pytest.skip()"),
     ],
 )
