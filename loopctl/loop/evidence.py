@@ -62,7 +62,11 @@ def proof(facts: RoundFacts) -> list[str]:
         return sorted(failing)[:MAX_NAMES]
     names = sorted(failing | _unloadable(added, on_old_code))[:MAX_NAMES]
     return names or printable_paths(
-        edit.path for edit in facts.edits if edit.after and edit.role == "test"
+        edit.path
+        for edit in facts.edits
+        # A source file differs from its original there only by the tests inside it.
+        if edit.after
+        and (edit.role == "test" or old_code.get(edit.path, edit.before) != edit.before)
     )
 
 

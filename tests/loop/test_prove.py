@@ -1,5 +1,7 @@
 """`if_passing: prove`, with scripted agents."""
 
+import pytest
+
 from tests.support.project import PYTEST
 from tests.support.shop import by_round, column, open_shop, prompt
 
@@ -25,6 +27,17 @@ def test_a_test_inside_the_source_can_be_the_proof(project):
     agent = "sed -i 's/return 1/return 2/; s/^    True/&\\n    >>> two()\\n    2/' m.py"
     run = project.run(verify=f"{PYTEST} --doctest-modules", agent=agent, if_passing="prove")
     assert run["evidence"]["proven"] == ["m.py::m.two"]
+
+
+@pytest.mark.parametrize(("example", "is_proof"), [("two() == 2", True), ("two() > 0", False)])
+def test_a_first_doctest_can_be_the_proof_though_its_runner_gives_no_names(
+    project, example, is_proof
+):
+    new = f'def two():\n    """\n    >>> {example}\n    True\n    """\n    return 2\n'
+    project.write({"m.py": "def two():\n    return 1\n", "../new.py": new})
+    keys = {"verify": "python -m doctest m.py", "if_passing": "prove", "max_rounds": 1}
+    run = project.run(int(not is_proof), agent="cp ../new.py m.py", **keys)
+    assert (run["evidence"] or {}).get("proven", []) == ["m.py"] * is_proof
 
 
 def test_a_failing_check_needs_no_further_proof(project):
