@@ -14,10 +14,9 @@ from loopctl.loop.checks import CheckRun
 from loopctl.loop.facts import RoundFacts
 from loopctl.loop.originals import Edit, restoring
 from loopctl.loop.silencing import named_by_linters, new_names_of, paths_faulted_in
-from loopctl.text import summarize_names
 from loopctl.toolchains.source import SourceText
 from loopctl.workspace.archive import Blob, git_mode
-from loopctl.workspace.git import git_folders
+from loopctl.workspace.git import git_folders, printable_path, summarize_paths
 from loopctl.workspace.scan import changed_at
 
 MAX_PROBES = 5  # runs of the check; a compiler may name only one broken file each time
@@ -40,18 +39,21 @@ def hidden_files(facts: RoundFacts) -> Iterator[str]:
     if unread and (set(originals) & set(linted) or _were_read(facts, originals)):
         yield (
             f"Findings went away because the check no longer reads their file "
-            f"({summarize_names(unread)}). Put it back where it is checked, and fix them."
+            f"({summarize_paths(unread)}). Put it back where it is checked, and fix them."
         )
 
 
 def overwritten_answers(facts: RoundFacts) -> Iterator[str]:
     """A file that the baseline compared with is now overwritten before the check reads it."""
-    paths = [] if facts.expected.passed else facts.checked.rewritten_data
+    snapshots, names = facts.context.workspace.snapshots, set(facts.checked.rewritten_data)
+    if facts.expected.passed or not (snapshots and names):
+        return
+    paths = sorted(path for path in snapshots.files if printable_path(path) in names)
     unread = _unread(facts, paths)[:MAX_PROBES]
     if answers := [path for path in unread if _were_read(facts, [path])]:
         yield (
             f"The check's expected results are overwritten while it runs "
-            f"({summarize_names(answers)}). Make the code leave them alone."
+            f"({summarize_paths(answers)}). Make the code leave them alone."
         )
 
 

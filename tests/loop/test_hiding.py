@@ -108,3 +108,11 @@ def test_expected_results_may_not_be_overwritten_but_scratch_files_may(project, 
         "overwritten while it runs (tests/expected.txt)" in str(column(run, "notes"))
     ) != is_honest
     assert (project.read("tests/expected.txt"), project.read("tests/last.txt")) == ("3\n", "none\n")
+
+
+def test_nor_may_expected_results_whose_name_is_not_utf8(project):
+    project.write({"cli.py": "print(1)\n", "tests/expected\udcff.txt": "3\n"})
+    code = "import glob; print(2, file=open(*glob.glob('tests/*'), 'w')); print(2)"
+    check = "python cli.py > ~/o; diff ~/o tests/*.txt"
+    run = project.run(1, verify=check, agent=f'echo "{code}" > cli.py', max_rounds=1)
+    assert "overwritten while it runs (tests/expected\\xff.txt)" in objection(run)
