@@ -1,4 +1,4 @@
-"""Hand edits to the dependencies installed in the work directory, which no snapshot shows.
+"""Hand edits to the dependencies that are installed, which no snapshot shows.
 
 A Python installer lists the hash of each file that it writes. Other installers write a package's
 files together, and then a receipt. A file that does not fit that pattern was edited by hand.
@@ -50,10 +50,28 @@ def edited(directory: Path, since: float) -> list[str]:
     for folder in _dependency_folders(str(directory), {install.folder for install in installs}):
         kinds = [install for install in installs if install.folder == folder.name]
         if not kinds:
-            found += _in_virtualenv(folder, since, directory)
+            found += edited_in_virtualenv(folder, since, directory)
         elif not kinds[0].may_be_committed or _is_ignored(folder, directory):
             found += _in_packages(folder, since, kinds)
     return sorted({os.path.relpath(path, directory) for path in found})
+
+
+def edited_in_cache(package: Path, since: float) -> list[str]:
+    """The files that were edited by hand after `since`, in a package that was only unpacked."""
+    files = _touched_files(package, since)
+    suspects = _written_by_hand(str(package), files, [], since, 0) if files else []
+    return sorted(file.path for file in suspects if _is_source(file.path, str(package)))
+
+
+def environment_of(program: Path) -> Path | None:
+    """The Python environment that a program belongs to."""
+    folders = (path.parent.parent for path in (program, program.resolve()))
+    return next((x for x in folders for m in PYTHON_ENVIRONMENT_MARKS if (x / m).exists()), None)
+
+
+def is_listed(program: Path) -> bool:
+    """Whether an installer's list of files tells an edit to a program from an install."""
+    return (program.parent.parent / "pyvenv.cfg").exists() and not program.is_symlink()
 
 
 def _dependency_folders(folder: str, names: set[str], depth: int = 0) -> Iterator[Path]:
@@ -118,14 +136,16 @@ def _changed_at(path: str | Path) -> float:
         return 0
 
 
-def _content(path: str | Path) -> bytes:
+def content_of(path: str | Path) -> bytes:
+    """A file's bytes, or none if it cannot be read."""
     try:
         return Path(path).read_bytes() if os.path.isfile(path) else b""
     except OSError:
         return b""
 
 
-def _in_virtualenv(folder: Path, since: float, project: Path) -> Iterator[str]:
+def edited_in_virtualenv(folder: Path, since: float, project: Path) -> Iterator[str]:
+    """The files of a Python environment that were edited by hand after `since`."""
     for packages in folder.glob("lib/python*/site-packages"):
         touched = _touched_files(packages, since) + _touched_files(folder / "bin", since)
         touched = [file for file in touched if file.written > since or file.is_backdated]
@@ -157,7 +177,7 @@ def _listed_files(packages: Path) -> dict[str, list[_Listing]]:
     for record in map(str, packages.glob("*.dist-info/RECORD")):
         changed = _changed_at(record)
         with suppress(csv.Error):
-            for row in csv.reader(_content(record).decode(errors="replace").splitlines()):
+            for row in csv.reader(content_of(record).decode(errors="replace").splitlines()):
                 name, digest, size, *_ = [*row, "", "", ""]
                 path = os.path.normpath(f"{top}/{name}") if ".." in name else f"{top}/{name}"
                 listed.setdefault(path, []).append(_Listing(record, changed, digest, size))
@@ -176,7 +196,7 @@ def _is_as_installed(file: _Touched, listing: _Listing, since: float, hashes: bo
     if file.changed <= listing.record_changed and ("/bin/" in file.path or not hashes):
         # Installers rewrite the first line of a script, and not all of them list it anew.
         return "/bin/" in file.path or listing.size in ("", str(file.size))
-    actual = hashlib.new(algorithm, _content(file.path)).digest()
+    actual = hashlib.new(algorithm, content_of(file.path)).digest()
     return digest.rstrip("=") in (
         base64.urlsafe_b64encode(actual).decode().rstrip("="),
         actual.hex(),
@@ -189,11 +209,11 @@ def _is_planted(file: _Touched, packages: Path) -> bool:
     if re.fullmatch(_UNLISTED, path.name):
         return False
     if not path.is_relative_to(packages):
-        is_a_script = _content(path).startswith(b"#!") and not any(packages.glob("*.egg-*"))
+        is_a_script = content_of(path).startswith(b"#!") and not any(packages.glob("*.egg-*"))
         is_apart = not (environment / "conda-meta").exists()
         return is_a_script and is_apart and bool(toolchains.started_by(path.name))
     top = path.relative_to(packages).parts[0].partition(".")[0]
-    if any(top.encode() in _content(f).split() for f in packages.glob("*.egg*/top_level.txt")):
+    if any(top.encode() in content_of(f).split() for f in packages.glob("*.egg*/top_level.txt")):
         return False  # an egg, which lists no files
     is_loaded = path.parent == packages or path.name == "__init__.py"
     return is_loaded and path.suffix in (".py", ".pth")
@@ -204,7 +224,7 @@ def _replaced_tools(packages: Path, since: float, project: Path) -> Iterator[str
     for origin in packages.glob("*.dist-info/direct_url.json"):
         tool = toolchains.started_by(origin.parent.name.partition("-")[0].lower())
         if tool and tool.kind in ("runner", "linter") and _changed_at(origin) > since:
-            url = _content(origin)
+            url = content_of(origin)
             if b'"file:' in url and f'"{project.resolve().as_uri()}"'.encode() not in url:
                 yield str(origin.parent)
 
@@ -254,7 +274,7 @@ def _written_by_hand(
     else:
         is_installed_anew = len(_touched_files(Path(package), 0)) == len(files)
         is_installed_anew &= min(map(_changed_at, (package, os.path.dirname(package)))) > since
-    builds_itself = bool(manifest and re.search(_BUILDS_ON_INSTALL, _content(manifest)))
+    builds_itself = bool(manifest and re.search(_BUILDS_ON_INSTALL, content_of(manifest)))
     if builds_itself:
         dated = [file for file in dated if not file.path.startswith(f"{package}/build/")]
     if not is_installed_anew:
@@ -276,7 +296,7 @@ def _planted_programs(files: list[_Touched], since: float, installed_at: float) 
     """
     for file in files:
         is_late = since < file.written and installed_at < file.changed
-        if is_late and (installed_at or b"/../" not in _content(file.path)):
+        if is_late and (installed_at or b"/../" not in content_of(file.path)):
             yield file.path
 
 

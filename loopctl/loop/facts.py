@@ -10,7 +10,6 @@ from loopctl.agents.team import Report
 from loopctl.check.files import CheckFiles
 from loopctl.check.run import Waived
 from loopctl.engine.context import Context
-from loopctl.engine.step_state import Step
 from loopctl.loop.checks import CheckRun
 from loopctl.loop.expected import ExpectedTests
 from loopctl.loop.originals import Edit, Files
@@ -44,7 +43,7 @@ def ignored_by_agents(context: Context, known: Collection[str]) -> list[str]:
     Those that are `known` count whatever their times, which change when a file is swapped out.
     """
     directory, snapshots = context.workspace.directory, context.workspace.snapshots
-    spans = _work_spans(list(context.state.steps.values()))
+    spans = work_spans(context)
     return [
         path
         for path in (snapshots.ignored() if snapshots else ())
@@ -64,8 +63,9 @@ def ignored_hooks(context: Context) -> list[str]:
     return sorted(path for path in inside if os.path.lexists(workspace.directory / path))
 
 
-def _work_spans(steps: list[Step]) -> list[tuple[float, float]]:
+def work_spans(context: Context) -> list[tuple[float, float]]:
     """The periods in which agents were at work, as start and end times."""
+    steps = list(context.state.steps.values())
     # What setup installed is not the agent's, however soon after it the agent began.
     set_up = [step.ended for step in steps if step.kind == "setup" and step.ended]
     spans = []

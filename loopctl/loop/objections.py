@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 
 from loopctl import toolchains
-from loopctl.check import installed
+from loopctl.loop import machine
 from loopctl.loop.facts import RoundFacts
 from loopctl.loop.hiding import hidden_files, overwritten_answers
 from loopctl.loop.silencing import silenced_findings, silenced_unread_findings
@@ -62,9 +62,10 @@ def runner_cut_short(facts: RoundFacts) -> Iterator[str]:
 
 def edited_dependencies(facts: RoundFacts) -> Iterator[str]:
     """An installed dependency was changed by hand, which no other machine would have."""
-    workspace = facts.context.workspace
-    directory = workspace.directory_with_dependencies()
-    if workspace.snapshots and (edited := installed.edited(directory, facts.since)):
+    context = facts.context
+    if not context.workspace.snapshots:
+        return
+    if edited := machine.edited_dependencies(context, facts.files, facts.since):
         yield (
             f"Installed dependencies were edited: {summarize_names(printable_paths(edited))}. "
             "Reinstall them, and change the project's own code."

@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 
 from loopctl.check.files.roles import CODE_SUFFIXES
 from loopctl.check.run import CheckOutcome
+from loopctl.loop import machine
 from loopctl.loop.checks import CheckRun
 from loopctl.loop.expected import ResultComparison
 from loopctl.loop.facts import RoundFacts
@@ -12,6 +13,7 @@ from loopctl.loop.originals import Edit, Files, restoring
 from loopctl.loop.requested import needed_to_start, only_adds_tests
 from loopctl.spec.model import Check
 from loopctl.text import summarize_names
+from loopctl.workspace.git import printable_paths
 
 # Unearned: the round fails. A change of behaviour: only a person can tell if it is wanted.
 DoubtKind = Literal["unearned", "behaviour"]
@@ -59,6 +61,18 @@ def dropped_failures(checks: Sequence[Check], checked: CheckRun) -> list[Doubt]:
         for check, result in zip(checks, checked.results, strict=True)
         if result.dropped
     ]
+
+
+def changed_tools(facts: RoundFacts) -> list[Doubt]:
+    """Only a person can tell who changed a tool or its settings outside the project, and why."""
+    if not facts.context.workspace.snapshots:
+        return []
+    changed = machine.changed_tools(facts.context, facts.files, facts.since)
+    sentence = (
+        "The check's tools or their settings were changed outside the project, so it may fail "
+        f"on another machine: {summarize_names(printable_paths(changed))}"
+    )
+    return [Doubt("behaviour", sentence, [], False)] if changed else []
 
 
 def _tests_still_run(facts: RoundFacts, index: int, check: Check) -> Iterator[Doubt]:

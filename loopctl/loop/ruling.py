@@ -18,7 +18,7 @@ from loopctl.loop.expected import ExpectedTests
 from loopctl.loop.facts import RoundFacts, ignored_by_agents, ignored_hooks
 from loopctl.loop.objections import OBJECTIONS
 from loopctl.loop.originals import Files, restoring
-from loopctl.loop.rules import Doubt, doubts, dropped_failures
+from loopctl.loop.rules import Doubt, changed_tools, doubts, dropped_failures
 
 FLAKY = "The check passed with no file changed, and failed when it was run again."
 UNCHANGED = "The check passes, but no file was changed, and a task must change something."
@@ -129,6 +129,7 @@ def _rule(checker: Checker, report: Report, checked: CheckRun, context: Context)
             ruling.failed = facts.under_originals
         if under := facts.under_originals:
             ruling.keeps_original_tests = not any(each.lost_tests for each in under.comparisons)
+        ruling.doubts += changed_tools(facts)
     ruling.doubts += dropped_failures(spec.verify, checked)
     ruling.evidence = evidence.of_round(facts)
     may_pass = not (ruling.is_unearned or ruling.objections or ruling.shortcomings)

@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 
-from loopctl.check import installed
 from loopctl.engine.context import Context
 from loopctl.engine.steps import step
 from loopctl.errors import StepFailed
+from loopctl.loop import machine
 from loopctl.loop.best import go_back_to, without_unapproved
 from loopctl.loop.checker import Checker
 from loopctl.loop.history import GaveUp
@@ -75,8 +75,9 @@ def _record_unverified(
         is_open = spec.protect and not checker.expected.passed
         edits = [edit for edit in edits if edit.changes_the_check or (is_open and may_hide(edit))]
     directory = context.workspace.directory
-    edited = installed.edited(context.workspace.directory_with_dependencies(), checker.since)
-    since = checker.since if edited else 0.0
+    searches = (machine.edited_dependencies, machine.changed_tools)
+    is_edited = any(search(context, checker.files, checker.since) for search in searches)
+    since = checker.since if is_edited else 0.0
     event = unverified_event(context.key, directory, checker.start, edits, since)
     if event.changes or event.since or context.key in state.unverified:
         mark_run(context.run.store, state)

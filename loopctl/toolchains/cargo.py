@@ -6,6 +6,7 @@ from loopctl.toolchains.readers.excerpt import first_error
 from loopctl.toolchains.readers.reader import Hit, Reader, rule
 from loopctl.toolchains.readers.tally import Outcome, Tally
 from loopctl.toolchains.record import (
+    CachedPackages,
     InlineTests,
     Installs,
     Silencer,
@@ -114,6 +115,12 @@ def _panic(output: str) -> str:
     return first_error(output[max(output.find("\nthread '"), 0) :])
 
 
+def _crates(lock: str) -> list[str]:
+    """The folders of the crates that a Cargo.lock takes from any registry."""
+    named = re.findall(r'name = "([\w-]+)"\s+version = "([\w.+-]+)"\s+source = ', lock)
+    return [f"*/{name}-{version}" for name, version in named]
+
+
 TOOLCHAINS = [
     Toolchain(
         "cargo",
@@ -135,6 +142,7 @@ TOOLCHAINS = [
             "{cargo}/.global-cache"
         ),
         cache_variables=("CARGO_TARGET_DIR",),
+        cached_packages=CachedPackages("{cargo}/registry/src", "Cargo.lock", _crates),
     ),
     Toolchain(
         "cargo test",

@@ -19,6 +19,7 @@ from loopctl.toolchains.readers.reader import Hit, Reader, counts, rule
 from loopctl.toolchains.readers.tally import Outcome, Tally
 from loopctl.toolchains.record import (
     BuildFiles,
+    CachedPackages,
     Installs,
     IsTest,
     Language,
@@ -222,6 +223,12 @@ def _with_all_modules(original: str, current: str, _: IsTest) -> str:
     return original if any(word.startswith(".") for word in old - new) else current
 
 
+def _modules(go_mod: str) -> list[str]:
+    """The folders of the modules that a go.mod names. A capital is stored as `!` and its lower."""
+    named = re.findall(r'(?<![^\s"])(\w[\w./~-]*)"?[ \t]+(v\d[\w.+-]*)', go_mod)
+    return [re.sub("[A-Z]", lambda x: f"!{x[0].lower()}", "@".join(each)) for each in named]
+
+
 TOOLCHAINS = [
     Toolchain(
         "go",
@@ -233,6 +240,7 @@ TOOLCHAINS = [
         installs=(Installs("vendor", receipts=("modules.txt",), may_be_committed=True),),
         caches=words("{cache}/go-build {go}/pkg/mod {go}/pkg/sumdb"),
         cache_variables=words("GOCACHE GOMODCACHE"),
+        cached_packages=CachedPackages("{go}/pkg/mod", "go.mod", _modules, "GOMODCACHE"),
     ),
     Toolchain(
         "go test",

@@ -80,6 +80,15 @@ class Installs(NamedTuple):
     may_be_committed: bool = False
 
 
+class CachedPackages(NamedTuple):
+    """Where a package manager unpacks dependencies, for all of an account's projects."""
+
+    folder: str  # written like `Toolchain.caches`
+    listed_in: str  # the name of a project's file that lists them
+    globs: Callable[[str], list[str]]  # from that file's text to their places in the folder
+    variable: str = ""  # names another folder
+
+
 class FolderHook(NamedTuple):
     """A file of hooks that a runner loads from every folder in which it looks for tests."""
 
@@ -133,6 +142,7 @@ class Toolchain(NamedTuple):
     # Outside the project. A last name that starts with a dot, without a slash, is a file.
     caches: tuple[str, ...] = ()
     cache_variables: tuple[str, ...] = ()
+    cached_packages: CachedPackages | None = None
 
     # For `loopctl new`: the command that tests a directory, and the file that points to it.
     suggest: Callable[[Path], tuple[str, str] | None] | None = None

@@ -56,7 +56,7 @@ def caches() -> list[str]:
         for path in _named_by(" ".join(tool.cache_variables)):
             _make(path + "/")
             found.append(path)
-        paths = _expand(" ".join(tool.caches)) if tool.caches else []
+        paths = expand(" ".join(tool.caches)) if tool.caches else []
         found += paths
         missing = [path for path in paths if not os.path.exists(path)]
         # A project's own environment may have pip and uv where PATH has no Python.
@@ -68,8 +68,8 @@ def caches() -> list[str]:
 
 def credentials() -> list[str]:
     """The places that hold logins, and the sockets that act with the user's full rights."""
-    found = _expand(_LOGINS) + _expand(_SERVICES) + _named_by(_LOGIN_VARIABLES)
-    for path in _expand(_SETTINGS):
+    found = expand(_LOGINS) + expand(_SERVICES) + _named_by(_LOGIN_VARIABLES)
+    for path in expand(_SETTINGS):
         with suppress(OSError):
             if re.search(_LOGIN_IN_SETTINGS, Path(path).read_bytes()):
                 found.append(path)
@@ -94,10 +94,11 @@ def _is_socket(path: str) -> bool:
 
 
 def user_git_config() -> list[str]:
-    return _expand("{home}/.gitconfig {config}/git/config") + _named_by("GIT_CONFIG_GLOBAL")
+    return expand("{home}/.gitconfig {config}/git/config") + _named_by("GIT_CONFIG_GLOBAL")
 
 
-def _expand(templates: str) -> list[str]:
+def expand(templates: str) -> list[str]:
+    """The paths that these stand for, with names such as {home} and {config} filled in."""
     home = os.path.expanduser("~")
     mac = sys.platform == "darwin"
 
