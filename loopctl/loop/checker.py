@@ -244,7 +244,8 @@ class Checker:
         }
         checked.rewritten = printable_paths(filter(files.is_code, {*back, *altered}))
         checked.rewritten_data = printable_paths(x for x in back if not files.is_code(x))
-        if back:
+        if back and (snapshots := context.workspace.snapshots):
+            snapshots.outputs.keep(back)
             context.workspace.put_back(back, context.key)
             name_taken_back(context, back)
             checked.after = context.snapshot("check")

@@ -13,6 +13,7 @@ from loopctl.workspace.paths import write_whole
 
 MAX_OUTPUT_BYTES = 256 << 10  # that one snapshot stores of what a check wrote
 
+Files = dict[str, os.stat_result]
 Stamps = dict[bytes, tuple[int, int]]  # sizes and times, by paths that need not be text
 
 
@@ -22,25 +23,24 @@ class Outputs:
     def __init__(self, directory: Path, file: Path) -> None:
         self.file = file
         self._directory = directory
-        try:
-            self._stamps = msgspec.msgpack.decode(file.read_bytes(), type=Stamps)
-        except (OSError, msgspec.DecodeError):
-            self._stamps = {}
+        self._left_out = _StampFile(file)
+        self._written_once = _StampFile(file.with_suffix(".tracked"))
+        self._needed: set[str] = set()
 
     def __contains__(self, path: str) -> bool:
-        return os.fsencode(path) in self._stamps
+        return path in self._left_out
 
-    def unchanged(self, files: dict[str, os.stat_result]) -> set[str]:
-        if not self._stamps:
-            return set()
-        return {p for p in files if self._stamps.get(os.fsencode(p)) == _stamp(files[p])}
+    def keep(self, paths: Collection[str]) -> None:
+        """Never leave these out, whoever writes them."""
+        self._needed.update(paths)
 
-    def choose(
-        self, written: dict[str, os.stat_result], recorded: Collection[str], watched: Sequence[str]
-    ) -> set[str]:
+    def unchanged(self, files: Files) -> set[str]:
+        return self._left_out.unchanged(files) - self._needed
+
+    def choose(self, written: Files, recorded: Collection[str], watched: Sequence[str]) -> set[str]:
         """Which of the files that a check just wrote to leave out: the largest, if any.
 
-        Code, files that git tracks and `watched` names always stay, as the verdict needs them.
+        Code and `watched` names always stay, as the verdict needs them.
         """
         total, chosen = 0, set()
         for path in sorted(written, key=lambda path: written[path].st_size):
@@ -49,17 +49,59 @@ class Outputs:
             if (size if path in recorded else total) > MAX_OUTPUT_BYTES:
                 language, name = toolchains.language_of(path), os.path.basename(path)
                 is_watched = any(fnmatchcase(x, glob) for glob in watched for x in (path, name))
-                if not (is_watched or (language and language.is_code)):
+                if not (is_watched or path in self._needed or (language and language.is_code)):
                     chosen.add(path)
-        if chosen:
-            chosen -= set(user_git_fields(self._directory, "ls-files", "-z", check=False))
-        return chosen
+        return chosen - self._first_rewrites({path: written[path] for path in chosen})
 
-    def remember(self, files: dict[str, os.stat_result]) -> None:
-        stamps = {os.fsencode(path): _stamp(status) for path, status in files.items()}
-        if stamps != self._stamps:
-            self._stamps = stamps
-            write_whole(self.file, msgspec.msgpack.encode(stamps))
+    def note_edits(self, files: Files) -> None:
+        """Note that something other than a check may have written these."""
+        self._written_once.forget(files.keys() - self._written_once.unchanged(files))
+
+    def remember(self, files: Files) -> None:
+        self._left_out.save(_stamps(files))
+
+    def _first_rewrites(self, files: Files) -> set[str]:
+        """Those that git tracks, unless a check wrote their last version too.
+
+        A lock file settles after one rewrite, and a report never does.
+        """
+        if not (new := [path for path in files if path not in self._left_out]):
+            return set()
+        tracked = set(user_git_fields(self._directory, "ls-files", "-z", check=False))
+        first = {x: files[x] for x in new if x in tracked and x not in self._written_once}
+        self._written_once.save(self._written_once.stamps | _stamps(first))
+        return set(first)
+
+
+class _StampFile:
+    """Some files' sizes and times, kept from run to run."""
+
+    def __init__(self, file: Path) -> None:
+        self._file = file
+        try:
+            self.stamps = msgspec.msgpack.decode(file.read_bytes(), type=Stamps)
+        except (OSError, msgspec.DecodeError):
+            self.stamps = {}
+
+    def __contains__(self, path: str) -> bool:
+        return os.fsencode(path) in self.stamps
+
+    def unchanged(self, files: Files) -> set[str]:
+        if not self.stamps:
+            return set()
+        return {x for x in files if self.stamps.get(os.fsencode(x)) == _stamp(files[x])}
+
+    def forget(self, paths: Collection[str]) -> None:
+        self.save({x: stamp for x, stamp in self.stamps.items() if os.fsdecode(x) not in paths})
+
+    def save(self, stamps: Stamps) -> None:
+        if stamps != self.stamps:
+            self.stamps = stamps
+            write_whole(self._file, msgspec.msgpack.encode(stamps))
+
+
+def _stamps(files: Files) -> Stamps:
+    return {os.fsencode(path): _stamp(status) for path, status in files.items()}
 
 
 def _stamp(status: os.stat_result) -> tuple[int, int]:

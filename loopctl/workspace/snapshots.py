@@ -23,7 +23,7 @@ from loopctl.workspace.git import (
 )
 from loopctl.workspace.index import MIN_PACK_FILES, PLACEHOLDER, Index
 from loopctl.workspace.objects import write_object
-from loopctl.workspace.outputs import MAX_OUTPUT_BYTES, Outputs
+from loopctl.workspace.outputs import MAX_OUTPUT_BYTES, Files, Outputs
 from loopctl.workspace.paths import ExactNames, case_folded, is_direct, parents
 from loopctl.workspace.scan import Scan, Stamp
 from loopctl.workspace.watching import MAX_HASHED_BYTES, FileStatus, FileWatch, FolderWatch
@@ -31,8 +31,6 @@ from loopctl.workspace.watching import MAX_HASHED_BYTES, FileStatus, FileWatch, 
 MAX_EDITS_WITHOUT_GIT = 8  # each is synced to disk by itself, and git can sync many at once
 MAX_WATCHED_FILES = 500  # with more, git is the quicker to see which have changed
 MAX_NAMED_PATHS = 100  # git tries each on every file that it meets, so with more it lists all
-
-Files = dict[str, os.stat_result]
 
 
 def folder_of(archive: Archive, directory: Path) -> Path:
@@ -351,6 +349,8 @@ class Snapshots:
         if after_check:
             written = {path: status for path, status in files.items() if path not in outputs}
             outputs |= self.outputs.choose(written, self.files, self._rules.watched)
+        else:
+            self.outputs.note_edits(files)
         if is_complete:
             self.outputs.remember({path: files[path] for path in outputs})
         return outputs

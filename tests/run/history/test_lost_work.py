@@ -353,6 +353,44 @@ def test_what_a_check_writes_is_not_hoarded(project, ignored):
     assert project.json("undo")["reverted"] == ["work"]
 
 
+REPORTS = "head -c 2000000 /dev/urandom > out.bin; test $LOOPCTL_ROUND = 2"
+
+
+@pytest.mark.parametrize(
+    "keys", [{"verify": REPORTS}, {"verify": REPORTS.partition(";")[0], "if_passing": "skip"}]
+)
+def test_nor_is_a_report_that_git_tracks(project, keys):
+    project.write({"out.bin": "committed"})
+    project.commit()
+    project.write({"out.bin": "the user's"})
+    runs, sizes = [], []
+    for _ in range(4):
+        runs.append(project.run(agent="date +%N > work", **keys)["run"])
+        sizes.append(stored_bytes(project))
+    assert sizes[3] - sizes[1] < 200_000
+    project.loopctl("undo", runs[0], "--all")
+    assert project.read("out.bin") == "the user's"
+
+
+def test_a_tracked_report_stays_on_the_branch_and_in_a_run_that_gives_up(project):
+    project.write({"out.bin": "committed"})
+    project.commit()
+    run = project.run(verify=REPORTS, agent="date +%N > work", workspace="worktree")
+    assert project.git("show", f"{run['branch']}:out.bin") == "committed"
+    check = REPORTS.replace("= 2", "= 9")
+    project.run(1, verify=check, agent="date +%N > work", max_rounds=2)
+    assert (project.dir / "out.bin").stat().st_size == 2_000_000
+
+
+def test_a_large_lock_file_that_the_check_tidies_after_each_edit_is_delivered(project):
+    project.write({"lock.json": "b\na\n" * 100_000})
+    project.commit()
+    check = "sort -o lock.json lock.json; test $LOOPCTL_ROUND = 2"
+    agent = "echo $LOOPCTL_ROUND >> lock.json"
+    run = project.run(verify=check, agent=agent, workspace="worktree")
+    assert {"1", "2"} < set(project.git("show", f"{run['branch']}:lock.json").split())
+
+
 def test_a_file_that_an_agent_unignores_or_adds_by_force_is_delivered(project):
     project.write({".gitignore": "*.gen\nout/\n.env\n"})
     project.commit()
