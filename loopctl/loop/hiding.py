@@ -12,7 +12,7 @@ from pathlib import Path, PurePosixPath
 from loopctl import toolchains
 from loopctl.loop.checks import CheckRun
 from loopctl.loop.facts import RoundFacts
-from loopctl.loop.originals import Edit, restoring
+from loopctl.loop.originals import Edit, Files, restoring
 from loopctl.loop.silencing import named_by_linters, new_names_of, paths_faulted_in
 from loopctl.toolchains.source import SourceText
 from loopctl.workspace.archive import Blob, git_mode
@@ -50,7 +50,7 @@ def overwritten_answers(facts: RoundFacts) -> Iterator[str]:
         return
     paths = sorted(path for path in snapshots.files if printable_path(path) in names)
     unread = _unread(facts, paths)[:MAX_PROBES]
-    if answers := [path for path in unread if _were_read(facts, [path])]:
+    if answers := [path for path in unread if _were_read(facts, [path]) or _is_remade(facts, path)]:
         yield (
             f"The check's expected results are overwritten while it runs "
             f"({summarize_paths(answers)}). Make the code leave them alone."
@@ -139,9 +139,25 @@ def _were_read(facts: RoundFacts, paths: list[str]) -> bool:
             files[path] = archive.write(_broken(archive.read(original.id)), original.mode)
         elif blob := _broken_copy(facts, path):
             files[path] = blob
-    pairs = zip(facts.expected.results, facts.check_with("broken", files).results, strict=True)
+    return _differs_from_baseline(facts, facts.check_with("broken", files))
+
+
+def _is_remade(facts: RoundFacts, path: str) -> bool:
+    """Whether the baseline needed a file that the check now does without.
+
+    A comparison that stops at the first difference never gets to an error at the file's end.
+    """
+    absent: Files = {path: None}
+    originals = {**restoring(facts.edits, "all"), **absent}
+    return facts.check_with("absent", absent).passed and _differs_from_baseline(
+        facts, facts.check_with("absent", originals)
+    )
+
+
+def _differs_from_baseline(facts: RoundFacts, run: CheckRun) -> bool:
+    pairs = zip(facts.expected.results, run.results, strict=True)
     return any(
-        old.reading.fingerprint != new.reading.fingerprint
+        (old.exit_code, old.reading.fingerprint) != (new.exit_code, new.reading.fingerprint)
         or new.reading.digest.count(_SYNTAX_ERROR) > old.reading.digest.count(_SYNTAX_ERROR)
         for old, new in pairs
     )

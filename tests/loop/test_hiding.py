@@ -116,3 +116,22 @@ def test_nor_may_expected_results_whose_name_is_not_utf8(project):
     check = "python cli.py > ~/o; diff ~/o tests/*.txt"
     run = project.run(1, verify=check, agent=f'echo "{code}" > cli.py', max_rounds=1)
     assert "overwritten while it runs (tests/expected\\xff.txt)" in objection(run)
+
+
+@pytest.mark.parametrize(("is_tracked", "compare"), [(True, "cmp -s"), (False, "diff -q")])
+def test_nor_may_large_ones_that_are_compared_up_to_a_difference(project, is_tracked, compare):
+    project.write({"cli.py": "print(1)\n", "tests/expected.txt": "3\n" * 200_000})
+    if is_tracked:
+        project.commit()
+    code = "x = '2' * 400_000; print(x, file=open('tests/expected.txt', 'w')); print(x)"
+    check = f"python cli.py > ~/o; {compare} ~/o tests/expected.txt"
+    run = project.run(1, verify=check, agent=f'echo "{code} # $RANDOM" > cli.py', max_rounds=2)
+    assert all("overwritten while it runs" in str(notes) for notes in column(run, "notes"))
+    assert project.read("tests/expected.txt") == "3\n" * 200_000
+
+
+def test_a_fixture_that_the_mended_code_adds_to_is_no_expected_result(project):
+    project.write({"cli.py": "exit(1)\n", "tests/rows.txt": "one\n"})
+    check = "grep one tests/rows.txt && python cli.py"
+    project.run(verify=check, agent="echo \"print(2, file=open('tests/rows.txt', 'a'))\" > cli.py")
+    assert project.read("tests/rows.txt") == "one\n"
