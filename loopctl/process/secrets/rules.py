@@ -1,12 +1,13 @@
 """Which values are secrets, and the forms in which programs print them."""
 
+import base64
 import json
 import os
 import re
 from collections.abc import Collection, Iterator, Mapping
-from urllib.parse import unquote
+from urllib.parse import quote, quote_plus, unquote
 
-from loopctl.process.secrets.search import Secret, reads_as_words
+from loopctl.process.secrets.search import MIN_FRAGMENT, Secret, reads_as_words
 
 MIN_LENGTH = 8  # masking a shorter value, or a plain word, would garble ordinary text
 MIN_PHRASE_LENGTH = 16
@@ -118,6 +119,19 @@ def forms_of(name: str, value: str) -> Iterator[Secret]:
         if _stands_out(name, form):
             is_part = number > len(escaped) and "://" not in form
             yield Secret(f"{name} #{number}", os.fsencode(form), in_pieces or is_part)
+    for number, encoded in enumerate(_encodings(password[1] if password else value), 1):
+        if len(encoded) >= MIN_FRAGMENT and encoded != os.fsencode(value):
+            yield Secret(f"{name} encoded #{number}", encoded, in_pieces or bool(password))
+
+
+def _encodings(value: str) -> Iterator[bytes]:
+    """A value as it stands in a URL or a form, and in base64, as in a Basic login."""
+    data = os.fsencode(value)
+    yield from (encode(data, safe="").encode() for encode in (quote, quote_plus))
+    for before in range(3):  # where it starts in a group of three bytes decides its spelling
+        # The characters at both ends also depend on the neighbouring bytes.
+        start, end = (0, 2, 3)[before], (before + len(data)) * 4 // 3
+        yield base64.b64encode(bytes(before) + data)[start:end]
 
 
 def _parts(value: str) -> Iterator[str]:

@@ -1,7 +1,10 @@
 """What counts as a secret, and how it is found, in process."""
 
+import base64
 import json
 import random
+import re
+from urllib.parse import quote, quote_plus
 
 import pytest
 from hypothesis import given, settings
@@ -171,3 +174,16 @@ def test_a_mask_that_was_written_in_place_of_a_secret_is_found(given_variables, 
     originals = {name: text.encode() for name, text in before.items()} | {"deleted.py": b"x"}
     found = secrets.overwritten_secrets(tmp_path, originals)
     assert found == dict.fromkeys([".env", "app.py", "key.txt", "copy.py"], written)
+
+
+@pytest.mark.parametrize("user", ["a", "al", "app"])
+def test_a_secret_is_masked_in_base64_and_in_a_url(given_variables, user):
+    password = "p@ss/w0rd+x 9&Zq"
+    given_variables(DB_PASSWORD=password, STRIPE_KEY=KEY)
+    for form in (quote(password, safe=""), quote_plus(password)):
+        assert re.fullmatch(r"/\?p=\[secret DB_PASSWORD encoded #\d\]", secrets.mask(f"/?p={form}"))
+    for secret in (password, KEY):
+        login = base64.b64encode(f"{user}:{secret}".encode()).decode()
+        masked = secrets.mask(login)
+        assert len(re.sub(secrets.MASK, "", masked)) < 12
+        assert secrets.unmask(masked) == login
