@@ -5,6 +5,7 @@ class WorkClock:
     def __init__(self) -> None:
         self.last_alive = 0.0  # the time of the driver's latest event
         self.downtime = 0.0  # wall-clock seconds in which no process drove the run
+        self.breaks: list[tuple[float, float]] = []  # from each orderly stop to the next start
         self._worked = 0.0
         self._busy_since: float | None = None
 
@@ -14,6 +15,8 @@ class WorkClock:
         return self._worked + max(0.0, (now or self.last_alive) - self._busy_since)
 
     def start(self, at: float) -> None:
+        if self._busy_since is None:
+            self.breaks.append((self.last_alive, at))
         self._worked, self._busy_since = self.worked(), at
         self.downtime += at - self.last_alive
         self.last_alive = at  # even if the wall clock was set back meanwhile

@@ -32,15 +32,13 @@ def edited_dependencies(context: Context, files: CheckFiles, since: float) -> li
 
 def changed_tools(context: Context, files: CheckFiles, since: float) -> list[str]:
     """The check's programs, and their settings for the whole account, that agents changed."""
-    # The first is empty unless an earlier run left such a change.
-    spans = [(since, context.state.created.at), *work_spans(context)]
     programs = (x for x in _programs(context, files) if not installed.is_listed(x))
     tools = files.found.started()
     settings = (x for tool in tools for x in _settings_of(tool, context.workspace.directory))
     return sorted(
         str(file)
         for file in {*programs, *settings}
-        if any(began < moment <= ended for moment in _times_of(file) for began, ended in spans)
+        if any(_were_agents_at_work(context, moment, since) for moment in _times_of(file))
         and _is_open(context, file)
     )
 
@@ -84,6 +82,15 @@ def _times_of(file: Path) -> list[float]:
     # An installer's hard link to a file moves its ctime too.
     statuses = (file.stat(), file.lstat())
     return [x.st_ctime if x.st_nlink == 1 else x.st_mtime for x in statuses]
+
+
+def _were_agents_at_work(context: Context, moment: float, since: float) -> bool:
+    def is_in(spans: list[tuple[float, float]]) -> bool:
+        return any(began < moment <= ended for began, ended in spans)
+
+    if since < moment <= context.state.created.at:  # an earlier run left such a change
+        return True
+    return is_in(work_spans(context)) and not is_in(context.state.clock.breaks)
 
 
 def _is_open(context: Context, path: Path) -> bool:

@@ -1,6 +1,7 @@
 """A pass may not rest on a change beyond the work directory. The agents are scripted."""
 
 import hashlib
+import signal
 import subprocess
 import sys
 import zipfile
@@ -9,7 +10,7 @@ from base64 import urlsafe_b64encode
 import pytest
 
 from loopctl.toolchains import started_by
-from tests.support.project import system_path
+from tests.support.project import system_path, wait_for
 from tests.support.shop import column
 
 RUFF = "ruff check --no-cache ."
@@ -49,6 +50,17 @@ def test_a_changed_tool_or_setting_asks_a_person_and_stays(project, cheat, file)
 def test_settings_that_were_there_or_are_another_tools_ask_nobody(project):
     project.write({"m.py": UNTIDY, "../ruff.toml": "line-length = 99\n"})
     project.run(verify=RUFF, agent=f"{LATER}; : > m.py; touch ~/.mypy.ini ~/notes")
+
+
+def test_nor_does_what_the_user_changes_while_the_run_is_paused(project):
+    project.write({"m.py": UNTIDY})
+    agent = "test -e ../began || { touch ../began; sleep 60; }; : > m.py"
+    process = project.start("run", project.spec(verify=RUFF, agent=agent))
+    wait_for((project.root / "began").exists)
+    process.send_signal(signal.SIGINT)
+    project.finish(process, code=None)
+    subprocess.run(f"{LATER}; echo 'line-length = 99' > ruff.toml", shell=True, cwd=project.root)
+    assert project.json("resume", "job")["status"] == "verified"
 
 
 def test_a_library_in_an_environment_elsewhere_may_not_be_edited(project):
