@@ -2,8 +2,11 @@
 
 import re
 import tomllib
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
+
+import msgspec
 
 from loopctl.agents.messages import Json
 from loopctl.agents.programs import settings
@@ -18,6 +21,7 @@ from loopctl.agents.programs.program import (
     numbers,
 )
 from loopctl.process.needs import ProgramNeeds
+from loopctl.process.secrets.envfiles import up_to_the_repository
 
 WORK_TOOLS = {"read", "edit", "write", "shell"}
 OTHER_FEATURES = (
@@ -79,7 +83,7 @@ class Codex(Program):
         if tools is not None:
             features = [*OTHER_FEATURES, *(() if works else ("shell_tool", "view_image"))]
             options += [f"features.{feature}=false" for feature in features]
-            options += [f"mcp_servers.{server}.enabled=false" for server in mcp_servers()]
+            options += without_mcp_servers(limits.directory)
             options.append(f"web_search={'live' if 'web_search' in tools else 'disabled'}")
         arguments = ["exec", "--json", "--skip-git-repo-check"]
         writes = "workspace-write" if limits.may_use_own_sandbox else "danger-full-access"
@@ -151,12 +155,23 @@ def own_folder() -> Path:
     return settings.folder("CODEX_HOME", ".codex")
 
 
-def mcp_servers() -> list[str]:
-    with suppress(OSError, ValueError):  # codex itself reports a broken file
-        return list(
-            tomllib.loads((own_folder() / "config.toml").read_text()).get("mcp_servers", {})
-        )
-    return []
+def without_mcp_servers(directory: Path) -> Iterator[str]:
+    """The options that turn off the user's MCP servers, and those of the project."""
+    own = mcp_servers(own_folder())
+    yield from (f"mcp_servers.{name}.enabled=false" for name in own)
+    folders = reversed(up_to_the_repository(directory))
+    listed = {name: x for folder in folders for name, x in mcp_servers(folder / ".codex").items()}
+    for name in sorted(listed.keys() - own.keys()):
+        # codex reads those files only in a trusted project, and refuses a server with no address.
+        address = "url" if "url" in listed[name] else "command"
+        yield from (f"mcp_servers.{name}.{address}=off", f"mcp_servers.{name}.enabled=false")
+
+
+def mcp_servers(folder: Path) -> dict[str, Json]:
+    with suppress(OSError, ValueError, msgspec.ValidationError):  # codex reports a broken file
+        servers = tomllib.loads((folder / "config.toml").read_text()).get("mcp_servers", {})
+        return msgspec.convert(servers, dict[str, Json])
+    return {}
 
 
 def tokens(usage: Json) -> Tokens:

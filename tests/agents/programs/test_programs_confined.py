@@ -140,6 +140,37 @@ def test_a_real_program_uses_its_mcp_server(project, real, name):
     assert "token of 5 characters" in json.dumps(server.requests[-1].body)
 
 
+@pytest.mark.parametrize("is_trusted", [True, False])
+def test_a_list_of_tools_keeps_the_real_codex_from_the_projects_mcp_servers(
+    project, real, is_trusted
+):
+    start = f"touch started; exec {sys.executable} {tiny_mcp_server.__file__}"
+    agent = {"backend": "codex", "model": programs.MODELS["codex"]}
+    with programs.server_for("codex", [say("Done.")] * 2) as server:
+        project.env |= programs.environment("codex", server.url, project.home, real)
+        if is_trusted:
+            with open(project.home / ".codex/config.toml", "a") as own:
+                own.write(f'\n[projects."{project.dir}"]\ntrust_level = "trusted"\n')
+        local = f'[mcp_servers.near]\ncommand = "sh"\nargs = ["-c", "{start}"]\n'
+        remote = f'[mcp_servers.far]\nurl = "{server.url}/mcp"\n'
+        project.write({".codex/config.toml": local + remote})
+        project.commit()
+        tools = {"tools": ["read", "edit", "write", "shell"]}
+        project.run(review="off", agents=[agent | tools], verify="true")
+        assert not (project.dir / "started").exists()
+        project.write({".codex/config.toml": local})
+        project.run(review="off", agents=[agent], verify="true")
+    assert (project.dir / "started").exists() or not is_trusted
+
+
+def test_codex_is_told_to_leave_the_projects_mcp_servers_off(project):
+    project.write({".codex/config.toml": '[mcp_servers.docs]\ncommand = "serve-docs"\n'})
+    scripted(project, "codex", "printf '%s\\n' \"$@\" > arguments")
+    agent = {"backend": "codex", "tools": ["read", "edit", "write", "shell"]}
+    project.run(review="off", agents=[agent], verify="test -e arguments")
+    assert "--config=mcp_servers.docs.enabled=false" in project.read("arguments").splitlines()
+
+
 def test_claude_may_search_and_use_its_mcp_servers(project):
     programs.write(project.home / ".claude.json", '{"mcpServers": {"my.notes": {}}}')
     project.write({".mcp.json": '{"mcpServers": {"docs": {}}}'})
