@@ -77,8 +77,9 @@ class Inventory:
         self._all_spans = []
         self._manifest.owner, self._manifest.position = os.fsencode(run_folder), position
         self.folder.mkdir(parents=True, exist_ok=True)
+        stamps = self._scan(recorded)
         earlier, self._known = self._known, {}
-        for path, stamp in self._scan(recorded).items():
+        for path, stamp in stamps.items():
             known = earlier.get(path)
             self._known[path] = known if known and known.stamp == stamp else _unread(stamp)
         were_touched = changed_at(self.folder, "copies") >= changed_at(self.folder, "manifest")
@@ -171,6 +172,7 @@ class Inventory:
 
     def _scan(self, recorded: Collection[str]) -> dict[str, Stamp]:
         scan = Scan(self.directory, self._home, recorded).add_all()
+        scan.add_earlier(path for path, known in self._known.items() if known.id)
         for path in self._manifest.siblings:
             scan.add(os.fsdecode(path))
         self.repositories = [self.directory / folder for folder in scan.repositories]

@@ -2,7 +2,7 @@
 
 import os
 import stat
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -12,7 +12,7 @@ import msgspec
 from loopctl import toolchains
 from loopctl.toolchains.record import PYTHON_ENVIRONMENT_MARKS
 from loopctl.workspace.ignore import generated, never_recorded
-from loopctl.workspace.paths import parents
+from loopctl.workspace.paths import is_direct, parents
 
 # A folder that holds one of these was made by a tool.
 _REBUILT_MARKERS = frozenset({*PYTHON_ENVIRONMENT_MARKS, "CACHEDIR.TAG", "CMakeCache.txt"})
@@ -72,6 +72,7 @@ class Scan:
         """Without `modes` it skips the recorded files, which is several times faster."""
         self.stamps: dict[str, Stamp] = {}
         self.repositories: list[str] = []  # the folders that hold a .git folder
+        self._rebuilt: set[str] = set()  # the folders that were passed over as a tool's
         self.count = 0  # of the paths looked at
         self._directory = directory
         self._recorded = recorded
@@ -95,6 +96,14 @@ class Scan:
                 self._walk(f"{path}/", enters_repositories=False)
             else:
                 self._add_file(path, status)
+
+    def add_earlier(self, files: Iterable[str]) -> None:
+        """Look at those of these files that lay in a folder before it came to look like a tool's."""
+        for path in files if self._rebuilt else ():
+            if path not in self.stamps and not self._rebuilt.isdisjoint(parents(path)):
+                file = self._directory / path
+                if os.path.lexists(file) and is_direct(file.parent):
+                    self.add_with_folders(path)
 
     def add_with_folders(self, path: str) -> None:
         """Look at one file, and at the folders that hold it without what else they hold."""
@@ -128,8 +137,10 @@ class Scan:
         with os.scandir(folder) as listing:
             entries = {entry.name: entry for entry in listing}
         if prefix:
-            is_repository = ".git" in entries and not enters_repositories
-            if is_repository or any(marker in entries for marker in _REBUILT_MARKERS):
+            if ".git" in entries and not enters_repositories:
+                return []
+            if any(marker in entries for marker in _REBUILT_MARKERS):
+                self._rebuilt.add(prefix[:-1])
                 return []
             self.stamps[prefix[:-1]] = Stamp(os.fstat(folder).st_mode)
         self.count += len(entries)
@@ -147,7 +158,9 @@ class Scan:
                     self._add_file(path, entry.stat(follow_symlinks=False))
                 elif name == ".git":
                     self.repositories.append(prefix)
-                elif not any(manifest in entries for manifest in self._manifests.get(name, ())):
+                elif any(manifest in entries for manifest in self._manifests.get(name, ())):
+                    self._rebuilt.add(path)
+                else:
                     inner.append(f"{path}/")
             except OSError:  # it went away
                 continue

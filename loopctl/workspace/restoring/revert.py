@@ -30,7 +30,10 @@ class Reversal(msgspec.Struct, array_like=True):
 
 
 class Disk:
-    """What a directory holds now. Nothing is read through a link."""
+    """What a directory holds now. Nothing is read through a link.
+
+    A pipe or a socket holds no content, so it counts as nothing, and gives way to what comes back.
+    """
 
     def __init__(self, directory: Path) -> None:
         self.directory = directory
@@ -40,7 +43,7 @@ class Disk:
     def status(self, path: str) -> os.stat_result | None:
         if occupant(self.directory, path) != path or not self._names.exists(path):
             return None
-        return os.lstat(self.directory / path)
+        return None if _is_special(file := self.directory / path) else os.lstat(file)
 
     def _read(self, path: str) -> PathState | None:
         if not (status := self.status(path)):
@@ -57,6 +60,8 @@ class Disk:
     def obstacles(self, path: str, for_folder: bool = False) -> list[str]:
         """The other files that must go before a file, or a folder, can be put at this path."""
         found = occupant(self.directory, path)
+        if found and _is_special(self.directory / found):
+            return []
         if found and found != path:
             return [found]
         status = self.status(path)
@@ -119,6 +124,9 @@ def _replace_files(
     archive: Archive,
     copies: Copies,
 ) -> None:
+    for each in reversals:
+        if each.after and _is_special(file := directory / each.path) and is_direct(file):
+            file.unlink()
     disk = Disk(directory)
     writes = [each for each in reversals if each.after and each.after.id]
     blocked = {each.path for each in writes if disk.obstacles(each.path)}
@@ -133,6 +141,14 @@ def _replace_files(
                 _remove_empty(directory / each.path)
     _make_folders(directory, folders)
     _write_all(directory, [x for x in writes if x.path in blocked], archive, copies)
+
+
+def _is_special(file: Path) -> bool:
+    """Whether something is at this path that is no file, folder or link."""
+    try:
+        return stat.S_IFMT(file.lstat().st_mode) not in (stat.S_IFREG, stat.S_IFDIR, stat.S_IFLNK)
+    except OSError:
+        return False
 
 
 def _make_folders(directory: Path, folders: Iterable[tuple[str, int]]) -> None:

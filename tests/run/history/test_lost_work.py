@@ -353,6 +353,24 @@ def test_what_a_check_writes_is_not_hoarded(project, ignored):
     assert project.json("undo")["reverted"] == ["work"]
 
 
+@pytest.mark.parametrize("ignored", ["data\n", ""])
+@pytest.mark.parametrize("agent", ["rm data/a; mkfifo data/a", "rm -r data; mkfifo data"])
+def test_a_pipe_gives_way_to_what_it_replaced(project, ignored, agent):
+    project.write({"data/a": "mine", ".gitignore": ignored})
+    project.run(verify="true", agent=agent)
+    assert project.json("undo", "--all")["reverted"] == ["data/a"]
+    assert (project.dir / "data/a").is_file() and project.read("data/a") == "mine"
+
+
+@pytest.mark.parametrize("mark", ["target/pyvenv.cfg", "target/CACHEDIR.TAG", "Cargo.toml"])
+def test_a_file_is_still_kept_once_its_folder_looks_like_a_tools(project, mark):
+    project.write({"target/in/a": "mine", ".gitignore": "target\n"})
+    assert project.run(verify="true", agent=f"touch {mark}")["notices"] == []
+    project.run(verify="true", agent="echo new > target/in/a")
+    assert project.json("undo")["reverted"] == ["target/in/a"]
+    assert project.read("target/in/a") == "mine"
+
+
 REPORTS = "head -c 2000000 /dev/urandom > out.bin; test $LOOPCTL_ROUND = 2"
 
 
