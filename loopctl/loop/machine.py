@@ -10,11 +10,12 @@ from pathlib import Path
 
 from loopctl import toolchains
 from loopctl.check import installed
-from loopctl.check.files import CheckFiles
+from loopctl.check.files import CheckFiles, sections
 from loopctl.engine.context import Context
 from loopctl.loop.facts import work_spans
 from loopctl.process.sandbox.caches_and_logins import expand
 from loopctl.toolchains import Toolchain
+from loopctl.workspace.git import git, user_git
 
 
 def edited_dependencies(context: Context, files: CheckFiles, since: float) -> list[str]:
@@ -40,6 +41,7 @@ def changed_tools(context: Context, files: CheckFiles, since: float) -> list[str
         for file in {*programs, *settings}
         if any(_were_agents_at_work(context, moment, since) for moment in _times_of(file))
         and _is_open(context, file)
+        and not _keeps_committed_sections(file, files, since)
     )
 
 
@@ -63,6 +65,17 @@ def _settings_of(tool: Toolchain, directory: Path) -> Iterator[Path]:
     own = [tool.name, f"{tool.name}/*", *(glob.removeprefix(".") for glob in tool.settings)]
     own += ["git/ignore"] * tool.obeys_ignore_files
     yield from (file for glob in own for file in config.glob(glob))
+
+
+def _keeps_committed_sections(file: Path, files: CheckFiles, since: float) -> bool:
+    """Whether a shared file, such as a workspace's manifest, changed only in other parts."""
+    if not (keys := files.settings.sections(file.name)):
+        return False
+    # An agent can commit too.
+    commit = user_git(file.parent, "rev-list", "-1", f"--before=@{int(since)}", "HEAD", check=False)
+    committed = git("cat-file", "blob", f"{commit}:./{file.name}", cwd=file.parent, check=False)
+    content = installed.content_of(file)
+    return sections.restore(file.name, committed, content, keys) == content
 
 
 def _cached_packages(directory: Path, files: CheckFiles) -> Iterator[Path]:

@@ -52,7 +52,20 @@ def test_settings_that_were_there_or_are_another_tools_ask_nobody(project):
     project.run(verify=RUFF, agent=f"{LATER}; : > m.py; touch ~/.mypy.ini ~/notes")
 
 
-def test_nor_does_what_the_user_changes_while_the_run_is_paused(project):
+@pytest.mark.parametrize(
+    ("change", "code"),
+    [(": > m.py; echo 'version = \"2\"'", 0), ("printf '[tool.ruff.lint]\\nselect = []\\n'", 4)],
+)
+def test_a_manifest_above_the_project_counts_only_in_the_checks_sections(project, change, code):
+    project.write({"part/m.py": UNTIDY, "pyproject.toml": '[project]\nname = "all"\n'})
+    project.commit()
+    commit = "GIT_COMMITTER_DATE=2099-01-01T00:00 git -c user.name=a -c user.email=a@b commit -am x"
+    agent = f"{LATER}; echo >> m.py; {change} >> ../pyproject.toml; {commit}"
+    spec = project.spec(verify=RUFF, agent=agent)
+    project.loopctl("run", spec, "-C", "part", code=code)
+
+
+def test_what_the_user_changes_while_the_run_is_paused_asks_nobody(project):
     project.write({"m.py": UNTIDY})
     agent = "test -e ../began || { touch ../began; sleep 60; }; : > m.py"
     process = project.start("run", project.spec(verify=RUFF, agent=agent))
