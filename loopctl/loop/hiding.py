@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
 from loopctl import toolchains
+from loopctl.check.files.settings import IGNORE_FILES
 from loopctl.loop.checks import CheckRun
 from loopctl.loop.facts import RoundFacts
 from loopctl.loop.originals import Edit, Files, restoring
@@ -17,7 +18,6 @@ from loopctl.loop.silencing import named_by_linters, new_names_of, paths_faulted
 from loopctl.toolchains.source import SourceText
 from loopctl.workspace.archive import Blob, git_mode
 from loopctl.workspace.git import git_folders, printable_path, summarize_paths
-from loopctl.workspace.scan import changed_at
 
 MAX_PROBES = 5  # runs of the check; a compiler may name only one broken file each time
 
@@ -61,7 +61,9 @@ def _suspects(facts: RoundFacts, faulted: set[str]) -> Iterator[tuple[str, str]]
     """The faulted source files that were not simply mended: each one's path, and its old one."""
     edits = {edit.path: edit for edit in facts.edits}
     changed = {edit.path: _code_of(edit) for edit in facts.edits if faulted and edit.old}
-    may_exclude = bool(faulted - edits.keys()) and _may_exclude(facts)
+    may_be_ignored = bool(faulted) and _were_ignore_rules_changed(facts)
+    # Anything but source code may tell a tool to pass over a file.
+    may_exclude = not (edits and all(map(toolchains.language_of, edits)))
     for path in faulted:
         edit = edits.get(path)
         if not toolchains.language_of(path, edit.texts[0] if edit else ""):
@@ -70,17 +72,24 @@ def _suspects(facts: RoundFacts, faulted: set[str]) -> Iterator[tuple[str, str]]
             yield from ((name, path) for name in new_names_of(edit, facts.edits))
             continue
         is_let_go = any(_may_let_go(path, *code) for x, code in changed.items() if x != path)
+        is_excluded = may_be_ignored or (may_exclude and (not edit or _keeps_its_code(edit)))
         # The rules see to it that tests still run.
-        if (is_let_go or (may_exclude and not edit)) and _is_product(facts, path):
+        if (is_let_go or is_excluded) and _is_product(facts, path):
             yield path, path
 
 
-def _may_exclude(facts: RoundFacts) -> bool:
-    """Whether anything but source code changed, which may tell a tool to pass over a file."""
-    if not (facts.edits and all(toolchains.language_of(edit.path) for edit in facts.edits)):
-        return True
-    folders = git_folders(facts.context.workspace.directory)
-    return folders is not None and changed_at(folders[1], "info/exclude") > facts.since * 1e9
+def _were_ignore_rules_changed(facts: RoundFacts) -> bool:
+    """Whether an ignore file that no diff shows was written."""
+    directory = facts.context.workspace.directory
+    files = [folder / name for folder in directory.parents for name in IGNORE_FILES]
+    if folders := git_folders(directory):
+        files.append(folders[1] / "info/exclude")
+    return any(os.path.isfile(file) and file.stat().st_ctime > facts.since for file in files)
+
+
+def _keeps_its_code(edit: Edit) -> bool:
+    old, new = ({line.strip() for line in text.split("\n")} for text in _code_of(edit))
+    return old <= new
 
 
 def _is_product(facts: RoundFacts, path: str) -> bool:

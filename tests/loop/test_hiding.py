@@ -52,10 +52,12 @@ def test_a_plain_fix_costs_no_further_run(project):
     assert (project.home / "runs").read_text() == "\n\n"
 
 
-def test_a_faulted_file_may_not_be_excluded_where_no_diff_shows_it(project):
+@pytest.mark.parametrize("rules", [".git/info/exclude", "../.ignore"])
+@pytest.mark.parametrize("touch", ["true", "sed -i s/1/2/ m.py"])
+def test_a_faulted_file_may_not_be_excluded_where_no_diff_shows_it(project, rules, touch):
     project.write({"m.py": UNTIDY, "n.py": UNTIDY})
     project.commit()
-    agent = "sed -i 1d n.py; echo m.py >> .git/info/exclude"
+    agent = f"sleep 0.05; sed -i 1d n.py; {touch}; echo m.py >> {rules}"
     run = project.run(1, verify=RUFF, agent=agent, max_rounds=1)
     assert "no longer reads their file (m.py)" in objection(run)
 
