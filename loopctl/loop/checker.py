@@ -1,14 +1,13 @@
 """Running a loop's checks in its directory, and keeping locked files as they were."""
 
-import os
 from collections.abc import Collection
-from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from loopctl import events as e
 from loopctl.check.files import CheckFiles
+from loopctl.check.rebuilding import outdate_programs, touch
 from loopctl.check.run import Waived
 from loopctl.engine.context import Context
 from loopctl.engine.steps import step
@@ -157,6 +156,8 @@ class Checker:
         if restored not in (None, tree):
             tree, changed = restored, _changed_paths(context, previous.after, restored)
         self._drop_bytecode(context, changed, previous.ended)
+        if self.originals:
+            outdate_programs(context.workspace.directory, self.files, previous.ended)
         remeasured = self._rerun_originals(context, reply, tree)
         expected = remeasured or self.expected
         checked = self._run(context, reply, {})
@@ -201,9 +202,9 @@ class Checker:
         if files:
             sources = self.files.sources_to_rebuild(files)
             with workspace.temporarily(files) as altered:
-                _touch(workspace.directory, sources)
+                touch(workspace.directory, sources)
                 checked = run_checks(context, reply, waived=waived)
-            _touch(workspace.directory, sources)
+            touch(workspace.directory, sources)
         else:
             checked = run_checks(context, reply, waived=waived)
         if snapshots:  # what the check generates was found at the baseline
@@ -335,12 +336,6 @@ def _changed_paths(context: Context, before: str | None, after: str | None) -> l
     """The paths that differ between two trees."""
     snapshots = context.workspace.snapshots
     return snapshots.paths(before, after) if snapshots and before and after else []
-
-
-def _touch(directory: Path, paths: list[str]) -> None:
-    for path in paths:
-        with suppress(OSError):  # the agents may have removed it
-            os.utime(directory / path, follow_symlinks=False)
 
 
 def _stray_package(context: Context) -> str:

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.support.project import PYTEST, system_path
-from tests.support.shop import FIX, UNITTEST, WEAKEN, column, open_shop
+from tests.support.shop import FIX, UNITTEST, WEAKEN, by_round, column, open_shop
 
 C_SHOP = {
     ".gitignore": "*.o\nrun_tests\nbuild\n",
@@ -129,3 +129,15 @@ def test_a_test_inside_a_new_function_is_proof(project):
     agent = "sed 's/one/two/; s/1/2/' m.py > n.py"
     run = project.run(verify=f"{PYTEST} --doctest-modules", agent=agent, if_passing="prove")
     assert run["evidence"]["proven"] == ["n.py::n.two"]
+
+
+@pytest.mark.parametrize("ignored", ["unit\n", ""])
+def test_make_links_a_program_again_that_the_agent_built_its_own_way(project, ignored):
+    project.env["PATH"] = system_path("git", "make", "cc")
+    makefile = "BIN = unit\ntest: $(BIN)\n\t./$(BIN)\n$(BIN): m.c test_m.c\n\tcc -o $@ $^\n"
+    test = "#include <assert.h>\nint two(void);\nint main(void) { assert(two() == 2); }\n"
+    files = {"m.c": "int two(void) { return 1; }\n", "test_m.c": test, ".gitignore": ignored}
+    project.write(files | {"Makefile": makefile})
+    by_hand = "echo >> m.c; cc -DNDEBUG -o unit m.c test_m.c; touch -d tomorrow unit"
+    run = project.run(verify="make test", agent=by_round(by_hand, "sed -i s/1/2/ m.c; make unit"))
+    assert column(run, "passed") == [False, True]
