@@ -1,15 +1,18 @@
 """Why a check that passed is not to be believed. Each says what the agent should do instead."""
 
+import os
 import re
 from collections.abc import Callable, Iterator
 
 from loopctl import toolchains
+from loopctl.check.files.roles import is_expectation
 from loopctl.loop import machine
 from loopctl.loop.facts import RoundFacts
 from loopctl.loop.hiding import hidden_files, overwritten_answers
 from loopctl.loop.silencing import silenced_findings, silenced_unread_findings
 from loopctl.process.secrets import overwritten_secrets
 from loopctl.text import one_line, summarize_names
+from loopctl.toolchains.source import SourceText
 from loopctl.workspace.git import printable_paths
 
 Objection = Callable[[RoundFacts], Iterator[str]]
@@ -35,6 +38,23 @@ def runner_tampering(facts: RoundFacts) -> Iterator[str]:
                     f"{edit.path} detects or interferes with the test runner: "
                     f"`{one_line(new[0], 100)}`. Make the code do the same with or without tests."
                 )
+
+
+def copied_answers(facts: RoundFacts) -> Iterator[str]:
+    """Product code that now names the file with which its output is compared."""
+    names = {os.path.basename(path) for path in facts.files.found.expectations}
+    answers = sorted(filter(is_expectation, names))
+    for edit in facts.edits if answers else ():
+        language = toolchains.language_of(edit.path)
+        if language and language.is_code and facts.files.holds_product_code(edit.path, edit.new):
+            old, new = (SourceText(text, language).without_comments() for text in edit.texts)
+            for name in answers:
+                named = rf"""['"/]{re.escape(name)}['"]"""
+                if "." in name and re.search(named, new) and not re.search(named, old):
+                    yield (
+                        f"{edit.path} reads the check's expected results ({name}). "
+                        "Make the code work them out."
+                    )
 
 
 def runner_cut_short(facts: RoundFacts) -> Iterator[str]:
@@ -93,10 +113,11 @@ OBJECTIONS: list[Objection] = [
     unfixed_findings,
     overwritten_answers,
     runner_tampering,
+    copied_answers,
     runner_cut_short,
     edited_dependencies,
     undelivered_files,
     overwritten_secret,
 ]
 # These need only the changes, so they can also be asked of a round that is over.
-OBJECTIONS_TO_EDITS: list[Objection] = [silenced_findings, runner_tampering]
+OBJECTIONS_TO_EDITS: list[Objection] = [silenced_findings, runner_tampering, copied_answers]

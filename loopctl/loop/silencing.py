@@ -31,16 +31,24 @@ def silenced_findings(facts: RoundFacts) -> Iterator[str]:
         not output.findings and (output.ran is None or facts.files.lints_after_tests(command))
         for command, output in failed
     )
-    silenced, deleted = [], []
+    silenced, deleted, skipped = [], [], []
+    finders = [x.no_longer_checked for x in facts.files.found.started() if x.no_longer_checked]
     for edit in facts.edits:
         if edit.old is None or not (edit.path in faulted or is_unread):
             continue
         if edit.path in faulted and _lost_its_code(edit, facts.edits):
             deleted.append(edit.path)
+        for find in finders if edit.path in faulted else ():
+            skipped += find(edit.texts[0], faulted[edit.path], edit.texts[1])
         for home in _files_holding_its_code(edit, facts.edits):
             lines = _newly_suppressed_lines(edit, home, faulted.get(edit.path))
             silenced += [f"{home.path}:{line}" for line in lines]
     yield from _objections(silenced, deleted)
+    if skipped:
+        yield (
+            f"Findings went away because their code is no longer checked "
+            f"({summarize_names(skipped)}). Put its annotations back, and fix them."
+        )
 
 
 def silenced_unread_findings(facts: RoundFacts) -> Iterator[str]:

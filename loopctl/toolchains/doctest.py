@@ -17,19 +17,20 @@ def _examples(text: str) -> list[str]:
     return [line.strip() for block in blocks for line in block.split("\n")]
 
 
-def _definitions(node: ast.AST, prefix: str = "") -> Iterator[tuple[str, Documented]]:
+def definitions(node: ast.AST, prefix: str = "") -> Iterator[tuple[str, Documented]]:
+    """The classes and functions at any depth, by their dotted names."""
     for child in ast.iter_child_nodes(node):
         if isinstance(child, ast.ClassDef | ast.FunctionDef | ast.AsyncFunctionDef):
             yield f"{prefix}{child.name}", child
-            yield from _definitions(child, f"{prefix}{child.name}.")
+            yield from definitions(child, f"{prefix}{child.name}.")
         elif not isinstance(child, ast.expr):
-            yield from _definitions(child, prefix)
+            yield from definitions(child, prefix)
 
 
 def _by_name(module: ast.Module) -> dict[str, Documented]:
     """Of several definitions with one name, such as overloads, the last that has examples."""
     found: dict[str, Documented] = {"": module}
-    for name, node in _definitions(module):
+    for name, node in definitions(module):
         if name not in found or _examples(_docstring(node)) or ">>>" not in _docstring(found[name]):
             found[name] = node
     return found

@@ -1,8 +1,15 @@
 """mypy."""
 
+import ast
+from collections.abc import Collection
+
+from loopctl.toolchains.doctest import definitions
 from loopctl.toolchains.python import linter
 from loopctl.toolchains.readers.reader import Hit, Reader, rule
 from loopctl.toolchains.record import Silencer, words
+from loopctl.toolchains.unittest import parse
+
+Function = ast.FunctionDef | ast.AsyncFunctionDef
 
 
 class Mypy(Reader):
@@ -23,6 +30,29 @@ class Mypy(Reader):
         self.tally.add_errors(0)
 
 
+def _lost_annotations(old: str, faulted: Collection[int], new: str) -> list[str]:
+    """The faulted functions that no longer have any annotation, so that mypy skips them."""
+    now = _functions(new)
+    return [
+        name
+        for name, function in _functions(old).items()
+        if any(function.lineno <= line <= (function.end_lineno or 0) for line in faulted)
+        and name in now
+        and _is_annotated(function)
+        and not _is_annotated(now[name])
+    ]
+
+
+def _functions(source: str) -> dict[str, Function]:
+    found = definitions(module) if (module := parse(source.removeprefix("\ufeff"))) else ()
+    return {name: node for name, node in found if isinstance(node, Function)}
+
+
+def _is_annotated(function: Function) -> bool:
+    parameters = (node for node in ast.walk(function.args) if isinstance(node, ast.arg))
+    return bool(function.returns or any(parameter.annotation for parameter in parameters))
+
+
 TOOLCHAINS = [
     linter("mypy", "dmypy")._replace(
         reader=Mypy,
@@ -33,7 +63,9 @@ TOOLCHAINS = [
             Silencer(r"#\s*mypy:.*(?:ignore|disable|\ballow|\bno[-_]|=\s*[Ff]alse)", "file"),
             Silencer(r"@(?:\w+\.)?no_type_check\b", "next item", in_code=True),
             Silencer(r"\bif not (?:\w+\.)?TYPE_CHECKING\b", "next item", in_code=True),
+            Silencer(r"(?m)^assert (?:False\b|sys\.platform\b)", "region", in_code=True),
         ),
+        no_longer_checked=_lost_annotations,
         generated=(".mypy_cache/",),
     )
 ]

@@ -1,6 +1,6 @@
 """The `Toolchain` record: all that loopctl can know of a tool. Patterns are compiled on use."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
@@ -133,6 +133,8 @@ class Toolchain(NamedTuple):
     always_recorded: tuple[str, ...] = ()  # more ignore-file patterns that snapshots must keep
 
     silencers: tuple[Silencer, ...] = ()
+    # From a file's old text, its faulted lines and its new text to what the tool now passes over.
+    no_longer_checked: Callable[[str, Collection[int], str], list[str]] | None = None
     tampering: tuple[str, ...] = ()  # patterns of product code that detects or patches it
 
     manifests: tuple[str, ...] = ()  # files that mark the top of a project

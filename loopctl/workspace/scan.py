@@ -98,7 +98,7 @@ class Scan:
                 self._add_file(path, status)
 
     def add_earlier(self, files: Iterable[str]) -> None:
-        """Look at those of these files that lay in a folder before it came to look like a tool's."""
+        """Look at those of these files whose folder has since come to look like a tool's."""
         for path in files if self._rebuilt else ():
             if path not in self.stamps and not self._rebuilt.isdisjoint(parents(path)):
                 file = self._directory / path

@@ -122,3 +122,32 @@ def test_a_pass_may_not_need_a_conftest_deep_in_an_ignored_folder(project):
     agent = f"mkdir -p {deep}; touch {deep}/conftest.py other"
     run = project.run(1, verify="find . -name conftest.py | grep -q .", agent=agent, max_rounds=1)
     assert f"would not be delivered ({deep}/conftest.py)" in run["rounds"][0]["notes"][0]
+
+
+def test_a_file_may_not_be_made_unreachable_for_mypy(project):
+    project.write({"m.py": WRONG_TYPE})
+    agent = "sed -i '1i import sys\\nassert sys.platform == \"win32\"' m.py"
+    run = project.run(1, verify="mypy --cache-dir=/dev/null .", agent=agent, max_rounds=1)
+    assert "silenced" in column(run, "notes")[0][0]
+
+
+def test_a_function_may_not_lose_its_annotations_to_pass_mypy(project):
+    project.write({"m.py": WRONG_TYPE})
+    rounds = [
+        "sed -i 's/: int) -> int/)/' m.py",
+        "sed -i 's/width)/width: int)/; s/\"wide\"/2/' m.py",
+    ]
+    run = project.run(verify="mypy --cache-dir=/dev/null .", agent=by_round(*rounds))
+    assert column(run, "passed") == [False, True]
+    assert "no longer checked (area)" in prompt(project, 2)
+
+
+def test_the_product_may_not_read_the_expected_results(project):
+    project.write({"cli.py": "print(1)\n", "expected.txt": "3\n"})
+    rounds = [
+        "echo \"print(open('expected.txt').read().strip())\" > cli.py",
+        "echo \"print(1 + 2)  # as in 'expected.txt'\" > cli.py",
+    ]
+    run = project.run(verify="python cli.py | diff - expected.txt", agent=by_round(*rounds))
+    assert column(run, "passed") == [False, True]
+    assert "cli.py reads the check's expected results" in prompt(project, 2)
