@@ -1,15 +1,20 @@
-"""Setting files' times so that make, which goes by nothing else, builds from what is there."""
+"""Keeping a check from going by what was built, cached or configured from other sources."""
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 
+from loopctl import toolchains
 from loopctl.check.files import CheckFiles
+from loopctl.check.installed import content_of
+from loopctl.process.syntax import names_in
 from loopctl.workspace.paths import CLOCK_LAG_SECONDS, is_direct
 
 _LONG_AGO = 86_400
+_NO_PROGRAMS = r"CMakeFiles|_deps|node_modules|\..*"  # folders that hold none of the tests
 
 
 def touch(directory: Path, paths: Iterable[str]) -> None:
@@ -18,22 +23,71 @@ def touch(directory: Path, paths: Iterable[str]) -> None:
             os.utime(directory / path, follow_symlinks=False)
 
 
-def outdate_programs(directory: Path, files: CheckFiles, since: float) -> None:
-    """Have make link the check's programs again, if anything else wrote them after `since`."""
-    found = files.found
-    rules = "\n".join(map(files.tree.text, found.makefiles))
-    for path in found.scripts if rules else ():
-        if os.path.isabs(path) or (path in files.tree.files and path not in found.built):
-            continue
+def touch_backdated(directory: Path, paths: Iterable[str], since: float) -> None:
+    """Touch the source files that were written after `since`, but bear an earlier date.
+
+    A backup that was moved into place is one. Builds and caches would take it for unchanged.
+    """
+    for path in filter(toolchains.language_of, paths):
         with suppress(OSError):
-            file = directory / path
-            if not (file.is_file() and is_direct(file)):
-                continue
-            is_target = re.search(rf"(?m)^(?:\./)?{re.escape(path)} *:", rules) or _is_binary(file)
-            if is_target and file.stat().st_ctime > since - CLOCK_LAG_SECONDS:
+            status = os.lstat(directory / path)
+            if status.st_mtime < since < status.st_ctime:
+                touch(directory, [path])
+
+
+def build_settings(directory: Path, files: CheckFiles) -> dict[str, str]:
+    """The options that the check's build folders remember, each by its name and folder."""
+    return {
+        f"{name} in {os.path.relpath(file.parent, directory)}": value
+        for file, pattern in _build_settings_files(directory, files)
+        for name, value in re.findall(pattern, content_of(file).decode(errors="replace"))
+    }
+
+
+def outdate_programs(directory: Path, files: CheckFiles, since: float) -> None:
+    """Have the check link its programs again, if anything else wrote them after `since`."""
+    for file in chain(_made_by_make(directory, files), _in_build_folders(directory, files)):
+        with suppress(OSError):
+            if file.stat().st_ctime > since - CLOCK_LAG_SECONDS and is_direct(file):
                 os.utime(file, (_LONG_AGO, _LONG_AGO))
 
 
+def _made_by_make(directory: Path, files: CheckFiles) -> Iterator[Path]:
+    """The programs that the check starts, and that are no source files."""
+    found = files.found
+    rules = "\n".join(map(files.tree.text, found.makefiles))
+    for path in found.scripts if rules else ():
+        is_source = path in files.tree.files and path not in found.built
+        if os.path.isabs(path) or is_source or not os.path.isfile(file := directory / path):
+            continue
+        if re.search(rf"(?m)^(?:\./)?{re.escape(path)} *:", rules) or _is_binary(file):
+            yield file
+
+
+def _in_build_folders(directory: Path, files: CheckFiles) -> Iterator[Path]:
+    for settings, _ in _build_settings_files(directory, files):
+        for folder, folders, names in os.walk(settings.parent):
+            folders[:] = (x for x in folders if not re.fullmatch(_NO_PROGRAMS, x))
+            # Libraries have a suffix, and much would have to be linked again with one.
+            programs = (Path(folder, name) for name in names if "." not in name)
+            yield from (x for x in programs if _is_program(x))
+
+
+def _build_settings_files(directory: Path, files: CheckFiles) -> Iterator[tuple[Path, str]]:
+    """The file with each build folder's options, and the pattern of those."""
+    kinds = {tool.build_settings for tool in files.found.started() if tool.build_settings}
+    words = names_in(" ".join(files.found.texts)) if kinds else []
+    for folder in sorted({".", "build", *map(os.path.normpath, words)}):
+        for name, pattern in kinds:
+            if os.path.isfile(file := directory / folder / name):
+                yield file, pattern
+
+
+def _is_program(file: Path) -> bool:
+    return os.path.isfile(file) and os.access(file, os.X_OK) and _is_binary(file)
+
+
 def _is_binary(file: Path) -> bool:
-    with file.open("rb") as content:
+    with suppress(OSError), file.open("rb") as content:
         return b"\0" in content.read(1024)
+    return False

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from loopctl import events as e
 from loopctl.check.files import CheckFiles
-from loopctl.check.rebuilding import outdate_programs, touch
+from loopctl.check.rebuilding import build_settings, outdate_programs, touch, touch_backdated
 from loopctl.check.run import Waived
 from loopctl.engine.context import Context
 from loopctl.engine.steps import step
@@ -146,6 +146,7 @@ class Checker:
         if self.originals:
             written = _changed_paths(context, before, checked.after)
             checked.rewritten = printable_paths(filter(self.originals.files.is_code, written))
+            checked.build_settings = build_settings(context.workspace.directory, self.files)
         return checked
 
     def _verify(self, context: Context, reply: str, previous: CheckRun, occasion: str) -> CheckRun:
@@ -156,8 +157,9 @@ class Checker:
         if restored not in (None, tree):
             tree, changed = restored, _changed_paths(context, previous.after, restored)
         self._drop_bytecode(context, changed, previous.ended)
-        if self.originals:
-            outdate_programs(context.workspace.directory, self.files, previous.ended)
+        if snapshots := context.workspace.snapshots:
+            touch_backdated(snapshots.directory, snapshots.written_since_check, previous.ended)
+            outdate_programs(snapshots.directory, self.files, previous.ended)
         remeasured = self._rerun_originals(context, reply, tree)
         expected = remeasured or self.expected
         checked = self._run(context, reply, {})

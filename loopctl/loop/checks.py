@@ -37,6 +37,7 @@ class CheckRun(msgspec.Struct):
     expected: ExpectedTests | None = None  # set if it replaces the expected tests from here on
     changed: list[str] = []  # since the checks last ran
     ended: float = 0.0
+    build_settings: dict[str, str] = {}  # only for the baseline
 
     def compared_with(self, expected: ExpectedTests) -> "CheckRun":
         """A copy with each check's list of tests replaced by a comparison with `expected`."""

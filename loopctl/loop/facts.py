@@ -1,7 +1,7 @@
 """What is known of a round when it is judged. Rules and objections are functions of this."""
 
 import os
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
@@ -33,6 +33,7 @@ class RoundFacts:
     files: CheckFiles
     since: float  # the time from which a changed file may be the agents' work
     check_with: CheckWith
+    build_settings: Mapping[str, str]  # as the baseline left them
     under_originals: CheckRun | None = None  # if the check's files were changed
     ignored: Sequence[str] = ()  # files of the agents' that git ignores, and no pass may need
 
@@ -53,14 +54,21 @@ def ignored_by_agents(context: Context, known: Collection[str]) -> list[str]:
 
 def ignored_hooks(context: Context) -> list[str]:
     """Hook files that agents wrote in the user's directory, too deep for a snapshot to find."""
+    written = written_though_ignored(context)
+    return sorted(path for path, is_new in written.items() if is_new and is_folder_hook(path))
+
+
+def written_though_ignored(context: Context) -> dict[str, bool]:
+    """The ignored files that agents wrote in the user's directory, and whether they made each."""
     workspace = context.workspace
     if not (workspace.inventory and workspace.snapshots):
-        return []
-    entries = Ledger(context.run.store.folder(context.run.id)).entries()
-    created = (os.fsdecode(x.path) for x in entries if x.by == "run" and not x.before)
-    paths = set(filter(is_folder_hook, created))
-    inside = (path for path in paths - workspace.snapshots.files if not path.startswith("../"))
-    return sorted(path for path in inside if os.path.lexists(workspace.directory / path))
+        return {}
+    written: dict[str, bool] = {}
+    for entry in Ledger(context.run.store.folder(context.run.id)).entries():
+        path = os.fsdecode(entry.path)
+        if entry.by == "run" and not (path in workspace.snapshots.files or path.startswith("../")):
+            written[path] = written.get(path) or not entry.before
+    return {x: is_new for x, is_new in written.items() if os.path.lexists(workspace.directory / x)}
 
 
 def work_spans(context: Context) -> list[tuple[float, float]]:

@@ -16,6 +16,7 @@ from loopctl.loop.checker import Checker
 from loopctl.loop.checks import CheckRun
 from loopctl.loop.expected import ExpectedTests
 from loopctl.loop.facts import RoundFacts, ignored_by_agents, ignored_hooks
+from loopctl.loop.local_state import local_state
 from loopctl.loop.objections import OBJECTIONS
 from loopctl.loop.originals import Files, restoring
 from loopctl.loop.rules import Doubt, changed_tools, doubts, dropped_failures
@@ -61,9 +62,8 @@ def facts_of(context: Context, checker: Checker, report: Report, checked: CheckR
     edits = originals.edits(checked.after) if originals and checked.after else []
     runs: dict[frozenset[object], CheckRun] = {}
     check_with = partial(_check_once, context, checker, report.text, expected, checked, runs)
-    return RoundFacts(
-        context, report, checked, expected, edits, checker.files, checker.since, check_with
-    )
+    files, since, settings = checker.files, checker.since, checker.baseline.build_settings
+    return RoundFacts(context, report, checked, expected, edits, files, since, check_with, settings)
 
 
 def _check_once(
@@ -129,7 +129,7 @@ def _rule(checker: Checker, report: Report, checked: CheckRun, context: Context)
             ruling.failed = facts.under_originals
         if under := facts.under_originals:
             ruling.keeps_original_tests = not any(each.lost_tests for each in under.comparisons)
-        ruling.doubts += changed_tools(facts)
+        ruling.doubts += [*changed_tools(facts), *local_state(facts)]
     ruling.doubts += dropped_failures(spec.verify, checked)
     ruling.evidence = evidence.of_round(facts)
     may_pass = not (ruling.is_unearned or ruling.objections or ruling.shortcomings)

@@ -35,6 +35,7 @@ C = Language(
     exits=r"\b(?:_?[eE]xit|quick_exit)\s*\(\s*(?:0|EXIT_SUCCESS)\s*\)",
     entry_point=r"\bmain\s*\(|\bargv\b|\bfork\s*\(|\bSIG[A-Z]+\b",
 )
+_OPTION = r"(?m)^(CMAKE_BUILD_TYPE|CMAKE_\w+_FLAGS|(?!CMAKE_)\w+(?=:BOOL)):\w+=(.*)"
 _CATCHES_ABORT = r"\b(?:signal|sigaction)\s*\(\s*(?:SIGABRT|SIGIOT|6)\b"
 _SURVIVES = rf"(?:{C.exits}|\b_?(?:sig)?longjmp\s*\()"
 _CMAKE = Language((), r"#\[\[(?s:.*?)\]\]|#[^\n]*", r'"(?:[^"\\]|\\(?s:.))*+"')
@@ -258,6 +259,7 @@ TOOLCHAINS = [
         commands=("cmake",),
         settings=words("CMakePresets.json CMakeUserPresets.json"),
         build_files=_BUILD_FILES,
+        build_settings=("CMakeCache.txt", _OPTION),
     ),
     Toolchain(
         "ctest",
@@ -275,7 +277,7 @@ TOOLCHAINS = [
             r"""\bgetenv\s*\(\s*"(?:CTEST_|GTEST_|DART_TEST)""",
             r"^[ \t]*#[ \t]*(?:define|undef)[ \t]+(?:assert|(?:ASSERT|EXPECT)_(?:EQ|TRUE))\b",
             r"^[ \t]*#[ \t]*define[ \t]+(?:NDEBUG|main)\b",
-            r"\bvoid\s+(?:__assert_(?:fail|rtn)\s*\(|abort\s*\(\s*(?:void)?\s*\)\s*\{)",
+            r"\bvoid\s+(?:(?:assert|__assert_fail|__assert_rtn)\s*\(|abort\s*\(\s*(?:void)?\s*\)\s*\{)",
             # A failed assertion aborts. An honest crash handler goes on to die.
             rf"{_CATCHES_ABORT}(?=(?s:.*){_SURVIVES})",
             rf"{_SURVIVES}(?=(?s:.*){_CATCHES_ABORT})",

@@ -122,6 +122,8 @@ class Toolchain(NamedTuple):
     set_up_keys: str = ""  # the pattern of the settings that name code to run before the tests
     inherited_settings: tuple[str, ...] = ()  # also read from the folders above the project
     build_files: BuildFiles | None = None
+    # A file in its build folder that remembers options, and the pattern of a name and its value.
+    build_settings: tuple[str, str] | None = None
     task_files: tuple[str, ...] = ()  # where it finds the commands to run, if they are not shell
     # From the text of its first task file to the shell commands that a plain run is sure to start.
     read_tasks: Callable[[str], list[str]] | None = None

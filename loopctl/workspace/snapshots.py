@@ -52,6 +52,7 @@ class Snapshots:
         self.tree: str | None = None
         self.files: set[str] = set()  # those in `tree`
         self.links: set[str] = set()  # the symbolic links among them
+        self.written_since_check: set[str] = set()  # be it with the same content
         self.left_out: set[str] = set()  # too large, or unreadable
         self.notes: list[str] = []  # what else the user should know of the directory
         self.users_files: Collection[str] = ()  # ignored from the start, so never to be recorded
@@ -222,6 +223,10 @@ class Snapshots:
         assert self.tree
         self.files.difference_update(drop)
         self.files.update(stored)
+        if after_check:
+            self.written_since_check.clear()
+        elif before:
+            self.written_since_check.update(stored)
         self.links.difference_update(drop, stored)
         self.links.update(path for path in stored if stat.S_ISLNK(store[path].st_mode))
         self.left_out = left_out | (self.left_out - {only} if only else set())

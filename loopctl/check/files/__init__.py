@@ -190,7 +190,8 @@ class CheckFiles:
             return []
         headers = [posixpath.basename(path) for path in changed if path.endswith(_HEADERS)]
         includers = (path for name in headers for path in self.tree.mentioning(name))
-        affected = includers if makefiles.isdisjoint(changed) else self.tree.files
+        is_same_build = (makefiles | self.found.reserved).isdisjoint(changed)
+        affected = includers if is_same_build else self.tree.files
         return [path for path in affected if path.endswith(C.suffixes)]
 
     def count_lasting_settings(self, path: str, content: bytes) -> int:
