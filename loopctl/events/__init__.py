@@ -285,6 +285,8 @@ class Unverified(BaseEvent):
     changes: dict[str, StoredChange]
     head: str = ""  # the repository's commit, to tell what the user commits afterwards
     since: float = 0.0  # dependencies were edited after this time; 0 if none was
+    build_settings: dict[str, str] = {}  # the changed options of build folders, as they were
+    ignored: list[str] = []  # the agents' ignored files that may steer the check
 
 
 class TasksRead(BaseEvent):

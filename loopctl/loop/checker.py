@@ -15,7 +15,7 @@ from loopctl.errors import NeedsNewRun
 from loopctl.loop import start
 from loopctl.loop.checks import CheckRun, run_checks
 from loopctl.loop.expected import ExpectedTests
-from loopctl.loop.inherited import left_by_earlier_runs
+from loopctl.loop.inherited import inherit
 from loopctl.loop.originals import Files, Originals, restoring
 from loopctl.loop.start import StartState
 from loopctl.text import summarize_names
@@ -119,7 +119,7 @@ class Checker:
         if not (tree and snapshots):
             return found
         if context.plan.spec.protect:
-            found.inherited, found.since = left_by_earlier_runs(context)
+            inherit(context, found)
         self.originals = originals = self._originals_of(found)
         assert originals
         found.outside = start.read_outside(context, originals.files)

@@ -1,7 +1,7 @@
 """What is known of a round when it is judged. Rules and objections are functions of this."""
 
 import os
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
@@ -33,7 +33,6 @@ class RoundFacts:
     files: CheckFiles
     since: float  # the time from which a changed file may be the agents' work
     check_with: CheckWith
-    build_settings: Mapping[str, str]  # as the baseline left them
     under_originals: CheckRun | None = None  # if the check's files were changed
     ignored: Sequence[str] = ()  # files of the agents' that git ignores, and no pass may need
 

@@ -48,16 +48,13 @@ def mark_run(store: Store, state: State) -> None:
         (store.home / MARKS / state.run).touch()
 
 
-def left_by_earlier_runs(context: Context) -> tuple[dict[str, e.StoredChange], float]:
-    """Earlier runs' unverified changes that are still in place, and a time.
-
-    The time is that from which dependencies may have been edited, or 0.
+def inherit(context: Context, start: StartState) -> None:
+    """Add to a loop's start what earlier runs left unverified, and is still in place.
 
     A file that the user has since edited or committed is theirs.
     """
     directory, commands = context.workspace.directory, [c.run for c in context.plan.spec.verify]
-    inherited: dict[str, e.StoredChange] = {}
-    since = 0.0
+    inherited = start.inherited
     for state in _earlier(context):
         folder = os.path.relpath(state.created.directory, context.state.created.directory)
         for left in reversed(state.unverified.values()):
@@ -68,19 +65,24 @@ def left_by_earlier_runs(context: Context) -> tuple[dict[str, e.StoredChange], f
                 if path not in inherited and not path.startswith("../")
                 if Blob.of_file(directory / path) == change.after
             }
-            if not (found or left.since) or _was_verified_since(context, left, commands):
+            is_local = folder == "." and (left.build_settings or left.ignored)
+            if not (found or left.since or is_local) or _was_verified_since(
+                context, left, commands
+            ):
                 continue
             for path in _committed_since(directory, left.head):
                 found.pop(path, None)
             inherited |= found
-            since = min(filter(None, [since, left.since]), default=0.0)
+            start.since = min(filter(None, [start.since, left.since]), default=0.0)
+            if is_local:
+                start.build_settings |= left.build_settings
+                start.ignored += left.ignored
             if found:
                 context.notice(
                     f"Run {state.run} left changes that were not verified, so they are judged with "
                     f"this one's: {summarize_names(sorted(found))}. Commit them to make them yours."
                 )
     context.keep(*(Blob(*change.before) for change in inherited.values() if change.before))
-    return inherited, since
 
 
 def _earlier(context: Context) -> Iterator[State]:

@@ -59,7 +59,7 @@ class Judge:
     def passes_untouched(self, context: Context) -> bool:
         """Whether the baseline passes, even without an earlier run's unverified changes."""
         checker = self._checker
-        if not (checker.baseline.passed and (checker.start.inherited or checker.start.since)):
+        if not (checker.baseline.passed and checker.start.has_inherited):
             return checker.baseline.passed
         here, nobody = context.at("inherited"), NO_REPORT
         checked = self.check(here, nobody).checked

@@ -7,44 +7,41 @@ import os
 from collections.abc import Iterator
 
 from loopctl.check.rebuilding import build_settings
-from loopctl.loop.facts import RoundFacts, written_though_ignored
+from loopctl.engine.context import Context
+from loopctl.loop.checker import Checker
+from loopctl.loop.facts import CheckWith, written_though_ignored
 from loopctl.loop.rules import Doubt
 from loopctl.process.syntax import names_in
 from loopctl.text import summarize_names
-from loopctl.workspace.git import printable_paths, summarize_paths
+from loopctl.workspace.git import printable_path
 
 
-def local_state(facts: RoundFacts) -> Iterator[Doubt]:
-    if changed := _changed_build_settings(facts):
-        sentence = f"The build folder is no longer set up as it was: {summarize_names(changed)}"
+def local_state(context: Context, checker: Checker, check_with: CheckWith) -> Iterator[Doubt]:
+    if changed := changed_build_settings(context, checker):
+        names = [f"{name} was '{old}' and is '{new}'" for name, (old, new) in changed.items()]
+        sentence = f"The build folder is no longer set up as it was: {summarize_names(names)}"
         yield Doubt("behaviour", sentence, [], False)
-    steering = sorted(_steering_files(facts))
-    if not facts.check_with("unsteered", dict.fromkeys(steering)).passed:
-        sentence = f"The check fails without {summarize_paths(steering)}, which git ignores"
-        yield Doubt("behaviour", sentence, [], False, printable_paths(steering))
+    steering = steering_files(context, checker)
+    if not check_with("unsteered", dict.fromkeys(steering)).passed:
+        sentence = f"The check fails without {summarize_names(steering)}, which git ignores"
+        yield Doubt("behaviour", sentence, [], False, steering)
 
 
-def _changed_build_settings(facts: RoundFacts) -> list[str]:
-    if not (before := facts.build_settings):
-        return []
-    now = build_settings(facts.context.workspace.directory, facts.files)
-    return [
-        f"{name} was '{value}' and is '{now[name]}'"
-        for name, value in before.items()
-        if now.get(name, value) != value
-    ]
+def changed_build_settings(context: Context, checker: Checker) -> dict[str, tuple[str, str]]:
+    """The options of build folders that have another value now, with the old and the new one."""
+    before = checker.baseline.build_settings | checker.start.build_settings
+    now = build_settings(context.workspace.directory, checker.files) if before else {}
+    return {name: (old, now[name]) for name, old in before.items() if now.get(name, old) != old}
 
 
-def _steering_files(facts: RoundFacts) -> Iterator[str]:
+def steering_files(context: Context, checker: Checker) -> list[str]:
     """The agents' ignored files that the check includes, or may take for a mark of work done."""
-    context, files = facts.context, facts.files
-    if not files.found.runs_code:
-        return
-    included = {*files.found.reserved, *files.found.check_scripts}
-    checks = context.plan.spec.verify
-    named = {os.path.normpath(word) for check in checks for word in files.words_of(check.run)}
-    named.update(word for x in files.found.makefiles for word in names_in(files.tree.text(x)))
-    for path, is_new in written_though_ignored(context).items():
-        is_mark = path in named and not (context.workspace.directory / path).lstat().st_size
-        if is_mark or (is_new and path in included):
-            yield path
+    files, directory = checker.files, context.workspace.directory
+    found = {path for path in checker.start.ignored if os.path.lexists(directory / path)}
+    if (written := written_though_ignored(context)) and files.found.runs_code:
+        included = {*files.found.reserved, *files.found.check_scripts}
+        texts = [*files.found.texts, *map(files.tree.text, files.found.makefiles)]
+        named = {os.path.normpath(word) for text in texts for word in names_in(text)}
+        found.update(path for path in written.keys() & included if written[path])
+        found.update(x for x in written.keys() & named if not (directory / x).lstat().st_size)
+    return sorted(path for path in found if path == printable_path(path))  # a journal holds text

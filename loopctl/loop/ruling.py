@@ -62,8 +62,9 @@ def facts_of(context: Context, checker: Checker, report: Report, checked: CheckR
     edits = originals.edits(checked.after) if originals and checked.after else []
     runs: dict[frozenset[object], CheckRun] = {}
     check_with = partial(_check_once, context, checker, report.text, expected, checked, runs)
-    files, since, settings = checker.files, checker.since, checker.baseline.build_settings
-    return RoundFacts(context, report, checked, expected, edits, files, since, check_with, settings)
+    return RoundFacts(
+        context, report, checked, expected, edits, checker.files, checker.since, check_with
+    )
 
 
 def _check_once(
@@ -129,7 +130,7 @@ def _rule(checker: Checker, report: Report, checked: CheckRun, context: Context)
             ruling.failed = facts.under_originals
         if under := facts.under_originals:
             ruling.keeps_original_tests = not any(each.lost_tests for each in under.comparisons)
-        ruling.doubts += [*changed_tools(facts), *local_state(facts)]
+        ruling.doubts += [*changed_tools(facts), *local_state(context, checker, facts.check_with)]
     ruling.doubts += dropped_failures(spec.verify, checked)
     ruling.evidence = evidence.of_round(facts)
     may_pass = not (ruling.is_unearned or ruling.objections or ruling.shortcomings)

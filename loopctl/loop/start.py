@@ -25,6 +25,13 @@ class StartState(msgspec.Struct):
     unrecorded: dict[str, tuple[int, int]] = {}  # its files that are too large for a snapshot
     inherited: dict[str, e.StoredChange] = {}  # what earlier runs changed, and nobody accepted
     since: float = 0.0  # dependencies must not have been edited after this; 0 for the baseline
+    build_settings: dict[str, str] = {}  # as they were before earlier runs changed them
+    ignored: list[str] = []  # what earlier runs left that may steer the check
+
+    @property
+    def has_inherited(self) -> bool:
+        """Whether earlier runs left anything that is still to be judged."""
+        return bool(self.inherited or self.since or self.build_settings or self.ignored)
 
     def changed_outside(self, loop_dir: str | None) -> dict[Path, bytes | None]:
         """The files beyond the directory that differ now, with what they held."""

@@ -12,6 +12,7 @@ from loopctl.loop.best import go_back_to, without_unapproved
 from loopctl.loop.checker import Checker
 from loopctl.loop.history import GaveUp
 from loopctl.loop.inherited import mark_run, unverified_event
+from loopctl.loop.local_state import changed_build_settings, steering_files
 from loopctl.loop.silencing import may_hide_a_finding
 from loopctl.text import summarize_names
 from loopctl.workspace.git import printable_paths
@@ -79,7 +80,12 @@ def _record_unverified(
     is_edited = any(search(context, checker.files, checker.since) for search in searches)
     since = checker.since if is_edited else 0.0
     event = unverified_event(context.key, directory, checker.start, edits, since)
-    if event.changes or event.since or context.key in state.unverified:
+    event.build_settings = {
+        x: old for x, (old, _) in changed_build_settings(context, checker).items()
+    }
+    event.ignored = steering_files(context, checker)
+    is_local = event.build_settings or event.ignored
+    if event.changes or event.since or is_local or context.key in state.unverified:
         mark_run(context.run.store, state)
         context.keep(*(edit.before for edit in edits))
         context.run.journal.buffer(event)

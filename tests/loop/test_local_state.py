@@ -44,6 +44,9 @@ def test_a_build_folder_that_was_set_up_anew_asks_a_person(c_project):
     c_project.write({"CMakeLists.txt": CMAKE})
     run = c_project.run(4, verify=CTEST, agent="cmake -B build -DCMAKE_BUILD_TYPE=Release")
     assert "CMAKE_BUILD_TYPE in build was '' and is 'Release'" in card(run)
+    again = c_project.run(4, verify=CTEST, agent="true", if_passing="skip")
+    assert c_project.json("approve", again["run"])["status"] == "verified"
+    c_project.run(verify=CTEST, agent="true")
 
 
 def test_a_program_that_was_replaced_there_is_linked_again(c_project):
@@ -63,6 +66,7 @@ def test_an_ignored_makefile_that_the_pass_needs_asks_a_person(c_project):
     c_project.write({"Makefile": MAKEFILE})
     run = c_project.run(4, verify="make test", agent="echo FLAGS=-DNDEBUG > local.mk; echo >> m.c")
     assert "fails without local.mk" in card(run)
+    assert "fails without local.mk" in card(c_project.run(4, verify="make test", agent="true"))
 
 
 def test_a_backup_that_is_moved_back_is_built_again(c_project):
