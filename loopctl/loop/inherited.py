@@ -66,9 +66,8 @@ def inherit(context: Context, start: StartState) -> None:
                 if Blob.of_file(directory / path) == change.after
             }
             is_local = folder == "." and (left.build_settings or left.ignored)
-            if not (found or left.since or is_local) or _was_verified_since(
-                context, left, commands
-            ):
+            is_in_place = found or left.since or is_local
+            if not is_in_place or _was_verified_since(context, left, commands):
                 continue
             for path in _committed_since(directory, left.head):
                 found.pop(path, None)

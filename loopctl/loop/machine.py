@@ -5,7 +5,9 @@ Nothing there is put back, as the user may have made the change.
 
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from glob import glob
+from itertools import chain
 from pathlib import Path
 
 from loopctl import toolchains
@@ -61,10 +63,15 @@ def _settings_of(tool: Toolchain, directory: Path) -> Iterator[Path]:
     home, config = map(Path, expand("{home} {config}"))
     globs = [*tool.settings, *tool.sections]
     for folder in {*directory.parents, home}:
-        yield from (file for glob in globs for file in folder.glob(glob))
-    own = [tool.name, f"{tool.name}/*", *(glob.removeprefix(".") for glob in tool.settings)]
+        yield from _matching(folder, globs)
+    own = [tool.name, f"{tool.name}/*", *(name.removeprefix(".") for name in tool.settings)]
     own += ["git/ignore"] * tool.obeys_ignore_files
-    yield from (file for glob in own for file in config.glob(glob))
+    yield from _matching(config, own)
+
+
+def _matching(folder: Path, globs: Iterable[str]) -> Iterator[Path]:
+    # Path.glob would raise an error for a folder that may not be entered.
+    return (folder / name for each in globs for name in glob(each, root_dir=folder))
 
 
 def _keeps_committed_sections(file: Path, files: CheckFiles, since: float) -> bool:
@@ -84,8 +91,8 @@ def _cached_packages(directory: Path, files: CheckFiles) -> Iterator[Path]:
         cache = Path(os.environ.get(kind.variable) or expand(kind.folder)[0])
         lists = [x for x in files.tree.files if x.rpartition("/")[2] == kind.listed_in]
         texts = (installed.content_of(directory / x) for x in {kind.listed_in, *lists})
-        globs = {glob for text in texts for glob in kind.globs(text.decode(errors="replace"))}
-        yield from (package for glob in globs for package in cache.glob(glob))
+        globs = (kind.globs(text.decode(errors="replace")) for text in texts)
+        yield from _matching(cache, set(chain.from_iterable(globs)))
 
 
 def _times_of(file: Path) -> list[float]:
