@@ -75,8 +75,17 @@ class _Committer:
 
     def stage(self, index: str, changes: Mapping[str, Change]) -> list[str]:
         """Return the paths that are left out, since they lie in submodules."""
-        files = {os.path.normpath(f"{self._folder}/{p}"): c.after for p, c in changes.items()}
-        return branch.stage_blobs(self.archive, self.checkout, index, files)
+        changes = {os.path.normpath(f"{self._folder}/{p}"): c for p, c in changes.items()}
+        files = {path: change.after for path, change in changes.items()}
+        left_out = branch.stage_blobs(self.archive, self.checkout, index, files)
+        modes = {
+            path: after.mode
+            for path, (before, after) in changes.items()
+            if after and after.mode != (before.mode if before else "100644")
+        }
+        if modes and self._state.is_in_worktree:  # the user's own disk may have no true modes
+            branch.stage_modes(self.checkout, index, modes)
+        return left_out
 
     def commit(self, index: str, parent: str, words: str, purpose: str, at: float) -> str:
         message = compose(words.replace(f"{self._state.directory}/", ""), purpose, self._subjects)

@@ -67,6 +67,19 @@ def stage_blobs(
     return sorted(files.keys() - staged.keys())
 
 
+def stage_modes(checkout: Path, index: str, modes: Mapping[str, str]) -> None:
+    """Give staged files these modes, which git passes over where `core.fileMode` is off."""
+    entries = user_git_fields(checkout, "ls-files", "-z", "--stage", GIT_INDEX_FILE=index)
+    changed = []
+    for entry in entries:  # each is "MODE ID STAGE<tab>PATH"
+        mode = modes.get(entry.partition("\t")[2], entry[:6])
+        if mode != entry[:6]:
+            changed.append(mode + entry[6:])
+    if changed:
+        command = ("update-index", "-z", "--index-info")
+        user_git(checkout, *command, stdin=joined(changed), GIT_INDEX_FILE=index)
+
+
 def staged_paths(checkout: Path, index: str, commit: str) -> list[str]:
     """What differs between a commit and an index."""
     listing = ("diff-index", "--cached", "--name-only", "-z", commit)
