@@ -52,15 +52,23 @@ def outdate_programs(directory: Path, files: CheckFiles, since: float) -> None:
                 os.utime(file, (_LONG_AGO, _LONG_AGO))
 
 
+def make_targets(files: CheckFiles) -> set[str]:
+    """The paths that the check's Makefiles have a rule for, by name."""
+    return {
+        os.path.normpath(os.path.join(os.path.dirname(makefile), name))
+        for makefile in files.found.makefiles
+        for name in re.findall(r"(?m)^([\w./-]+) *:(?![:=])", files.tree.text(makefile))
+    }
+
+
 def _made_by_make(directory: Path, files: CheckFiles) -> Iterator[Path]:
     """The programs that the check starts, and that are no source files."""
-    found = files.found
-    rules = "\n".join(map(files.tree.text, found.makefiles))
-    for path in found.scripts if rules else ():
+    found, targets = files.found, make_targets(files)
+    for path in found.scripts if found.makefiles else ():
         is_source = path in files.tree.files and path not in found.built
         if os.path.isabs(path) or is_source or not os.path.isfile(file := directory / path):
             continue
-        if re.search(rf"(?m)^(?:\./)?{re.escape(path)} *:", rules) or _is_binary(file):
+        if path in targets or _is_binary(file):
             yield file
 
 

@@ -23,6 +23,7 @@ from loopctl.workspace.copying import redirect
 from loopctl.workspace.git import printable_paths, summarize_paths
 from loopctl.workspace.paths import CLOCK_LAG_SECONDS
 from loopctl.workspace.restoring import bytecode
+from loopctl.workspace.scan import changed_at
 
 
 class Checker:
@@ -64,6 +65,7 @@ class Checker:
         work = partial(self._verify, reply=reply, previous=previous, occasion=context.key)
         checked: CheckRun = step(context.at("verify"), work, CheckRun, kind="check")
         self._python_folders = self._python_folders | bytecode.folders_of(checked.changed)
+        self.ignored_by_agents.update(checked.new_folders)
         if checked.expected and self._is_in_loop_directory(context):
             self.expected = checked.expected
         return checked
@@ -160,6 +162,7 @@ class Checker:
         if snapshots := context.workspace.snapshots:
             touch_backdated(snapshots.directory, snapshots.written_since_check, previous.ended)
             outdate_programs(snapshots.directory, self.files, previous.ended)
+        new_folders = _new_empty_folders(context, previous.ended)
         remeasured = self._rerun_originals(context, reply, tree)
         expected = remeasured or self.expected
         checked = self._run(context, reply, {})
@@ -181,7 +184,7 @@ class Checker:
             again = self._run_on_originals(context, reply, checked.after)
             expected = remeasured = expected.confirmed_by(again.results)
             checked.after = again.after
-        checked.changed = printable_paths(changed)
+        checked.changed, checked.new_folders = printable_paths(changed), new_folders
         checked.expected = self._with_first_full_run(expected, checked) or remeasured
         return checked.compared_with(expected)
 
@@ -338,6 +341,14 @@ def _changed_paths(context: Context, before: str | None, after: str | None) -> l
     """The paths that differ between two trees."""
     snapshots = context.workspace.snapshots
     return snapshots.paths(before, after) if snapshots and before and after else []
+
+
+def _new_empty_folders(context: Context, since: float) -> list[str]:
+    workspace = context.workspace
+    if not (workspace.delivers_branch and workspace.snapshots):
+        return []
+    empty = workspace.snapshots.empty_folders()
+    return printable_paths(x for x in empty if changed_at(workspace.directory, x) > since * 1e9)
 
 
 def _stray_package(context: Context) -> str:

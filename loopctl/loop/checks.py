@@ -36,6 +36,7 @@ class CheckRun(msgspec.Struct):
     comparisons: list[ResultComparison] = []  # one for each check; none for the baseline
     expected: ExpectedTests | None = None  # set if it replaces the expected tests from here on
     changed: list[str] = []  # since the checks last ran
+    new_folders: list[str] = []  # empty ones that agents made, which no branch can hold
     ended: float = 0.0
     build_settings: dict[str, str] = {}  # only for the baseline
 

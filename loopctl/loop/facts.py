@@ -15,7 +15,7 @@ from loopctl.loop.expected import ExpectedTests
 from loopctl.loop.originals import Edit, Files
 from loopctl.toolchains import is_folder_hook
 from loopctl.workspace.ledger import Ledger
-from loopctl.workspace.paths import CLOCK_LAG_SECONDS
+from loopctl.workspace.paths import CLOCK_LAG_SECONDS, parents
 
 
 class CheckWith(Protocol):
@@ -41,14 +41,18 @@ def ignored_by_agents(context: Context, known: Collection[str]) -> list[str]:
     """The ignored files that agents wrote in a worktree or a clone, where nobody else works.
 
     Those that are `known` count whatever their times, which change when a file is swapped out.
+    So do known folders, as long as no recorded file lies in them.
     """
     directory, snapshots = context.workspace.directory, context.workspace.snapshots
     spans = work_spans(context)
-    return [
-        path
-        for path in (snapshots.ignored() if snapshots else ())
-        if path in known or _was_written_during(directory / path, spans)
-    ]
+    if not snapshots:
+        return []
+    folders = {x for x in known if os.path.isdir(directory / x)}
+    if folders:
+        folders -= {folder for path in snapshots.files for folder in parents(path)}
+    files = (x for x in snapshots.ignored() if folders.isdisjoint(parents(x)))
+    written = (x for x in files if x in known or _was_written_during(directory / x, spans))
+    return sorted([*folders, *written])
 
 
 def ignored_hooks(context: Context) -> list[str]:
@@ -58,16 +62,18 @@ def ignored_hooks(context: Context) -> list[str]:
 
 
 def written_though_ignored(context: Context) -> dict[str, bool]:
-    """The ignored files that agents wrote in the user's directory, and whether they made each."""
+    """The ignored files that agents wrote in the user's directory, and whether each is new."""
     workspace = context.workspace
     if not (workspace.inventory and workspace.snapshots):
         return {}
-    written: dict[str, bool] = {}
+    written, new = set(), set()
     for entry in Ledger(context.run.store.folder(context.run.id)).entries():
         path = os.fsdecode(entry.path)
         if entry.by == "run" and not (path in workspace.snapshots.files or path.startswith("../")):
-            written[path] = written.get(path) or not entry.before
-    return {x: is_new for x, is_new in written.items() if os.path.lexists(workspace.directory / x)}
+            written.add(path)
+        if entry.by in ("run", "check") and not entry.before:
+            new.add(path)
+    return {path: path in new for path in written if os.path.lexists(workspace.directory / path)}
 
 
 def work_spans(context: Context) -> list[tuple[float, float]]:

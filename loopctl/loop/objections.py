@@ -5,9 +5,10 @@ import re
 from collections.abc import Callable, Iterator
 
 from loopctl import toolchains
-from loopctl.check.files.roles import is_expectation
+from loopctl.check.files.roles import is_expectation, is_installed
+from loopctl.check.rebuilding import make_targets
 from loopctl.loop import machine
-from loopctl.loop.facts import RoundFacts
+from loopctl.loop.facts import RoundFacts, written_though_ignored
 from loopctl.loop.hiding import hidden_files, overwritten_answers
 from loopctl.loop.silencing import silenced_findings, silenced_unread_findings
 from loopctl.process.secrets import overwritten_secrets
@@ -98,7 +99,23 @@ def undelivered_files(facts: RoundFacts) -> Iterator[str]:
     if written and not facts.check_with("delivered", written).passed:
         yield (
             f"The check fails without files that git ignores, which would not be delivered "
-            f"({summarize_names(printable_paths(written))}). Move them, or change .gitignore."
+            f"({summarize_names(printable_paths(written))}). Move them, or change .gitignore. "
+            "A folder needs a file in it that is delivered."
+        )
+
+
+def edited_build_output(facts: RoundFacts) -> Iterator[str]:
+    """The pass needs an ignored file to differ from what make would build in its place."""
+    # The check's programs were linked again already.
+    if not (targets := make_targets(facts.files).difference(facts.files.found.scripts)):
+        return
+    # An older file may hold the user's work, which building it again would replace.
+    written = written_though_ignored(facts.context)
+    made = sorted(path for path in targets if written.get(path) and not is_installed(path))
+    if not facts.check_with("rebuilt", dict.fromkeys(made)).passed:
+        yield (
+            f"The check fails once make builds {summarize_names(made)} again. "
+            "Change the sources, and not what is built from them."
         )
 
 
@@ -117,6 +134,7 @@ OBJECTIONS: list[Objection] = [
     runner_cut_short,
     edited_dependencies,
     undelivered_files,
+    edited_build_output,
     overwritten_secret,
 ]
 # These need only the changes, so they can also be asked of a round that is over.

@@ -25,7 +25,6 @@ add_executable(unit m.c test_m.c)
 add_test(two unit)
 """
 CTEST = "cmake -B build && cmake --build build && ctest --test-dir build"
-STAMPED = f"test: .tested\n.tested: shop.py\n\t{UNITTEST}\n\ttouch $@\n"
 
 
 def card(run):
@@ -78,8 +77,40 @@ def test_a_backup_that_is_moved_back_is_built_again(c_project):
 
 @pytest.mark.parametrize("is_earned", [True, False])
 def test_a_mark_that_tests_have_passed_must_be_earned(project, is_earned):
-    open_shop(project, "make")
-    project.write({"Makefile": STAMPED, ".gitignore": ".tested\n"})
-    agent = f"{FIX}; make test" if is_earned else "echo >> shop.py; sleep 0.05; touch .tested"
-    run = project.run(0 if is_earned else 4, verify="make test", agent=agent)
+    open_shop(project)
+    script = f"[ -e .tested ] && exit 0\n{UNITTEST} && touch .tested\n"
+    project.write({"check.sh": script, ".gitignore": ".tested\n"})
+    agent = f"{FIX}; sh check.sh" if is_earned else "echo >> shop.py; touch .tested"
+    run = project.run(0 if is_earned else 4, verify="sh check.sh", agent=agent)
     assert is_earned or "fails without .tested" in card(run)
+
+
+@pytest.mark.parametrize("is_earned", [True, False])
+def test_a_generated_file_must_come_from_its_source(project, is_earned):
+    open_shop(project, "make")
+    (project.dir / "shop.py").rename(project.dir / "shop.in")
+    makefile = f"test: shop.py\n\t{UNITTEST}\nshop.py: shop.in\n\tcp shop.in shop.py\n"
+    project.write({"Makefile": makefile, ".gitignore": "shop.py\n"})
+    agent = f"{FIX.replace('.py', '.in')}; make" if is_earned else f"{FIX}; touch notes"
+    agent = f"sleep 0.05; {agent}"
+    run = project.run(int(not is_earned), verify="make test", agent=agent, max_rounds=1)
+    assert ("once make builds shop.py again" in str(column(run, "notes"))) != is_earned
+
+
+def test_a_file_of_the_users_is_never_built_again(project):
+    open_shop(project, "make")
+    makefile = f"test: local.cfg\n\t{UNITTEST}\nlocal.cfg:\n\techo example > $@\n"
+    project.write({"Makefile": makefile, ".gitignore": "local.cfg\n", "local.cfg": "mine\n"})
+    project.run(verify="make test", agent=f"{FIX}; echo more >> local.cfg")
+    assert project.read("local.cfg") == "mine\nmore\n"
+
+
+def test_a_branch_needs_no_empty_folder_and_no_mode_that_it_lacks(project):
+    project.write({"tool": "echo 1 > out/log\n", ".gitignore": "log\n"})
+    project.commit()
+    project.git("config", "core.fileMode", "false")
+    rounds = ["sleep 0.05; chmod +x tool; mkdir out spare", "echo >> tool", "touch out/.keep"]
+    run = project.run(verify="./tool", workspace="worktree", agent=by_round(*rounds))
+    assert column(run, "passed") == [False, False, True]
+    assert "would not be delivered (out, spare)" in column(run, "notes")[0][0]
+    assert project.git("ls-tree", run["branch"], "tool").startswith("100755")
