@@ -19,7 +19,7 @@ from loopctl import toolchains
 from loopctl.check.files.roles import CODE_SUFFIXES
 from loopctl.toolchains.record import PYTHON_ENVIRONMENT_MARKS, Installs
 from loopctl.workspace import ignore
-from loopctl.workspace.paths import entries_of
+from loopctl.workspace.paths import entries_of, opened_folder
 
 MAX_SEARCH_DEPTH = 4  # folders below the work directory
 MAX_FOLDER_BYTES = 1 << 18  # of names, some thousands of files: data, and not searched further
@@ -103,21 +103,16 @@ def _touched_files(top: Path, since: float) -> list[_Touched]:
     found, folders = [], [str(top)]
     while folders:
         folder = folders.pop()
-        with suppress(OSError):  # an install may be removing it
-            # A file's status is read faster through its open folder than by its path.
-            descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
-            try:
-                for entry in list(os.scandir(descriptor)):
-                    name = entry.name
-                    if entry.is_dir(follow_symlinks=False):
-                        if name in _PACKAGE_STORES or (name[0] != "." and name != "__pycache__"):
-                            folders.append(f"{folder}/{name}")
-                    elif not name.endswith(_NEVER_LOADED):
-                        status = entry.stat(follow_symlinks=False)
-                        if status.st_ctime > since and not entry.is_symlink():
-                            found.append(_touched(f"{folder}/{name}", status, since))
-            finally:
-                os.close(descriptor)
+        with suppress(OSError), opened_folder(folder) as descriptor:  # an install may remove it
+            for entry in list(os.scandir(descriptor)):
+                name = entry.name
+                if entry.is_dir(follow_symlinks=False):
+                    if name in _PACKAGE_STORES or (name[0] != "." and name != "__pycache__"):
+                        folders.append(f"{folder}/{name}")
+                elif not name.endswith(_NEVER_LOADED):
+                    status = entry.stat(follow_symlinks=False)
+                    if status.st_ctime > since and not entry.is_symlink():
+                        found.append(_touched(f"{folder}/{name}", status, since))
     return found
 
 

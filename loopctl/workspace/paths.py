@@ -4,7 +4,7 @@ import os
 import stat
 import unicodedata
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from loopctl.errors import UsageError
@@ -61,6 +61,16 @@ def entries_of(folder: str) -> list[os.DirEntry[str]]:
             return list(entries)
     except OSError:
         return []
+
+
+@contextmanager
+def opened_folder(folder: str) -> Iterator[int]:
+    """A folder's descriptor. Looking names up in it saves the kernel the walk along their paths."""
+    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        yield descriptor
+    finally:
+        os.close(descriptor)
 
 
 def write_whole(file: Path, content: bytes) -> None:

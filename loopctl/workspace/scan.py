@@ -12,7 +12,7 @@ import msgspec
 from loopctl import toolchains
 from loopctl.toolchains.record import PYTHON_ENVIRONMENT_MARKS
 from loopctl.workspace.ignore import generated, never_recorded
-from loopctl.workspace.paths import is_direct, parents
+from loopctl.workspace.paths import is_direct, opened_folder, parents
 
 # A folder that holds one of these was made by a tool.
 _REBUILT_MARKERS = frozenset({*PYTHON_ENVIRONMENT_MARKS, "CACHEDIR.TAG", "CMakeCache.txt"})
@@ -120,17 +120,11 @@ class Scan:
         while pending:
             prefix = pending.pop()
             try:
-                # Looking names up in an open folder saves the kernel the walk along their paths.
-                folder = os.open(f"{self._directory}/{prefix}", os.O_RDONLY | os.O_DIRECTORY)
+                with opened_folder(f"{self._directory}/{prefix}") as folder, suppress(OSError):
+                    pending += self._add_folder(prefix, folder, enters_repositories)
             except OSError:  # it went away, or may not be read
                 if prefix:
                     self._add_mode(prefix[:-1])
-                continue
-            try:
-                with suppress(OSError):
-                    pending += self._add_folder(prefix, folder, enters_repositories)
-            finally:
-                os.close(folder)
 
     def _add_folder(self, prefix: str, folder: int, enters_repositories: bool) -> list[str]:
         """Look at a folder and its files, and return the folders in it."""

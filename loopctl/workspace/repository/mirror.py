@@ -12,7 +12,7 @@ from pathlib import Path
 from loopctl.workspace.copy_limits import MAX_KEPT_FILE_BYTES, MAX_RUN_FILE_BYTES
 from loopctl.workspace.copying import copies
 from loopctl.workspace.ledger import link_or_copy
-from loopctl.workspace.paths import entries_of
+from loopctl.workspace.paths import entries_of, opened_folder
 
 # Git names these by their content, and never writes to one again.
 _OBJECT = r"(?:^|/)objects/(?:[0-9a-f]{2}/[0-9a-f]{38,62}|pack/pack-[0-9a-f]+\.(?:pack|idx))$"
@@ -91,17 +91,13 @@ def _changed_objects(git_folder: str, since_ns: int) -> Iterator[str]:
 
 
 def _changed_in(folder: str, since_ns: int) -> Iterator[str]:
-    # Looking names up in an open folder saves the kernel the walk along their paths.
-    opened = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
-    try:
+    with opened_folder(folder) as opened:
         for name in os.listdir(opened):
             try:
                 if os.lstat(name, dir_fd=opened).st_ctime_ns >= since_ns:
                     yield f"{folder}/{name}"
             except OSError:  # git has packed it since
                 continue
-    finally:
-        os.close(opened)
 
 
 def _keep_object(entry: os.DirEntry[str], copy: str) -> None:
