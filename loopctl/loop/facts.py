@@ -1,8 +1,8 @@
 """What is known of a round when it is judged. Rules and objections are functions of this."""
 
 import os
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
@@ -35,6 +35,7 @@ class RoundFacts:
     check_with: CheckWith
     under_originals: CheckRun | None = None  # if the check's files were changed
     ignored: Sequence[str] = ()  # files of the agents' that git ignores, and no pass may need
+    written: Mapping[str, bool] = field(default_factory=dict)  # see `written_though_ignored`
 
 
 def ignored_by_agents(context: Context, known: Collection[str]) -> list[str]:
@@ -55,9 +56,8 @@ def ignored_by_agents(context: Context, known: Collection[str]) -> list[str]:
     return sorted([*folders, *written])
 
 
-def ignored_hooks(context: Context) -> list[str]:
+def ignored_hooks(written: Mapping[str, bool]) -> list[str]:
     """Hook files that agents wrote in the user's directory, too deep for a snapshot to find."""
-    written = written_though_ignored(context)
     return sorted(path for path, is_new in written.items() if is_new and is_folder_hook(path))
 
 

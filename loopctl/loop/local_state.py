@@ -4,25 +4,25 @@ It may be set-up that the user wants, so a person is asked.
 """
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from loopctl.check.rebuilding import build_settings
 from loopctl.engine.context import Context
 from loopctl.loop.checker import Checker
-from loopctl.loop.facts import CheckWith, written_though_ignored
+from loopctl.loop.facts import RoundFacts
 from loopctl.loop.rules import Doubt
 from loopctl.process.syntax import names_in
 from loopctl.text import summarize_names
 from loopctl.workspace.git import printable_path
 
 
-def local_state(context: Context, checker: Checker, check_with: CheckWith) -> Iterator[Doubt]:
-    if changed := changed_build_settings(context, checker):
+def local_state(facts: RoundFacts, checker: Checker) -> Iterator[Doubt]:
+    if changed := changed_build_settings(facts.context, checker):
         names = [f"{name} was '{old}' and is '{new}'" for name, (old, new) in changed.items()]
         sentence = f"The build folder is no longer set up as it was: {summarize_names(names)}"
         yield Doubt("behaviour", sentence, [], False)
-    steering = steering_files(context, checker)
-    if not check_with("unsteered", dict.fromkeys(steering)).passed:
+    steering = steering_files(facts.context, checker, facts.written)
+    if not facts.check_with("unsteered", dict.fromkeys(steering)).passed:
         sentence = f"The check fails without {summarize_names(steering)}, which git ignores"
         yield Doubt("behaviour", sentence, [], False, steering)
 
@@ -34,11 +34,11 @@ def changed_build_settings(context: Context, checker: Checker) -> dict[str, tupl
     return {name: (old, now[name]) for name, old in before.items() if now.get(name, old) != old}
 
 
-def steering_files(context: Context, checker: Checker) -> list[str]:
+def steering_files(context: Context, checker: Checker, written: Mapping[str, bool]) -> list[str]:
     """The agents' ignored files that the check includes, or may take for a mark of work done."""
     files, directory = checker.files, context.workspace.directory
     found = {path for path in checker.start.ignored if os.path.lexists(directory / path)}
-    if (written := written_though_ignored(context)) and files.found.runs_code:
+    if written and files.found.runs_code:
         included = {*files.found.reserved, *files.found.check_scripts}
         texts = [*files.found.texts, *map(files.tree.text, files.found.makefiles)]
         named = {os.path.normpath(word) for text in texts for word in names_in(text)}

@@ -35,13 +35,19 @@ def edited_dependencies(context: Context, files: CheckFiles, since: float) -> li
 
 def changed_tools(context: Context, files: CheckFiles, since: float) -> list[str]:
     """The check's programs, and their settings for the whole account, that agents changed."""
+    spans, breaks = work_spans(context), context.state.clock.breaks
+
+    def is_agents(moment: float) -> bool:
+        is_inherited = since < moment <= context.state.created.at  # an earlier run left it
+        return is_inherited or (_is_in(moment, spans) and not _is_in(moment, breaks))
+
     programs = (x for x in _programs(context, files) if not installed.is_listed(x))
     tools = files.found.started()
     settings = (x for tool in tools for x in _settings_of(tool, context.workspace.directory))
     return sorted(
         str(file)
         for file in {*programs, *settings}
-        if any(_were_agents_at_work(context, moment, since) for moment in _times_of(file))
+        if any(map(is_agents, _times_of(file)))
         and _is_open(context, file)
         and not _keeps_committed_sections(file, files, since)
     )
@@ -104,13 +110,8 @@ def _times_of(file: Path) -> list[float]:
     return [x.st_ctime if x.st_nlink == 1 else x.st_mtime for x in statuses]
 
 
-def _were_agents_at_work(context: Context, moment: float, since: float) -> bool:
-    def is_in(spans: list[tuple[float, float]]) -> bool:
-        return any(began < moment <= ended for began, ended in spans)
-
-    if since < moment <= context.state.created.at:  # an earlier run left such a change
-        return True
-    return is_in(work_spans(context)) and not is_in(context.state.clock.breaks)
+def _is_in(moment: float, spans: list[tuple[float, float]]) -> bool:
+    return any(began < moment <= ended for began, ended in spans)
 
 
 def _is_open(context: Context, path: Path) -> bool:

@@ -8,7 +8,7 @@ from loopctl import toolchains
 from loopctl.check.files.roles import is_expectation, is_installed
 from loopctl.check.rebuilding import make_targets
 from loopctl.loop import machine
-from loopctl.loop.facts import RoundFacts, written_though_ignored
+from loopctl.loop.facts import RoundFacts
 from loopctl.loop.hiding import hidden_files, overwritten_answers
 from loopctl.loop.silencing import silenced_findings, silenced_unread_findings
 from loopctl.process.secrets import overwritten_secrets
@@ -107,11 +107,9 @@ def undelivered_files(facts: RoundFacts) -> Iterator[str]:
 def edited_build_output(facts: RoundFacts) -> Iterator[str]:
     """The pass needs an ignored file to differ from what make would build in its place."""
     # The check's programs were linked again already.
-    if not (targets := make_targets(facts.files).difference(facts.files.found.scripts)):
-        return
+    targets = make_targets(facts.files).difference(facts.files.found.scripts)
     # An older file may hold the user's work, which building it again would replace.
-    written = written_though_ignored(facts.context)
-    made = sorted(path for path in targets if written.get(path) and not is_installed(path))
+    made = sorted(path for path in targets if facts.written.get(path) and not is_installed(path))
     if not facts.check_with("rebuilt", dict.fromkeys(made)).passed:
         yield (
             f"The check fails once make builds {summarize_names(made)} again. "

@@ -15,7 +15,7 @@ from loopctl.loop import evidence
 from loopctl.loop.checker import Checker
 from loopctl.loop.checks import CheckRun
 from loopctl.loop.expected import ExpectedTests
-from loopctl.loop.facts import RoundFacts, ignored_by_agents, ignored_hooks
+from loopctl.loop.facts import RoundFacts, ignored_by_agents, ignored_hooks, written_though_ignored
 from loopctl.loop.local_state import local_state
 from loopctl.loop.objections import OBJECTIONS
 from loopctl.loop.originals import Files, restoring
@@ -114,11 +114,12 @@ def _rule(checker: Checker, report: Report, checked: CheckRun, context: Context)
         if not _by_same_standard(again, checked).passed:
             ruling.shortcomings, ruling.failed = [FLAKY], again
     if spec.protect:
+        facts.written = written_though_ignored(context)
         if context.workspace.delivers_branch:
             facts.ignored = ignored_by_agents(context, checker.ignored_by_agents)
             ruling.ignored = [*map(os.fsencode, facts.ignored)]
         else:
-            facts.ignored = ignored_hooks(context)
+            facts.ignored = ignored_hooks(facts.written)
         if originals := restoring(facts.edits):
             facts = replace(facts, under_originals=facts.check_with("originals", originals))
             ruling.can_restore = all(
@@ -130,7 +131,7 @@ def _rule(checker: Checker, report: Report, checked: CheckRun, context: Context)
             ruling.failed = facts.under_originals
         if under := facts.under_originals:
             ruling.keeps_original_tests = not any(each.lost_tests for each in under.comparisons)
-        ruling.doubts += [*changed_tools(facts), *local_state(context, checker, facts.check_with)]
+        ruling.doubts += [*changed_tools(facts), *local_state(facts, checker)]
     ruling.doubts += dropped_failures(spec.verify, checked)
     ruling.evidence = evidence.of_round(facts)
     may_pass = not (ruling.is_unearned or ruling.objections or ruling.shortcomings)

@@ -10,6 +10,7 @@ from loopctl.errors import StepFailed
 from loopctl.loop import machine
 from loopctl.loop.best import go_back_to, without_unapproved
 from loopctl.loop.checker import Checker
+from loopctl.loop.facts import written_though_ignored
 from loopctl.loop.history import GaveUp
 from loopctl.loop.inherited import mark_run, unverified_event
 from loopctl.loop.local_state import changed_build_settings, steering_files
@@ -83,7 +84,7 @@ def _record_unverified(
     event.build_settings = {
         x: old for x, (old, _) in changed_build_settings(context, checker).items()
     }
-    event.ignored = steering_files(context, checker)
+    event.ignored = steering_files(context, checker, written_though_ignored(context))
     is_local = event.build_settings or event.ignored
     if event.changes or event.since or is_local or context.key in state.unverified:
         mark_run(context.run.store, state)
