@@ -163,6 +163,7 @@ class Snapshots:
 
     def _unrecorded_files(self) -> dict[str, Stamp]:
         scan = Scan(self.directory, self.archive.home, self.files, modes=False).add_all()
+        scan.stamps.pop(".git", None)  # in a worktree it is a file, and git's own
         return {path: stamp for path, stamp in scan.stamps.items() if stamp.has_content}
 
     def _start_over(self) -> None:

@@ -114,3 +114,10 @@ def test_a_branch_needs_no_empty_folder_and_no_mode_that_it_lacks(project):
     assert column(run, "passed") == [False, False, True]
     assert "would not be delivered (out, spare)" in column(run, "notes")[0][0]
     assert project.git("ls-tree", run["branch"], "tool").startswith("100755")
+
+
+def test_a_worktrees_link_to_its_repository_is_none_of_the_agents_files(project):
+    project.commit()
+    check = "git rev-parse HEAD && test -e done"
+    run = project.run(verify=check, workspace="worktree", agent="touch .git done", max_rounds=1)
+    assert column(run, "passed") == [True]
