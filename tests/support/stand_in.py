@@ -7,11 +7,14 @@ A recording has one JSON object a line: `start` (the flags), then any of `out`, 
 (a record in the program's session log) and `file` (an edit), then `exit` unless it was stopped.
 """
 
+import fcntl
 import json
 import os
 import re
 import signal
 import sys
+import termios
+import time
 from pathlib import Path
 
 HOME = Path(os.environ["HOME"])
@@ -22,6 +25,13 @@ SESSION_LOGS = (".codex/sessions/*/*/*/*.jsonl", ".gemini/tmp/*/chats/*.jsonl")
 def flags(arguments):
     """Without the numbers and paths, which differ from run to run."""
     return [re.sub(r"=/.*|^[\d.]+$", "", argument) for argument in arguments]
+
+
+def hand_over(line, pipe):
+    """Print a line and wait until it is read: two pipes keep no order between them."""
+    print(line, file=pipe, flush=True)
+    while any(fcntl.ioctl(pipe, termios.FIONREAD, bytes(4))):
+        time.sleep(0.001)
 
 
 def replay(recording, start, arguments):
@@ -36,9 +46,9 @@ def replay(recording, start, arguments):
             case {"start": recorded} if recorded != flags(arguments):
                 sys.exit(f"Record again: {recording.name} was made with {recorded}")
             case {"out": event}:
-                print(json.dumps(event), flush=True)
+                hand_over(json.dumps(event), sys.stdout)
             case {"err": line}:
-                print(line, file=sys.stderr, flush=True)
+                hand_over(line, sys.stderr)
             case {"log": name, "record": record}:
                 (HOME / name).parent.mkdir(parents=True, exist_ok=True)
                 with (HOME / name).open("a") as log:

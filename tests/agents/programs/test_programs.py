@@ -208,7 +208,7 @@ def test_a_limit_that_lifts_costs_no_round(trial, name):
     assert not trial.round.get("notes")
     assert trial.spent() == 2 * TOKENS
     if name in ("gemini", "opencode"):  # they sit out a short wait themselves
-        assert "retrying" in trial.all("activity")[0]["text"].lower()
+        assert any("retrying" in event["text"].lower() for event in trial.all("activity"))
     else:
         assert "usage limit" in trial.all("idle")[0]["why"]
 
