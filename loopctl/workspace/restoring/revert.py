@@ -74,7 +74,7 @@ class Disk:
             links = [name for name in folders if os.path.islink(f"{folder}/{name}")]
             if os.path.basename(folder) != "__pycache__":
                 inside += [f"{folder}/{name}" for name in (*files, *links)]
-        return [os.path.relpath(file, self.directory) for file in inside]
+        return [os.path.relpath(x, self.directory) for x in inside if not _is_special(Path(x))]
 
     def folders_in(self, path: str) -> list[str]:
         found = (folder for folder, _, _ in os.walk(self.directory / path))
@@ -216,7 +216,9 @@ def _write(directory: Path, path: str, mode: int, content: bytes | Path) -> None
             if isinstance(content, Path):  # a version that was never read is known by its time
                 os.utime(draft, ns=(content.stat().st_mtime_ns,) * 2)
         if target.is_dir() and not target.is_symlink():
-            for folder, _, _ in os.walk(target, topdown=False):
+            for folder, _, names in os.walk(target, topdown=False):
+                for special in filter(_is_special, (Path(folder, name) for name in names)):
+                    special.unlink()
                 _remove_empty(Path(folder))
         draft.replace(target)
     finally:

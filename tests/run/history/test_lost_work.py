@@ -354,7 +354,14 @@ def test_what_a_check_writes_is_not_hoarded(project, ignored):
 
 
 @pytest.mark.parametrize("ignored", ["data\n", ""])
-@pytest.mark.parametrize("agent", ["rm data/a; mkfifo data/a", "rm -r data; mkfifo data"])
+@pytest.mark.parametrize(
+    "agent",
+    [
+        "rm data/a; mkfifo data/a",
+        "rm -r data; mkfifo data",
+        "rm data/a; mkdir -p data/a/in; mkfifo data/a/one data/a/in/two",
+    ],
+)
 def test_a_pipe_gives_way_to_what_it_replaced(project, ignored, agent):
     project.write({"data/a": "mine", ".gitignore": ignored})
     project.run(verify="true", agent=agent)
