@@ -4,7 +4,7 @@ import os
 import re
 import time
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from itertools import chain, islice
 from pathlib import Path
@@ -14,6 +14,7 @@ MAX_ENTRIES_PER_FOLDER = 5_000
 MAX_ENTRIES_AROUND = 5_000  # in the rest of its repository
 LEVELS_AROUND = 3  # listed from each folder above the project
 LEVELS_OF_OTHERS = 2  # a hidden or vendored folder, and those in it
+MAX_ENTRIES_FURTHER_DOWN = 5_000  # in all of those. They are listed last, and not watched
 MAX_LEVELS = 1_000
 MAX_FILE_BYTES = 1 << 20
 MAX_FOLDERS = 10_000  # watched for new files
@@ -67,13 +68,17 @@ class EnvFiles:
         return [file for file in self.files if self._has_changed(file)]
 
     def _search(self, directory: Path | str, levels: int) -> tuple[list[Path], set[str]]:
-        files, folder_names = [], set()
-        for entries, folders in _walk(directory, levels, _levels_in, MAX_ENTRIES):
+        files, folder_names, further_down = [], set(), []
+        for entries, folders in _walk([directory], levels, _levels_in, MAX_ENTRIES):
             files += _env_files_among(entries)
             for folder, inner_levels in folders:
                 folder_names.add(folder.name)
                 if inner_levels:
                     self._watch(folder.path, inner_levels)
+                elif not _is_installed(folder):
+                    further_down.append(folder.path)
+        for entries, _ in _walk(further_down, MAX_LEVELS, _all_levels, MAX_ENTRIES_FURTHER_DOWN):
+            files += _env_files_among(entries)
         return files, folder_names
 
     def _add(self, files: list[Path]) -> None:
@@ -127,7 +132,7 @@ def _around(directory: Path) -> list[Path]:
     files: list[Path] = []
     above = up_to_the_repository(directory)[1:]
     for folder in above:
-        near = _walk(folder, LEVELS_AROUND, levels_in, MAX_ENTRIES_AROUND // len(above))
+        near = _walk([folder], LEVELS_AROUND, levels_in, MAX_ENTRIES_AROUND // len(above))
         files += sorted(file for entries, _ in near for file in _env_files_among(entries))
         searched.add(str(folder))
     return files
@@ -139,18 +144,18 @@ def walk(directory: Path | str) -> Iterator[Entry]:
     def levels_in(folder: Entry, levels: int) -> int:
         return 0 if _holds_others_files(folder) else _levels_in(folder, levels)
 
-    listings = _walk(directory, MAX_LEVELS, levels_in, MAX_ENTRIES)
+    listings = _walk([directory], MAX_LEVELS, levels_in, MAX_ENTRIES)
     return chain.from_iterable(entries for entries, _ in listings)
 
 
 def _walk(
-    directory: Path | str, levels: int, levels_in: Callable[[Entry, int], int], room: int
+    tops: Iterable[Path | str], levels: int, levels_in: Callable[[Entry, int], int], room: int
 ) -> Iterator[tuple[list[Entry], list[tuple[Entry, int]]]]:
     """Each folder's entries, the nearest first, until there have been `room` of them.
 
     With them come the folders among them, each with the number of levels that are listed from it.
     """
-    queue = deque([(directory, levels)])
+    queue = deque((top, levels) for top in tops)
     while queue and room > 0:
         folder, levels = queue.popleft()
         room -= len(entries := _entries(folder))
@@ -161,9 +166,16 @@ def _walk(
 
 def _levels_in(folder: Entry, levels: int) -> int:
     """How many levels to list from a folder, given how many are listed from its parent."""
-    if folder.name in _INSTALLED or re.fullmatch(_KEPT_BY_TOOLS, folder.name):
-        return 0
-    return min(levels - 1, LEVELS_OF_OTHERS) if _holds_others_files(folder) else levels - 1
+    left = _all_levels(folder, levels)
+    return min(left, LEVELS_OF_OTHERS) if _holds_others_files(folder) else left
+
+
+def _all_levels(folder: Entry, levels: int) -> int:
+    return 0 if _is_installed(folder) else levels - 1
+
+
+def _is_installed(folder: Entry) -> bool:
+    return folder.name in _INSTALLED or bool(re.fullmatch(_KEPT_BY_TOOLS, folder.name))
 
 
 def _holds_others_files(folder: Entry) -> bool:

@@ -50,6 +50,7 @@ class KnownSecrets:
         self.variables: set[str] = set()  # those that the environment or a .env file gives
         self._lock = threading.Lock()
         self._projects: set[Path] = set()
+        self._histories_read: set[Path] = set()
         self._published: set[values.Pair] = set()  # by the projects' committed templates
         self._reading = threading.RLock()  # no thread goes on while another reads a new value
         self._tool_calls: list[str] = []  # the text of those under way
@@ -85,10 +86,19 @@ class KnownSecrets:
                 pairs = values.secret_pairs(envfiles.read(file))
                 pairs = values.private_pairs(file, pairs, self._published)
                 pairs = [pair for pair in pairs if not self._is_agents(pair[1], file)]
-                texts = {form.text for pair in pairs for form in rules.forms_of(*pair)}
-                if new := texts - self._by_text.keys():
-                    self.add_late(new)
-                    self.add_variables(pairs, [])
+                self._add_late_variables(pairs)
+
+    def _read_histories(self) -> None:
+        for directory in self._projects - self._histories_read:
+            self._histories_read.add(directory)
+            pairs = values.read_history(directory)
+            self._add_late_variables([x for x in pairs if x not in self._published])
+
+    def _add_late_variables(self, pairs: list[values.Pair]) -> None:
+        texts = {form.text for pair in pairs for form in rules.forms_of(*pair)}
+        if new := texts - self._by_text.keys():
+            self.add_late(new)
+            self.add_variables(pairs, [])
 
     def _is_agents(self, value: str, file: Path) -> bool:
         """Whether a model is known to have made the value up, so that it is no secret from it."""
@@ -103,6 +113,8 @@ class KnownSecrets:
         """A value that is saved in this block is the agent's own if `text` spells it."""
         with self._reading:
             self.follow_projects(everywhere=False)
+            if re.search(r"\bgit\s", text):  # reading it at every start would slow most runs
+                self._read_histories()
             self._tool_calls.append(text)
         try:
             yield

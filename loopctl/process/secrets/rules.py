@@ -40,6 +40,8 @@ _PLAIN_VALUES = (
     r".+,.+",  # a list
     r".+-\d{1,2}[a-z]?[-.].+",  # a name with a version in it, as a model's
 )
+# By Python's quote, and by JavaScript's encodeURIComponent and encodeURI.
+_LEFT_BY_URL_ENCODERS = ("/", "!'()*", "!'()*#$&+,/:;=?@")
 
 
 def is_secret(name: str, value: str) -> bool:
@@ -125,13 +127,21 @@ def forms_of(name: str, value: str) -> Iterator[Secret]:
 
 
 def _encodings(value: str) -> Iterator[bytes]:
-    """A value as it stands in a URL or a form, and in base64, as in a Basic login."""
+    """A value as it stands in a URL or a form, in base64, as in a Basic login, and in hex."""
     data = os.fsencode(value)
-    yield from (encode(data, safe="").encode() for encode in (quote, quote_plus))
-    for before in range(3):  # where it starts in a group of three bytes decides its spelling
-        # The characters at both ends also depend on the neighbouring bytes.
-        start, end = (0, 2, 3)[before], (before + len(data)) * 4 // 3
-        yield base64.b64encode(bytes(before) + data)[start:end]
+    in_urls = [encode(data, safe="").encode() for encode in (quote, quote_plus)]
+    # Where it starts in a group of three bytes decides its spelling. The characters at both ends
+    # also depend on the neighbouring bytes.
+    in_base64 = [
+        base64.b64encode(bytes(before) + data)[start : (before + len(data)) * 4 // 3]
+        for before, start in enumerate((0, 2, 3))
+    ]
+    yield from (*in_urls, *in_base64)
+    yield from (form.replace(b"+", b"-").replace(b"/", b"_") for form in in_base64)
+    others = [quote(data, safe=safe).encode() for safe in _LEFT_BY_URL_ENCODERS]
+    yield from others
+    yield from (re.sub(rb"%..", lambda x: x[0].lower(), form) for form in (*in_urls, *others))
+    yield from (data.hex().encode(), data.hex().upper().encode())
 
 
 def _parts(value: str) -> Iterator[str]:

@@ -11,6 +11,8 @@ from pathlib import Path
 from loopctl.process.secrets import envfiles, rules
 
 GIT_TIMEOUT_SECONDS = 10
+MAX_COMMITS = 10_000  # the latest, in which earlier .env files are looked for
+MAX_VERSIONS = 200  # of those files
 
 Pair = tuple[str, str]  # a name and a value
 
@@ -106,20 +108,53 @@ def _deleted(top: Path, index: bytes) -> Iterator[Path]:
 def _versions_in_git(top: Path, files: list[Path]) -> Iterator[tuple[Path, str, str]]:
     """Each file's text at `HEAD`, and in the index, whose revision is empty."""
     wanted = [(file, revision) for file in files for revision in ("HEAD", "")]
-    if not wanted:
+    names = [f"{revision}:./{file.relative_to(top)}" for file, revision in wanted]
+    for (file, revision), text in zip(wanted, _texts_in_git(top, names), strict=True):
+        yield file, revision, text
+
+
+def read_history(directory: Path) -> list[Pair]:
+    """The secrets that .env files held in earlier commits.
+
+    A mere phrase does not count there, since it may have moved into the code since.
+    """
+    top = envfiles.up_to_the_repository(directory)[-1]
+    commits = _git(top, "rev-list", "--all", "--reflog", f"--max-count={MAX_COMMITS}")
+    options = ("--stdin", "--root", "-r", "-z", "--no-commit-id")
+    changes = _git(top, "diff-tree", *options, "--", "*env*", "*.vars*", given=commits)
+    versions: dict[str, None] = {}
+    for *ids, path in re.findall(r"(\w+) (\w+) [A-Z]\0([^\0]*)\0", os.fsdecode(changes)):
+        if re.fullmatch(envfiles.NAME, Path(path).name) and not envfiles.is_template(Path(path)):
+            versions |= dict.fromkeys(id for id in ids if id.strip("0"))
+    texts = _texts_in_git(top, list(versions)[:MAX_VERSIONS])
+    pairs = dict.fromkeys(pair for text in texts for pair in secret_pairs(text))
+    return [x for x in pairs if rules.names_a_secret(*x) or rules.looks_random(x[1])]
+
+
+def _texts_in_git(top: Path, names: list[str]) -> Iterator[str]:
+    """The text of each object, which is empty where git has none."""
+    if not names:
         return
-    names = "".join(f"{revision}:./{file.relative_to(top)}\n" for file, revision in wanted)
-    with suppress(OSError, subprocess.TimeoutExpired):
-        done = subprocess.run(
-            ["git", "-c", "core.fsmonitor=", "cat-file", "--batch=%(objectsize)"],
-            input=os.fsencode(names),
+    asked = os.fsencode("".join(f"{name}\n" for name in names))
+    output = io.BytesIO(_git(top, "cat-file", "--batch=%(objectsize)", given=asked))
+    for _ in names:
+        size = output.readline().strip()
+        data = output.read(int(size) + 1) if size.isdigit() else b""
+        yield envfiles.decode(data[: envfiles.MAX_FILE_BYTES])
+
+
+def _git(top: Path, *arguments: str, given: bytes = b"") -> bytes:
+    """What git prints in the time allowed. A partial clone must not fetch for it."""
+    try:
+        return subprocess.run(
+            ["git", "-c", "core.fsmonitor=", "-c", "protocol.allow=never", *arguments],
+            input=given,
             cwd=top,
             env={name: value for name, value in os.environ.items() if name[:4] != "GIT_"},
             capture_output=True,
             timeout=GIT_TIMEOUT_SECONDS,
-        )
-        output = io.BytesIO(done.stdout)
-        for file, revision in wanted:
-            if (size := output.readline().strip()).isdigit():
-                data = output.read(int(size) + 1)[: envfiles.MAX_FILE_BYTES]
-                yield file, revision, envfiles.decode(data)
+        ).stdout
+    except subprocess.TimeoutExpired as late:
+        return late.stdout or b""
+    except OSError:
+        return b""

@@ -76,7 +76,7 @@ def test_a_password_inside_a_url_is_masked_but_its_host_and_a_plain_word_are_not
 def test_env_files_give_secrets_under_any_name_and_settings_stay(given_variables, tmp_path):
     hidden = ["q8Zr1x0PlmW3", "with a # sign 9x", "correct-horse-battery", "Summer2024!"]
     hidden += ["n3st3d-v4lue", "MIIEvQIBADANBgkqhkiG9w0BAQEFAASC", "T0kenInAPath0123456789"]
-    hidden += ["v3nd0r3d-v4lue"]
+    hidden += ["v3nd0r3d-v4lue", "d33p-d0wn-v4lue"]
     shown = ["production", "us-east-1", "http://localhost:3000/api", "myapp.settings.dev", "3000"]
     shown += ["change-me-pl3as3", "billing-worker-service", "claude-sonnet-5-6", "1nst4ll3d-f1le"]
     files = {
@@ -88,6 +88,7 @@ def test_env_files_give_secrets_under_any_name_and_settings_stay(given_variables
         f"HOOK=https://example.com/in/{hidden[6]}\n",
         f"{shown[6]}/api/prod.env": f'FOUR="{hidden[3]}"\nFIVE={hidden[4]}',
         "vendor/api/.env": f"SEVEN={hidden[7]}",
+        ".deploy/live/eu/web/.env": f"EIGHT={hidden[8]}",
         "node_modules/x/.env": f"SIX={shown[8]}",
     }
     for name, text in files.items():
@@ -187,3 +188,22 @@ def test_a_secret_is_masked_in_base64_and_in_a_url(given_variables, user):
         masked = secrets.mask(login)
         assert len(re.sub(secrets.MASK, "", masked)) < 12
         assert secrets.unmask(masked) == login
+
+
+@pytest.mark.parametrize(
+    "encode",
+    [
+        quote,
+        lambda value: quote(value, safe="!'()*"),
+        lambda value: re.sub("%..", lambda x: x[0].lower(), quote_plus(value)),
+        lambda value: base64.urlsafe_b64encode(value.encode()).decode(),
+        lambda value: value.encode().hex(),
+        lambda value: value.encode().hex().upper(),
+    ],
+)
+def test_other_usual_spellings_of_a_secret_are_masked_whole(given_variables, encode):
+    password = "p@s>/w0r?+x 9&Z!q~"
+    given_variables(DB_PASSWORD=password)
+    masked = secrets.mask(encode(password))
+    assert re.fullmatch(secrets.MASK, masked)
+    assert secrets.unmask(masked) == encode(password)
