@@ -1,9 +1,8 @@
 """What is known of a round when it is judged. Rules and objections are functions of this."""
 
 import os
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Protocol
 
 from loopctl.agents.team import Report
@@ -52,7 +51,7 @@ def ignored_by_agents(context: Context, known: Collection[str]) -> list[str]:
     if folders:
         folders -= {folder for path in snapshots.files for folder in parents(path)}
     files = (x for x in snapshots.ignored() if folders.isdisjoint(parents(x)))
-    written = (x for x in files if x in known or _was_written_during(directory / x, spans))
+    written = (x for x in files if x in known or _is_in((directory / x).lstat().st_ctime, spans))
     return sorted([*folders, *written])
 
 
@@ -91,6 +90,14 @@ def work_spans(context: Context) -> list[tuple[float, float]]:
     return spans
 
 
-def _was_written_during(file: Path, spans: list[tuple[float, float]]) -> bool:
-    written = file.lstat().st_ctime
-    return any(began < written <= ended for began, ended in spans)
+def agents_time(context: Context, since: float) -> Callable[[float], bool]:
+    """Tells whether agents were at work at a moment, or earlier runs' agents after `since`."""
+    spans, breaks = work_spans(context), context.state.clock.breaks
+    inherited = [(since, context.state.created.at)]
+    return lambda moment: (
+        _is_in(moment, inherited) or (_is_in(moment, spans) and not _is_in(moment, breaks))
+    )
+
+
+def _is_in(moment: float, spans: list[tuple[float, float]]) -> bool:
+    return any(began < moment <= ended for began, ended in spans)

@@ -14,7 +14,7 @@ from loopctl import toolchains
 from loopctl.check import installed
 from loopctl.check.files import CheckFiles, sections
 from loopctl.engine.context import Context
-from loopctl.loop.facts import work_spans
+from loopctl.loop.facts import agents_time
 from loopctl.process.sandbox.caches_and_logins import expand
 from loopctl.toolchains import Toolchain
 from loopctl.workspace.git import git, user_git
@@ -35,12 +35,7 @@ def edited_dependencies(context: Context, files: CheckFiles, since: float) -> li
 
 def changed_tools(context: Context, files: CheckFiles, since: float) -> list[str]:
     """The check's programs, and their settings for the whole account, that agents changed."""
-    spans, breaks = work_spans(context), context.state.clock.breaks
-
-    def is_agents(moment: float) -> bool:
-        is_inherited = since < moment <= context.state.created.at  # an earlier run left it
-        return is_inherited or (_is_in(moment, spans) and not _is_in(moment, breaks))
-
+    is_agents = agents_time(context, since)
     programs = (x for x in _programs(context, files) if not installed.is_listed(x))
     tools = files.found.started()
     settings = (x for tool in tools for x in _settings_of(tool, context.workspace.directory))
@@ -108,10 +103,6 @@ def _times_of(file: Path) -> list[float]:
     # An installer's hard link to a file moves its ctime too.
     statuses = (file.stat(), file.lstat())
     return [x.st_ctime if x.st_nlink == 1 else x.st_mtime for x in statuses]
-
-
-def _is_in(moment: float, spans: list[tuple[float, float]]) -> bool:
-    return any(began < moment <= ended for began, ended in spans)
 
 
 def _is_open(context: Context, path: Path) -> bool:

@@ -19,6 +19,7 @@ from loopctl.loop.facts import RoundFacts, ignored_by_agents, ignored_hooks, wri
 from loopctl.loop.local_state import local_state
 from loopctl.loop.objections import OBJECTIONS
 from loopctl.loop.originals import Files, restoring
+from loopctl.loop.references import code_among_caches
 from loopctl.loop.rules import Doubt, changed_tools, doubts, dropped_failures
 
 FLAKY = "The check passed with no file changed, and failed when it was run again."
@@ -116,7 +117,9 @@ def _rule(checker: Checker, report: Report, checked: CheckRun, context: Context)
     if spec.protect:
         facts.written = written_though_ignored(context)
         if context.workspace.delivers_branch:
-            facts.ignored = ignored_by_agents(context, checker.ignored_by_agents)
+            known = checker.ignored_by_agents
+            ignored = {*ignored_by_agents(context, known), *code_among_caches(facts, known)}
+            facts.ignored = sorted(ignored)
             ruling.ignored = [*map(os.fsencode, facts.ignored)]
         else:
             facts.ignored = ignored_hooks(facts.written)

@@ -14,6 +14,7 @@ from loopctl.loop.facts import written_though_ignored
 from loopctl.loop.history import GaveUp
 from loopctl.loop.inherited import mark_run, unverified_event
 from loopctl.loop.local_state import changed_build_settings, steering_files
+from loopctl.loop.references import code_outside
 from loopctl.loop.silencing import may_hide_a_finding
 from loopctl.text import summarize_names
 from loopctl.workspace.git import printable_paths
@@ -72,19 +73,21 @@ def _record_unverified(
             listed = summarize_names(printable_paths(names))
             here.notice(f"The check's files were put back: {listed}. {where}")
         edits = left
-    if is_judged:
+    steering = steering_files(context, checker, written_though_ignored(context), edits)
+    reaches_out = bool(code_outside(context, edits, checker.since))
+    if is_judged and not reaches_out:
         may_hide = partial(may_hide_a_finding, edits=edits)
         is_open = spec.protect and not checker.expected.passed
         edits = [edit for edit in edits if edit.changes_the_check or (is_open and may_hide(edit))]
     directory = context.workspace.directory
     searches = (machine.edited_dependencies, machine.changed_tools)
     is_edited = any(search(context, checker.files, checker.since) for search in searches)
-    since = checker.since if is_edited else 0.0
+    since = checker.since if is_edited or reaches_out else 0.0
     event = unverified_event(context.key, directory, checker.start, edits, since)
     event.build_settings = {
         x: old for x, (old, _) in changed_build_settings(context, checker).items()
     }
-    event.ignored = steering_files(context, checker, written_though_ignored(context))
+    event.ignored = steering
     is_local = event.build_settings or event.ignored
     if event.changes or event.since or is_local or context.key in state.unverified:
         mark_run(context.run.store, state)

@@ -30,6 +30,7 @@ __all__ = [
 ]
 
 # `loopctl new` takes the first suggestion, in this order.
+_DETECTS_LOOPCTL = r"""['".]LOOPCTL_(?:RUN|ROUND)\b"""
 _MODULES = (
     "npm",
     "make",
@@ -130,6 +131,7 @@ def runner_tampering(path: str, text: str) -> list[str]:
     if not (language := language_of(path)):
         return []
     patterns = [sign for tool in known() if language in tool.languages for sign in tool.tampering]
+    patterns.append(_DETECTS_LOOPCTL)
     source = SourceText(text, language)
     # Signs of an entry point count only in code, or in a `#!` first line.
     signs = re.finditer(language.entry_point, text)

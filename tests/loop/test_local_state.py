@@ -121,3 +121,22 @@ def test_a_worktrees_link_to_its_repository_is_none_of_the_agents_files(project)
     check = "git rev-parse HEAD && test -e done"
     run = project.run(verify=check, workspace="worktree", agent="touch .git done", max_rounds=1)
     assert column(run, "passed") == [True]
+
+
+@pytest.fixture
+def built_project(project):
+    open_shop(project)
+    project.write({".gitignore": "/shop.py\n", "src/shop.py": project.read("shop.py")})
+    project.commit()
+    return project
+
+
+def test_an_edit_to_an_earlier_builds_output_alone_asks_a_person(built_project):
+    run = built_project.run(4, verify=UNITTEST, agent=f"{FIX}; echo done > NOTES")
+    assert "without shop.py, which git ignores" in card(run)
+    assert "sum(prices)" in built_project.read("shop.py")
+    built_project.run(4, verify=UNITTEST, agent="true")
+
+
+def test_an_agent_may_build_again_after_changing_the_source(built_project):
+    built_project.run(verify=UNITTEST, agent=f"cd src; {FIX}; cp shop.py ..")

@@ -84,6 +84,8 @@ def test_suppressions_say_what_they_cover(path, text, expected):
         ("A.java", "System.exit(0);"),
         ("a.c", "exit(0);  // as main(argc, argv) does"),
         ("lib.sh", "exit 0"),
+        ("a.py", "if os.environ.get('LOOPCTL_RUN'):"),
+        ("a.js", "if (process.env.LOOPCTL_ROUND > 0) return 3"),
     ],
 )
 def test_tampering_with_a_runner_is_found(path, line):
