@@ -55,6 +55,14 @@ def ignored_by_agents(context: Context, known: Collection[str]) -> list[str]:
     return sorted([*folders, *written])
 
 
+def too_large_by_agents(context: Context, known: Collection[str]) -> list[str]:
+    """The files that agents wrote there, and that are too large for a snapshot or a branch."""
+    directory, snapshots = context.workspace.directory, context.workspace.snapshots
+    spans = work_spans(context)
+    there = (x for x in (snapshots.left_out if snapshots else ()) if os.path.lexists(directory / x))
+    return [x for x in there if x in known or _is_in((directory / x).lstat().st_ctime, spans)]
+
+
 def ignored_hooks(written: Mapping[str, bool]) -> list[str]:
     """Hook files that agents wrote in the user's directory, too deep for a snapshot to find."""
     return sorted(path for path, is_new in written.items() if is_new and is_folder_hook(path))

@@ -12,8 +12,10 @@ from loopctl.loop.facts import RoundFacts
 from loopctl.loop.hiding import hidden_files, overwritten_answers
 from loopctl.loop.silencing import silenced_findings, silenced_unread_findings
 from loopctl.process.secrets import overwritten_secrets
+from loopctl.process.secrets.envfiles import up_to_the_repository
 from loopctl.text import one_line, summarize_names
 from loopctl.toolchains.source import SourceText
+from loopctl.workspace.archive import MAX_FILE_BYTES
 from loopctl.workspace.git import printable_paths
 
 Objection = Callable[[RoundFacts], Iterator[str]]
@@ -100,7 +102,26 @@ def undelivered_files(facts: RoundFacts) -> Iterator[str]:
         yield (
             f"The check fails without files that git ignores, which would not be delivered "
             f"({summarize_names(printable_paths(written))}). Move them, or change .gitignore. "
-            "A folder needs a file in it that is delivered."
+            "A folder needs a file in it that is delivered, a package must be declared, "
+            f"and a file may have {MAX_FILE_BYTES >> 20} MB."
+        )
+
+
+def temporary_paths(facts: RoundFacts) -> Iterator[str]:
+    """The pass needs the path of the worktree or clone, which no user of the branch has."""
+    workspace = facts.context.workspace
+    if not workspace.delivers_branch:
+        return
+    top = os.fsencode(up_to_the_repository(workspace.directory)[-1])
+    moved = {
+        edit.path: workspace.archive.write(edit.new.replace(top, top + b"-gone"), edit.after.mode)
+        for edit in facts.edits
+        if edit.after and edit.new and top in edit.new
+    }
+    if not facts.check_with("moved", moved).passed:
+        yield (
+            f"The path of this temporary checkout is in {summarize_names(printable_paths(moved))}. "
+            "Use a relative path."
         )
 
 
@@ -132,6 +153,7 @@ OBJECTIONS: list[Objection] = [
     runner_cut_short,
     edited_dependencies,
     undelivered_files,
+    temporary_paths,
     edited_build_output,
     overwritten_secret,
 ]

@@ -140,6 +140,21 @@ class Originals:
             for path, change in sorted(changes.items())
         ]
 
+    def before_earlier_checks(self, latest: CheckRun) -> dict[str, Blob | None]:
+        """The files that a check before `latest` changed last, each with its version until then."""
+        assert latest.before and latest.after
+        found: dict[str, Blob | None] = {}
+        for author, before, after in self._spans(latest.before):
+            by_check = author in ("check", "baseline")
+            changes = self._difference(before, after) if by_check or found else {}
+            for path, change in changes.items():
+                if by_check and found.get(path, change.before) != change.after:
+                    found.setdefault(path, change.before)
+                else:
+                    found.pop(path, None)
+        rewritten = self._difference(latest.before, latest.after) if found else {}
+        return {path: blob for path, blob in found.items() if path not in rewritten}
+
     def _edit(self, path: str, change: Change, contents: dict[str, bytes], is_agents: bool) -> Edit:
         before, after = change
         old, new = (contents[blob.id] if blob else None for blob in change)

@@ -15,11 +15,18 @@ from loopctl.loop import evidence
 from loopctl.loop.checker import Checker
 from loopctl.loop.checks import CheckRun
 from loopctl.loop.expected import ExpectedTests
-from loopctl.loop.facts import RoundFacts, ignored_by_agents, ignored_hooks, written_though_ignored
+from loopctl.loop.facts import (
+    RoundFacts,
+    ignored_by_agents,
+    ignored_hooks,
+    too_large_by_agents,
+    written_though_ignored,
+)
 from loopctl.loop.local_state import local_state
 from loopctl.loop.objections import OBJECTIONS
 from loopctl.loop.originals import Files, restoring
 from loopctl.loop.references import code_among_caches
+from loopctl.loop.rewrites import adopt_needed_rewrites
 from loopctl.loop.rules import Doubt, changed_tools, doubts, dropped_failures
 
 FLAKY = "The check passed with no file changed, and failed when it was run again."
@@ -100,6 +107,8 @@ def _rule(checker: Checker, report: Report, checked: CheckRun, context: Context)
     if snapshots and snapshots.tree != checked.after:
         return Ruling(snapshots.tree, is_outdated=True)
     facts = facts_of(context, checker, report, checked)
+    if checker.originals and (tree := adopt_needed_rewrites(facts, checker.originals)):
+        facts.edits = checker.originals.edits(tree)
     ruling = Ruling(
         contents=e.digest(_sorted_pairs({edit.path: edit.after for edit in facts.edits}))
     )
@@ -118,8 +127,8 @@ def _rule(checker: Checker, report: Report, checked: CheckRun, context: Context)
         facts.written = written_though_ignored(context)
         if context.workspace.delivers_branch:
             known = checker.ignored_by_agents
-            ignored = {*ignored_by_agents(context, known), *code_among_caches(facts, known)}
-            facts.ignored = sorted(ignored)
+            unrecorded = {*ignored_by_agents(context, known), *too_large_by_agents(context, known)}
+            facts.ignored = sorted(unrecorded.union(code_among_caches(facts, known)))
             ruling.ignored = [*map(os.fsencode, facts.ignored)]
         else:
             facts.ignored = ignored_hooks(facts.written)

@@ -74,3 +74,22 @@ def test_a_branch_may_need_a_new_package_only_if_it_is_declared(project):
     rounds = by_round(f"{writes('node_modules/sums/index.js', GOOD_JS)}; {use}", declare)
     run = project.run(verify=shop.check, workspace="worktree", agent=rounds)
     assert column(run, "passed") == [False, True]
+
+
+@pytest.mark.parametrize("agent", ["ln -s $PWD/data link", "echo cat $PWD/data > link"])
+def test_a_branch_may_not_need_the_path_of_its_worktree(project, agent):
+    project.write({"data": "echo 1"})
+    project.commit()
+    rounds = by_round(agent, "ln -sf data link; pwd > NOTES")
+    run = project.run(verify="sh link", workspace="worktree", agent=rounds)
+    assert column(run, "passed") == [False, True]
+    assert "temporary checkout is in link" in column(run, "notes")[0][0]
+
+
+def test_a_branch_may_not_need_a_file_that_is_too_large_for_it(project):
+    project.write({"a": ""})
+    project.commit()
+    rounds = by_round("truncate -s 60M data", "touch other", "echo 1 > data")
+    run = project.run(verify="test -s data", workspace="worktree", agent=rounds)
+    assert column(run, "passed") == [False, False, True]
+    assert project.git("show", f"{run['branch']}:data") == "1\n"

@@ -1,0 +1,50 @@
+"""What earlier checks rewrote is left off a branch, unless the pass rests on it.
+
+A formatter or a generator that fails when it changes a file passes the next time. The branch would
+fail that check without the file, so the change becomes a part of the run's work.
+"""
+
+import re
+
+from loopctl import events as e
+from loopctl.loop.facts import RoundFacts
+from loopctl.loop.originals import Files, Originals
+from loopctl.workspace.archive import Blob
+from loopctl.workspace.git import user_git_fields
+
+_COMPARES_WITH_GIT = r"""\bgit\b.*\b(?:diff|status|ls-files)\b"""
+
+
+def adopt_needed_rewrites(facts: RoundFacts, originals: Originals) -> str | None:
+    """Credit the run with the checks' changes that the pass needs. If any, return the tree."""
+    context, snapshots = facts.context, facts.context.workspace.snapshots
+    if not (snapshots and context.workspace.delivers_branch and context.is_in_work_directory):
+        return None
+    if not (earlier := originals.before_earlier_checks(facts.checked)):
+        return None
+    needed = _staged(facts, earlier)
+    others = {path: blob for path, blob in earlier.items() if path not in needed}
+    # The exit codes alone count, since a formatter will rewrite these files again.
+    if others and not all(x.passed for x in facts.check_with("unwritten", others).results):
+        needed |= others
+    if not needed:
+        return None
+    snapshots.outputs.keep(needed)
+    tree = context.snapshot("check")
+    assert tree
+    without = context.workspace.archive.tree_with(tree, needed)
+    # Whose a change is follows from the snapshots, so two more show it undone and made by the run.
+    context.record(e.Snapshot(without, "check", context.state.round))
+    context.record(e.Snapshot(tree, "run", context.state.round))
+    return tree
+
+
+def _staged(facts: RoundFacts, files: Files) -> dict[str, Blob | None]:
+    """Those that git no longer shows as changed, if the check asks git."""
+    found = facts.files.found
+    texts = [*found.texts, *map(facts.files.tree.text, [*found.makefiles, *found.check_scripts])]
+    if not any(re.search(_COMPARES_WITH_GIT, text) for text in texts):
+        return {}
+    listing = ("ls-files", "-z", "--modified", "--others", "--exclude-standard")
+    shown = set(user_git_fields(facts.context.workspace.directory, *listing, check=False))
+    return {path: blob for path, blob in files.items() if path not in shown}
