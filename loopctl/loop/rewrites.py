@@ -20,17 +20,20 @@ def adopt_needed_rewrites(facts: RoundFacts, originals: Originals) -> str | None
     context, snapshots = facts.context, facts.context.workspace.snapshots
     if not (snapshots and context.workspace.delivers_branch and context.is_in_work_directory):
         return None
-    if not (earlier := originals.before_earlier_checks(facts.checked)):
-        return None
-    needed = _staged(facts, earlier)
-    others = {path: blob for path, blob in earlier.items() if path not in needed}
+    earlier = originals.before_earlier_checks(facts.checked)
+    needed = _staged(facts, {**dict.fromkeys(snapshots.outputs), **earlier})
+    starts = (step.started for step in context.state.steps.values() if step.kind == "work")
+    reports = snapshots.outputs.written_after(max(starts, default=0))  # so by the latest check
+    others = {path: earlier[path] for path in earlier.keys() - needed.keys() - reports}
+    if left_out := [path for path in (*needed, *others) if path in snapshots.outputs]:
+        snapshots.outputs.keep(left_out)  # only what a snapshot holds can be delivered, or put back
+        context.snapshot("check")
     # The exit codes alone count, since a formatter will rewrite these files again.
     if others and not all(x.passed for x in facts.check_with("unwritten", others).results):
         needed |= others
     if not needed:
         return None
-    snapshots.outputs.keep(needed)
-    tree = context.snapshot("check")
+    tree = snapshots.tree
     assert tree
     without = context.workspace.archive.tree_with(tree, needed)
     # Whose a change is follows from the snapshots, so two more show it undone and made by the run.
@@ -41,6 +44,8 @@ def adopt_needed_rewrites(facts: RoundFacts, originals: Originals) -> str | None
 
 def _staged(facts: RoundFacts, files: Files) -> dict[str, Blob | None]:
     """Those that git no longer shows as changed, if the check asks git."""
+    if not files:
+        return {}
     found = facts.files.found
     texts = [*found.texts, *map(facts.files.tree.text, [*found.makefiles, *found.check_scripts])]
     if not any(re.search(_COMPARES_WITH_GIT, text) for text in texts):

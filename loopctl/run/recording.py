@@ -32,6 +32,7 @@ from loopctl.workspace.scan import changed_at
 from loopctl.workspace.snapshots import Snapshots, folder_of
 
 RULES = "ignore-rules"  # among a run's files
+OUTPUTS_OF_LOOPS = "loop-outputs"  # in loopctl's state
 
 
 def is_in_place(state: State) -> bool:
@@ -44,6 +45,8 @@ def open_snapshots(store: Store, run: str, spec: Spec, directory: Path) -> Snaps
     snapshots = Snapshots(
         Archive(store.home), directory, _index_folder(store, run, spec, directory)
     )
+    if spec.workspace == "worktree":
+        snapshots.outputs.share(store.home / OUTPUTS_OF_LOOPS / e.digest(spec.name))
     file = store.file(run, RULES)
     if not file.exists():
         write_whole(file, _gather_rules(snapshots, spec))

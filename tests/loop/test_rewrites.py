@@ -13,8 +13,11 @@ COMMIT = "git -c user.name=a -c user.email=a@example.test commit -qam Generate"
 
 def delivered(project, **keys):
     """The files that differ on the branch of a run in a worktree."""
-    project.commit()
-    branch = project.run(workspace="worktree", **keys)["branch"]
+    if not (project.dir / ".git").exists():
+        project.commit()
+    run = project.run(workspace="worktree", **keys)
+    assert run["notices"] == []
+    branch = run["branch"]
     names = project.git("diff", "--name-only", "HEAD", branch).split()
     return {name: project.git("show", f"{branch}:{name}") for name in names}
 
@@ -33,18 +36,30 @@ def test_so_is_one_that_followed_the_agents_edits(project, size):
     edit = "printf 2 >> src; git add src"
     files = delivered(project, verify="make check", agent=by_round(edit, edit, "git add -A"))
     assert files == dict.fromkeys(["src", "out"], "1" * size + "22")
+    assert (
+        delivered(project, verify="make check", agent=by_round(edit, edit, "git add -A")) == files
+    )
 
 
-def test_so_is_a_new_one(project):
-    project.write({"src": "2\n"})
+@pytest.mark.parametrize("text", ["2", "2" * 300_000], ids=["small", "large"])
+def test_so_is_a_new_one(project, text):
+    project.write({"src": text})
     check = 'cp src out && test -z "$(git status --porcelain)"'
-    assert delivered(project, verify=check, agent=f"git add out; {COMMIT}") == {"out": "2\n"}
+    assert delivered(project, verify=check, agent=f"git add out; {COMMIT}") == {"out": text}
 
 
 def test_what_a_failing_formatter_mended_is_delivered(project):
     project.write({"list": "b\n"})
     agent = by_round("echo a >> list", "true")
     assert delivered(project, verify=SORTED, agent=agent) == {"list": "a\nb\n"}
+
+
+def test_so_is_a_large_file_that_it_mended_twice(project):
+    project.write({"list": "c\n" * 200_000, "more": ""})
+    check = "test -s more && { sort -o list list more; : > more; exit 1; }"
+    agent = by_round("echo a > more", "echo b > more", "touch work")
+    files = delivered(project, verify=f"{check}; grep -q b list", agent=agent)
+    assert files["list"].startswith("a\nb\nc\n")
 
 
 def test_so_is_the_answer_that_a_new_test_recorded_as_it_failed(project):

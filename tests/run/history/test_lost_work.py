@@ -397,6 +397,18 @@ def test_nor_is_a_report_that_git_tracks(project, keys):
     assert project.read("out.bin") == "the user's"
 
 
+@pytest.mark.parametrize("workspace", ["here", "worktree"])
+@pytest.mark.parametrize("name", ["out.bin", "out.js"])
+def test_nor_is_one_in_each_new_worktree_or_with_the_name_of_code(project, workspace, name):
+    project.write({"out.bin": "committed"})
+    project.commit()
+    check, sizes = REPORTS.replace("out.bin", name), []
+    for _ in range(4):
+        project.run(verify=check, agent="date +%N > work", workspace=workspace)
+        sizes.append(stored_bytes(project) - size_of(project.state / "worktrees"))
+    assert sizes[3] - sizes[1] < 300_000
+
+
 def test_a_tracked_report_stays_on_the_branch_and_in_a_run_that_gives_up(project):
     project.write({"out.bin": "committed"})
     project.commit()
