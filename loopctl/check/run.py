@@ -1,10 +1,12 @@
 """Running one check, and deciding whether it really passed."""
 
+from collections.abc import Collection
 from contextlib import ExitStack
 from typing import Literal
 
 import msgspec
 
+from loopctl.check.git_index import as_if_staged, compares_with_git
 from loopctl.check.output import ParsedOutput, read_output
 from loopctl.check.records import RecordFolder
 from loopctl.check.reports import ReportFiles
@@ -48,6 +50,7 @@ def run_check(
     confined: bool,
     env: dict[str, str] | None = None,
     waived: Waived = None,
+    swapped: Collection[str] = (),
 ) -> CheckOutcome:
     workspace = context.workspace
     reports = ReportFiles(workspace.directory, check.junit)
@@ -62,6 +65,9 @@ def run_check(
     ):
         stack.callback(for_verdict.unlink, missing_ok=True)
         env |= records.variables(workspace.environment(confined) | env)
+        if swapped and compares_with_git(records.trace):
+            environ = workspace.environment(confined) | env
+            env |= as_if_staged(records.folder, workspace.directory, swapped, environ)
         waiver, watchers, dropped = None, None, ""
         if waived:
             from loopctl.check.waiver import LinterWaiver

@@ -208,7 +208,7 @@ class Checker:
             sources = self.files.sources_to_rebuild(files)
             with workspace.temporarily(files) as altered:
                 touch(workspace.directory, sources)
-                checked = run_checks(context, reply, waived=waived)
+                checked = run_checks(context, reply, waived=waived, swapped=files)
             touch(workspace.directory, sources)
         else:
             checked = run_checks(context, reply, waived=waived)

@@ -1,6 +1,7 @@
 """Running all of a loop's checks once."""
 
 import time
+from collections.abc import Collection
 
 import msgspec
 
@@ -67,9 +68,12 @@ def run_checks(
     is_baseline: bool = False,
     is_users_code: bool = False,
     waived: Waived = None,
+    swapped: Collection[str] = (),
 ) -> CheckRun:
     checks = context.plan.spec.verify
-    results = [_run(context, check, reply, is_baseline, is_users_code, waived) for check in checks]
+    results = [
+        _run(context, check, reply, is_baseline, is_users_code, waived, swapped) for check in checks
+    ]
     pairs = list(zip(checks, results, strict=True))
     scores = [result.reading.score for check, result in pairs if not check.hidden]
     return CheckRun(
@@ -93,10 +97,13 @@ def _run(
     is_baseline: bool,
     is_users_code: bool,
     waived: Waived,
+    swapped: Collection[str],
 ) -> CheckOutcome:
     plan = context.plan
     variables = _files_for_check(context, reply)
-    result = run_check(context, check, confined=plan.confines_checks, env=variables, waived=waived)
+    result = run_check(
+        context, check, confined=plan.confines_checks, env=variables, waived=waived, swapped=swapped
+    )
     if is_baseline and plan.confines_checks:
         result = rule_out_confinement(context, check, result, variables, is_users_code)
     # After the baseline, a missing program that the check only reaches through a script fails the

@@ -4,15 +4,12 @@ A formatter or a generator that fails when it changes a file passes the next tim
 fail that check without the file, so the change becomes a part of the run's work.
 """
 
-import re
-
 from loopctl import events as e
+from loopctl.check.git_index import compares_with_git
 from loopctl.loop.facts import RoundFacts
 from loopctl.loop.originals import Files, Originals
 from loopctl.workspace.archive import Blob
 from loopctl.workspace.git import user_git_fields
-
-_COMPARES_WITH_GIT = r"""\bgit\b.*\b(?:diff|status|ls-files)\b"""
 
 
 def adopt_needed_rewrites(facts: RoundFacts, originals: Originals) -> str | None:
@@ -44,11 +41,7 @@ def adopt_needed_rewrites(facts: RoundFacts, originals: Originals) -> str | None
 
 def _staged(facts: RoundFacts, files: Files) -> dict[str, Blob | None]:
     """Those that git no longer shows as changed, if the check asks git."""
-    if not files:
-        return {}
-    found = facts.files.found
-    texts = [*found.texts, *map(facts.files.tree.text, [*found.makefiles, *found.check_scripts])]
-    if not any(re.search(_COMPARES_WITH_GIT, text) for text in texts):
+    if not (files and compares_with_git(facts.files.found)):
         return {}
     listing = ("ls-files", "-z", "--modified", "--others", "--exclude-standard")
     shown = set(user_git_fields(facts.context.workspace.directory, *listing, check=False))
