@@ -1,7 +1,7 @@
 """What is known of a round when it is judged. Rules and objections are functions of this."""
 
 import os
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -44,23 +44,25 @@ def ignored_by_agents(context: Context, known: Collection[str]) -> list[str]:
     So do known folders, as long as no recorded file lies in them.
     """
     directory, snapshots = context.workspace.directory, context.workspace.snapshots
-    spans = work_spans(context)
     if not snapshots:
         return []
     folders = {x for x in known if os.path.isdir(directory / x)}
     if folders:
         folders -= {folder for path in snapshots.files for folder in parents(path)}
     files = (x for x in snapshots.ignored() if folders.isdisjoint(parents(x)))
-    written = (x for x in files if x in known or _is_in((directory / x).lstat().st_ctime, spans))
-    return sorted([*folders, *written])
+    return sorted([*folders, *_by_agents(context, files, known)])
 
 
 def too_large_by_agents(context: Context, known: Collection[str]) -> list[str]:
     """The files that agents wrote there, and that are too large for a snapshot or a branch."""
     directory, snapshots = context.workspace.directory, context.workspace.snapshots
-    spans = work_spans(context)
     there = (x for x in (snapshots.left_out if snapshots else ()) if os.path.lexists(directory / x))
-    return [x for x in there if x in known or _is_in((directory / x).lstat().st_ctime, spans)]
+    return _by_agents(context, there, known)
+
+
+def _by_agents(context: Context, paths: Iterable[str], known: Collection[str]) -> list[str]:
+    directory, spans = context.workspace.directory, work_spans(context)
+    return [x for x in paths if x in known or _is_in((directory / x).lstat().st_ctime, spans)]
 
 
 def ignored_hooks(written: Mapping[str, bool]) -> list[str]:

@@ -39,14 +39,12 @@ def code_among_caches(facts: RoundFacts, known: Collection[str]) -> list[str]:
     Those that are `known` count whatever their times, which change when a file is swapped out.
     """
     workspace, is_agents = facts.context.workspace, agents_time(facts.context, facts.since)
-    top, recorded = workspace.directory.resolve(), workspace.snapshots and workspace.snapshots.files
-    return sorted(
-        path
-        for file in _referred_to(top, facts.edits)
-        if file.is_relative_to(top) and file.is_file()
-        if recorded and (path := str(file.relative_to(top))) not in recorded
-        if path in known or is_agents(file.stat().st_ctime)
-    )
+    if not workspace.snapshots:
+        return []
+    top = workspace.directory.resolve()
+    inside = (x for x in _referred_to(top, facts.edits) if x.is_relative_to(top) and x.is_file())
+    unrecorded = {str(file.relative_to(top)) for file in inside} - workspace.snapshots.files
+    return sorted(x for x in unrecorded if x in known or is_agents((top / x).stat().st_ctime))
 
 
 def _referred_to(directory: Path, edits: Sequence[Edit]) -> set[Path]:

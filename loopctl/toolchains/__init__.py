@@ -29,8 +29,8 @@ __all__ = [
     "suppressions",
 ]
 
-# `loopctl new` takes the first suggestion, in this order.
 _DETECTS_LOOPCTL = r"""['".]LOOPCTL_(?:RUN|ROUND)\b"""
+# `loopctl new` takes the first suggestion, in this order.
 _MODULES = (
     "npm",
     "make",
