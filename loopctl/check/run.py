@@ -15,6 +15,7 @@ from loopctl.engine.context import Context
 from loopctl.errors import Halt
 from loopctl.process.command import excerpt
 from loopctl.process.secrets import mask
+from loopctl.process.secrets.known import known
 from loopctl.spec.model import Check
 from loopctl.spec.units import format_duration
 from loopctl.text import count
@@ -65,6 +66,7 @@ def run_check(
     ):
         stack.callback(for_verdict.unlink, missing_ok=True)
         env |= records.variables(workspace.environment(confined) | env)
+        known().read_histories_for("\n".join(records.trace.texts))
         if swapped and compares_with_git(records.trace):
             environ = workspace.environment(confined) | env
             env |= as_if_staged(records.folder, workspace.directory, swapped, environ)

@@ -108,14 +108,15 @@ def _main_file(folder: Path) -> list[Path]:
     return [folder / ".env"] if os.path.lexists(folder / ".env") else []
 
 
+def is_env_file(path: str, name: str) -> bool:
+    """Whether a file is one by its name or its folder. The plain searches only save time."""
+    is_named = ("env" in name or "vars" in name) and re.fullmatch(NAME, name)
+    return bool(is_named or ("/.env" in path and re.search(_IN_ENV_FOLDER, path)))
+
+
 def _env_files_among(entries: list[Entry]) -> list[Path]:
-    return [
-        Path(entry.path)
-        for entry in entries
-        if (("env" in entry.name or "vars" in entry.name) and re.fullmatch(NAME, entry.name))
-        or ("/.env" in entry.path and re.search(_IN_ENV_FOLDER, entry.path))
-        if not entry.is_dir(follow_symlinks=False)
-    ]
+    named = (entry for entry in entries if is_env_file(entry.path, entry.name))
+    return [Path(entry.path) for entry in named if not entry.is_dir(follow_symlinks=False)]
 
 
 def _folders_among(entries: list[Entry]) -> list[Entry]:

@@ -88,11 +88,15 @@ class KnownSecrets:
                 pairs = [pair for pair in pairs if not self._is_agents(pair[1], file)]
                 self._add_late_variables(pairs)
 
-    def _read_histories(self) -> None:
-        for directory in self._projects - self._histories_read:
-            self._histories_read.add(directory)
-            pairs = values.read_history(directory)
-            self._add_late_variables([x for x in pairs if x not in self._published])
+    def read_histories_for(self, command: str) -> None:
+        """Learn earlier commits' values if a command names git. Most runs never need them."""
+        if not re.search(r"(?<![\w.])git\b", command):
+            return
+        with self._reading:
+            for directory in self._projects - self._histories_read:
+                self._histories_read.add(directory)
+                pairs = values.read_history(directory)
+                self._add_late_variables([x for x in pairs if x not in self._published])
 
     def _add_late_variables(self, pairs: list[values.Pair]) -> None:
         texts = {form.text for pair in pairs for form in rules.forms_of(*pair)}
@@ -113,8 +117,7 @@ class KnownSecrets:
         """A value that is saved in this block is the agent's own if `text` spells it."""
         with self._reading:
             self.follow_projects(everywhere=False)
-            if re.search(r"\bgit\s", text):  # reading it at every start would slow most runs
-                self._read_histories()
+            self.read_histories_for(text)
             self._tool_calls.append(text)
         try:
             yield

@@ -124,7 +124,8 @@ def read_history(directory: Path) -> list[Pair]:
     changes = _git(top, "diff-tree", *options, "--", "*env*", "*.vars*", given=commits)
     versions: dict[str, None] = {}
     for *ids, path in re.findall(r"(\w+) (\w+) [A-Z]\0([^\0]*)\0", os.fsdecode(changes)):
-        if re.fullmatch(envfiles.NAME, Path(path).name) and not envfiles.is_template(Path(path)):
+        file = top / path
+        if envfiles.is_env_file(str(file), file.name) and not envfiles.is_template(file):
             versions |= dict.fromkeys(id for id in ids if id.strip("0"))
     texts = _texts_in_git(top, list(versions)[:MAX_VERSIONS])
     pairs = dict.fromkeys(pair for text in texts for pair in secret_pairs(text))

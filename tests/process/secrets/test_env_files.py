@@ -168,16 +168,22 @@ def test_a_patch_with_a_mask_is_refused_whole_and_an_unmasked_one_applies(projec
     assert project.read("../other/b.py") == f"API_KEY={KEY}\n"
 
 
-def test_a_value_that_only_an_earlier_commit_holds_is_masked(project, model):
+@pytest.mark.parametrize(
+    ("file", "command", "check"),
+    [
+        ("api/prod.env", "git log -p", "false"),
+        ("api/.envs/prod", '"git" log -p', "false"),
+        ("api/.env", "true", "git log -p; false"),
+    ],
+)
+def test_a_value_that_only_an_earlier_commit_holds_is_masked(project, model, file, command, check):
     project.git("init", "-q")
     for number in range(2):
-        project.write(
-            {"api/prod.env": f"KEY={generated(str(number))}\nQUEUE_TAG=plain-words-here-too"}
-        )
+        project.write({file: f"KEY={generated(str(number))}\nQUEUE_TAG=plain-words-here-too"})
         shell(project, f"git add .; {COMMIT}")
     shell(project, f"git rm -rq api; {COMMIT}")
-    model.script = [call("shell", command="git log -p"), "Done."]
-    project.loopctl("run", project.spec(verify="false", max_rounds=1), code=1)
+    model.script = [call("shell", command=command), "Done."]
+    project.loopctl("run", project.spec(verify=check, max_rounds=1), code=1)
     text = json.dumps(model.requests[-1].body)
     assert "+KEY=[secret KEY]" in text and "plain-words-here-too" in text
     assert generated("0") not in text and generated("1") not in text
