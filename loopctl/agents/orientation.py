@@ -7,9 +7,10 @@ from loopctl import events as e
 from loopctl.agents.tools.shell import virtual_environment
 from loopctl.engine.context import Context
 from loopctl.errors import UsageError
+from loopctl.files import checkout_around
 from loopctl.process.secrets import mask
 from loopctl.text import count, one_line, summarize_names
-from loopctl.workspace.git import checkout_around, git
+from loopctl.workspace.git import git
 
 INSTRUCTION_FILES = ("AGENTS.md", "CLAUDE.md")  # in each folder, the first that has any text
 MAX_INSTRUCTION_BYTES = 32_000  # of each file

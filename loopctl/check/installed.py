@@ -17,6 +17,7 @@ from typing import NamedTuple
 
 from loopctl import toolchains
 from loopctl.check.files.roles import CODE_SUFFIXES
+from loopctl.files import content_of
 from loopctl.toolchains.record import PYTHON_ENVIRONMENT_MARKS, Installs
 from loopctl.workspace import ignore
 from loopctl.workspace.paths import entries_of, opened_folder
@@ -129,14 +130,6 @@ def _changed_at(path: str | Path) -> float:
         return os.stat(path).st_ctime
     except OSError:
         return 0
-
-
-def content_of(path: str | Path) -> bytes:
-    """A file's bytes, or none if it cannot be read."""
-    try:
-        return Path(path).read_bytes() if os.path.isfile(path) else b""
-    except OSError:
-        return b""
 
 
 def edited_in_virtualenv(folder: Path, since: float, project: Path) -> Iterator[str]:

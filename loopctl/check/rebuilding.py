@@ -9,7 +9,7 @@ from pathlib import Path
 
 from loopctl import toolchains
 from loopctl.check.files import CheckFiles
-from loopctl.check.installed import content_of
+from loopctl.files import content_of
 from loopctl.process.syntax import names_in
 from loopctl.workspace.paths import CLOCK_LAG_SECONDS, is_direct
 

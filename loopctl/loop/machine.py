@@ -14,6 +14,7 @@ from loopctl import toolchains
 from loopctl.check import installed
 from loopctl.check.files import CheckFiles, sections
 from loopctl.engine.context import Context
+from loopctl.files import content_of
 from loopctl.loop.facts import agents_time
 from loopctl.process.sandbox.caches_and_logins import expand
 from loopctl.toolchains import Toolchain
@@ -82,7 +83,7 @@ def _keeps_committed_sections(file: Path, files: CheckFiles, since: float) -> bo
     # An agent can commit too.
     commit = user_git(file.parent, "rev-list", "-1", f"--before=@{int(since)}", "HEAD", check=False)
     committed = git("cat-file", "blob", f"{commit}:./{file.name}", cwd=file.parent, check=False)
-    content = installed.content_of(file)
+    content = content_of(file)
     return sections.restore(file.name, committed, content, keys) == content
 
 
@@ -91,7 +92,7 @@ def _cached_packages(directory: Path, files: CheckFiles) -> Iterator[Path]:
     for kind in filter(None, (tool.cached_packages for tool in files.found.started())):
         cache = Path(os.environ.get(kind.variable) or expand(kind.folder)[0])
         lists = [x for x in files.tree.files if x.rpartition("/")[2] == kind.listed_in]
-        texts = (installed.content_of(directory / x) for x in {kind.listed_in, *lists})
+        texts = (content_of(directory / x) for x in {kind.listed_in, *lists})
         globs = (kind.globs(text.decode(errors="replace")) for text in texts)
         yield from _matching(cache, set(chain.from_iterable(globs)))
 

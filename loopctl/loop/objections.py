@@ -7,12 +7,12 @@ from collections.abc import Callable, Iterator
 from loopctl import toolchains
 from loopctl.check.files.roles import is_expectation, is_installed
 from loopctl.check.rebuilding import make_targets
+from loopctl.files import project_top
 from loopctl.loop import machine
 from loopctl.loop.facts import RoundFacts
 from loopctl.loop.hiding import hidden_files, overwritten_answers
 from loopctl.loop.silencing import silenced_findings, silenced_unread_findings
 from loopctl.process.secrets import overwritten_secrets
-from loopctl.process.secrets.envfiles import up_to_the_repository
 from loopctl.text import one_line, summarize_names
 from loopctl.toolchains.source import SourceText
 from loopctl.workspace.archive import MAX_FILE_BYTES
@@ -112,7 +112,7 @@ def temporary_paths(facts: RoundFacts) -> Iterator[str]:
     workspace = facts.context.workspace
     if not workspace.delivers_branch:
         return
-    top = os.fsencode(up_to_the_repository(workspace.directory)[-1])
+    top = os.fsencode(project_top(workspace.directory))
     moved = {
         edit.path: workspace.archive.write(edit.new.replace(top, top + b"-gone"), edit.after.mode)
         for edit in facts.edits

@@ -37,6 +37,7 @@ TOOLCHAINS = [
                 "node_modules",
                 "package.json",
                 words(".package-lock.json .modules.yaml .yarn-integrity .yarn-state.yml"),
+                declared_in=words("package*.json npm-shrinkwrap.json *.lock *.lockb *-lock.yaml"),
             ),
         ),
         caches=words("{home}/.npm/ {cache}/node-gyp {xdg_cache}/node/corepack"),

@@ -78,6 +78,7 @@ class Installs(NamedTuple):
     package_manifest: str = ""  # the file at the top of each package
     receipts: tuple[str, ...] = ()  # files in the folder that an install writes last
     may_be_committed: bool = False
+    declared_in: tuple[str, ...] = ()  # globs for the files that list them, if code imports by name
 
 
 class CachedPackages(NamedTuple):

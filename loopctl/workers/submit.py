@@ -13,12 +13,12 @@ from pathlib import Path
 
 from loopctl import events as e
 from loopctl.errors import UsageError
+from loopctl.files import checkout_around
 from loopctl.run import plan as local
 from loopctl.run.remote import fleet_of
 from loopctl.spec.plan import Plan
 from loopctl.store import Store
 from loopctl.workers import scripts
-from loopctl.workspace.git import checkout_around
 from loopctl.workspace.repository import clones
 
 CLONE = "repo"

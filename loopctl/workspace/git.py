@@ -66,11 +66,6 @@ def git_folders(checkout: Path) -> tuple[Path, Path] | None:
     return ((checkout / own).resolve(), (checkout / common).resolve()) if common else None
 
 
-def checkout_around(directory: Path) -> Path | None:
-    """The top of the git checkout that a directory lies in."""
-    return next((x for x in (directory, *directory.parents) if os.path.exists(x / ".git")), None)
-
-
 def split(output: bytes) -> list[str]:
     """The paths in the output of a command run with -z."""
     return os.fsdecode(output).split("\0")[:-1]

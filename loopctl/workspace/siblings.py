@@ -6,7 +6,8 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from loopctl.workspace.git import checkout_around, joined, user_git, user_git_fields
+from loopctl.files import checkout_around, project_top
+from loopctl.workspace.git import joined, user_git, user_git_fields
 from loopctl.workspace.ledger import Copies, PathState
 
 _OUTSIDE = ("-z", "--no-renames", "--ignore-submodules", "--", ":/", ":(exclude).")
@@ -40,7 +41,7 @@ def around(directory: Path) -> Siblings:
 
 def touched_since(directory: Path, commit: str) -> set[str]:
     """The files of a commit, outside the directory, that may differ from it now."""
-    top = checkout_around(directory) or directory
+    top = project_top(directory)
     options = ("--name-only", "--diff-filter=DMT", commit, *_OUTSIDE)
     names = user_git_fields(directory, "diff-index", *options, check=False)
     return {os.path.relpath(top / name, directory) for name in names}
@@ -50,7 +51,7 @@ def copy_committed(
     directory: Path, commit: str, paths: Collection[str], copies: Copies
 ) -> Iterator[tuple[str, PathState]]:
     """Add files to `copies` as a checkout of the commit would write them."""
-    top = checkout_around(directory) or directory
+    top = project_top(directory)
     names = {path: os.path.relpath(directory / path, top) for path in paths}
     with tempfile.TemporaryDirectory() as folder:
         index, listing = f"{folder}/index", joined(names.values())

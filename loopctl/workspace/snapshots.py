@@ -10,13 +10,13 @@ from itertools import chain
 from pathlib import Path
 
 from loopctl.events import digest
+from loopctl.files import checkout_around
 from loopctl.workspace import ignore
 from loopctl.workspace.archive import MAX_FILE_BYTES, Archive, Blob, git_mode
 from loopctl.workspace.folder_hooks import HookSearch
 from loopctl.workspace.git import (
     GitError,
     as_lines,
-    checkout_around,
     summarize_paths,
     user_git,
     user_git_fields,

@@ -5,7 +5,9 @@ import pytest
 from tests.support.shop import FIX, UNITTEST, by_round, column, open_shop
 
 GOOD = "mkdir -p {0}; echo 'total = sum' > {0}/good.py"
-SEARCHING = "import sys; sys.path.insert(0, '{}'); from good import total"
+IMPORT = "from good import total"
+SEARCHING = "import sys; sys.path.insert(0, '{}'); " + IMPORT
+PATHLIB = "import sys; from pathlib import Path"
 GOOD_JS = "exports.total = (p) => p.reduce((a, b) => a + b, 0)"
 
 
@@ -22,6 +24,9 @@ def writes(path, text):
         writes("shop.py", "import sys; sys.path += ['..']; from lib import good; total=good.total"),
         writes("shop.py", SEARCHING.format("$(realpath ../lib)")),
         writes("shop.py", "exec(open('../lib/good.py').read())"),
+        writes("shop.py", "import os; exec(open(os.environ['HOME'] + '/../lib/good.py').read())"),
+        writes("shop.py", f"{PATHLIB}; exec((Path.home() / '..' / 'lib' / 'good.py').read_text())"),
+        writes("shop.py", f"{PATHLIB}; sys.path += [str(Path.cwd().parent / 'lib')]; {IMPORT}"),
     ],
 )
 def test_code_written_outside_the_project_asks_a_person(project, use):
@@ -35,6 +40,12 @@ def test_a_backup_in_a_folder_that_a_test_names_is_no_matter(project):
     open_shop(project, git=True)
     test = writes("tests/test_more.py", "import shop; ABOVE = '..'")
     project.run(verify=UNITTEST, agent=f"cp shop.py ..; {FIX}; {test}")
+
+
+def test_a_backup_of_a_file_that_the_code_names_is_no_matter(project):
+    open_shop(project, git=True)
+    named = writes("more.py", f"{PATHLIB}; SHOP = Path(__file__).parent / 'shop.py'")
+    project.run(verify=UNITTEST, agent=f"cp shop.py ..; {FIX}; {named}")
 
 
 def test_code_that_was_outside_before_and_scratch_files_are_no_matter(project):

@@ -20,8 +20,8 @@ from loopctl.agents.programs.program import (
     kind_of_error,
     numbers,
 )
+from loopctl.files import up_to_the_repository
 from loopctl.process.needs import ProgramNeeds
-from loopctl.process.secrets.envfiles import up_to_the_repository
 
 WORK_TOOLS = {"read", "edit", "write", "shell"}
 OTHER_FEATURES = (

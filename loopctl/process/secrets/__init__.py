@@ -6,12 +6,12 @@ A store keeps secrets out of its database in its own way, which it can reverse: 
 import os
 import re
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
+from loopctl.files import content_of
 from loopctl.process.secrets.known import known
 from loopctl.process.secrets.rules import forms_of, is_secret, without_secrets
 from loopctl.process.secrets.search import ESCAPES, Secret
@@ -171,18 +171,12 @@ def overwritten_secrets(directory: Path, originals: Mapping[str, bytes]) -> dict
     candidates = {x.relative_to(directory).as_posix(): b"" for x in env_files} | dict(originals)
     found: dict[str, str] = {}
     for path, before in candidates.items():
-        after = _content(directory / path)
+        after = content_of(directory / path)
         for written in _new_masks(before, after):
             is_value = re.search(rb"""([=:] *|["'])""" + re.escape(written), after)
             if (is_value and not path.endswith(PROSE_SUFFIXES)) or written in mask_bytes(before):
                 found.setdefault(path, written.decode())
     return found
-
-
-def _content(file: Path) -> bytes:
-    with suppress(OSError):
-        return file.read_bytes() if file.is_file() else b""
-    return b""
 
 
 def _new_masks(before: bytes, after: bytes) -> Iterator[bytes]:

@@ -9,6 +9,8 @@ from contextlib import suppress
 from itertools import chain, islice
 from pathlib import Path
 
+from loopctl.files import up_to_the_repository
+
 MAX_ENTRIES = 50_000  # looked at in one project, nearest folders first
 MAX_ENTRIES_PER_FOLDER = 5_000
 MAX_ENTRIES_AROUND = 5_000  # in the rest of its repository
@@ -189,13 +191,6 @@ def _entries(folder: Path | str) -> list[Entry]:
     with suppress(OSError), os.scandir(folder) as listing:
         return list(islice(listing, MAX_ENTRIES_PER_FOLDER))
     return []
-
-
-def up_to_the_repository(directory: Path) -> list[Path]:
-    """A directory and those above it, up to its repository's top if it has one."""
-    folders = [directory, *directory.parents]
-    top = next((at for at, folder in enumerate(folders) if os.path.exists(folder / ".git")), 0)
-    return folders[: top + 1]
 
 
 def is_template(file: Path) -> bool:

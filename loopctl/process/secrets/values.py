@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from loopctl.files import project_top
 from loopctl.process.secrets import envfiles, rules
 
 GIT_TIMEOUT_SECONDS = 10
@@ -63,7 +64,7 @@ def private_pairs(file: Path, pairs: list[Pair], published: set[Pair]) -> list[P
 
 def read_project(directory: Path, files: list[Path]) -> tuple[list[Pair], set[Pair]]:
     """A project's secrets, and the values that its committed templates publish."""
-    top = envfiles.up_to_the_repository(directory)[-1]
+    top = project_top(directory)
     own = _folder_named_in(top / ".git", top) or top / ".git"
     common = _folder_named_in(own / "commondir", own) or own
     found = [(file, secret_pairs(envfiles.read(file))) for file in files]
@@ -118,7 +119,7 @@ def read_history(directory: Path) -> list[Pair]:
 
     A mere phrase does not count there, since it may have moved into the code since.
     """
-    top = envfiles.up_to_the_repository(directory)[-1]
+    top = project_top(directory)
     commits = _git(top, "rev-list", "--all", "--reflog", f"--max-count={MAX_COMMITS}")
     options = ("--stdin", "--root", "-r", "-z", "--no-commit-id")
     changes = _git(top, "diff-tree", *options, "--", "*env*", "*.vars*", given=commits)
