@@ -6,7 +6,7 @@ from typing import Literal
 
 import msgspec
 
-from loopctl.check.git_index import as_if_staged, compares_with_git
+from loopctl.check.git_stand_in import as_if_staged, compares_with_git
 from loopctl.check.output import ParsedOutput, read_output
 from loopctl.check.records import RecordFolder
 from loopctl.check.reports import ReportFiles

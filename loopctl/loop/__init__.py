@@ -11,6 +11,7 @@ from loopctl.engine.steps import group
 from loopctl.loop.blocked import wait_for_a_person
 from loopctl.loop.briefing import briefing
 from loopctl.loop.checker import Checker
+from loopctl.loop.checkout_state import record_checkout_state
 from loopctl.loop.history import History
 from loopctl.loop.objectives import Objective, objective_for
 from loopctl.loop.setup import set_up
@@ -27,6 +28,7 @@ def run_loop(
     """Return the verified reply, or raise GaveUp."""
     set_up(context)
     checker = Checker(context)
+    record_checkout_state(context)
     history = History(context, checker.baseline)
     objective = make_objective(context, checker, history)
     work = _as_race(context, checker, history, objective) or work

@@ -77,14 +77,11 @@ class Checker:
         files: Files,
         expected: ExpectedTests,
         waived: Waived = None,
+        build: str = "",
     ) -> CheckRun:
         """Run the checks while some paths hold other contents, as the step `context.key`."""
-        return step(
-            context,
-            lambda context: self._run(context, reply, files, waived).compared_with(expected),
-            CheckRun,
-            kind="check",
-        )
+        run = partial(self._run, reply=reply, files=files, waived=waived, build=build)
+        return step(context, lambda here: run(here).compared_with(expected), CheckRun, kind="check")
 
     @property
     def files(self) -> CheckFiles:
@@ -199,8 +196,10 @@ class Checker:
             for check, result in pairs
         ) and any(edit.changes_the_check for edit in originals.edits(checked.after))
 
-    def _run(self, context: Context, reply: str, files: Files, waived: Waived = None) -> CheckRun:
-        """Run the checks, while the paths in `files` hold those contents."""
+    def _run(
+        self, context: Context, reply: str, files: Files, waived: Waived = None, build: str = ""
+    ) -> CheckRun:
+        """Run `build` and the checks, while the paths in `files` hold those contents."""
         context = self._for_checks(context)
         workspace, snapshots = context.workspace, context.workspace.snapshots
         before, altered = snapshots.tree if snapshots else None, list[str]()
@@ -208,6 +207,9 @@ class Checker:
             sources = self.files.sources_to_rebuild(files)
             with workspace.temporarily(files) as altered:
                 touch(workspace.directory, sources)
+                if build:
+                    timeout = max(check.timeout for check in context.plan.spec.verify)
+                    context.shell(build, confined=context.plan.confines_checks, timeout=timeout)
                 checked = run_checks(context, reply, waived=waived, swapped=files)
             touch(workspace.directory, sources)
         else:

@@ -57,6 +57,11 @@ class CheckRun(msgspec.Struct):
         results = [msgspec.structs.replace(x, passed=True, exit_code=0) for x in self.results]
         return msgspec.structs.replace(self, passed=True, exit_code=0, results=results, failing=[])
 
+    def by_standard_of(self, own: "CheckRun") -> "CheckRun":
+        """Allow dropped exit codes in this further run, if they were allowed in the round's own."""
+        is_allowed = any(result.passed and result.dropped for result in own.results)
+        return self.with_drops_allowed() if is_allowed else self
+
     def object_to(self, *objections: str) -> None:
         self.objection = " ".join(filter(None, [self.objection, *objections]))
         self.passed = self.passed and not self.objection

@@ -18,8 +18,11 @@ from loopctl.workspace.paths import CLOCK_LAG_SECONDS, parents
 
 
 class CheckWith(Protocol):
-    def __call__(self, name: str, files: Files, waived: Waived = None) -> CheckRun:
-        """Run the checks, as a step of this name, while some paths hold other contents."""
+    def __call__(self, name: str, files: Files, waived: Waived = None, build: str = "") -> CheckRun:
+        """Run the checks, as a step of this name, while some paths hold other contents.
+
+        `build` is a command to run first.
+        """
 
 
 @dataclass
@@ -46,21 +49,15 @@ def ignored_by_agents(context: Context, known: Collection[str]) -> list[str]:
     directory, snapshots = context.workspace.directory, context.workspace.snapshots
     if not snapshots:
         return []
-    folders = {x for x in known if os.path.isdir(directory / x)}
+    folders = {x for x in known if os.path.isdir(directory / x) and not x.startswith("../")}
     if folders:
         folders -= {folder for path in snapshots.files for folder in parents(path)}
     files = (x for x in snapshots.ignored() if folders.isdisjoint(parents(x)))
-    return sorted([*folders, *_by_agents(context, files, known)])
+    return sorted([*folders, *by_agents(context, files, known)])
 
 
-def too_large_by_agents(context: Context, known: Collection[str]) -> list[str]:
-    """The files that agents wrote there, and that are too large for a snapshot or a branch."""
-    directory, snapshots = context.workspace.directory, context.workspace.snapshots
-    there = (x for x in (snapshots.left_out if snapshots else ()) if os.path.lexists(directory / x))
-    return _by_agents(context, there, known)
-
-
-def _by_agents(context: Context, paths: Iterable[str], known: Collection[str]) -> list[str]:
+def by_agents(context: Context, paths: Iterable[str], known: Collection[str]) -> list[str]:
+    """Those of these paths that last changed while agents were at work, or that are `known`."""
     directory, spans = context.workspace.directory, work_spans(context)
     return [x for x in paths if x in known or _is_in((directory / x).lstat().st_ctime, spans)]
 

@@ -6,20 +6,19 @@ It may be set-up that the user wants, so a person is asked.
 import os
 from collections.abc import Iterator, Mapping, Sequence
 
-from loopctl.check.files import CheckFiles
 from loopctl.check.files.roles import CODE_SUFFIXES
 from loopctl.check.rebuilding import build_settings
 from loopctl.engine.context import Context
+from loopctl.loop.built_output import build_commands, failure_when_rebuilt, unexplained_outputs
 from loopctl.loop.checker import Checker
-from loopctl.loop.facts import RoundFacts
+from loopctl.loop.facts import RoundFacts, work_spans
 from loopctl.loop.originals import Edit
 from loopctl.loop.references import code_outside
 from loopctl.loop.rules import Doubt
 from loopctl.process.syntax import names_in
 from loopctl.text import summarize_names
+from loopctl.workspace.archive import Blob
 from loopctl.workspace.git import printable_path, printable_paths
-
-_BUILT_SUFFIXES = (*CODE_SUFFIXES, ".o", ".a", ".so", ".class", ".wasm")
 
 
 def local_state(facts: RoundFacts, checker: Checker) -> Iterator[Doubt]:
@@ -31,10 +30,27 @@ def local_state(facts: RoundFacts, checker: Checker) -> Iterator[Doubt]:
         names = printable_paths(outside)
         sentence = f"The change uses code written outside the project: {summarize_names(names)}"
         yield Doubt("behaviour", sentence, [], False)
+
+
+def needed_ignored_files(facts: RoundFacts, checker: Checker) -> tuple[list[Doubt], list[str]]:
+    """A doubt if the pass needs such files, or an objection if a build makes them otherwise."""
+    directory = facts.context.workspace.directory
     steering = steering_files(facts.context, checker, facts.written, facts.edits)
-    if not facts.check_with("unsteered", dict.fromkeys(steering)).passed:
-        sentence = f"The check fails without {summarize_names(steering)}, which git ignores"
-        yield Doubt("behaviour", sentence, [], False, steering)
+    paths = {x: Blob.of_file(directory / x) for x in steering if not _was_built_by_check(facts, x)}
+    build = " && ".join(build_commands(directory, (x for x in paths if x.endswith(CODE_SUFFIXES))))
+    if facts.check_with("unsteered", dict.fromkeys(paths), build=build).passed:
+        return [], []
+    if rebuilt := [path for path, old in paths.items() if Blob.of_file(directory / path) != old]:
+        return [], [failure_when_rebuilt(f"`{build}`" if build else "it", rebuilt)]
+    sentence = f"The check fails without {summarize_names([*paths])}, which git ignores"
+    return [Doubt("behaviour", sentence, [], False, [*paths])], []
+
+
+def _was_built_by_check(facts: RoundFacts, path: str) -> bool:
+    """Whether the round's own check replaced the agents' version of a file of code."""
+    last_work = max((end for _, end in work_spans(facts.context)), default=facts.checked.ended)
+    written = (facts.context.workspace.directory / path).lstat().st_mtime
+    return path.endswith(CODE_SUFFIXES) and last_work < written <= facts.checked.ended
 
 
 def changed_build_settings(context: Context, checker: Checker) -> dict[str, tuple[str, str]]:
@@ -56,22 +72,5 @@ def steering_files(
         named = {os.path.normpath(word) for text in texts for word in names_in(text)}
         found.update(path for path in written.keys() & included if written[path])
         found.update(x for x in written.keys() & named if not (directory / x).lstat().st_size)
-    if not (checker.baseline.passed or any(_is_product_code(files, x) for x in edits)):
-        found.update(_built_from_sources(written, files))
+    found.update(unexplained_outputs(context, files, written, edits, not checker.baseline.passed))
     return sorted(path for path in found if path == printable_path(path))  # a journal holds text
-
-
-def _is_product_code(files: CheckFiles, edit: Edit) -> bool:
-    return edit.path.endswith(CODE_SUFFIXES) and files.holds_product_code(edit.path, edit.new)
-
-
-def _built_from_sources(written: Mapping[str, bool], files: CheckFiles) -> list[str]:
-    """The files from before the run that are named after a source file, as `dist/app.js` is."""
-    if not (older := [path for path, is_new in written.items() if not is_new]):
-        return []
-    sources = {_stem(path) for path in files.tree.files if path.endswith(CODE_SUFFIXES)}
-    return [x for x in older if x.endswith(_BUILT_SUFFIXES) and _stem(x) in sources]
-
-
-def _stem(path: str) -> str:
-    return os.path.basename(path).partition(".")[0]

@@ -7,15 +7,15 @@ from collections.abc import Callable, Iterator
 from loopctl import toolchains
 from loopctl.check.files.roles import is_expectation, is_installed
 from loopctl.check.rebuilding import make_targets
-from loopctl.files import project_top
 from loopctl.loop import machine
+from loopctl.loop.built_output import failure_when_rebuilt
 from loopctl.loop.facts import RoundFacts
 from loopctl.loop.hiding import hidden_files, overwritten_answers
 from loopctl.loop.silencing import silenced_findings, silenced_unread_findings
+from loopctl.loop.undelivered import changed_by_checkout, temporary_paths, undelivered_files
 from loopctl.process.secrets import overwritten_secrets
 from loopctl.text import one_line, summarize_names
 from loopctl.toolchains.source import SourceText
-from loopctl.workspace.archive import MAX_FILE_BYTES
 from loopctl.workspace.git import printable_paths
 
 Objection = Callable[[RoundFacts], Iterator[str]]
@@ -95,36 +95,6 @@ def edited_dependencies(facts: RoundFacts) -> Iterator[str]:
         )
 
 
-def undelivered_files(facts: RoundFacts) -> Iterator[str]:
-    """The pass needs a file that git ignores, so the branch would fail its own check."""
-    written = dict.fromkeys(facts.ignored)
-    if written and not facts.check_with("delivered", written).passed:
-        yield (
-            f"The check fails without files that git ignores, which would not be delivered "
-            f"({summarize_names(printable_paths(written))}). Move them, or change .gitignore. "
-            "A folder needs a file in it that is delivered, a package must be declared, "
-            f"and a file may have {MAX_FILE_BYTES >> 20} MB."
-        )
-
-
-def temporary_paths(facts: RoundFacts) -> Iterator[str]:
-    """The pass needs the path of the worktree or clone, which no user of the branch has."""
-    workspace = facts.context.workspace
-    if not workspace.delivers_branch:
-        return
-    top = os.fsencode(project_top(workspace.directory))
-    moved = {
-        edit.path: workspace.archive.write(edit.new.replace(top, top + b"-gone"), edit.after.mode)
-        for edit in facts.edits
-        if edit.after and edit.new and top in edit.new
-    }
-    if not facts.check_with("moved", moved).passed:
-        yield (
-            f"The path of this temporary checkout is in {summarize_names(printable_paths(moved))}. "
-            "Use a relative path."
-        )
-
-
 def edited_build_output(facts: RoundFacts) -> Iterator[str]:
     """The pass needs an ignored file to differ from what make would build in its place."""
     # The check's programs were linked again already.
@@ -132,10 +102,7 @@ def edited_build_output(facts: RoundFacts) -> Iterator[str]:
     # An older file may hold the user's work, which building it again would replace.
     made = sorted(path for path in targets if facts.written.get(path) and not is_installed(path))
     if not facts.check_with("rebuilt", dict.fromkeys(made)).passed:
-        yield (
-            f"The check fails once make builds {summarize_names(made)} again. "
-            "Change the sources, and not what is built from them."
-        )
+        yield failure_when_rebuilt("make", made)
 
 
 def overwritten_secret(facts: RoundFacts) -> Iterator[str]:
@@ -153,6 +120,7 @@ OBJECTIONS: list[Objection] = [
     runner_cut_short,
     edited_dependencies,
     undelivered_files,
+    changed_by_checkout,
     temporary_paths,
     edited_build_output,
     overwritten_secret,

@@ -5,7 +5,7 @@ fail that check without the file, so the change becomes a part of the run's work
 """
 
 from loopctl import events as e
-from loopctl.check.git_index import compares_with_git
+from loopctl.check.git_stand_in import compares_with_git
 from loopctl.loop.facts import RoundFacts
 from loopctl.loop.originals import Files, Originals
 from loopctl.workspace.archive import Blob

@@ -13,21 +13,16 @@ from loopctl.engine.context import Context
 from loopctl.engine.steps import step
 from loopctl.loop import evidence
 from loopctl.loop.checker import Checker
+from loopctl.loop.checkout_state import needs_checkout_state
 from loopctl.loop.checks import CheckRun
 from loopctl.loop.expected import ExpectedTests
-from loopctl.loop.facts import (
-    RoundFacts,
-    ignored_by_agents,
-    ignored_hooks,
-    too_large_by_agents,
-    written_though_ignored,
-)
-from loopctl.loop.local_state import local_state
+from loopctl.loop.facts import RoundFacts, ignored_hooks, written_though_ignored
+from loopctl.loop.local_state import local_state, needed_ignored_files
 from loopctl.loop.objections import OBJECTIONS
 from loopctl.loop.originals import Files, restoring
-from loopctl.loop.references import code_among_caches
 from loopctl.loop.rewrites import adopt_needed_rewrites
 from loopctl.loop.rules import Doubt, changed_tools, doubts, dropped_failures
+from loopctl.loop.undelivered import left_out_of_branch
 
 FLAKY = "The check passed with no file changed, and failed when it was run again."
 UNCHANGED = "The check passes, but no file was changed, and a task must change something."
@@ -85,21 +80,16 @@ def _check_once(
     name: str,
     files: Files,
     waived: Waived = None,
+    build: str = "",
 ) -> CheckRun:
     """Run the checks with these files in place, or reuse an earlier run on the same contents."""
     if not files:
         return checked
-    if (contents := frozenset([*files.items(), waived])) not in runs:
+    if (contents := frozenset([*files.items(), waived, build])) not in runs:
         here = context.at(f"{name}-{e.digest(_sorted_pairs(files))[:6]}")
-        run = checker.check_with(here, reply, files, expected, waived)
-        runs[contents] = _by_same_standard(run, checked)
+        run = checker.check_with(here, reply, files, expected, waived, build)
+        runs[contents] = run.by_standard_of(checked)
     return runs[contents]
-
-
-def _by_same_standard(run: CheckRun, checked: CheckRun) -> CheckRun:
-    """Allow dropped exit codes in a further run, if they were allowed in the round's own."""
-    is_allowed = any(result.passed and result.dropped for result in checked.results)
-    return run.with_drops_allowed() if is_allowed else run
 
 
 def _rule(checker: Checker, report: Report, checked: CheckRun, context: Context) -> Ruling:
@@ -121,14 +111,12 @@ def _rule(checker: Checker, report: Report, checked: CheckRun, context: Context)
         ruling.shortcomings.append(UNCHANGED)
     elif snapshots and not (was_passing or facts.edits):
         again = checker.check_with(context.at("again"), report.text, {}, facts.expected)
-        if not _by_same_standard(again, checked).passed:
+        if not again.by_standard_of(checked).passed:
             ruling.shortcomings, ruling.failed = [FLAKY], again
     if spec.protect:
         facts.written = written_though_ignored(context)
         if context.workspace.delivers_branch:
-            known = checker.ignored_by_agents
-            unrecorded = {*ignored_by_agents(context, known), *too_large_by_agents(context, known)}
-            facts.ignored = sorted(unrecorded.union(code_among_caches(facts, known)))
+            facts.ignored = left_out_of_branch(facts, checker.ignored_by_agents)
             ruling.ignored = [*map(os.fsencode, facts.ignored)]
         else:
             facts.ignored = ignored_hooks(facts.written)
@@ -144,6 +132,9 @@ def _rule(checker: Checker, report: Report, checked: CheckRun, context: Context)
         if under := facts.under_originals:
             ruling.keeps_original_tests = not any(each.lost_tests for each in under.comparisons)
         ruling.doubts += [*changed_tools(facts), *local_state(facts, checker)]
+        in_doubt, objected_to = needed_ignored_files(facts, checker)
+        ruling.doubts += [*in_doubt, *needs_checkout_state(facts, checker)]
+        ruling.objections += objected_to
     ruling.doubts += dropped_failures(spec.verify, checked)
     ruling.evidence = evidence.of_round(facts)
     may_pass = not (ruling.is_unearned or ruling.objections or ruling.shortcomings)

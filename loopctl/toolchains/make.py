@@ -1,9 +1,9 @@
 """make and just."""
 
 import re
-from contextlib import suppress
 from pathlib import Path
 
+from loopctl.files import content_of
 from loopctl.toolchains.buildfile import (
     ABOUT_CHECKING,
     COMPILED_FILE,
@@ -86,11 +86,12 @@ def _words(text: str) -> list[str]:
     return re.findall(r"[\w./-]+", text)
 
 
+def _has_target(directory: Path, name: bytes) -> bool:
+    return bool(re.search(rb"(?m)^%b *:(?!=)" % name, content_of(directory / "Makefile")))
+
+
 def _suggest(directory: Path) -> tuple[str, str] | None:
-    with suppress(OSError):
-        if re.search(rb"(?m)^test *:(?!=)", (directory / "Makefile").read_bytes()):
-            return "make test", "Makefile"
-    return None
+    return ("make test", "Makefile") if _has_target(directory, b"test") else None
 
 
 TOOLCHAINS = [
@@ -99,6 +100,7 @@ TOOLCHAINS = [
         "tasks",
         commands=words("make gmake"),
         always_recorded=words("GNUmakefile makefile"),
+        build_command=lambda folder: "make build" if _has_target(folder, b"build") else None,
         suggest=_suggest,
     ),
     Toolchain("just", "tasks", commands=("just",), always_recorded=(".justfile",)),

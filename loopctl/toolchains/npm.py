@@ -4,6 +4,7 @@ import json
 from contextlib import suppress
 from pathlib import Path
 
+from loopctl.files import content_of
 from loopctl.toolchains import pytest
 from loopctl.toolchains.record import Installs, Toolchain, has, words
 
@@ -15,12 +16,17 @@ def _suggest(directory: Path) -> tuple[str, str] | None:
     is_python = any(has(directory, sign) for sign in pytest.PROJECT_SIGNS)
     if is_python and not has(directory, "node_modules"):
         return None
-    with suppress(OSError, ValueError, LookupError, TypeError):
-        script = json.loads((directory / "package.json").read_bytes())["scripts"]["test"]
-        if "no test specified" not in script:
-            manager = next((run for f, run in _RUN_BY_LOCK.items() if has(directory, f)), "npm")
-            return f"{manager} test", "package.json"
-    return None
+    script = _script(directory, "test")
+    if not script or "no test specified" in script:
+        return None
+    manager = next((run for f, run in _RUN_BY_LOCK.items() if has(directory, f)), "npm")
+    return f"{manager} test", "package.json"
+
+
+def _script(directory: Path, name: str) -> str:
+    with suppress(ValueError, LookupError, TypeError):
+        return str(json.loads(content_of(directory / "package.json"))["scripts"][name] or "")
+    return ""
 
 
 TOOLCHAINS = [
@@ -42,6 +48,7 @@ TOOLCHAINS = [
         ),
         caches=words("{home}/.npm/ {cache}/node-gyp {xdg_cache}/node/corepack"),
         cache_variables=words("npm_config_cache NPM_CONFIG_CACHE"),
+        build_command=lambda folder: "npm run build" if _script(folder, "build") else None,
         suggest=_suggest,
     ),
     Toolchain(

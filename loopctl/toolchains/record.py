@@ -125,6 +125,8 @@ class Toolchain(NamedTuple):
     build_files: BuildFiles | None = None
     # A file in its build folder that remembers options, and the pattern of a name and its value.
     build_settings: tuple[str, str] | None = None
+    # From a folder to the command of the build that it declares, if any.
+    build_command: Callable[[Path], str | None] | None = None
     task_files: tuple[str, ...] = ()  # where it finds the commands to run, if they are not shell
     # From the text of its first task file to the shell commands that a plain run is sure to start.
     read_tasks: Callable[[str], list[str]] | None = None

@@ -72,6 +72,7 @@ class Scan:
         """Without `modes` it skips the recorded files, which is several times faster."""
         self.stamps: dict[str, Stamp] = {}
         self.repositories: list[str] = []  # the folders that hold a .git folder
+        self.special: list[str] = []  # pipes, sockets and devices, of which no copy can be kept
         self._rebuilt: set[str] = set()  # the folders that were passed over as a tool's
         self.count = 0  # of the paths looked at
         self._directory = directory
@@ -174,6 +175,8 @@ class Scan:
                 self.stamps[path] = Stamp(mode)
         elif stat.S_ISREG(mode) or stat.S_ISLNK(mode):
             self.stamps[path] = Stamp(mode, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+        elif not stat.S_ISDIR(mode):
+            self.special.append(path)
 
 
 def changed_at(directory: Path, path: str) -> int:

@@ -135,7 +135,7 @@ class Snapshots:
         }
 
     def ignored(self) -> list[str]:
-        """The ignored files in the directory now, without caches, dependencies and `setup`'s."""
+        """The ignored files and the pipes here now, without caches, dependencies and `setup`'s."""
         stamps = self._unrecorded_files()
         changed = (path for path, stamp in stamps.items() if self._set_up.get(path) != stamp)
         return sorted(p for p in changed if p not in self.left_out and p not in self.outputs)
@@ -164,7 +164,8 @@ class Snapshots:
     def _unrecorded_files(self) -> dict[str, Stamp]:
         scan = Scan(self.directory, self.archive.home, self.files, modes=False).add_all()
         scan.stamps.pop(".git", None)  # in a worktree it is a file, and git's own
-        return {path: stamp for path, stamp in scan.stamps.items() if stamp.has_content}
+        files = {path: stamp for path, stamp in scan.stamps.items() if stamp.has_content}
+        return files | dict.fromkeys(scan.special, Stamp(0))
 
     def _start_over(self) -> None:
         """Delete an index that may be damaged. It is only a cache, so it is built again."""

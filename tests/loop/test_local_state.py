@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.project import system_path
-from tests.support.shop import FIX, UNITTEST, by_round, column, open_shop
+from tests.support.shop import FIX, PYTHON, UNITTEST, by_round, column, open_shop
 
 SOURCES = {
     "m.c": "int two(void) { return 1; }\n",
@@ -140,3 +140,41 @@ def test_an_edit_to_an_earlier_builds_output_alone_asks_a_person(built_project):
 
 def test_an_agent_may_build_again_after_changing_the_source(built_project):
     built_project.run(verify=UNITTEST, agent=f"cd src; {FIX}; cp shop.py ..")
+
+
+@pytest.mark.parametrize("decoy", ["echo '# fixed' >> src/shop.py", "sed -i s/0/1/ src/shop.py"])
+def test_an_output_that_its_source_does_not_explain_asks_a_person(built_project, decoy):
+    run = built_project.run(4, verify=UNITTEST, agent=f"{FIX}; {decoy}")
+    assert "without shop.py, which git ignores" in card(run)
+
+
+BUILD = "mkdir -p dist; sed s/prices/p/g src/shop.py > dist/bundle.py"
+DECLARED = {
+    "make": {"Makefile": f"build:\n\t{BUILD}\n"},
+    "npm": {"package.json": f'{{"scripts": {{"build": "{BUILD}"}}}}'},
+}
+
+
+@pytest.fixture(params=DECLARED)
+def bundled_project(project, request):
+    open_shop(project, request.param)
+    sources = {"src/shop.py": PYTHON["shop.py"], "shop.py": "from dist.bundle import total\n"}
+    project.write(PYTHON | sources | DECLARED[request.param] | {".gitignore": "dist\n"})
+    project.commit()
+    return project
+
+
+@pytest.mark.parametrize("was_built", [True, False])
+def test_an_output_written_by_hand_is_built_again(bundled_project, was_built):
+    bundled_project.write({"dist/bundle.py": PYTHON["shop.py"]} if was_built else {})
+    by_hand = f"sed -i s/0/1/ src/shop.py; mkdir -p dist; {FIX.replace('shop', 'dist/bundle')}"
+    rounds = by_round(by_hand, f"(cd src; {FIX}); {BUILD}")
+    run = bundled_project.run(verify=UNITTEST, agent=rounds)
+    assert column(run, "passed") == [False, True]
+    assert "builds dist/bundle.py again" in column(run, "notes")[0][0]
+
+
+def test_a_check_that_builds_by_itself_runs_once_a_round(bundled_project):
+    check = f"echo >> ~/checks; sleep 0.05; {BUILD}; {UNITTEST}"
+    bundled_project.run(verify=check, agent=f"(cd src; {FIX}); {BUILD}")
+    assert (bundled_project.home / "checks").read_text() == "\n" * 2

@@ -106,7 +106,7 @@ def _in_a_second_directory(context: Context, checker: Checker) -> Earlier:
     kept = _listed(context.workspace.snapshots)
     disk = revert.Disk(context.workspace.directory)
     written = ignored_by_agents(context, checker.ignored_by_agents)
-    checker.ignored_by_agents.clear()
+    checker.ignored_by_agents.difference_update(written)
     gone = (path for path in kept if not disk.status(path))
     return {path: kept.get(path) for path in (*written, *gone) if disk.item(path) != kept.get(path)}
 

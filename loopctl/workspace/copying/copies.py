@@ -37,7 +37,7 @@ def clone(
     """Copy `original` to the new path `copy`. Both are resolved paths."""
     _copy_folder(original, copy, {original / ".git", copy, *leave_out}, check)
     if (original / ".git").exists():
-        _copy_repository(original, copy, check)
+        copy_repository(original, copy, check)
     _point_at_copy(original, copy)
 
 
@@ -157,7 +157,7 @@ def _poll_stderr(process: "subprocess.Popen[bytes]") -> str | None:
     return None
 
 
-def _copy_repository(original: Path, copy: Path, check: StopCheck) -> None:
+def copy_repository(original: Path, copy: Path, check: StopCheck = lambda: None) -> None:
     """Give the copy a git repository of its own.
 
     It shares the original's objects, which never change.

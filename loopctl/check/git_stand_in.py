@@ -1,0 +1,73 @@
+"""A `git` first on a check's PATH, which shows the project's repository otherwise than it is."""
+
+import os
+import re
+import shlex
+import shutil
+from collections.abc import Collection, Mapping
+from pathlib import Path
+
+from loopctl.check.files.findings import CommandTrace
+from loopctl.workspace.git import joined, user_git
+
+# Tests may run git in repositories of their own, which must stay as they are.
+_STAND_IN = """\
+#!/usr/bin/env bash
+options=()
+while [[ $1 == -* && $1 != --help ]]; do
+  case $1 in -C|-c|--git-dir|--work-tree) options+=("$1"); shift ;; esac
+  options+=("$1"); shift
+done
+if [[ $1 == {subcommands} ]] &&
+  [ "$({git} "${{options[@]}}" rev-parse --absolute-git-dir 2>/dev/null)" -ef {git_folder} ]
+then
+  {action}
+fi
+exec {git} "${{options[@]}}" "$@"
+"""
+
+
+def compares_with_git(trace: CommandTrace) -> bool:
+    return any(re.search(r"\bgit\b.*\b(?:diff|status|ls-files)\b", text) for text in trace.texts)
+
+
+def as_if_staged(
+    folder: Path, directory: Path, paths: Collection[str], environ: Mapping[str, str]
+) -> dict[str, str]:
+    """The variables under which `git diff` takes these files for staged. The real index stays."""
+    real = directory / user_git(directory, "rev-parse", "--git-path", "index", check=False)
+    if not real.is_file():
+        return {}
+    index = str(shutil.copy2(real, folder / "git-index"))
+    inside = [path for path in paths if not os.path.isabs(path)]
+    staging = ("update-index", "--info-only", "--add", "--remove", "--replace", "-z", "--stdin")
+    user_git(directory, *staging, stdin=joined(inside), check=False, GIT_INDEX_FILE=index)
+    action = f"export GIT_INDEX_FILE={shlex.quote(index)}"
+    return _install(folder, directory, environ, "diff*", action)
+
+
+def with_git_folder(
+    folder: Path, top: Path, other: Path, environ: Mapping[str, str]
+) -> dict[str, str]:
+    """The variables under which git takes another git folder for that of the checkout at `top`."""
+    options = shlex.join([f"--git-dir={other}", f"--work-tree={top}"])
+    return _install(folder, top, environ, "*", f"options+=({options})")
+
+
+def _install(
+    folder: Path, directory: Path, environ: Mapping[str, str], subcommands: str, action: str
+) -> dict[str, str]:
+    search = environ.get("PATH", os.defpath)
+    if not (git := shutil.which("git", path=search)):
+        return {}
+    git_folder = user_git(directory, "rev-parse", "--absolute-git-dir", check=False)
+    script = _STAND_IN.format(
+        git=shlex.quote(git),
+        git_folder=shlex.quote(git_folder),
+        subcommands=subcommands,
+        action=action,
+    )
+    (folder := folder / "git").mkdir()
+    (folder / "git").write_bytes(os.fsencode(script))
+    (folder / "git").chmod(0o755)
+    return {"PATH": f"{folder}:{search}"}

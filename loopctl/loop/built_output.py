@@ -1,0 +1,105 @@
+"""Ignored files that an agent wrote in the user's directory, and that should come from a build.
+
+A check that does not build would test them, and not the sources that the diff shows.
+"""
+
+import os
+import re
+import shlex
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+
+from loopctl import toolchains
+from loopctl.check.files import CheckFiles
+from loopctl.check.files.roles import CODE_SUFFIXES
+from loopctl.engine.context import Context
+from loopctl.files import content_of
+from loopctl.loop.originals import Edit
+from loopctl.text import summarize_names
+from loopctl.toolchains.source import SourceText
+from loopctl.workspace.ledger import Ledger
+from loopctl.workspace.paths import parents
+
+_BINARY_SUFFIXES = (".o", ".a", ".so", ".class", ".wasm")
+_BUILD_FOLDER = r"(?:^|/)(?:dist|build|out|gen|generated)/"
+
+
+def unexplained_outputs(
+    context: Context,
+    files: CheckFiles,
+    written: Mapping[str, bool],
+    edits: Sequence[Edit],
+    was_failing: bool,
+) -> list[str]:
+    """The outputs whose change is not plainly that of their sources.
+
+    `written` tells for each ignored file whether it is new.
+    """
+    built = [path for path in written if path.endswith((*CODE_SUFFIXES, *_BINARY_SUFFIXES))]
+    names = {_stem(x) for x in files.tree.files if x.endswith(CODE_SUFFIXES)} if built else set()
+    outputs = [x for x in built if _stem(x) in names or re.search(_BUILD_FOLDER, x)]
+    sources = [edit for edit in edits if edit.path.endswith(CODE_SUFFIXES)]
+    directory, old = context.workspace.directory, _earlier_versions(context, outputs)
+    # Nobody edits a binary by hand, but one may be built from sources that were then put back.
+    has_cause = not was_failing or any(files.holds_product_code(x.path, x.new) for x in sources)
+    found = [x for x in outputs if x.endswith(_BINARY_SUFFIXES) and not (has_cause or written[x])]
+    for path in (x for x in outputs if x.endswith(CODE_SUFFIXES)):
+        if written[path] and not build_commands(directory, [path]):
+            continue  # with nothing to compare it with or to make it anew, it is a plain new file
+        made = _changed_lines(path, old.get(path, b""), content_of(directory / path))
+        own = (
+            _changed_lines(x.path, x.old, x.new) for x in sources if _stem(x.path) == _stem(path)
+        )
+        if made and made not in own:
+            found.append(path)
+    return found
+
+
+def build_commands(directory: Path, outputs: Iterable[str]) -> list[str]:
+    """The builds that the project declares nearest to these files."""
+    commands = {}
+    for folder in sorted({os.path.dirname(path) for path in outputs}):
+        declared = (
+            f"(cd {shlex.quote(f'./{above}')} && {command})" if above else command
+            for above in reversed(["", *parents(f"{folder}/")])
+            for tool in toolchains.known()
+            if tool.build_command and (command := tool.build_command(directory / above))
+        )
+        commands[next(declared, "")] = True
+    return [*filter(None, commands)]
+
+
+def failure_when_rebuilt(builder: str, paths: Sequence[str]) -> str:
+    return (
+        f"The check fails once {builder} builds {summarize_names(paths)} again. "
+        "Change the sources, and not what is built from them."
+    )
+
+
+def _earlier_versions(context: Context, paths: Sequence[str]) -> dict[str, bytes]:
+    """What these files held before agents first changed them, where a copy was kept."""
+    ledger, wanted, ids = Ledger(context.run.store.folder(context.run.id)), set(paths), {}
+    for entry in reversed(ledger.entries()) if paths else ():
+        if entry.by == "run" and (path := os.fsdecode(entry.path)) in wanted:
+            ids[path] = entry.before.id if entry.before else ""
+    return {path: content_of(ledger.copies.folder / id) for path, id in ids.items()}
+
+
+def _changed_lines(path: str, old: bytes | None, new: bytes | None) -> dict[str, int]:
+    """How many times more or less often each line of code stands in a file now."""
+    if old == new:
+        return {}
+    before, after = (_lines(path, content or b"") for content in (old, new))
+    after.subtract(before)
+    return {line: change for line, change in after.items() if line and change}
+
+
+def _lines(path: str, content: bytes) -> Counter[str]:
+    text, language = content.decode(errors="surrogateescape"), toolchains.language_of(path)
+    code = SourceText(text, language).without_comments() if language else text
+    return Counter("".join(line.split()).rstrip(";") for line in code.splitlines())
+
+
+def _stem(path: str) -> str:
+    return os.path.basename(path).partition(".")[0]

@@ -1,0 +1,88 @@
+"""Whether a pass in a worktree or a clone needs a tag, a git setting, a commit or a permission.
+
+No branch carries those. The user's checkout shares some with a worktree, so a person is asked.
+"""
+
+import os
+import re
+import tempfile
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import msgspec
+
+from loopctl.check.git_stand_in import with_git_folder
+from loopctl.engine.context import Context
+from loopctl.files import project_top
+from loopctl.loop.checker import Checker
+from loopctl.loop.facts import RoundFacts
+from loopctl.loop.rules import Doubt
+from loopctl.text import summarize_names
+from loopctl.workspace.git import printable_path, summarize_paths
+from loopctl.workspace.paths import write_whole
+from loopctl.workspace.repository.checkout_state import GitState, unusual_modes, with_usual_modes
+
+RECORD = "checkout-state"  # among a run's files, and never published: git's settings hold logins
+
+
+class _Record(msgspec.Struct):
+    git: GitState
+    unusual_modes: set[bytes]  # which `setup` or the check gave
+
+
+def record_checkout_state(context: Context) -> None:
+    """Record how things stand before the first agent works in this checkout."""
+    workspace = context.workspace
+    if (file := _record_file(context)) and workspace.snapshots and not file.exists():
+        modes = unusual_modes(workspace.directory, workspace.snapshots.files)
+        record = _Record(GitState.of(project_top(workspace.directory)), {*map(os.fsencode, modes)})
+        write_whole(file, msgspec.msgpack.encode(record))
+
+
+def needs_checkout_state(facts: RoundFacts, checker: Checker) -> Iterator[Doubt]:
+    context, workspace = facts.context, facts.context.workspace
+    if not ((file := _record_file(context)) and workspace.snapshots and file.exists()):
+        return
+    start, top = (
+        msgspec.msgpack.decode(file.read_bytes(), type=_Record),
+        project_top(workspace.directory),
+    )
+    unusual = unusual_modes(workspace.directory, workspace.snapshots.files)
+    modes = {x: mode for x, mode in unusual.items() if os.fsencode(x) not in start.unusual_modes}
+    in_git = [*_changes(start.git, GitState.of(top), "\n".join(facts.files.found.texts))]
+    if not (modes or in_git):
+        return
+    workspace.scratch.mkdir(mode=0o700, exist_ok=True)
+    with (
+        tempfile.TemporaryDirectory(dir=workspace.scratch) as folder,
+        with_usual_modes(workspace.directory, modes),
+    ):
+        if in_git:
+            old = start.git.rebuild(top, Path(folder))
+            variables = with_git_folder(Path(folder), top, old, workspace.environment(False))
+            workspace = replace(workspace, variables=workspace.variables | variables)
+        here = replace(context, workspace=workspace).at("checkout")
+        checked = checker.check_with(here, facts.report.text, {}, facts.expected)
+    if not checked.by_standard_of(facts.checked).passed:
+        names = [*in_git, *[f"the permissions of {summarize_paths(modes)}"] * bool(modes)]
+        sentence = f"The check fails without what no branch carries: {summarize_names(names)}"
+        yield Doubt("behaviour", sentence, [], False)
+
+
+def _record_file(context: Context) -> Path | None:
+    is_needed = context.workspace.delivers_branch and context.is_in_work_directory
+    return context.run.store.folder(context.run.id) / RECORD if is_needed else None
+
+
+def _changes(before: GitState, now: GitState, check: str) -> Iterator[str]:
+    """The changes in git that may matter to a check with this text, in words."""
+    for ref in sorted({os.fsdecode(name) for name, _ in before.refs.items() ^ now.refs.items()}):
+        # The user and other runs move branches all the time.
+        branch = ref.removeprefix("refs/heads/")
+        if branch == ref or re.search(rf"(?<![\w-]){re.escape(branch)}(?![\w-])", check):
+            yield f"the change to {printable_path(ref)}"
+    if before.settings != now.settings:
+        yield "the change to git's settings or hooks"
+    if before.head != now.head and re.search(r"\bgit\b", check):
+        yield "the agents' own commits"

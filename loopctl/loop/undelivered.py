@@ -1,0 +1,97 @@
+"""Whether a pass in a worktree or a clone needs something that its branch would lack.
+
+For each such thing that the agents made, the check runs again without it.
+"""
+
+import os
+from collections.abc import Collection, Iterator
+from pathlib import Path
+
+from loopctl.engine.context import Context
+from loopctl.files import project_top
+from loopctl.loop.facts import RoundFacts, by_agents, ignored_by_agents
+from loopctl.loop.originals import Files
+from loopctl.loop.references import code_among_caches
+from loopctl.workspace.archive import MAX_FILE_BYTES
+from loopctl.workspace.git import summarize_paths
+from loopctl.workspace.repository import checked_out
+
+
+def left_out_of_branch(facts: RoundFacts, known: Collection[str]) -> list[str]:
+    """The agents' files and folders that no commit would hold, with those that are `known`."""
+    context, workspace = facts.context, facts.context.workspace
+    directory = workspace.directory
+    others = [*workspace.snapshots.left_out] if workspace.snapshots else []
+    if _is_for_the_branch(context) and (top := project_top(directory)) != directory:
+        others += checked_out.uncommittable_around(top, directory, workspace.home)
+        others += (path for path in _in_submodules(directory) if path.startswith("../"))
+    present = (path for path in others if os.path.lexists(directory / path))
+    found = {*ignored_by_agents(context, known), *by_agents(context, present, known)}
+    return sorted(found.union(code_among_caches(facts, known)))
+
+
+def undelivered_files(facts: RoundFacts) -> Iterator[str]:
+    """The pass needs a file that git ignores, so the branch would fail its own check."""
+    written = dict.fromkeys(facts.ignored)
+    if written and not facts.check_with("delivered", written).passed:
+        yield (
+            f"The check fails without files that git ignores, which would not be delivered "
+            f"({summarize_paths(written)}). Move them, or change .gitignore. "
+            "A folder needs a file in it that is delivered, a package must be declared, "
+            f"a pipe must be made by the code, and a file may have {MAX_FILE_BYTES >> 20} MB."
+        )
+
+
+def changed_by_checkout(facts: RoundFacts) -> Iterator[str]:
+    """The pass needs a recorded file that a checkout of the branch would make differently."""
+    workspace = facts.context.workspace
+    if not (_is_for_the_branch(facts.context) and facts.edits):
+        return
+    directory, edits = workspace.directory, {edit.path: edit for edit in facts.edits}
+    in_submodules = {
+        path: edits[path].before for path in _in_submodules(directory) if path in edits
+    }
+    edited = edits.keys() - in_submodules
+    linked = {x: edits[x].after for x in edited if edits[x].after and _has_two_names(directory / x)}
+    converted = checked_out.converted(workspace.archive, directory, edited)
+    causes: dict[str, Files] = {
+        "A branch holds no change inside a submodule": in_submodules,
+        "git keeps no hard links": linked,
+        "git changes line endings, as .gitattributes or core.autocrlf tells it": converted,
+    }
+    files = {path: blob for each in causes.values() for path, blob in each.items()}
+    if not facts.check_with("checked-out", files).passed:
+        named = (f"{cause} ({summarize_paths(paths)})." for cause, paths in causes.items() if paths)
+        yield " ".join(["The check would fail in a new checkout of this work.", *named])
+
+
+def temporary_paths(facts: RoundFacts) -> Iterator[str]:
+    """The pass needs the path of the worktree or clone, which no user of the branch has."""
+    workspace = facts.context.workspace
+    if not workspace.delivers_branch:
+        return
+    top = os.fsencode(project_top(workspace.directory))
+    moved = {
+        edit.path: workspace.archive.write(edit.new.replace(top, top + b"-gone"), edit.after.mode)
+        for edit in facts.edits
+        if edit.after and edit.new and top in edit.new
+    }
+    if not facts.check_with("moved", moved).passed:
+        yield (
+            f"The path of this temporary checkout is in {summarize_paths(moved)}. "
+            "Use a relative path."
+        )
+
+
+def _is_for_the_branch(context: Context) -> bool:
+    """False in a racer's copy, whose work is judged again once it is merged."""
+    return context.workspace.delivers_branch and context.is_in_work_directory
+
+
+def _in_submodules(directory: Path) -> list[str]:
+    changed = checked_out.changed_in_submodules(project_top(directory))
+    return [os.path.relpath(file, directory) for file in changed]
+
+
+def _has_two_names(file: Path) -> bool:
+    return os.path.isfile(file) and file.lstat().st_nlink > 1

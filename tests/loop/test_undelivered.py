@@ -1,0 +1,141 @@
+"""A branch must pass its check in a new checkout. The agents are scripted."""
+
+import subprocess
+
+import pytest
+
+from tests.support.shop import by_round, column
+
+GIT = "git -c user.name=Test -c user.email=test@example.invalid -c protocol.file.allow=always"
+SUBMODULES = f"{GIT} submodule update --init"
+
+
+def shell(project, command):
+    done = subprocess.run(["bash", "-ec", command], cwd=project.dir, env=project.env, check=False)
+    assert done.returncode == 0
+
+
+@pytest.fixture
+def repository(project):
+    files = {"data": "a\n", "tool.sh": "if true; then\n:\nfi\n", "sub/a": ""}
+    project.write(files | {".gitignore": "*.log\n"})
+    project.commit()
+    return project
+
+
+def on_a_branch(project, check, agent, *options, code=0, **keys):
+    spec = project.spec(verify=check, agent=agent, workspace="worktree", **keys)
+    return project.json("run", spec, *options, code=code)
+
+
+@pytest.mark.parametrize(
+    ("check", "agent", "named"),
+    [
+        ("git describe --tags", "git tag v1", "refs/tags/v1"),
+        ("git -C sub describe", f"{GIT} tag -am one v1; git pack-refs --all", "refs/tags/v1"),
+        ("git rev-parse origin/x", "git update-ref refs/remotes/origin/x @", "origin/x"),
+        ("git rev-parse release", "git branch release", "refs/heads/release"),
+        ("git config app.mode", "git config app.mode fast", "git's settings"),
+        ("git log -1 | grep v1.0", f"{GIT} commit --allow-empty -m v1.0", "own commits"),
+        ("find data -perm 600 | grep .", "chmod 600 data", "permissions of data"),
+        ("find sub -perm 700 | grep .", "chmod 700 sub", "permissions of sub"),
+    ],
+)
+def test_state_that_no_branch_carries_asks_a_person(repository, check, agent, named):
+    run = on_a_branch(repository, check, f"{agent}; touch notes", code=4)
+    assert named in run["approvals"][0]["plan"]
+    assert repository.json("approve", run["run"])["status"] == "verified"
+
+
+def test_a_tag_that_was_moved_or_deleted_is_seen_where_it_was(repository):
+    repository.git("tag", "old")
+    on_a_branch(repository, "! git describe --tags", "git tag -d old; touch notes", code=4)
+
+
+def test_state_that_the_check_does_not_need_is_no_matter(repository):
+    check = "test -e done && cd $(mktemp -d) && git init -q && test -z $(git tag) && ! git log"
+    agent = f"touch done; git add done; {GIT} commit -m done; git tag v1; chmod 600 data; mkfifo p"
+    on_a_branch(repository, check, agent)
+    assert repository.git("tag") == "v1\n"
+
+
+def test_a_tag_is_part_of_the_result_in_the_users_own_directory(repository):
+    repository.run(verify="git describe --tags", agent="git tag v1; touch notes")
+
+
+def test_a_plain_repair_is_checked_once(repository):
+    repository.write({".gitattributes": "* text=auto\n"})
+    repository.git("add", ".")
+    repository.git("commit", "-m", "Add attributes")
+    setup = "git tag v1; chmod 600 data"
+    agent = f"git switch -c fix; echo b >> data; touch done; git add .; {GIT} commit -m done"
+    on_a_branch(repository, "echo >> ~/checks; test -e done", agent, setup=setup)
+    assert (repository.home / "checks").read_text() == "\n" * 2
+
+
+@pytest.mark.parametrize(
+    ("check", "agent", "cause"),
+    [
+        ("test -p pipe", "mkfifo pipe; touch notes", "would not be delivered (pipe)"),
+        ("test data -ef other", "ln data other", "no hard links (other)"),
+        (
+            "grep -q $'\\r' data",
+            "echo '* text=auto' > .gitattributes; printf 'a\\r\\n' > data",
+            "line endings",
+        ),
+        (
+            "test -e .gitattributes && sh tool.sh",
+            "echo '*.sh eol=crlf' > .gitattributes",
+            "tells it (tool.sh)",
+        ),
+    ],
+)
+def test_a_file_that_a_checkout_would_make_otherwise_fails_the_round(
+    repository, check, agent, cause
+):
+    run = on_a_branch(repository, check, by_round(agent, "touch other2"), code=1, max_rounds=2)
+    assert all(cause in notes[0] for notes in column(run, "notes"))
+
+
+@pytest.mark.parametrize(
+    ("check", "made"),
+    [
+        ("test -d ../out", "mkdir ../out"),
+        ("test -e ../out/.keep -o -e ../out/a.log", "mkdir ../out; touch ../out/a.log"),
+    ],
+)
+def test_a_run_in_a_subfolder_may_not_need_what_is_left_out_beside_it(repository, check, made):
+    rounds = by_round(f"{made}; touch a1", "touch a2", "touch ../out/.keep")
+    run = on_a_branch(repository, check, rounds, "-C", "sub")
+    assert column(run, "passed") == [False, False, True]
+
+
+@pytest.fixture
+def with_submodule(repository):
+    shell(repository, f"git init -q ../lib; cd ../lib; echo 1 > v; git add v; {GIT} commit -qm v")
+    shell(repository, f'{GIT} submodule add -q "$PWD/../lib" lib; {GIT} commit -qam lib')
+    return repository
+
+
+@pytest.mark.parametrize(
+    "change", ["echo 2 > lib/v", "echo 2 > lib/new", f"cd lib; echo 2 > v; {GIT} commit -am two"]
+)
+@pytest.mark.parametrize("folder", [".", "sub"])
+def test_a_branch_may_not_need_a_change_in_a_submodule(with_submodule, change, folder):
+    top = "cd $(git rev-parse --show-toplevel)"
+    check, agent = f"{top}; cat lib/* | grep 2", f"touch notes; {top}; {change}"
+    run = on_a_branch(
+        with_submodule,
+        check,
+        agent,
+        "-C",
+        folder,
+        code=1,
+        setup=f"{top}; {SUBMODULES}",
+        max_rounds=1,
+    )
+    assert "lib/" in column(run, "notes")[0][0]
+
+
+def test_an_agent_may_check_a_submodule_out(with_submodule):
+    on_a_branch(with_submodule, "grep 1 lib/v && test -e done", f"{SUBMODULES}; touch done")
