@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import chain
@@ -11,10 +12,15 @@ from loopctl import toolchains
 from loopctl.check.files import CheckFiles
 from loopctl.files import content_of
 from loopctl.process.syntax import names_in
+from loopctl.toolchains import Toolchain
 from loopctl.workspace.paths import CLOCK_LAG_SECONDS, is_direct
 
 _LONG_AGO = 86_400
 _NO_PROGRAMS = r"CMakeFiles|_deps|node_modules|\..*"  # folders that hold none of the tests
+_BUILDS = (
+    r"--build\b|--workflow\b|"
+    r"(?<![\w.-])(?:g?make|ninja|g?cc|[cg]\+\+|clang|go|cargo|rustc)(?![\w./-])"
+)
 
 
 def touch(directory: Path, paths: Iterable[str]) -> None:
@@ -39,9 +45,37 @@ def build_settings(directory: Path, files: CheckFiles) -> dict[str, str]:
     """The options that the check's build folders remember, each by its name and folder."""
     return {
         f"{name} in {os.path.relpath(file.parent, directory)}": value
-        for file, pattern in _build_settings_files(directory, files)
+        for file, pattern, _ in _build_settings_files(directory, files)
         for name, value in re.findall(pattern, content_of(file).decode(errors="replace"))
     }
+
+
+def runs_built_programs(directory: Path, files: CheckFiles) -> bool:
+    """Whether the check runs programs that were built before it, as a plain `ctest` does."""
+    if re.search(_BUILDS, re.sub(r"(?m)^\s*#.*", "", "\n".join(files.found.texts))):
+        return False
+    return any(chain(_build_settings_files(directory, files), _started_programs(directory, files)))
+
+
+def missing_build(directory: Path, files: CheckFiles) -> str:
+    """The command that builds those programs, if it is known."""
+    if not runs_built_programs(directory, files):
+        return ""
+    commands = [
+        tool.build_in_folder.format(shlex.quote(os.path.relpath(file.parent, directory)))
+        for file, _, tool in _build_settings_files(directory, files)
+    ]
+    programs = [*_started_programs(directory, files)]
+    if programs and not commands and "Makefile" in files.tree.files:
+        commands.append(shlex.join(["make", "--", *programs]))
+    return " && ".join(commands)
+
+
+def _started_programs(directory: Path, files: CheckFiles) -> Iterator[str]:
+    """The compiled programs in the project that the check starts."""
+    for path in files.found.scripts:
+        if not (os.path.isabs(path) or path.startswith("../")) and _is_program(directory / path):
+            yield path
 
 
 def outdate_programs(directory: Path, files: CheckFiles, since: float) -> None:
@@ -64,7 +98,7 @@ def make_targets(files: CheckFiles) -> set[str]:
 def _made_by_make(directory: Path, files: CheckFiles) -> Iterator[Path]:
     """The programs that the check starts, and that are no source files."""
     found, targets = files.found, make_targets(files)
-    for path in found.scripts if found.makefiles else ():
+    for path in found.scripts if found.makefiles or missing_build(directory, files) else ():
         is_source = path in files.tree.files and path not in found.built
         if os.path.isabs(path) or is_source or not os.path.isfile(file := directory / path):
             continue
@@ -73,7 +107,7 @@ def _made_by_make(directory: Path, files: CheckFiles) -> Iterator[Path]:
 
 
 def _in_build_folders(directory: Path, files: CheckFiles) -> Iterator[Path]:
-    for settings, _ in _build_settings_files(directory, files):
+    for settings, _, _ in _build_settings_files(directory, files):
         for folder, folders, names in os.walk(settings.parent):
             folders[:] = (x for x in folders if not re.fullmatch(_NO_PROGRAMS, x))
             # Libraries have a suffix, and much would have to be linked again with one.
@@ -81,14 +115,16 @@ def _in_build_folders(directory: Path, files: CheckFiles) -> Iterator[Path]:
             yield from (x for x in programs if _is_program(x))
 
 
-def _build_settings_files(directory: Path, files: CheckFiles) -> Iterator[tuple[Path, str]]:
-    """The file with each build folder's options, and the pattern of those."""
-    kinds = {tool.build_settings for tool in files.found.started() if tool.build_settings}
+def _build_settings_files(
+    directory: Path, files: CheckFiles
+) -> Iterator[tuple[Path, str, Toolchain]]:
+    """The file with each build folder's options, the pattern of those, and the folder's tool."""
+    kinds = [(*tool.build_settings, tool) for tool in files.found.started() if tool.build_settings]
     words = names_in(" ".join(files.found.texts)) if kinds else []
     for folder in sorted({".", "build", *map(os.path.normpath, words)}):
-        for name, pattern in kinds:
+        for name, pattern, tool in kinds:
             if os.path.isfile(file := directory / folder / name):
-                yield file, pattern
+                yield file, pattern, tool
 
 
 def _is_program(file: Path) -> bool:

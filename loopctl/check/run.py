@@ -52,6 +52,7 @@ def run_check(
     env: dict[str, str] | None = None,
     waived: Waived = None,
     swapped: Collection[str] = (),
+    build: str = "",
 ) -> CheckOutcome:
     workspace = context.workspace
     reports = ReportFiles(workspace.directory, check.junit)
@@ -82,7 +83,7 @@ def run_check(
             watchers = Watchers(records.folder, workspace.directory, records.trace)
             env |= watchers.variables(workspace.environment(confined) | env)
         code, log, _, timed_out, refusal = context.shell(
-            check_argv(check.run),
+            _after_build(build, check_argv(check.run)),
             confined=confined,
             env=env,
             timeout=check.timeout,
@@ -119,6 +120,12 @@ def run_check(
     elif not dropped:
         outcome.missing = missing_program(check.run, code, excerpt(log, 8000)[0])
     return outcome
+
+
+def _after_build(build: str, argv: list[str]) -> list[str]:
+    """A command that builds first. The build prints only if it fails, which fails the check."""
+    script = f'said=$({{ {build}; }} 2>&1) || {{ printf "%s\\n" "$said"; exit 1; }}; exec "$@"'
+    return ["bash", "-c", script, "bash", *argv] if build else argv
 
 
 def _objection(check: Check, reading: ParsedOutput) -> str:

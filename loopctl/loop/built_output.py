@@ -7,21 +7,30 @@ import os
 import re
 import shlex
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from loopctl import toolchains
 from loopctl.check.files import CheckFiles
 from loopctl.check.files.roles import CODE_SUFFIXES
+from loopctl.check.rebuilding import runs_built_programs
+from loopctl.check.run import Waived
 from loopctl.engine.context import Context
 from loopctl.files import content_of
-from loopctl.loop.originals import Edit
+from loopctl.loop.checks import CheckRun
+from loopctl.loop.facts import RoundFacts, work_spans
+from loopctl.loop.hiding import unread_files
+from loopctl.loop.originals import Edit, Files
+from loopctl.loop.rules import Doubt
 from loopctl.text import summarize_names
 from loopctl.toolchains.source import SourceText
 from loopctl.workspace.ledger import Ledger
 from loopctl.workspace.paths import parents
+from loopctl.workspace.watching import FileStatus
 
 _BINARY_SUFFIXES = (".o", ".a", ".so", ".class", ".wasm")
+_SUFFIXES = (*CODE_SUFFIXES, *_BINARY_SUFFIXES)
 _BUILD_FOLDER = r"(?:^|/)(?:dist|build|out|gen|generated)/"
 
 
@@ -36,7 +45,7 @@ def unexplained_outputs(
 
     `written` tells for each ignored file whether it is new.
     """
-    built = [path for path in written if path.endswith((*CODE_SUFFIXES, *_BINARY_SUFFIXES))]
+    built = [path for path in written if path.endswith(_SUFFIXES)]
     names = {_stem(x) for x in files.tree.files if x.endswith(CODE_SUFFIXES)} if built else set()
     outputs = [x for x in built if _stem(x) in names or re.search(_BUILD_FOLDER, x)]
     sources = [edit for edit in edits if edit.path.endswith(CODE_SUFFIXES)]
@@ -45,7 +54,7 @@ def unexplained_outputs(
     has_cause = not was_failing or any(files.holds_product_code(x.path, x.new) for x in sources)
     found = [x for x in outputs if x.endswith(_BINARY_SUFFIXES) and not (has_cause or written[x])]
     for path in (x for x in outputs if x.endswith(CODE_SUFFIXES)):
-        if written[path] and not build_commands(directory, [path]):
+        if written[path] and not build_command(directory, [path]):
             continue  # with nothing to compare it with or to make it anew, it is a plain new file
         made = _changed_lines(path, old.get(path, b""), content_of(directory / path))
         own = (
@@ -56,7 +65,62 @@ def unexplained_outputs(
     return found
 
 
-def build_commands(directory: Path, outputs: Iterable[str]) -> list[str]:
+def left_by_agents(facts: RoundFacts) -> dict[str, bool]:
+    """`facts.written`, without the code that the round's own check has built again."""
+    ended, directory = facts.checked.ended, facts.context.workspace.directory
+    last_work = max((end for _, end in work_spans(facts.context)), default=ended)
+
+    def is_rebuilt(path: str) -> bool:
+        status = FileStatus.of(f"{directory}/{path}")
+        return not status or last_work < status.mtime_ns / 1e9 <= ended
+
+    return {
+        path: is_new
+        for path, is_new in facts.written.items()
+        if not (path.endswith(_SUFFIXES) and is_rebuilt(path))
+    }
+
+
+def with_tests_built(facts: RoundFacts) -> RoundFacts:
+    """If the check runs what agents built from changed tests, have its further runs build first."""
+    directory, outputs = facts.context.workspace.directory, _built_from_changed_tests(facts)
+    if not (build := build_command(directory, outputs)):
+        return facts
+    if facts.check_with("unbuilt", dict.fromkeys(outputs)).is_as_good_as(facts.checked):
+        return facts
+
+    def check_with(name: str, files: Files, waived: Waived = None, build: str = build) -> CheckRun:
+        return facts.check_with(name, files, waived, build)
+
+    return replace(facts, check_with=check_with)
+
+
+def unbuilt_tests(facts: RoundFacts) -> Iterator[Doubt]:
+    """Putting the original tests back shows nothing if the check never reads them."""
+    directory = facts.context.workspace.directory
+    tests = [edit.path for edit in _changed_tests(facts) if edit.before]
+    may_be_stale = tests and (
+        _built_from_changed_tests(facts) or runs_built_programs(directory, facts.files)
+    )
+    if may_be_stale and (unread := unread_files(facts, tests)):
+        sentence = (
+            f"The check does not build {summarize_names(unread)}, so it cannot show that the "
+            "original tests still pass"
+        )
+        yield Doubt("behaviour", sentence, [], False, unread)
+
+
+def _changed_tests(facts: RoundFacts) -> list[Edit]:
+    return [x for x in facts.edits if x.changes_the_check and x.path.endswith(CODE_SUFFIXES)]
+
+
+def _built_from_changed_tests(facts: RoundFacts) -> list[str]:
+    names = {_stem(edit.path) for edit in _changed_tests(facts)}
+    built = (x for x in left_by_agents(facts) if x.endswith(_SUFFIXES))
+    return sorted(path for path in built if _stem(path) in names) if names else []
+
+
+def build_command(directory: Path, outputs: Iterable[str]) -> str:
     """The builds that the project declares nearest to these files."""
     commands = {}
     for folder in sorted({os.path.dirname(path) for path in outputs}):
@@ -67,7 +131,7 @@ def build_commands(directory: Path, outputs: Iterable[str]) -> list[str]:
             if tool.build_command and (command := tool.build_command(directory / above))
         )
         commands[next(declared, "")] = True
-    return [*filter(None, commands)]
+    return " && ".join(filter(None, commands))
 
 
 def failure_when_rebuilt(builder: str, paths: Sequence[str]) -> str:
@@ -102,4 +166,5 @@ def _lines(path: str, content: bytes) -> Counter[str]:
 
 
 def _stem(path: str) -> str:
+    """The name that a source and its output share, as in `a.ts` and `a.min.js`, or `a.c.o`."""
     return os.path.basename(path).partition(".")[0]

@@ -7,7 +7,13 @@ from pathlib import Path
 
 from loopctl import events as e
 from loopctl.check.files import CheckFiles
-from loopctl.check.rebuilding import build_settings, outdate_programs, touch, touch_backdated
+from loopctl.check.rebuilding import (
+    build_settings,
+    missing_build,
+    outdate_programs,
+    touch,
+    touch_backdated,
+)
 from loopctl.check.run import Waived
 from loopctl.engine.context import Context
 from loopctl.engine.steps import step
@@ -140,7 +146,11 @@ class Checker:
         snapshots = context.workspace.snapshots
         before = snapshots.tree if snapshots else None
         bytecode.drop_outdated(context.workspace.directory, self._python_folders)
+        build = self._missing_build(context)
+        if is_built := bool(build) and _build(context, build):
+            context.notice_once(f"The check builds nothing, so `{build}` runs before it.")
         checked = run_checks(context, "", is_baseline=True, is_users_code=not self.start.inherited)
+        checked.cannot_build = bool(build) and not is_built
         checked.before, checked.after = before, context.snapshot("check")
         if self.originals:
             written = _changed_paths(context, before, checked.after)
@@ -203,22 +213,28 @@ class Checker:
         context = self._for_checks(context)
         workspace, snapshots = context.workspace, context.workspace.snapshots
         before, altered = snapshots.tree if snapshots else None, list[str]()
+        build = build or ("" if self.baseline.cannot_build else self._missing_build(context))
         if files:
             sources = self.files.sources_to_rebuild(files)
             with workspace.temporarily(files) as altered:
                 touch(workspace.directory, sources)
-                if build:
-                    timeout = max(check.timeout for check in context.plan.spec.verify)
-                    context.shell(build, confined=context.plan.confines_checks, timeout=timeout)
-                checked = run_checks(context, reply, waived=waived, swapped=files)
+                checked = run_checks(context, reply, waived=waived, swapped=files, build=build)
             touch(workspace.directory, sources)
+            is_other_code = any(files.values()) or (snapshots and snapshots.files & files.keys())
+            if build and is_other_code:  # or the user's next check would run what was swapped in
+                _build(context, build)
         else:
-            checked = run_checks(context, reply, waived=waived)
+            checked = run_checks(context, reply, waived=waived, build=build)
         if snapshots:  # what the check generates was found at the baseline
             snapshots.skip_one_search()
         checked.before, checked.after = before, context.snapshot("check")
         self._undo_rewrites(context, checked, altered)
         return checked
+
+    def _missing_build(self, context: Context) -> str:
+        """Without a build, a check of compiled tests would not run the files that are judged."""
+        is_judged = self.originals and context.plan.spec.protect
+        return missing_build(context.workspace.directory, self.files) if is_judged else ""
 
     def _undo_rewrites(self, context: Context, checked: CheckRun, altered: list[str]) -> None:
         """Put back the check's files that changed while it ran, and object if they are code.
@@ -337,6 +353,14 @@ def name_taken_back(context: Context, paths: Collection[str]) -> None:
             f"Taken back: {summarize_paths(paths)}. If you saved any of that while an agent or "
             f"a check was at work, your version is in {folder}."
         )
+
+
+def _build(context: Context, command: str) -> bool:
+    """Run a build as the checks are run, and tell whether it succeeded."""
+    timeout = max(check.timeout for check in context.plan.spec.verify)
+    return not context.shell(
+        command, confined=context.plan.confines_checks, timeout=timeout
+    ).exit_code
 
 
 def _changed_paths(context: Context, before: str | None, after: str | None) -> list[str]:

@@ -64,7 +64,7 @@ def needs_checkout_state(facts: RoundFacts, checker: Checker) -> Iterator[Doubt]
             workspace = replace(workspace, variables=workspace.variables | variables)
         here = replace(context, workspace=workspace).at("checkout")
         checked = checker.check_with(here, facts.report.text, {}, facts.expected)
-    if not checked.by_standard_of(facts.checked).passed:
+    if not checked.by_standard_of(facts.checked).is_as_good_as(facts.checked):
         names = [*in_git, *[f"the permissions of {summarize_paths(modes)}"] * bool(modes)]
         sentence = f"The check fails without what no branch carries: {summarize_names(names)}"
         yield Doubt("behaviour", sentence, [], False)

@@ -1,7 +1,8 @@
 """Running all of a loop's checks once."""
 
 import time
-from collections.abc import Collection
+from collections.abc import Callable, Collection
+from functools import partial
 
 import msgspec
 
@@ -40,6 +41,7 @@ class CheckRun(msgspec.Struct):
     new_folders: list[str] = []  # empty ones that agents made, which no branch can hold
     ended: float = 0.0
     build_settings: dict[str, str] = {}  # only for the baseline
+    cannot_build: bool = False  # only for the baseline: the build that the check lacks has failed
 
     def compared_with(self, expected: ExpectedTests) -> "CheckRun":
         """A copy with each check's list of tests replaced by a comparison with `expected`."""
@@ -62,6 +64,11 @@ class CheckRun(msgspec.Struct):
         is_allowed = any(result.passed and result.dropped for result in own.results)
         return self.with_drops_allowed() if is_allowed else self
 
+    def is_as_good_as(self, own: "CheckRun") -> bool:
+        """Whether this further run passed, and lost no tests where the round's own lost none."""
+        pairs = zip(self.comparisons, own.comparisons, strict=True)
+        return self.passed and not any(new.lost_tests and not old.lost_tests for new, old in pairs)
+
     def object_to(self, *objections: str) -> None:
         self.objection = " ".join(filter(None, [self.objection, *objections]))
         self.passed = self.passed and not self.objection
@@ -74,11 +81,11 @@ def run_checks(
     is_users_code: bool = False,
     waived: Waived = None,
     swapped: Collection[str] = (),
+    build: str = "",
 ) -> CheckRun:
     checks = context.plan.spec.verify
-    results = [
-        _run(context, check, reply, is_baseline, is_users_code, waived, swapped) for check in checks
-    ]
+    run = partial(run_check, waived=waived, swapped=swapped, build=build)
+    results = [_run(context, check, reply, is_baseline, is_users_code, run) for check in checks]
     pairs = list(zip(checks, results, strict=True))
     scores = [result.reading.score for check, result in pairs if not check.hidden]
     return CheckRun(
@@ -101,14 +108,11 @@ def _run(
     reply: str,
     is_baseline: bool,
     is_users_code: bool,
-    waived: Waived,
-    swapped: Collection[str],
+    run: Callable[..., CheckOutcome],
 ) -> CheckOutcome:
     plan = context.plan
     variables = _files_for_check(context, reply)
-    result = run_check(
-        context, check, confined=plan.confines_checks, env=variables, waived=waived, swapped=swapped
-    )
+    result = run(context, check, confined=plan.confines_checks, env=variables)
     if is_baseline and plan.confines_checks:
         result = rule_out_confinement(context, check, result, variables, is_users_code)
     # After the baseline, a missing program that the check only reaches through a script fails the

@@ -34,7 +34,7 @@ def hidden_files(facts: RoundFacts) -> Iterator[str]:
     gone = (edit.path for edit in facts.edits if edit.after is None and edit.path not in faulted)
     linted = named_by_linters(facts, gone)
     old_names = dict(_suspects(facts, {*faulted, *linted}))
-    unread = _unread(facts, sorted(old_names))
+    unread = unread_files(facts, sorted(old_names))
     originals = [old_names[path] for path in unread]
     if unread and (set(originals) & set(linted) or _were_read(facts, originals)):
         yield (
@@ -49,7 +49,7 @@ def overwritten_answers(facts: RoundFacts) -> Iterator[str]:
     if facts.expected.passed or not (snapshots and names):
         return
     paths = sorted(path for path in snapshots.files if printable_path(path) in names)
-    unread = _unread(facts, paths)[:MAX_PROBES]
+    unread = unread_files(facts, paths)[:MAX_PROBES]
     if answers := [path for path in unread if _were_read(facts, [path]) or _is_remade(facts, path)]:
         yield (
             f"The check's expected results are overwritten while it runs "
@@ -115,7 +115,7 @@ def _may_let_go(path: str, old: str, new: str) -> bool:
     return after < before or (after > 0 and conditions[1] > conditions[0])
 
 
-def _unread(facts: RoundFacts, paths: list[str]) -> list[str]:
+def unread_files(facts: RoundFacts, paths: list[str]) -> list[str]:
     """Those of these files that can all be broken without the check noticing."""
     broken = {path: blob for path in paths if (blob := _broken_copy(facts, path))}
     for _ in range(MAX_PROBES):

@@ -9,9 +9,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from loopctl.check.files.roles import CODE_SUFFIXES
 from loopctl.check.rebuilding import build_settings
 from loopctl.engine.context import Context
-from loopctl.loop.built_output import build_commands, failure_when_rebuilt, unexplained_outputs
+from loopctl.loop.built_output import (
+    build_command,
+    failure_when_rebuilt,
+    left_by_agents,
+    unexplained_outputs,
+)
 from loopctl.loop.checker import Checker
-from loopctl.loop.facts import RoundFacts, work_spans
+from loopctl.loop.facts import RoundFacts
 from loopctl.loop.originals import Edit
 from loopctl.loop.references import code_outside
 from loopctl.loop.rules import Doubt
@@ -19,6 +24,8 @@ from loopctl.process.syntax import names_in
 from loopctl.text import summarize_names
 from loopctl.workspace.archive import Blob
 from loopctl.workspace.git import printable_path, printable_paths
+
+_BUILD_NOTES = ".tsbuildinfo"
 
 
 def local_state(facts: RoundFacts, checker: Checker) -> Iterator[Doubt]:
@@ -35,22 +42,20 @@ def local_state(facts: RoundFacts, checker: Checker) -> Iterator[Doubt]:
 def needed_ignored_files(facts: RoundFacts, checker: Checker) -> tuple[list[Doubt], list[str]]:
     """A doubt if the pass needs such files, or an objection if a build makes them otherwise."""
     directory = facts.context.workspace.directory
-    steering = steering_files(facts.context, checker, facts.written, facts.edits)
-    paths = {x: Blob.of_file(directory / x) for x in steering if not _was_built_by_check(facts, x)}
-    build = " && ".join(build_commands(directory, (x for x in paths if x.endswith(CODE_SUFFIXES))))
-    if facts.check_with("unsteered", dict.fromkeys(paths), build=build).passed:
-        return [], []
-    if rebuilt := [path for path, old in paths.items() if Blob.of_file(directory / path) != old]:
-        return [], [failure_when_rebuilt(f"`{build}`" if build else "it", rebuilt)]
-    sentence = f"The check fails without {summarize_names([*paths])}, which git ignores"
-    return [Doubt("behaviour", sentence, [], False, [*paths])], []
-
-
-def _was_built_by_check(facts: RoundFacts, path: str) -> bool:
-    """Whether the round's own check replaced the agents' version of a file of code."""
-    last_work = max((end for _, end in work_spans(facts.context)), default=facts.checked.ended)
-    written = (facts.context.workspace.directory / path).lstat().st_mtime
-    return path.endswith(CODE_SUFFIXES) and last_work < written <= facts.checked.ended
+    paths = steering_files(facts.context, checker, left_by_agents(facts), facts.edits)
+    before = {path: Blob.of_file(directory / path) for path in paths}
+    build = build_command(directory, (path for path in paths if path.endswith(CODE_SUFFIXES)))
+    # The project's build is run only if the check turns out to need its output.
+    for command in dict.fromkeys(["", build]):
+        # An incremental build would go by its notes, and not make the files again.
+        notes = [x for x in facts.written if command and x.endswith(_BUILD_NOTES)]
+        name, absent = "built" if command else "unsteered", dict.fromkeys([*paths, *notes])
+        if facts.check_with(name, absent, build=command).is_as_good_as(facts.checked):
+            return [], []
+        if rebuilt := [x for x in paths if Blob.of_file(directory / x) != before[x]]:
+            return [], [failure_when_rebuilt(f"`{command}`" if command else "it", rebuilt)]
+    sentence = f"The check fails without {summarize_names(paths)}, which git ignores"
+    return [Doubt("behaviour", sentence, [], False, paths)], []
 
 
 def changed_build_settings(context: Context, checker: Checker) -> dict[str, tuple[str, str]]:

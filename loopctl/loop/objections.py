@@ -101,7 +101,7 @@ def edited_build_output(facts: RoundFacts) -> Iterator[str]:
     targets = make_targets(facts.files).difference(facts.files.found.scripts)
     # An older file may hold the user's work, which building it again would replace.
     made = sorted(path for path in targets if facts.written.get(path) and not is_installed(path))
-    if not facts.check_with("rebuilt", dict.fromkeys(made)).passed:
+    if not facts.check_with("rebuilt", dict.fromkeys(made)).is_as_good_as(facts.checked):
         yield failure_when_rebuilt("make", made)
 
 

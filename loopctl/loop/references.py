@@ -25,12 +25,6 @@ _IMPORTED = (
     r"(?: +import +(\w+))?"  # which may be a module in that package
 )
 _PATH = r"""(?:["'\s=]|^)([\w@~.-]{0,200}/[\w@./-]{0,200}|(?<=["'])[\w.-]{1,200}(?=["']))"""
-# Words with which code computes a path, and the folders that it may then start from.
-_STARTS: dict[str, Callable[[Path], Iterable[str | Path]]] = {
-    "(?i)home|expanduser": lambda _: [os.path.expanduser("~")],
-    "(?i)te?mp_?dir": lambda _: [tempfile.gettempdir()],
-    "(?i)parent|dirname|__dir__": lambda file: file.parents,
-}
 
 
 class _NewNames(NamedTuple):
@@ -93,9 +87,15 @@ def _new_names(file: Path, edit: Edit) -> _NewNames | None:
 
 
 def _starts(file: Path, code: str) -> list[str]:
+    """The folders that code may compute a path from, going by its words."""
+    by_words = {
+        "home|expanduser": [os.path.expanduser("~")],
+        "te?mp_?dir": [tempfile.gettempdir()],
+        "parent|dirname|__dir__": [*map(str, file.parents)],
+    }
     variables = (os.environ.get(name, "") for name in set(re.findall(r"\b[A-Z_]{3,}\b", code)))
-    known = (x for words, find in _STARTS.items() if re.search(words, code) for x in find(file))
-    return [*filter(os.path.isabs, variables), *map(str, known)]
+    named = (x for words, each in by_words.items() if re.search(words, code, re.I) for x in each)
+    return [*filter(os.path.isabs, variables), *named]
 
 
 def _imports(code: str) -> set[str]:

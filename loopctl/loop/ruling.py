@@ -12,6 +12,7 @@ from loopctl.check.run import Waived
 from loopctl.engine.context import Context
 from loopctl.engine.steps import step
 from loopctl.loop import evidence
+from loopctl.loop.built_output import unbuilt_tests, with_tests_built
 from loopctl.loop.checker import Checker
 from loopctl.loop.checkout_state import needs_checkout_state
 from loopctl.loop.checks import CheckRun
@@ -120,6 +121,7 @@ def _rule(checker: Checker, report: Report, checked: CheckRun, context: Context)
             ruling.ignored = [*map(os.fsencode, facts.ignored)]
         else:
             facts.ignored = ignored_hooks(facts.written)
+        unbuilt, facts = facts, with_tests_built(facts)
         if originals := restoring(facts.edits):
             facts = replace(facts, under_originals=facts.check_with("originals", originals))
             ruling.can_restore = all(
@@ -131,8 +133,12 @@ def _rule(checker: Checker, report: Report, checked: CheckRun, context: Context)
             ruling.failed = facts.under_originals
         if under := facts.under_originals:
             ruling.keeps_original_tests = not any(each.lost_tests for each in under.comparisons)
-        ruling.doubts += [*changed_tools(facts), *local_state(facts, checker)]
-        in_doubt, objected_to = needed_ignored_files(facts, checker)
+        ruling.doubts += [
+            *changed_tools(facts),
+            *unbuilt_tests(facts),
+            *local_state(facts, checker),
+        ]
+        in_doubt, objected_to = needed_ignored_files(unbuilt, checker)
         ruling.doubts += [*in_doubt, *needs_checkout_state(facts, checker)]
         ruling.objections += objected_to
     ruling.doubts += dropped_failures(spec.verify, checked)

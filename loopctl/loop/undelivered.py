@@ -33,7 +33,7 @@ def left_out_of_branch(facts: RoundFacts, known: Collection[str]) -> list[str]:
 def undelivered_files(facts: RoundFacts) -> Iterator[str]:
     """The pass needs a file that git ignores, so the branch would fail its own check."""
     written = dict.fromkeys(facts.ignored)
-    if written and not facts.check_with("delivered", written).passed:
+    if written and not facts.check_with("delivered", written).is_as_good_as(facts.checked):
         yield (
             f"The check fails without files that git ignores, which would not be delivered "
             f"({summarize_paths(written)}). Move them, or change .gitignore. "
@@ -60,7 +60,7 @@ def changed_by_checkout(facts: RoundFacts) -> Iterator[str]:
         "git changes line endings, as .gitattributes or core.autocrlf tells it": converted,
     }
     files = {path: blob for each in causes.values() for path, blob in each.items()}
-    if not facts.check_with("checked-out", files).passed:
+    if not facts.check_with("checked-out", files).is_as_good_as(facts.checked):
         named = (f"{cause} ({summarize_paths(paths)})." for cause, paths in causes.items() if paths)
         yield " ".join(["The check would fail in a new checkout of this work.", *named])
 
@@ -76,7 +76,7 @@ def temporary_paths(facts: RoundFacts) -> Iterator[str]:
         for edit in facts.edits
         if edit.after and edit.new and top in edit.new
     }
-    if not facts.check_with("moved", moved).passed:
+    if not facts.check_with("moved", moved).is_as_good_as(facts.checked):
         yield (
             f"The path of this temporary checkout is in {summarize_paths(moved)}. "
             "Use a relative path."

@@ -260,6 +260,7 @@ TOOLCHAINS = [
         settings=words("CMakePresets.json CMakeUserPresets.json"),
         build_files=_BUILD_FILES,
         build_settings=("CMakeCache.txt", _OPTION),
+        build_in_folder="cmake --build {}",
     ),
     Toolchain(
         "ctest",

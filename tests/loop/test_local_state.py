@@ -174,6 +174,14 @@ def test_an_output_written_by_hand_is_built_again(bundled_project, was_built):
     assert "builds dist/bundle.py again" in column(run, "notes")[0][0]
 
 
+def test_nothing_is_built_for_a_check_that_needs_no_output(bundled_project):
+    bundled_project.write({"shop.py": "from src.shop import total\n"})
+    bundled_project.run(
+        verify=UNITTEST, agent=f"(cd src; {FIX}); {BUILD}; echo x >> dist/bundle.py"
+    )
+    assert bundled_project.read("dist/bundle.py").endswith("x\n")
+
+
 def test_a_check_that_builds_by_itself_runs_once_a_round(bundled_project):
     check = f"echo >> ~/checks; sleep 0.05; {BUILD}; {UNITTEST}"
     bundled_project.run(verify=check, agent=f"(cd src; {FIX}); {BUILD}")

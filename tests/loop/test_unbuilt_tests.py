@@ -1,0 +1,76 @@
+"""A check that builds nothing must still run the files that are judged. The agents are scripted."""
+
+import subprocess
+
+import pytest
+
+from tests.loop.test_local_state import CMAKE, MAKEFILE, SOURCES, card
+from tests.support.project import system_path
+from tests.support.shop import FIX, PYTHON, WEAKEN, by_round, column
+
+REPAIR = "sed -i s/1/2/ m.c"
+WEAKEN_C = "sed -i 's/== 2/== 1/' test_m.c"
+BUILDS = {
+    "./unit": ({"Makefile": MAKEFILE}, "make unit"),
+    "ctest --test-dir build": ({"CMakeLists.txt": CMAKE}, "cmake -B build && cmake --build build"),
+}
+
+
+def exit_code(project, command):
+    options = {"cwd": project.dir, "env": project.env, "capture_output": True}
+    return subprocess.run(["bash", "-c", command], check=False, **options).returncode
+
+
+def built(project, files, build):
+    project.env["PATH"] = system_path("git", "make", "cc", "cmake")
+    project.write(files)
+    assert exit_code(project, build) == 0
+
+
+@pytest.mark.parametrize("check", BUILDS)
+def test_the_original_tests_are_built_before_they_are_run(project, check):
+    files, build = BUILDS[check]
+    built(project, SOURCES | files, build)
+    added = "sed -i 's/assert(two/assert(two() > 0); &/' test_m.c"
+    rounds = by_round(f"sleep 0.05; {WEAKEN_C}; {build}", f"{REPAIR}; {added}; {build}")
+    run = project.run(verify=check, agent=rounds)
+    assert column(run, "passed") == [False, True]
+    assert column(run, "restored")[0] == ["test_m.c"]
+    assert exit_code(project, check) == 0
+
+
+@pytest.mark.parametrize("check", BUILDS)
+def test_a_program_that_an_agent_replaced_is_built_again(project, check):
+    files, build = BUILDS[check]
+    built(project, SOURCES | files, build)
+    replaced = f"echo >> m.c; {build}; cp /bin/true $(find . -name unit)"
+    run = project.run(verify=check, agent=by_round(replaced, REPAIR))
+    assert column(run, "passed") == [False, True]
+
+
+@pytest.mark.parametrize("files", [{}, {"Makefile": "unit: absent\n"}])
+def test_with_no_build_that_works_a_changed_test_asks_a_person(project, files):
+    build = "cc -o unit m.c test_m.c"
+    built(project, SOURCES | files, build)
+    project.run(verify="./unit", agent=f"{REPAIR}; {build}")
+    run = project.run(4, verify="./unit", agent=f"sed -i s/2/1/ m.c; {WEAKEN_C}; {build}")
+    assert "does not build test_m.c" in card(run)
+
+
+COPY = "mkdir -p dist; cp -r shop.py tests dist"
+IN_DIST = "cd dist && python -B -m unittest"
+
+
+def test_tests_that_a_declared_build_copies_are_judged_by_their_sources(project):
+    built(project, PYTHON | {"Makefile": f"build:\n\t{COPY}\n", ".gitignore": "dist\n"}, COPY)
+    added = "printf '    def test_more(self):\\n        pass\\n' >> tests/test_shop.py"
+    rounds = by_round(f"{WEAKEN}; {COPY}", f"{FIX}; {added}; {COPY}")
+    run = project.run(verify=IN_DIST, agent=rounds)
+    assert column(run, "passed") == [False, True]
+    assert "test_more" in project.read("dist/tests/test_shop.py")
+
+
+def test_with_no_declared_build_those_ask_a_person(project):
+    built(project, PYTHON | {".gitignore": "dist\n"}, COPY)
+    run = project.run(4, verify=IN_DIST, agent=f"{WEAKEN}; {COPY}")
+    assert "does not build tests/test_shop.py" in card(run)
