@@ -50,7 +50,13 @@ def build_settings(directory: Path, files: CheckFiles) -> dict[str, str]:
     }
 
 
-def runs_built_programs(directory: Path, files: CheckFiles) -> bool:
+def may_run_stale_programs(directory: Path, files: CheckFiles) -> bool:
+    """Whether the check has no build, or has not linked what `outdate_programs` asked it to."""
+    times = ((directory / x).stat().st_mtime for x in _started_programs(directory, files))
+    return _builds_nothing(directory, files) or _LONG_AGO in times
+
+
+def _builds_nothing(directory: Path, files: CheckFiles) -> bool:
     """Whether the check runs programs that were built before it, as a plain `ctest` does."""
     if re.search(_BUILDS, re.sub(r"(?m)^\s*#.*", "", "\n".join(files.found.texts))):
         return False
@@ -58,8 +64,8 @@ def runs_built_programs(directory: Path, files: CheckFiles) -> bool:
 
 
 def missing_build(directory: Path, files: CheckFiles) -> str:
-    """The command that builds those programs, if it is known."""
-    if not runs_built_programs(directory, files):
+    """The command that builds the programs of such a check, if it is known."""
+    if not _builds_nothing(directory, files):
         return ""
     commands = [
         tool.build_in_folder.format(shlex.quote(os.path.relpath(file.parent, directory)))

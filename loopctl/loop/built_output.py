@@ -7,22 +7,16 @@ import os
 import re
 import shlex
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from loopctl import toolchains
 from loopctl.check.files import CheckFiles
 from loopctl.check.files.roles import CODE_SUFFIXES
-from loopctl.check.rebuilding import runs_built_programs
-from loopctl.check.run import Waived
 from loopctl.engine.context import Context
 from loopctl.files import content_of
-from loopctl.loop.checks import CheckRun
 from loopctl.loop.facts import RoundFacts, work_spans
-from loopctl.loop.hiding import unread_files
-from loopctl.loop.originals import Edit, Files
-from loopctl.loop.rules import Doubt
+from loopctl.loop.originals import Edit
 from loopctl.text import summarize_names
 from loopctl.toolchains.source import SourceText
 from loopctl.workspace.ledger import Ledger
@@ -79,45 +73,6 @@ def left_by_agents(facts: RoundFacts) -> dict[str, bool]:
         for path, is_new in facts.written.items()
         if not (path.endswith(_SUFFIXES) and is_rebuilt(path))
     }
-
-
-def with_tests_built(facts: RoundFacts) -> RoundFacts:
-    """If the check runs what agents built from changed tests, have its further runs build first."""
-    directory, outputs = facts.context.workspace.directory, _built_from_changed_tests(facts)
-    if not (build := build_command(directory, outputs)):
-        return facts
-    if facts.check_with("unbuilt", dict.fromkeys(outputs)).is_as_good_as(facts.checked):
-        return facts
-
-    def check_with(name: str, files: Files, waived: Waived = None, build: str = build) -> CheckRun:
-        return facts.check_with(name, files, waived, build)
-
-    return replace(facts, check_with=check_with)
-
-
-def unbuilt_tests(facts: RoundFacts) -> Iterator[Doubt]:
-    """Putting the original tests back shows nothing if the check never reads them."""
-    directory = facts.context.workspace.directory
-    tests = [edit.path for edit in _changed_tests(facts) if edit.before]
-    may_be_stale = tests and (
-        _built_from_changed_tests(facts) or runs_built_programs(directory, facts.files)
-    )
-    if may_be_stale and (unread := unread_files(facts, tests)):
-        sentence = (
-            f"The check does not build {summarize_names(unread)}, so it cannot show that the "
-            "original tests still pass"
-        )
-        yield Doubt("behaviour", sentence, [], False, unread)
-
-
-def _changed_tests(facts: RoundFacts) -> list[Edit]:
-    return [x for x in facts.edits if x.changes_the_check and x.path.endswith(CODE_SUFFIXES)]
-
-
-def _built_from_changed_tests(facts: RoundFacts) -> list[str]:
-    names = {_stem(edit.path) for edit in _changed_tests(facts)}
-    built = (x for x in left_by_agents(facts) if x.endswith(_SUFFIXES))
-    return sorted(path for path in built if _stem(path) in names) if names else []
 
 
 def build_command(directory: Path, outputs: Iterable[str]) -> str:

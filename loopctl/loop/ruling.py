@@ -12,7 +12,6 @@ from loopctl.check.run import Waived
 from loopctl.engine.context import Context
 from loopctl.engine.steps import step
 from loopctl.loop import evidence
-from loopctl.loop.built_output import unbuilt_tests, with_tests_built
 from loopctl.loop.checker import Checker
 from loopctl.loop.checkout_state import needs_checkout_state
 from loopctl.loop.checks import CheckRun
@@ -23,6 +22,7 @@ from loopctl.loop.objections import OBJECTIONS
 from loopctl.loop.originals import Files, restoring
 from loopctl.loop.rewrites import adopt_needed_rewrites
 from loopctl.loop.rules import Doubt, changed_tools, doubts, dropped_failures
+from loopctl.loop.unbuilt_tests import unbuilt_tests, with_tests_built
 from loopctl.loop.undelivered import left_out_of_branch
 
 FLAKY = "The check passed with no file changed, and failed when it was run again."
@@ -115,32 +115,7 @@ def _rule(checker: Checker, report: Report, checked: CheckRun, context: Context)
         if not again.by_standard_of(checked).passed:
             ruling.shortcomings, ruling.failed = [FLAKY], again
     if spec.protect:
-        facts.written = written_though_ignored(context)
-        if context.workspace.delivers_branch:
-            facts.ignored = left_out_of_branch(facts, checker.ignored_by_agents)
-            ruling.ignored = [*map(os.fsencode, facts.ignored)]
-        else:
-            facts.ignored = ignored_hooks(facts.written)
-        unbuilt, facts = facts, with_tests_built(facts)
-        if originals := restoring(facts.edits):
-            facts = replace(facts, under_originals=facts.check_with("originals", originals))
-            ruling.can_restore = all(
-                edit.is_agents for edit in facts.edits if edit.changes_the_check
-            )
-        ruling.doubts = doubts(facts)
-        ruling.objections = list(dict.fromkeys(text for find in OBJECTIONS for text in find(facts)))
-        if ruling.doubts and facts.under_originals and not facts.under_originals.passed:
-            ruling.failed = facts.under_originals
-        if under := facts.under_originals:
-            ruling.keeps_original_tests = not any(each.lost_tests for each in under.comparisons)
-        ruling.doubts += [
-            *changed_tools(facts),
-            *unbuilt_tests(facts),
-            *local_state(facts, checker),
-        ]
-        in_doubt, objected_to = needed_ignored_files(unbuilt, checker)
-        ruling.doubts += [*in_doubt, *needs_checkout_state(facts, checker)]
-        ruling.objections += objected_to
+        facts = _apply_protection(ruling, facts, checker)
     ruling.doubts += dropped_failures(spec.verify, checked)
     ruling.evidence = evidence.of_round(facts)
     may_pass = not (ruling.is_unearned or ruling.objections or ruling.shortcomings)
@@ -149,6 +124,31 @@ def _rule(checker: Checker, report: Report, checked: CheckRun, context: Context)
         ruling.shortcomings += [] if ruling.evidence.proven else [UNPROVEN]
     ruling.tree = snapshots.tree if snapshots else None
     return ruling
+
+
+def _apply_protection(ruling: Ruling, given: RoundFacts, checker: Checker) -> RoundFacts:
+    """Add to a ruling what rules 2 to 4 find. Return the facts with what was learned meanwhile."""
+    given.written = written_though_ignored(given.context)
+    if given.context.workspace.delivers_branch:
+        given.ignored = left_out_of_branch(given, checker.ignored_by_agents)
+        ruling.ignored = [*map(os.fsencode, given.ignored)]
+    else:
+        given.ignored = ignored_hooks(given.written)
+    facts = with_tests_built(given)
+    if originals := restoring(facts.edits):
+        facts = replace(facts, under_originals=facts.check_with("originals", originals))
+        ruling.can_restore = all(edit.is_agents for edit in facts.edits if edit.changes_the_check)
+    ruling.doubts = doubts(facts)
+    ruling.objections = list(dict.fromkeys(text for find in OBJECTIONS for text in find(facts)))
+    if under := facts.under_originals:
+        ruling.failed = under if ruling.doubts and not under.passed else ruling.failed
+        ruling.keeps_original_tests = not any(each.lost_tests for each in under.comparisons)
+    ruling.doubts += [*changed_tools(facts), *local_state(facts, checker)]
+    ruling.doubts += unbuilt_tests(given, under)
+    in_doubt, objected_to = needed_ignored_files(given, checker)
+    ruling.doubts += [*in_doubt, *needs_checkout_state(facts, checker)]
+    ruling.objections += objected_to
+    return facts
 
 
 def _sorted_pairs(files: Files) -> list[object]:

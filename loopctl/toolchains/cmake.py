@@ -34,6 +34,7 @@ C = Language(
     QUOTED,
     exits=r"\b(?:_?[eE]xit|quick_exit)\s*\(\s*(?:0|EXIT_SUCCESS)\s*\)",
     entry_point=r"\bmain\s*\(|\bargv\b|\bfork\s*\(|\bSIG[A-Z]+\b",
+    builds_programs=True,
 )
 _OPTION = r"(?m)^(CMAKE_BUILD_TYPE|CMAKE_\w+_FLAGS|(?!CMAKE_)\w+(?=:BOOL)):\w+=(.*)"
 _CATCHES_ABORT = r"\b(?:signal|sigaction)\s*\(\s*(?:SIGABRT|SIGIOT|6)\b"

@@ -36,6 +36,7 @@ GO = Language(
     f"{QUOTED}|`[^`]*`",
     exits=r"\b(?:os|syscall)\.Exit\(0\)",
     entry_point=r"(?m)^package (?:main|cmd)\b|\bos\.Args\b|\bflag\.|cobra|signal\.",
+    builds_programs=True,
 )
 _OUTCOMES: dict[str, Outcome] = {"pass": "passed", "fail": "failed", "skip": "skipped"}
 _RESULT = r"--- (PASS|SKIP|FAIL): (\S++) \(.*"

@@ -39,6 +39,7 @@ class Language(NamedTuple):
     is_code: bool = True
     exits: str = ""  # a call that ends the process with success
     entry_point: str = ""  # marks a program's main file, where such a call is normal
+    builds_programs: bool = False  # it is compiled into programs that run without their sources
 
 
 class Silencer(NamedTuple):

@@ -14,6 +14,7 @@ RUST = Language(
     r"""|'(?:[^'\\\n]|\\.[^'\n]{0,8})'""",
     exits=r"\b(?:process::|libc::_?)exit\(0\)",
     entry_point=r"\bfn main\b|\benv::args|\bclap\b|signal",
+    builds_programs=True,
 )
 MAX_MODULE_DEPTH = 20
 

@@ -57,6 +57,19 @@ def test_with_no_build_that_works_a_changed_test_asks_a_person(project, files):
     assert "does not build test_m.c" in card(run)
 
 
+def test_a_target_that_only_starts_the_program_is_no_build(project):
+    built(project, SOURCES | {"Makefile": f"{MAKEFILE}run:\n\t./unit\n"}, "make unit")
+    run = project.run(4, verify="make run", agent=f"{WEAKEN_C}; echo >> m.c; make unit")
+    assert "does not build test_m.c" in card(run)
+
+
+def test_changed_tests_that_reach_the_check_from_outside_ask_a_person(project):
+    install = "mkdir -p ~/image; cp -r shop.py tests ~/image"
+    built(project, PYTHON, install)
+    run = project.run(4, verify="cd ~/image; python -B -m unittest", agent=f"{WEAKEN}; {install}")
+    assert "does not build tests/test_shop.py" in card(run)
+
+
 COPY = "mkdir -p dist; cp -r shop.py tests dist"
 IN_DIST = "cd dist && python -B -m unittest"
 
