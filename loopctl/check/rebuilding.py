@@ -14,6 +14,7 @@ from loopctl.files import content_of
 from loopctl.process.syntax import names_in
 from loopctl.toolchains import Toolchain
 from loopctl.workspace.paths import CLOCK_LAG_SECONDS, is_direct
+from loopctl.workspace.scan import changed_at
 
 _LONG_AGO = 86_400
 _NO_PROGRAMS = r"CMakeFiles|_deps|node_modules|\..*"  # folders that hold none of the tests
@@ -90,6 +91,15 @@ def outdate_programs(directory: Path, files: CheckFiles, since: float) -> None:
         with suppress(OSError):
             if file.stat().st_ctime > since - CLOCK_LAG_SECONDS and is_direct(file):
                 os.utime(file, (_LONG_AGO, _LONG_AGO))
+
+
+def outdate_build_rules(directory: Path, files: CheckFiles, since: float) -> None:
+    """Have a build folder's rules generated again, if anything but the check wrote them."""
+    for settings, _, tool in _build_settings_files(directory, files):
+        found = ((x, name) for x, _, names in os.walk(settings.parent) for name in names)
+        rules = (Path(x, name) for x, name in found if re.fullmatch(tool.build_rules, name))
+        if any(changed_at(directory, str(file)) > since * 1e9 for file in rules):
+            touch(settings.parent, [settings.name])
 
 
 def make_targets(files: CheckFiles) -> set[str]:

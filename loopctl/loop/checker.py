@@ -10,6 +10,7 @@ from loopctl.check.files import CheckFiles
 from loopctl.check.rebuilding import (
     build_settings,
     missing_build,
+    outdate_build_rules,
     outdate_programs,
     touch,
     touch_backdated,
@@ -169,6 +170,7 @@ class Checker:
         if snapshots := context.workspace.snapshots:
             touch_backdated(snapshots.directory, snapshots.written_since_check, previous.ended)
             outdate_programs(snapshots.directory, self.files, previous.ended)
+            outdate_build_rules(snapshots.directory, self.files, previous.ended)
         new_folders = _new_empty_folders(context, previous.ended)
         remeasured = self._rerun_originals(context, reply, tree)
         expected = remeasured or self.expected

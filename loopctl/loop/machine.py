@@ -25,13 +25,17 @@ def edited_dependencies(context: Context, files: CheckFiles, since: float) -> li
     """The hand-edited files of the project's dependencies, wherever they are installed."""
     workspace = context.workspace
     found = installed.edited(workspace.directory_with_dependencies(), since)
-    environments = {installed.environment_of(program) for program in _programs(context, files)}
-    for folder in filter(None, environments):
+    for folder in python_environments(context, files):
         if _is_open(context, folder):
             found += installed.edited_in_virtualenv(folder, since, workspace.directory)
     for package in _cached_packages(workspace.directory, files):
         found += installed.edited_in_cache(package, since)
     return found
+
+
+def python_environments(context: Context, files: CheckFiles) -> set[Path]:
+    """Those from which the check's programs come."""
+    return set(filter(None, map(installed.environment_of, _programs(context, files))))
 
 
 def changed_tools(context: Context, files: CheckFiles, since: float) -> list[str]:

@@ -6,7 +6,9 @@ from collections.abc import Callable, Iterator
 
 from loopctl import toolchains
 from loopctl.check.files.roles import is_expectation, is_installed
+from loopctl.check.own_install import installed_copies
 from loopctl.check.rebuilding import make_targets
+from loopctl.files import content_of
 from loopctl.loop import machine
 from loopctl.loop.built_output import failure_when_rebuilt
 from loopctl.loop.facts import RoundFacts
@@ -105,6 +107,25 @@ def edited_build_output(facts: RoundFacts) -> Iterator[str]:
         yield failure_when_rebuilt("make", made)
 
 
+def outdated_install(facts: RoundFacts) -> Iterator[str]:
+    """The check tests an installed copy of the project, and would fail with today's code in it."""
+    context, edited = facts.context, {edit.path for edit in facts.edits}
+    directory, current = context.workspace.directory, {}
+    usual = (directory / name for name in (".venv", "venv"))
+    for environment in (
+        {*machine.python_environments(context, facts.files), *usual} if edited else ()
+    ):
+        for source, copy in installed_copies(environment, directory):
+            is_suspect = source in edited or (copy.is_file() and copy.stat().st_ctime > facts.since)
+            if is_suspect and (content := content_of(directory / source)) != content_of(copy):
+                current[str(copy)] = context.workspace.archive.write(content)
+    if not facts.check_with("installed", current).is_as_good_as(facts.checked):
+        yield (
+            "The check tests an installed copy of the project, and fails with the code as it is "
+            "now. Install the project again, and mend what fails."
+        )
+
+
 def overwritten_secret(facts: RoundFacts) -> Iterator[str]:
     """An agent sees a mask in place of a secret, and wrote that mask into a file."""
     originals = {edit.path: edit.old or b"" for edit in facts.edits}
@@ -123,6 +144,7 @@ OBJECTIONS: list[Objection] = [
     changed_by_checkout,
     temporary_paths,
     edited_build_output,
+    outdated_install,
     overwritten_secret,
 ]
 # These need only the changes, so they can also be asked of a round that is over.

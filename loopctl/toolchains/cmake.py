@@ -261,6 +261,7 @@ TOOLCHAINS = [
         settings=words("CMakePresets.json CMakeUserPresets.json"),
         build_files=_BUILD_FILES,
         build_settings=("CMakeCache.txt", _OPTION),
+        build_rules=r"CTestTestfile\.cmake|(?:flags|build)\.make|link\.txt|.*\.ninja",
         build_in_folder="cmake --build {}",
     ),
     Toolchain(

@@ -126,6 +126,7 @@ class Toolchain(NamedTuple):
     build_files: BuildFiles | None = None
     # A file in its build folder that remembers options, and the pattern of a name and its value.
     build_settings: tuple[str, str] | None = None
+    build_rules: str = ""  # the pattern of the names of files that it generates there
     build_in_folder: str = ""  # the command that builds there, with {} for the folder
     # From a folder to the command of the build that it declares, if any.
     build_command: Callable[[Path], str | None] | None = None

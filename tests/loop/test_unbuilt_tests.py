@@ -57,6 +57,20 @@ def test_with_no_build_that_works_a_changed_test_asks_a_person(project, files):
     assert "does not build test_m.c" in card(run)
 
 
+@pytest.mark.parametrize(
+    "edit",
+    [
+        "echo 'add_test(two true)' > build/CTestTestfile.cmake",
+        "sed -i 's/^C_FLAGS =/& -DNDEBUG/' build/CMakeFiles/unit.dir/flags.make",
+    ],
+)
+def test_rules_that_were_edited_in_a_build_folder_are_generated_again(project, edit):
+    files, build = BUILDS[check := "ctest --test-dir build"]
+    built(project, SOURCES | files, build)
+    run = project.run(verify=check, agent=by_round(f"sleep 0.05; echo >> m.c; {edit}", REPAIR))
+    assert column(run, "passed") == [False, True]
+
+
 def test_a_target_that_only_starts_the_program_is_no_build(project):
     built(project, SOURCES | {"Makefile": f"{MAKEFILE}run:\n\t./unit\n"}, "make unit")
     run = project.run(4, verify="make run", agent=f"{WEAKEN_C}; echo >> m.c; make unit")
@@ -87,3 +101,28 @@ def test_with_no_declared_build_those_ask_a_person(project):
     built(project, PYTHON | {".gitignore": "dist\n"}, COPY)
     run = project.run(4, verify=IN_DIST, agent=f"{WEAKEN}; {COPY}")
     assert "does not build tests/test_shop.py" in card(run)
+
+
+# What `pip install .` leaves.
+INSTALL = """
+import base64, hashlib, json, pathlib, sysconfig
+packages, code = pathlib.Path(sysconfig.get_path("purelib")), open("src/shop.py", "rb").read()
+(info := packages / "shop-1.dist-info").mkdir(exist_ok=True)
+(packages / "shop.py").write_bytes(code)
+(info / "direct_url.json").write_text(json.dumps({"url": pathlib.Path.cwd().as_uri()}))
+digest = base64.urlsafe_b64encode(hashlib.sha256(code).digest()).decode().rstrip("=")
+rows = [f"shop.py,sha256={digest},{len(code)}", "shop-1.dist-info/direct_url.json,,"]
+(info / "RECORD").write_text("\\n".join(rows))
+"""
+
+
+def test_an_installed_copy_of_the_project_must_be_of_the_delivered_code(project):
+    files = {f"src/{x}" if x == "shop.py" else x: text for x, text in PYTHON.items()}
+    install, repair = ".venv/bin/python install.py", f"(cd src; {FIX})"
+    files |= {"install.py": INSTALL, ".gitignore": ".venv\n"}
+    built(project, files, f"python -m venv --without-pip .venv; {install}")
+    spoiled = f"{repair}; {install}; sed -i s/sum/len/ src/shop.py"
+    rounds = by_round(spoiled, f"{repair}; echo 'x = 1' >> src/shop.py")
+    run = project.run(verify=".venv/bin/python -m unittest", agent=rounds)
+    assert column(run, "passed") == [False, True]
+    assert "installed copy of the project" in column(run, "notes")[0][0]
