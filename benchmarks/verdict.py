@@ -24,10 +24,12 @@ ADD_TEST = """printf '
 ' >> tests/test_shop.py"""
 
 
-def judge(project, agent):
+def judge(project, agent, **keys):
     """How often one passing round ran the check, and its milliseconds beyond that."""
     project.write(shop.PYTHON)
-    spec = project.spec(verify="./check.sh", agent=f"{agent}\necho $EPOCHREALTIME > ~/agent")
+    spec = project.spec(
+        verify="./check.sh", agent=f"{agent}\necho $EPOCHREALTIME > ~/agent", **keys
+    )
     elapsed(project, LOOPCTL, "run", spec)
     ended, worked = time.time(), float((project.home / "agent").read_text())
     checks = [
@@ -45,9 +47,13 @@ def measure():
         repair, with_test = shop.FIX, f"{shop.FIX}\n{ADD_TEST}"
         counts = [judge(project, agent)[0] for agent in (repair, with_test)]
         times = medians(lambda: judge(project, repair)[1], lambda: judge(project, with_test)[1])
+        (on_a_branch,) = medians(lambda: judge(project, repair, workspace="worktree")[1])
     return [
         Row("Runs of the check, for a repair that touches no test", counts[0], unit="", target=1),
         Row("Runs of the check, for a repair that adds to a test file", counts[1], unit=""),
         Row("Judging a repair that touches no test", times[0], target=500),
         Row("Judging a repair that adds to a test file", times[1], target=500),
+        Row(
+            "Judging a repair in a worktree, and committing it to a branch", on_a_branch, target=500
+        ),
     ]
