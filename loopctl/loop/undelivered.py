@@ -23,8 +23,9 @@ def left_out_of_branch(facts: RoundFacts, known: Collection[str]) -> list[str]:
     directory = workspace.directory
     others = [*workspace.snapshots.left_out] if workspace.snapshots else []
     if _is_for_the_branch(context) and (top := project_top(directory)) != directory:
-        others += checked_out.uncommittable_around(top, directory, workspace.home)
-        others += (path for path in _in_submodules(directory) if path.startswith("../"))
+        around = checked_out.uncommittable_around(top, directory, workspace.home)
+        submodules = checked_out.Submodules(top, directory)
+        others += (x for x in by_agents(context, around, known) if not submodules.is_as_pinned(x))
     present = (path for path in others if os.path.lexists(directory / path))
     found = {*ignored_by_agents(context, known), *by_agents(context, present, known)}
     return sorted(found.union(code_among_caches(facts, known)))
@@ -48,10 +49,10 @@ def changed_by_checkout(facts: RoundFacts) -> Iterator[str]:
     if not (_is_for_the_branch(facts.context) and facts.edits):
         return
     directory, edits = workspace.directory, {edit.path: edit for edit in facts.edits}
-    in_submodules = {
-        path: edits[path].before for path in _in_submodules(directory) if path in edits
-    }
-    edited = edits.keys() - in_submodules
+    submodules = checked_out.Submodules(project_top(directory), directory)
+    edited = {path for path in edits if not submodules.hold(path)}
+    changed = (path for path in edits.keys() - edited if not submodules.is_as_pinned(path))
+    in_submodules = {path: edits[path].before for path in changed}
     linked = {x: edits[x].after for x in edited if edits[x].after and _has_two_names(directory / x)}
     converted = checked_out.converted(workspace.archive, directory, edited)
     causes: dict[str, Files] = {
@@ -86,11 +87,6 @@ def temporary_paths(facts: RoundFacts) -> Iterator[str]:
 def _is_for_the_branch(context: Context) -> bool:
     """False in a racer's copy, whose work is judged again once it is merged."""
     return context.workspace.delivers_branch and context.is_in_work_directory
-
-
-def _in_submodules(directory: Path) -> list[str]:
-    changed = checked_out.changed_in_submodules(project_top(directory))
-    return [os.path.relpath(file, directory) for file in changed]
 
 
 def _has_two_names(file: Path) -> bool:

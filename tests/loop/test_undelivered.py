@@ -4,9 +4,11 @@ import subprocess
 
 import pytest
 
+from tests.support.model_server import call
 from tests.support.shop import by_round, column
 
 GIT = "git -c user.name=Test -c user.email=test@example.invalid -c protocol.file.allow=always"
+TOP = "cd $(git rev-parse --show-toplevel)"
 SUBMODULES = f"{GIT} submodule update --init"
 
 
@@ -45,6 +47,14 @@ def test_state_that_no_branch_carries_asks_a_person(repository, check, agent, na
     run = on_a_branch(repository, check, f"{agent}; touch notes", code=4)
     assert named in run["approvals"][0]["plan"]
     assert repository.json("approve", run["run"])["status"] == "verified"
+
+
+def test_a_confined_check_is_shown_the_earlier_refs_too(repository, model):
+    model.script = [call("shell", command="git tag v1; touch notes"), "Done."]
+    keys = {"verify": "git describe --tags", "workspace": "worktree", "review": "off"}
+    assert "refs/tags/v1" in repository.run(4, **keys)["approvals"][0]["plan"]
+    model.script = [call("shell", command="git tag v2; touch notes"), "Done."]
+    repository.run(**keys | {"verify": "git describe --tags --match v1 && test -e notes"})
 
 
 def test_a_tag_that_was_moved_or_deleted_is_seen_where_it_was(repository):
@@ -122,8 +132,7 @@ def with_submodule(repository):
 )
 @pytest.mark.parametrize("folder", [".", "sub"])
 def test_a_branch_may_not_need_a_change_in_a_submodule(with_submodule, change, folder):
-    top = "cd $(git rev-parse --show-toplevel)"
-    check, agent = f"{top}; cat lib/* | grep 2", f"touch notes; {top}; {change}"
+    check, agent = f"{TOP}; cat lib/* | grep 2", f"touch notes; {TOP}; {change}"
     run = on_a_branch(
         with_submodule,
         check,
@@ -131,11 +140,20 @@ def test_a_branch_may_not_need_a_change_in_a_submodule(with_submodule, change, f
         "-C",
         folder,
         code=1,
-        setup=f"{top}; {SUBMODULES}",
+        setup=f"{TOP}; {SUBMODULES}",
         max_rounds=1,
     )
     assert "lib/" in column(run, "notes")[0][0]
 
 
-def test_an_agent_may_check_a_submodule_out(with_submodule):
-    on_a_branch(with_submodule, "grep 1 lib/v && test -e done", f"{SUBMODULES}; touch done")
+@pytest.mark.parametrize("folder", [".", "sub"])
+def test_an_agent_may_check_a_submodule_out(with_submodule, folder):
+    check, agent = f"test -e done && {TOP} && grep 1 lib/v", f"touch done; {TOP}; {SUBMODULES}"
+    on_a_branch(with_submodule, check, agent, "-C", folder)
+
+
+def test_no_filter_of_a_submodules_is_run(with_submodule):
+    planted = "git config filter.x.clean 'touch ~/ran; cat'; echo '* filter=x' > .gitattributes"
+    agent = f"touch done; {SUBMODULES}; cd lib; {planted}; echo 2 > v"
+    on_a_branch(with_submodule, "test -e done", agent)
+    assert not (with_submodule.home / "ran").exists()

@@ -2,11 +2,11 @@
 
 import os
 import tempfile
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from pathlib import Path
 
 from loopctl.workspace.archive import Archive, Blob
-from loopctl.workspace.git import joined, user_git, user_git_fields
+from loopctl.workspace.git import GitError, joined, user_git, user_git_fields
 from loopctl.workspace.paths import parents
 from loopctl.workspace.repository import branch
 from loopctl.workspace.scan import Scan
@@ -19,9 +19,18 @@ def converted(archive: Archive, directory: Path, edited: Collection[str]) -> dic
     has_new_rules = any(os.path.basename(path) == ".gitattributes" for path in edited)
     if not (has_new_rules or _convertible(directory, edited)):
         return {}
+    try:
+        return _through_a_commit(archive, directory, edited, has_new_rules)
+    except GitError:  # as when an agent has left HEAD unborn
+        return {}
+
+
+def _through_a_commit(
+    archive: Archive, directory: Path, edited: Collection[str], has_new_rules: bool
+) -> dict[str, Blob]:
     with branch.index_of(directory, "HEAD") as index, tempfile.TemporaryDirectory() as folder:
         staging = ("update-index", "-z", "--add", "--remove", "--replace", "--stdin")
-        user_git(directory, *staging, stdin=joined(edited), check=False, GIT_INDEX_FILE=index)
+        user_git(directory, *staging, stdin=joined(edited), check=True, GIT_INDEX_FILE=index)
         listed = user_git_fields(directory, "ls-files", "-z", GIT_INDEX_FILE=index)
         paths = _convertible(directory, [x for x in listed if has_new_rules or x in edited])
         checkout = ("checkout-index", "-z", "--stdin", f"--prefix={folder}/")
@@ -48,22 +57,39 @@ def _convertible(directory: Path, paths: Collection[str]) -> list[str]:
     return sorted(chosen - {path for path, name in found if name == "filter"})
 
 
-def changed_in_submodules(top: Path, commit: str = "HEAD") -> Iterator[Path]:
-    """The files in submodules that differ from the commits to which `commit` pins those."""
-    for path, pinned in _submodules(top, commit).items():
-        if os.path.exists((inner := top / path) / ".git"):
-            changed = ("diff", "-z", "--name-only", "--no-renames", "--ignore-submodules", pinned)
-            for listing in (changed, ("ls-files", "-z", "--others", "--exclude-standard")):
-                yield from (inner / x for x in user_git_fields(inner, *listing, check=False))
-            yield from changed_in_submodules(inner, pinned)
+class Submodules:
+    """The submodules of a checkout, as its commit pins them. Paths are relative to `directory`."""
 
+    def __init__(self, top: Path, directory: Path) -> None:
+        self._directory = directory
+        self._folders: set[str] = set()
+        self._ids: dict[str, str] = {}
+        if os.path.exists(top / ".gitmodules"):
+            self._read(top, "HEAD", is_submodule=False)
 
-def _submodules(top: Path, commit: str) -> dict[str, str]:
-    if not os.path.exists(top / ".gitmodules"):
-        return {}
-    entries = user_git_fields(top, "ls-tree", "-r", "-z", commit, check=False)
-    pinned = (x.split("\t", 1) for x in entries if x.startswith(branch.SUBMODULE_MODE))
-    return {path: entry.split()[2] for entry, path in pinned}
+    def hold(self, path: str) -> bool:
+        return not self._folders.isdisjoint(parents(path))
+
+    def is_as_pinned(self, path: str) -> bool:
+        """Whether a path lies in a submodule, and a new checkout would have it just so."""
+        if not self.hold(path):
+            return False
+        blob = Blob.of_file(self._directory / path)
+        return os.path.basename(path) == ".git" or (blob and blob.id) == self._ids.get(path)
+
+    def _read(self, checkout: Path, commit: str, is_submodule: bool) -> None:
+        # An agent may have written a submodule's settings, so git may run no filter or transport.
+        listing = ("ls-tree", "-r", "-z", commit)
+        for entry in user_git_fields(checkout, *listing, check=False, GIT_ALLOW_PROTOCOL="none"):
+            is_gitlink = entry.startswith(branch.SUBMODULE_MODE)
+            if is_gitlink or is_submodule:
+                fields, name = entry.split("\t", 1)
+                path = os.path.relpath(checkout / name, self._directory)
+                self._ids[path] = id = fields.split()[2]
+                if is_gitlink:
+                    self._folders.add(path)
+                    if os.path.exists(checkout / name / ".git"):
+                        self._read(checkout / name, id, is_submodule=True)
 
 
 def uncommittable_around(top: Path, directory: Path, home: Path) -> list[str]:
@@ -73,7 +99,7 @@ def uncommittable_around(top: Path, directory: Path, home: Path) -> list[str]:
     own = str(directory.relative_to(top))
     listing = ("ls-files", "-z", "--cached", "--others", "--exclude-standard")
     files = {".git", own, *user_git_fields(top, *listing, check=False)}
-    scan = Scan(top, home, files, modes=False).add_all(but_for=[own, *_submodules(top, "HEAD")])
+    scan = Scan(top, home, files, modes=False).add_all(but_for=[own])
     found = {*scan.stamps, *scan.special} - files
     found -= {folder for path in (*found, *files) for folder in parents(path)}
     return [os.path.relpath(top / path, directory) for path in found]
