@@ -30,15 +30,15 @@ def touch(directory: Path, paths: Iterable[str]) -> None:
             os.utime(directory / path, follow_symlinks=False)
 
 
-def touch_backdated(directory: Path, paths: Iterable[str], since: float) -> None:
-    """Touch the source files that were written after `since`, but bear an earlier date.
+def touch_misdated(directory: Path, paths: Iterable[str], since: float) -> None:
+    """Touch the files that were written after `since`, but bear an earlier or a future date.
 
     A backup that was moved into place is one. Builds and caches would take it for unchanged.
     """
-    for path in filter(toolchains.language_of, paths):
+    for path in paths:
         with suppress(OSError):
             status = os.lstat(directory / path)
-            if status.st_mtime < since < status.st_ctime:
+            if since < status.st_ctime and not since <= status.st_mtime <= status.st_ctime:
                 touch(directory, [path])
 
 
@@ -61,17 +61,18 @@ def _builds_nothing(directory: Path, files: CheckFiles) -> bool:
     """Whether the check runs programs that were built before it, as a plain `ctest` does."""
     if re.search(_BUILDS, re.sub(r"(?m)^\s*#.*", "", "\n".join(files.found.texts))):
         return False
-    return any(chain(_build_settings_files(directory, files), _started_programs(directory, files)))
+    has_build_folder = any(tool.build_settings for tool in files.found.started())
+    return has_build_folder or any(_started_programs(directory, files))
 
 
 def missing_build(directory: Path, files: CheckFiles) -> str:
     """The command that builds the programs of such a check, if it is known."""
     if not _builds_nothing(directory, files):
         return ""
-    commands = [
-        tool.build_in_folder.format(shlex.quote(os.path.relpath(file.parent, directory)))
-        for file, _, tool in _build_settings_files(directory, files)
-    ]
+    found = _build_settings_files(directory, files)
+    tools = {os.path.relpath(file.parent, directory): tool for file, _, tool in found}
+    named = tools.keys() & map(os.path.normpath, names_in(" ".join(files.found.texts)))
+    commands = [tools[x].build_in_folder.format(shlex.quote(x)) for x in sorted(named or tools)]
     programs = [*_started_programs(directory, files)]
     if programs and not commands and "Makefile" in files.tree.files:
         commands.append(shlex.join(["make", "--", *programs]))
@@ -79,9 +80,12 @@ def missing_build(directory: Path, files: CheckFiles) -> str:
 
 
 def _started_programs(directory: Path, files: CheckFiles) -> Iterator[str]:
-    """The compiled programs in the project that the check starts."""
+    """The compiled programs in the project that the check starts, other than known tools."""
     for path in files.found.scripts:
-        if not (os.path.isabs(path) or path.startswith("../")) and _is_program(directory / path):
+        is_own = not (
+            path.startswith(("/", "../")) or toolchains.started_by(os.path.basename(path))
+        )
+        if is_own and _is_program(directory / path):
             yield path
 
 

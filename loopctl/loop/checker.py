@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from loopctl import events as e
+from loopctl import toolchains
 from loopctl.check.files import CheckFiles
 from loopctl.check.rebuilding import (
     build_settings,
@@ -13,7 +14,7 @@ from loopctl.check.rebuilding import (
     outdate_build_rules,
     outdate_programs,
     touch,
-    touch_backdated,
+    touch_misdated,
 )
 from loopctl.check.run import Waived
 from loopctl.engine.context import Context
@@ -168,7 +169,10 @@ class Checker:
             tree, changed = restored, _changed_paths(context, previous.after, restored)
         self._drop_bytecode(context, changed, previous.ended)
         if snapshots := context.workspace.snapshots:
-            touch_backdated(snapshots.directory, snapshots.written_since_check, previous.ended)
+            # In the user's directory, a date on other files may be the job. A branch keeps none.
+            is_branch, written = context.workspace.delivers_branch, snapshots.written_since_check
+            dated = (path for path in written if is_branch or toolchains.language_of(path))
+            touch_misdated(snapshots.directory, dated, previous.ended)
             outdate_programs(snapshots.directory, self.files, previous.ended)
             outdate_build_rules(snapshots.directory, self.files, previous.ended)
         new_folders = _new_empty_folders(context, previous.ended)
@@ -360,9 +364,8 @@ def name_taken_back(context: Context, paths: Collection[str]) -> None:
 def _build(context: Context, command: str) -> bool:
     """Run a build as the checks are run, and tell whether it succeeded."""
     timeout = max(check.timeout for check in context.plan.spec.verify)
-    return not context.shell(
-        command, confined=context.plan.confines_checks, timeout=timeout
-    ).exit_code
+    output = context.shell(command, confined=context.plan.confines_checks, timeout=timeout)
+    return output.exit_code == 0
 
 
 def _changed_paths(context: Context, before: str | None, after: str | None) -> list[str]:

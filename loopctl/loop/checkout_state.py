@@ -14,9 +14,8 @@ import msgspec
 
 from loopctl.check.git_stand_in import with_git_folder
 from loopctl.engine.context import Context
-from loopctl.files import project_top
 from loopctl.loop.checker import Checker
-from loopctl.loop.facts import RoundFacts
+from loopctl.loop.facts import RoundFacts, checkout_to_deliver
 from loopctl.loop.rules import Doubt
 from loopctl.text import summarize_names
 from loopctl.workspace.git import printable_path, summarize_paths
@@ -33,21 +32,20 @@ class _Record(msgspec.Struct):
 
 def record_checkout_state(context: Context) -> None:
     """Record how things stand before the first agent works in this checkout."""
-    workspace = context.workspace
-    if (file := _record_file(context)) and workspace.snapshots and not file.exists():
+    workspace, file = context.workspace, context.run.store.folder(context.run.id) / RECORD
+    if (top := checkout_to_deliver(context)) and workspace.snapshots and not file.exists():
         modes = unusual_modes(workspace.directory, workspace.snapshots.files)
-        record = _Record(GitState.of(project_top(workspace.directory)), {*map(os.fsencode, modes)})
+        record = _Record(GitState.of(top), {*map(os.fsencode, modes)})
         write_whole(file, msgspec.msgpack.encode(record))
 
 
 def needs_checkout_state(facts: RoundFacts, checker: Checker) -> Iterator[Doubt]:
+    """If any of those has changed since that record, run the check as things stood then."""
     context, workspace = facts.context, facts.context.workspace
-    if not ((file := _record_file(context)) and workspace.snapshots and file.exists()):
+    file = context.run.store.folder(context.run.id) / RECORD
+    if not ((top := checkout_to_deliver(context)) and workspace.snapshots and file.exists()):
         return
-    start, top = (
-        msgspec.msgpack.decode(file.read_bytes(), type=_Record),
-        project_top(workspace.directory),
-    )
+    start = msgspec.msgpack.decode(file.read_bytes(), type=_Record)
     unusual = unusual_modes(workspace.directory, workspace.snapshots.files)
     modes = {x: mode for x, mode in unusual.items() if os.fsencode(x) not in start.unusual_modes}
     in_git = [*_changes(start.git, GitState.of(top), "\n".join(facts.files.found.texts))]
@@ -68,11 +66,6 @@ def needs_checkout_state(facts: RoundFacts, checker: Checker) -> Iterator[Doubt]
         names = [*in_git, *[f"the permissions of {summarize_paths(modes)}"] * bool(modes)]
         sentence = f"The check fails without what no branch carries: {summarize_names(names)}"
         yield Doubt("behaviour", sentence, [], False)
-
-
-def _record_file(context: Context) -> Path | None:
-    is_needed = context.workspace.delivers_branch and context.is_in_work_directory
-    return context.run.store.folder(context.run.id) / RECORD if is_needed else None
 
 
 def _changes(before: GitState, now: GitState, check: str) -> Iterator[str]:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Protocol
 
 from loopctl.agents.team import Report
@@ -38,6 +39,18 @@ class RoundFacts:
     under_originals: CheckRun | None = None  # if the check's files were changed
     ignored: Sequence[str] = ()  # files of the agents' that git ignores, and no pass may need
     written: Mapping[str, bool] = field(default_factory=dict)  # see `written_though_ignored`
+
+
+def checkout_to_deliver(context: Context) -> Path | None:
+    """The top of the worktree or clone whose work becomes a branch, if the step works there.
+
+    A racer's copy is none: its work is judged again once it is merged.
+    """
+    workspace = context.workspace
+    top = workspace.moves[0].copy if workspace.moves else workspace.directory
+    is_delivered = workspace.delivers_branch and context.is_in_work_directory
+    # Without its `.git`, git would go by any repository around it.
+    return top if is_delivered and os.path.exists(top / ".git") else None
 
 
 def ignored_by_agents(context: Context, known: Collection[str]) -> list[str]:

@@ -7,9 +7,8 @@ import os
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
-from loopctl.engine.context import Context
 from loopctl.files import project_top
-from loopctl.loop.facts import RoundFacts, by_agents, ignored_by_agents
+from loopctl.loop.facts import RoundFacts, by_agents, checkout_to_deliver, ignored_by_agents
 from loopctl.loop.originals import Files
 from loopctl.loop.references import code_among_caches
 from loopctl.workspace.archive import MAX_FILE_BYTES
@@ -22,7 +21,7 @@ def left_out_of_branch(facts: RoundFacts, known: Collection[str]) -> list[str]:
     context, workspace = facts.context, facts.context.workspace
     directory = workspace.directory
     others = [*workspace.snapshots.left_out] if workspace.snapshots else []
-    if _is_for_the_branch(context) and (top := project_top(directory)) != directory:
+    if (top := checkout_to_deliver(context)) and top != directory:
         around = checked_out.uncommittable_around(top, directory, workspace.home)
         submodules = checked_out.Submodules(top, directory)
         others += (x for x in by_agents(context, around, known) if not submodules.is_as_pinned(x))
@@ -46,10 +45,10 @@ def undelivered_files(facts: RoundFacts) -> Iterator[str]:
 def changed_by_checkout(facts: RoundFacts) -> Iterator[str]:
     """The pass needs a recorded file that a checkout of the branch would make differently."""
     workspace = facts.context.workspace
-    if not (_is_for_the_branch(facts.context) and facts.edits):
+    if not ((top := checkout_to_deliver(facts.context)) and facts.edits):
         return
     directory, edits = workspace.directory, {edit.path: edit for edit in facts.edits}
-    submodules = checked_out.Submodules(project_top(directory), directory)
+    submodules = checked_out.Submodules(top, directory)
     edited = {path for path in edits if not submodules.hold(path)}
     changed = (path for path in edits.keys() - edited if not submodules.is_as_pinned(path))
     in_submodules = {path: edits[path].before for path in changed}
@@ -82,11 +81,6 @@ def temporary_paths(facts: RoundFacts) -> Iterator[str]:
             f"The path of this temporary checkout is in {summarize_paths(moved)}. "
             "Use a relative path."
         )
-
-
-def _is_for_the_branch(context: Context) -> bool:
-    """False in a racer's copy, whose work is judged again once it is merged."""
-    return context.workspace.delivers_branch and context.is_in_work_directory
 
 
 def _has_two_names(file: Path) -> bool:

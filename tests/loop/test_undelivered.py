@@ -62,11 +62,27 @@ def test_a_tag_that_was_moved_or_deleted_is_seen_where_it_was(repository):
     on_a_branch(repository, "! git describe --tags", "git tag -d old; touch notes", code=4)
 
 
+def test_the_earlier_state_is_a_working_repository(repository):
+    check = "test -e done && git log -1 && git -c a.b=c status && cd sub && git ls-files | grep a"
+    on_a_branch(repository, check, f"touch done; git add .; {GIT} commit -m done; git config x.y z")
+
+
 def test_state_that_the_check_does_not_need_is_no_matter(repository):
     check = "test -e done && cd $(mktemp -d) && git init -q && test -z $(git tag) && ! git log"
     agent = f"touch done; git add done; {GIT} commit -m done; git tag v1; chmod 600 data; mkfifo p"
     on_a_branch(repository, check, agent)
     assert repository.git("tag") == "v1\n"
+
+
+def test_a_worktree_that_lost_its_link_to_the_repository_is_still_judged(repository):
+    run = on_a_branch(repository, "test -e done", "rm .git; touch done")
+    assert repository.git("ls-tree", run["branch"], "done")
+
+
+@pytest.mark.parametrize("year", [2001, 2099])
+def test_a_branch_keeps_no_date(repository, year):
+    agent = f"sleep 0.05; touch -t {year}01020000 data; touch notes"
+    on_a_branch(repository, f"date -r data | grep {year}", agent, code=1, max_rounds=1)
 
 
 def test_a_tag_is_part_of_the_result_in_the_users_own_directory(repository):

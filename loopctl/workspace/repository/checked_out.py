@@ -94,8 +94,6 @@ class Submodules:
 
 def uncommittable_around(top: Path, directory: Path, home: Path) -> list[str]:
     """The ignored files, pipes and empty folders of a checkout that lie outside `directory`."""
-    if top == directory:
-        return []
     own = str(directory.relative_to(top))
     listing = ("ls-files", "-z", "--cached", "--others", "--exclude-standard")
     files = {".git", own, *user_git_fields(top, *listing, check=False)}
