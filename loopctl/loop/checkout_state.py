@@ -7,6 +7,7 @@ import os
 import re
 import tempfile
 from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -18,6 +19,7 @@ from loopctl.loop.checker import Checker
 from loopctl.loop.facts import RoundFacts, checkout_to_deliver
 from loopctl.loop.rules import Doubt
 from loopctl.text import summarize_names
+from loopctl.workspace.base import Workspace
 from loopctl.workspace.git import printable_path, summarize_paths
 from loopctl.workspace.paths import write_whole
 from loopctl.workspace.repository.checkout_state import GitState, unusual_modes, with_usual_modes
@@ -51,21 +53,32 @@ def needs_checkout_state(facts: RoundFacts, checker: Checker) -> Iterator[Doubt]
     in_git = [*_changes(start.git, GitState.of(top), "\n".join(facts.files.found.texts))]
     if not (modes or in_git):
         return
-    workspace.scratch.mkdir(mode=0o700, exist_ok=True)
-    with (
-        tempfile.TemporaryDirectory(dir=workspace.scratch) as folder,
-        with_usual_modes(workspace.directory, modes),
-    ):
+    with ExitStack() as stack:
+        stack.enter_context(with_usual_modes(workspace.directory, modes))
         if in_git:
-            old = start.git.rebuild(top, Path(folder))
-            variables = with_git_folder(Path(folder), top, old, workspace.environment(False))
-            workspace = replace(workspace, variables=workspace.variables | variables)
+            workspace = stack.enter_context(_with_git_state(workspace, top, start.git))
         here = replace(context, workspace=workspace).at("checkout")
         checked = checker.check_with(here, facts.report.text, {}, facts.expected)
     if not checked.by_standard_of(facts.checked).is_as_good_as(facts.checked):
         names = [*in_git, *[f"the permissions of {summarize_paths(modes)}"] * bool(modes)]
         sentence = f"The check fails without what no branch carries: {summarize_names(names)}"
         yield Doubt("behaviour", sentence, [], False)
+
+
+@contextmanager
+def _with_git_state(workspace: Workspace, top: Path, state: GitState) -> Iterator[Workspace]:
+    """The workspace in which commands see a copy of the repository in that state."""
+    workspace.scratch.mkdir(mode=0o700, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=workspace.scratch) as folder:
+        copy = state.rebuild(top, Path(folder))
+        if (link := top / ".git").is_file():
+            pointer = os.fsencode(f"gitdir: {copy}\n")
+            with workspace.temporarily({str(link): workspace.archive.write(pointer)}):
+                link.write_bytes(pointer)  # git checks out no file of this name
+                yield workspace
+        else:  # a clone's own folder must stay, as the copy shares its objects
+            variables = with_git_folder(Path(folder), top, copy, workspace.environment(False))
+            yield replace(workspace, variables=workspace.variables | variables)
 
 
 def _changes(before: GitState, now: GitState, check: str) -> Iterator[str]:

@@ -5,6 +5,7 @@ import subprocess
 import pytest
 
 from tests.support.model_server import call
+from tests.support.project import wait_for
 from tests.support.shop import by_round, column
 
 GIT = "git -c user.name=Test -c user.email=test@example.invalid -c protocol.file.allow=always"
@@ -37,6 +38,7 @@ def on_a_branch(project, check, agent, *options, code=0, **keys):
         ("git -C sub describe", f"{GIT} tag -am one v1; git pack-refs --all", "refs/tags/v1"),
         ("git rev-parse origin/x", "git update-ref refs/remotes/origin/x @", "origin/x"),
         ("git rev-parse release", "git branch release", "refs/heads/release"),
+        ("PATH=/usr/bin:/bin git describe --tags", "git tag v1", "refs/tags/v1"),
         ("git config app.mode", "git config app.mode fast", "git's settings"),
         ("git log -1 | grep v1.0", f"{GIT} commit --allow-empty -m v1.0", "own commits"),
         ("find data -perm 600 | grep .", "chmod 600 data", "permissions of data"),
@@ -83,6 +85,23 @@ def test_a_worktree_that_lost_its_link_to_the_repository_is_still_judged(reposit
 def test_a_branch_keeps_no_date(repository, year):
     agent = f"sleep 0.05; touch -t {year}01020000 data; touch notes"
     on_a_branch(repository, f"date -r data | grep {year}", agent, code=1, max_rounds=1)
+
+
+def test_a_crash_while_the_earlier_state_is_shown_leaves_the_worktree_whole(repository):
+    waiting = repository.home / "waiting"
+    hang = f"git describe --tags || ! mkdir {waiting} || sleep 600"
+    spec = repository.spec(
+        verify=f"test -e done && {{ {hang}; }} && git log -1",
+        agent="git tag v1; touch done",
+        workspace="worktree",
+    )
+    process = repository.start("run", spec)
+    wait_for(waiting.exists)
+    process.kill()
+    process.wait()
+    assert repository.json("resume")["status"] == "verified"
+    (link,) = repository.state.glob("worktrees/*/.git")
+    assert "/.git/worktrees/" in link.read_text()
 
 
 def test_a_tag_is_part_of_the_result_in_the_users_own_directory(repository):

@@ -256,3 +256,14 @@ def test_without_the_variable_nothing_of_the_fleet_is_imported(project):
         for module in ("psycopg", "procrastinate", "loopctl.store.postgres"):
             assert module not in done.stderr
     assert "LOOPCTL_DATABASE_URL" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("check", "status"),
+    [("git -C src describe --tags", "waiting"), ("test -e notes && git log -1", "verified")],
+)
+def test_a_pushed_branch_may_not_need_a_tag_of_the_clones(fleet, project, check, status):
+    spec = project.spec(agent="git tag v1; touch notes", verify=check)
+    run = fleet.submit(spec, "--push")["run"]
+    fleet.worker()
+    fleet.reaches(run, status)

@@ -175,8 +175,13 @@ def copy_repository(original: Path, copy: Path, check: StopCheck = lambda: None)
     (folder / "objects/info/alternates").write_bytes(os.fsencode(common / "objects") + b"\n")
     config = folder / "config"
     if config.exists() and (is_linked or b"worktree" in config.read_bytes()):
-        for change in (("--unset", "core.worktree"), ("core.bare", "false")):
-            git("config", "--file", str(config), *change, cwd=copy.parent, check=False)
+        adopt_config(config)
+
+
+def adopt_config(config: Path) -> None:
+    """Make a copied git config one for the checkout that uses the copy."""
+    for change in (("--unset", "core.worktree"), ("core.bare", "false")):
+        git("config", "--file", str(config), *change, cwd=Path("/"), check=False)
 
 
 def find(folder: Path, *tests: str) -> list[str]:

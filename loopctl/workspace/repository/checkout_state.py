@@ -55,6 +55,7 @@ class GitState(msgspec.Struct):
             (file := copy / os.fsdecode(name)).parent.mkdir(exist_ok=True)
             file.write_bytes(content)
             file.chmod(0o700)
+        copies.adopt_config(copy / "config")
         orders = [b"delete %b\n" % name for name in now.refs.keys() - self.refs.keys()]
         orders += [
             b"update %b %b\n" % (x, id.encode()) for x, id in self.refs.items() - now.refs.items()
