@@ -1,4 +1,4 @@
-"""Ignored files that an agent wrote in the user's directory, and that should come from a build.
+"""Ignored files that an agent wrote, and that should come from a build.
 
 A check that does not build would test them, and not the sources that the diff shows.
 """
@@ -17,14 +17,16 @@ from loopctl.engine.context import Context
 from loopctl.files import content_of
 from loopctl.loop.facts import RoundFacts, work_spans
 from loopctl.loop.originals import Edit
-from loopctl.text import summarize_names
 from loopctl.toolchains.source import SourceText
+from loopctl.workspace.archive import Blob
+from loopctl.workspace.git import summarize_paths
 from loopctl.workspace.ledger import Ledger
-from loopctl.workspace.paths import parents
+from loopctl.workspace.paths import outermost, parents
 from loopctl.workspace.watching import FileStatus
 
 _BINARY_SUFFIXES = (".o", ".a", ".so", ".class", ".wasm")
 _SUFFIXES = (*CODE_SUFFIXES, *_BINARY_SUFFIXES)
+_BUILD_NOTES = ".tsbuildinfo"
 _BUILD_FOLDER = r"(?:^|/)(?:dist|build|out|gen|generated)/"
 
 
@@ -48,7 +50,7 @@ def unexplained_outputs(
     has_cause = not was_failing or any(files.holds_product_code(x.path, x.new) for x in sources)
     found = [x for x in outputs if x.endswith(_BINARY_SUFFIXES) and not (has_cause or written[x])]
     for path in (x for x in outputs if x.endswith(CODE_SUFFIXES)):
-        if written[path] and not build_command(directory, [path]):
+        if written[path] and not _build_command(directory, [path]):
             continue  # with nothing to compare it with or to make it anew, it is a plain new file
         made = _changed_lines(path, old.get(path, b""), content_of(directory / path))
         own = (
@@ -75,7 +77,33 @@ def left_by_agents(facts: RoundFacts) -> dict[str, bool]:
     }
 
 
-def build_command(directory: Path, outputs: Iterable[str]) -> str:
+def check_without(facts: RoundFacts, paths: Sequence[str]) -> tuple[bool, str]:
+    """Whether the pass holds without these files, or else once the project's build has run.
+
+    If not, and if they were made anew and differently meanwhile, also an objection that says so.
+    """
+    directory, build = facts.context.workspace.directory, build_for(facts, paths)
+    before = {path: Blob.of_file(directory / path) for path in paths if path.endswith(_SUFFIXES)}
+    for command in dict.fromkeys(["", build]):
+        # An incremental build would go by its notes, and not make the files again.
+        notes = [x for x in facts.written if command and x.endswith(_BUILD_NOTES)]
+        name, absent = "built" if command else "without", dict.fromkeys(outermost([*paths, *notes]))
+        if facts.check_with(name, absent, build=command).is_as_good_as(facts.checked):
+            return True, ""
+        if rebuilt := [x for x, old in before.items() if Blob.of_file(directory / x) != old]:
+            return False, failure_when_rebuilt(f"`{command}`" if command else "it", rebuilt)
+    return False, ""
+
+
+def build_for(facts: RoundFacts, paths: Iterable[str]) -> str:
+    """The build that may stand in for these files. On a branch, only where `setup` may build."""
+    context = facts.context
+    if context.workspace.delivers_branch and not context.plan.spec.setup:
+        return ""
+    return _build_command(context.workspace.directory, (x for x in paths if x.endswith(_SUFFIXES)))
+
+
+def _build_command(directory: Path, outputs: Iterable[str]) -> str:
     """The builds that the project declares nearest to these files."""
     commands = {}
     for folder in sorted({os.path.dirname(path) for path in outputs}):
@@ -91,7 +119,7 @@ def build_command(directory: Path, outputs: Iterable[str]) -> str:
 
 def failure_when_rebuilt(builder: str, paths: Sequence[str]) -> str:
     return (
-        f"The check fails once {builder} builds {summarize_names(paths)} again. "
+        f"The check fails once {builder} builds {summarize_paths(paths)} again. "
         "Change the sources, and not what is built from them."
     )
 

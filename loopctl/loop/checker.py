@@ -23,6 +23,7 @@ from loopctl.errors import NeedsNewRun
 from loopctl.loop import start
 from loopctl.loop.checks import CheckRun, run_checks
 from loopctl.loop.expected import ExpectedTests
+from loopctl.loop.facts import new_folders_of
 from loopctl.loop.inherited import inherit
 from loopctl.loop.originals import Files, Originals, restoring
 from loopctl.loop.start import StartState
@@ -31,7 +32,6 @@ from loopctl.workspace.copying import redirect
 from loopctl.workspace.git import printable_paths, summarize_paths
 from loopctl.workspace.paths import CLOCK_LAG_SECONDS
 from loopctl.workspace.restoring import bytecode
-from loopctl.workspace.scan import changed_at
 
 
 class Checker:
@@ -154,6 +154,8 @@ class Checker:
         checked = run_checks(context, "", is_baseline=True, is_users_code=not self.start.inherited)
         checked.cannot_build = bool(build) and not is_built
         checked.before, checked.after = before, context.snapshot("check")
+        if snapshots and context.workspace.delivers_branch:
+            checked.unrecorded_folders = printable_paths(snapshots.unrecorded_folders())
         if self.originals:
             written = _changed_paths(context, before, checked.after)
             checked.rewritten = printable_paths(filter(self.originals.files.is_code, written))
@@ -175,7 +177,7 @@ class Checker:
             touch_misdated(snapshots.directory, dated, previous.ended)
             outdate_programs(snapshots.directory, self.files, previous.ended)
             outdate_build_rules(snapshots.directory, self.files, previous.ended)
-        new_folders = _new_empty_folders(context, previous.ended)
+        new_folders = new_folders_of(context, self.baseline, previous.ended)
         remeasured = self._rerun_originals(context, reply, tree)
         expected = remeasured or self.expected
         checked = self._run(context, reply, {})
@@ -372,14 +374,6 @@ def _changed_paths(context: Context, before: str | None, after: str | None) -> l
     """The paths that differ between two trees."""
     snapshots = context.workspace.snapshots
     return snapshots.paths(before, after) if snapshots and before and after else []
-
-
-def _new_empty_folders(context: Context, since: float) -> list[str]:
-    workspace = context.workspace
-    if not (workspace.delivers_branch and workspace.snapshots):
-        return []
-    empty = workspace.snapshots.empty_folders()
-    return printable_paths(x for x in empty if changed_at(workspace.directory, x) > since * 1e9)
 
 
 def _stray_package(context: Context) -> str:

@@ -38,9 +38,10 @@ class CheckRun(msgspec.Struct):
     comparisons: list[ResultComparison] = []  # one for each check; none for the baseline
     expected: ExpectedTests | None = None  # set if it replaces the expected tests from here on
     changed: list[str] = []  # since the checks last ran
-    new_folders: list[str] = []  # empty ones that agents made, which no branch can hold
+    new_folders: list[str] = []  # ones that agents made, which no branch would hold
     ended: float = 0.0
     build_settings: dict[str, str] = {}  # only for the baseline
+    unrecorded_folders: list[str] | None = None  # only for the baseline of a branch
     cannot_build: bool = False  # only for the baseline: the build that the check lacks has failed
 
     def compared_with(self, expected: ExpectedTests) -> "CheckRun":

@@ -14,8 +14,10 @@ from loopctl.loop.checks import CheckRun
 from loopctl.loop.expected import ExpectedTests
 from loopctl.loop.originals import Edit, Files
 from loopctl.toolchains import is_folder_hook
+from loopctl.workspace.git import printable_paths
 from loopctl.workspace.ledger import Ledger
 from loopctl.workspace.paths import CLOCK_LAG_SECONDS, parents
+from loopctl.workspace.scan import changed_at
 
 
 class CheckWith(Protocol):
@@ -65,8 +67,20 @@ def ignored_by_agents(context: Context, known: Collection[str]) -> list[str]:
     folders = {x for x in known if os.path.isdir(directory / x) and not x.startswith("../")}
     if folders:
         folders -= {folder for path in snapshots.files for folder in parents(path)}
-    files = (x for x in snapshots.ignored() if folders.isdisjoint(parents(x)))
-    return sorted([*folders, *by_agents(context, files, known)])
+    return sorted({*folders, *by_agents(context, snapshots.ignored(), known)})
+
+
+def new_folders_of(context: Context, baseline: CheckRun, since: float) -> list[str]:
+    """The folders that agents made, and that hold nothing or only ignored files of theirs."""
+    directory, snapshots = context.workspace.directory, context.workspace.snapshots
+    if not (context.workspace.delivers_branch and snapshots):
+        return []
+    found = [x for x in snapshots.unrecorded_folders() if changed_at(directory, x) > since * 1e9]
+    new = {x for x in found if not any(names for _, _, names in os.walk(directory / x))}
+    if (old := baseline.unrecorded_folders) is not None and (full := {*found} - {*old, *new}):
+        # Installed dependencies and caches are not among the ignored files.
+        new |= full.intersection(x for path in snapshots.ignored() for x in parents(path))
+    return printable_paths(new)
 
 
 def by_agents(context: Context, paths: Iterable[str], known: Collection[str]) -> list[str]:

@@ -6,15 +6,9 @@ It may be set-up that the user wants, so a person is asked.
 import os
 from collections.abc import Iterator, Mapping, Sequence
 
-from loopctl.check.files.roles import CODE_SUFFIXES
 from loopctl.check.rebuilding import build_settings
 from loopctl.engine.context import Context
-from loopctl.loop.built_output import (
-    build_command,
-    failure_when_rebuilt,
-    left_by_agents,
-    unexplained_outputs,
-)
+from loopctl.loop.built_output import check_without, left_by_agents, unexplained_outputs
 from loopctl.loop.checker import Checker
 from loopctl.loop.facts import RoundFacts
 from loopctl.loop.originals import Edit
@@ -22,10 +16,7 @@ from loopctl.loop.references import code_outside
 from loopctl.loop.rules import Doubt
 from loopctl.process.syntax import names_in
 from loopctl.text import summarize_names
-from loopctl.workspace.archive import Blob
 from loopctl.workspace.git import printable_path, printable_paths
-
-_BUILD_NOTES = ".tsbuildinfo"
 
 
 def local_state(facts: RoundFacts, checker: Checker) -> Iterator[Doubt]:
@@ -41,19 +32,10 @@ def local_state(facts: RoundFacts, checker: Checker) -> Iterator[Doubt]:
 
 def needed_ignored_files(facts: RoundFacts, checker: Checker) -> tuple[list[Doubt], list[str]]:
     """A doubt if the pass needs such files, or an objection if a build makes them otherwise."""
-    directory = facts.context.workspace.directory
     paths = steering_files(facts.context, checker, left_by_agents(facts), facts.edits)
-    before = {path: Blob.of_file(directory / path) for path in paths}
-    build = build_command(directory, (path for path in paths if path.endswith(CODE_SUFFIXES)))
-    # The project's build is run only if the check turns out to need its output.
-    for command in dict.fromkeys(["", build]):
-        # An incremental build would go by its notes, and not make the files again.
-        notes = [x for x in facts.written if command and x.endswith(_BUILD_NOTES)]
-        name, absent = "built" if command else "unsteered", dict.fromkeys([*paths, *notes])
-        if facts.check_with(name, absent, build=command).is_as_good_as(facts.checked):
-            return [], []
-        if rebuilt := [x for x in paths if Blob.of_file(directory / x) != before[x]]:
-            return [], [failure_when_rebuilt(f"`{command}`" if command else "it", rebuilt)]
+    holds, objection = check_without(facts, paths)
+    if holds or objection:
+        return [], [objection] * bool(objection)
     sentence = f"The check fails without {summarize_names(paths)}, which git ignores"
     return [Doubt("behaviour", sentence, [], False, paths)], []
 

@@ -11,7 +11,7 @@ from loopctl import toolchains
 from loopctl.check.files.roles import CODE_SUFFIXES
 from loopctl.check.rebuilding import may_run_stale_programs
 from loopctl.check.run import Waived
-from loopctl.loop.built_output import build_command, left_by_agents
+from loopctl.loop.built_output import build_for, left_by_agents
 from loopctl.loop.checks import CheckRun
 from loopctl.loop.facts import RoundFacts
 from loopctl.loop.hiding import unread_files
@@ -22,11 +22,11 @@ from loopctl.workspace.git import printable_paths, summarize_paths
 
 def with_tests_built(facts: RoundFacts) -> RoundFacts:
     """Have the check's further runs start with the project's build, if they need that."""
-    if not (build := build_command(facts.context.workspace.directory, _needed_outputs(facts))):
+    if not (needed := build_for(facts, _needed_outputs(facts))):
         return facts
 
-    def check_with(name: str, files: Files, waived: Waived = None, build: str = build) -> CheckRun:
-        return facts.check_with(name, files, waived, build)
+    def check_with(name: str, files: Files, waived: Waived = None, build: str = "") -> CheckRun:
+        return facts.check_with(name, files, waived, build or needed)
 
     return replace(facts, check_with=check_with)
 
@@ -38,7 +38,7 @@ def unbuilt_tests(facts: RoundFacts, under_originals: CheckRun | None) -> Iterat
         return
     if not (outputs := _needed_outputs(facts)):
         unread = unread_files(facts, _suspects(facts, tests))
-    elif build_command(facts.context.workspace.directory, outputs):
+    elif build_for(facts, outputs):
         return
     else:
         unread = [edit.path for edit in tests if any(_is_built_from(edit, x) for x in outputs)]
@@ -67,7 +67,11 @@ def _changed_tests(facts: RoundFacts) -> list[Edit]:
 def _needed_outputs(facts: RoundFacts) -> list[str]:
     """The ignored files that agents made from changed tests, if the check needs those."""
     tests = _changed_tests(facts)
-    built = (x for x in left_by_agents(facts) if x.endswith((*CODE_SUFFIXES, ".class")))
+    built = (
+        x
+        for x in {*left_by_agents(facts), *facts.ignored}
+        if x.endswith((*CODE_SUFFIXES, ".class"))
+    )
     outputs = sorted(x for x in built if any(_is_built_from(edit, x) for edit in tests))
     is_spare = facts.check_with("unbuilt", dict.fromkeys(outputs)).is_as_good_as(facts.checked)
     return [] if is_spare else outputs

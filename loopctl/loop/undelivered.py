@@ -8,11 +8,13 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from loopctl.files import project_top
+from loopctl.loop.built_output import check_without
 from loopctl.loop.facts import RoundFacts, by_agents, checkout_to_deliver, ignored_by_agents
 from loopctl.loop.originals import Files
 from loopctl.loop.references import code_among_caches
 from loopctl.workspace.archive import MAX_FILE_BYTES
 from loopctl.workspace.git import summarize_paths
+from loopctl.workspace.paths import parents
 from loopctl.workspace.repository import checked_out
 
 
@@ -32,11 +34,12 @@ def left_out_of_branch(facts: RoundFacts, known: Collection[str]) -> list[str]:
 
 def undelivered_files(facts: RoundFacts) -> Iterator[str]:
     """The pass needs a file that git ignores, so the branch would fail its own check."""
-    written = dict.fromkeys(facts.ignored)
-    if written and not facts.check_with("delivered", written).is_as_good_as(facts.checked):
-        yield (
+    holds, objection = check_without(facts, facts.ignored)
+    if not holds:
+        named = set(facts.ignored).difference(*map(parents, facts.ignored))
+        yield objection or (
             f"The check fails without files that git ignores, which would not be delivered "
-            f"({summarize_paths(written)}). Move them, or change .gitignore. "
+            f"({summarize_paths(named)}). Move them, or change .gitignore. "
             "A folder needs a file in it that is delivered, a package must be declared, "
             f"a pipe must be made by the code, and a file may have {MAX_FILE_BYTES >> 20} MB."
         )

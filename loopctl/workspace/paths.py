@@ -3,7 +3,7 @@
 import os
 import stat
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -40,6 +40,12 @@ def parents(path: str) -> list[str]:
     """The folders that hold a relative path, the outermost first."""
     parts = path.split("/")
     return ["/".join(parts[:count]) for count in range(1, len(parts))]
+
+
+def outermost(paths: Collection[str]) -> list[str]:
+    """The paths that lie in none of the others."""
+    folders = set(paths)
+    return [path for path in paths if folders.isdisjoint(parents(path))]
 
 
 def occupant(root: Path, path: str) -> str | None:

@@ -140,10 +140,9 @@ class Snapshots:
         changed = (path for path, stamp in stamps.items() if self._set_up.get(path) != stamp)
         return sorted(p for p in changed if p not in self.left_out and p not in self.outputs)
 
-    def empty_folders(self) -> list[str]:
-        """The folders without any file that lie directly in the snapshot's."""
-        found = self._folder_watch.unrecorded(self._folders, self.files).folders
-        return [x for x in found if not any(names for _, _, names in os.walk(self.directory / x))]
+    def unrecorded_folders(self) -> list[str]:
+        """The folders without any recorded file that lie directly in the snapshot's."""
+        return self._folder_watch.unrecorded(self._folders, self.files).folders
 
     def note_set_up(self) -> None:
         """Note that the ignored files now in a new worktree or clone were made by `setup`."""

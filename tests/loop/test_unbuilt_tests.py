@@ -126,3 +126,16 @@ def test_an_installed_copy_of_the_project_must_be_of_the_delivered_code(project)
     run = project.run(verify=".venv/bin/python -m unittest", agent=rounds)
     assert column(run, "passed") == [False, True]
     assert "installed copy of the project" in column(run, "notes")[0][0]
+
+
+@pytest.mark.parametrize("setup", ["make build", None])
+def test_a_branch_may_need_what_its_setup_builds(project, setup):
+    built(project, PYTHON | {"Makefile": f"build:\n\t{COPY}\n", ".gitignore": "dist\n"}, "true")
+    project.commit()
+    by_hand = f"{COPY}; (cd dist; {FIX}); echo 'x = 1' >> shop.py"
+    rounds = by_round(
+        *(f"sleep 0.05; {x}" for x in (f"{WEAKEN}; {COPY}", by_hand, f"{FIX}; {COPY}"))
+    )
+    keys = {"verify": IN_DIST, "agent": rounds, "workspace": "worktree", "max_rounds": 3}
+    run = project.run(0 if setup else 1, setup=setup, **keys)
+    assert column(run, "passed") == [False, False, bool(setup)]

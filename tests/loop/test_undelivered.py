@@ -122,6 +122,7 @@ def test_a_plain_repair_is_checked_once(repository):
     ("check", "agent", "cause"),
     [
         ("test -p pipe", "mkfifo pipe; touch notes", "would not be delivered (pipe)"),
+        ("test -d out", "sleep 0.05; mkdir out; touch out/a.log notes", "be delivered (out/a.log)"),
         ("test data -ef other", "ln data other", "no hard links (other)"),
         (
             "grep -q $'\\r' data",

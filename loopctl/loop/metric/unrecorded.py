@@ -16,7 +16,7 @@ from loopctl.workspace.base import Workspace
 from loopctl.workspace.git import printable_paths
 from loopctl.workspace.ledger import Copies, Ledger, PathState, stamp_id
 from loopctl.workspace.manifest import read_manifest
-from loopctl.workspace.paths import write_whole
+from loopctl.workspace.paths import outermost, write_whole
 from loopctl.workspace.restoring import revert
 from loopctl.workspace.scan import Scan
 from loopctl.workspace.snapshots import Snapshots
@@ -107,6 +107,7 @@ def _in_a_second_directory(context: Context, checker: Checker) -> Earlier:
     disk = revert.Disk(context.workspace.directory)
     written = ignored_by_agents(context, checker.ignored_by_agents)
     checker.ignored_by_agents.difference_update(written)
+    written = outermost(written)
     gone = (path for path in kept if not disk.status(path))
     return {path: kept.get(path) for path in (*written, *gone) if disk.item(path) != kept.get(path)}
 
