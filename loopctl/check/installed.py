@@ -164,12 +164,18 @@ def _listed_files(packages: Path) -> dict[str, list[_Listing]]:
     top = str(packages)
     for record in map(str, packages.glob("*.dist-info/RECORD")):
         changed = _changed_at(record)
-        with suppress(csv.Error):
-            for row in csv.reader(content_of(record).decode(errors="replace").splitlines()):
-                name, digest, size, *_ = [*row, "", "", ""]
-                path = os.path.normpath(f"{top}/{name}") if ".." in name else f"{top}/{name}"
-                listed.setdefault(path, []).append(_Listing(record, changed, digest, size))
+        for name, digest, size in rows_of_record(record):
+            path = os.path.normpath(f"{top}/{name}") if ".." in name else f"{top}/{name}"
+            listed.setdefault(path, []).append(_Listing(record, changed, digest, size))
     return listed
+
+
+def rows_of_record(record: str | Path) -> Iterator[tuple[str, str, str]]:
+    """The path, digest and size of each file that a Python package lists."""
+    with suppress(csv.Error):
+        for row in csv.reader(content_of(record).decode(errors="replace").splitlines()):
+            name, digest, size, *_ = [*row, "", "", ""]
+            yield name, digest, size
 
 
 def _is_as_installed(file: _Touched, listing: _Listing, since: float, hashes: bool) -> bool:

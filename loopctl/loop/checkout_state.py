@@ -50,13 +50,14 @@ def needs_checkout_state(facts: RoundFacts, checker: Checker) -> Iterator[Doubt]
     start = msgspec.msgpack.decode(file.read_bytes(), type=_Record)
     unusual = unusual_modes(workspace.directory, workspace.snapshots.files)
     modes = {x: mode for x, mode in unusual.items() if os.fsencode(x) not in start.unusual_modes}
-    in_git = [*_changes(start.git, GitState.of(top), "\n".join(facts.files.found.texts))]
+    now = GitState.of(top)
+    in_git = [*_changes(start.git, now, "\n".join(facts.files.found.texts))]
     if not (modes or in_git):
         return
     with ExitStack() as stack:
         stack.enter_context(with_usual_modes(workspace.directory, modes))
         if in_git:
-            workspace = stack.enter_context(_with_git_state(workspace, top, start.git))
+            workspace = stack.enter_context(_with_git_state(workspace, top, start.git, now))
         here = replace(context, workspace=workspace).at("checkout")
         checked = checker.check_with(here, facts.report.text, {}, facts.expected)
     if not checked.by_standard_of(facts.checked).is_as_good_as(facts.checked):
@@ -66,11 +67,13 @@ def needs_checkout_state(facts: RoundFacts, checker: Checker) -> Iterator[Doubt]
 
 
 @contextmanager
-def _with_git_state(workspace: Workspace, top: Path, state: GitState) -> Iterator[Workspace]:
+def _with_git_state(
+    workspace: Workspace, top: Path, state: GitState, now: GitState
+) -> Iterator[Workspace]:
     """The workspace in which commands see a copy of the repository in that state."""
     workspace.scratch.mkdir(mode=0o700, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=workspace.scratch) as folder:
-        copy = state.rebuild(top, Path(folder))
+        copy = state.rebuild(top, now, Path(folder))
         if (link := top / ".git").is_file():
             pointer = os.fsencode(f"gitdir: {copy}\n")
             with workspace.temporarily({str(link): workspace.archive.write(pointer)}):

@@ -22,7 +22,7 @@ from loopctl.loop.objections import OBJECTIONS
 from loopctl.loop.originals import Files, restoring
 from loopctl.loop.rewrites import adopt_needed_rewrites
 from loopctl.loop.rules import Doubt, changed_tools, doubts, dropped_failures
-from loopctl.loop.unbuilt_tests import unbuilt_tests, with_tests_built
+from loopctl.loop.unbuilt_tests import outputs_of_changed_tests, unbuilt_tests, with_tests_built
 from loopctl.loop.undelivered import left_out_of_branch
 
 FLAKY = "The check passed with no file changed, and failed when it was run again."
@@ -134,7 +134,8 @@ def _apply_protection(ruling: Ruling, given: RoundFacts, checker: Checker) -> Ro
         ruling.ignored = [*map(os.fsencode, given.ignored)]
     else:
         given.ignored = ignored_hooks(given.written)
-    facts = with_tests_built(given)
+    outputs = outputs_of_changed_tests(given)
+    facts = with_tests_built(given, outputs)
     if originals := restoring(facts.edits):
         facts = replace(facts, under_originals=facts.check_with("originals", originals))
         ruling.can_restore = all(edit.is_agents for edit in facts.edits if edit.changes_the_check)
@@ -144,7 +145,7 @@ def _apply_protection(ruling: Ruling, given: RoundFacts, checker: Checker) -> Ro
         ruling.failed = under if ruling.doubts and not under.passed else ruling.failed
         ruling.keeps_original_tests = not any(each.lost_tests for each in under.comparisons)
     ruling.doubts += [*changed_tools(facts), *local_state(facts, checker)]
-    ruling.doubts += unbuilt_tests(given, under)
+    ruling.doubts += unbuilt_tests(facts, outputs)
     in_doubt, objected_to = needed_ignored_files(given, checker)
     ruling.doubts += [*in_doubt, *needs_checkout_state(facts, checker)]
     ruling.objections += objected_to

@@ -20,9 +20,19 @@ from loopctl.loop.rules import Doubt
 from loopctl.workspace.git import printable_paths, summarize_paths
 
 
-def with_tests_built(facts: RoundFacts) -> RoundFacts:
+def outputs_of_changed_tests(facts: RoundFacts) -> list[str]:
+    """The ignored files that agents made from changed tests, if the check needs those."""
+    if not (names := {_name(edit.path) for edit in _changed_tests(facts)}):
+        return []
+    written, suffixes = {*left_by_agents(facts), *facts.ignored}, (*CODE_SUFFIXES, ".class")
+    outputs = sorted(x for x in written if x.endswith(suffixes) and _name(x) in names)
+    is_spare = facts.check_with("unbuilt", dict.fromkeys(outputs)).is_as_good_as(facts.checked)
+    return [] if is_spare else outputs
+
+
+def with_tests_built(facts: RoundFacts, outputs: list[str]) -> RoundFacts:
     """Have the check's further runs start with the project's build, if they need that."""
-    if not (needed := build_for(facts, _needed_outputs(facts))):
+    if not (needed := build_for(facts, outputs)):
         return facts
 
     def check_with(name: str, files: Files, waived: Waived = None, build: str = "") -> CheckRun:
@@ -31,17 +41,17 @@ def with_tests_built(facts: RoundFacts) -> RoundFacts:
     return replace(facts, check_with=check_with)
 
 
-def unbuilt_tests(facts: RoundFacts, under_originals: CheckRun | None) -> Iterator[Doubt]:
+def unbuilt_tests(facts: RoundFacts, outputs: list[str]) -> Iterator[Doubt]:
     """Only a person can judge those for which no build is known."""
     tests = [edit for edit in _changed_tests(facts) if edit.before]
-    if not (tests and under_originals and under_originals.passed):
+    if not (tests and facts.under_originals and facts.under_originals.passed):
         return
-    if not (outputs := _needed_outputs(facts)):
+    if not outputs:
         unread = unread_files(facts, _suspects(facts, tests))
     elif build_for(facts, outputs):
         return
     else:
-        unread = [edit.path for edit in tests if any(_is_built_from(edit, x) for x in outputs)]
+        unread = [edit.path for edit in tests if _name(edit.path) in map(_name, outputs)]
     if unread:
         sentence = (
             f"The check does not build {summarize_paths(unread)}, so it cannot show that the "
@@ -64,19 +74,5 @@ def _changed_tests(facts: RoundFacts) -> list[Edit]:
     return [x for x in facts.edits if x.changes_the_check and x.path.endswith(CODE_SUFFIXES)]
 
 
-def _needed_outputs(facts: RoundFacts) -> list[str]:
-    """The ignored files that agents made from changed tests, if the check needs those."""
-    tests = _changed_tests(facts)
-    built = (
-        x
-        for x in {*left_by_agents(facts), *facts.ignored}
-        if x.endswith((*CODE_SUFFIXES, ".class"))
-    )
-    outputs = sorted(x for x in built if any(_is_built_from(edit, x) for edit in tests))
-    is_spare = facts.check_with("unbuilt", dict.fromkeys(outputs)).is_as_good_as(facts.checked)
-    return [] if is_spare else outputs
-
-
-def _is_built_from(source: Edit, output: str) -> bool:
-    first, second = (os.path.splitext(os.path.basename(x))[0] for x in (source.path, output))
-    return first == second
+def _name(path: str) -> str:
+    return os.path.splitext(os.path.basename(path))[0]

@@ -42,13 +42,13 @@ class GitState(msgspec.Struct):
         }
         return cls(refs.pop(b"HEAD", ""), refs, settings)
 
-    def rebuild(self, top: Path, folder: Path) -> Path:
-        """Make a git folder in this state for the checkout at `top`, and return it.
+    def rebuild(self, top: Path, now: "GitState", folder: Path) -> Path:
+        """Make a git folder in this state for the checkout at `top`, which is in the state `now`.
 
         The index stays as it is now. Later commits become one, as they do on a branch.
         """
         copies.copy_repository(top, folder)
-        now, copy = GitState.of(top), folder / ".git"
+        copy = folder / ".git"
         for name in now.settings:
             (copy / os.fsdecode(name)).unlink(missing_ok=True)
         for name, content in self.settings.items():
