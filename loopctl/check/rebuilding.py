@@ -46,7 +46,7 @@ def build_settings(directory: Path, files: CheckFiles) -> dict[str, str]:
     """The options that the check's build folders remember, each by its name and folder."""
     return {
         f"{name} in {os.path.relpath(file.parent, directory)}": value
-        for file, pattern, _ in _build_settings_files(directory, files)
+        for file, pattern, _ in _build_settings_files(directory, files, files.found.started())
         for name, value in re.findall(pattern, content_of(file).decode(errors="replace"))
     }
 
@@ -69,14 +69,20 @@ def missing_build(directory: Path, files: CheckFiles) -> str:
     """The command that builds the programs of such a check, if it is known."""
     if not _builds_nothing(directory, files):
         return ""
-    found = _build_settings_files(directory, files)
-    tools = {os.path.relpath(file.parent, directory): tool for file, _, tool in found}
-    named = tools.keys() & map(os.path.normpath, names_in(" ".join(files.found.texts)))
-    commands = [tools[x].build_in_folder.format(shlex.quote(x)) for x in sorted(named or tools)]
+    build = build_in_folders(directory, files, files.found.started())
     programs = [*_started_programs(directory, files)]
-    if programs and not commands and "Makefile" in files.tree.files:
-        commands.append(shlex.join(["make", "--", *programs]))
-    return " && ".join(commands)
+    if programs and not build and "Makefile" in files.tree.files:
+        return shlex.join(["make", "--", *programs])
+    return build
+
+
+def build_in_folders(directory: Path, files: CheckFiles, tools: Iterable[Toolchain]) -> str:
+    """The command that builds in these tools' folders: those that the check names, or the usual."""
+    found = _build_settings_files(directory, files, tools)
+    owners = {os.path.relpath(file.parent, directory): tool for file, _, tool in found}
+    named = owners.keys() & map(os.path.normpath, names_in(" ".join(files.found.texts)))
+    folders = sorted(named or owners)
+    return " && ".join(owners[x].build_in_folder.format(shlex.quote(x)) for x in folders)
 
 
 def _started_programs(directory: Path, files: CheckFiles) -> Iterator[str]:
@@ -99,7 +105,7 @@ def outdate_programs(directory: Path, files: CheckFiles, since: float) -> None:
 
 def outdate_build_rules(directory: Path, files: CheckFiles, since: float) -> None:
     """Have a build folder's rules generated again, if anything but the check wrote them."""
-    for settings, _, tool in _build_settings_files(directory, files):
+    for settings, _, tool in _build_settings_files(directory, files, files.found.started()):
         found = ((x, name) for x, _, names in os.walk(settings.parent) for name in names)
         rules = (Path(x, name) for x, name in found if re.fullmatch(tool.build_rules, name))
         if any(changed_at(directory, str(file)) > since * 1e9 for file in rules):
@@ -127,7 +133,7 @@ def _made_by_make(directory: Path, files: CheckFiles) -> Iterator[Path]:
 
 
 def _in_build_folders(directory: Path, files: CheckFiles) -> Iterator[Path]:
-    for settings, _, _ in _build_settings_files(directory, files):
+    for settings, _, _ in _build_settings_files(directory, files, files.found.started()):
         for folder, folders, names in os.walk(settings.parent):
             folders[:] = (x for x in folders if not re.fullmatch(_NO_PROGRAMS, x))
             # Libraries have a suffix, and much would have to be linked again with one.
@@ -136,10 +142,10 @@ def _in_build_folders(directory: Path, files: CheckFiles) -> Iterator[Path]:
 
 
 def _build_settings_files(
-    directory: Path, files: CheckFiles
+    directory: Path, files: CheckFiles, tools: Iterable[Toolchain]
 ) -> Iterator[tuple[Path, str, Toolchain]]:
     """The file with each build folder's options, the pattern of those, and the folder's tool."""
-    kinds = [(*tool.build_settings, tool) for tool in files.found.started() if tool.build_settings]
+    kinds = [(*tool.build_settings, tool) for tool in tools if tool.build_settings]
     words = names_in(" ".join(files.found.texts)) if kinds else []
     for folder in sorted({".", "build", *map(os.path.normpath, words)}):
         for name, pattern, tool in kinds:

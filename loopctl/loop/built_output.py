@@ -87,8 +87,8 @@ def check_without(facts: RoundFacts, paths: Sequence[str]) -> tuple[bool, str]:
     for command in dict.fromkeys(["", build]):
         # An incremental build would go by its notes, and not make the files again.
         notes = [x for x in facts.written if command and x.endswith(_BUILD_NOTES)]
-        name, absent = "built" if command else "without", dict.fromkeys(outermost([*paths, *notes]))
-        if facts.check_with(name, absent, build=command).is_as_good_as(facts.checked):
+        absent = dict.fromkeys(outermost([*paths, *notes]))
+        if facts.check_with("without", absent, build=command).is_as_good_as(facts.checked):
             return True, ""
         if rebuilt := [x for x, old in before.items() if Blob.of_file(directory / x) != old]:
             return False, failure_when_rebuilt(f"`{command}`" if command else "it", rebuilt)

@@ -87,8 +87,8 @@ def _with_git_state(
 def _changes(before: GitState, now: GitState, check: str) -> Iterator[str]:
     """The changes in git that may matter to a check with this text, in words."""
     for ref in sorted({os.fsdecode(name) for name, _ in before.refs.items() ^ now.refs.items()}):
-        # The user and other runs move branches all the time.
-        branch = ref.removeprefix("refs/heads/")
+        # The user and other runs move branches and the stash all the time.
+        branch = re.sub(r"^refs/(?:heads/|(?=stash$))", "", ref)
         if branch == ref or re.search(rf"(?<![\w-]){re.escape(branch)}(?![\w-])", check):
             yield f"the change to {printable_path(ref)}"
     if before.settings != now.settings:

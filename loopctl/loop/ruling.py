@@ -87,7 +87,7 @@ def _check_once(
     if not files:
         return checked
     if (contents := frozenset([*files.items(), waived, build])) not in runs:
-        here = context.at(f"{name}-{e.digest(_sorted_pairs(files))[:6]}")
+        here = context.at(f"{name}{'-built' * bool(build)}-{e.digest(_sorted_pairs(files))[:6]}")
         run = checker.check_with(here, reply, files, expected, waived, build)
         runs[contents] = run.by_standard_of(checked)
     return runs[contents]

@@ -27,9 +27,12 @@ def built(project, files, build):
     assert exit_code(project, build) == 0
 
 
-@pytest.mark.parametrize("check", BUILDS)
+OTHER_WAYS = ["make -C build test", "for t in build/uni*; do $t || exit 1; done", "./build/unit"]
+
+
+@pytest.mark.parametrize("check", [*BUILDS, *OTHER_WAYS])
 def test_the_original_tests_are_built_before_they_are_run(project, check):
-    files, build = BUILDS[check]
+    files, build = BUILDS.get(check, BUILDS["ctest --test-dir build"])
     built(project, SOURCES | files, build)
     added = "sed -i 's/assert(two/assert(two() > 0); &/' test_m.c"
     rounds = by_round(f"sleep 0.05; {WEAKEN_C}; {build}", f"{REPAIR}; {added}; {build}")
@@ -69,6 +72,11 @@ def test_rules_that_were_edited_in_a_build_folder_are_generated_again(project, e
     built(project, SOURCES | files, build)
     run = project.run(verify=check, agent=by_round(f"sleep 0.05; echo >> m.c; {edit}", REPAIR))
     assert column(run, "passed") == [False, True]
+
+
+def test_a_changed_test_that_is_no_part_of_a_check_that_builds_is_no_matter(project):
+    built(project, SOURCES | {"Makefile": MAKEFILE, "test_other.c": "int x;\n"}, "true")
+    project.run(verify="make test", agent=f"{REPAIR}; echo 'int y;' > test_other.c")
 
 
 def test_a_target_that_only_starts_the_program_is_no_build(project):

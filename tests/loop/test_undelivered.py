@@ -42,6 +42,8 @@ def on_a_branch(project, check, agent, *options, code=0, **keys):
         ("git config app.mode", "git config app.mode fast", "git's settings"),
         ("git log -1 | grep v1.0", f"{GIT} commit --allow-empty -m v1.0", "own commits"),
         ("find data -perm 600 | grep .", "chmod 600 data", "permissions of data"),
+        ("test -u data", "chmod u+s data", "permissions of data"),
+        ("git stash list | grep .", f"echo >> data; {GIT} stash", "refs/stash"),
         ("find sub -perm 700 | grep .", "chmod 700 sub", "permissions of sub"),
     ],
 )

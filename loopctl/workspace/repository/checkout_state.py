@@ -14,7 +14,6 @@ from loopctl.workspace.copying import copies
 from loopctl.workspace.git import git_folders, user_git
 from loopctl.workspace.paths import is_direct, parents
 from loopctl.workspace.repository import branch
-from loopctl.workspace.repository.contents import STASH
 from loopctl.workspace.scan import default_mode
 
 _SETTINGS = ("config", "info/attributes", "hooks/*")
@@ -33,7 +32,6 @@ class GitState(msgspec.Struct):
             return cls()
         listed = os.fsencode(user_git(top, "show-ref", "--head", check=False))
         refs = {name: id.decode() for id, name in map(bytes.split, listed.splitlines())}
-        refs.pop(STASH.encode(), None)
         names = (x for pattern in _SETTINGS for x in glob(pattern, root_dir=folders[1]))
         settings = {
             os.fsencode(name): content_of(folders[1] / name)
@@ -76,7 +74,8 @@ def unusual_modes(directory: Path, files: Collection[str]) -> dict[str, int]:
     for path in {*files, *folders, *(x for folder in folders for x in parents(folder))}:
         with suppress(OSError):
             mode = os.lstat(f"{directory}/{path}").st_mode
-            if mode & 0o777 != _usual(mode) and not stat.S_ISLNK(mode):
+            own = mode & (0o1777 if stat.S_ISDIR(mode) else 0o7777)  # folders inherit setgid
+            if own != _usual(mode) and not stat.S_ISLNK(mode):
                 found[path] = mode
     return found
 
