@@ -1,4 +1,4 @@
-"""A `git` first on a check's PATH, which shows the project's repository otherwise than it is."""
+"""A `git` first on a check's PATH, for which swapped files are staged."""
 
 import os
 import re
@@ -18,10 +18,10 @@ while [[ $1 == -* && $1 != --help ]]; do
   case $1 in -C|-c|--git-dir|--work-tree) options+=("$1"); shift ;; esac
   options+=("$1"); shift
 done
-if [[ $1 == {subcommands} ]] &&
+if [[ $1 == diff* ]] &&
   [ "$({git} "${{options[@]}}" rev-parse --absolute-git-dir 2>/dev/null)" -ef {git_folder} ]
 then
-  {action}
+  export GIT_INDEX_FILE={index}
 fi
 exec {git} "${{options[@]}}" "$@"
 """
@@ -42,21 +42,6 @@ def as_if_staged(
     inside = [path for path in paths if not os.path.isabs(path)]
     staging = ("update-index", "--info-only", "--add", "--remove", "--replace", "-z", "--stdin")
     user_git(directory, *staging, stdin=joined(inside), check=False, GIT_INDEX_FILE=index)
-    action = f"export GIT_INDEX_FILE={shlex.quote(index)}"
-    return _install(folder, directory, environ, "diff*", action)
-
-
-def with_git_folder(
-    folder: Path, top: Path, other: Path, environ: Mapping[str, str]
-) -> dict[str, str]:
-    """The variables under which git takes another git folder for that of the checkout at `top`."""
-    options = shlex.join([f"--git-dir={other}", f"--work-tree={top}"])
-    return _install(folder, top, environ, "*", f"options+=({options})")
-
-
-def _install(
-    folder: Path, directory: Path, environ: Mapping[str, str], subcommands: str, action: str
-) -> dict[str, str]:
     search = environ.get("PATH", os.defpath)
     if not (git := shutil.which("git", path=search)):
         return {}
@@ -64,8 +49,7 @@ def _install(
     script = _STAND_IN.format(
         git=shlex.quote(git),
         git_folder=shlex.quote(git_folder),
-        subcommands=subcommands,
-        action=action,
+        index=shlex.quote(index),
     )
     (folder := folder / "git").mkdir()
     (folder / "git").write_bytes(os.fsencode(script))

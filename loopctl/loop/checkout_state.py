@@ -8,12 +8,10 @@ import re
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import replace
 from pathlib import Path
 
 import msgspec
 
-from loopctl.check.git_stand_in import with_git_folder
 from loopctl.engine.context import Context
 from loopctl.loop.checker import Checker
 from loopctl.loop.facts import RoundFacts, checkout_to_deliver
@@ -56,10 +54,11 @@ def needs_checkout_state(facts: RoundFacts, checker: Checker) -> Iterator[Doubt]
         return
     with ExitStack() as stack:
         stack.enter_context(with_usual_modes(workspace.directory, modes))
-        if in_git:
-            workspace = stack.enter_context(_with_git_state(workspace, top, start.git, now))
-        here = replace(context, workspace=workspace).at("checkout")
-        checked = checker.check_with(here, facts.report.text, {}, facts.expected)
+        if in_git and (top / ".git").is_file():
+            stack.enter_context(_pointed_at_copy(workspace, top, start.git, now))
+        elif in_git:
+            stack.enter_context(start.git.applied(top, now))
+        checked = checker.check_with(context.at("checkout"), facts.report.text, {}, facts.expected)
     if not checked.by_standard_of(facts.checked).is_as_good_as(facts.checked):
         names = [*in_git, *[f"the permissions of {summarize_paths(modes)}"] * bool(modes)]
         sentence = f"The check fails without what no branch carries: {summarize_names(names)}"
@@ -67,21 +66,19 @@ def needs_checkout_state(facts: RoundFacts, checker: Checker) -> Iterator[Doubt]
 
 
 @contextmanager
-def _with_git_state(
+def _pointed_at_copy(
     workspace: Workspace, top: Path, state: GitState, now: GitState
-) -> Iterator[Workspace]:
-    """The workspace in which commands see a copy of the repository in that state."""
+) -> Iterator[None]:
+    """Have a worktree use a copy of its repository in that state, since the real one is shared."""
     workspace.scratch.mkdir(mode=0o700, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=workspace.scratch) as folder:
-        copy = state.rebuild(top, now, Path(folder))
-        if (link := top / ".git").is_file():
-            pointer = os.fsencode(f"gitdir: {copy}\n")
-            with workspace.temporarily({str(link): workspace.archive.write(pointer)}):
-                link.write_bytes(pointer)  # git checks out no file of this name
-                yield workspace
-        else:  # a clone's own folder must stay, as the copy shares its objects
-            variables = with_git_folder(Path(folder), top, copy, workspace.environment(False))
-            yield replace(workspace, variables=workspace.variables | variables)
+        link, pointer = (
+            top / ".git",
+            os.fsencode(f"gitdir: {state.rebuild(top, now, Path(folder))}\n"),
+        )
+        with workspace.temporarily({str(link): workspace.archive.write(pointer)}):
+            link.write_bytes(pointer)  # git checks out no file of this name
+            yield
 
 
 def _changes(before: GitState, now: GitState, check: str) -> Iterator[str]:

@@ -260,7 +260,12 @@ def test_without_the_variable_nothing_of_the_fleet_is_imported(project):
 
 @pytest.mark.parametrize(
     ("check", "status"),
-    [("git -C src describe --tags", "waiting"), ("test -e notes && git log -1", "verified")],
+    [
+        ("git -C src describe --tags", "waiting"),
+        ("PATH=/usr/bin:/bin git describe --tags", "waiting"),
+        ("test -e .git/refs/tags/v1", "waiting"),
+        ("test -e notes && git log -1", "verified"),
+    ],
 )
 def test_a_pushed_branch_may_not_need_a_tag_of_the_clones(fleet, project, check, status):
     spec = project.spec(agent="git tag v1; touch notes", verify=check)

@@ -41,30 +41,50 @@ class GitState(msgspec.Struct):
         return cls(refs.pop(b"HEAD", ""), refs, settings)
 
     def rebuild(self, top: Path, now: "GitState", folder: Path) -> Path:
-        """Make a git folder in this state for the checkout at `top`, which is in the state `now`.
-
-        The index stays as it is now. Later commits become one, as they do on a branch.
-        """
+        """Make a git folder in this state for the checkout at `top`, which is in state `now`."""
         copies.copy_repository(top, folder)
-        copy = folder / ".git"
+        self._write_settings(folder, now)
+        copies.adopt_config(folder / ".git/config")
+        self._rewind(folder, now)
+        return folder / ".git"
+
+    @contextmanager
+    def applied(self, clone: Path, now: "GitState") -> Iterator[None]:
+        """Put a clone of loopctl's own in this state for the block. After a crash it stays so."""
+        head = (clone / ".git/HEAD").read_bytes()
+        try:
+            self._write_settings(clone, now)
+            self._rewind(clone, now)
+            yield
+        finally:
+            left = GitState.of(clone)
+            now._write_refs(clone, left)
+            now._write_settings(clone, left)
+            (clone / ".git/HEAD").write_bytes(head)
+
+    def _rewind(self, top: Path, now: "GitState") -> None:
+        """The index stays as it is now. Later commits become one, as they do on a branch."""
+        self._write_refs(top, now)
+        if now.head != self.head:
+            with branch.index_of(top, now.head or self.head) as index:
+                head = branch.commit_index(top, index, self.head, "The run's work", 0)
+            user_git(top, "update-ref", "--no-deref", "HEAD", head, check=False)
+
+    def _write_settings(self, top: Path, now: "GitState") -> None:
         for name in now.settings:
-            (copy / os.fsdecode(name)).unlink(missing_ok=True)
+            (top / ".git" / os.fsdecode(name)).unlink(missing_ok=True)
         for name, content in self.settings.items():
-            (file := copy / os.fsdecode(name)).parent.mkdir(exist_ok=True)
+            (file := top / ".git" / os.fsdecode(name)).parent.mkdir(exist_ok=True)
             file.write_bytes(content)
             file.chmod(0o700)
-        copies.adopt_config(copy / "config")
+
+    def _write_refs(self, top: Path, now: "GitState") -> None:
         orders = [b"delete %b\n" % name for name in now.refs.keys() - self.refs.keys()]
         orders += [
             b"update %b %b\n" % (x, id.encode()) for x, id in self.refs.items() - now.refs.items()
         ]
-        if now.head != self.head:
-            with branch.index_of(folder, now.head or self.head) as index:
-                head = branch.commit_index(folder, index, self.head, "The run's work", 0)
-            orders.append(b"update HEAD %b\n" % head.encode())
         for order in orders:  # one by one, as a new ref may be in the way of an old one
-            user_git(folder, "update-ref", "--no-deref", "--stdin", stdin=order, check=False)
-        return copy
+            user_git(top, "update-ref", "--no-deref", "--stdin", stdin=order, check=False)
 
 
 def unusual_modes(directory: Path, files: Collection[str]) -> dict[str, int]:
