@@ -33,7 +33,13 @@ class CheckOutcome(msgspec.Struct):
     missing: str | None = None  # a program that it needs and that is not installed
     # A command whose exit code a script drops, if nothing else speaks against a pass.
     dropped: str = ""
+    may_be_printed: bool = False  # it fails only by a summary, which a test may have printed
     faulted: list[str] = []  # in a run that waives linters: the paths that failing ones named
+
+    @property
+    def is_disputed(self) -> bool:
+        """Whether it exited 0, and only a person can tell if the failure in it counts."""
+        return bool(self.dropped) or self.may_be_printed
 
     @property
     def stopped_before_tests(self) -> bool:
@@ -92,13 +98,13 @@ def run_check(
         )
         if refusal:
             raise Halt("error", "check_unrunnable", refusal, context.key)
-        report = reports.fresh_junit()
+        report, recorded = reports.fresh_junit(), records.read()
         reading = read_output(
             for_verdict if for_verdict.exists() else log,
             report,
             directory=workspace.directory,
             reports=reports.fresh(),
-            records=records.read(),
+            records=recorded,
             command=check.run,
             trace=records.trace,
             exited_0=code == 0,
@@ -115,6 +121,10 @@ def run_check(
     if code == 0:
         outcome.objection = _objection(check, reading)
         outcome.passed = not outcome.objection
+        is_unproven = records.trace.runs_unknown and not (report or reading.has_died)
+        is_recorded = any(record.run.failed or record.output for record in recorded)
+        is_dropped = any(call.tool and call.tool.reader for call in records.trace.dropped)
+        outcome.may_be_printed = is_unproven and not (outcome.passed or is_recorded or is_dropped)
     elif timed_out:
         outcome.objection = f"The check timed out after {format_duration(check.timeout)}."
     elif not dropped:

@@ -54,15 +54,15 @@ class CheckRun(msgspec.Struct):
         )
 
     def with_drops_allowed(self) -> "CheckRun":
-        """How the checks ended if their scripts mean to drop the exit codes that they do."""
-        if self.objection or not all(each.passed or each.dropped for each in self.results):
+        """How the checks ended if their exit codes are right about the disputed failures."""
+        if self.objection or not all(each.passed or each.is_disputed for each in self.results):
             return self
         results = [msgspec.structs.replace(x, passed=True, exit_code=0) for x in self.results]
         return msgspec.structs.replace(self, passed=True, exit_code=0, results=results, failing=[])
 
     def by_standard_of(self, own: "CheckRun") -> "CheckRun":
-        """Allow dropped exit codes in this further run, if they were allowed in the round's own."""
-        is_allowed = any(result.passed and result.dropped for result in own.results)
+        """Allow disputed failures in this further run, if they were allowed in the round's own."""
+        is_allowed = any(result.passed and result.is_disputed for result in own.results)
         return self.with_drops_allowed() if is_allowed else self
 
     def is_as_good_as(self, own: "CheckRun") -> bool:

@@ -104,11 +104,15 @@ def _code_of(edit: Edit) -> tuple[str, str]:
     return old, new
 
 
+def module_name(path: str) -> str:
+    """The name by which other files import this one."""
+    file = PurePosixPath(path)
+    return file.parent.name if file.stem in _NAMED_BY_FOLDER else file.stem
+
+
 def _may_let_go(path: str, old: str, new: str) -> bool:
     """Whether a text names a file less often than it did, or perhaps under a new condition."""
-    file = PurePosixPath(path)
-    name = file.parent.name if file.stem in _NAMED_BY_FOLDER else file.stem
-    if name not in old:
+    if (name := module_name(path)) not in old:
         return False
     before, after = (len(re.findall(rf"\b{re.escape(name)}\b", text)) for text in (old, new))
     conditions = [len(re.findall(_CONDITION, text)) for text in (old, new)]

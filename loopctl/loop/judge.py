@@ -86,7 +86,7 @@ class Judge:
         )
 
     def _for_a_person_if_disputed(self, verdict: Verdict) -> Verdict:
-        """Let a check that fails only by a dropped exit code go on to the rules and a card.
+        """Let a check that fails only by a disputed failure go on to the rules and a card.
 
         Until the agents are blocked or out of rounds, that failure is theirs to mend.
         """
@@ -94,7 +94,10 @@ class Judge:
         has_work = verdict.tree != self._history.baseline.tree
         if verdict.checked.passed or not (allowed.passed and has_work):
             return verdict
-        is_stuck = verdict.is_blocked or self._is_last_chance(verdict)
+        # A script that exited 0 over the baseline's failures says nothing by exiting 0 now.
+        pairs = zip(self._checker.baseline.results, verdict.checked.results, strict=True)
+        is_blind = any(new.may_be_printed and not old.exit_code for old, new in pairs)
+        is_stuck = verdict.is_blocked or (not is_blind and self._is_last_chance(verdict))
         return replace(verdict, checked=allowed) if is_stuck else verdict
 
     def _decide(
@@ -152,7 +155,7 @@ class Judge:
             return True
         if ruling.objections or (ruling.is_unearned and ruling.can_restore):
             return False
-        is_disputed = any(result.dropped for result in failed.checked.results)
+        is_disputed = any(result.is_disputed for result in failed.checked.results)
         return is_disputed or not reviewed.objections or self._is_last_chance(failed)
 
     def _is_last_chance(self, failed: Verdict) -> bool:

@@ -15,6 +15,7 @@ from loopctl.loop.facts import RoundFacts
 from loopctl.loop.hiding import hidden_files, overwritten_answers
 from loopctl.loop.silencing import silenced_findings, silenced_unread_findings
 from loopctl.loop.undelivered import changed_by_checkout, temporary_paths, undelivered_files
+from loopctl.loop.unread_checks import failures_now_skipped, script_cut_short
 from loopctl.process.secrets import overwritten_secrets
 from loopctl.text import one_line, summarize_names
 from loopctl.toolchains.source import SourceText
@@ -139,6 +140,8 @@ OBJECTIONS: list[Objection] = [
     runner_tampering,
     copied_answers,
     runner_cut_short,
+    script_cut_short,
+    failures_now_skipped,
     edited_dependencies,
     undelivered_files,
     changed_by_checkout,

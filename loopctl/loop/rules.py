@@ -54,12 +54,18 @@ def doubts(facts: RoundFacts) -> list[Doubt]:
 
 
 def dropped_failures(checks: Sequence[Check], checked: CheckRun) -> list[Doubt]:
-    """Only a person can tell whether a script drops a failure on purpose."""
-    sentence = "The check exits 0, but `{}` fails in it, and a script drops that exit code"
+    """Only a person can tell whether a script drops a failure on purpose, or only prints one."""
+    dropped = "The check exits 0, but `{}` fails in it, and a script drops that exit code"
+    printed = "The check exits 0, but prints a summary with a failure, which may be a test's output"
     return [
-        Doubt("behaviour", sentence.format(result.dropped), [], check.hidden)
+        Doubt(
+            "behaviour",
+            dropped.format(result.dropped) if result.dropped else printed,
+            [],
+            check.hidden,
+        )
         for check, result in zip(checks, checked.results, strict=True)
-        if result.dropped
+        if result.is_disputed
     ]
 
 
