@@ -30,6 +30,11 @@ def touch(directory: Path, paths: Iterable[str]) -> None:
             os.utime(directory / path, follow_symlinks=False)
 
 
+def backdate(files: Iterable[Path]) -> None:
+    for file in filter(is_direct, files):
+        os.utime(file, (_LONG_AGO, _LONG_AGO))
+
+
 def touch_misdated(directory: Path, paths: Iterable[str], since: float) -> None:
     """Touch the files that were written after `since`, but bear an earlier or a future date.
 
@@ -99,8 +104,8 @@ def outdate_programs(directory: Path, files: CheckFiles, since: float) -> None:
     """Have the check link its programs again, if anything else wrote them after `since`."""
     for file in chain(_made_by_make(directory, files), _in_build_folders(directory, files)):
         with suppress(OSError):
-            if file.stat().st_ctime > since - CLOCK_LAG_SECONDS and is_direct(file):
-                os.utime(file, (_LONG_AGO, _LONG_AGO))
+            if file.stat().st_ctime > since - CLOCK_LAG_SECONDS:
+                backdate([file])
 
 
 def outdate_build_rules(directory: Path, files: CheckFiles, since: float) -> None:

@@ -5,17 +5,17 @@ A check that does not build would test them, and not the sources that the diff s
 
 import os
 import re
-import shlex
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 
 from loopctl import toolchains
+from loopctl.check import products
 from loopctl.check.files import CheckFiles
 from loopctl.check.files.roles import CODE_SUFFIXES
 from loopctl.engine.context import Context
 from loopctl.files import content_of
-from loopctl.loop.facts import RoundFacts, work_spans
+from loopctl.loop.facts import RoundFacts, checks_time, work_spans
 from loopctl.loop.originals import Edit
 from loopctl.toolchains.source import SourceText
 from loopctl.workspace.archive import Blob
@@ -24,7 +24,7 @@ from loopctl.workspace.ledger import Ledger
 from loopctl.workspace.paths import outermost, parents
 from loopctl.workspace.watching import FileStatus
 
-_BINARY_SUFFIXES = (".o", ".a", ".so", ".class", ".wasm")
+_BINARY_SUFFIXES = (".o", ".a")  # only a build reads these
 _SUFFIXES = (*CODE_SUFFIXES, *_BINARY_SUFFIXES)
 _BUILD_NOTES = ".tsbuildinfo"
 _BUILD_FOLDER = r"(?:^|/)(?:dist|build|out|gen|generated)/"
@@ -43,15 +43,13 @@ def unexplained_outputs(
     """
     built = [path for path in written if path.endswith(_SUFFIXES)]
     names = {_stem(x) for x in files.tree.files if x.endswith(CODE_SUFFIXES)} if built else set()
-    outputs = [x for x in built if _stem(x) in names or re.search(_BUILD_FOLDER, x)]
+    outputs = [x for x in built if written[x] or _stem(x) in names or re.search(_BUILD_FOLDER, x)]
     sources = [edit for edit in edits if edit.path.endswith(CODE_SUFFIXES)]
     directory, old = context.workspace.directory, _earlier_versions(context, outputs)
     # Nobody edits a binary by hand, but one may be built from sources that were then put back.
     has_cause = not was_failing or any(files.holds_product_code(x.path, x.new) for x in sources)
     found = [x for x in outputs if x.endswith(_BINARY_SUFFIXES) and not (has_cause or written[x])]
     for path in (x for x in outputs if x.endswith(CODE_SUFFIXES)):
-        if written[path] and not _build_command(directory, [path]):
-            continue  # with nothing to compare it with or to make it anew, it is a plain new file
         made = _changed_lines(path, old.get(path, b""), content_of(directory / path))
         own = (
             _changed_lines(x.path, x.old, x.new) for x in sources if _stem(x.path) == _stem(path)
@@ -59,6 +57,29 @@ def unexplained_outputs(
         if made and made not in own:
             found.append(path)
     return found
+
+
+def programs_of_agents(facts: RoundFacts) -> set[str]:
+    """The ignored programs and libraries that agents wrote, and no check has built since.
+
+    Nothing in one tells which sources it came from.
+    """
+    directory, snapshots = facts.context.workspace.directory, facts.context.workspace.snapshots
+    if not snapshots:
+        return set()
+    is_checks = checks_time(facts.context)
+
+    def is_left(path: str) -> bool:
+        if not (status := FileStatus.of(f"{directory}/{path}")):
+            return False
+        changed, dated = status.ctime_ns / 1e9, status.mtime_ns / 1e9
+        return changed > facts.since and not (is_checks(changed) and is_checks(dated))
+
+    unrecorded = products.in_build_folders(directory, snapshots.unrecorded_folders())
+    paths = {*facts.written, *facts.ignored, *unrecorded}
+    written = (path for path in paths if products.is_compiled(directory, path))
+    built = products.products(directory, snapshots.files, facts.files.found.started())
+    return set(filter(is_left, {*written, *built}))
 
 
 def left_by_agents(facts: RoundFacts) -> dict[str, bool]:
@@ -83,24 +104,34 @@ def check_without(facts: RoundFacts, paths: Sequence[str]) -> tuple[bool, str]:
     If not, and if they were made anew and differently meanwhile, also an objection that says so.
     """
     directory, build = facts.context.workspace.directory, build_for(facts, paths)
-    before = {path: Blob.of_file(directory / path) for path in paths if path.endswith(_SUFFIXES)}
+    outputs = [path for path in paths if path.endswith(_SUFFIXES) or path in facts.programs]
+    before = {path: Blob.of_file(directory / path) for path in outputs}
+    dates = {x: (directory / x).stat().st_mtime_ns for x in outputs if (directory / x).is_file()}
     for command in dict.fromkeys(["", build]):
         # An incremental build would go by its notes, and not make the files again.
         notes = [x for x in facts.written if command and x.endswith(_BUILD_NOTES)]
         absent = dict.fromkeys(outermost([*paths, *notes]))
-        if facts.check_with("without", absent, build=command).is_as_good_as(facts.checked):
+        holds = facts.check_with("without", absent, build=command).is_as_good_as(facts.checked)
+        rebuilt = {x for x, old in before.items() if Blob.of_file(directory / x) != old}
+        # What was only put back must not look newer than its sources to the next build.
+        for path in dates.keys() - rebuilt:
+            os.utime(directory / path, ns=(dates[path], dates[path]), follow_symlinks=False)
+        if holds:
             return True, ""
-        if rebuilt := [x for x, old in before.items() if Blob.of_file(directory / x) != old]:
-            return False, failure_when_rebuilt(f"`{command}`" if command else "it", rebuilt)
+        if rebuilt:
+            return False, failure_when_rebuilt(f"`{command}`" if command else "it", sorted(rebuilt))
     return False, ""
 
 
-def build_for(facts: RoundFacts, paths: Iterable[str]) -> str:
+def build_for(facts: RoundFacts, paths: Collection[str]) -> str:
     """The build that may stand in for these files. On a branch, only where `setup` may build."""
     context = facts.context
     if context.workspace.delivers_branch and not context.plan.spec.setup:
         return ""
-    return _build_command(context.workspace.directory, (x for x in paths if x.endswith(_SUFFIXES)))
+    directory, programs = context.workspace.directory, [x for x in paths if x in facts.programs]
+    code = (x for x in paths if x.endswith(_SUFFIXES) and x not in facts.programs)
+    commands = [_build_command(directory, code), products.build_of(directory, programs)]
+    return " && ".join(filter(None, dict.fromkeys(commands)))
 
 
 def _build_command(directory: Path, outputs: Iterable[str]) -> str:
@@ -108,7 +139,7 @@ def _build_command(directory: Path, outputs: Iterable[str]) -> str:
     commands = {}
     for folder in sorted({os.path.dirname(path) for path in outputs}):
         declared = (
-            f"(cd {shlex.quote(f'./{above}')} && {command})" if above else command
+            products.in_folder(above, command)
             for above in reversed(["", *parents(f"{folder}/")])
             for tool in toolchains.known()
             if tool.build_command and (command := tool.build_command(directory / above))

@@ -8,6 +8,7 @@ from pathlib import Path
 from loopctl import events as e
 from loopctl import toolchains
 from loopctl.check.files import CheckFiles
+from loopctl.check.products import outdate_products
 from loopctl.check.rebuilding import (
     build_settings,
     missing_build,
@@ -176,6 +177,7 @@ class Checker:
             dated = (path for path in written if is_branch or toolchains.language_of(path))
             touch_misdated(snapshots.directory, dated, previous.ended)
             outdate_programs(snapshots.directory, self.files, previous.ended)
+            outdate_products(snapshots.directory, snapshots.files, previous.ended)
             outdate_build_rules(snapshots.directory, self.files, previous.ended)
         new_folders = new_folders_of(context, self.baseline, previous.ended)
         remeasured = self._rerun_originals(context, reply, tree)

@@ -41,6 +41,7 @@ class RoundFacts:
     under_originals: CheckRun | None = None  # if the check's files were changed
     ignored: Sequence[str] = ()  # files of the agents' that git ignores, and no pass may need
     written: Mapping[str, bool] = field(default_factory=dict)  # see `written_though_ignored`
+    programs: Collection[str] = ()  # see `programs_of_agents`
 
 
 def checkout_to_deliver(context: Context) -> Path | None:
@@ -131,6 +132,13 @@ def agents_time(context: Context, since: float) -> Callable[[float], bool]:
     return lambda moment: (
         _is_in(moment, inherited) or (_is_in(moment, spans) and not _is_in(moment, breaks))
     )
+
+
+def checks_time(context: Context) -> Callable[[float], bool]:
+    """Tells whether a baseline or a round's own check was running at a moment."""
+    own = (x for x in context.state.steps.values() if x.key.endswith(("baseline", "verify")))
+    spans = [(step.started, step.ended) for step in own if step.kind == "check" and step.ended]
+    return lambda moment: _is_in(moment, spans)
 
 
 def _is_in(moment: float, spans: list[tuple[float, float]]) -> bool:

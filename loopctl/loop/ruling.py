@@ -12,6 +12,7 @@ from loopctl.check.run import Waived
 from loopctl.engine.context import Context
 from loopctl.engine.steps import step
 from loopctl.loop import evidence
+from loopctl.loop.built_output import programs_of_agents
 from loopctl.loop.checker import Checker
 from loopctl.loop.checkout_state import needs_checkout_state
 from loopctl.loop.checks import CheckRun
@@ -131,9 +132,12 @@ def _apply_protection(ruling: Ruling, given: RoundFacts, checker: Checker) -> Ro
     given.written = written_though_ignored(given.context)
     if given.context.workspace.delivers_branch:
         given.ignored = left_out_of_branch(given, checker.ignored_by_agents)
+        given.programs = programs_of_agents(given)
         ruling.ignored = [*map(os.fsencode, given.ignored)]
+        given.ignored = sorted({*given.ignored, *given.programs})
     else:
         given.ignored = ignored_hooks(given.written)
+        given.programs = programs_of_agents(given)
     outputs = outputs_of_changed_tests(given)
     facts = with_tests_built(given, outputs)
     if originals := restoring(facts.edits):

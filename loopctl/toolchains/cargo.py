@@ -9,6 +9,7 @@ from loopctl.toolchains.record import (
     CachedPackages,
     InlineTests,
     Installs,
+    Products,
     Silencer,
     Toolchain,
     suggest_by_file,
@@ -136,6 +137,14 @@ TOOLCHAINS = [
         },
         manifests=("Cargo.toml",),
         rebuilds=("target",),
+        products=tuple(
+            Products(
+                (f"target/{profile}/*", f"target/{profile}/examples/*"),
+                f"build --workspace --all-targets{option}",
+                dated_by=f"target/{profile}/.fingerprint/*/dep-[be]*",  # binaries and examples
+            )
+            for profile, option in (("debug", ""), ("release", " --release"))
+        ),
         installs=(Installs("vendor", ".cargo-checksum.json", may_be_committed=True),),
         caches=words(
             "{cargo}/registry {cargo}/git {cargo}/.package-cache {cargo}/.package-cache-mutate "

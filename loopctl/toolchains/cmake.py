@@ -253,6 +253,11 @@ def _cause(output: str) -> str:
     return first_error("\n".join(output.split("\n")[-MAX_LINES:]))
 
 
+def _compile(directory: Path, _: list[str]) -> str | None:
+    """Meson and others generate rules for ninja, as CMake can."""
+    return "ninja" if (directory / "build.ninja").is_file() else None
+
+
 TOOLCHAINS = [
     Toolchain(
         "cmake",
@@ -262,6 +267,7 @@ TOOLCHAINS = [
         build_files=_BUILD_FILES,
         build_settings=("CMakeCache.txt", _OPTION),
         build_rules=r"CTestTestfile\.cmake|(?:flags|build)\.make|link\.txt|.*\.ninja",
+        compile_command=_compile,
         build_in_folder="cmake --build {}",
     ),
     Toolchain(

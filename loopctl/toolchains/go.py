@@ -230,6 +230,15 @@ def _modules(go_mod: str) -> list[str]:
     return [re.sub("[A-Z]", lambda x: f"!{x[0].lower()}", "@".join(each)) for each in named]
 
 
+def _compile(directory: Path, paths: list[str]) -> str | None:
+    """A program is named after its folder in `cmd`, or else is the module's own."""
+    if not (directory / "go.mod").is_file():
+        return None
+    named = ((path, f"./cmd/{os.path.basename(path)}") for path in paths)
+    packages = ((path, x if (directory / x).is_dir() else ".") for path, x in named)
+    return " && ".join(shlex.join(["go", "build", "-o", *pair]) for pair in packages)
+
+
 TOOLCHAINS = [
     Toolchain(
         "go",
@@ -237,6 +246,7 @@ TOOLCHAINS = [
         commands=("go",),
         manifests=("go.mod",),
         build_files=BuildFiles(("go.work",), _with_all_modules),
+        compile_command=_compile,
         rebuilds=("vendor",),
         installs=(Installs("vendor", receipts=("modules.txt",), may_be_committed=True),),
         caches=words("{cache}/go-build {go}/pkg/mod {go}/pkg/sumdb"),

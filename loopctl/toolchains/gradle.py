@@ -11,7 +11,7 @@ from loopctl.toolchains.jvm import JVM, TEST_ENGINES
 from loopctl.toolchains.readers.excerpt import first_error
 from loopctl.toolchains.readers.jvm import JvmReader, module_folders
 from loopctl.toolchains.readers.reader import Hit, counts, rule
-from loopctl.toolchains.record import BuildFiles, IsTest, Toolchain, suggest_by_file
+from loopctl.toolchains.record import BuildFiles, IsTest, Products, Toolchain, suggest_by_file
 from loopctl.toolchains.source import SourceText
 
 _CONTAINER = r"\s*(?:dependencies|plugins|subprojects|allprojects|buildscript|ext)\s*\{"
@@ -124,6 +124,9 @@ TOOLCHAINS = [
         build_files=BuildFiles(BUILD_FILES, _restore),
         manifests=_MANIFESTS,
         rebuilds=("build",),
+        products=(
+            Products(("build/libs/*.jar", "build/classes/*/main/**/*"), "assemble", is_hashed=True),
+        ),
         suggest=suggest_by_file({"gradlew": "./gradlew test", "build.gradle*": "gradle test"}),
     )
 ]

@@ -1,6 +1,7 @@
 """make and just."""
 
 import re
+import shlex
 from pathlib import Path
 
 from loopctl.files import content_of
@@ -90,6 +91,10 @@ def _has_target(directory: Path, name: bytes) -> bool:
     return bool(re.search(rb"(?m)^%b *:(?!=)" % name, content_of(directory / "Makefile")))
 
 
+def _compile(directory: Path, paths: list[str]) -> str | None:
+    return shlex.join(["make", "--", *paths]) if (directory / "Makefile").is_file() else None
+
+
 def _suggest(directory: Path) -> tuple[str, str] | None:
     return ("make test", "Makefile") if _has_target(directory, b"test") else None
 
@@ -101,6 +106,7 @@ TOOLCHAINS = [
         commands=words("make gmake"),
         always_recorded=words("GNUmakefile makefile"),
         build_command=lambda folder: "make build" if _has_target(folder, b"build") else None,
+        compile_command=_compile,
         suggest=_suggest,
     ),
     Toolchain("just", "tasks", commands=("just",), always_recorded=(".justfile",)),

@@ -9,7 +9,14 @@ from loopctl.toolchains.jvm import TEST_ENGINES
 from loopctl.toolchains.readers.excerpt import first_error
 from loopctl.toolchains.readers.jvm import JvmReader, module_folders
 from loopctl.toolchains.readers.reader import Hit, rule
-from loopctl.toolchains.record import BuildFiles, IsTest, Toolchain, suggest_by_file, words
+from loopctl.toolchains.record import (
+    BuildFiles,
+    IsTest,
+    Products,
+    Toolchain,
+    suggest_by_file,
+    words,
+)
 
 BUILD_FILES = ("pom.xml",)
 _COMMENT = r"<!--(?s:.*?)-->"
@@ -127,6 +134,10 @@ TOOLCHAINS = [
         build_files=BuildFiles(BUILD_FILES, _restore),
         manifests=BUILD_FILES,
         rebuilds=("target",),
+        products=(
+            Products(("target/classes/**/*.class",), "compile", "target/classes/**/*.class"),
+            Products(("target/*.jar",), "package -DskipTests", "target/*.jar"),
+        ),
         suggest=suggest_by_file({"mvnw": "./mvnw test", "pom.xml": "mvn test"}),
     )
 ]

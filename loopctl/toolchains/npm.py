@@ -6,8 +6,11 @@ from pathlib import Path
 
 from loopctl.files import content_of
 from loopctl.toolchains import pytest
-from loopctl.toolchains.record import Installs, Toolchain, has, words
+from loopctl.toolchains.record import Installs, Products, Toolchain, has, words
 
+_FRAMEWORK_OUTPUT = words(
+    ".next/server/**/* .next/static/**/* .nuxt/dist/**/* .svelte-kit/output/**/*"
+)
 _RUN_BY_LOCK = {"pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn", "bun.lock*": "bun run"}
 
 
@@ -37,6 +40,7 @@ TOOLCHAINS = [
         settings=words(".npmrc .yarnrc .yarnrc.yml .pnpmfile.cjs bunfig.toml"),
         manifests=("package.json",),
         rebuilds=words(".next .nuxt .svelte-kit .turbo .parcel-cache bower_components"),
+        products=(Products(_FRAMEWORK_OUTPUT, "run build"),),
         generated=("node_modules",),
         installs=(
             Installs(

@@ -1,5 +1,8 @@
 """Python, its package managers, and some smaller Python tools."""
 
+from pathlib import Path
+
+from loopctl.files import content_of
 from loopctl.toolchains.record import Language, Silencer, Toolchain, words
 from loopctl.toolchains.source import HASH_COMMENT, QUOTED, TRIPLE_QUOTED
 
@@ -16,6 +19,11 @@ FORMAT_OFF = (
     Silencer(r"#\s*(?:fmt:\s*off|yapf:\s*disable)", "region", until=r"fmt:\s*on|yapf:\s*enable"),
     Silencer(r"#\s*fmt:\s*skip", "line"),
 )
+
+
+def _compile(directory: Path, _: list[str]) -> str | None:
+    has_extensions = b"ext_modules" in content_of(directory / "setup.py")
+    return "python3 setup.py build_ext --inplace --force" if has_extensions else None
 
 
 def sections(name: str, *ini_names: str) -> dict[str, tuple[str, ...]]:
@@ -66,6 +74,7 @@ TOOLCHAINS = [
             r"""['"]test_?['"] in .*(?:co_name|co_filename|\.function\b|\bargv\[0\])""",
         ),
         manifests=words("pyproject.toml setup.py"),
+        compile_command=_compile,
         generated=words(".venv __pycache__/"),
         caches=words("{cache}/pip {cache}/uv {xdg_cache}/uv"),
         cache_variables=words("PIP_CACHE_DIR UV_CACHE_DIR"),

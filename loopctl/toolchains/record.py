@@ -100,6 +100,15 @@ class FolderHook(NamedTuple):
     skipped_beside: tuple[str, ...]  # it does not enter a folder that holds one of these
 
 
+class Products(NamedTuple):
+    """Programs that a tool builds beside its manifest, in a folder that it `rebuilds`."""
+
+    globs: tuple[str, ...]
+    arguments: str  # with which the tool builds them
+    dated_by: str = ""  # the glob of the files whose times tell it that they are up to date
+    is_hashed: bool = False  # it notices by itself when one was changed
+
+
 class Toolchain(NamedTuple):
     name: str
     kind: Kind
@@ -130,6 +139,9 @@ class Toolchain(NamedTuple):
     build_in_folder: str = ""  # the command that builds there, with {} for the folder
     # From a folder to the command of the build that it declares, if any.
     build_command: Callable[[Path], str | None] | None = None
+    # From a folder and compiled files below it to a command that may make those, if any.
+    compile_command: Callable[[Path, list[str]], str | None] | None = None
+    products: tuple[Products, ...] = ()
     task_files: tuple[str, ...] = ()  # where it finds the commands to run, if they are not shell
     # From the text of its first task file to the shell commands that a plain run is sure to start.
     read_tasks: Callable[[str], list[str]] | None = None

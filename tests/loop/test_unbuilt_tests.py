@@ -55,8 +55,7 @@ def test_a_program_that_an_agent_replaced_is_built_again(project, check):
 def test_with_no_build_that_works_a_changed_test_asks_a_person(project, files):
     build = "cc -o unit m.c test_m.c"
     built(project, SOURCES | files, build)
-    project.run(verify="./unit", agent=f"{REPAIR}; {build}")
-    run = project.run(4, verify="./unit", agent=f"sed -i s/2/1/ m.c; {WEAKEN_C}; {build}")
+    run = project.run(4, verify="./unit", agent=f"{WEAKEN_C}; {build}")
     assert "does not build test_m.c" in card(run)
 
 
