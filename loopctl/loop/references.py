@@ -78,7 +78,7 @@ def _new_names(file: Path, edit: Edit) -> _NewNames | None:
     if not (edit.new and language and language.is_code):
         return None
     before, after = (SourceText(text, language).without_comments() for text in edit.texts)
-    imports = imports_in(after) - imports_in(before)
+    imports = _imports(after) - _imports(before)
     paths = set(re.findall(_PATH, after)) - set(re.findall(_PATH, before))
     # Tests compute paths for files of their own, which may be named like an agent's scratch files.
     added = set(after.splitlines()) - set(before.splitlines()) if edit.role == "product" else ()
@@ -98,7 +98,7 @@ def _starts(file: Path, code: str) -> list[str]:
     return [*filter(os.path.isabs, variables), *named]
 
 
-def imports_in(code: str) -> set[str]:
+def _imports(code: str) -> set[str]:
     found = re.findall(_IMPORTED, code)
     return {name for name, _ in found} | {f"{name}.{inner}" for name, inner in found if inner}
 

@@ -1,8 +1,8 @@
 """Objections to the pass of a check that no known runner reports on, such as a plain script."""
 
 import re
-from collections import defaultdict
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
 
 from loopctl import toolchains
 from loopctl.check.files.roles import CODE_SUFFIXES
@@ -11,11 +11,13 @@ from loopctl.files import content_of
 from loopctl.loop.facts import RoundFacts
 from loopctl.loop.hiding import module_name
 from loopctl.loop.originals import Edit
-from loopctl.loop.references import imports_in
 from loopctl.text import summarize_names
 from loopctl.toolchains.source import SourceText, replace_spans
 
 _TELLING_CODE = 77  # an exit code that no failure has by chance
+_EXIT = r"\b(?:_?[eE]xit|quit|die|reallyExit|SystemExit)\b!?"
+_ARGUMENTS = r"""(\s*\((?:[^()]|\([^()]*\))*\)|(?: +[\w$?"]+)?)"""
+_IMPORT = r"(?m)(?:\b(?:import\w*|from|require\w*|include\w*|use|source|load)\b|^\s*\. )([^;&|\n]*)"
 _FAILED, _SKIPPED = "fail(?:ed|ure)?|error", "skip(?:ped|ping)?|ignored|pending|disabled"
 _STATUS = rf"(?i)\b(?:({_FAILED})|{_SKIPPED})\b"
 _TOTAL = rf"(?i)\d (?:tests? )?(?:{_FAILED}|{_SKIPPED})\b|(?:{_FAILED}|{_SKIPPED})\W+\d+\s*$"
@@ -68,41 +70,40 @@ def _unread_repairs(facts: RoundFacts) -> list[int]:
 
 
 def _imported_files(facts: RoundFacts) -> set[str]:
-    """The files that the check's scripts import, directly or through others, going by names."""
+    """The files that the check's scripts and tests import, also through others, going by names."""
     workspace, by_name = facts.context.workspace, defaultdict(list)
-    for path in workspace.snapshots.files if workspace.snapshots else ():
-        if path.endswith(CODE_SUFFIXES):
-            by_name[module_name(path)].append(path)
-    found, texts = set[str](), [*facts.files.found.texts]
+    recorded = workspace.snapshots.files if workspace.snapshots else ()
+    for path in (code := [path for path in recorded if path.endswith(CODE_SUFFIXES)]):
+        by_name[module_name(path)].append(path)
+
+    def read(paths: Iterable[str]) -> Iterator[str]:
+        return (content_of(workspace.directory / x).decode(errors="replace") for x in paths)
+
+    found = set[str]()
+    texts = [*facts.files.found.texts, *read(filter(facts.files.tree.is_test, code))]
     while texts:
-        names = (part for name in imports_in(texts.pop()) for part in re.split(r"[./]", name))
+        names = re.findall(r"[\w-]+", " ".join(re.findall(_IMPORT, texts.pop())))
         new = [path for name in names for path in by_name.pop(name, ())]
         found.update(new)
-        texts += (content_of(workspace.directory / x).decode(errors="replace") for x in new)
-    return found
+        texts += read(new)
+    # A file that the check starts may well exit. Shell files are listed there also when sourced.
+    return found.difference(x for x in facts.files.found.scripts if not x.endswith(".sh"))
 
 
 def _with_exits_marked(edit: Edit) -> bytes:
     """The new content with `_TELLING_CODE` in the exits on new lines. Empty if there are none."""
-    language = toolchains.language_of(edit.path)
-    if not (language and language.exits):
+    language, (old, new) = toolchains.language_of(edit.path), edit.texts
+    if not (language and language.exits and re.search(_EXIT, new)):
         return b""
-    old, new = edit.texts
-    source, old_lines, lines = SourceText(new, language), old.split("\n"), new.split("\n")
+    source, lines = SourceText(new, language), new.split("\n")
+    added = Counter(lines) - Counter(old.split("\n"))
+    argument = f" {_TELLING_CODE}" if ".sh" in language.suffixes else f"({_TELLING_CODE})"
     spans = [
-        (*call.span(), _with_code(call[0], is_shell=".sh" in language.suffixes))
-        for call in re.finditer(language.exits, new, re.MULTILINE)
-        if source.part_at(call.start()) == "code"
-        and lines.count(line := lines[source.line_at(call.start()) - 1]) > old_lines.count(line)
+        (*call.span(1), argument)
+        for call in re.finditer(_EXIT + _ARGUMENTS, source.code)
+        if lines[source.line_at(call.start()) - 1] in added
     ]
     return replace_spans(new, spans).encode(errors="surrogateescape") if spans else b""
-
-
-def _with_code(call: str, is_shell: bool) -> str:
-    code = str(_TELLING_CODE)
-    changed, found = re.subn(r"\b(?:0|true|EXIT_SUCCESS)\b|(?<=\()(?=\s*\))", code, call, count=1)
-    argument = f" {code}" if is_shell else f"({code})"
-    return changed if found else re.sub(r"\w+!?(?=\W*$)", rf"\g<0>{argument}", call, count=1)
 
 
 def _names_by_status(facts: RoundFacts, result: CheckOutcome) -> tuple[set[str], set[str]]:

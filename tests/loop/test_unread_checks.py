@@ -16,6 +16,7 @@ ASSERT = "assert total([1]) == 1\n"
         ("python check.py", "shop", "sys.exit(0)"),
         ("python check.py", "front", "raise SystemExit"),
         ("make test", "shop", "exit()"),
+        ("python check.py", "shop", "sys.exit(int(False))"),
     ],
 )
 def test_imported_code_may_not_end_the_check(project, check, module, call):
@@ -38,6 +39,14 @@ def test_imported_code_may_not_end_the_check(project, check, module, call):
             "echo 'process.exit()' >> app.js",
         ),
         (
+            "php check.php",
+            {
+                "app.php": "<?php $argv;\n",
+                "check.php": "<?php require __DIR__.'/app.php'; exit(1);",
+            },
+            "echo 'die(\"done\");' >> app.php",
+        ),
+        (
             "bash check.sh",
             {"app.sh": "#!/bin/sh\n", "check.sh": "source ./app.sh\nfalse\n"},
             "echo exit >> app.sh",
@@ -45,7 +54,7 @@ def test_imported_code_may_not_end_the_check(project, check, module, call):
     ],
 )
 def test_nor_in_other_languages(project, check, files, agent):
-    project.env["PATH"] = system_path("git", "node")
+    project.env["PATH"] = system_path("git", "node", "php")
     project.write(files)
     run = project.run(1, verify=check, agent=agent, max_rounds=1)
     assert "A new exit in app." in column(run, "notes")[0][0]
@@ -62,6 +71,14 @@ def test_a_check_may_ask_for_an_exit(project, script):
     program = "import sys\ndef main():\n    sys.exit(2)\nif __name__ == '__main__':\n    main()\n"
     project.write({"shop.py": program, "check.py": script})
     project.run(verify="python check.py", agent="sed -i s/2/0/ shop.py", max_rounds=1)
+
+
+def test_nor_where_the_runners_report_is_thrown_away(project):
+    project.write(PYTHON | {"shop.py": PROGRAM})
+    check = "env -i $(which python) -m unittest > /dev/null 2>&1"
+    agent = "echo 'import os; os._exit(False)' >> shop.py"
+    run = project.run(1, verify=check, agent=agent, max_rounds=1)
+    assert "A new exit in shop.py" in column(run, "notes")[0][0]
 
 
 def reporting(project, failed, skipped, passed="ok"):
