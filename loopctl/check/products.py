@@ -6,6 +6,7 @@ import stat
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from fnmatch import fnmatch
+from glob import escape
 from itertools import groupby
 from pathlib import Path
 
@@ -15,11 +16,13 @@ from loopctl.check.rebuilding import backdate
 from loopctl.toolchains import Toolchain
 from loopctl.toolchains.record import Products
 from loopctl.workspace.paths import CLOCK_LAG_SECONDS, parents
+from loopctl.workspace.snapshots import Snapshots
 
 MAX_NAMED = 200  # files that a build command may name
 
 _LIBRARY_SUFFIXES = (".so", ".dylib", ".node", ".wasm", ".class", ".jar")
 _BUILD_FOLDER_MARKS = ("CMakeCache.txt", "build.ninja")
+_BUILD_FOLDER_SOURCES = ("CMakeLists.txt", "meson.build")
 _NOT_THE_PROJECTS = {"CMakeFiles", "_deps"}  # CMake's probes of the compiler, and what it fetched
 
 
@@ -31,9 +34,12 @@ def is_compiled(directory: Path, path: str) -> bool:
     return _NOT_THE_PROJECTS.isdisjoint(path.split("/")) and not toolchains.started_by(file.name)
 
 
-def in_build_folders(directory: Path, ignored_folders: Iterable[str]) -> Iterator[str]:
-    """The files of the build folders that lie at the top of these, or two levels down at most."""
-    tops = [directory / x for x in ignored_folders if not is_installed(f"{x}/")]
+def in_build_folders(snapshots: Snapshots) -> Iterator[str]:
+    """The files of the build folders that lie at most two levels down in an ignored folder."""
+    if not any(path.endswith(_BUILD_FOLDER_SOURCES) for path in snapshots.files):
+        return
+    directory = snapshots.directory
+    tops = [directory / x for x in snapshots.unrecorded_folders() if not is_installed(f"{x}/")]
     globs = ["*/" * depth + name for depth in range(3) for name in _BUILD_FOLDER_MARKS]
     for found in {file.parent for top in tops for glob in globs for file in top.glob(glob)}:
         for folder, folders, names in os.walk(found):
@@ -53,9 +59,11 @@ def outdate_products(directory: Path, recorded: Collection[str], since: float) -
     """Have the next build make its products again, if anything wrote them after `since`."""
     for folder, _, kind in _projects(directory, recorded):
         with suppress(OSError):
-            times = (file.lstat().st_ctime for file in _files_of(folder, kind))
-            if kind.dated_by and any(time > since - CLOCK_LAG_SECONDS for time in times):
-                backdate(folder.glob(kind.dated_by))
+            files = _files_of(folder, kind) if kind.dated_by else ()
+            written = (x for x in files if x.lstat().st_ctime > since - CLOCK_LAG_SECONDS)
+            names = (x.stem.removeprefix("lib") if x.suffix else x.name for x in written)
+            for glob in {kind.dated_by.format(escape(name)) for name in names}:
+                backdate(folder.glob(glob))
 
 
 def build_of(directory: Path, paths: Iterable[str]) -> str:

@@ -50,10 +50,13 @@ def unexplained_outputs(
     has_cause = not was_failing or any(files.holds_product_code(x.path, x.new) for x in sources)
     found = [x for x in outputs if x.endswith(_BINARY_SUFFIXES) and not (has_cause or written[x])]
     for path in (x for x in outputs if x.endswith(CODE_SUFFIXES)):
-        made = _changed_lines(path, old.get(path, b""), content_of(directory / path))
-        own = (
+        own = [
             _changed_lines(x.path, x.old, x.new) for x in sources if _stem(x.path) == _stem(path)
-        )
+        ]
+        if written[path] and not own:
+            found.append(path)
+            continue
+        made = _changed_lines(path, old.get(path, b""), content_of(directory / path))
         if made and made not in own:
             found.append(path)
     return found
@@ -75,8 +78,7 @@ def programs_of_agents(facts: RoundFacts) -> set[str]:
         changed, dated = status.ctime_ns / 1e9, status.mtime_ns / 1e9
         return changed > facts.since and not (is_checks(changed) and is_checks(dated))
 
-    unrecorded = products.in_build_folders(directory, snapshots.unrecorded_folders())
-    paths = {*facts.written, *facts.ignored, *unrecorded}
+    paths = {*facts.written, *facts.ignored, *products.in_build_folders(snapshots)}
     written = (path for path in paths if products.is_compiled(directory, path))
     built = products.products(directory, snapshots.files, facts.files.found.started())
     return set(filter(is_left, {*written, *built}))

@@ -141,7 +141,7 @@ TOOLCHAINS = [
             Products(
                 (f"target/{profile}/*", f"target/{profile}/examples/*"),
                 f"build --workspace --all-targets{option}",
-                dated_by=f"target/{profile}/.fingerprint/*/dep-[be]*",  # binaries and examples
+                dated_by=f"target/{profile}/.fingerprint/*/dep-*-{{}}",
             )
             for profile, option in (("debug", ""), ("release", " --release"))
         ),

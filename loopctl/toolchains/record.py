@@ -105,7 +105,8 @@ class Products(NamedTuple):
 
     globs: tuple[str, ...]
     arguments: str  # with which the tool builds them
-    dated_by: str = ""  # the glob of the files whose times tell it that they are up to date
+    # The glob of the files whose times tell it that one is up to date, with {} for that one's name.
+    dated_by: str = ""
     is_hashed: bool = False  # it notices by itself when one was changed
 
 
