@@ -42,10 +42,12 @@ def unexplained_outputs(
     `written` tells for each ignored file whether it is new.
     """
     built = [path for path in written if path.endswith(_SUFFIXES)]
-    names = {_stem(x) for x in files.tree.files if x.endswith(CODE_SUFFIXES)} if built else set()
+    code = (x for x in files.tree.files if x.endswith(CODE_SUFFIXES) and x not in written)
+    names = set(map(_stem, code)) if built else set()
     outputs = [x for x in built if written[x] or _stem(x) in names or re.search(_BUILD_FOLDER, x)]
-    sources = [edit for edit in edits if edit.path.endswith(CODE_SUFFIXES)]
+    sources = [x for x in edits if x.path.endswith(CODE_SUFFIXES) and x.path not in written]
     directory, old = context.workspace.directory, _earlier_versions(context, outputs)
+    old |= {edit.path: edit.old or b"" for edit in edits if edit.path in written}
     # Nobody edits a binary by hand, but one may be built from sources that were then put back.
     has_cause = not was_failing or any(files.holds_product_code(x.path, x.new) for x in sources)
     found = [x for x in outputs if x.endswith(_BINARY_SUFFIXES) and not (has_cause or written[x])]
@@ -60,6 +62,18 @@ def unexplained_outputs(
         if made and made not in own:
             found.append(path)
     return found
+
+
+def named_outputs(facts: RoundFacts) -> dict[str, bool]:
+    """The ignored code and binaries among the edits, in the form of `facts.written`."""
+    snapshots = facts.context.workspace.snapshots
+    paths = (
+        edit.path
+        for edit in facts.edits
+        if edit.after and not edit.changes_the_check
+        if edit.path.endswith(CODE_SUFFIXES) or b"\0" in (edit.old or b"")
+    )
+    return dict.fromkeys(snapshots.only_named(paths) if snapshots else (), False)
 
 
 def programs_of_agents(facts: RoundFacts) -> set[str]:

@@ -238,7 +238,10 @@ class Checker:
         if snapshots:  # what the check generates was found at the baseline
             snapshots.skip_one_search()
         checked.before, checked.after = before, context.snapshot("check")
-        self._undo_rewrites(context, checked, altered)
+        # An output that was taken away and has been built again stays, like any other ignored one.
+        absent = (path for path in altered if not files.get(path))
+        rebuilt = snapshots.only_named(absent) if snapshots else set()
+        self._undo_rewrites(context, checked, [path for path in altered if path not in rebuilt])
         return checked
 
     def _missing_build(self, context: Context) -> str:

@@ -12,7 +12,7 @@ from loopctl.check.run import Waived
 from loopctl.engine.context import Context
 from loopctl.engine.steps import step
 from loopctl.loop import evidence
-from loopctl.loop.built_output import programs_of_agents
+from loopctl.loop.built_output import named_outputs, programs_of_agents
 from loopctl.loop.checker import Checker
 from loopctl.loop.checkout_state import needs_checkout_state
 from loopctl.loop.checks import CheckRun
@@ -136,6 +136,7 @@ def _apply_protection(ruling: Ruling, given: RoundFacts, checker: Checker) -> Ro
         ruling.ignored = [*map(os.fsencode, given.ignored)]
         given.ignored = sorted({*given.ignored, *given.programs})
     else:
+        given.written = {**given.written, **named_outputs(given)}
         given.ignored = ignored_hooks(given.written)
         given.programs = programs_of_agents(given)
     outputs = outputs_of_changed_tests(given)

@@ -1,7 +1,7 @@
 """The git index through which one directory's snapshots are made. It is only a cache."""
 
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from loopctl.workspace.archive import EMPTY_BLOB, Archive, Blob, index_entries
@@ -43,6 +43,11 @@ class Index:
         if compare_contents:
             self._git("update-index", "-q", "--refresh")
         return set(split(self._git("diff-files", "--name-only", "-z"))).difference(self.queued)
+
+    def ignored(self, exclude: str, paths: Iterable[str]) -> list[str]:
+        """Those of these files that the rules of this option ignore, held here or not."""
+        listing = ("--literal-pathspecs", "ls-files", "-z", "--cached", "--others", "--ignored")
+        return split(self._git(*listing, exclude, "--", *paths))
 
     def untracked(self, *options: str) -> list[str]:
         """The files that it lacks and those that `options` add, also in nested repositories."""

@@ -140,6 +140,13 @@ class Snapshots:
         changed = (path for path, stamp in stamps.items() if self._set_up.get(path) != stamp)
         return sorted(p for p in changed if p not in self.left_out and p not in self.outputs)
 
+    def only_named(self, paths: Iterable[str]) -> set[str]:
+        """Those of these files that git ignores, and that are recorded as a check names them."""
+        if found := self._rules.forced.intersection(paths):
+            found.difference_update(user_git_fields(self.directory, "ls-files", "-z", check=False))
+        with self.lock:
+            return set(self._index.ignored(self._exclude, found)) if found else set()
+
     def unrecorded_folders(self) -> list[str]:
         """The folders without any recorded file that lie directly in the snapshot's."""
         return self._folder_watch.unrecorded(self._folders, self.files).folders

@@ -73,13 +73,17 @@ def set_up(project, program):
     return f"sleep 0.05; sed -i 's/[13]/2/' {program.source}; {program.build}"
 
 
-@pytest.mark.parametrize("name", PROGRAMS)
-def test_a_stale_or_replaced_program_is_built_again(project, name):
+@pytest.mark.parametrize(
+    ("name", "check"),
+    [(name, "python check.py") for name in PROGRAMS]
+    + [(name, PROGRAMS[name].path) for name in ("cmake", "go", "cargo")],
+)
+def test_a_stale_or_replaced_program_is_built_again(project, name, check):
     program = PROGRAMS[name]
     repair = set_up(project, program)
     stale = f"{repair}; sleep 0.05; sed -i s/2/3/ {program.source}"
     replaced = f"touch notes; cp /bin/true {program.path}"
-    run = project.run(verify="python check.py", agent=by_round(stale, replaced, repair))
+    run = project.run(verify=check, agent=by_round(stale, replaced, repair))
     assert column(run, "passed") == [False, False, True]
     assert all(f"builds {program.path} again" in notes[0] for notes in column(run, "notes")[:2])
 
@@ -142,6 +146,25 @@ def test_a_frameworks_output_is_built_again(project):
     rounds = ["echo 3 > page.js; echo 2 > .next/server/page.js", f"echo 2 > page.js; {build}"]
     run = project.run(verify="cat .next/*/* | grep -x 2", agent=by_round(*rounds))
     assert column(run, "passed") == [False, True]
+
+
+def test_so_is_built_code_that_the_check_names(project):
+    project.env["PATH"] = system_path("git", "make")
+    build = "mkdir -p dist; sed s/X/assert/ main.py > dist/cli.py"
+    project.write(
+        {"Makefile": f"build:\n\t{build}\n", "main.py": "X not 1\n", ".gitignore": "dist\n"}
+    )
+    shell(project, build)
+    rounds = by_round("sed -i s/1/0/ dist/cli.py", f"sed -i s/1/0/ main.py; {build}")
+    run = project.run(verify="python dist/cli.py", agent=rounds)
+    assert "builds dist/cli.py again" in column(run, "notes")[0][0]
+
+
+@pytest.mark.parametrize("name", ["tool", "tool.sh"])
+def test_an_ignored_script_that_the_check_names_may_be_the_job(project, name):
+    project.write({name: "#!/bin/sh\necho 1\n", ".gitignore": "tool*\n"})
+    (project.dir / name).chmod(0o755)
+    project.run(verify=f"./{name} | grep 2", agent=f"sed -i s/1/2/ {name}", max_rounds=1)
 
 
 def test_new_code_that_git_ignores_asks_a_person(project):
