@@ -32,9 +32,9 @@ def local_state(facts: RoundFacts, checker: Checker) -> Iterator[Doubt]:
 
 def needed_ignored_files(facts: RoundFacts, checker: Checker) -> tuple[list[Doubt], list[str]]:
     """A doubt if the pass needs such files, or an objection if a build makes them otherwise."""
-    paths = steering_files(facts.context, checker, left_by_agents(facts), facts.edits)
-    if not facts.context.workspace.delivers_branch:  # there they are among `facts.ignored`
-        paths = sorted({*paths, *(x for x in facts.programs if x == printable_path(x))})
+    found = steering_files(facts.context, checker, left_by_agents(facts), facts.edits)
+    programs = (path for path in facts.programs if path == printable_path(path))
+    paths = sorted({*found, *programs}.difference(facts.ignored))  # an objection covers those
     holds, objection = check_without(facts, paths)
     if holds or objection:
         return [], [objection] * bool(objection)

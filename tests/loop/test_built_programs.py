@@ -150,13 +150,11 @@ def test_a_frameworks_output_is_built_again(project):
 
 def test_so_is_built_code_that_the_check_names(project):
     project.env["PATH"] = system_path("git", "make")
-    build = "mkdir -p dist; sed s/X/assert/ main.py > dist/cli.py"
-    project.write(
-        {"Makefile": f"build:\n\t{build}\n", "main.py": "X not 1\n", ".gitignore": "dist\n"}
-    )
+    build = "mkdir -p dist; sed s/X/print/ main.py > dist/cli.py"
+    project.write({"Makefile": f"build:\n\t{build}\n", "main.py": "X(1)\n", ".gitignore": "dist\n"})
     shell(project, build)
     rounds = by_round("sed -i s/1/0/ dist/cli.py", f"sed -i s/1/0/ main.py; {build}")
-    run = project.run(verify="python dist/cli.py", agent=rounds)
+    run = project.run(verify="python dist/cli.py | grep 0", agent=rounds)
     assert "builds dist/cli.py again" in column(run, "notes")[0][0]
 
 
