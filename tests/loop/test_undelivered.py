@@ -4,6 +4,7 @@ import subprocess
 
 import pytest
 
+from loopctl.workspace.repository.checkout_state import GitState
 from tests.support.model_server import call
 from tests.support.project import wait_for
 from tests.support.shop import by_round, column
@@ -195,3 +196,16 @@ def test_no_filter_of_a_submodules_is_run(with_submodule):
     agent = f"touch done; {SUBMODULES}; cd lib; {planted}; echo 2 > v"
     on_a_branch(with_submodule, "test -e done", agent)
     assert not (with_submodule.home / "ran").exists()
+
+
+def test_a_clone_is_left_as_the_agents_left_it(repository):
+    top, start = repository.dir, GitState.of(repository.dir)
+    work = f"git checkout -qb work; echo >> data; {GIT} commit -qam one; git tag v1"
+    shell(repository, f"{work}; git config x.y z; touch .git/hooks/pre-push")
+    now = GitState.of(top)
+    with start.applied(top, now):
+        during = GitState.of(top)
+        assert (during.refs, during.settings) == (start.refs, start.settings)
+        assert repository.git("rev-parse", "HEAD^").strip() == start.head
+    assert GitState.of(top) == now
+    assert repository.git("branch", "--show-current").strip() == "work"
