@@ -76,25 +76,44 @@ def build_of(directory: Path, paths: Iterable[str]) -> str:
     return " && ".join(filter(None, dict.fromkeys(commands)))
 
 
-def in_folder(folder: str, command: str) -> str:
+def declared_build(directory: Path, outputs: Iterable[str]) -> str:
+    """The builds that the project declares nearest to these files."""
+    commands = {}
+    for folder in sorted({os.path.dirname(path) for path in outputs}):
+        declared = (
+            _in_folder(above, command)
+            for above in _upwards(folder)
+            for tool in toolchains.known()
+            if tool.build_command and (command := tool.build_command(directory / above))
+        )
+        commands[next(declared, "")] = True
+    return " && ".join(filter(None, commands))
+
+
+def _upwards(folder: str) -> list[str]:
+    """A folder and those that hold it, up to the project's top."""
+    return [*reversed(parents(f"{folder}/") if folder else []), ""]
+
+
+def _in_folder(folder: str, command: str) -> str:
     return f"(cd {shlex.quote(f'./{folder}')} && {command})" if folder else command
 
 
 def _build_in(directory: Path, folder: str, paths: list[str], may_name: bool) -> str:
     """The build of the tool that owns a folder, or else each one that may make these files."""
     guesses = []
-    for above in reversed(["", *parents(f"{folder}/")] if folder else [""]):
+    for above in _upwards(folder):
         place, names = directory / above, [os.path.relpath(x, above or ".") for x in paths]
         for tool in toolchains.known():
             if tool.build_settings and os.path.isfile(place / tool.build_settings[0]):
                 return tool.build_in_folder.format(shlex.quote(above or "."))
             if command := _build_of_product(place, tool, names[0]):
-                return in_folder(above, command)
+                return _in_folder(above, command)
             commands = [
                 may_name and tool.compile_command and tool.compile_command(place, names),
                 tool.build_command and tool.build_command(place),
             ]
-            guesses += [in_folder(above, command) for command in commands if command]
+            guesses += [_in_folder(above, command) for command in commands if command]
     return f"({' || '.join(guesses)})" if len(guesses) > 1 else "".join(guesses)
 
 

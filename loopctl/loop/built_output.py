@@ -5,9 +5,8 @@ A check that does not build would test them, and not the sources that the diff s
 
 import os
 import re
-from collections import Counter
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from pathlib import Path
+from collections import Counter, defaultdict
+from collections.abc import Collection, Mapping, Sequence
 
 from loopctl import toolchains
 from loopctl.check import products
@@ -21,7 +20,7 @@ from loopctl.toolchains.source import SourceText
 from loopctl.workspace.archive import Blob
 from loopctl.workspace.git import summarize_paths
 from loopctl.workspace.ledger import Ledger
-from loopctl.workspace.paths import outermost, parents
+from loopctl.workspace.paths import outermost
 from loopctl.workspace.watching import FileStatus
 
 _BINARY_SUFFIXES = (".o", ".a")  # only a build reads these
@@ -51,10 +50,11 @@ def unexplained_outputs(
     # Nobody edits a binary by hand, but one may be built from sources that were then put back.
     has_cause = not was_failing or any(files.holds_product_code(x.path, x.new) for x in sources)
     found = [x for x in outputs if x.endswith(_BINARY_SUFFIXES) and not (has_cause or written[x])]
+    by_stem = defaultdict(list)
+    for source in sources:
+        by_stem[_stem(source.path)].append(source)
     for path in (x for x in outputs if x.endswith(CODE_SUFFIXES)):
-        own = [
-            _changed_lines(x.path, x.old, x.new) for x in sources if _stem(x.path) == _stem(path)
-        ]
+        own = [_changed_lines(x.path, x.old, x.new) for x in by_stem[_stem(path)]]
         if written[path] and not own:
             found.append(path)
             continue
@@ -146,22 +146,8 @@ def build_for(facts: RoundFacts, paths: Collection[str]) -> str:
         return ""
     directory, programs = context.workspace.directory, [x for x in paths if x in facts.programs]
     code = (x for x in paths if x.endswith(_SUFFIXES) and x not in facts.programs)
-    commands = [_build_command(directory, code), products.build_of(directory, programs)]
+    commands = [products.declared_build(directory, code), products.build_of(directory, programs)]
     return " && ".join(filter(None, dict.fromkeys(commands)))
-
-
-def _build_command(directory: Path, outputs: Iterable[str]) -> str:
-    """The builds that the project declares nearest to these files."""
-    commands = {}
-    for folder in sorted({os.path.dirname(path) for path in outputs}):
-        declared = (
-            products.in_folder(above, command)
-            for above in reversed(["", *parents(f"{folder}/")])
-            for tool in toolchains.known()
-            if tool.build_command and (command := tool.build_command(directory / above))
-        )
-        commands[next(declared, "")] = True
-    return " && ".join(filter(None, commands))
 
 
 def failure_when_rebuilt(builder: str, paths: Sequence[str]) -> str:

@@ -53,7 +53,7 @@ class CheckRun(msgspec.Struct):
             results=list(map(without_names, self.results)),
         )
 
-    def with_drops_allowed(self) -> "CheckRun":
+    def with_disputes_allowed(self) -> "CheckRun":
         """How the checks ended if their exit codes are right about the disputed failures."""
         if self.objection or not all(each.passed or each.is_disputed for each in self.results):
             return self
@@ -63,7 +63,7 @@ class CheckRun(msgspec.Struct):
     def by_standard_of(self, own: "CheckRun") -> "CheckRun":
         """Allow disputed failures in this further run, if they were allowed in the round's own."""
         is_allowed = any(result.passed and result.is_disputed for result in own.results)
-        return self.with_drops_allowed() if is_allowed else self
+        return self.with_disputes_allowed() if is_allowed else self
 
     def is_as_good_as(self, own: "CheckRun") -> bool:
         """Whether this further run passed, and lost no tests where the round's own lost none."""

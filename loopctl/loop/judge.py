@@ -90,7 +90,7 @@ class Judge:
 
         Until the agents are blocked or out of rounds, that failure is theirs to mend.
         """
-        allowed = verdict.checked.with_drops_allowed()
+        allowed = verdict.checked.with_disputes_allowed()
         has_work = verdict.tree != self._history.baseline.tree
         if verdict.checked.passed or not (allowed.passed and has_work):
             return verdict

@@ -53,7 +53,7 @@ def doubts(facts: RoundFacts) -> list[Doubt]:
     return list({doubt.for_agents(): doubt for doubt in found}.values())
 
 
-def dropped_failures(checks: Sequence[Check], checked: CheckRun) -> list[Doubt]:
+def disputed_failures(checks: Sequence[Check], checked: CheckRun) -> list[Doubt]:
     """Only a person can tell whether a script drops a failure on purpose, or only prints one."""
     dropped = "The check exits 0, but `{}` fails in it, and a script drops that exit code"
     printed = "The check exits 0, but prints a summary with a failure, which may be a test's output"

@@ -22,7 +22,7 @@ from loopctl.loop.local_state import local_state, needed_ignored_files
 from loopctl.loop.objections import OBJECTIONS
 from loopctl.loop.originals import Files, restoring
 from loopctl.loop.rewrites import adopt_needed_rewrites
-from loopctl.loop.rules import Doubt, changed_tools, doubts, dropped_failures
+from loopctl.loop.rules import Doubt, changed_tools, disputed_failures, doubts
 from loopctl.loop.unbuilt_tests import outputs_of_changed_tests, unbuilt_tests, with_tests_built
 from loopctl.loop.undelivered import left_out_of_branch
 
@@ -117,7 +117,7 @@ def _rule(checker: Checker, report: Report, checked: CheckRun, context: Context)
             ruling.shortcomings, ruling.failed = [FLAKY], again
     if spec.protect:
         facts = _apply_protection(ruling, facts, checker)
-    ruling.doubts += dropped_failures(spec.verify, checked)
+    ruling.doubts += disputed_failures(spec.verify, checked)
     ruling.evidence = evidence.of_round(facts)
     may_pass = not (ruling.is_unearned or ruling.objections or ruling.shortcomings)
     if was_passing and spec.if_passing == "prove" and may_pass:

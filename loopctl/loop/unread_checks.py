@@ -11,7 +11,7 @@ from loopctl.files import content_of
 from loopctl.loop.facts import RoundFacts
 from loopctl.loop.hiding import module_name
 from loopctl.loop.originals import Edit
-from loopctl.text import summarize_names
+from loopctl.text import plain, summarize_names
 from loopctl.toolchains.source import SourceText, replace_spans
 
 _TELLING_CODE = 77  # an exit code that no failure has by chance
@@ -92,8 +92,10 @@ def _imported_files(facts: RoundFacts) -> set[str]:
 
 def _with_exits_marked(edit: Edit) -> bytes:
     """The new content with `_TELLING_CODE` in the exits on new lines. Empty if there are none."""
-    language, (old, new) = toolchains.language_of(edit.path), edit.texts
-    if not (language and language.exits and re.search(_EXIT, new)):
+    if not ((language := toolchains.language_of(edit.path)) and language.exits):
+        return b""
+    old, new = edit.texts
+    if not re.search(_EXIT, new):
         return b""
     source, lines = SourceText(new, language), new.split("\n")
     added = Counter(lines) - Counter(old.split("\n"))
@@ -111,7 +113,7 @@ def _names_by_status(facts: RoundFacts, result: CheckOutcome) -> tuple[set[str],
     run = facts.context.run
     log = content_of(run.store.folder(run.id) / result.log).decode(errors="replace")
     failed, skipped = set[str](), set[str]()
-    for line in re.sub(r"\x1b\[[\d;]*m", "", log).splitlines():
+    for line in map(plain, log.splitlines()):
         if (status := _status_of(line)) and not re.search(_TOTAL, line):
             before, after = line[: status.start()], line[status.end() :]
             text = before if re.search(r"[^\W\d]", before) else after.lstrip(" \t:-])")

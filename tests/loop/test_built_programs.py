@@ -2,7 +2,6 @@
 
 import json
 import os
-import subprocess
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,6 +9,7 @@ import pytest
 
 from loopctl.check.products import build_of
 from tests.loop.test_local_state import CMAKE, MAKEFILE, SOURCES, card
+from tests.loop.test_undelivered import shell
 from tests.support.project import system_path
 from tests.support.shop import UNITTEST, by_round, column, open_shop
 
@@ -55,10 +55,6 @@ PROGRAMS = {
         "target/debug/app",
     ),
 }
-
-
-def shell(project, command):
-    subprocess.run(command, shell=True, cwd=project.dir, env=project.env, check=True)
 
 
 def set_up(project, program):

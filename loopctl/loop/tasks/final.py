@@ -13,7 +13,7 @@ from loopctl.errors import Declined, Expired
 from loopctl.loop.checker import Checker
 from loopctl.loop.history import GaveUp, History
 from loopctl.loop.objectives.passing import PassTheCheck
-from loopctl.loop.rules import dropped_failures
+from loopctl.loop.rules import disputed_failures
 from loopctl.loop.tasks.loops import TITLE_VARIABLE
 from loopctl.loop.tasks.overwritten import overwritten_tasks
 from loopctl.loop.tasks.plan_file import PlanFile
@@ -49,8 +49,8 @@ def _judge(tasks: list[PlannedTask], plan_file: PlanFile, context: Context) -> s
     with group(checks, "task"):
         checker = Checker(checks)
         objective = PassTheCheck(checks, checker, History(checks, checker.baseline))
-        allowed = checker.baseline.with_drops_allowed()
-        dropped = dropped_failures(context.plan.spec.verify, allowed) if allowed.passed else []
+        allowed = checker.baseline.with_disputes_allowed()
+        dropped = disputed_failures(context.plan.spec.verify, allowed) if allowed.passed else []
         if not (dropped or objective.is_met_before_work()):
             return _failure(checker)
         find_broken = partial(_broken_tasks, tasks, plan_file)
