@@ -11,6 +11,7 @@ from pathlib import Path
 
 import msgspec
 
+from loopctl.files import content_of
 from loopctl.toolchains.readers import recorders
 from loopctl.toolchains.readers.excerpt import first_error
 from loopctl.toolchains.readers.go_package import GoPackage
@@ -231,12 +232,19 @@ def _modules(go_mod: str) -> list[str]:
 
 
 def _compile(directory: Path, paths: list[str]) -> str | None:
-    """A program is named after its folder in `cmd`, or else is the module's own."""
     if not (directory / "go.mod").is_file():
         return None
-    named = ((path, f"./cmd/{os.path.basename(path)}") for path in paths)
-    packages = ((path, x if (directory / x).is_dir() else ".") for path, x in named)
-    return " && ".join(shlex.join(["go", "build", "-o", *pair]) for pair in packages)
+    packages = ((path, _package_of(directory, os.path.basename(path))) for path in paths)
+    return " && ".join(shlex.join(["go", "build", "-o", path, x]) for path, x in packages if x)
+
+
+def _package_of(directory: Path, program: str) -> str:
+    """The main package that a program is named after. Another would build something else."""
+    if (directory / "cmd" / program).is_dir():
+        return f"./cmd/{program}"
+    named = rb"(?m)^module\s+(?:\S*/)?%b(?:/v\d+)?\s*$" % re.escape(os.fsencode(program))
+    is_main = (re.search(rb"(?m)^package main\b", content_of(x)) for x in directory.glob("*.go"))
+    return "." if re.search(named, content_of(directory / "go.mod")) and any(is_main) else ""
 
 
 TOOLCHAINS = [

@@ -169,13 +169,27 @@ def test_new_code_that_git_ignores_asks_a_person(project):
 
 
 @pytest.mark.parametrize(
+    ("package", "program", "command"),
+    [("main", "app", "go build -o app ."), ("main", "other", ""), ("app", "app", "")],
+)
+def test_go_builds_only_the_package_that_a_program_is_named_after(
+    project, package, program, command
+):
+    project.write({"go.mod": "module example.com/app/v2\n", "a.go": f"package {package}\n"})
+    assert build_of(project.dir, [program]) == command
+
+
+GO_BUILD = "go build -o 'my app' './cmd/my app'"
+
+
+@pytest.mark.parametrize(
     ("files", "path", "command"),
     [
         (["a/pom.xml"], "a/target/a.jar", "(cd ./a && mvn package -DskipTests)"),
         (["pom.xml", "mvnw"], "target/classes/A.class", "./mvnw compile"),
         (["build.gradle"], "build/classes/java/main/x/A.class", "gradle assemble"),
         (["out/build.ninja"], "out/src/app", "(cd ./out && ninja)"),
-        (["Makefile", "go.mod"], "my app", "(make -- 'my app' || go build -o 'my app' .)"),
+        (["Makefile", "go.mod", "cmd/my app/a.go"], "my app", f"(make -- 'my app' || {GO_BUILD})"),
         ([], "target/debug/app", ""),
     ],
 )
